@@ -1,0 +1,35 @@
+# A parent project's targets are used where they exist; otherwise installed packages.
+
+find_package(Threads REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+
+if(NOT TARGET absl::status)
+  find_package(absl REQUIRED)
+endif()
+
+if(NOT TARGET protobuf::libprotobuf-lite)
+  find_package(Protobuf CONFIG QUIET)
+  if(NOT Protobuf_FOUND)
+    find_package(Protobuf MODULE REQUIRED)
+  endif()
+endif()
+if(TARGET protobuf::protoc)
+  set(GPUSCOPE_PROTOC $<TARGET_FILE:protobuf::protoc>)
+else()
+  find_program(GPUSCOPE_PROTOC protoc REQUIRED)
+endif()
+
+find_path(GPUSCOPE_ZSTD_INCLUDE_DIR zstd.h REQUIRED)
+find_library(GPUSCOPE_ZSTD_LIBRARY zstd REQUIRED)
+add_library(gpuscope_zstd INTERFACE)
+target_include_directories(gpuscope_zstd SYSTEM INTERFACE ${GPUSCOPE_ZSTD_INCLUDE_DIR})
+target_link_libraries(gpuscope_zstd INTERFACE ${GPUSCOPE_ZSTD_LIBRARY})
+
+# Headers only: the library loads CUPTI and the driver at run time.
+find_package(CUDAToolkit 12.2 REQUIRED)
+find_path(GPUSCOPE_CUPTI_INCLUDE_DIR cupti.h REQUIRED NO_DEFAULT_PATH
+  PATHS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
+add_library(gpuscope_cuda_headers INTERFACE)
+target_include_directories(gpuscope_cuda_headers SYSTEM INTERFACE
+  ${CUDAToolkit_INCLUDE_DIRS} ${GPUSCOPE_CUPTI_INCLUDE_DIR})

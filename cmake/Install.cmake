@@ -1,0 +1,10 @@
+include(CMakePackageConfigHelpers)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gpuscope)
+install(TARGETS gpuscope EXPORT gpuscope)
+install(TARGETS gpuscope_program)
+install(DIRECTORY include/gpuscope TYPE INCLUDE)
+install(FILES proto/trace.proto LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuscope)
+install(EXPORT gpuscope NAMESPACE gpuscope:: FILE gpuscopeConfig.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(gpuscopeConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/gpuscopeConfigVersion.cmake DESTINATION ${package_folder})
