@@ -1,0 +1,55 @@
+// Every way in which a trace can lack something, and the counters that any thread may add to.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "absl/strings/string_view.h"
+
+namespace gpuscope::base {
+
+enum class Loss {
+  kHostBufferFull,
+  kScopeEndLost,
+  kOpenScopeLimit,
+  kTextTruncated,
+  kNameTableFull,
+  kGraphNodeLimit,
+  kCuptiDropped,
+  kCuptiOverBudget,
+  kCuptiBufferUnreadable,
+  kCuptiBufferWithheld,
+  kCuptiFailed,
+  kAttachedLate,
+  kInvalidTimestamps,
+  kUnfinishedWork,
+  kDiskWriteFailed,
+  kDiskQuota,
+  kDamagedChunk,
+  kCutShort,
+};
+inline constexpr size_t kLossKinds = static_cast<size_t>(Loss::kCutShort) + 1;
+
+// The reason as files and JSON spell it.
+absl::string_view LossName(Loss loss);
+
+// What was counted and what helps; empty for a name that this version does not know.
+absl::string_view ExplainLoss(absl::string_view name);
+
+// Lock-free.
+class LossCounters {
+ public:
+  void Add(Loss loss, uint64_t count = 1) {
+    counts_[static_cast<size_t>(loss)].fetch_add(count, std::memory_order_relaxed);
+  }
+  // The count since the last call.
+  uint64_t Take(Loss loss) {
+    return counts_[static_cast<size_t>(loss)].exchange(0, std::memory_order_relaxed);
+  }
+
+ private:
+  std::array<std::atomic<uint64_t>, kLossKinds> counts_{};
+};
+
+}  // namespace gpuscope::base

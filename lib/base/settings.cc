@@ -1,0 +1,143 @@
+#include "base/settings.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "absl/time/time.h"
+
+namespace gpuscope::base {
+namespace {
+
+// Strips the spaces, line ends and quotation marks that env files and YAML leave behind.
+absl::string_view Trimmed(const char* value) {
+  absl::string_view text = absl::StripAsciiWhitespace(value == nullptr ? "" : value);
+  if (text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'')) {
+    text = absl::StripAsciiWhitespace(text.substr(1, text.size() - 2));
+  }
+  return text;
+}
+
+std::string LowerCaseWithoutSpaces(absl::string_view text) {
+  std::string word = absl::AsciiStrToLower(text);
+  word.erase(std::remove_if(word.begin(), word.end(), absl::ascii_isspace), word.end());
+  return word;
+}
+
+bool IsOneOf(absl::string_view word, std::initializer_list<absl::string_view> words) {
+  return absl::c_linear_search(words, word);
+}
+
+std::optional<Mode> ParseMode(absl::string_view word) {
+  if (IsOneOf(word, {"0", "false", "off", "no"})) return Mode::kOff;
+  if (IsOneOf(word, {"1", "true", "on", "yes"})) return Mode::kWholeRun;
+  if (word == "manual") return Mode::kManual;
+  return std::nullopt;
+}
+
+std::optional<bool> ParseWantsJson(absl::string_view word) {
+  bool pb = false;
+  bool json = false;
+  for (const absl::string_view format : absl::StrSplit(word, ',', absl::SkipEmpty())) {
+    if (format != "pb" && format != "json") return std::nullopt;
+    (format == "pb" ? pb : json) = true;
+  }
+  return pb ? std::optional(json) : std::nullopt;
+}
+
+std::optional<bool> ParseWantsAllCalls(absl::string_view word) {
+  return IsOneOf(word, {"all", "default"}) ? std::optional(word == "all") : std::nullopt;
+}
+
+// K, KB and KiB all mean 1024, and so on up.
+std::optional<uint64_t> ParseBytes(absl::string_view word, uint64_t least, uint64_t most) {
+  absl::ConsumeSuffix(&word, "b");
+  const bool needs_prefix = absl::ConsumeSuffix(&word, "i");
+  const size_t prefix = word.empty() ? word.npos : absl::string_view("kmgt").find(word.back());
+  double unit = 1;
+  if (prefix != word.npos) {
+    unit = static_cast<double>(uint64_t{1024} << (10 * prefix));
+    word.remove_suffix(1);
+  } else if (needs_prefix) {
+    return std::nullopt;
+  }
+  double number = 0;
+  if (!absl::SimpleAtod(word, &number)) return std::nullopt;
+  const double bytes = number * unit;
+  const bool in_range = bytes >= static_cast<double>(least) && bytes <= static_cast<double>(most);
+  return in_range ? std::optional(static_cast<uint64_t>(bytes)) : std::nullopt;
+}
+
+std::optional<int64_t> ParseNanoseconds(absl::string_view word) {
+  absl::Duration duration;
+  if (!absl::ParseDuration(word, &duration)) return std::nullopt;
+  if (duration < absl::ZeroDuration() || duration > absl::Hours(24 * 365)) return std::nullopt;
+  return absl::ToInt64Nanoseconds(duration);
+}
+
+std::string ReadPath(const Environment& environment, const char* variable) {
+  const absl::string_view path = Trimmed(environment(variable));
+  const char* const home = environment("HOME");
+  // No shell expands the tilde in a unit file or a container's settings.
+  if (home != nullptr && (path == "~" || path.substr(0, 2) == "~/")) {
+    return absl::StrCat(home, path.substr(1));
+  }
+  return std::string(path);
+}
+
+std::optional<uint32_t> ReadRank(const Environment& environment) {
+  // Innermost launcher first: torchrun and mpirun are often started by Slurm.
+  for (const char* variable : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    uint32_t rank = 0;
+    if (absl::SimpleAtoi(Trimmed(environment(variable)), &rank)) return rank;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Settings ReadSettings(const Environment& environment) {
+  Settings settings;
+  const auto read = [&](const char* variable, auto& setting, auto parse, absl::string_view accepted,
+                        absl::string_view outcome) {
+    const absl::string_view text = Trimmed(environment(variable));
+    if (text.empty()) return;
+    if (const auto value = parse(LowerCaseWithoutSpaces(text))) {
+      setting = *value;
+    } else {
+      settings.problems.push_back(absl::StrCat(variable, "=\"", text.substr(0, 80),
+                                               "\" is not understood; accepted: ", accepted, "; ",
+                                               outcome));
+    }
+  };
+  const auto bytes_between = [](uint64_t least, uint64_t most) {
+    return [=](absl::string_view word) { return ParseBytes(word, least, most); };
+  };
+  constexpr absl::string_view kTimes = "a time with a unit, such as 500ms, 30s, 5m or 1h";
+
+  read("GPUSCOPE", settings.mode, ParseMode, "0 (false, off, no), 1 (true, on, yes), manual",
+       "staying off");
+  if (settings.mode == Mode::kOff) return settings;
+  read("GPUSCOPE_FORMAT", settings.write_json, ParseWantsJson, "\"pb,json\" or \"pb\"",
+       "using pb,json");
+  read("GPUSCOPE_MEMORY", settings.memory_bytes, bytes_between(8 << 20, uint64_t{16} << 30),
+       "a size from 8MiB to 16GiB", "using 64MiB");
+  read("GPUSCOPE_DISK", settings.disk_bytes, bytes_between(1 << 20, uint64_t{1024} << 40),
+       "a size from 1MiB to 1024TiB", "using 4GiB");
+  read("GPUSCOPE_DELAY", settings.delay_ns, ParseNanoseconds, kTimes, "using no delay");
+  read("GPUSCOPE_DURATION", settings.duration_ns, ParseNanoseconds, kTimes, "using no limit");
+  read("GPUSCOPE_API_CALLS", settings.all_api_calls, ParseWantsAllCalls, "default, all",
+       "using default");
+  settings.output_folder = ReadPath(environment, "GPUSCOPE_OUTPUT");
+  settings.cupti_path = ReadPath(environment, "GPUSCOPE_CUPTI");
+  settings.rank = ReadRank(environment);
+  return settings;
+}
+
+}  // namespace gpuscope::base

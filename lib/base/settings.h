@@ -1,0 +1,35 @@
+// Every environment variable that the library reads. docs/settings.md is the user's view.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpuscope::base {
+
+enum class Mode { kOff, kWholeRun, kManual };
+
+struct Settings {
+  Mode mode = Mode::kOff;                      // GPUSCOPE
+  std::string output_folder;                   // GPUSCOPE_OUTPUT; empty is the current one
+  bool write_json = true;                      // GPUSCOPE_FORMAT
+  uint64_t memory_bytes = uint64_t{64} << 20;  // GPUSCOPE_MEMORY
+  uint64_t disk_bytes = uint64_t{4} << 30;     // GPUSCOPE_DISK
+  int64_t delay_ns = 0;                        // GPUSCOPE_DELAY
+  int64_t duration_ns = 0;                     // GPUSCOPE_DURATION; 0 is no limit
+  bool all_api_calls = false;                  // GPUSCOPE_API_CALLS
+  std::string cupti_path;                      // GPUSCOPE_CUPTI; empty is to search
+  std::optional<uint32_t> rank;                // from the job launcher's variables
+
+  // One line for each variable that could not be understood, and so kept its default.
+  std::vector<std::string> problems;
+};
+
+// Returns a variable's value, or null.
+using Environment = std::function<const char*(const char*)>;
+
+Settings ReadSettings(const Environment& environment);
+
+}  // namespace gpuscope::base
