@@ -1,0 +1,60 @@
+#include "sources/cuda_driver.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <link.h>
+
+#include "absl/strings/str_cat.h"
+
+namespace gpuscope::sources {
+namespace {
+
+constexpr char kDriver[] = "libcuda.so.1";
+
+void* OpenIfLoaded(const char* soname) {
+  void* const library = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);
+  // The host's next dlerror must not report our failure.
+  if (library == nullptr) dlerror();
+  return library;
+}
+
+CUresult AskDriver(void* driver, const char* function, int& answer) {
+  const auto ask = reinterpret_cast<CUresult (*)(int*)>(dlsym(driver, function));
+  if (ask == nullptr) dlerror();
+  return ask == nullptr ? CUDA_ERROR_NOT_FOUND : ask(&answer);
+}
+
+}  // namespace
+
+absl::StatusOr<uint32_t> DriverVersion() {
+  void* const driver = dlopen(kDriver, RTLD_LAZY);
+  if (driver == nullptr)
+    return absl::NotFoundError(absl::StrCat("no CUDA driver (", dlerror(), ")"));
+  int version = 0;
+  if (const CUresult result = AskDriver(driver, "cuDriverGetVersion", version);
+      result != CUDA_SUCCESS) {
+    return absl::NotFoundError(absl::StrCat("no CUDA driver (", LoadedLibraryPath(kDriver),
+                                            " answers with error ", static_cast<int>(result), ")"));
+  }
+  return static_cast<uint32_t>(version);
+}
+
+bool CudaHasStarted() {
+  void* const driver = OpenIfLoaded(kDriver);
+  if (driver == nullptr) return false;
+  int devices = 0;
+  const bool started = AskDriver(driver, "cuDeviceGetCount", devices) == CUDA_SUCCESS;
+  dlclose(driver);
+  return started;
+}
+
+std::string LoadedLibraryPath(const std::string& soname) {
+  void* const library = OpenIfLoaded(soname.c_str());
+  if (library == nullptr) return "";
+  link_map* map = nullptr;
+  std::string path = dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
+  dlclose(library);
+  return path;
+}
+
+}  // namespace gpuscope::sources

@@ -1,0 +1,140 @@
+#include "sources/cupti_callbacks.h"
+
+#include "base/host_guards.h"
+#include "sources/thread_records.h"
+
+namespace gpuscope::sources {
+namespace {
+
+using buffer::EventKind;
+
+void RecordVmm(const CUpti_CallbackData& call, EventKind kind, uint64_t handle, uint64_t bytes = 0,
+               uint64_t extra = 0) {
+  buffer::Event event(kind);
+  event.id = handle;
+  event.value = bytes;
+  event.extra = extra;
+  event.correlation = call.correlationId;
+  RecordEvent(event);
+}
+
+template <class Parameters>
+const Parameters& ParametersOf(const CUpti_CallbackData& call) {
+  return *static_cast<const Parameters*>(call.functionParams);
+}
+
+void OnMemCreate(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+  const auto& in = ParametersOf<cuMemCreate_params>(call);
+  const bool on_device = in.prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  RecordVmm(call, on_device ? EventKind::kVmmCreate : EventKind::kVmmCreateOnHost, *in.handle,
+            in.size, on_device ? in.prop->location.id : 0);
+}
+
+void OnMemRetain(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+  RecordVmm(call, EventKind::kVmmRetain,
+            *ParametersOf<cuMemRetainAllocationHandle_params>(call).handle);
+}
+
+void OnMemRelease(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+  RecordVmm(call, EventKind::kVmmRelease, ParametersOf<cuMemRelease_params>(call).handle);
+}
+
+void OnMemMap(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+  const auto& in = ParametersOf<cuMemMap_params>(call);
+  RecordVmm(call, EventKind::kVmmMap, in.handle, in.size, in.ptr);
+}
+
+void OnMemUnmap(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+  const auto& in = ParametersOf<cuMemUnmap_params>(call);
+  RecordVmm(call, EventKind::kVmmUnmap, 0, in.size, in.ptr);
+}
+
+void OnProfilerStart(const CuptiHooks& hooks, const CUpti_CallbackData& /*call*/) {
+  hooks.profiler_start();
+}
+
+void OnProfilerStop(const CuptiHooks& hooks, const CUpti_CallbackData& /*call*/) {
+  hooks.profiler_stop();
+}
+
+// Each is handled as it returns, and only if it succeeded.
+constexpr std::pair<absl::string_view, void (*)(const CuptiHooks&, const CUpti_CallbackData&)>
+    kWatchedCalls[] = {
+        {"cuMemCreate", OnMemCreate},         {"cuMemRetainAllocationHandle", OnMemRetain},
+        {"cuMemRelease", OnMemRelease},       {"cuMemMap", OnMemMap},
+        {"cuMemUnmap", OnMemUnmap},           {"cudaProfilerStart", OnProfilerStart},
+        {"cuProfilerStart", OnProfilerStart}, {"cudaProfilerStop", OnProfilerStop},
+        {"cuProfilerStop", OnProfilerStop},
+};
+
+}  // namespace
+
+CUptiResult CuptiCallbacks::Subscribe() { return cupti_.subscribe(&subscriber_, Dispatch, this); }
+
+void CuptiCallbacks::Enable(const CallTable& calls) {
+  for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
+    handlers_[domain].resize(calls[domain].size());
+    for (uint32_t id = 0; id < calls[domain].size(); ++id) {
+      for (const auto& [name, handler] : kWatchedCalls) {
+        if (calls[domain][id].name != name) continue;
+        handlers_[domain][id] = handler;
+        cupti_.enable_callback(1, subscriber_, CallbackDomain(domain), id);
+      }
+    }
+  }
+  for (const CUpti_CallbackId id :
+       {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING}) {
+    cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
+  }
+  if (cupti_.version >= kCupti12_2) {
+    cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+  }
+}
+
+void CuptiCallbacks::Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                              const void* data) {
+  if (data == nullptr) return;
+  const auto& callbacks = *static_cast<const CuptiCallbacks*>(self);
+  base::Shielded([&] {
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+      callbacks.OnCall(domain == CUPTI_CB_DOMAIN_RUNTIME_API ? pb::CALL_RUNTIME : pb::CALL_DRIVER,
+                       id, *static_cast<const CUpti_CallbackData*>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+      callbacks.OnResource(id, *static_cast<const CUpti_ResourceData*>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
+      const char* const message = static_cast<const CUpti_StateData*>(data)->notification.message;
+      callbacks.hooks_.fatal_error(message == nullptr ? "no reason given" : message);
+    }
+  });
+}
+
+void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
+                            const CUpti_CallbackData& call) const {
+  if (id >= handlers_[domain].size() || handlers_[domain][id] == nullptr) return;
+  // CUresult and cudaError_t are both ints, with 0 for success.
+  if (call.callbackSite == CUPTI_API_EXIT && call.functionReturnValue != nullptr &&
+      *static_cast<const int*>(call.functionReturnValue) == 0) {
+    handlers_[domain][id](hooks_, call);
+  }
+}
+
+void CuptiCallbacks::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) const {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) return hooks_.context_created();
+  const auto* const graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
+  // A node is created inside the call that is being captured, so the flusher finds the scopes of
+  // that call open when it reaches this record.
+  buffer::Event event(id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ? EventKind::kGraphNodeCreated
+                      : id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED
+                          ? EventKind::kGraphNodeCloned
+                          : EventKind::kGraphNodeDestroyed);
+  const auto read_id = [&](CUgraphNode node, uint64_t& node_id) {
+    return node != nullptr && cupti_.get_graph_node_id(node, &node_id) == CUPTI_SUCCESS;
+  };
+  if (graph == nullptr || !read_id(graph->node, event.id)) return;
+  if (event.kind == EventKind::kGraphNodeCloned && !read_id(graph->originalNode, event.value))
+    return;
+  RecordEvent(event);
+}
+
+}  // namespace gpuscope::sources

@@ -1,0 +1,45 @@
+// The few things that activity records do not show: graph nodes, VMM, cudaProfilerStart and
+// CUPTI's own failure. There is no callback on the path of a plain launch.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "sources/call_table.h"
+#include "sources/cupti_library.h"
+
+namespace gpuscope::sources {
+
+// They run inside the host's CUDA calls, and must not call CUDA or flush.
+struct CuptiHooks {
+  std::function<void()> profiler_start;
+  std::function<void()> profiler_stop;
+  std::function<void()> context_created;
+  std::function<void(const std::string& message)> fatal_error;
+};
+
+class CuptiCallbacks {
+ public:
+  CuptiCallbacks(const CuptiLibrary& cupti, CuptiHooks hooks)
+      : cupti_(cupti), hooks_(std::move(hooks)) {}
+
+  // Becomes the process's one subscriber. This object must then never be destroyed.
+  CUptiResult Subscribe();
+  void Enable(const CallTable& calls);
+
+ private:
+  using Handler = void (*)(const CuptiHooks&, const CUpti_CallbackData&);
+
+  static void CUPTIAPI Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                const void* data);
+  void OnCall(pb::CallDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call) const;
+  void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) const;
+
+  const CuptiLibrary& cupti_;
+  const CuptiHooks hooks_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::array<std::vector<Handler>, 2> handlers_;  // indexed like a CallTable
+};
+
+}  // namespace gpuscope::sources

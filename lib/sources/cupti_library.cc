@@ -1,0 +1,121 @@
+#include "sources/cupti_library.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <type_traits>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "sources/cuda_driver.h"
+
+namespace gpuscope::sources {
+namespace {
+
+// Goes by the file's name, libcuda.so.580.95.05: the driver may be starting, and cannot be asked.
+bool DriverPredatesCuda13() {
+  constexpr int kFirstCuda13Driver = 580;
+  constexpr int kSmallestDriverNumber = 100;
+  std::error_code error;
+  const std::string file = std::filesystem::canonical(LoadedLibraryPath("libcuda.so.1"), error);
+  const std::vector<absl::string_view> parts = absl::StrSplit(base::BaseName(file), '.');
+  int release = 0;
+  return parts.size() > 2 && absl::SimpleAtoi(parts[2], &release) &&
+         release >= kSmallestDriverNumber && release < kFirstCuda13Driver;
+}
+
+// Best first.
+std::vector<std::string> Candidates() {
+  for (const char* soname : {"libcupti.so.13", "libcupti.so.12"}) {
+    if (!LoadedLibraryPath(soname).empty()) return {soname};
+  }
+  std::vector<int> majors = {13, 12};
+  if (!LoadedLibraryPath("libcudart.so.12").empty()) majors = {12, 13};
+  if (DriverPredatesCuda13()) majors = {12};
+  std::vector<std::string> candidates;
+  for (const int major : majors) {
+    const std::string soname = absl::StrCat("libcupti.so.", major);
+    const auto add = [&](absl::string_view root, std::initializer_list<const char*> folders) {
+      if (root.empty()) return;
+      for (const char* folder : folders) candidates.push_back(absl::StrCat(root, folder, soname));
+    };
+    candidates.push_back(soname);
+    const std::string runtime = LoadedLibraryPath(absl::StrCat("libcudart.so.", major));
+    add(runtime.substr(0, runtime.rfind('/') + 1), {"", "../../cuda_cupti/lib/"});
+    add(absl::NullSafeStringView(secure_getenv("CONDA_PREFIX")), {"/lib/"});
+    add(absl::NullSafeStringView(secure_getenv("CUDA_HOME")), {"/lib64/", "/extras/CUPTI/lib64/"});
+    add("/usr/local/cuda", {"/lib64/", "/extras/CUPTI/lib64/"});
+  }
+  return candidates;
+}
+
+absl::Status Bind(void* handle, CuptiLibrary& cupti) {
+  const auto find = [&](auto& function, const char* name) {
+    function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(dlsym(handle, name));
+    if (function == nullptr) dlerror();
+    return function != nullptr;
+  };
+  absl::Status status;
+  const auto require = [&](auto& function, const char* name) {
+    if (find(function, name)) return;
+    status.Update(absl::NotFoundError(absl::StrCat(cupti.soname, " lacks ", name)));
+  };
+  require(cupti.get_version, "cuptiGetVersion");
+  require(cupti.get_result_string, "cuptiGetResultString");
+  require(cupti.get_timestamp, "cuptiGetTimestamp");
+  require(cupti.get_callback_name, "cuptiGetCallbackName");
+  require(cupti.get_graph_node_id, "cuptiGetGraphNodeId");
+  require(cupti.subscribe, "cuptiSubscribe");
+  require(cupti.enable_callback, "cuptiEnableCallback");
+  require(cupti.set_thread_id_type, "cuptiSetThreadIdType");
+  require(cupti.set_attribute, "cuptiActivitySetAttribute");
+  require(cupti.register_callbacks, "cuptiActivityRegisterCallbacks");
+  require(cupti.enable, "cuptiActivityEnable");
+  require(cupti.enable_and_dump, "cuptiActivityEnableAndDump");
+  require(cupti.disable, "cuptiActivityDisable");
+  require(cupti.flush_all, "cuptiActivityFlushAll");
+  require(cupti.get_next_record, "cuptiActivityGetNextRecord");
+  require(cupti.get_dropped_records, "cuptiActivityGetNumDroppedRecords");
+  find(cupti.enable_runtime_call, "cuptiActivityEnableRuntimeApi");
+  find(cupti.enable_driver_call, "cuptiActivityEnableDriverApi");
+  find(cupti.enable_all_sync_records, "cuptiActivityEnableAllSyncRecords");
+  return status;
+}
+
+}  // namespace
+
+absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path) {
+  const std::vector<std::string> candidates = path.empty() ? Candidates() : std::vector{path};
+  std::string error;
+  for (const std::string& candidate : candidates) {
+    void* const handle = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (handle == nullptr) {
+      error = dlerror();
+      continue;
+    }
+    CuptiLibrary cupti;
+    cupti.soname = std::string(base::BaseName(candidate));
+    if (absl::Status status = Bind(handle, cupti); !status.ok()) return status;
+    if (cupti.get_version(&cupti.version) != CUPTI_SUCCESS || cupti.version < kCupti12_1) {
+      return absl::FailedPreconditionError(absl::StrCat(candidate, " is older than CUPTI 12.1"));
+    }
+    return cupti;
+  }
+  if (!path.empty())
+    return absl::NotFoundError(absl::StrCat("no CUPTI at GPUSCOPE_CUPTI: ", error));
+  return absl::NotFoundError(absl::StrCat("no CUPTI (tried ", absl::StrJoin(candidates, ", "),
+                                          "); set GPUSCOPE_CUPTI to the path of libcupti.so"));
+}
+
+std::string CuptiLibrary::Describe(CUptiResult result) const {
+  const char* name = nullptr;
+  if (get_result_string(result, &name) != CUPTI_SUCCESS || name == nullptr) name = "error";
+  return absl::StrCat(name, " (", static_cast<int>(result), ")");
+}
+
+}  // namespace gpuscope::sources

@@ -1,0 +1,258 @@
+#include "sources/cupti_session.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/host_guards.h"
+#include "base/notice.h"
+#include "sources/cuda_driver.h"
+
+namespace gpuscope::sources {
+namespace {
+
+using base::Loss;
+
+// The buffer callbacks take no argument that could carry it.
+std::atomic<CuptiSession*> attached_session{nullptr};
+
+constexpr absl::string_view kScopesOnly = "recording scopes only";
+
+// Never CUPTI_ACTIVITY_KIND_KERNEL, which serialises kernels, nor GRAPH_TRACE, which hides them.
+std::vector<CUpti_ActivityKind> WorkKinds(uint32_t version) {
+  std::vector<CUpti_ActivityKind> kinds = {
+      CUPTI_ACTIVITY_KIND_RUNTIME,           CUPTI_ACTIVITY_KIND_DRIVER,
+      CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+      CUPTI_ACTIVITY_KIND_MEMCPY2,           CUPTI_ACTIVITY_KIND_MEMSET,
+      CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,   CUPTI_ACTIVITY_KIND_MEMORY2,
+      CUPTI_ACTIVITY_KIND_OVERHEAD};
+  // Before 12.9 they come with SYNCHRONIZATION. In 12.9 they would add device timestamps to the
+  // host's events, with no way to switch those off.
+  if (version >= kCupti13_0) kinds.push_back(CUPTI_ACTIVITY_KIND_CUDA_EVENT);
+  return kinds;
+}
+
+}  // namespace
+
+CuptiSession::CuptiSession(const base::Settings& settings, size_t buffer_bytes,
+                           base::LossCounters& losses, CuptiHooks hooks,
+                           std::function<bool()> wanted)
+    : settings_(settings),
+      losses_(losses),
+      wanted_(std::move(wanted)),
+      buffers_(buffer_bytes),
+      callbacks_(cupti_, [&] {
+        // CUPTI has finalized itself, and any call would attach it again.
+        hooks.fatal_error = [this](const std::string& message) {
+          failed_ = true;
+          Close();
+          losses_.Add(Loss::kCuptiFailed);
+          ReportProblem(absl::StrCat("CUPTI failed (", message, ")"),
+                        "recording scopes only from here");
+        };
+        return std::move(hooks);
+      }()) {}
+
+void CuptiSession::ReportProblem(const std::string& problem, absl::string_view outcome) {
+  {
+    const std::lock_guard lock(problem_mutex_);
+    if (!problem_.empty()) return;
+    problem_ = problem;
+  }
+  base::Notice(absl::StrCat(problem, "; ", outcome));
+}
+
+absl::Status CuptiSession::Check(CUptiResult result, absl::string_view what) const {
+  if (result == CUPTI_SUCCESS) return absl::OkStatus();
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    return absl::UnavailableError("another profiler or debugger holds CUPTI in this process");
+  }
+  return absl::UnavailableError(absl::StrCat("CUPTI is unavailable: ", what, " in ", cupti_.soname,
+                                             " gave ", cupti_.Describe(result)));
+}
+
+void CuptiSession::Attach(Occasion occasion) {
+  if (attempted_.exchange(true)) return;
+  if (const absl::Status status = TryAttach(occasion); !status.ok()) {
+    return ReportProblem(std::string(status.message()), kScopesOnly);
+  }
+  if (cupti_.version >= kFirstUntestedCupti) {
+    base::Notice(absl::StrCat("CUPTI ", cupti_.version,
+                              " is newer than any that this gpuscope was tested with; going on"));
+  }
+  if (occasion == Occasion::kAfterCuda && wanted_()) losses_.Add(Loss::kAttachedLate);
+  Reconcile();
+}
+
+absl::Status CuptiSession::TryAttach(Occasion occasion) {
+  if (occasion != Occasion::kInjection) {
+    const absl::StatusOr<uint32_t> version = DriverVersion();
+    if (!version.ok()) return version.status();
+    driver_version_ = *version;
+  }
+  absl::StatusOr<CuptiLibrary> library = CuptiLibrary::Load(settings_.cupti_path);
+  if (!library.ok()) return library.status();
+  cupti_ = *std::move(library);
+  // First, and nothing more if it fails: activity calls would disturb whoever holds CUPTI.
+  absl::Status status = Check(callbacks_.Subscribe(), "cuptiSubscribe");
+  if (!status.ok()) return status;
+  calls_ = ReadCallTable(cupti_, settings_.all_api_calls);
+  loaded_ = true;
+  attached_session = this;
+
+  const auto set_flag = [&](CUpti_ActivityAttribute attribute, uint8_t value) {
+    size_t size = sizeof value;
+    cupti_.set_attribute(attribute, &size, &value);
+  };
+  // A buffer for each thread would empty a fixed pool in a server with many threads.
+  if (cupti_.version >= kCupti12_3) set_flag(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0);
+  set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);
+  status = Check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM),
+                 "cuptiSetThreadIdType");
+  if (!status.ok()) return status;
+  status = Check(cupti_.register_callbacks(OnBufferRequested, OnBufferCompleted),
+                 "cuptiActivityRegisterCallbacks");
+  if (!status.ok()) return status;
+  usable_ = true;
+  callbacks_.Enable(calls_);
+  // These stay on between captures, since each record comes only once.
+  for (const CUpti_ActivityKind kind :
+       {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT, CUPTI_ACTIVITY_KIND_STREAM}) {
+    if (cupti_.enable_and_dump(kind) != CUPTI_SUCCESS) cupti_.enable(kind);
+  }
+  return absl::OkStatus();
+}
+
+void CuptiSession::ExplainIfNoDriver() {
+  // A real driver is not loaded only to find that it is there.
+  if (!base::ReadSmallFile("/proc/driver/nvidia/version").empty()) return;
+  if (const absl::StatusOr<uint32_t> version = DriverVersion(); !version.ok()) {
+    ReportProblem(std::string(version.status().message()), kScopesOnly);
+  }
+}
+
+void CuptiSession::ReportNeverAttached() {
+  losses_.Add(Loss::kAttachedLate);
+  ReportProblem("the driver did not load gpuscope as CUDA started",
+                "GPU work is missing; run the program under `gpuscope record`");
+}
+
+void CuptiSession::LearnDriverVersion() {
+  if (driver_version_ == 0 && usable_) driver_version_ = DriverVersion().value_or(0);
+}
+
+bool CuptiSession::Reconcile() {
+  if (!usable_) return true;
+  if (!base::WaitUntil(base::kSecondNs, [&] { return !switching_.exchange(true); })) return false;
+  absl::Status status;
+  while (usable_ && wanted_() != tracing_ && (!tracing_ || cupti_.version >= kCupti13_0_1)) {
+    tracing_ = !tracing_;
+    status.Update(SwitchTracing(tracing_));
+  }
+  switching_ = false;
+  if (!status.ok()) ReportProblem(std::string(status.message()), "some GPU work is not recorded");
+  return true;
+}
+
+absl::Status CuptiSession::SwitchTracing(bool on) {
+  absl::Status status;
+  for (const CUpti_ActivityKind kind : WorkKinds(cupti_.version)) {
+    if (on) {
+      status.Update(Check(cupti_.enable(kind),
+                          absl::StrCat("enabling activity kind ", static_cast<int>(kind))));
+    } else {
+      cupti_.disable(kind);
+    }
+  }
+  if (!on) return status;
+  if (cupti_.enable_all_sync_records != nullptr) cupti_.enable_all_sync_records(0);
+  // Enabling a kind resets its filter. Where there is no filter, the decoder drops these calls.
+  for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
+    const auto enable_call =
+        domain == pb::CALL_RUNTIME ? cupti_.enable_runtime_call : cupti_.enable_driver_call;
+    for (uint32_t id = 0; enable_call != nullptr && id < calls_[domain].size(); ++id) {
+      if (calls_[domain][id].left_out) enable_call(id, 0);
+    }
+  }
+  return status;
+}
+
+void CuptiSession::Flush() {
+  // A flush has been seen to hang when CUDA was never used.
+  if (!usable_ || !buffers_.ever_lent()) return;
+  // Before as well, so that a capture which this flush completes has its count.
+  CountDropped();
+  if (usable_) cupti_.flush_all(forcing_ ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  CountDropped();
+}
+
+void CuptiSession::CountDropped() {
+  size_t dropped = 0;
+  if (usable_ && cupti_.get_dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS) {
+    losses_.Add(Loss::kCuptiDropped, dropped);
+  }
+}
+
+void CuptiSession::FlushForExit() {
+  uint64_t lent_before = base::Ticks();
+  const auto all_back = [&] { return !usable_ || buffers_.HeldSince(lent_before) == 0; };
+  base::WaitUntil(2 * base::kSecondNs, [&] {
+    Flush();
+    return all_back();
+  });
+  lent_before = base::Ticks();
+  forcing_ = true;
+  Flush();
+  base::WaitUntil(base::kSecondNs / 2, all_back);
+}
+
+void CuptiSession::OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_records) {
+  const base::KeepErrno keep_errno;
+  CuptiSession& session = *attached_session;
+  *data = session.buffers_.Lend(/*must_supply=*/session.cupti_.version < kCupti12_9);
+  *bytes = *data == nullptr ? 0 : kActivityBufferBytes;
+  *max_records = 0;
+}
+
+void CuptiSession::OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
+                                     size_t valid_bytes) {
+  if (data == nullptr) return;
+  const base::KeepErrno keep_errno;
+  CuptiSession& session = *attached_session;
+  if (session.buffers_.IsSpare(data)) {
+    uint64_t count = 0;
+    CUpti_Activity* record = nullptr;
+    while (session.usable_ &&
+           session.cupti_.get_next_record(data, valid_bytes, &record) == CUPTI_SUCCESS) {
+      ++count;
+    }
+    session.losses_.Add(Loss::kCuptiOverBudget, count);
+  }
+  session.buffers_.Return({data, valid_bytes, session.forcing_});
+}
+
+int64_t CuptiSession::NowNs() const {
+  uint64_t now_ns = 0;
+  if (usable_ && cupti_.get_timestamp(&now_ns) == CUPTI_SUCCESS)
+    return static_cast<int64_t>(now_ns);
+  return base::RealtimeNs();
+}
+
+pb::Cupti CuptiSession::Describe() const {
+  pb::Cupti cupti;
+  if (loaded_) {
+    cupti.set_soname(cupti_.soname);
+    cupti.set_version(cupti_.version);
+    cupti.set_stays_attached(cupti_.version < kCupti13_0_1);
+  }
+  cupti.set_driver_version(driver_version_);
+  cupti.set_all_api_calls(settings_.all_api_calls);
+  cupti.set_excess_bytes(buffers_.peak_spare_bytes());
+  const std::lock_guard lock(problem_mutex_);
+  cupti.set_problem(problem_);
+  return cupti;
+}
+
+}  // namespace gpuscope::sources

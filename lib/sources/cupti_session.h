@@ -1,0 +1,95 @@
+// The process's one attachment to CUPTI. It is never finalized: that races with threads inside
+// CUDA.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <string>
+
+#include "base/clock.h"
+#include "base/loss.h"
+#include "base/settings.h"
+#include "sources/activity_buffers.h"
+#include "sources/call_table.h"
+#include "sources/cupti_callbacks.h"
+#include "sources/cupti_library.h"
+#include "trace.pb.h"
+
+namespace gpuscope::sources {
+
+inline constexpr int64_t kCuptiFlushPeriodNs = 250 * base::kMillisecondNs;
+
+// Thread-safe. CUPTI's callbacks refer to it, so once attached it must never be destroyed.
+class CuptiSession {
+ public:
+  // `wanted` says whether work should be traced now. The session sets hooks.fatal_error itself.
+  CuptiSession(const base::Settings& settings, size_t buffer_bytes, base::LossCounters& losses,
+               CuptiHooks hooks, std::function<bool()> wanted);
+
+  enum class Occasion { kInjection, kBeforeCuda, kAfterCuda };
+  // Only the first call acts. On failure it says why, once.
+  void Attach(Occasion occasion);
+  // For a process that never started CUDA: says so if that is for want of a driver.
+  void ExplainIfNoDriver();
+  // For a process that used CUDA and ended before it was noticed.
+  void ReportNeverAttached();
+  // Fills in the driver's version, which cannot be asked for during injection.
+  void LearnDriverVersion();
+
+  // Switches tracing to match `wanted`, where this version can. Returns false if another thread's
+  // switch kept it waiting for over a second.
+  bool Reconcile();
+
+  // Asks for the buffers whose work has finished, and collects the count of dropped records.
+  void Flush();
+  // Gives running work two seconds to finish, then takes whatever CUPTI has.
+  void FlushForExit();
+  // No CUPTI call is begun after this.
+  void Close() { usable_ = false; }
+
+  // The clock of the records.
+  int64_t NowNs() const;
+  pb::Cupti Describe() const;
+
+  bool attempted() const { return attempted_; }
+  bool usable() const { return usable_; }
+  bool failed() const { return failed_; }
+  ActivityBuffers& buffers() { return buffers_; }
+  // These two are set before a buffer can be returned.
+  const CuptiLibrary& library() const { return cupti_; }
+  const CallTable& calls() const { return calls_; }
+
+ private:
+  static void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_records);
+  static void CUPTIAPI OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
+                                         size_t valid_bytes);
+
+  absl::Status TryAttach(Occasion occasion);
+  absl::Status Check(CUptiResult result, absl::string_view what) const;
+  void CountDropped();
+  absl::Status SwitchTracing(bool on);
+  void ReportProblem(const std::string& problem, absl::string_view outcome);
+
+  const base::Settings& settings_;
+  base::LossCounters& losses_;
+  const std::function<bool()> wanted_;
+  ActivityBuffers buffers_;
+  CuptiLibrary cupti_;
+  CallTable calls_;
+  CuptiCallbacks callbacks_;
+
+  std::atomic<bool> attempted_{false};
+  std::atomic<bool> loaded_{false};  // publishes cupti_ and calls_
+  std::atomic<bool> usable_{false};
+  std::atomic<bool> failed_{false};
+  std::atomic<bool> forcing_{false};
+  std::atomic<bool> switching_{false};  // guards tracing_; never waited for without a deadline
+  bool tracing_ = false;
+  std::atomic<uint32_t> driver_version_{0};
+  mutable std::mutex problem_mutex_;  // never held across a CUPTI call
+  std::string problem_;
+};
+
+}  // namespace gpuscope::sources

@@ -1,0 +1,36 @@
+// Where the host's threads write: each one's own ThreadWriter, over the process's one pool.
+#pragma once
+
+#include <cstdint>
+
+#include "base/loss.h"
+#include "buffer/event.h"
+#include "buffer/name_registry.h"
+#include "buffer/thread_writer.h"
+
+namespace gpuscope::sources {
+
+// Makes the functions below record. Both objects must last as long as the process.
+void ConnectThreads(buffer::BlockPool& pool, buffer::NameRegistry& names);
+
+// For a forked child, whose blocks and flusher stayed with the parent. `reconnect`, unless null,
+// is called by the first record, and may call ConnectThreads.
+void DisconnectThreadsAfterFork(void (*reconnect)());
+
+// Makes every scope go through the C interface. Call before any thread records.
+void ForbidInlineScopes();
+
+// Each returns the record's ticks, or 0 if nothing was recorded.
+uint64_t RecordBegin(uint32_t name_id);
+uint64_t RecordEvent(buffer::Event& event);
+void RecordEnd(buffer::Tag tag, uint64_t token);
+
+// 0 if the registry is full or absent.
+uint32_t RegisterName(const buffer::NameRegistry::Entry& entry);
+
+void CountLoss(base::Loss loss);
+
+// Unique in the process and never 0. Later ranges get larger ids.
+uint64_t NewRangeId();
+
+}  // namespace gpuscope::sources
