@@ -1,0 +1,54 @@
+#include "analysis/devices.h"
+
+#include <algorithm>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
+#include "absl/strings/escaping.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+std::string FormatUuid(const std::string& bytes) {
+  if (bytes.size() != 16) return "";
+  std::string text = absl::BytesToHexString(bytes);
+  for (const size_t dash : {20, 16, 12, 8}) text.insert(dash, "-");
+  return "GPU-" + text;
+}
+
+struct Sweep {
+  DeviceUse use;
+  absl::btree_set<uint32_t> streams;
+  int64_t first_ns = 0;
+  int64_t last_ns = 0;
+};
+
+}  // namespace
+
+std::vector<DeviceUse> MeasureDevices(const model::Trace& trace) {
+  absl::btree_map<uint32_t, Sweep> sweeps;
+  for (const pb::Device& device : trace.state.devices()) {
+    sweeps[device.index()].use.name = device.name();
+    sweeps[device.index()].use.uuid = FormatUuid(device.uuid());
+  }
+  for (const format::Operation& operation : trace.records.operations) {
+    const format::Shape& shape = trace.ShapeOf(operation);
+    Sweep& sweep = sweeps[shape.device];
+    if (sweep.use.operations++ == 0) sweep.first_ns = operation.start_ns;
+    sweep.streams.insert(shape.stream);
+    if (operation.end_ns() <= sweep.last_ns) continue;
+    sweep.use.busy_ns += operation.end_ns() - std::max(operation.start_ns, sweep.last_ns);
+    sweep.last_ns = operation.end_ns();
+  }
+  std::vector<DeviceUse> devices;
+  devices.reserve(sweeps.size());
+  for (auto& [index, sweep] : sweeps) {
+    sweep.use.index = index;
+    sweep.use.streams.assign(sweep.streams.begin(), sweep.streams.end());
+    sweep.use.span_ns = sweep.last_ns - sweep.first_ns;
+    devices.push_back(std::move(sweep.use));
+  }
+  return devices;
+}
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,26 @@
+// How busy was each device?
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/trace.h"
+
+namespace gpuscope::analysis {
+
+struct DeviceUse {
+  uint32_t process = 0;  // which of the traces
+  uint32_t index = 0;
+  std::string name;
+  std::string uuid;               // as nvidia-smi prints it; empty if unknown
+  std::vector<uint32_t> streams;  // those that ran something, in order
+  uint64_t operations = 0;
+  int64_t span_ns = 0;  // from its first operation's start to its last one's end
+  int64_t busy_ns = 0;  // the union of its operations
+};
+
+// Every device that the process could see, used or not, by index.
+std::vector<DeviceUse> MeasureDevices(const model::Trace& trace);
+
+}  // namespace gpuscope::analysis

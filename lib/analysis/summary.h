@@ -1,0 +1,46 @@
+// Everything that a report shows, gathered from one or more traces.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/devices.h"
+#include "analysis/findings.h"
+#include "analysis/memory.h"
+#include "analysis/scope_tree.h"
+#include "analysis/totals.h"
+#include "model/trace.h"
+
+namespace gpuscope::analysis {
+
+struct ProcessSummary {
+  std::string file;
+  pb::State state;
+  uint64_t unmatched_frees = 0;
+};
+
+struct Summary {
+  std::vector<ProcessSummary> processes;  // one for each trace
+  std::map<std::string, uint64_t> losses;
+  std::vector<Finding> findings;
+  std::vector<DeviceUse> devices;
+  Totals totals;
+  std::vector<MemoryUse> memory;
+  std::vector<ScopeTotal> scopes;
+};
+
+// Keeps nothing of a trace but its figures, so traces can be loaded one at a time.
+class SummaryBuilder {
+ public:
+  void Add(const std::string& file, const model::Trace& trace);
+  Summary Finish() &&;
+
+ private:
+  Summary summary_;
+  TotalsBuilder totals_;
+  ScopeTreeBuilder scopes_;
+};
+
+}  // namespace gpuscope::analysis

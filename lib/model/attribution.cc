@@ -1,0 +1,108 @@
+#include "model/attribution.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+
+namespace gpuscope::model {
+namespace {
+
+// The library's own limit. Scopes any deeper become siblings, which keeps paths short.
+constexpr size_t kMaxDepth = 1024;
+
+// Walks one thread's scopes in step with time.
+class ScopeWalker {
+ public:
+  explicit ScopeWalker(Trace& trace) : trace_(trace), scopes_(trace.records.scopes) {}
+
+  // The innermost scope open on `thread` at `time_ns`. Ask in order of thread, then time.
+  uint32_t InnermostAt(uint32_t thread, int64_t time_ns) {
+    while (next_ < scopes_.size() && std::pair(scopes_[next_].thread, scopes_[next_].start_ns) <=
+                                         std::pair(thread, time_ns)) {
+      Enter(next_++);
+    }
+    return LeaveEnded(thread, time_ns);
+  }
+
+ private:
+  uint32_t LeaveEnded(uint32_t thread, int64_t time_ns) {
+    for (; !open_.empty(); open_.pop_back()) {
+      const format::Scope& scope = scopes_[open_.back()];
+      if (scope.thread == thread && (scope.state == pb::SCOPE_OPEN || time_ns < scope.end_ns())) {
+        return open_.back();
+      }
+    }
+    return kNoRow;
+  }
+
+  void Enter(uint32_t row) {
+    const format::Scope& scope = scopes_[row];
+    const bool holds_others = scope.kind == pb::SCOPE_NESTED && scope.state != pb::SCOPE_UNCLOSED;
+    uint32_t parent = LeaveEnded(scope.thread, scope.start_ns);
+    if (holds_others && open_.size() == kMaxDepth) {
+      open_.pop_back();
+      parent = open_.back();
+    }
+    if (scope.kind == pb::SCOPE_RANGE) parent = kNoRow;
+    trace_.scope_parent[row] = parent;
+    uint32_t name = trace_.records.sites[scope.site].name;
+    if (name == 0) name = trace_.records.strings.Intern(format::kNamelessScope);
+    trace_.scope_path[row] = trace_.records.paths.Intern({trace_.PathOfScope(parent), name});
+    if (holds_others) open_.push_back(row);
+  }
+
+  Trace& trace_;
+  const std::vector<format::Scope>& scopes_;
+  uint32_t next_ = 0;
+  std::vector<uint32_t> open_;
+};
+
+// The replay's scopes, then those open at capture, less the leading ones that both share.
+uint32_t ReplayPath(format::Records& records, uint32_t replay, uint32_t capture) {
+  const std::vector<uint32_t> at_replay = PathChain(records, replay);
+  std::vector<uint32_t> at_capture = PathChain(records, capture);
+  if (at_capture.size() > kMaxDepth) at_capture.resize(kMaxDepth);
+  for (auto step = absl::c_mismatch(at_capture, at_replay).first; step != at_capture.end();
+       ++step) {
+    replay = records.paths.Intern({replay, records.paths[*step].name});
+  }
+  return replay;
+}
+
+}  // namespace
+
+std::vector<uint32_t> PathChain(const format::Records& records, uint32_t path) {
+  std::vector<uint32_t> chain;
+  for (; path != 0; path = records.paths[path].parent) chain.push_back(path);
+  absl::c_reverse(chain);
+  return chain;
+}
+
+void Attribute(Trace& trace) {
+  format::Records& records = trace.records;
+  trace.scope_parent.resize(records.scopes.size());
+  trace.scope_path.resize(records.scopes.size());
+  trace.call_scope.reserve(records.calls.size());
+  ScopeWalker walker(trace);
+  for (const format::Call& call : records.calls) {
+    trace.call_scope.push_back(
+        walker.InnermostAt(call.thread, call.start_ns + call.duration_ns / 2));
+  }
+  walker.InnermostAt(UINT32_MAX, format::kMaxTimeNs);
+
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> replay_paths;
+  trace.operation_path.reserve(records.operations.size());
+  for (size_t row = 0; row < records.operations.size(); ++row) {
+    uint32_t path = trace.PathOfScope(trace.ScopeOf(row));
+    if (const uint32_t capture = trace.ShapeOf(records.operations[row]).capture_path;
+        capture != 0) {
+      const auto [known, added] = replay_paths.try_emplace(std::pair(path, capture));
+      if (added) known->second = ReplayPath(records, path, capture);
+      path = known->second;
+    }
+    trace.operation_path.push_back(path);
+  }
+}
+
+}  // namespace gpuscope::model

@@ -1,0 +1,18 @@
+// Charges GPU work to scopes: operation -> its launch call -> the scopes open on that thread at the
+// middle of the call. Never by overlap in time, since the GPU runs behind the host.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "model/trace.h"
+
+namespace gpuscope::model {
+
+// Fills scope_parent, scope_path, call_scope and operation_path, from sorted rows.
+void Attribute(Trace& trace);
+
+// The paths that lead to `path`, outermost first and itself last.
+std::vector<uint32_t> PathChain(const format::Records& records, uint32_t path);
+
+}  // namespace gpuscope::model

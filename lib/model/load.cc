@@ -1,0 +1,114 @@
+#include "model/load.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/loss.h"
+#include "format/copier.h"
+#include "format/file_reader.h"
+#include "format/frame.h"
+
+namespace gpuscope::model {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Rows are numbered in 32 bits, and take some ten times their size in the file once loaded.
+constexpr size_t kMaxFileBytes = size_t{8} << 30;
+
+absl::StatusOr<std::string> ReadFile(const std::string& path) {
+  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return base::ErrnoError("cannot open it");
+  const absl::Cleanup closer = [fd] { close(fd); };
+  struct stat info {};
+  if (fstat(fd, &info) != 0) return base::ErrnoError("cannot read it");
+  if (S_ISCHR(info.st_mode)) return absl::InvalidArgumentError("a device, not a gpuscope trace");
+  std::string bytes;
+  for (std::string block(1 << 20, '\0');;) {
+    if (std::max(bytes.size(), static_cast<size_t>(info.st_size)) > kMaxFileBytes) {
+      return absl::ResourceExhaustedError("it is over the limit of 8 GiB");
+    }
+    const ssize_t size = read(fd, block.data(), block.size());
+    if (size == 0) return bytes;
+    if (size < 0 && errno != EINTR) return base::ErrnoError("cannot read it");
+    if (size > 0) bytes.append(block, 0, size);
+  }
+}
+
+absl::StatusOr<std::vector<std::string>> TracesInFolder(const std::string& folder) {
+  std::vector<std::string> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    // Names with a leading dot are left by other systems' copying, such as macOS's "._NAME".
+    const std::string name = entry->path().filename();
+    if (absl::EndsWith(name, format::kFileSuffix) && !absl::StartsWith(name, "._")) {
+      files.push_back(entry->path());
+    }
+  }
+  if (error) return absl::NotFoundError(absl::StrCat(folder, ": ", error.message()));
+  if (files.empty()) {
+    return absl::NotFoundError(absl::StrCat(folder, ": no ", format::kFileSuffix, " file in it"));
+  }
+  absl::c_sort(files);
+  return files;
+}
+
+}  // namespace
+
+absl::StatusOr<Trace> ParseTrace(absl::string_view file) {
+  format::Records records;
+  format::Chunk last;
+  const absl::StatusOr<format::ReadSummary> summary =
+      format::ReadChunks(file, [&](format::Chunk&& chunk) {
+        format::CopyAll(chunk.records, records);
+        last = std::move(chunk);
+      });
+  if (!summary.ok()) return summary.status();
+  format::CopyAll(last.open_scopes, records);
+  const bool finished = last.state.finished();
+  const Window window{last.state.start_ns(), finished ? last.state.until_ns() : format::kMaxTimeNs};
+  MemoryLedger ledger;
+  Trace trace = BuildTrace(std::move(last.state), std::move(records), window, ledger);
+  const auto add_loss = [&](base::Loss loss, uint64_t count) {
+    if (count > 0) trace.losses[std::string(base::LossName(loss))] += count;
+  };
+  add_loss(base::Loss::kDamagedChunk, summary->gaps);
+  add_loss(base::Loss::kCutShort, finished ? 0 : 1);
+  return trace;
+}
+
+absl::StatusOr<Trace> LoadTrace(const std::string& path) {
+  const absl::StatusOr<std::string> bytes = ReadFile(path);
+  absl::StatusOr<Trace> trace = bytes.ok() ? ParseTrace(*bytes) : bytes.status();
+  if (trace.ok()) return trace;
+  return absl::Status(trace.status().code(), absl::StrCat(path, ": ", trace.status().message()));
+}
+
+absl::StatusOr<std::vector<std::string>> FindTraces(const std::vector<std::string>& paths) {
+  std::vector<std::string> traces;
+  absl::flat_hash_set<std::string> seen;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    absl::StatusOr<std::vector<std::string>> files = std::vector{path};
+    if (fs::is_directory(path, error)) files = TracesInFolder(path);
+    if (!files.ok()) return files.status();
+    for (const std::string& file : *files) {
+      const std::string identity = fs::canonical(file, error);
+      if (error || seen.insert(identity).second) traces.push_back(file);
+    }
+  }
+  return traces;
+}
+
+}  // namespace gpuscope::model

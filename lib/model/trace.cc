@@ -1,0 +1,120 @@
+#include "model/trace.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "base/api_names.h"
+#include "model/attribution.h"
+
+namespace gpuscope::model {
+namespace {
+
+using CallIndex = absl::flat_hash_map<uint64_t, uint32_t>;  // by correlation id
+
+uint32_t Find(const CallIndex& calls, uint64_t correlation) {
+  const auto found = calls.find(correlation);
+  return found == calls.end() ? kNoRow : found->second;
+}
+
+void ClipAndSortScopes(Window window, std::vector<format::Scope>& scopes) {
+  // A parent is written after its children; of two with equal times, it must come first.
+  absl::c_reverse(scopes);
+  absl::c_stable_sort(scopes, [](const format::Scope& a, const format::Scope& b) {
+    return std::tie(a.thread, a.start_ns, b.duration_ns) <
+           std::tie(b.thread, b.start_ns, a.duration_ns);
+  });
+  for (format::Scope& scope : scopes) {
+    if (scope.state == pb::SCOPE_CLOSED && scope.end_ns() > window.to_ns)
+      scope.state = pb::SCOPE_OPEN;
+    const bool open_to_edge = scope.state == pb::SCOPE_OPEN && window.to_ns != format::kMaxTimeNs;
+    const int64_t end_ns = open_to_edge ? window.to_ns : scope.end_ns();
+    scope.start_ns = std::max(scope.start_ns, window.from_ns);
+    scope.duration_ns = std::max(end_ns - scope.start_ns, int64_t{0});
+  }
+}
+
+bool IsInside(const format::Call& inner, const format::Call& outer) {
+  if (inner.domain != pb::CALL_DRIVER || outer.domain != pb::CALL_RUNTIME) return false;
+  return inner.thread == outer.thread &&
+         ((inner.correlation == outer.correlation) ||
+          (inner.start_ns < outer.end_ns() && inner.end_ns() <= outer.end_ns()));
+}
+
+// Keeps the outermost calls. An inner call's id then leads to the call around it.
+CallIndex SortAndIndexCalls(std::vector<format::Call>& calls) {
+  absl::c_sort(calls, [](const format::Call& a, const format::Call& b) {
+    return std::tie(a.thread, a.start_ns, a.domain, a.correlation) <
+           std::tie(b.thread, b.start_ns, b.domain, b.correlation);
+  });
+  CallIndex index(calls.size());
+  uint32_t kept = 0;
+  for (const format::Call& call : calls) {
+    const uint64_t correlation = call.correlation;
+    if (kept == 0 || !IsInside(call, calls[kept - 1])) calls[kept++] = call;
+    if (correlation != 0) index.try_emplace(correlation, kept - 1);
+  }
+  calls.resize(kept);
+  return index;
+}
+
+std::vector<Wait> ResolveWaits(Trace& trace, const CallIndex& calls) {
+  absl::flat_hash_map<uint32_t, uint32_t> devices;
+  for (const pb::Context& context : trace.state.contexts())
+    devices[context.id()] = context.device();
+  std::vector<format::Sync> syncs = std::move(trace.records.syncs);
+  absl::c_sort(syncs, [](const auto& a, const auto& b) { return a.correlation < b.correlation; });
+  absl::flat_hash_map<uint32_t, const format::Sync*> last_record;  // by event
+  std::vector<Wait> waits;
+  for (const format::Sync& sync : syncs) {
+    if (sync.kind == pb::SYNC_EVENT_RECORD) {
+      last_record[sync.event] = &sync;
+      continue;
+    }
+    // A query leaves a record too. With polls left out, that record has no call.
+    const uint32_t call = Find(calls, sync.correlation);
+    if (call == kNoRow ||
+        base::IsPollingCall(trace.records.strings[trace.records.calls[call].name])) {
+      continue;
+    }
+    Wait& wait = waits.emplace_back(Wait{sync, call});
+    if (const auto device = devices.find(sync.context); device != devices.end()) {
+      wait.device = device->second;
+    }
+    if (const auto record = last_record.find(sync.event); record != last_record.end()) {
+      wait.recorded_stream = record->second->stream;
+      wait.recorded_correlation = record->second->correlation;
+    }
+  }
+  return waits;
+}
+
+}  // namespace
+
+Trace BuildTrace(pb::State state, format::Records records, Window window, MemoryLedger& ledger) {
+  Trace trace;
+  trace.state = std::move(state);
+  trace.window = window;
+  trace.records = std::move(records);
+  for (const pb::LossTotal& loss : trace.state.losses())
+    trace.losses[loss.reason()] += loss.count();
+
+  ClipAndSortScopes(window, trace.records.scopes);
+  const CallIndex calls = SortAndIndexCalls(trace.records.calls);
+  absl::c_sort(trace.records.operations, [](const auto& a, const auto& b) {
+    return std::tie(a.start_ns, a.correlation, a.graph_node) <
+           std::tie(b.start_ns, b.correlation, b.graph_node);
+  });
+  trace.operation_call.reserve(trace.records.operations.size());
+  for (const format::Operation& operation : trace.records.operations) {
+    trace.operation_call.push_back(Find(calls, operation.correlation));
+  }
+  Attribute(trace);
+  trace.waits = ResolveWaits(trace, calls);
+  trace.memory = ledger.Replay(trace.records);
+  return trace;
+}
+
+}  // namespace gpuscope::model

@@ -1,0 +1,154 @@
+#include "report/json_report.h"
+
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "absl/strings/ascii.h"
+#include "base/loss.h"
+#include "base/text.h"
+#include "model/names.h"
+
+namespace gpuscope::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kSchema = 1;
+
+Json Text(absl::string_view text) { return base::ValidUtf8(text); }
+Json TextOrNull(absl::string_view text) { return text.empty() ? Json() : Text(text); }
+Json OrNull(std::optional<int64_t> value) { return value ? Json(*value) : Json(); }
+
+template <class Rows, class Describe>
+Json List(const Rows& rows, Describe describe) {
+  Json list = Json::array();
+  for (const auto& row : rows) list.push_back(describe(row));
+  return list;
+}
+
+Json DescribeLoss(const std::pair<const std::string, uint64_t>& loss) {
+  return {{"reason", Text(loss.first)},
+          {"count", loss.second},
+          {"message", Text(base::ExplainLoss(loss.first))}};
+}
+
+Json DescribeProcess(const analysis::ProcessSummary& summary) {
+  const pb::State& state = summary.state;
+  const pb::Process& process = state.process();
+  const pb::Cupti& cupti = state.cupti();
+  return {{"file", Text(summary.file)},
+          {"program", Text(process.program())},
+          {"host", Text(process.host())},
+          {"pid", process.pid()},
+          {"rank", process.has_rank() ? Json(process.rank()) : Json()},
+          {"capture", state.capture()},
+          {"start_ns", state.start_ns()},
+          {"duration_ns", state.until_ns() - state.start_ns()},
+          {"unmatched_frees", summary.unmatched_frees},
+          {"cupti",
+           {{"library", TextOrNull(cupti.soname())},
+            {"version", cupti.version()},
+            {"driver_version", cupti.driver_version()},
+            {"problem", TextOrNull(cupti.problem())},
+            {"all_api_calls", cupti.all_api_calls()},
+            {"stays_attached", cupti.stays_attached()},
+            {"excess_bytes", cupti.excess_bytes()}}}};
+}
+
+Json DescribeFinding(const analysis::Finding& finding) {
+  return {{"kind", finding.kind},
+          {"scope", Text(finding.scope)},
+          {"count", finding.count},
+          {"gain_ns", OrNull(finding.gain_ns)},
+          {"message", Text(finding.message)},
+          {"stack", List(finding.stack, [](const analysis::SourceLine& frame) {
+             return Json{{"file", Text(frame.file)}, {"line", frame.line}};
+           })}};
+}
+
+Json DescribeDevice(const analysis::DeviceUse& device) {
+  return {{"process", device.process}, {"index", device.index},
+          {"name", Text(device.name)}, {"uuid", TextOrNull(device.uuid)},
+          {"streams", device.streams}, {"operations", device.operations},
+          {"span_ns", device.span_ns}, {"busy_ns", device.busy_ns}};
+}
+
+Json DescribeTotal(const analysis::NamedTotal& total) {
+  return {{"name", Text(total.name)},
+          {"count", total.count},
+          {"total_ns", total.total_ns},
+          {"max_ns", total.max_ns}};
+}
+
+Json DescribeCopies(const analysis::NamedTotal& total) {
+  Json copies = DescribeTotal(total);
+  copies["bytes"] = total.bytes;
+  return copies;
+}
+
+Json DescribeUnfinished(const analysis::NamedTotal& total) {
+  return {{"name", Text(total.name)}, {"count", total.count}};
+}
+
+Json DescribeMemory(const analysis::MemoryUse& use) {
+  const model::MemoryAccount& account = use.account;
+  return {{"process", use.process},
+          {"device", account.device == format::kNoId ? Json() : Json(account.device)},
+          {"kind", absl::AsciiStrToLower(model::MemoryKindName(account.kind))},
+          {"allocator", account.kind == pb::MEMORY_TRACKED ? Text(account.allocator) : Json()},
+          {"allocations", use.allocations},
+          {"frees", use.frees},
+          {"allocated_bytes", use.allocated_bytes},
+          {"peak_bytes", use.peak_bytes},
+          {"live_bytes", account.bytes}};
+}
+
+Json DescribeScope(const analysis::ScopeTotal& scope) {
+  return {{"path", Text(scope.path)},
+          {"kind", scope.is_range ? "range" : "scope"},
+          {"count", scope.count},
+          {"replays", scope.replays},
+          {"open", scope.open},
+          {"host_ns", scope.host_ns},
+          {"host_p50_ns", OrNull(scope.host_p50_ns)},
+          {"host_p99_ns", OrNull(scope.host_p99_ns)},
+          {"gpu_ns", scope.gpu_ns},
+          {"gpu_p50_ns", OrNull(scope.gpu_p50_ns)},
+          {"gpu_p99_ns", OrNull(scope.gpu_p99_ns)},
+          {"kernels", scope.kernels}};
+}
+
+}  // namespace
+
+std::string JsonReport(const analysis::Summary& summary) {
+  const analysis::Totals& totals = summary.totals;
+  const analysis::Counts& counts = totals.counts;
+  const Json report = {{"schema", kSchema},
+                       {"complete", summary.losses.empty()},
+                       {"losses", List(summary.losses, DescribeLoss)},
+                       {"findings", List(summary.findings, DescribeFinding)},
+                       {"processes", List(summary.processes, DescribeProcess)},
+                       {"counts",
+                        {{"kernel", counts.kernel},
+                         {"memcpy", counts.memcpy},
+                         {"memset", counts.memset},
+                         {"runtime", counts.runtime},
+                         {"driver", counts.driver}}},
+                       {"kernel_sum_ns", totals.kernel_sum_ns},
+                       {"graph_operations", counts.graph_operations},
+                       {"operations_without_launch", counts.without_launch},
+                       {"clock_skew_operations", counts.clock_skew},
+                       {"devices", List(summary.devices, DescribeDevice)},
+                       {"kernels", List(totals.kernels, DescribeTotal)},
+                       {"api", List(totals.calls, DescribeTotal)},
+                       {"copies", List(totals.copies, DescribeCopies)},
+                       {"syncs", List(totals.syncs, DescribeTotal)},
+                       {"overhead", List(totals.overheads, DescribeTotal)},
+                       {"unfinished", List(totals.unfinished, DescribeUnfinished)},
+                       {"memory", List(summary.memory, DescribeMemory)},
+                       {"scopes", List(summary.scopes, DescribeScope)}};
+  // Escaping all but ASCII keeps control characters off a terminal.
+  return report.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
+}
+
+}  // namespace gpuscope::report

@@ -1,0 +1,30 @@
+// Lays out a table for a terminal.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace gpuscope::report {
+
+inline constexpr size_t kReportColumns = 100;
+
+// The first column is a name, shortened in the middle if the row would not fit; the others are
+// figures, set to the right. Names are made safe to print.
+class TextTable {
+ public:
+  explicit TextTable(std::vector<std::string> headings) : rows_{std::move(headings)} {}
+
+  void AddRow(std::vector<std::string> cells);
+  std::string Render() const;
+
+ private:
+  std::vector<std::vector<std::string>> rows_;
+};
+
+// Breaks text at spaces to fit the report, indenting every line after the first. Makes it safe to
+// print.
+std::string Wrapped(absl::string_view text, size_t indent);
+
+}  // namespace gpuscope::report
