@@ -1,0 +1,87 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "base/text.h"
+#include "cli/commands.h"
+
+namespace gpuscope::cli {
+
+int Fail(const absl::Status& status) {
+  std::cerr << "gpuscope: " << base::TerminalSafe(status.message()) << "\n";
+  return kExitBadInput;
+}
+
+namespace {
+
+constexpr char kTracesHelp[] = "Trace files (.gpuscope.pb), or folders that hold them";
+
+int Run(int argc, char** argv) {
+  CLI::App app("Records CUDA programs, and says where the GPU's time went.", "gpuscope");
+  app.set_version_flag("--version", "gpuscope " GPUSCOPE_VERSION);
+  app.require_subcommand(0, 1);
+
+  RecordOptions record_options;
+  CLI::App& record =
+      *app.add_subcommand("record", "Trace a program that does not link the library");
+  record
+      .add_option("-o,--output", record_options.output_folder,
+                  "Folder for the traces (default: GPUSCOPE_OUTPUT, or the current one)")
+      ->type_name("DIR");
+  record.footer(
+      "The program and its arguments follow the options:\n  gpuscope record -o traces -- "
+      "llama-bench -m model.gguf");
+  // Everything from the program's name on is the program's, byte for byte.
+  if (argc > 1 && argv[1] == std::string("record")) {
+    int first = 2;
+    for (; first < argc && argv[first][0] == '-' && argv[first] != std::string("--"); ++first) {
+      const std::string option = argv[first];
+      if ((option == "-o" || option == "--output") && first + 1 < argc) ++first;
+    }
+    const int skip = first < argc && argv[first] == std::string("--") ? 1 : 0;
+    record_options.command.assign(argv + first + skip, argv + argc);
+    argc = first;
+  }
+
+  ReportOptions report_options;
+  CLI::App& report =
+      *app.add_subcommand("report", "Summarise devices, scopes, kernels, calls, copies and memory");
+  report.add_option("TRACE", report_options.traces, kTracesHelp)->required()->type_name("");
+  report.add_flag("--json", report_options.json, "Print JSON, with every row");
+  report.footer("Example:\n  gpuscope report traces");
+
+  ExportOptions export_options;
+  CLI::App& exporter =
+      *app.add_subcommand("export", "Write one or more traces as one file for a viewer");
+  exporter.add_option("TRACE", export_options.traces, kTracesHelp)->required()->type_name("");
+  exporter.add_option("--format", "chrome: JSON for Perfetto and PyTorch's tools (the default)")
+      ->check(CLI::IsMember({"chrome"}, CLI::ignore_case));
+  exporter
+      .add_option("-o,--output", export_options.output_file, "The file to write, or - for stdout")
+      ->required()
+      ->type_name("FILE");
+  exporter.footer("Example:\n  gpuscope export traces --format chrome -o timeline.json");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& asked_for_help) {
+    return app.exit(asked_for_help);
+  } catch (const CLI::ParseError& error) {
+    return Fail(absl::InvalidArgumentError(std::string(error.what()) + "; see gpuscope --help"));
+  }
+  if (record.parsed()) return Record(record_options);
+  if (report.parsed()) return Report(report_options);
+  if (exporter.parsed()) return ExportChrome(export_options);
+  std::cerr << app.help();
+  return kExitBadInput;
+}
+
+}  // namespace
+}  // namespace gpuscope::cli
+
+int main(int argc, char** argv) {
+  try {
+    return gpuscope::cli::Run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    return gpuscope::cli::Fail(absl::ResourceExhaustedError("out of memory"));
+  }
+}

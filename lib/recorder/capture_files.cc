@@ -1,0 +1,103 @@
+#include "recorder/capture_files.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "base/notice.h"
+#include "format/frame.h"
+
+namespace gpuscope::recorder {
+namespace {
+
+// Kept free on the disk and in the quota, for a last chunk that says what was lost.
+constexpr uint64_t kLastWordsBytes = 16 << 10;
+
+}  // namespace
+
+absl::Status CaptureFiles::Append(format::Chunk& chunk, bool only_state) {
+  chunk.state.clear_losses();
+  for (const auto& [reason, count] : losses_) {
+    pb::LossTotal& total = *chunk.state.add_losses();
+    total.set_reason(reason);
+    total.set_count(count);
+  }
+  std::vector<format::Loss>& loss_rows = chunk.records.losses;
+  const size_t own_loss_rows = loss_rows.size();
+  if (unwritten_events_ > 0) {
+    const int64_t from_ns = std::max(written_until_ns_, chunk.state.start_ns());
+    loss_rows.push_back({{from_ns, std::max(chunk.state.until_ns() - from_ns, int64_t{0})},
+                         unwritten_events_,
+                         chunk.records.strings.Intern(base::LossName(unwritten_reason_))});
+  }
+  const absl::StatusOr<std::string> bytes = output_.encoder.Encode(chunk, sequence_);
+  loss_rows.resize(own_loss_rows);
+  if (!bytes.ok()) return bytes.status();
+  const uint64_t spare_bytes = only_state ? 0 : kLastWordsBytes;
+  if (!output_.HasRoomForTrace(bytes->size() + spare_bytes)) {
+    return absl::OutOfRangeError("GPUSCOPE_DISK is used up");
+  }
+  if (file_ == nullptr) {
+    auto created = output_.CreateTraceFile();
+    if (!created.ok()) return created.status();
+    file_ = *std::move(created);
+    if (output_.settings.write_json) {
+      json_.emplace(std::string(absl::StripSuffix(file_->path(), format::kFileSuffix)), output_);
+    }
+  }
+  if (absl::Status status = file_->Append(*bytes, spare_bytes); !status.ok()) return status;
+  output_.used_bytes += bytes->size();
+  ++sequence_;
+  events_ += chunk.records.EventCount();
+  written_until_ns_ = chunk.state.until_ns();
+  unwritten_events_ = 0;
+  return absl::OkStatus();
+}
+
+void CaptureFiles::CountUnwritten(const format::Chunk& chunk, const absl::Status& cause) {
+  const uint64_t events =
+      chunk.records.EventCount() + (chunk.state.finished() ? chunk.open_scopes.EventCount() : 0);
+  unwritten_reason_ =
+      absl::IsOutOfRange(cause) ? base::Loss::kDiskQuota : base::Loss::kDiskWriteFailed;
+  unwritten_events_ += events;
+  if (events > 0) losses_[std::string(base::LossName(unwritten_reason_))] += events;
+  if (!std::exchange(reported_failure_, true)) {
+    base::Notice(absl::StrCat(
+        cause.message(), "; records are being dropped",
+        file_ == nullptr && !absl::IsOutOfRange(cause) ? "; check GPUSCOPE_OUTPUT" : ""));
+  }
+}
+
+void CaptureFiles::Write(format::Chunk& chunk, int64_t settled_ns) {
+  for (const format::Loss& loss : chunk.records.losses) {
+    losses_[std::string(chunk.records.strings[loss.reason])] += loss.count;
+  }
+  absl::Status status = Append(chunk, /*only_state=*/false);
+  if (!status.ok()) {
+    CountUnwritten(chunk, status);
+    chunk.records.Clear();
+    chunk.open_scopes.Clear();
+    if (chunk.state.finished()) status = Append(chunk, /*only_state=*/true);
+  }
+  if (json_) json_->Add(chunk, settled_ns);
+  if (!chunk.state.finished()) return;
+  Rest();
+  if (json_) json_->Finish();
+  if (sequence_ > 0) Announce();
+}
+
+void CaptureFiles::Rest() {
+  if (file_ != nullptr) file_->ReleaseDescriptor();
+}
+
+void CaptureFiles::Announce() const {
+  std::string line = absl::StrCat("wrote ", events_, " records to ", file_->path());
+  if (json_) absl::StrAppend(&line, " and ", json_->Summary());
+  if (!losses_.empty()) {
+    absl::StrAppend(&line, "; lost: ", absl::StrJoin(losses_, ", ", absl::PairFormatter(" ")));
+  }
+  base::Notice(line);
+}
+
+}  // namespace gpuscope::recorder

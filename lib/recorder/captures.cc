@@ -1,0 +1,183 @@
+#include "recorder/captures.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "base/clock.h"
+#include "format/copier.h"
+
+namespace gpuscope::recorder {
+namespace {
+
+// A kernel that never ends must not keep a stopped capture unfinished for ever.
+constexpr int64_t kLongestWaitNs = 30 * base::kSecondNs;
+
+}  // namespace
+
+bool Captures::Capture::CanFinish(const Progress& progress) const {
+  return progress.last ||
+         (stopped() && std::max(progress.settled_ns, progress.until_ns - kLongestWaitNs) > stop_ns);
+}
+
+void Captures::Start(int64_t start_ns, bool takes_earlier) {
+  Capture& capture = captures_.emplace_back();
+  capture.number = started_++;
+  capture.start_ns = start_ns;
+  capture.takes_from_ns = takes_earlier ? 0 : start_ns;
+  capture.first_correlation = takes_earlier ? 1 : UINT64_MAX;
+}
+
+void Captures::Stop(int64_t stop_ns) {
+  captures_.back().stop_ns = std::max(stop_ns, captures_.back().start_ns);
+}
+
+bool Captures::AnyCanFinish(const Progress& progress) const {
+  return !captures_.empty() && captures_.front().CanFinish(progress);
+}
+
+Captures::Capture* Captures::ByTime(int64_t time_ns) {
+  const auto found = absl::c_partition_point(
+      captures_, [&](const Capture& capture) { return capture.stop_ns <= time_ns; });
+  return found != captures_.end() && found->Holds(time_ns) ? &*found : nullptr;
+}
+
+Captures::Capture* Captures::ByCorrelation(uint64_t correlation) {
+  for (auto capture = captures_.rbegin(); capture != captures_.rend(); ++capture) {
+    if (capture->first_correlation <= correlation &&
+        (correlation <= capture->last_correlation || !capture->stopped())) {
+      return &*capture;
+    }
+  }
+  return nullptr;
+}
+
+void Captures::NoteCalls(const format::Records& records) {
+  for (const format::Call& call : records.calls) {
+    Capture* const capture = call.correlation == 0 ? nullptr : ByTime(call.start_ns);
+    if (capture == nullptr) continue;
+    capture->first_correlation = std::min(capture->first_correlation, call.correlation);
+    capture->last_correlation = std::max(capture->last_correlation, call.correlation);
+  }
+}
+
+// Work launched outside every capture goes to the one that it ran in, since it kept that device
+// busy.
+std::vector<Captures::Capture*> Captures::AssignOperations(const format::Records& records,
+                                                           const Progress& progress) {
+  std::vector<Capture*> owners;
+  owners.reserve(records.operations.size());
+  const size_t most_undecided = output_.budget.batch_bytes / sizeof(format::Operation);
+  format::Copier(records, undecided_)
+      .CopyTable(&format::Records::operations, [&](const format::Operation& row) {
+        Capture* owner = ByCorrelation(row.correlation);
+        bool undecided = false;
+        if (owner == nullptr) {
+          owner = ByTime(row.start_ns);
+          undecided = row.correlation != 0 && row.end_ns() >= progress.settled_ns &&
+                      !progress.last && (owner == nullptr || !owner->CanFinish(progress)) &&
+                      undecided_.operations.size() < most_undecided;
+        }
+        owners.push_back(undecided ? nullptr : owner);
+        return undecided;
+      });
+  return owners;
+}
+
+void Captures::Select(const format::Records& batch, const format::Records& open_scopes,
+                      const std::vector<Capture*>& owners, const Capture& capture) {
+  using format::Records;
+  const auto overlaps = [&](const format::Interval& row) { return capture.Overlaps(row); };
+  const auto starts_inside = [&](const format::Interval& row) {
+    return capture.Holds(row.start_ns);
+  };
+  const auto happens_inside = [&](const auto& row) { return capture.Holds(row.time_ns); };
+  const auto launched_inside = [&](const auto& row) {
+    const Capture* const owner = ByCorrelation(row.correlation);
+    return owner != nullptr ? owner == &capture : capture.Holds(row.start_ns);
+  };
+  chunk_.records.Clear();
+  format::Copier copier(batch, chunk_.records);
+  copier.CopyTable(&Records::scopes, overlaps);
+  copier.CopyTable(&Records::counters, happens_inside);
+  copier.CopyTable(&Records::calls, starts_inside);
+  copier.CopyTable(&Records::operations, [&, owner = owners.begin()](const auto&) mutable {
+    return *owner++ == &capture;
+  });
+  copier.CopyTable(&Records::unfinished, launched_inside);
+  copier.CopyTable(&Records::syncs, launched_inside);
+  copier.CopyTable(&Records::memory, happens_inside);
+  copier.CopyTable(&Records::overheads, starts_inside);
+  copier.CopyTable(&Records::losses, overlaps);
+  for (format::Loss& loss : chunk_.records.losses) {
+    const int64_t end_ns = std::clamp(loss.end_ns(), capture.start_ns, capture.stop_ns);
+    loss.start_ns = std::max(loss.start_ns, capture.start_ns);
+    loss.duration_ns = end_ns - loss.start_ns;
+  }
+  chunk_.open_scopes.Clear();
+  format::Copier(open_scopes, chunk_.open_scopes).CopyTable(&Records::scopes, overlaps);
+  if (chunk_.records.EventCount() + chunk_.open_scopes.EventCount() == 0) return;
+  copier.CopyTable(&Records::threads, [](const auto&) { return true; });
+  copier.CopyTable(&Records::streams, [](const auto&) { return true; });
+}
+
+void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Progress& progress) {
+  const bool finishes = capture.CanFinish(progress);
+  const bool has_news = chunk_.records.EventCount() + chunk_.records.losses.size() > 0;
+  // A running capture also writes when idle, so that a killed process shows how long it lived.
+  const bool beats =
+      !capture.stopped() && (capture.files != nullptr || !chunk_.open_scopes.scopes.empty());
+  if (!finishes && !has_news && !beats) return;
+  if (finishes && !progress.last && progress.settled_ns <= capture.stop_ns) {
+    const int64_t from_ns = std::max(progress.settled_ns, capture.start_ns);
+    chunk_.records.losses.push_back(
+        {{from_ns, capture.stop_ns - from_ns},
+         1,
+         chunk_.records.strings.Intern(base::LossName(base::Loss::kCuptiBufferWithheld))});
+  }
+  chunk_.state = shared;
+  chunk_.state.set_capture(capture.number);
+  chunk_.state.set_start_ns(capture.start_ns);
+  const int64_t until_ns = finishes && capture.stopped() ? capture.stop_ns : progress.until_ns;
+  chunk_.state.set_until_ns(std::clamp(until_ns, capture.start_ns, capture.stop_ns));
+  chunk_.state.set_finished(finishes);
+  if (capture.files == nullptr) capture.files = std::make_unique<CaptureFiles>(output_);
+  capture.files->Write(chunk_, progress.settled_ns);
+  if (capture.stopped()) capture.files->Rest();
+}
+
+int Captures::Write(const pb::State& shared, format::Records& batch,
+                    const format::Records& open_scopes, const Progress& progress) {
+  format::CopyAll(std::exchange(undecided_, {}), batch);
+  if (captures_.empty()) return 0;
+  NoteCalls(batch);
+  const std::vector<Capture*> owners = AssignOperations(batch, progress);
+  for (Capture& capture : captures_) {
+    Select(batch, open_scopes, owners, capture);
+    WriteChunk(capture, shared, progress);
+    if (capture.CanFinish(progress)) capture.files.reset();
+  }
+  int finished = 0;
+  for (; AnyCanFinish(progress); ++finished) captures_.pop_front();
+  KeepJsonWithinBudget();
+  return finished;
+}
+
+void Captures::KeepJsonWithinBudget() {
+  for (;;) {
+    size_t total_bytes = 0;
+    ChromeParts* largest = nullptr;
+    for (Capture& capture : captures_) {
+      ChromeParts* const json = capture.files == nullptr ? nullptr : capture.files->json();
+      if (json == nullptr) continue;
+      total_bytes += json->MemoryBytes();
+      if (largest == nullptr || json->MemoryBytes() > largest->MemoryBytes()) largest = json;
+    }
+    if (largest == nullptr || total_bytes <= output_.budget.json_row_bytes) return;
+    const size_t before_bytes = largest->MemoryBytes();
+    largest->WriteOlderRows();
+    if (largest->MemoryBytes() >= before_bytes) return;
+  }
+}
+
+}  // namespace gpuscope::recorder

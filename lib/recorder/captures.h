@@ -1,0 +1,75 @@
+// Sorts each batch of records into the captures that they belong to.
+//
+// Host events go by their time. A GPU operation goes with the call that launched it, however late
+// it runs or arrives, so a stopped capture stays here until CUPTI has handed back every buffer that
+// it held at the stop.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+
+#include "format/records.h"
+#include "recorder/capture_files.h"
+#include "recorder/output.h"
+
+namespace gpuscope::recorder {
+
+// How far the flusher has read.
+struct Progress {
+  int64_t until_ns;    // all host events before this are in the batch, or an earlier one
+  int64_t settled_ns;  // likewise all that CUPTI has to say of calls made before this
+  bool last;           // the process is ending
+};
+
+class Captures {
+ public:
+  explicit Captures(Output& output) : output_(output) {}
+
+  // `takes_earlier`: it also takes records from before `start_ns`, as the whole run's capture does.
+  void Start(int64_t start_ns, bool takes_earlier);
+  void Stop(int64_t stop_ns);
+
+  bool AnyCanFinish(const Progress& progress) const;
+
+  // Writes a chunk for each capture, and returns how many of them that finished. `shared` is the
+  // state that all have in common. Operations whose launch is still unknown join the next batch.
+  int Write(const pb::State& shared, format::Records& batch, const format::Records& open_scopes,
+            const Progress& progress);
+
+ private:
+  struct Capture {
+    uint32_t number;
+    int64_t start_ns;
+    int64_t takes_from_ns;
+    int64_t stop_ns = format::kMaxTimeNs;
+    // Ids are given out in order, so those of the capture's calls form a range.
+    uint64_t first_correlation;
+    uint64_t last_correlation = 0;
+    std::unique_ptr<CaptureFiles> files;  // made on first use
+
+    bool stopped() const { return stop_ns != format::kMaxTimeNs; }
+    bool Holds(int64_t time_ns) const { return takes_from_ns <= time_ns && time_ns < stop_ns; }
+    bool Overlaps(const format::Interval& row) const {
+      return takes_from_ns <= row.end_ns() && row.start_ns < stop_ns;
+    }
+    bool CanFinish(const Progress& progress) const;
+  };
+
+  Capture* ByTime(int64_t time_ns);
+  Capture* ByCorrelation(uint64_t correlation);
+  void NoteCalls(const format::Records& records);
+  std::vector<Capture*> AssignOperations(const format::Records& records, const Progress& progress);
+  void Select(const format::Records& batch, const format::Records& open_scopes,
+              const std::vector<Capture*>& owners, const Capture& capture);
+  void WriteChunk(Capture& capture, const pb::State& shared, const Progress& progress);
+  void KeepJsonWithinBudget();
+
+  Output& output_;
+  std::deque<Capture> captures_;  // the unfinished ones, oldest first
+  uint32_t started_ = 0;
+  format::Records undecided_;
+  format::Chunk chunk_;
+};
+
+}  // namespace gpuscope::recorder

@@ -1,0 +1,103 @@
+#include "recorder/controller.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_split.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "sources/cuda_driver.h"
+
+namespace gpuscope::recorder {
+namespace {
+
+constexpr int64_t kTickNs = 10 * base::kMillisecondNs;
+
+// A process whose main thread called pthread_exit ends with its last thread. The library's two must
+// not keep it alive.
+bool OnlyOurThreadsRemain() {
+  constexpr size_t kStateField = 0;  // counted from after the program's name
+  constexpr size_t kThreadCountField = 17;
+  const std::string stat = base::ReadSmallFile("/proc/self/stat");
+  const std::vector<std::string> fields =
+      absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
+  return fields.size() > kThreadCountField && fields[kStateField] == "Z" &&
+         fields[kThreadCountField] == "3";
+}
+
+}  // namespace
+
+Controller::Controller(const base::Settings& settings, sources::CuptiSession& cupti,
+                       Schedule& schedule, Actions actions)
+    : settings_(settings),
+      cupti_(cupti),
+      schedule_(schedule),
+      actions_(std::move(actions)),
+      started_ns_(base::MonotonicNs()),
+      awaits_delay_(settings.mode == base::Mode::kWholeRun && settings.delay_ns > 0),
+      next_watch_ns_(started_ns_) {}
+
+bool Controller::FinishGpu(int64_t patience_ns) {
+  finishing_ = true;
+  mailbox_.Ask();
+  return base::WaitUntil(patience_ns, [&] { return finished_.load(); });
+}
+
+void Controller::Run() {
+  bool host_is_gone = false;
+  {
+    const absl::Cleanup release_waiters = [&] {
+      mailbox_.Close();
+      finished_ = true;
+    };
+    for (int64_t last_flush_ns = started_ns_; !host_is_gone;) {
+      const Mailbox::Ticket ticket = mailbox_.Sleep(kTickNs);
+      if (finishing_) break;
+      const int64_t now_ns = base::MonotonicNs();
+      FollowTimers(now_ns);
+      WatchForCuda(now_ns);
+      // CUPTI's own timer hands over only buffers that are full.
+      const bool due = now_ns - last_flush_ns >= sources::kCuptiFlushPeriodNs;
+      if (due || mailbox_.IsNew(ticket) || schedule_.AnyAwaitingRecords()) cupti_.Flush();
+      cupti_.Reconcile();
+      mailbox_.Serve(ticket);
+      if (!due) continue;
+      last_flush_ns = now_ns;
+      cupti_.LearnDriverVersion();
+      host_is_gone = OnlyOurThreadsRemain();
+    }
+    CollectLastRecords();
+  }
+  if (host_is_gone) actions_.exit_process();
+}
+
+void Controller::FollowTimers(int64_t now_ns) {
+  if (awaits_delay_ && now_ns - started_ns_ >= settings_.delay_ns) {
+    awaits_delay_ = false;
+    actions_.start_capture();
+  }
+  if (settings_.duration_ns > 0) schedule_.Stop(settings_.duration_ns);
+}
+
+// The driver may ignore an injection path that was set inside the process.
+void Controller::WatchForCuda(int64_t now_ns) {
+  if (cupti_.attempted() || now_ns < next_watch_ns_) return;
+  next_watch_ns_ = now_ns + std::min((now_ns - started_ns_) / 4, base::kSecondNs);
+  if (sources::CudaHasStarted()) actions_.attach_late();
+}
+
+void Controller::CollectLastRecords() {
+  if (!sources::CudaHasStarted()) {
+    // Either it never did, or it has been torn down and a flush could crash.
+    if (!cupti_.attempted()) cupti_.ExplainIfNoDriver();
+    return;
+  }
+  if (!cupti_.attempted()) return cupti_.ReportNeverAttached();
+  cupti_.LearnDriverVersion();
+  cupti_.FlushForExit();
+}
+
+}  // namespace gpuscope::recorder

@@ -1,0 +1,54 @@
+// The thread that keeps time for captures and makes the CUPTI calls that may block.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+
+#include "base/settings.h"
+#include "recorder/mailbox.h"
+#include "recorder/schedule.h"
+#include "sources/cupti_session.h"
+
+namespace gpuscope::recorder {
+
+// Nothing waits for it without a deadline, so a CUPTI call that hangs costs only this thread.
+class Controller {
+ public:
+  struct Actions {
+    std::function<void()> start_capture;
+    std::function<void()> attach_late;
+    std::function<void()> exit_process;
+  };
+
+  Controller(const base::Settings& settings, sources::CuptiSession& cupti, Schedule& schedule,
+             Actions actions);
+
+  // The thread's body. Returns after FinishGpu.
+  void Run();
+
+  // For other threads. Each returns false if its wait ran out.
+  bool FlushCupti(int64_t patience_ns) { return mailbox_.AskAndWait(patience_ns); }
+  // Collects the last GPU records, as the process exits.
+  bool FinishGpu(int64_t patience_ns);
+
+ private:
+  void FollowTimers(int64_t now_ns);
+  void WatchForCuda(int64_t now_ns);
+  void CollectLastRecords();
+
+  const base::Settings& settings_;
+  sources::CuptiSession& cupti_;
+  Schedule& schedule_;
+  const Actions actions_;
+  Mailbox mailbox_;
+  std::atomic<bool> finishing_{false};
+  std::atomic<bool> finished_{false};
+
+  // The rest belongs to the controller thread. Times are monotonic.
+  const int64_t started_ns_;
+  bool awaits_delay_;
+  int64_t next_watch_ns_;
+};
+
+}  // namespace gpuscope::recorder

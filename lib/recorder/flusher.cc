@@ -1,0 +1,151 @@
+#include "recorder/flusher.h"
+
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/clock.h"
+
+namespace gpuscope::recorder {
+namespace {
+
+// Scopes cannot wake the flusher, since that would be a system call; it looks this often.
+constexpr int64_t kPassPeriodNs = 10 * base::kMillisecondNs;
+constexpr int64_t kWritePeriodNs = 500 * base::kMillisecondNs;
+
+base::ClockReading ReadClocks(const sources::CuptiSession& cupti) {
+  return base::ReadClocks([&] { return cupti.NowNs(); });
+}
+
+}  // namespace
+
+Flusher::Flusher(const base::Settings& settings, buffer::BlockPool& pool,
+                 const buffer::NameRegistry& names, sources::CuptiSession& cupti,
+                 Schedule& schedule)
+    : pool_(pool),
+      cupti_(cupti),
+      schedule_(schedule),
+      process_(DescribeProcess(settings)),
+      output_(settings, process_),
+      captures_(output_),
+      reader_(pool.slots),
+      batch_(ReadClocks(cupti)),
+      graph_scopes_(output_.budget.graph_node_bytes, pool.losses),
+      host_decoder_(names, output_.budget.open_scope_bytes, graph_scopes_, pool.losses, batch_),
+      activity_decoder_(cupti.library(), cupti.calls(), graph_scopes_, inventory_, batch_),
+      until_ticks_(batch_.clock.latest().ticks),
+      settled_ticks_(until_ticks_),
+      last_write_ns_(base::MonotonicNs()) {}
+
+bool Flusher::Finish(int64_t patience_ns) {
+  finishing_ = true;
+  mailbox_.Ask();
+  return base::WaitUntil(patience_ns, [&] { return finished_.load(); });
+}
+
+void Flusher::Run() {
+  const absl::Cleanup release_waiters = [&] {
+    mailbox_.Close();
+    finished_ = true;
+  };
+  for (bool last = false; !last;) {
+    const Mailbox::Ticket ticket = mailbox_.Sleep(kPassPeriodNs);
+    last = finishing_;
+    RunPass(mailbox_.IsNew(ticket), last);
+    mailbox_.Serve(ticket);
+  }
+}
+
+void Flusher::RunPass(bool asked, bool last) {
+  // The order matters. Whatever the buffers refer to, such as a graph node, is in the snapshot
+  // taken after them; a start or stop older than any record is among the edges taken after that;
+  // and the clock reading comes after every time that it must convert.
+  const uint64_t pass_ticks = base::Ticks();
+  const std::vector<sources::ReturnedBuffer> buffers = cupti_.buffers().TakeReturned();
+  const uint64_t snapshot_ticks = base::Ticks();
+  reader_.Snapshot();
+  for (const Schedule::Edge& edge : schedule_.TakeEdges()) edges_.push_back(edge);
+  batch_.clock.Add(ReadClocks(cupti_));
+
+  while (reader_.ReadNext(host_decoder_)) WriteIfFull();
+  host_decoder_.FinishPass();
+  graph_scopes_.ApplyBefore(snapshot_ticks);
+  DecodeActivity(buffers);
+  CollectLosses();
+
+  until_ticks_ = last ? batch_.clock.latest().ticks : pass_ticks;
+  settled_ticks_ = cupti_.usable() ? cupti_.buffers().SettledTicks(pass_ticks) : pass_ticks;
+  last_ = last;
+  if (!batch_.clock.in_use() && !last && !schedule_.AnyAwaitingRecords()) return;
+  FollowSchedule();
+  if (asked || last || base::MonotonicNs() - last_write_ns_ >= kWritePeriodNs ||
+      captures_.AnyCanFinish(CurrentProgress())) {
+    WriteBatch();
+  }
+}
+
+void Flusher::DecodeActivity(const std::vector<sources::ReturnedBuffer>& buffers) {
+  for (const sources::ReturnedBuffer& buffer : buffers) {
+    // Reading a buffer takes CUPTI calls. Those left at exit have been counted already.
+    if (cupti_.usable()) {
+      activity_decoder_.Decode(buffer);
+    } else if (cupti_.failed() && buffer.valid_bytes > 0) {
+      pool_.losses.Add(base::Loss::kCuptiBufferUnreadable);
+    }
+    cupti_.buffers().Recycle(buffer.data);
+    WriteIfFull();
+  }
+}
+
+void Flusher::CollectLosses() {
+  for (size_t kind = 0; kind < base::kLossKinds; ++kind) {
+    const auto loss = static_cast<base::Loss>(kind);
+    const uint64_t count = pool_.losses.Take(loss);
+    if (count == 0) continue;
+    int64_t from_ns = batch_.clock.FromTicks(until_ticks_);
+    if (loss == base::Loss::kAttachedLate) from_ns = batch_.clock.Origin();
+    if (loss == base::Loss::kCuptiDropped || loss == base::Loss::kCuptiOverBudget) {
+      from_ns -= sources::kCuptiFlushPeriodNs;  // they are counted only when CUPTI is flushed
+    }
+    batch_.AddLoss(loss, count, from_ns, batch_.clock.latest_ns());
+  }
+}
+
+void Flusher::FollowSchedule() {
+  for (const Schedule::Edge& edge : std::exchange(edges_, {})) {
+    if (!edge.starts) {
+      captures_.Stop(batch_.clock.FromTicks(edge.ticks));
+    } else if (edge.ticks == 0) {
+      captures_.Start(batch_.clock.Origin(), /*takes_earlier=*/true);
+    } else {
+      captures_.Start(batch_.clock.FromTicks(edge.ticks), /*takes_earlier=*/false);
+    }
+  }
+}
+
+Progress Flusher::CurrentProgress() {
+  return {batch_.clock.FromTicks(until_ticks_), batch_.clock.FromTicks(settled_ticks_), last_};
+}
+
+void Flusher::WriteIfFull() {
+  if (batch_.records.MemoryBytes() >= output_.budget.batch_bytes) WriteBatch();
+}
+
+void Flusher::WriteBatch() {
+  FollowSchedule();
+  const Progress progress = CurrentProgress();
+  pb::State state;
+  *state.mutable_process() = process_;
+  *state.mutable_cupti() = cupti_.Describe();
+  pb::ClockSample& clock = *state.mutable_clock();
+  clock.set_trace_ns(batch_.clock.latest_ns());
+  clock.set_cupti_ns(batch_.clock.latest().source_ns);
+  clock.set_monotonic_ns(batch_.clock.latest().monotonic_ns);
+  clock.set_ticks(batch_.clock.latest().ticks);
+  inventory_.Restate(state, batch_.records);
+  const format::Records open_scopes = host_decoder_.FinishBatch(progress.until_ns);
+  schedule_.OnCapturesFinished(captures_.Write(state, batch_.records, open_scopes, progress));
+  batch_.Clear();
+  last_write_ns_ = base::MonotonicNs();
+}
+
+}  // namespace gpuscope::recorder

@@ -1,0 +1,70 @@
+// The thread that turns threads' blocks and CUPTI's buffers into files.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "base/settings.h"
+#include "buffer/block_reader.h"
+#include "buffer/name_registry.h"
+#include "buffer/thread_writer.h"
+#include "recorder/captures.h"
+#include "recorder/mailbox.h"
+#include "recorder/output.h"
+#include "recorder/schedule.h"
+#include "sources/activity_decoder.h"
+#include "sources/cupti_session.h"
+#include "sources/host_decoder.h"
+
+namespace gpuscope::recorder {
+
+// It alone waits for the disk, and it makes no CUPTI call that can wait for the GPU.
+class Flusher {
+ public:
+  Flusher(const base::Settings& settings, buffer::BlockPool& pool,
+          const buffer::NameRegistry& names, sources::CuptiSession& cupti, Schedule& schedule);
+
+  // The thread's body. Returns after Finish.
+  void Run();
+
+  // For other threads. Each returns false if its wait ran out.
+  bool WriteNow(int64_t patience_ns) { return mailbox_.AskAndWait(patience_ns); }
+  bool Finish(int64_t patience_ns);
+
+ private:
+  void RunPass(bool asked, bool last);
+  void FollowSchedule();
+  Progress CurrentProgress();
+  void DecodeActivity(const std::vector<sources::ReturnedBuffer>& buffers);
+  void CollectLosses();
+  void WriteIfFull();
+  void WriteBatch();
+
+  buffer::BlockPool& pool_;
+  sources::CuptiSession& cupti_;
+  Schedule& schedule_;
+  Mailbox mailbox_;
+  std::atomic<bool> finishing_{false};
+  std::atomic<bool> finished_{false};
+
+  // The rest belongs to the flusher thread.
+  const pb::Process process_;
+  Output output_;
+  Captures captures_;
+  buffer::BlockReader reader_;
+  sources::Batch batch_;
+  sources::GraphScopes graph_scopes_;
+  sources::GpuInventory inventory_;
+  sources::HostDecoder host_decoder_;
+  sources::ActivityDecoder activity_decoder_;
+  // As of the last whole pass. Ticks become times only when needed: the first use fixes the trace
+  // clock, which should follow CUPTI's if that attaches before anything is recorded.
+  uint64_t until_ticks_;
+  uint64_t settled_ticks_;
+  bool last_ = false;
+  std::vector<Schedule::Edge> edges_;
+  int64_t last_write_ns_;  // monotonic
+};
+
+}  // namespace gpuscope::recorder

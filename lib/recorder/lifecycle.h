@@ -1,0 +1,16 @@
+// Loading, fork and exit: when a process has a recorder at all.
+#pragma once
+
+#include "recorder/recorder.h"
+
+namespace gpuscope::recorder {
+
+// Null when the library is off, and in a child forked after CUDA started. In a child forked before
+// that, the first call starts a recorder of its own.
+Recorder* CurrentRecorder();
+
+// If another copy of this library was loaded first, the address of `symbol` in it; otherwise null.
+// Only the first copy records.
+void* InEarlierCopy(const char* symbol);
+
+}  // namespace gpuscope::recorder

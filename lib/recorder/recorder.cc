@@ -1,0 +1,115 @@
+#include "recorder/recorder.h"
+
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "base/clock.h"
+#include "base/host_guards.h"
+#include "base/notice.h"
+#include "recorder/budget.h"
+#include "sources/thread_records.h"
+
+namespace gpuscope::recorder {
+
+using base::kMillisecondNs;
+using base::kSecondNs;
+using Occasion = sources::CuptiSession::Occasion;
+
+Recorder::Recorder(const base::Settings& settings, buffer::NameRegistry& names, void (*at_exit)())
+    : settings_(settings),
+      names_(names),
+      at_exit_(at_exit),
+      pool_(Budget(settings.memory_bytes).thread_block_bytes),
+      cupti_(settings, Budget(settings.memory_bytes).cupti_buffer_bytes, pool_.losses, MakeHooks(),
+             [this] { return schedule_.AnyUnfinished(); }),
+      flusher_(settings, pool_, names, cupti_, schedule_),
+      controller_(settings, cupti_, schedule_,
+                  {[this] { StartCapture(); }, [this] { Attach(Occasion::kAfterCuda); },
+                   // As the C library would have, when the host's last thread ended.
+                   [] { std::exit(0); }}) {}
+
+sources::CuptiHooks Recorder::MakeHooks() {
+  sources::CuptiHooks hooks;
+  // Programs keep these calls for other profilers; a whole run ignores them.
+  hooks.profiler_start = [this] {
+    if (settings_.mode == base::Mode::kManual) StartCapture();
+  };
+  hooks.profiler_stop = [this] {
+    if (settings_.mode == base::Mode::kManual) StopCapture();
+  };
+  // Exit handlers run in reverse order, and by now CUDA has registered its own.
+  hooks.context_created = [this] {
+    if (!has_context_.exchange(true)) std::atexit(at_exit_);
+  };
+  return hooks;
+}
+
+absl::Status Recorder::StartThreads() {
+  if (settings_.mode == base::Mode::kWholeRun && settings_.delay_ns == 0) {
+    schedule_.Start(/*from_process_start=*/true);
+    ever_started_ = true;
+  }
+  absl::Status status = base::StartThread("gpuscope-cupti", [this] { controller_.Run(); });
+  if (status.ok()) status = base::StartThread("gpuscope-flush", [this] { flusher_.Run(); });
+  if (status.ok()) {
+    sources::ConnectThreads(pool_, names_);
+  } else {
+    controller_.FinishGpu(0);
+  }
+  return status;
+}
+
+void Recorder::Attach(Occasion occasion) {
+  if (gpu_finished_ || cupti_.attempted()) return;
+  if (occasion == Occasion::kAfterCuda) has_context_ = true;
+  cupti_.Attach(occasion);
+  std::atexit(at_exit_);
+}
+
+void Recorder::StartCapture() {
+  const Schedule::Outcome outcome = schedule_.Start();
+  ever_started_ = true;
+  if (outcome == Schedule::Outcome::kTooManyUnfinished && !refused_start_.exchange(true)) {
+    base::Notice(
+        absl::StrCat(Schedule::kMaxUnfinished,
+                     " stopped captures are still being written; Start is ignored until they are"));
+  }
+  if (outcome == Schedule::Outcome::kStarted && !cupti_.Reconcile()) {
+    pool_.losses.Add(base::Loss::kAttachedLate);
+  }
+}
+
+bool Recorder::Flush() {
+  const uint64_t now_ticks = base::Ticks();
+  const bool flushed = controller_.FlushCupti(1500 * kMillisecondNs);
+  // CUPTI may hand buffers back after its flush has returned, or not at all while a kernel runs.
+  base::WaitUntil(250 * kMillisecondNs,
+                  [&] { return !cupti_.usable() || cupti_.buffers().HeldSince(now_ticks) == 0; });
+  return flusher_.WriteNow(3 * kSecondNs) && flushed;
+}
+
+void Recorder::FinishGpu() {
+  if (gpu_finished_.exchange(true)) return;
+  const uint64_t exit_ticks = base::Ticks();
+  controller_.FinishGpu(3 * kSecondNs);
+  // Reading the buffers takes CUPTI calls, which are not safe once exit has gone further.
+  if (cupti_.usable()) flusher_.WriteNow(3 * kSecondNs);
+  cupti_.Close();
+  // With no context, a buffer holds nothing but the list of devices.
+  if (has_context_) {
+    pool_.losses.Add(base::Loss::kCuptiBufferWithheld, cupti_.buffers().UnreadSince(exit_ticks));
+  }
+}
+
+void Recorder::FinishFiles() {
+  FinishGpu();
+  if (!flusher_.Finish(4 * kSecondNs)) {
+    base::Notice("gave up waiting for the disk at exit; the trace may be cut short");
+  } else if (!ever_started_) {
+    base::Notice(settings_.mode == base::Mode::kManual
+                     ? "wrote nothing: GPUSCOPE=manual, and no capture was started"
+                     : "wrote nothing: the program ended before GPUSCOPE_DELAY had passed");
+  }
+}
+
+}  // namespace gpuscope::recorder
