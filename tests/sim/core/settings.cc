@@ -1,0 +1,133 @@
+#include "core/settings.h"
+
+#include <unistd.h>
+
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <initializer_list>
+#include <limits>
+#include <map>
+#include <string_view>
+
+namespace sim {
+namespace {
+
+constexpr std::string_view kPrefix = "GPUSCOPE_SIM_";
+constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
+
+// Hands out each variable once, so that what remains at the end is misspelt.
+class Reader {
+ public:
+  Reader() {
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+      std::string_view text = *entry;
+      if (text.substr(0, kPrefix.size()) != kPrefix) continue;
+      text.remove_prefix(kPrefix.size());
+      const size_t equals = text.find('=');
+      if (equals != text.npos) values_.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+
+  std::string Text(const std::string& name) {
+    const auto node = values_.extract(name);
+    return node ? node.mapped() : "";
+  }
+
+  int64_t Number(const std::string& name, int64_t fallback, int64_t low = 0,
+                 int64_t high = kLargest) {
+    const std::string text = Text(name);
+    if (text.empty()) return fallback;
+    const char* last = text.data() + text.size();
+    int64_t value = 0;
+    const auto [end, error] = std::from_chars(text.data() + (text[0] == '+'), last, value);
+    if (error != std::errc() || end != last || value < low || value > high) {
+      Refuse(name, "a number from " + std::to_string(low) + " to " + std::to_string(high));
+    }
+    return value;
+  }
+
+  uint64_t Milliseconds(const std::string& name, int64_t fallback_ms) {
+    return Number(name, fallback_ms, 0, kLargest / 4'000'000) * 1'000'000;
+  }
+
+  // Returns the position of the value among `choices`. The first is the default.
+  int Choice(const std::string& name, std::initializer_list<const char*> choices) {
+    const std::string text = Text(name);
+    std::string accepted = "one of";
+    int position = 0;
+    for (const char* choice : choices) {
+      if (text.empty() || text == choice) return position;
+      accepted.append(" ").append(choice);
+      ++position;
+    }
+    Refuse(name, accepted);
+  }
+
+  void WarnOfUnread() const {
+    for (const auto& [name, value] : values_) {
+      std::fprintf(stderr, "simulated GPU: unknown setting GPUSCOPE_SIM_%s\n", name.c_str());
+    }
+  }
+
+ private:
+  [[noreturn]] static void Refuse(const std::string& name, const std::string& accepted) {
+    Abort(std::string(kPrefix) + name + " must be " + accepted);
+  }
+
+  std::map<std::string, std::string> values_;
+};
+
+Settings Read() {
+  Reader in;
+  Settings out{};
+  out.device_count = static_cast<int>(in.Number("DEVICES", 1, 0, kMaxDevices));
+  out.seed = in.Number("SEED", 1);
+  out.log_path = in.Text("LOG");
+  out.queue_depth = in.Number("QUEUE_DEPTH", 1024);
+  out.move_limit_bytes = in.Number("MOVE_LIMIT_BYTES", 4 << 20);
+
+  out.cupti_release = in.Text("CUPTI");
+  out.buffer_order = BufferOrder{in.Choice("BUFFER_ORDER", {"shuffled", "fifo", "reversed"})};
+  out.buffer_delay_ns = in.Milliseconds("BUFFER_DELAY_MS", 20);
+  out.flush_on_caller = in.Choice("FLUSH_THREAD", {"worker", "caller"}) == 1;
+  out.forced_flush = ForcedFlush{in.Choice("FORCED_FLUSH", {"zero", "started", "blocks"})};
+  out.nested_records = in.Choice("NESTED_RECORDS", {"0", "1"}) == 1;
+  out.chevrons_have_own_id =
+      in.Choice("LAUNCH_ID", {"cudaLaunchKernel", "__cudaLaunchKernel"}) == 1;
+  out.vmm_records = VmmRecords{in.Choice("VMM_RECORDS", {"none", "create", "map"})};
+  out.pageable_upload_blocks = in.Choice("PAGEABLE_UPLOAD", {"returns", "blocks"}) == 1;
+  out.injection_only_at_startup = in.Choice("INJECTION", {"always", "startup"}) == 1;
+  if (const int64_t start_ns = in.Number("CLOCK_START_NS", -1); start_ns >= 0) {
+    out.clock_start_ns = start_ns;
+  }
+  out.first_correlation = static_cast<uint32_t>(in.Number("FIRST_CORRELATION", 1, 1, UINT32_MAX));
+  out.skew_ns = in.Number("SKEW_NS", 0);
+
+  out.rival = in.Choice("RIVAL", {"0", "1"}) == 1;
+  out.extra_dropped = in.Number("DROPPED", 0);
+  out.fatal_after_records = in.Number("FATAL_AFTER_RECORDS", 0);
+  out.clock_step_ns = in.Number("CLOCK_STEP_NS", 0, -kLargest);
+  out.clock_step_after_kernels = in.Number("CLOCK_STEP_AFTER_KERNELS", 1, 1);
+  out.late_flush_aborts = in.Choice("LATE_FLUSH", {"works", "aborts"}) == 1;
+  out.deadlock_ns = in.Milliseconds("DEADLOCK_MS", 20'000);
+
+  out.replay_wait_ns = in.Milliseconds("REPLAY_WAIT_MS", 5'000);
+  in.WarnOfUnread();
+  return out;
+}
+
+}  // namespace
+
+const Settings& GetSettings() {
+  // Like all state here it is never destroyed: exit handlers and other threads may still call in.
+  static const Settings* const settings = new Settings(Read());
+  return *settings;
+}
+
+void Abort(const std::string& rule) {
+  std::fprintf(stderr, "simulated GPU: %s\n", rule.c_str());
+  std::abort();
+}
+
+}  // namespace sim

@@ -1,0 +1,54 @@
+// Every GPUSCOPE_SIM_* variable. docs/simulator.md describes them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace sim {
+
+inline constexpr int kMaxDevices = 16;
+
+enum class BufferOrder { kShuffled, kFifo, kReversed };
+enum class ForcedFlush { kZeroTimes, kStartOnly, kBlocks };
+enum class VmmRecords { kNone, kAtCreate, kAtMap };
+
+struct Settings {
+  int device_count;
+  uint64_t seed;
+  std::string log_path;
+  uint64_t queue_depth;
+  uint64_t move_limit_bytes;
+
+  std::string cupti_release;  // Empty: the one that the loaded library was built as.
+  BufferOrder buffer_order;
+  uint64_t buffer_delay_ns;
+  bool flush_on_caller;
+  ForcedFlush forced_flush;
+  bool nested_records;
+  bool chevrons_have_own_id;
+  VmmRecords vmm_records;
+  bool pageable_upload_blocks;
+  bool injection_only_at_startup;
+  std::optional<uint64_t> clock_start_ns;
+  uint32_t first_correlation;
+  uint64_t skew_ns;
+
+  bool rival;
+  uint64_t extra_dropped;
+  uint64_t fatal_after_records;  // 0: never.
+  int64_t clock_step_ns;
+  uint64_t clock_step_after_kernels;
+  bool late_flush_aborts;
+  uint64_t deadlock_ns;
+
+  uint64_t replay_wait_ns;
+};
+
+// Reads the environment on first use, and aborts on a bad value.
+const Settings& GetSettings();
+
+// Ends the process, saying which rule was broken.
+[[noreturn]] void Abort(const std::string& rule);
+
+}  // namespace sim

@@ -1,0 +1,168 @@
+#include "cupti/tracer.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "core/life_cycle.h"
+#include "core/settings.h"
+#include "cupti/release.h"
+
+namespace sim {
+namespace {
+
+// Other threads need a moment to learn of a fatal error from the one that was told.
+constexpr uint64_t kFatalGraceNs = 500'000'000;
+
+std::atomic<bool> in_forked_child{false};
+std::atomic<uint64_t> fatal_at_ns{0};
+thread_local bool told_of_fatal_error = false;
+
+template <typename Record>
+const Record& As(const void* record) {
+  return *static_cast<const Record*>(record);
+}
+
+bool ReleaseHas(CUpti_CallbackDomain domain, uint32_t id) {
+  if (domain == CUPTI_CB_DOMAIN_STATE) return Version() > kCupti12_1;
+  return domain != CUPTI_CB_DOMAIN_RESOURCE || id < CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED ||
+         Version() >= kCupti13_0;
+}
+
+Callback CallbackOf(CUpti_CallbackDomain domain) {
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return Callback::kResource;
+  return domain == CUPTI_CB_DOMAIN_STATE ? Callback::kState : Callback::kApi;
+}
+
+}  // namespace
+
+Tracer::Tracer() : unfinished_queries(Version() >= kCupti13_0) {
+  buffers.per_thread = Version() >= kCupti13_0;
+  pthread_atfork(nullptr, nullptr, [] {
+    in_forked_child = true;
+    AttachTool(nullptr);
+  });
+  AttachTool(this);
+}
+
+Tracer& Tracer::Get() {
+  static auto* const tracer = new Tracer;
+  return *tracer;
+}
+
+bool Tracer::WantsCallback(CUpti_CallbackDomain domain, uint32_t id) {
+  const Subscriber* current = subscriber;
+  return current != nullptr && current->enabled[domain].Get(id) && ReleaseHas(domain, id);
+}
+
+void Tracer::Callback(CUpti_CallbackDomain domain, uint32_t id, const void* data) {
+  const Subscriber* current = subscriber;
+  if (current == nullptr || !WantsCallback(domain, id)) return;
+  const CallbackScope scope(CallbackOf(domain));
+  current->callback(current->user_data, domain, id, data);
+}
+
+bool Tracer::Wants(const void* record) const {
+  const CUpti_ActivityKind kind = As<CUpti_Activity>(record).kind;
+  if (kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER) {
+    return (kind == CUPTI_ACTIVITY_KIND_RUNTIME ? runtime_records : driver_records)
+        .Get(As<CUpti_ActivityAPI>(record).cbid);
+  }
+  if (!GetTally().enabled[kind]) return false;
+  if (kind == CUPTI_ACTIVITY_KIND_SYNCHRONIZATION) {
+    return unfinished_queries || As<CUpti_ActivitySynchronization2>(record).returnValue == 0;
+  }
+  if (kind == CUPTI_ACTIVITY_KIND_OVERHEAD && Version() == kCupti12_1) {
+    return As<CUpti_ActivityOverhead3>(record).overheadKind <=
+           CUPTI_ACTIVITY_OVERHEAD_CUPTI_RESOURCE;
+  }
+  return true;
+}
+
+void Tracer::Record(const void* record, size_t size_bytes, Span running) {
+  if (!buffers.IsRegistered() || !Wants(record)) return;
+  CUpti_ActivityDevice5 device;
+  if (As<CUpti_Activity>(record).kind == CUPTI_ACTIVITY_KIND_DEVICE && Version() >= kCupti13_0) {
+    // From 13.0 the client owns the name. It may free it or, more safely, leak it.
+    device = As<CUpti_ActivityDevice5>(record);
+    device.name = KeepReachable(strdup(device.name));
+    record = &device;
+  }
+  buffers.Append(record, size_bytes, running);
+  if (++record_count_ == GetSettings().fatal_after_records && Version() > kCupti12_1) FailFatally();
+}
+
+uint32_t Tracer::ThreadId() {
+  thread_local const pid_t system_id = gettid();
+  return thread_id_type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM
+             ? system_id
+             : static_cast<uint32_t>(pthread_self());
+}
+
+void Tracer::SetKind(CUpti_ActivityKind kind, bool on) {
+  Tally& tally = GetTally();
+  tally.enabled[kind] = on;
+  if (kind == CUPTI_ACTIVITY_KIND_RUNTIME) runtime_records.SetAll(on);
+  if (kind == CUPTI_ACTIVITY_KIND_DRIVER) driver_records.SetAll(on);
+  // Before 12.9 these two share a switch.
+  if (Version() < kCupti12_9 &&
+      (kind == CUPTI_ACTIVITY_KIND_SYNCHRONIZATION || kind == CUPTI_ACTIVITY_KIND_CUDA_EVENT)) {
+    tally.enabled[CUPTI_ACTIVITY_KIND_SYNCHRONIZATION] = on;
+    tally.enabled[CUPTI_ACTIVITY_KIND_CUDA_EVENT] = on;
+  }
+}
+
+void Tracer::Finalize() {
+  for (size_t kind = 0; kind < kActivityKinds; ++kind) {
+    SetKind(static_cast<CUpti_ActivityKind>(kind), false);
+  }
+  subscriber = nullptr;
+  if (buffers.IsRegistered()) buffers.Flush(/*forced=*/true);
+}
+
+void Tracer::FailFatally() {
+  CUpti_StateData data{};
+  data.notification.result = CUPTI_ERROR_UNKNOWN;
+  data.notification.message = "simulated fatal error";
+  Callback(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+  Finalize();
+  told_of_fatal_error = true;
+  fatal_at_ns = NowNs();
+}
+
+void EnterPure() { ++GetTally().cupti_calls; }
+
+Tracer& Enter(const char* function) {
+  EnterPure();
+  const uint64_t since_ns = fatal_at_ns;
+  if (since_ns != 0 && (told_of_fatal_error || NowNs() - since_ns > kFatalGraceNs)) {
+    Abort(std::string(function) + " was called after a fatal error; any call attaches CUPTI again");
+  }
+  return Tracer::Get();
+}
+
+Tracer& EnterActivity(const char* function) {
+  if (GetSettings().rival) {
+    Abort(std::string(function) + " would disturb the profiler that holds the subscription");
+  }
+  if (in_forked_child || GetPhase() == Phase::kForked) {
+    Abort(std::string(function) + " was called in a forked child, where CUPTI has no threads");
+  }
+  return Enter(function);
+}
+
+void CheckFlushIsAllowed(const char* function) {
+  const Callback callback = CallbackScope::Current();
+  if (callback == Callback::kBuffer || callback == Callback::kResource) {
+    Abort(std::string(function) + " is forbidden in buffer and resource callbacks");
+  }
+  if (GetPhase() == Phase::kNew) {
+    Abort(std::string(function) + " can hang when CUDA has never been used");
+  }
+  if (GetPhase() == Phase::kTornDown && GetSettings().late_flush_aborts) {
+    Abort(std::string(function) + " was called after CUDA's own exit handler");
+  }
+}
+
+}  // namespace sim
