@@ -1,4 +1,7 @@
 # The simulated GPU; see docs/simulator.md.
+if(CUDAToolkit_VERSION VERSION_LESS 13.0)
+  message(FATAL_ERROR "The simulator needs the headers of CUDA 13, not ${CUDAToolkit_VERSION}")
+endif()
 set(sim_dir "${PROJECT_BINARY_DIR}/sim")
 
 find_path(GPUSCOPE_SIM_CUPTI_HEADERS cupti_activity.h REQUIRED NO_DEFAULT_PATH
@@ -109,3 +112,5 @@ add_executable(sim_replay replay/main.cc replay/records.cc)
 set_target_properties(sim_replay PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${sim_dir}")
 target_link_libraries(sim_replay PRIVATE sim_kineto sim_cuda)
 add_dependencies(gpuscope_sim sim_replay)
+
+add_subdirectory(tests)

@@ -1,0 +1,267 @@
+// Callbacks, the buffer protocol, clocks, and the rules that end in an abort.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "tests/harness.h"
+
+namespace sim {
+namespace {
+
+using testing::ElementsAre;
+
+constexpr auto kKernel = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+constexpr uint32_t kForced = CUPTI_ACTIVITY_FLAG_FLUSH_FORCED;
+
+void SpinAndWait(int count) {
+  for (int i = 0; i < count; ++i) ASSERT_OK(Spin(i + 1));
+  ASSERT_OK(cudaDeviceSynchronize());
+}
+
+void TraceOneKernel() {
+  Client::Get().Attach({kKernel});
+  SpinAndWait(1);
+  cuptiActivityFlushAll(0);
+}
+
+TEST(SimCallbacks, ADriverCallNestsInItsRuntimeCall) {
+  for (const size_t nested : {0, 1}) {
+    ExpectPasses({"NESTED_RECORDS=" + std::to_string(nested), "FIRST_CORRELATION=77"}, [=] {
+      static std::vector<std::string> seen;
+      Client::Get().on_callback = [](auto domain, auto /*id*/, const void* data) {
+        if (domain == CUPTI_CB_DOMAIN_RESOURCE) return;
+        const auto* call = static_cast<const CUpti_CallbackData*>(data);
+        EXPECT_EQ(call->correlationId, 77U);
+        seen.push_back((call->callbackSite == CUPTI_API_ENTER ? "+" : "-") +
+                       std::string(call->functionName));
+      };
+      Client::Get().Attach();
+      DeviceMemory(1);
+      EXPECT_THAT(seen,
+                  ElementsAre("+cudaMalloc", "+cuMemAlloc_v2", "-cuMemAlloc_v2", "-cudaMalloc"));
+      EXPECT_EQ(Client::Get().Records<CUpti_Activity>(CUPTI_ACTIVITY_KIND_DRIVER).size(), nested);
+    });
+  }
+}
+
+TEST(SimRecords, IdsWrapAndEnablingAKindResetsItsFilter) {
+  ExpectPasses({"FIRST_CORRELATION=4294967294"}, [] {
+    Client::Get().Attach();
+    ASSERT_OK(cuptiActivityEnableRuntimeApi(CUPTI_RUNTIME_TRACE_CBID_cudaFree_v3020, 0));
+    cudaFree(nullptr);
+    ASSERT_OK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_RUNTIME));
+    cudaFree(nullptr);
+    cudaFree(nullptr);
+    ASSERT_OK(cuptiActivityDisable(CUPTI_ACTIVITY_KIND_RUNTIME));
+    cudaFree(nullptr);
+    const auto calls = Client::Get().Records<CUpti_ActivityAPI>(CUPTI_ACTIVITY_KIND_RUNTIME);
+    ASSERT_EQ(calls.size(), 2U);
+    EXPECT_EQ(calls[0].correlationId, UINT32_MAX);
+    EXPECT_EQ(calls[1].correlationId, 1U);
+    EXPECT_EQ(calls[1].threadId, static_cast<uint32_t>(gettid()));
+  });
+}
+
+TEST(SimRecords, UnfinishedQueriesCanBeLeftOut) {
+  ExpectPasses({}, [] {
+    Client::Get().Attach({CUPTI_ACTIVITY_KIND_SYNCHRONIZATION});
+    ASSERT_OK(Spin(kHourNs));
+    cudaStreamQuery(nullptr);
+    ASSERT_OK(cuptiActivityEnableAllSyncRecords(0));
+    cudaStreamQuery(nullptr);
+    EXPECT_EQ(Client::Get().Records<CUpti_Activity>(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION).size(),
+              1U);
+  });
+}
+
+TEST(SimBuffers, OneRunningKernelWithholdsItsBufferUntilForced) {
+  for (const std::string mode : {"zero", "started"}) {
+    ExpectPasses({"FORCED_FLUSH=" + mode}, [&] {
+      Client::Get().Attach({kKernel});
+      SpinAndWait(1);
+      ASSERT_OK(Spin(kHourNs));
+      usleep(1'000);
+      EXPECT_TRUE(Client::Get().Kernels().empty());
+      const auto kernels = Client::Get().Kernels(kForced);
+      ASSERT_EQ(kernels.size(), 2U);
+      EXPECT_NE(kernels[0].end, 0U);
+      EXPECT_EQ(kernels[1].start != 0, mode == "started");
+      EXPECT_EQ(kernels[1].end, 0U);
+    });
+  }
+  ExpectPasses({"FORCED_FLUSH=blocks"}, [] {
+    Client::Get().Attach({kKernel});
+    ASSERT_OK(Spin(30'000'000));
+    EXPECT_NE(Client::Get().Kernels(kForced).at(0).end, 0U);
+    EXPECT_EQ(cudaStreamQuery(nullptr), cudaSuccess);
+  });
+}
+
+TEST(SimBuffers, FullOnesArriveUnaskedShuffledAndFromAnotherThread) {
+  for (const std::string order : {"shuffled", "fifo"}) {
+    ExpectPasses({"BUFFER_ORDER=" + order, "BUFFER_DELAY_MS=3600000"}, [&] {
+      Client& client = Client::Get();
+      client.buffer_bytes = 256;  // One kernel each.
+      client.Attach({kKernel});
+      SpinAndWait(100);
+      while (client.Returned().empty()) usleep(1'000);
+      EXPECT_NE(client.Returned()[0].returned_on, std::this_thread::get_id());
+      const auto kernels = client.Kernels();
+      EXPECT_EQ(kernels.size(), 100U);
+      const auto by_start = [](const auto& a, const auto& b) { return a.start < b.start; };
+      EXPECT_EQ(std::is_sorted(kernels.begin(), kernels.end(), by_start), order == "fifo");
+    });
+  }
+}
+
+TEST(SimBuffers, AFlushCanDeliverOnEitherThread) {
+  for (const std::string thread : {"worker", "caller"}) {
+    ExpectPasses({"FLUSH_THREAD=" + thread}, [&] {
+      TraceOneKernel();
+      EXPECT_EQ(Client::Get().Returned().at(0).returned_on == std::this_thread::get_id(),
+                thread == "caller");
+    });
+  }
+}
+
+TEST(SimBuffers, ManyThreadsLoseNothing) {
+  ExpectPasses({}, [] {
+    Client::Get().buffer_bytes = 4096;
+    Client::Get().Attach();
+    ASSERT_OK(cuInit(0));
+    std::vector<std::thread> threads(4);
+    for (auto& thread : threads) thread = std::thread(SpinAndWait, 500);
+    for (int i = 0; i < 20; ++i) cuptiActivityFlushAll(0);
+    for (auto& thread : threads) thread.join();
+    EXPECT_EQ(Client::Get().Kernels().size(), 2000U);
+  });
+}
+
+TEST(SimBuffers, DropsAreCountedOnce) {
+  const Outcome outcome = ExpectPasses({"DROPPED=500"}, [] {
+    Client::Get().requests_to_refuse = 2;
+    Client::Get().Attach({kKernel});
+    SpinAndWait(5);
+    EXPECT_EQ(Client::Get().Kernels().size(), 3U);
+    for (const size_t expected : {502, 0}) {
+      size_t dropped = 1;
+      ASSERT_OK(cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped));
+      EXPECT_EQ(dropped, expected);
+    }
+  });
+  EXPECT_THAT(outcome.log,
+              testing::HasSubstr(R"("produced":{"CONCURRENT_KERNEL":5},"dropped":)"
+                                 R"({"CONCURRENT_KERNEL":2},"enabled":["CONCURRENT_KERNEL"],)"
+                                 R"("buffers_requested":3,"buffers_refused":2)"));
+}
+
+TEST(SimClock, StartsSkewsAndSteps) {
+  constexpr uint64_t kStartNs = 1'800'000'000'000'000'000;
+  ExpectPasses({"CLOCK_START_NS=" + std::to_string(kStartNs), "SKEW_NS=" + std::to_string(kHourNs),
+                "CLOCK_STEP_NS=-" + std::to_string(10 * kHourNs), "CLOCK_STEP_AFTER_KERNELS=2"},
+               [] {
+                 Client::Get().Attach({kKernel});
+                 SpinAndWait(3);
+                 std::vector<uint64_t> hours_early;
+                 for (const auto& kernel : Client::Get().Kernels()) {
+                   hours_early.push_back((kStartNs + kHourNs / 2 - kernel.end) / kHourNs);
+                 }
+                 EXPECT_THAT(hours_early, ElementsAre(1, 1, 11));
+               });
+}
+
+TEST(SimRules, CallbacksMustNotCallBack) {
+  ExpectAborts({}, "cudaFree was called from a CUPTI callback", [] {
+    Client::Get().on_callback = [](auto...) { cudaFree(nullptr); };
+    TraceOneKernel();
+  });
+  ExpectAborts({}, "forbidden in buffer and resource callbacks", [] {
+    Client::Get().on_return = [] { cuptiActivityFlushAll(0); };
+    TraceOneKernel();
+  });
+}
+
+TEST(SimRules, HoldingACallbacksLockIsADeadlock) {
+  ExpectAborts({"DEADLOCK_MS=50"}, "a lock that a callback takes", [] {
+    static std::mutex mutex;
+    Client::Get().on_return = [] { const std::lock_guard lock(mutex); };
+    const std::lock_guard lock(mutex);
+    TraceOneKernel();
+  });
+}
+
+TEST(SimRules, AttributesBindTheClient) {
+  const auto set = [](CUpti_ActivityAttribute attribute) {
+    uint8_t on = 1;
+    size_t size_bytes = sizeof on;
+    cuptiActivitySetAttribute(attribute, &size_bytes, &on);
+  };
+  ExpectAborts({}, "was not zeroed", [&] {
+    set(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER);
+    TraceOneKernel();
+  });
+  ExpectAborts({}, "before the buffer callbacks are registered", [&] {
+    Client::Get().Attach();
+    set(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER);
+  });
+}
+
+TEST(SimRules, OldReleasesAreFragile) {
+  const auto refuse = [] {
+    Client::Get().requests_to_refuse = 1;
+    TraceOneKernel();
+  };
+  ExpectAborts({"CUPTI=12.8"}, "refusing a buffer", refuse);
+  ExpectPasses({"CUPTI=12.9"}, refuse);
+  const auto disable = [] { ASSERT_OK(cuptiActivityDisable(kKernel)); };
+  ExpectAborts({"CUPTI=12.9"}, "disabling CONCURRENT_KERNEL", disable);
+  ExpectPasses({"CUPTI=13.0"}, disable);
+}
+
+TEST(SimRules, FlushesNeedALiveCuda) {
+  ExpectAborts({}, "never been used", [] {
+    Client::Get().Attach();
+    cuptiActivityFlushAll(0);
+  });
+  const auto flush_late = [] {
+    std::atexit([] { cuptiActivityFlushAll(kForced); });
+    TraceOneKernel();
+  };
+  ExpectPasses({}, flush_late);
+  ExpectAborts({"LATE_FLUSH=aborts"}, "after CUDA's own exit handler", flush_late);
+  ExpectPasses({}, [] {
+    TraceOneKernel();
+    ExpectAborts({}, "in a forked child", [] { cuptiActivityFlushAll(0); });
+  });
+}
+
+TEST(SimRules, ABadSettingIsNamed) {
+  ExpectAborts({"DEVICES=many"}, "GPUSCOPE_SIM_DEVICES must be a number", [] { cuInit(0); });
+}
+
+TEST(SimFaults, TheLoserToARivalMustKeepOff) {
+  ExpectAborts({"RIVAL=1"}, "would disturb the profiler", [] {
+    CUpti_SubscriberHandle handle = nullptr;
+    ASSERT_EQ(cuptiSubscribe(&handle, nullptr, nullptr),
+              CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
+    cuptiActivityEnable(kKernel);
+  });
+}
+
+TEST(SimFaults, AFatalErrorEndsTracing) {
+  ExpectAborts({"FATAL_AFTER_RECORDS=3"}, "cuptiActivityFlushAll was called after a fatal", [] {
+    static int errors = 0;
+    Client::Get().on_callback = [](auto domain, auto id, const void* /*data*/) {
+      errors += domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR;
+    };
+    Client::Get().Attach({kKernel});
+    SpinAndWait(10);
+    ASSERT_EQ(errors, 1);
+    ASSERT_EQ(Client::Get().Returned().at(0).bytes.size(), 3 * sizeof(CUpti_ActivityKernel10));
+    cuptiActivityFlushAll(0);
+  });
+}
+
+}  // namespace
+}  // namespace sim
