@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# The build, test and demo commands of ./dev.
+: "${cache:?}"
+
+# Paths inside the checkout are left out of the key, so that a fresh clone builds from the cache.
+export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+
+cuda_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88
+  nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 nvidia-cuda-cupti==13.0.85
+  nvidia-cuda-profiler-api==13.0.85 nvidia-nvtx==13.0.85)
+
+# The simulator has the ABI of CUDA 13.0, and is compiled against its headers.
+is_usable_toolkit() {
+  [[ -x $1/bin/nvcc && $("$1/bin/nvcc" --version) == *"release 13.0,"* ]] &&
+    [[ -e $1/include/cupti.h || -e $1/extras/CUPTI/include/cupti.h ]]
+}
+
+# Prints the root of a CUDA toolkit, taking one from NVIDIA's Python packages if there is none.
+need_toolkit() {
+  local root nvcc
+  nvcc=$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)
+  for root in "${CUDA_HOME:-}" "$(dirname "$(dirname "$(readlink -m "$nvcc")")")"; do
+    if is_usable_toolkit "$root"; then
+      echo "$root"
+      return
+    fi
+  done
+  root=$(need_wheels cuda "${cuda_wheels[@]}")/nvidia/cu13
+  # The names that nvcc and CMake look for.
+  ln -sfn lib "$root/lib64"
+  ln -sf libcudart.so.13 "$root/lib/libcudart.so"
+  echo "$root"
+}
+
+# configure PRESET
+configure() {
+  need_debs g++ cmake ninja-build ccache libgtest-dev libgmock-dev libcli11-dev \
+    nlohmann-json3-dev zlib1g-dev zstd
+  local libraries toolkit
+  libraries=$(need_private_libraries)
+  toolkit=$(need_toolkit)
+  quietly cmake --preset "$1" -DCMAKE_PREFIX_PATH="$libraries" -DCUDAToolkit_ROOT="$toolkit" \
+    -DCMAKE_CUDA_COMPILER="$toolkit/bin/nvcc" -DGPUSCOPE_BUILD_TESTS=ON \
+    -DCMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=ccache
+}
+
+# compile FOLDER [TARGET...]
+compile() {
+  ninja -C "$1" -j "$(nproc)" "${@:2}" >&2
+}
+
+build_and_stage() {
+  configure default
+  compile build
+  quietly cmake --install build --prefix build/stage
+}
+
+fetch_llama() {
+  local python
+  python=$(need_venv llama)/bin/python
+  say "installing llama.cpp from conda-forge"
+  "$python" scripts/install_conda_package.py 'llama.cpp 7700 cuda130*' "$1"
+  "$python" tests/sim/make_tiny_llama.py "$1/tiny.gguf"
+}
+
+run_ctest() {
+  ctest --test-dir "$1" --output-on-failure --no-tests=error --timeout 300 -j "$(nproc)" "${@:2}"
+}
+
+run_tests() {
+  build_and_stage
+  GPUSCOPE_TEST_LLAMA=$(cached_folder llama "$(declare -f fetch_llama; cat tests/sim/make_tiny_llama.py)" fetch_llama)
+  export GPUSCOPE_TEST_LLAMA
+  run_ctest build "$@"
+}
+
+run_demo() {
+  configure default
+  compile build gpuscope_program decode gpuscope_sim
+  local settings=(GPUSCOPE=1 GPUSCOPE_OUTPUT=build/demo)
+  if [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]; then
+    say "running the example on the GPU"
+  else
+    say "no GPU here, so the example runs on two simulated ones: its GPU times are made up"
+    settings+=("LD_LIBRARY_PATH=$PWD/build/sim" GPUSCOPE_SIM_DEVICES=2)
+  fi
+  rm -rf build/demo
+  env "${settings[@]}" build/examples/decode
+  echo
+  build/bin/gpuscope report build/demo
+  echo
+  say "for the timeline, open $(echo build/demo/*.json) at https://ui.perfetto.dev"
+}

@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Builds position-independent static Abseil, Protocol Buffers and zstd from the distribution's
+# sources. Its own archives are not position-independent, and its shared libprotobuf crashes
+# inside a host that carries another version.
+
+# Unpacks the sources into the current folder, leaving the system's apt settings alone.
+fetch_sources() {
+  mkdir -p apt/lists/partial
+  # shellcheck disable=SC2016 # apt expands these fields
+  apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' \
+    'Created-By: Packages' | grep -E ' (main|universe)$' | sort -u >apt/sources.list
+  local options=(-o "Dir::Etc::SourceList=$PWD/apt/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$PWD/apt/lists" -o "Dir::Cache=$PWD/apt/cache")
+  # Third-party repositories often have no sources; `source` below fails if it matters.
+  apt-get "${options[@]}" update >/dev/null 2>&1 || true
+  local package release
+  release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+  for package in abseil protobuf libzstd; do
+    apt-get "${options[@]}" source "$package" >/dev/null 2>&1 && continue
+    say "this mirror lacks the newest source of $package; taking that of plain $release"
+    quietly apt-get "${options[@]}" source "$package/$release"
+  done
+}
+
+# install_library PREFIX SOURCE_FOLDER CMAKE_OPTION...
+install_library() {
+  quietly cmake -G Ninja -S "$2" -B objects -DCMAKE_INSTALL_PREFIX="$1" \
+    -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_STANDARD=17 \
+    -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF \
+    -DCMAKE_{C,CXX}_FLAGS="-ffunction-sections -fdata-sections" \
+    -DCMAKE_{C,CXX}_FLAGS_RELEASE="-O2 -DNDEBUG" "${@:3}"
+  quietly cmake --build objects --target install --parallel "$(nproc)"
+  rm -rf objects
+}
+
+build_private_libraries() (
+  say "building Abseil, Protocol Buffers and zstd (once; a few minutes)"
+  mkdir "$1/work"
+  cd "$1/work" || exit
+  fetch_sources
+  local protobuf
+  protobuf=$(echo protobuf-*/)
+  [[ -e $protobuf/CMakeLists.txt ]] || protobuf+=cmake
+  install_library "$1" abseil-*/ -DABSL_PROPAGATE_CXX_STD=ON
+  install_library "$1" "$protobuf" -Dprotobuf_BUILD_TESTS=OFF -Dprotobuf_WITH_ZLIB=OFF \
+    -Dprotobuf_BUILD_PROTOC_BINARIES=OFF
+  install_library "$1" libzstd-*/build/cmake -DZSTD_BUILD_PROGRAMS=OFF -DZSTD_BUILD_SHARED=OFF \
+    -DZSTD_LEGACY_SUPPORT=OFF -DZSTD_MULTITHREAD_SUPPORT=OFF
+  rm -rf "$1/work"
+)
+
+# Prints their install prefix. The generated code must match the runtime, hence protoc in the key.
+need_private_libraries() {
+  need_debs dpkg-dev protobuf-compiler
+  cached_folder libraries "$(protoc --version; c++ --version; declare -f install_library)" \
+    build_private_libraries
+}
