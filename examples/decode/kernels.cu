@@ -69,7 +69,8 @@ __global__ void attend(const float* qkv, const Sequence* sequence, float* cache,
 // One thread.
 __global__ void advance(const float* logits, int prompt_tokens, Sequence* sequence) {
   int best = 0;
-  for (int token = 1; token < kVocabulary; ++token) best = logits[token] > logits[best] ? token : best;
+  for (int token = 1; token < kVocabulary; ++token)
+    best = logits[token] > logits[best] ? token : best;
   if (++sequence->position >= prompt_tokens) sequence->tokens[sequence->position] = best;
 }
 

@@ -34,7 +34,8 @@ int main() {
   std::vector<std::thread> workers;
   workers.reserve(devices);
   for (int device = 0; device < devices; ++device) {
-    workers.emplace_back(Serve, device, gpuscope::Range("request", "device", device), &replies[device]);
+    workers.emplace_back(Serve, device, gpuscope::Range("request", "device", device),
+                         &replies[device]);
   }
   for (int device = 0; device < devices; ++device) {
     workers[device].join();

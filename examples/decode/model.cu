@@ -26,7 +26,8 @@ Model::Model() {
   std::minstd_rand generator(1);
   std::uniform_real_distribution<float> weight(-0.1F, 0.1F);
   for (float& value : values) value = weight(generator);
-  Check(cudaMemcpyAsync(weights_, values.data(), sizeof *weights_, cudaMemcpyHostToDevice, compute_));
+  Check(
+      cudaMemcpyAsync(weights_, values.data(), sizeof *weights_, cudaMemcpyHostToDevice, compute_));
   Check(cudaMemsetAsync(state_, 0, sizeof *state_, compute_));
   Check(cudaStreamSynchronize(compute_));
 }
@@ -50,15 +51,18 @@ void Model::Forward(int prompt_tokens) {
       RmsNorm(state_->x, state_->normed, compute_);
       MatVec(Output::kStore, layer->qkv, 3 * kWidth, kWidth, state_->normed, state_->qkv, compute_);
       Attend(state_->qkv, &state_->sequence, state_->cache[i], state_->attended, compute_);
-      MatVec(Output::kAdd, layer->attention_out, kWidth, kWidth, state_->attended, state_->x, compute_);
+      MatVec(Output::kAdd, layer->attention_out, kWidth, kWidth, state_->attended, state_->x,
+             compute_);
     }
     GPUSCOPE("mlp", "layer", i);
     RmsNorm(state_->x, state_->normed, compute_);
-    MatVec(Output::kSilu, layer->up, kHiddenWidth, kWidth, state_->normed, state_->hidden, compute_);
+    MatVec(Output::kSilu, layer->up, kHiddenWidth, kWidth, state_->normed, state_->hidden,
+           compute_);
     MatVec(Output::kAdd, layer->down, kWidth, kHiddenWidth, state_->hidden, state_->x, compute_);
   }
   GPUSCOPE("sample");
-  MatVec(Output::kStore, weights_->embedding, kVocabulary, kWidth, state_->x, state_->logits, compute_);
+  MatVec(Output::kStore, weights_->embedding, kVocabulary, kWidth, state_->x, state_->logits,
+         compute_);
   Advance(state_->logits, prompt_tokens, &state_->sequence, compute_);
   Check(cudaGetLastError());
 }
@@ -81,7 +85,8 @@ std::vector<int> Model::Generate(const std::vector<int>& prompt, int count) {
     GPUSCOPE("prefill", "tokens", prompt_tokens);
     *host_sequence_ = {};
     std::copy(prompt.begin(), prompt.end(), host_sequence_->tokens);
-    Check(cudaMemcpyAsync(&state_->sequence, host_sequence_, sizeof(Sequence), cudaMemcpyHostToDevice, compute_));
+    Check(cudaMemcpyAsync(&state_->sequence, host_sequence_, sizeof(Sequence),
+                          cudaMemcpyHostToDevice, compute_));
     // The prompt's last token goes into the first step of decoding.
     for (int i = 1; i < prompt_tokens; ++i) Forward(prompt_tokens);
   }
@@ -97,8 +102,8 @@ std::vector<int> Model::Generate(const std::vector<int>& prompt, int count) {
 
     GPUSCOPE("download");
     Check(cudaStreamWaitEvent(download_, token_ready_));
-    Check(cudaMemcpyAsync(&host_sequence_->tokens[position], &state_->sequence.tokens[position], sizeof(int),
-                          cudaMemcpyDeviceToHost, download_));
+    Check(cudaMemcpyAsync(&host_sequence_->tokens[position], &state_->sequence.tokens[position],
+                          sizeof(int), cudaMemcpyDeviceToHost, download_));
     Check(cudaStreamSynchronize(download_));
   }
   if (forward != nullptr) Check(cudaGraphExecDestroy(forward));

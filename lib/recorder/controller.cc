@@ -90,12 +90,12 @@ void Controller::WatchForCuda(int64_t now_ns) {
 }
 
 void Controller::CollectLastRecords() {
-  if (!sources::CudaHasStarted()) {
-    // Either it never did, or it has been torn down and a flush could crash.
-    if (!cupti_.attempted()) cupti_.ExplainIfNoDriver();
-    return;
+  if (!cupti_.attempted()) {
+    const bool was_used = sources::CudaHasStarted() || sources::CudaHasShutDown();
+    return was_used ? cupti_.ReportNeverAttached() : cupti_.ExplainIfNoDriver();
   }
-  if (!cupti_.attempted()) return cupti_.ReportNeverAttached();
+  // A flush could then crash. What CUPTI still holds is counted as lost.
+  if (sources::CudaHasShutDown()) return;
   cupti_.LearnDriverVersion();
   cupti_.FlushForExit();
 }

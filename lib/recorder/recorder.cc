@@ -61,7 +61,6 @@ absl::Status Recorder::StartThreads() {
 
 void Recorder::Attach(Occasion occasion) {
   if (gpu_finished_ || cupti_.attempted()) return;
-  if (occasion == Occasion::kAfterCuda) has_context_ = true;
   cupti_.Attach(occasion);
   std::atexit(at_exit_);
 }
@@ -95,10 +94,7 @@ void Recorder::FinishGpu() {
   // Reading the buffers takes CUPTI calls, which are not safe once exit has gone further.
   if (cupti_.usable()) flusher_.WriteNow(3 * kSecondNs);
   cupti_.Close();
-  // With no context, a buffer holds nothing but the list of devices.
-  if (has_context_) {
-    pool_.losses.Add(base::Loss::kCuptiBufferWithheld, cupti_.buffers().UnreadSince(exit_ticks));
-  }
+  pool_.losses.Add(base::Loss::kCuptiBufferWithheld, cupti_.buffers().UnreadSince(exit_ticks));
 }
 
 void Recorder::FinishFiles() {

@@ -24,6 +24,15 @@ CUresult AskDriver(void* driver, const char* function, int& answer) {
   return ask == nullptr ? CUDA_ERROR_NOT_FOUND : ask(&answer);
 }
 
+CUresult ProbeDriver() {
+  void* const driver = OpenIfLoaded(kDriver);
+  if (driver == nullptr) return CUDA_ERROR_NOT_INITIALIZED;
+  int devices = 0;
+  const CUresult result = AskDriver(driver, "cuDeviceGetCount", devices);
+  dlclose(driver);
+  return result;
+}
+
 }  // namespace
 
 absl::StatusOr<uint32_t> DriverVersion() {
@@ -39,14 +48,8 @@ absl::StatusOr<uint32_t> DriverVersion() {
   return static_cast<uint32_t>(version);
 }
 
-bool CudaHasStarted() {
-  void* const driver = OpenIfLoaded(kDriver);
-  if (driver == nullptr) return false;
-  int devices = 0;
-  const bool started = AskDriver(driver, "cuDeviceGetCount", devices) == CUDA_SUCCESS;
-  dlclose(driver);
-  return started;
-}
+bool CudaHasStarted() { return ProbeDriver() == CUDA_SUCCESS; }
+bool CudaHasShutDown() { return ProbeDriver() == CUDA_ERROR_DEINITIALIZED; }
 
 std::string LoadedLibraryPath(const std::string& soname) {
   void* const library = OpenIfLoaded(soname.c_str());

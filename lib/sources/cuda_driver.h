@@ -12,8 +12,9 @@ namespace gpuscope::sources {
 // Not from inside InitializeInjection.
 absl::StatusOr<uint32_t> DriverVersion();
 
-// Whether the host has initialised CUDA. Loads nothing. Not from inside InitializeInjection.
+// These two load nothing. Not from inside InitializeInjection.
 bool CudaHasStarted();
+bool CudaHasShutDown();
 
 // The file of a library that is already in the process, or "". Calls nothing in it.
 std::string LoadedLibraryPath(const std::string& soname);

@@ -1,0 +1,56 @@
+find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
+include(GoogleTest)
+find_file(GPUSCOPE_REAL_CUPTI libcupti.so.13 REQUIRED NO_DEFAULT_PATH
+  PATHS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/lib64)
+
+add_subdirectory(sim)
+
+# Programs that the tests run. Everything here is built into BUILD/tests, where the tests look.
+add_library(scenario STATIC programs/scenario.cc)
+target_include_directories(scenario PUBLIC .)
+target_link_libraries(scenario PUBLIC gpuscope_warnings gpuscope_cuda_headers Threads::Threads
+  ${CMAKE_DL_LIBS})
+
+add_library(disabled SHARED programs/disabled.cc)
+target_include_directories(disabled PRIVATE ../include)
+target_link_libraries(disabled PRIVATE gpuscope_warnings)
+target_link_options(disabled PRIVATE LINKER:-z,defs)
+
+add_executable(host_scenarios programs/api_scenarios.cc programs/c_interface.c
+  programs/nvtx_scenarios.cc programs/scope_path_scenarios.cc)
+target_link_libraries(host_scenarios PRIVATE scenario gpuscope::gpuscope disabled)
+
+add_executable(cuda_scenarios programs/cuda_work.cu programs/work_scenarios.cc)
+target_link_libraries(cuda_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
+set_target_properties(cuda_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
+
+add_library(other_nvtx_tool MODULE programs/other_nvtx_tool.cc)
+target_link_libraries(other_nvtx_tool PRIVATE gpuscope_warnings gpuscope_cuda_headers)
+
+add_library(driver_without_gpu SHARED programs/driver_without_gpu.cc)
+set_target_properties(driver_without_gpu PROPERTIES
+  OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY driver_without_gpu)
+
+add_library(test_support STATIC support/sandbox.cc support/views.cc)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC gpuscope_report gpuscope_warnings GTest::gmock
+  GTest::gtest_main)
+
+# Tests compile twice as fast unoptimised, and spend their time in the code that they test.
+function(gpuscope_tests name)
+  add_executable(${name} ${ARGN})
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE test_support)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+endfunction()
+
+file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/*_test.cc)
+gpuscope_tests(e2e_tests ${e2e_sources})
+target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_REAL_CUPTI="${GPUSCOPE_REAL_CUPTI}")
+add_dependencies(e2e_tests gpuscope_program gpuscope_sim decode host_scenarios cuda_scenarios
+  other_nvtx_tool driver_without_gpu)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*/*_test.cc)
+gpuscope_tests(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE gpuscope_recorder)

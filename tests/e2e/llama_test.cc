@@ -1,0 +1,44 @@
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <tuple>
+
+#include "support/sandbox.h"
+#include "support/views.h"
+
+namespace gpuscope::testing {
+namespace {
+
+using nlohmann::json;
+using ::testing::SizeIs;
+
+// Devices, and whether llama.cpp may use CUDA graphs.
+class Llama : public ::testing::TestWithParam<std::tuple<int, bool>> {};
+
+TEST_P(Llama, RecordYieldsExactlyWhatTheSimulatorCounted) {
+  const std::string llama(absl::NullSafeStringView(std::getenv("GPUSCOPE_TEST_LLAMA")));
+  if (llama.empty()) GTEST_SKIP() << "GPUSCOPE_TEST_LLAMA is not set";
+  const auto [devices, graphs] = GetParam();
+  Environment settings = OnSimulator({{"GPUSCOPE_SIM_DEVICES", std::to_string(devices)}});
+  if (!graphs) settings["GGML_CUDA_DISABLE_GRAPHS"] = "1";
+  Sandbox sandbox;
+  const Outcome run = sandbox.Gpuscope({"record", "--", llama + "/bin/llama-bench", "-m",
+                                        llama + "/tiny.gguf", "-p", "512", "-n", "128", "-r", "1"},
+                                       settings);
+  ASSERT_EQ(run.exit_status, 0) << run.err;
+
+  ExpectSameWorkAsLog(sandbox.LoadOnlyTrace(), sandbox.SimulatorLog());
+  // If it fell back to the CPU it would still exit with 0.
+  const json report = sandbox.Report();
+  EXPECT_GT(report["counts"]["kernel"], 128 * 50);
+  EXPECT_EQ(report["graph_operations"] > 0, graphs);
+  ASSERT_THAT(report["devices"], SizeIs(devices));
+  for (const json& device : report["devices"]) EXPECT_GT(device["operations"], 128);
+}
+
+INSTANTIATE_TEST_SUITE_P(Bench, Llama,
+                         ::testing::Combine(::testing::Values(1, 2), ::testing::Bool()));
+
+}  // namespace
+}  // namespace gpuscope::testing

@@ -1,0 +1,79 @@
+#include <gmock/gmock.h>
+
+#include <map>
+
+#include "base/settings.h"
+
+namespace gpuscope::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::StartsWith;
+
+base::Settings Read(std::map<std::string, std::string> variables) {
+  variables.emplace("GPUSCOPE", "1");
+  return base::ReadSettings([&](const char* name) {
+    const auto found = variables.find(name);
+    return found == variables.end() ? nullptr : found->second.c_str();
+  });
+}
+
+TEST(Settings, TheSwitchTakesWhatPeopleType) {
+  for (const char* on : {"1", "true", "TRUE", " on", "Yes\r\n", "\"1\"", "' 1 '"}) {
+    EXPECT_EQ(Read({{"GPUSCOPE", on}}).mode, base::Mode::kWholeRun) << on;
+  }
+  for (const char* off : {"", " ", "0", "False", "OFF", "no"}) {
+    const base::Settings settings =
+        Read({{"GPUSCOPE", off}, {"GPUSCOPE_MEMORY", "ignored when off"}});
+    EXPECT_EQ(settings.mode, base::Mode::kOff) << off;
+    EXPECT_THAT(settings.problems, IsEmpty());
+  }
+  EXPECT_EQ(Read({{"GPUSCOPE", "Manual "}}).mode, base::Mode::kManual);
+}
+
+TEST(Settings, SizesTimesAndFormatsTakeWhatPeopleType) {
+  for (const char* size :
+       {"512MiB", "512 mb", "512M", "512Mi", "0.5GiB", "524288k", "536870912", "536870912B"}) {
+    EXPECT_EQ(Read({{"GPUSCOPE_MEMORY", size}}).memory_bytes, 512U << 20) << size;
+  }
+  for (const char* time : {"90s", "90 S", "1m30s", "1.5m", "90000ms"}) {
+    EXPECT_EQ(Read({{"GPUSCOPE_DELAY", time}}).delay_ns, 90'000'000'000) << time;
+  }
+  const base::Settings both = Read({{"GPUSCOPE_FORMAT", "JSON, pb,"}});
+  EXPECT_TRUE(both.write_json);
+  EXPECT_THAT(both.problems, IsEmpty());
+  EXPECT_FALSE(Read({{"GPUSCOPE_FORMAT", " pb"}}).write_json);
+}
+
+TEST(Settings, ABadValueKeepsTheDefaultAndIsNamedWithWhatIsAccepted) {
+  const std::multimap<std::string, std::string> bad = {
+      {"GPUSCOPE_MEMORY", "64"},   {"GPUSCOPE_MEMORY", "-1G"},    {"GPUSCOPE_MEMORY", "nan"},
+      {"GPUSCOPE_MEMORY", "1e30"}, {"GPUSCOPE_MEMORY", "1,5G"},   {"GPUSCOPE_MEMORY", "b"},
+      {"GPUSCOPE_DELAY", "30"},    {"GPUSCOPE_DELAY", "-1s"},     {"GPUSCOPE_DELAY", "inf"},
+      {"GPUSCOPE_FORMAT", "json"}, {"GPUSCOPE_FORMAT", "pb,xml"}, {"GPUSCOPE_API_CALLS", "some"}};
+  for (const auto& [variable, value] : bad) {
+    const base::Settings settings = Read({{variable, value}});
+    EXPECT_THAT(settings.problems, ElementsAre(AllOf(StartsWith(variable), HasSubstr(value),
+                                                     HasSubstr("accepted: "))));
+    EXPECT_EQ(settings.memory_bytes, 64U << 20);
+    EXPECT_EQ(settings.delay_ns, 0);
+    EXPECT_TRUE(settings.write_json);
+  }
+}
+
+TEST(Settings, AFolderKeepsItsCaseAndInnerSpaces) {
+  EXPECT_EQ(Read({{"GPUSCOPE_OUTPUT", " \"My Traces\"\r"}}).output_folder, "My Traces");
+  EXPECT_EQ(Read({{"GPUSCOPE_OUTPUT", "~/t"}, {"HOME", "/home/u"}}).output_folder, "/home/u/t");
+}
+
+TEST(Settings, TheInnermostLauncherGivesTheRank) {
+  EXPECT_EQ(Read({}).rank, std::nullopt);
+  EXPECT_EQ(Read({{"SLURM_PROCID", "1"}, {"RANK", "9"}}).rank, 9U);
+  EXPECT_EQ(Read({{"SLURM_PROCID", "1"}, {"RANK", "captain"}}).rank, 1U);
+}
+
+}  // namespace
+}  // namespace gpuscope::testing
