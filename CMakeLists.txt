@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(gpuscope VERSION 0.1.0 DESCRIPTION "An in-process CUDA profiler" LANGUAGES C CXX)
 
 option(GPUSCOPE_BUILD_TESTS "Build the tests, the simulator and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(GPUSCOPE_BUILD_FUZZERS "Build the libFuzzer targets; needs clang" OFF)
 option(GPUSCOPE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 set(GPUSCOPE_SANITIZE "" CACHE STRING "The value of -fsanitize=, such as address,undefined")
 
@@ -14,7 +15,9 @@ add_subdirectory(proto)
 add_subdirectory(lib)
 include(cmake/Install.cmake)
 
-if(GPUSCOPE_BUILD_TESTS)
+if(GPUSCOPE_BUILD_FUZZERS)
+  add_subdirectory(tests/fuzz)
+elseif(GPUSCOPE_BUILD_TESTS)
   include(cmake/CudaPrograms.cmake)
   enable_testing()
   add_subdirectory(examples)

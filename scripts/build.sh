@@ -57,7 +57,7 @@ build_and_stage() {
 
 fetch_llama() {
   local python
-  python=$(need_venv llama)/bin/python
+  python=$(need_venv conda)/bin/python
   say "installing llama.cpp from conda-forge"
   "$python" scripts/install_conda_package.py 'llama.cpp ==7700 cuda130*' "$1"
   "$python" tests/sim/make_tiny_llama.py "$1/tiny.gguf"

@@ -18,21 +18,36 @@ target_link_libraries(disabled PRIVATE gpuscope_warnings)
 target_link_options(disabled PRIVATE LINKER:-z,defs)
 
 add_executable(host_scenarios programs/api_scenarios.cc programs/c_interface.c
-  programs/nvtx_scenarios.cc programs/scope_path_scenarios.cc)
+  programs/faulty_system.cc programs/host_life_scenarios.cc programs/nvtx_scenarios.cc
+  programs/overload_scenarios.cc programs/scope_path_scenarios.cc)
 target_link_libraries(host_scenarios PRIVATE scenario gpuscope::gpuscope disabled)
 
 add_executable(cuda_scenarios programs/cuda_work.cu programs/work_scenarios.cc)
+target_sources(cuda_scenarios PRIVATE programs/fork_scenarios.cc programs/gpu_life_scenarios.cc)
 target_link_libraries(cuda_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
 set_target_properties(cuda_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
 
+# These two do not link the library.
+add_executable(unlinked_scenarios programs/cuda_work.cu programs/fork_scenarios.cc
+  programs/plugin_scenarios.cc)
+target_link_libraries(unlinked_scenarios PRIVATE scenario sim_cudart)
+set_target_properties(unlinked_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
 add_library(other_nvtx_tool MODULE programs/other_nvtx_tool.cc)
 target_link_libraries(other_nvtx_tool PRIVATE gpuscope_warnings gpuscope_cuda_headers)
+
+add_library(plugin MODULE programs/plugin.cc)
+target_link_libraries(plugin PRIVATE gpuscope::gpuscope gpuscope_warnings)
+
+# Built for real by the interop tests and the fuzz preset; listed here for clang-tidy and editors.
+add_library(built_elsewhere OBJECT EXCLUDE_FROM_ALL interop/protobuf_host.cc fuzz/chunk_fuzzer.cc
+  fuzz/file_fuzzer.cc fuzz/text_fuzzer.cc fuzz/write_seeds.cc)
+target_link_libraries(built_elsewhere PRIVATE test_support)
 
 add_library(driver_without_gpu SHARED programs/driver_without_gpu.cc)
 set_target_properties(driver_without_gpu PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY driver_without_gpu)
 
-add_library(test_support STATIC support/sandbox.cc support/views.cc)
+add_library(test_support STATIC support/random_chunk.cc support/sandbox.cc support/views.cc)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpuscope_report gpuscope_warnings GTest::gmock
   GTest::gtest_main)
@@ -49,7 +64,7 @@ file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/*_test.cc)
 gpuscope_tests(e2e_tests ${e2e_sources})
 target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_REAL_CUPTI="${GPUSCOPE_REAL_CUPTI}")
 add_dependencies(e2e_tests gpuscope_program gpuscope_sim decode host_scenarios cuda_scenarios
-  other_nvtx_tool driver_without_gpu)
+  other_nvtx_tool driver_without_gpu plugin unlinked_scenarios)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*/*_test.cc)
 gpuscope_tests(unit_tests ${unit_sources})

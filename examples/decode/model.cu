@@ -98,7 +98,6 @@ std::vector<int> Model::Generate(const std::vector<int>& prompt, int count) {
     if (forward == nullptr) forward = CaptureForward(prompt_tokens);
     Check(cudaGraphLaunch(forward, compute_));
     Check(cudaEventRecord(token_ready_, compute_));
-    gpuscope::Counter("position", position);
 
     GPUSCOPE("download");
     Check(cudaStreamWaitEvent(download_, token_ready_));

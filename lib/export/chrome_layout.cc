@@ -145,7 +145,12 @@ class LayoutBuilder {
         Add(records_.operations[row], SliceKind::kOperation, row);
       FinishTrack(pid, 0, name, Lanes::kFlat);
     }
-    for (const uint32_t row : device.waits) Add(trace_.waits[row].sync, SliceKind::kWait, row);
+    for (const uint32_t row : device.waits) {
+      // It holds nobody up, and Holistic Trace Analysis would count its duration as kernel time.
+      const format::Sync& sync = trace_.waits[row].sync;
+      const bool is_instant = sync.kind == pb::SYNC_STREAM_WAIT_EVENT;
+      Add({sync.start_ns, is_instant ? 0 : sync.duration_ns}, SliceKind::kWait, row);
+    }
     FinishTrack(pid, 0, "syncs", Lanes::kFlat);
   }
 

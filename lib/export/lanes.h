@@ -3,6 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <queue>
+#include <utility>
 #include <vector>
 
 #include "format/records.h"
@@ -14,22 +17,31 @@ class Lanes {
   enum Nesting { kFlat, kNested };
   explicit Lanes(Nesting nesting) : nesting_(nesting) {}
 
-  // The first lane that has room. Give slices in order of start, longer first.
+  // The first lane that has room; only lane 0 nests. Give slices in order of start, longer first.
   size_t Place(const format::Interval& slice) {
-    size_t lane = 0;
-    for (; lane < open_ends_.size(); ++lane) {
-      std::vector<int64_t>& ends = open_ends_[lane];
-      while (!ends.empty() && ends.back() <= slice.start_ns) ends.pop_back();
-      if (ends.empty() || (nesting_ == kNested && slice.end_ns() <= ends.back())) break;
+    while (!open_ends_.empty() && open_ends_.back() <= slice.start_ns) open_ends_.pop_back();
+    if (open_ends_.empty() || (nesting_ == kNested && slice.end_ns() <= open_ends_.back())) {
+      open_ends_.push_back(slice.end_ns());
+      return 0;
     }
-    if (lane == open_ends_.size()) open_ends_.emplace_back();
-    open_ends_[lane].push_back(slice.end_ns());
+    for (; !busy_.empty() && busy_.top().first <= slice.start_ns; busy_.pop()) {
+      free_.push(busy_.top().second);
+    }
+    if (free_.empty()) free_.push(busy_.size() + 1);
+    const size_t lane = free_.top();
+    free_.pop();
+    busy_.emplace(slice.end_ns(), lane);
     return lane;
   }
 
  private:
+  template <class T>
+  using SmallestFirst = std::priority_queue<T, std::vector<T>, std::greater<>>;
+
   const Nesting nesting_;
-  std::vector<std::vector<int64_t>> open_ends_;  // by lane, outermost first
+  std::vector<int64_t> open_ends_;                  // of lane 0, outermost first
+  SmallestFirst<std::pair<int64_t, size_t>> busy_;  // the other lanes, by when they come free
+  SmallestFirst<size_t> free_;
 };
 
 }  // namespace gpuscope::exporter

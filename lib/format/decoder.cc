@@ -155,7 +155,7 @@ class RecordsDecoder {
   bool valid_ = true;
 };
 
-absl::StatusOr<std::string> Decompress(const std::string& packed) {
+absl::StatusOr<std::string> Decompress(const std::string& packed, size_t& unpacked_bytes) {
   constexpr size_t kDescriptorOffset = 4;
   constexpr char kHasChecksum = 0x04;
   // The error codes are huge numbers too.
@@ -163,6 +163,7 @@ absl::StatusOr<std::string> Decompress(const std::string& packed) {
   if (size > kMaxChunkBytes || (packed[kDescriptorOffset] & kHasChecksum) == 0) {
     return absl::DataLossError("a chunk's header is damaged, or claims over 32 MiB");
   }
+  unpacked_bytes += size;
   std::string plain(size, '\0');
   if (ZSTD_decompress(plain.data(), plain.size(), packed.data(), packed.size()) != size) {
     return absl::DataLossError("a chunk fails its checksum");
@@ -172,13 +173,13 @@ absl::StatusOr<std::string> Decompress(const std::string& packed) {
 
 }  // namespace
 
-absl::StatusOr<DecodedFrame> DecodeFrame(absl::string_view bytes) {
+absl::StatusOr<DecodedFrame> DecodeFrame(absl::string_view bytes, size_t& unpacked_bytes) {
   pb::Frame frame;
   if (!frame.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
       frame.magic() != kMagic) {
     return absl::DataLossError("a frame is damaged");
   }
-  const absl::StatusOr<std::string> plain = Decompress(frame.zstd_chunk());
+  const absl::StatusOr<std::string> plain = Decompress(frame.zstd_chunk(), unpacked_bytes);
   if (!plain.ok()) return plain.status();
   pb::Chunk message;
   if (!message.ParseFromString(*plain)) return absl::DataLossError("a chunk does not parse");
@@ -189,7 +190,6 @@ absl::StatusOr<DecodedFrame> DecodeFrame(absl::string_view bytes) {
   }
   DecodedFrame decoded;
   decoded.sequence = message.sequence();
-  decoded.plain_bytes = plain->size();
   Chunk& chunk = decoded.chunk;
   chunk.state.Swap(message.mutable_state());
   if (frame.sequence() != message.sequence() || !IsTime(chunk.state.start_ns()) ||

@@ -12,10 +12,10 @@ namespace gpuscope::format {
 struct DecodedFrame {
   Chunk chunk;
   uint64_t sequence = 0;
-  size_t plain_bytes = 0;  // the chunk's size before compression
 };
 
 // `bytes` is a serialized pb::Frame. Damage gives DataLoss; a later format gives Unimplemented.
-absl::StatusOr<DecodedFrame> DecodeFrame(absl::string_view bytes);
+// Either way, what it unpacked is added to `unpacked_bytes`.
+absl::StatusOr<DecodedFrame> DecodeFrame(absl::string_view bytes, size_t& unpacked_bytes);
 
 }  // namespace gpuscope::format

@@ -66,8 +66,8 @@ absl::StatusOr<ReadSummary> ReadChunks(absl::string_view file,
       ++at;
       continue;
     }
-    absl::StatusOr<DecodedFrame> frame = DecodeFrame(file.substr(at, *size));
-    work_bytes += *size + (frame.ok() ? frame->plain_bytes : 0);
+    absl::StatusOr<DecodedFrame> frame = DecodeFrame(file.substr(at, *size), work_bytes);
+    work_bytes += *size;
     if (work_bytes > kExpansionAllowanceBytes + kMaxExpansion * file.size()) {
       return absl::ResourceExhaustedError(
           absl::StrCat("it unpacks to over ", kMaxExpansion, " times its size, as no trace does"));

@@ -45,6 +45,25 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   }
 }
 
+// A report spells out every path, so a few long names nested deeply could fill any memory.
+absl::Status CheckNesting(const format::Records& records) {
+  constexpr uint32_t kMaxDepth = 4096;
+  constexpr uint64_t kMaxSpelledBytes = uint64_t{1} << 30;
+  std::vector<uint32_t> depths(records.paths.size());
+  std::vector<uint64_t> bytes(records.paths.size());
+  uint64_t total_bytes = 0;
+  for (uint32_t id = 1; id < records.paths.size(); ++id) {
+    const format::Path& path = records.paths[id];
+    depths[id] = depths[path.parent] + 1;
+    total_bytes += bytes[id] = bytes[path.parent] + records.strings[path.name].size() + 1;
+    if (depths[id] > kMaxDepth || total_bytes > kMaxSpelledBytes) {
+      return absl::ResourceExhaustedError(
+          "its scopes are over the limit of 4096 levels, or of 1 GiB of path names");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<std::string>> TracesInFolder(const std::string& folder) {
   std::vector<std::string> files;
   std::error_code error;
@@ -76,10 +95,13 @@ absl::StatusOr<Trace> ParseTrace(absl::string_view file) {
       });
   if (!summary.ok()) return summary.status();
   format::CopyAll(last.open_scopes, records);
+  if (absl::Status status = CheckNesting(records); !status.ok()) return status;
   const bool finished = last.state.finished();
   const Window window{last.state.start_ns(), finished ? last.state.until_ns() : format::kMaxTimeNs};
   MemoryLedger ledger;
   Trace trace = BuildTrace(std::move(last.state), std::move(records), window, ledger);
+  // Joining adds the paths of the scopes themselves.
+  if (absl::Status status = CheckNesting(trace.records); !status.ok()) return status;
   const auto add_loss = [&](base::Loss loss, uint64_t count) {
     if (count > 0) trace.losses[std::string(base::LossName(loss))] += count;
   };

@@ -128,18 +128,24 @@ void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Progr
   const bool beats =
       !capture.stopped() && (capture.files != nullptr || !chunk_.open_scopes.scopes.empty());
   if (!finishes && !has_news && !beats) return;
-  if (finishes && !progress.last && progress.settled_ns <= capture.stop_ns) {
-    const int64_t from_ns = std::max(progress.settled_ns, capture.start_ns);
-    chunk_.records.losses.push_back(
-        {{from_ns, capture.stop_ns - from_ns},
-         1,
-         chunk_.records.strings.Intern(base::LossName(base::Loss::kCuptiBufferWithheld))});
+  const int64_t until_ns =
+      std::clamp(finishes && capture.stopped() ? capture.stop_ns : progress.until_ns,
+                 capture.start_ns, capture.stop_ns);
+  const auto add_loss = [&](base::Loss loss, uint64_t count, int64_t from_ns) {
+    if (count == 0) return;
+    from_ns = std::clamp(from_ns, capture.start_ns, until_ns);
+    chunk_.records.losses.push_back({{from_ns, until_ns - from_ns},
+                                     count,
+                                     chunk_.records.strings.Intern(base::LossName(loss))});
+  };
+  add_loss(base::Loss::kUnfinishedWork, chunk_.records.unfinished.size(), until_ns);
+  if (finishes && capture.stopped() && progress.settled_ns <= capture.stop_ns) {
+    add_loss(base::Loss::kCuptiBufferWithheld, 1, progress.settled_ns);
   }
   chunk_.state = shared;
   chunk_.state.set_capture(capture.number);
   chunk_.state.set_start_ns(capture.start_ns);
-  const int64_t until_ns = finishes && capture.stopped() ? capture.stop_ns : progress.until_ns;
-  chunk_.state.set_until_ns(std::clamp(until_ns, capture.start_ns, capture.stop_ns));
+  chunk_.state.set_until_ns(until_ns);
   chunk_.state.set_finished(finishes);
   if (capture.files == nullptr) capture.files = std::make_unique<CaptureFiles>(output_);
   capture.files->Write(chunk_, progress.settled_ns);

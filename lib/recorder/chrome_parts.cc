@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/files.h"
+#include "base/clock.h"
 #include "export/chrome.h"
 #include "format/copier.h"
 
@@ -151,6 +151,9 @@ absl::Status ChromeParts::WriteFile(const model::Trace& trace) {
   if (!created.ok()) return created.status();
   base::OutputFile& file = **created;
   absl::Status status = exporter::WriteChromeTrace({&trace, 1}, [&](absl::string_view bytes) {
+    if (base::MonotonicNs() > output_.json_deadline_ns) {
+      return absl::DeadlineExceededError("out of time at exit; `gpuscope export` makes it all");
+    }
     if (output_.HasRoomForJson(file.size_bytes() + bytes.size())) return file.Append(bytes);
     return absl::ResourceExhaustedError("it used up its share of GPUSCOPE_DISK");
   });

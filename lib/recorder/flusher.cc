@@ -73,7 +73,7 @@ void Flusher::RunPass(bool asked, bool last) {
   CollectLosses();
 
   until_ticks_ = last ? batch_.clock.latest().ticks : pass_ticks;
-  settled_ticks_ = cupti_.usable() ? cupti_.buffers().SettledTicks(pass_ticks) : pass_ticks;
+  settled_ticks_ = cupti_.failed() ? pass_ticks : cupti_.buffers().SettledTicks(pass_ticks);
   last_ = last;
   if (!batch_.clock.in_use() && !last && !schedule_.AnyAwaitingRecords()) return;
   FollowSchedule();

@@ -31,6 +31,10 @@ class Flusher {
   // For other threads. Each returns false if its wait ran out.
   bool WriteNow(int64_t patience_ns) { return mailbox_.AskAndWait(patience_ns); }
   bool Finish(int64_t patience_ns);
+  // From now on, JSON is given up if it takes longer than this.
+  void LimitJson(int64_t patience_ns) {
+    output_.json_deadline_ns = base::MonotonicNs() + patience_ns;
+  }
 
  private:
   void RunPass(bool asked, bool last);

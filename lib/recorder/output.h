@@ -1,6 +1,7 @@
 // What all of a process's captures share: the folder, the numbering and the disk quota.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -33,6 +34,9 @@ class Output {
   const Budget budget;
   format::Encoder encoder;
   uint64_t used_bytes = 0;
+  // Monotonic; set by the exiting thread. JSON is given up then, to leave time for the protobuf
+  // file.
+  std::atomic<int64_t> json_deadline_ns{INT64_MAX};
 
  private:
   const std::string stem_;

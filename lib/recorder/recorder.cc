@@ -92,6 +92,7 @@ void Recorder::FinishGpu() {
   const uint64_t exit_ticks = base::Ticks();
   controller_.FinishGpu(3 * kSecondNs);
   // Reading the buffers takes CUPTI calls, which are not safe once exit has gone further.
+  flusher_.LimitJson(2 * kSecondNs);
   if (cupti_.usable()) flusher_.WriteNow(3 * kSecondNs);
   cupti_.Close();
   pool_.losses.Add(base::Loss::kCuptiBufferWithheld, cupti_.buffers().UnreadSince(exit_ticks));
@@ -99,6 +100,7 @@ void Recorder::FinishGpu() {
 
 void Recorder::FinishFiles() {
   FinishGpu();
+  flusher_.LimitJson(3 * kSecondNs);
   if (!flusher_.Finish(4 * kSecondNs)) {
     base::Notice("gave up waiting for the disk at exit; the trace may be cut short");
   } else if (!ever_started_) {

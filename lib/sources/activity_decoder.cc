@@ -76,7 +76,6 @@ void ActivityDecoder::Decode(const ReturnedBuffer& buffer) {
     if (format::Sync& sync = batch_.records.syncs[i]; sync.start_ns == 0) sync.start_ns = first_ns;
   }
   batch_.AddLoss(Loss::kInvalidTimestamps, progress_.invalid, first_ns, last_ns);
-  batch_.AddLoss(Loss::kUnfinishedWork, progress_.unfinished, last_ns, now_ns);
   if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) {
     batch_.AddLoss(Loss::kCuptiBufferUnreadable, 1, first_ns, now_ns);
   }
@@ -147,7 +146,6 @@ void ActivityDecoder::AddOperation(const Record& record, format::Shape shape,
   operation.correlation = batch_.correlations.Widen(correlation);
   operation.graph = record.graphId;
   operation.graph_node = record.graphNodeId;
-  progress_.unfinished += unfinished ? 1 : 0;
   (unfinished ? batch_.records.unfinished : batch_.records.operations).push_back(operation);
 }
 

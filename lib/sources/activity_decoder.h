@@ -59,7 +59,6 @@ class ActivityDecoder {
     int64_t first_ns = format::kMaxTimeNs;
     int64_t last_ns = 0;
     uint64_t invalid = 0;
-    uint64_t unfinished = 0;
   } progress_;
   std::array<std::vector<uint32_t>, 2> call_names_;  // strings of the batch, like a CallTable
 };

@@ -23,9 +23,10 @@ COMPLAINTS = """select name, value from stats where value > 0
 WRONGLY_NESTED = """select c.name from slice c join slice p on c.parent_id = p.id
                     where p.dur >= 0 and c.ts + c.dur > p.ts + p.dur + 1"""
 UNFINISHED = "select name from slice where dur < 0"
+# Version 52 turns an arrow round if the kernel seems to start before its call.
 WRONG_ARROWS = """select i.name from flow
                   join slice o on o.id = slice_out join slice i on i.id = slice_in
-                  where o.category not in ('cuda_runtime', 'cuda_driver')
+                  where (o.category glob 'cuda_*') = (i.category glob 'cuda_*')
                   or extract_arg(o.arg_set_id, 'args.correlation')
                      is not extract_arg(i.arg_set_id, 'args.correlation')"""
 KERNELS = "select ts, dur from slice where category = 'kernel' order by ts"

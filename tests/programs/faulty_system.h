@@ -1,0 +1,9 @@
+// A disk that misbehaves for the library's flusher only. With the variable FAKE_PID set, getpid
+// also answers as in a container.
+#pragma once
+
+enum class Disk { kSound, kSlow, kStalled, kFull };
+void SetDisk(Disk disk);
+
+// Waits until the flusher has run into the stalled or full disk.
+void AwaitDiskFault();

@@ -1,0 +1,4 @@
+// A library that links gpuscope, for a host that does not.
+#include <gpuscope/gpuscope.h>
+
+extern "C" void RunPlugin() { GPUSCOPE("in plugin", "key", "value"); }
