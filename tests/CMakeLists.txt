@@ -23,7 +23,8 @@ add_executable(host_scenarios programs/api_scenarios.cc programs/c_interface.c
 target_link_libraries(host_scenarios PRIVATE scenario gpuscope::gpuscope disabled)
 
 add_executable(cuda_scenarios programs/cuda_work.cu programs/work_scenarios.cc)
-target_sources(cuda_scenarios PRIVATE programs/fork_scenarios.cc programs/gpu_life_scenarios.cc)
+target_sources(cuda_scenarios PRIVATE programs/faulty_system.cc programs/fork_scenarios.cc
+  programs/gpu_life_scenarios.cc)
 target_link_libraries(cuda_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
 set_target_properties(cuda_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
 

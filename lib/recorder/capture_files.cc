@@ -23,16 +23,15 @@ absl::Status CaptureFiles::Append(format::Chunk& chunk, bool only_state) {
     total.set_reason(reason);
     total.set_count(count);
   }
-  std::vector<format::Loss>& loss_rows = chunk.records.losses;
-  const size_t own_loss_rows = loss_rows.size();
+  // Drawn in the timeline. Its count is already in the totals.
   if (unwritten_events_ > 0) {
     const int64_t from_ns = std::max(written_until_ns_, chunk.state.start_ns());
-    loss_rows.push_back({{from_ns, std::max(chunk.state.until_ns() - from_ns, int64_t{0})},
-                         unwritten_events_,
-                         chunk.records.strings.Intern(base::LossName(unwritten_reason_))});
+    chunk.records.losses.push_back(
+        {{from_ns, std::max(chunk.state.until_ns() - from_ns, int64_t{0})},
+         unwritten_events_,
+         chunk.records.strings.Intern(base::LossName(unwritten_reason_))});
   }
   const absl::StatusOr<std::string> bytes = output_.encoder.Encode(chunk, sequence_);
-  loss_rows.resize(own_loss_rows);
   if (!bytes.ok()) return bytes.status();
   const uint64_t spare_bytes = only_state ? 0 : kLastWordsBytes;
   if (!output_.HasRoomForTrace(bytes->size() + spare_bytes)) {

@@ -96,10 +96,17 @@ TEST_F(Overload, AStalledDiskHoldsUpNeitherScopesNorStopNorExit) {
   EXPECT_THAT(trace.losses, ElementsAre(Key("cut_short")));
 }
 
+TEST_F(Overload, AStalledDiskDoesNotHoldUpLaunchesAndTheirLossIsCounted) {
+  run_ = sandbox_.Trace(CudaScenario("launch_on_stalled_disk"),
+                        OnSimulator({{"GPUSCOPE_MEMORY", "8MiB"}, {"GPUSCOPE_FORMAT", "pb"}}));
+  EXPECT_THAT(sandbox_.LoadOnlyTrace().losses, ElementsAre(Pair("cupti_dropped", Gt(0U))));
+}
+
 TEST_F(Overload, WhatAFullDiskRefusesIsCountedAndWritingResumes) {
   const model::Trace trace = TraceAndBalance("disk_fills_and_recovers", 0, 700);
   EXPECT_THAT(trace.losses, ElementsAre(Pair("disk_write_failed", 200)));
   EXPECT_THAT(trace.records.losses, SizeIs(1));
+  EXPECT_THAT(EventsIn(ReadJson(sandbox_.Files(".json").at(0)), "gpuscope_loss"), SizeIs(1));
   EXPECT_THAT(Lines(run_.err), Contains(HasSubstr("No space left")).Times(1));
 }
 

@@ -71,7 +71,7 @@ def test_example_has_named_tracks(check, record):
         """select distinct process_name p, thread_name t from (
              select process.name process_name, thread.name thread_name from thread
              join process using (upid) join thread_track using (utid))""",
-        """select process.name p, t.name t from process_counter_track t join process using (upid)""",
+        "select process.name p, t.name t from process_counter_track t join process using (upid)",
     )
     assert {("decode", "worker 0"), ("decode", "worker 1")} <= set(tracks)
     for device in ("GPU 0 (Simulated GPU)", "GPU 1 (Simulated GPU)"):

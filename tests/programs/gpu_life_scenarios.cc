@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "programs/cuda_work.h"
+#include "programs/faulty_system.h"
 #include "programs/scenario.h"
 
 // Argument: how. One kernel has finished, and one is still running on each of two devices.
@@ -42,6 +43,17 @@ SCENARIO(kernel_never_ends) {
   Spin(3'600'000'000'000, NewStream());
   gpuscope::Stop();
   std::puts("stopped");
+}
+
+// The disk comes back only after the launches and the stop have returned.
+SCENARIO(launch_on_stalled_disk) {
+  GPUSCOPE("main");
+  SetDisk(Disk::kStalled);
+  AwaitDiskFault();
+  for (int i = 0; i < 30'000; ++i) Spin(100);
+  Check(cudaDeviceSynchronize());
+  gpuscope::Stop();
+  SetDisk(Disk::kSound);
 }
 
 // Prints what the library must not change.
