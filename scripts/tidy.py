@@ -75,7 +75,9 @@ def main(build: Path, passed: Path) -> int:
             flags = clang_flags(entry["command"], source, Path(entry["directory"]))
             flags_by_source.setdefault(source, flags)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda item: passes(*item, passed), flags_by_source.items()))
+        results = list(
+            pool.map(lambda file: passes(file, flags_by_source[file], passed), flags_by_source)
+        )
     print(f"clang-tidy: {results.count(True)} of {len(results)} files are clean")
     return 0 if results and all(results) else 1
 
