@@ -70,7 +70,7 @@ sim_library(sim_cublas cublas 13 "${sim_dir}" EXPORT cublas* SOURCES cublas/cubl
 target_link_libraries(sim_cublas PUBLIC sim_cudart)
 
 add_library(sim_cupti_objects OBJECT cupti/activity_api.cc cupti/buffers.cc cupti/callback_api.cc
-            cupti/identity_api.cc cupti/release.cc cupti/tracer.cc)
+            cupti/faults.cc cupti/identity_api.cc cupti/release.cc cupti/tracer.cc)
 set_target_properties(sim_cupti_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET default)
 target_link_libraries(sim_cupti_objects PUBLIC sim_headers)
@@ -84,7 +84,7 @@ function(sim_cupti_release target release folder)
   sim_library(${target} cupti ${major} "${folder}" EXPORT cupti* HIDE ${ARGN}
               SOURCES cupti/built_release.cc)
   target_compile_definitions(${target} PRIVATE SIM_CUPTI_RELEASE="${release}")
-  target_link_libraries(${target} PRIVATE sim_cupti_objects PUBLIC sim_cuda)
+  target_link_libraries(${target} PRIVATE sim_cupti_objects ${CMAKE_DL_LIBS} PUBLIC sim_cuda)
   add_dependencies(gpuscope_sim ${target})
 endfunction()
 
@@ -96,7 +96,7 @@ set(sim_lacks_12.8 ${sim_lacks_12.9})
 set(sim_lacks_12.6 ${sim_lacks_12.8} cuptiActivityEnableAllSyncRecords)
 set(sim_lacks_12.1 ${sim_lacks_12.6} cuptiActivityEnableDriverApi cuptiActivityEnableRuntimeApi
                    cuptiGetGraphExecId)
-foreach(release 12.1 12.6 12.8 12.9 13.2)
+foreach(release 12.1 12.6 12.8 12.9 13.2 13.5)
   set(folder "${sim_dir}/cupti-${release}")
   sim_cupti_release(sim_cupti_${release} ${release} "${folder}" ${sim_lacks_${release}})
   file(MAKE_DIRECTORY "${folder}")

@@ -33,8 +33,9 @@ void CheckCaller(const ApiName& name) {
     case Callback::kNone:
       return;
     case Callback::kInjection:
-      if (WorksWithoutCuda(name) || name.base == "cuDeviceGetCount" ||
-          name.base == "cuCtxGetCurrent") {
+      if (GetSettings().injection_may_probe &&
+          (WorksWithoutCuda(name) || name.base == "cuDeviceGetCount" ||
+           name.base == "cuCtxGetCurrent")) {
         return;
       }
       Abort(name.base + " was called from InitializeInjection, while CUDA is still starting");
@@ -113,7 +114,7 @@ CUresult RunCall(const CallSite& site, const std::function<CUresult()>& body) {
   const bool starts_cuda = site.domain == CUPTI_CB_DOMAIN_RUNTIME_API
                                ? !WorksWithoutCuda(name)
                                : site.id == CUPTI_DRIVER_TRACE_CBID_cuInit;
-  if (starts_cuda) StartCuda();
+  starts_cuda ? StartCuda() : StallBeforeStart();
 
   const Phase phase = GetPhase();
   if (phase == Phase::kRunning && DeviceCount() > 0) return RunTraced(site, name, body);

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <sstream>
 #include <string>
+#include <utility>
 
 #include "core/life_cycle.h"
 #include "core/publish.h"
@@ -42,6 +43,12 @@ CUpti_ActivityDevice5 DeviceRecord(uint32_t id, uint32_t physical_index, bool vi
   record.name = kDeviceName;
   record.uuid = DeviceUuid(physical_index);
   record.isCudaVisible = visible;
+  if (GetSettings().mig) {
+    // As before CUPTI 12.8: `uuid` is that of the GPU which the instances share.
+    record.isMigEnabled = 1;
+    record.gpuInstanceId = physical_index;
+    record.migUuid = std::exchange(record.uuid, DeviceUuid(kMaxDevices));
+  }
   record.globalMemorySize = kDeviceMemoryBytes;
   record.globalMemoryBandwidth = 1'000'000'000;  // In kB/s.
   record.l2CacheSize = DeviceAttribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
@@ -69,13 +76,18 @@ void EmitDevices(Transaction& machine) {
     visible[device.physical_index] = true;
     machine.Defer([&device] { Emit(DeviceRecord(device.ordinal, device.physical_index, true)); });
   }
-  // How hidden devices are numbered is not documented. Here their ids can clash with ordinals.
+  // How hidden devices are numbered is not documented. By default their ids can clash with
+  // ordinals.
+  uint32_t next_id = device_count;
   for (uint32_t index = 0; index < installed; ++index) {
-    if (!visible[index]) machine.Defer([index] { Emit(DeviceRecord(index, index, false)); });
+    if (visible[index]) continue;
+    const uint32_t id = GetSettings().hidden_devices_come_last ? next_id++ : index;
+    machine.Defer([id, index] { Emit(DeviceRecord(id, index, false)); });
   }
 }
 
 void EmitContext(Transaction& machine, const Device& device) {
+  if (!GetSettings().context_records) return;
   CUpti_ActivityContext3 record{};
   record.kind = CUPTI_ACTIVITY_KIND_CONTEXT;
   record.contextId = device.context_id;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/publish.h"
+#include "core/settings.h"
 #include "core/streams.h"
 
 namespace sim {
@@ -31,6 +32,7 @@ CUpti_GraphData DescribeClone(Graph& clone, Graph& source, size_t position) {
 }
 
 void Notify(Transaction& machine, Graph& graph, CUpti_CallbackIdResource id, CUpti_GraphData data) {
+  if (!GetSettings().graph_callbacks) return;
   machine.Defer([context = graph.device->Context(), id, data]() mutable {
     NotifyResource(id, {context, {}, &data});
   });

@@ -68,8 +68,14 @@ void StartCuda() {
     if (!replaying) CreateDevices();
     phase = Phase::kRunning;
   }
-  EmitExisting(CUPTI_ACTIVITY_KIND_DEVICE);
+  if (!GetSettings().devices_only_on_dump) EmitExisting(CUPTI_ACTIVITY_KIND_DEVICE);
   NotifyResource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, {});
+}
+
+void StallBeforeStart() {
+  if (phase != Phase::kNew || GetSettings().probe_stall_ns == 0) return;
+  const std::lock_guard lock(start_mutex);
+  SleepUntil(NowNs() + GetSettings().probe_stall_ns);
 }
 
 void StartCudaForReplay() {

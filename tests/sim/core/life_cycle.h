@@ -15,6 +15,8 @@ Phase GetPhase();
 
 // Does nothing after the first call, which other threads wait for.
 void StartCuda();
+// A call that comes before CUDA has started can hold the lock that starting needs.
+void StallBeforeStart();
 
 // Starts CUDA with no devices of its own: the caller describes those of a recording.
 void StartCudaForReplay();

@@ -86,18 +86,30 @@ Settings Read() {
   out.log_path = in.Text("LOG");
   out.queue_depth = in.Number("QUEUE_DEPTH", 1024);
   out.move_limit_bytes = in.Number("MOVE_LIMIT_BYTES", 4 << 20);
+  out.driver_version = static_cast<int>(in.Number("DRIVER_VERSION", 13'000, 1, INT32_MAX));
+  out.mig = in.Choice("MIG", {"0", "1"}) == 1;
 
   out.cupti_release = in.Text("CUPTI");
+  out.real_cupti_path = in.Text("REAL_CUPTI");
+  out.shuffle_records = in.Choice("RECORD_ORDER", {"fifo", "shuffled"}) == 1;
   out.buffer_order = BufferOrder{in.Choice("BUFFER_ORDER", {"shuffled", "fifo", "reversed"})};
   out.buffer_delay_ns = in.Milliseconds("BUFFER_DELAY_MS", 20);
   out.flush_on_caller = in.Choice("FLUSH_THREAD", {"worker", "caller"}) == 1;
   out.forced_flush = ForcedFlush{in.Choice("FORCED_FLUSH", {"zero", "started", "blocks"})};
+  out.flush_extra = FlushExtra{in.Choice("FLUSH_EXTRA", {"none", "overhead", "empty"})};
   out.nested_records = in.Choice("NESTED_RECORDS", {"0", "1"}) == 1;
   out.chevrons_have_own_id =
       in.Choice("LAUNCH_ID", {"cudaLaunchKernel", "__cudaLaunchKernel"}) == 1;
   out.vmm_records = VmmRecords{in.Choice("VMM_RECORDS", {"none", "create", "map"})};
   out.pageable_upload_blocks = in.Choice("PAGEABLE_UPLOAD", {"returns", "blocks"}) == 1;
   out.injection_only_at_startup = in.Choice("INJECTION", {"always", "startup"}) == 1;
+  out.injection_may_probe = in.Choice("INJECTION_CALLS", {"probes", "none"}) == 0;
+  out.devices_only_on_dump = in.Choice("DEVICE_RECORDS", {"start", "dump"}) == 1;
+  out.hidden_devices_come_last = in.Choice("HIDDEN_IDS", {"physical", "last"}) == 1;
+  out.context_records = in.Choice("CONTEXT_RECORDS", {"1", "0"}) == 0;
+  out.graph_callbacks = in.Choice("GRAPH_CALLBACKS", {"1", "0"}) == 0;
+  out.finalize_spoils_names = in.Choice("NAMES", {"kept", "spoilt"}) == 1;
+  out.copy_count = in.Number("COPY_COUNT", 1, 1);
   if (const int64_t start_ns = in.Number("CLOCK_START_NS", -1); start_ns >= 0) {
     out.clock_start_ns = start_ns;
   }
@@ -106,6 +118,11 @@ Settings Read() {
 
   out.rival = in.Choice("RIVAL", {"0", "1"}) == 1;
   out.extra_dropped = in.Number("DROPPED", 0);
+  out.hold_records = in.Number("HOLD_RECORDS", 0);
+  out.enable_stall_ns = in.Milliseconds("ENABLE_STALL_MS", 0);
+  out.probe_stall_ns = in.Milliseconds("PROBE_STALL_MS", 0);
+  out.refused_kind = in.Number("REFUSED_KIND", 0);
+  out.stale_graph_ids = in.Choice("STALE_GRAPH_IDS", {"0", "1"}) == 1;
   out.fatal_after_records = in.Number("FATAL_AFTER_RECORDS", 0);
   out.clock_step_ns = in.Number("CLOCK_STEP_NS", 0, -kLargest);
   out.clock_step_after_kernels = in.Number("CLOCK_STEP_AFTER_KERNELS", 1, 1);

@@ -11,6 +11,7 @@ inline constexpr int kMaxDevices = 16;
 
 enum class BufferOrder { kShuffled, kFifo, kReversed };
 enum class ForcedFlush { kZeroTimes, kStartOnly, kBlocks };
+enum class FlushExtra { kNone, kOverheadRecord, kEmptyBuffer };
 enum class VmmRecords { kNone, kAtCreate, kAtMap };
 
 struct Settings {
@@ -19,23 +20,40 @@ struct Settings {
   std::string log_path;
   uint64_t queue_depth;
   uint64_t move_limit_bytes;
+  int driver_version;
+  bool mig;
 
   std::string cupti_release;  // Empty: the one that the loaded library was built as.
+  std::string real_cupti_path;
   BufferOrder buffer_order;
+  bool shuffle_records;
   uint64_t buffer_delay_ns;
   bool flush_on_caller;
   ForcedFlush forced_flush;
+  FlushExtra flush_extra;
   bool nested_records;
   bool chevrons_have_own_id;
   VmmRecords vmm_records;
   bool pageable_upload_blocks;
   bool injection_only_at_startup;
+  bool injection_may_probe;
+  bool devices_only_on_dump;
+  bool hidden_devices_come_last;
+  bool context_records;
+  bool graph_callbacks;
+  bool finalize_spoils_names;
+  uint64_t copy_count;
   std::optional<uint64_t> clock_start_ns;
   uint32_t first_correlation;
   uint64_t skew_ns;
 
   bool rival;
   uint64_t extra_dropped;
+  uint64_t hold_records;
+  uint64_t enable_stall_ns;
+  uint64_t probe_stall_ns;
+  int64_t refused_kind;  // 0: none.
+  bool stale_graph_ids;
   uint64_t fatal_after_records;  // 0: never.
   int64_t clock_step_ns;
   uint64_t clock_step_after_kernels;

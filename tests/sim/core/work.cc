@@ -102,7 +102,7 @@ uint64_t Run(Transaction& machine, const Copy& copy, const Placement& at) {
   }
   CUpti_ActivityMemcpy6 record{};
   record.runtimeCorrelationId = CurrentCall().runtime ? CurrentCall().correlation : 0;
-  record.copyCount = 1;
+  record.copyCount = GetSettings().copy_count;
   return RunCopy(machine, record, CUPTI_ACTIVITY_KIND_MEMCPY, copy, at);
 }
 

@@ -6,6 +6,7 @@
 #include "core/api_names.h"
 #include "core/devices.h"
 #include "core/life_cycle.h"
+#include "core/publish.h"
 #include "core/settings.h"
 #include "cupti/release.h"
 #include "cupti/tracer.h"
@@ -18,6 +19,10 @@ CUptiResult SetKind(Tracer& tracer, CUpti_ActivityKind kind, bool on) {
     return CUPTI_ERROR_INVALID_KIND;
   }
   if (RecordSize(kind) == 0) return on ? CUPTI_ERROR_NOT_COMPATIBLE : CUPTI_SUCCESS;
+  if (on && kind == GetSettings().refused_kind) return CUPTI_ERROR_NOT_COMPATIBLE;
+  // Kernel tracing is by far the slowest to start.
+  const uint64_t stall_ns = on ? GetSettings().enable_stall_ns : 0;
+  SleepUntil(NowNs() + (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? stall_ns : stall_ns / 50));
   tracer.SetKind(kind, on);
   return CUPTI_SUCCESS;
 }
@@ -105,7 +110,11 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   Tracer& tracer = EnterActivity(__func__);
   if (!tracer.buffers.IsRegistered()) return CUPTI_ERROR_INVALID_OPERATION;
   CheckFlushIsAllowed(__func__);
+  const uint64_t start_ns = CuptiNowNs();
   tracer.buffers.Flush((flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0);
+  if (GetSettings().flush_extra == FlushExtra::kOverheadRecord) {
+    EmitOverhead(CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH, start_ns);
+  }
   return CUPTI_SUCCESS;
 }
 
@@ -125,6 +134,9 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t valid_bytes,
                                        CUpti_Activity** record) {
   EnterPure();
+  static const auto real =
+      reinterpret_cast<decltype(&cuptiActivityGetNextRecord)>(RealEntryPoint(__func__));
+  if (real != nullptr) return real(buffer, valid_bytes, record);
   if (buffer == nullptr || record == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   size_t offset_bytes = 0;
   if (*record != nullptr) {
@@ -193,7 +205,7 @@ CUptiResult cuptiGetThreadIdType(CUpti_ActivityThreadIdType* type) {
 }
 
 CUptiResult cuptiFinalize() {
-  if (GetTally().cupti_calls == 0 && Version() > kCupti12_1 && Version() < kCupti13_0) {
+  if (GetTally().cupti_calls == 0 && Version() > kCupti12_1 && Version() < kCupti13_0_0) {
     Abort("cuptiFinalize as the very first call crashes CUPTI 12.4 to 12.9");
   }
   if (GetPhase() == Phase::kTornDown) Abort("cuptiFinalize at exit can crash or deadlock");

@@ -7,12 +7,14 @@
 #include <csignal>
 #include <cstring>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <utility>
 
 #include "core/life_cycle.h"
 #include "core/settings.h"
 #include "core/tool.h"
+#include "cupti/faults.h"
 #include "cupti/release.h"
 
 namespace sim {
@@ -60,6 +62,7 @@ void Buffers::Append(const void* record, size_t size_bytes, Span running) {
   ++GetTally().produced[kind];
 
   std::unique_lock lock(mutex_);
+  ++offered_records_;
   Buffer* buffer = Room(layout_bytes);
   // A recording can wait for the client to catch up, unless the client never does.
   while (buffer == nullptr && IsReplaying() &&
@@ -75,6 +78,7 @@ void Buffers::Append(const void* record, size_t size_bytes, Span running) {
     return;
   }
   std::memcpy(buffer->bytes + buffer->used_bytes, record, std::min(size_bytes, layout_bytes));
+  if (IsLeftUnreadable(record)) std::memset(buffer->bytes + buffer->used_bytes, 0, sizeof kind);
   if (running.end_ns != 0) buffer->operations.push_back({buffer->used_bytes, running});
   buffer->finished_at_ns = std::max(buffer->finished_at_ns, running.end_ns);
   buffer->used_bytes += layout_bytes;
@@ -132,7 +136,8 @@ void Buffers::Deliver(std::vector<Buffer>& batch) {
   if (order == BufferOrder::kShuffled) std::shuffle(batch.begin(), batch.end(), random_);
   if (order == BufferOrder::kReversed) std::reverse(batch.begin(), batch.end());
   const CallbackScope scope(Callback::kBuffer);
-  for (const Buffer& buffer : batch) {
+  for (Buffer& buffer : batch) {
+    if (GetSettings().shuffle_records) ShuffleRecords(buffer);
     ++GetTally().buffers_completed;
     callback_since_ns_ = NowNs();
     complete_(nullptr, 0, buffer.bytes, buffer.size_bytes, buffer.used_bytes);
@@ -141,7 +146,24 @@ void Buffers::Deliver(std::vector<Buffer>& batch) {
   batch.clear();
 }
 
+void Buffers::ShuffleRecords(Buffer& buffer) {
+  const std::string copy(buffer.bytes, buffer.bytes + buffer.used_bytes);
+  std::vector<std::string_view> records;
+  for (std::string_view rest = copy; !rest.empty(); rest.remove_prefix(records.back().size())) {
+    CUpti_ActivityKind kind = CUPTI_ACTIVITY_KIND_INVALID;
+    std::memcpy(&kind, rest.data(), sizeof kind);
+    if (RecordSize(kind) == 0) return;
+    records.push_back(rest.substr(0, RecordSize(kind)));
+  }
+  std::shuffle(records.begin(), records.end(), random_);
+  uint8_t* out = buffer.bytes;
+  for (const std::string_view record : records) out = std::copy(record.begin(), record.end(), out);
+}
+
+bool Buffers::IsHolding() const { return offered_records_ < GetSettings().hold_records; }
+
 bool Buffers::FullBuffersAreDue(uint64_t now_ns) const {
+  if (IsHolding()) return false;
   const uint64_t delay_ns = period_ns != 0 ? period_ns.load() : GetSettings().buffer_delay_ns;
   size_t finished = 0;
   for (const Buffer& buffer : full_) {
@@ -180,6 +202,10 @@ void Buffers::HideUnfinishedTimes(Buffer& buffer, uint64_t now_ns) {
 void Buffers::Flush(bool forced) {
   constexpr char kCaller[] = "cuptiActivityFlushAll";
   auto lock = LockOrAbort(kCaller);
+  if (!forced && IsHolding()) return;
+  if (Buffer empty; GetSettings().flush_extra == FlushExtra::kEmptyBuffer && Request(empty)) {
+    flushed_.push_back(std::move(empty));
+  }
   if (forced && GetSettings().forced_flush == ForcedFlush::kBlocks) {
     const uint64_t finished_at_ns = AllFinishedAtNs();
     lock.unlock();

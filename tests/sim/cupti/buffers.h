@@ -58,6 +58,8 @@ class Buffers {
   bool FullBuffersAreDue(uint64_t now_ns) const;
   void TakeFinishedFullBuffers(uint64_t now_ns, std::vector<Buffer>& batch);
   uint64_t AllFinishedAtNs() const;
+  void ShuffleRecords(Buffer& buffer);
+  bool IsHolding() const;
 
   static void HideUnfinishedTimes(Buffer& buffer, uint64_t now_ns);
   void Work();
@@ -77,6 +79,7 @@ class Buffers {
   std::vector<Buffer> flushed_;  // Waiting for the worker to deliver them.
   uint64_t flushes_asked_ = 0;
   size_t dropped_ = 0;
+  uint64_t offered_records_ = 0;
   uint64_t refused_since_ns_ = 0;
   std::mt19937_64 random_;
 };

@@ -61,7 +61,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
 CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
                               void* user_data, CUpti_SubscriberParams* params) {
   Tracer& tracer = Enter(__func__);
-  if (Version() < kCupti13_0) return CUPTI_ERROR_API_NOT_IMPLEMENTED;
+  if (Version() < kCupti13_0_0) return CUPTI_ERROR_API_NOT_IMPLEMENTED;
   return Subscribe(tracer, handle, callback, user_data,
                    params != nullptr ? *params : CUpti_SubscriberParams{});
 }
@@ -115,6 +115,9 @@ CUptiResult cuptiGetCallbackState(uint32_t* on, CUpti_SubscriberHandle handle,
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
   EnterPure();
+  static const auto real =
+      reinterpret_cast<decltype(&cuptiGetCallbackName)>(RealEntryPoint(__func__));
+  if (real != nullptr) return real(domain, id, name);
   const ApiName* api = FindApi(domain, id);
   if (name == nullptr || api == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   *name = api->full.c_str();

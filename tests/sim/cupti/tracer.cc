@@ -27,7 +27,7 @@ const Record& As(const void* record) {
 bool ReleaseHas(CUpti_CallbackDomain domain, uint32_t id) {
   if (domain == CUPTI_CB_DOMAIN_STATE) return Version() > kCupti12_1;
   return domain != CUPTI_CB_DOMAIN_RESOURCE || id < CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED ||
-         Version() >= kCupti13_0;
+         Version() >= kCupti13_0_0;
 }
 
 Callback CallbackOf(CUpti_CallbackDomain domain) {
@@ -37,8 +37,8 @@ Callback CallbackOf(CUpti_CallbackDomain domain) {
 
 }  // namespace
 
-Tracer::Tracer() : unfinished_queries(Version() >= kCupti13_0) {
-  buffers.per_thread = Version() >= kCupti13_0;
+Tracer::Tracer() : unfinished_queries(Version() >= kCupti13_0_0) {
+  buffers.per_thread = Version() >= kCupti13_0_0;
   pthread_atfork(nullptr, nullptr, [] {
     in_forked_child = true;
     AttachTool(nullptr);
@@ -71,7 +71,12 @@ bool Tracer::Wants(const void* record) const {
   }
   if (!GetTally().enabled[kind]) return false;
   if (kind == CUPTI_ACTIVITY_KIND_SYNCHRONIZATION) {
-    return unfinished_queries || As<CUpti_ActivitySynchronization2>(record).returnValue == 0;
+    const auto& sync = As<CUpti_ActivitySynchronization2>(record);
+    if (sync.type == CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE &&
+        Version() == kCupti13_0_0) {
+      return false;
+    }
+    return unfinished_queries || sync.returnValue == 0;
   }
   if (kind == CUPTI_ACTIVITY_KIND_OVERHEAD && Version() == kCupti12_1) {
     return As<CUpti_ActivityOverhead3>(record).overheadKind <=
@@ -83,11 +88,17 @@ bool Tracer::Wants(const void* record) const {
 void Tracer::Record(const void* record, size_t size_bytes, Span running) {
   if (!buffers.IsRegistered() || !Wants(record)) return;
   CUpti_ActivityDevice5 device;
-  if (As<CUpti_Activity>(record).kind == CUPTI_ACTIVITY_KIND_DEVICE && Version() >= kCupti13_0) {
+  if (As<CUpti_Activity>(record).kind == CUPTI_ACTIVITY_KIND_DEVICE && Version() >= kCupti13_0_0) {
     // From 13.0 the client owns the name. It may free it or, more safely, leak it.
     device = As<CUpti_ActivityDevice5>(record);
     device.name = KeepReachable(strdup(device.name));
     record = &device;
+  }
+  CUpti_ActivityKernel10 kernel;
+  if (As<CUpti_Activity>(record).kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+    kernel = As<CUpti_ActivityKernel10>(record);
+    faults_.Apply(kernel);
+    record = &kernel;
   }
   buffers.Append(record, size_bytes, running);
   if (++record_count_ == GetSettings().fatal_after_records && Version() > kCupti12_1) FailFatally();
@@ -102,7 +113,9 @@ uint32_t Tracer::ThreadId() {
 
 void Tracer::SetKind(CUpti_ActivityKind kind, bool on) {
   Tally& tally = GetTally();
-  tally.enabled[kind] = on;
+  if (tally.enabled[kind].exchange(on) && !on && kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+    faults_.NotePause();
+  }
   if (kind == CUPTI_ACTIVITY_KIND_RUNTIME) runtime_records.SetAll(on);
   if (kind == CUPTI_ACTIVITY_KIND_DRIVER) driver_records.SetAll(on);
   // Before 12.9 these two share a switch.
@@ -119,6 +132,7 @@ void Tracer::Finalize() {
   }
   subscriber = nullptr;
   if (buffers.IsRegistered()) buffers.Flush(/*forced=*/true);
+  faults_.SpoilNames();
 }
 
 void Tracer::FailFatally() {

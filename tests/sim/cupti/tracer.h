@@ -11,6 +11,7 @@
 
 #include "core/tool.h"
 #include "cupti/buffers.h"
+#include "cupti/faults.h"
 
 namespace sim {
 
@@ -71,6 +72,7 @@ class Tracer final : public Tool {
   bool Wants(const void* record) const;
   void FailFatally();
 
+  KernelFaults faults_;
   std::atomic<uint64_t> record_count_{0};
   std::mutex kept_mutex_;
   std::vector<const void*> kept_;

@@ -4,6 +4,7 @@
 #include "core/devices.h"
 #include "core/entry_point.h"
 #include "core/enum_name.h"
+#include "core/settings.h"
 
 namespace sim {
 namespace {
@@ -39,7 +40,7 @@ SIM_DRIVER(cuInit, (unsigned flags), (flags)) {
 }
 
 SIM_DRIVER(cuDriverGetVersion, (int* version), (version)) {
-  Deref(version) = CUDA_VERSION;
+  Deref(version) = GetSettings().driver_version;
   return CUDA_SUCCESS;
 }
 

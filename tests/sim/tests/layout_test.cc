@@ -106,7 +106,8 @@ TEST(SimLayout, EachFolderHasItsOwnVersionAndEntryPoints) {
                                                      {"12.6/libcupti.so.12", 24, 3},
                                                      {"12.8/libcupti.so.12", 26, 4},
                                                      {"12.9/libcupti.so.12", 28, 4},
-                                                     {"13.2/libcupti.so.13", 130200, 5}}) {
+                                                     {"13.2/libcupti.so.13", 130202, 5},
+                                                     {"13.5/libcupti.so.13", 130501, 5}}) {
     ExpectPasses({}, [&] {
       void* library = dlopen((SIM_FOLDER "/cupti-" + release.path).c_str(), RTLD_NOW);
       ASSERT_NE(library, nullptr) << dlerror();
