@@ -86,9 +86,8 @@ void Flusher::RunPass(bool asked, bool last) {
 void Flusher::DecodeActivity(const std::vector<sources::ReturnedBuffer>& buffers) {
   for (const sources::ReturnedBuffer& buffer : buffers) {
     // Reading a buffer takes CUPTI calls. Those left at exit have been counted already.
-    if (cupti_.usable()) {
-      activity_decoder_.Decode(buffer);
-    } else if (cupti_.failed() && buffer.valid_bytes > 0) {
+    const bool read = cupti_.WhileUsable([&] { activity_decoder_.Decode(buffer); });
+    if (!read && cupti_.failed() && buffer.valid_bytes > 0) {
       pool_.losses.Add(base::Loss::kCuptiBufferUnreadable);
     }
     cupti_.buffers().Recycle(buffer.data);

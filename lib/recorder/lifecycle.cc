@@ -127,6 +127,7 @@ void Load() {
   shared = new Shared(std::move(settings));
   phase = Phase::kNotStarted;
   pthread_atfork(nullptr, nullptr, AfterForkInChild);
+  sources::KeepDriverCallsOutOfForks();
   Recorder* const recorder = CurrentRecorder();
   if (recorder == nullptr || !(was_unset || is_taken)) return;
   if (sources::CudaHasStarted()) {

@@ -73,6 +73,9 @@ void Recorder::StartCapture() {
         absl::StrCat(Schedule::kMaxUnfinished,
                      " stopped captures are still being written; Start is ignored until they are"));
   }
+  if (outcome == Schedule::Outcome::kStarted && cupti_.failed()) {
+    pool_.losses.Add(base::Loss::kCuptiFailed);
+  }
   if (outcome == Schedule::Outcome::kStarted && !cupti_.Reconcile()) {
     pool_.losses.Add(base::Loss::kAttachedLate);
   }
@@ -95,7 +98,8 @@ void Recorder::FinishGpu() {
   flusher_.LimitJson(2 * kSecondNs);
   if (cupti_.usable()) flusher_.WriteNow(3 * kSecondNs);
   cupti_.Close();
-  pool_.losses.Add(base::Loss::kCuptiBufferWithheld, cupti_.buffers().UnreadSince(exit_ticks));
+  pool_.losses.Add(base::Loss::kCuptiBufferWithheld,
+                   cupti_.buffers().UnreadSince(exit_ticks) + cupti_.buffers().spares_held());
 }
 
 void Recorder::FinishFiles() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "base/clock.h"
 
@@ -19,21 +20,28 @@ uint8_t* ActivityBuffers::Lend(bool must_supply) {
     Loan& loan = loans_[slots_.IndexOf(data)];
     loan.lent_ticks = base::Ticks();
     loan.held = true;
-  } else if (must_supply && (data = calloc(1, kActivityBufferBytes)) != nullptr) {
-    const uint64_t spares = ++spares_;
-    uint64_t peak = peak_spares_;
-    while (peak < spares && !peak_spares_.compare_exchange_weak(peak, spares)) {
-    }
+    return static_cast<uint8_t*>(data);
   }
-  return static_cast<uint8_t*>(data);
+  auto* const spare = static_cast<Spare*>(must_supply ? calloc(1, sizeof(Spare)) : nullptr);
+  if (spare == nullptr) return nullptr;
+  const std::lock_guard lock(spares_mutex_);
+  spare->next = std::exchange(first_spare_, spare);
+  if (++spares_ > peak_spares_) ++peak_spares_;
+  return spare->data;
+}
+
+bool ActivityBuffers::FreeSpare(const uint8_t* data) {
+  const std::lock_guard lock(spares_mutex_);
+  for (Spare** link = &first_spare_; *link != nullptr; link = &(*link)->next) {
+    if ((*link)->data != data) continue;
+    free(std::exchange(*link, (*link)->next));
+    --spares_;
+    return true;
+  }
+  return false;
 }
 
 void ActivityBuffers::Return(const ReturnedBuffer& buffer) {
-  if (IsSpare(buffer.data)) {
-    free(buffer.data);
-    --spares_;
-    return;
-  }
   Loan& loan = loans_[slots_.IndexOf(buffer.data)];
   loan.returned = buffer;
   loan.returned.valid_bytes = std::min(buffer.valid_bytes, kActivityBufferBytes);

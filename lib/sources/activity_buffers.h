@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <vector>
 
 #include "buffer/slot_pool.h"
@@ -21,16 +22,19 @@ struct ReturnedBuffer {
   bool forced;  // by a forced flush, so it may hold work that has not finished
 };
 
-// Lend and Return run in CUPTI's callbacks, perhaps under its locks, and take none of their own.
+// Lend and Return run in CUPTI's callbacks, perhaps under its locks, and wait for nothing
+// but each other.
 class ActivityBuffers {
  public:
   explicit ActivityBuffers(size_t budget_bytes);
 
   // A zeroed buffer. With none free it gives null or, if `must_supply`, a spare from the heap.
   uint8_t* Lend(bool must_supply);
-  bool IsSpare(const uint8_t* data) const { return !slots_.Owns(data); }
-  // Queues it for the flusher; a spare is freed, and its records are the caller's to count.
+  bool IsPooled(const uint8_t* data) const { return slots_.Owns(data); }
+  // Queues a pooled buffer for the flusher.
   void Return(const ReturnedBuffer& buffer);
+  // Returns false if it is no spare: another client lent it to CUPTI before we attached.
+  bool FreeSpare(const uint8_t* data);
 
   // For the flusher.
   std::vector<ReturnedBuffer> TakeReturned();
@@ -42,6 +46,7 @@ class ActivityBuffers {
   size_t HeldSince(uint64_t ticks) const;
   // Likewise, how many are not yet recycled.
   size_t UnreadSince(uint64_t ticks) const;
+  size_t spares_held() const { return spares_; }
   bool ever_lent() const { return ever_lent_; }
   uint64_t peak_spare_bytes() const { return peak_spares_ * kActivityBufferBytes; }
 
@@ -52,9 +57,16 @@ class ActivityBuffers {
     ReturnedBuffer returned{};
   };
 
+  struct Spare {
+    Spare* next;
+    alignas(8) uint8_t data[kActivityBufferBytes];
+  };
+
   buffer::SlotPool slots_;
   std::vector<Loan> loans_;
   std::atomic<bool> ever_lent_{false};
+  std::mutex spares_mutex_;  // for changes to the three below; never held across a CUPTI call
+  Spare* first_spare_ = nullptr;
   std::atomic<uint64_t> spares_{0};
   std::atomic<uint64_t> peak_spares_{0};
 };

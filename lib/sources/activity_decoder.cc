@@ -75,7 +75,8 @@ void ActivityDecoder::Decode(const ReturnedBuffer& buffer) {
   for (size_t i = first_sync; i < batch_.records.syncs.size(); ++i) {
     if (format::Sync& sync = batch_.records.syncs[i]; sync.start_ns == 0) sync.start_ns = first_ns;
   }
-  batch_.AddLoss(Loss::kInvalidTimestamps, progress_.invalid, first_ns, last_ns);
+  // Untimed work may have run after everything else in its buffer.
+  batch_.AddLoss(Loss::kInvalidTimestamps, progress_.invalid, first_ns, std::max(last_ns, now_ns));
   if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) {
     batch_.AddLoss(Loss::kCuptiBufferUnreadable, 1, first_ns, now_ns);
   }
@@ -173,8 +174,9 @@ void ActivityDecoder::DecodeCopy(const CUpti_ActivityMemcpy5& copy) {
     std::memcpy(&count, reinterpret_cast<const char*>(&copy) + sizeof copy, sizeof count);
     shape.batched_copies = count > 1 ? static_cast<uint32_t>(count) : 0;
   }
+  // correlationId is what other profilers join on, so it is the one known to work.
   AddOperation(copy, shape,
-               copy.runtimeCorrelationId != 0 ? copy.runtimeCorrelationId : copy.correlationId);
+               copy.correlationId != 0 ? copy.correlationId : copy.runtimeCorrelationId);
 }
 
 void ActivityDecoder::DecodePeerCopy(const CUpti_ActivityMemcpyPtoP4& copy) {
@@ -279,7 +281,9 @@ void ActivityDecoder::DecodeDevice(const CUpti_ActivityDevice4& device) {
   out.set_index(device.id);
   // From 13.0 the name is ours to free, and before that it is not; leaking it is safe in both.
   if (device.name != nullptr) out.set_name(device.name);
-  out.set_uuid(device.uuid.bytes, sizeof device.uuid.bytes);
+  // Before 12.8, the MIG instances of a GPU all have its `uuid`.
+  const CUuuid uuid = device.isMigEnabled != 0 ? device.migUuid : device.uuid;
+  out.set_uuid(uuid.bytes, sizeof uuid.bytes);
   out.set_memory_bytes(device.globalMemorySize);
   out.set_compute_major(device.computeCapabilityMajor);
   out.set_compute_minor(device.computeCapabilityMinor);

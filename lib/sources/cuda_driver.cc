@@ -3,13 +3,23 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
+
+#include <atomic>
 
 #include "absl/strings/str_cat.h"
+#include "base/clock.h"
+#include "base/host_guards.h"
 
 namespace gpuscope::sources {
 namespace {
 
 constexpr char kDriver[] = "libcuda.so.1";
+
+// Each side announces itself and then looks for the other. No lock, since neither may wait for
+// ever.
+std::atomic<int> forks_under_way{0};
+std::atomic<int> calls_under_way{0};
 
 void* OpenIfLoaded(const char* soname) {
   void* const library = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);
@@ -20,8 +30,20 @@ void* OpenIfLoaded(const char* soname) {
 
 CUresult AskDriver(void* driver, const char* function, int& answer) {
   const auto ask = reinterpret_cast<CUresult (*)(int*)>(dlsym(driver, function));
-  if (ask == nullptr) dlerror();
-  return ask == nullptr ? CUDA_ERROR_NOT_FOUND : ask(&answer);
+  if (ask == nullptr) {
+    dlerror();
+    return CUDA_ERROR_NOT_FOUND;
+  }
+  const bool alone = base::WaitUntil(base::kSecondNs, [] {
+    ++calls_under_way;
+    if (forks_under_way == 0) return true;
+    --calls_under_way;
+    return false;
+  });
+  if (!alone) ++calls_under_way;
+  const CUresult result = ask(&answer);
+  --calls_under_way;
+  return result;
 }
 
 CUresult ProbeDriver() {
@@ -34,6 +56,16 @@ CUresult ProbeDriver() {
 }
 
 }  // namespace
+
+void KeepDriverCallsOutOfForks() {
+  pthread_atfork(
+      [] {
+        ++forks_under_way;
+        base::Shielded(
+            [] { base::WaitUntil(base::kSecondNs, [] { return calls_under_way == 0; }); });
+      },
+      [] { --forks_under_way; }, [] { forks_under_way = calls_under_way = 0; });
+}
 
 absl::StatusOr<uint32_t> DriverVersion() {
   void* const driver = dlopen(kDriver, RTLD_LAZY);

@@ -132,6 +132,7 @@ void CuptiCallbacks::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& r
     return node != nullptr && cupti_.get_graph_node_id(node, &node_id) == CUPTI_SUCCESS;
   };
   if (graph == nullptr || !read_id(graph->node, event.id)) return;
+  if (event.kind == EventKind::kGraphNodeCreated) hooks_.graph_node_created(graph->nodeType);
   if (event.kind == EventKind::kGraphNodeCloned && !read_id(graph->originalNode, event.value))
     return;
   RecordEvent(event);

@@ -16,6 +16,7 @@ struct CuptiHooks {
   std::function<void()> profiler_start;
   std::function<void()> profiler_stop;
   std::function<void()> context_created;
+  std::function<void(CUgraphNodeType type)> graph_node_created;
   std::function<void(const std::string& message)> fatal_error;
 };
 

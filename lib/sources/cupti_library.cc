@@ -30,13 +30,13 @@ bool DriverPredatesCuda13() {
 }
 
 // Best first.
-std::vector<std::string> Candidates() {
+std::vector<std::string> Candidates(bool old_driver) {
   for (const char* soname : {"libcupti.so.13", "libcupti.so.12"}) {
     if (!LoadedLibraryPath(soname).empty()) return {soname};
   }
   std::vector<int> majors = {13, 12};
   if (!LoadedLibraryPath("libcudart.so.12").empty()) majors = {12, 13};
-  if (DriverPredatesCuda13()) majors = {12};
+  if (old_driver) majors = {12};
   std::vector<std::string> candidates;
   for (const int major : majors) {
     const std::string soname = absl::StrCat("libcupti.so.", major);
@@ -52,6 +52,12 @@ std::vector<std::string> Candidates() {
     add("/usr/local/cuda", {"/lib64/", "/extras/CUPTI/lib64/"});
   }
   return candidates;
+}
+
+bool Exports(void* handle, const char* name) {
+  if (dlsym(handle, name) != nullptr) return true;
+  dlerror();
+  return false;
 }
 
 absl::Status Bind(void* handle, CuptiLibrary& cupti) {
@@ -89,8 +95,11 @@ absl::Status Bind(void* handle, CuptiLibrary& cupti) {
 
 }  // namespace
 
-absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path) {
-  const std::vector<std::string> candidates = path.empty() ? Candidates() : std::vector{path};
+absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_t driver_version) {
+  constexpr uint32_t kCuda13 = 13000;
+  const bool old_driver = driver_version != 0 ? driver_version < kCuda13 : DriverPredatesCuda13();
+  const std::vector<std::string> candidates =
+      path.empty() ? Candidates(old_driver) : std::vector{path};
   std::string error;
   for (const std::string& candidate : candidates) {
     void* const handle = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
@@ -101,7 +110,18 @@ absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path) {
     CuptiLibrary cupti;
     cupti.soname = std::string(base::BaseName(candidate));
     if (absl::Status status = Bind(handle, cupti); !status.ok()) return status;
-    if (cupti.get_version(&cupti.version) != CUPTI_SUCCESS || cupti.version < kCupti12_1) {
+    // Told by an entry point, since 13.2 cannot be asked its version without a driver that suits
+    // it.
+    if (old_driver && Exports(handle, "cuptiSubscribe_v2")) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          candidate,
+          " needs a CUDA 13 driver; set GPUSCOPE_CUPTI to the path of a libcupti.so.12"));
+    }
+    if (const CUptiResult result = cupti.get_version(&cupti.version); result != CUPTI_SUCCESS) {
+      return absl::UnavailableError(absl::StrCat("CUPTI is unavailable: cuptiGetVersion in ",
+                                                 cupti.soname, " gave ", cupti.Describe(result)));
+    }
+    if (cupti.version < kCupti12_1) {
       return absl::FailedPreconditionError(absl::StrCat(candidate, " is older than CUPTI 12.1"));
     }
     return cupti;

@@ -18,12 +18,15 @@ inline constexpr uint32_t kCupti12_8 = 26;        // one copy record can stand f
 inline constexpr uint32_t kCupti12_9 = 27;        // survives being refused a buffer
 inline constexpr uint32_t kCupti13_0 = 130000;    // event records need no device timestamps
 inline constexpr uint32_t kCupti13_0_1 = 130001;  // kernel tracing can be disabled without deadlock
-inline constexpr uint32_t kFirstUntestedCupti = 130100;
+inline constexpr uint32_t kCupti13_1_1 = 130101;  // graph launches keep their ids after a pause
+inline constexpr uint32_t kCupti13_3 = 130300;    // copy and fill nodes no longer leak
+inline constexpr uint32_t kFirstUntestedCupti = 130600;
 
 struct CuptiLibrary {
   // `path`, unless empty, is the only place to look. The driver must be known to work: without
-  // one, some versions overflow the stack in their first call.
-  static absl::StatusOr<CuptiLibrary> Load(const std::string& path);
+  // one, some versions overflow the stack in their first call. `driver_version` is 0 if the driver
+  // cannot be asked.
+  static absl::StatusOr<CuptiLibrary> Load(const std::string& path, uint32_t driver_version = 0);
 
   // "CUPTI_ERROR_NOT_INITIALIZED (15)"
   std::string Describe(CUptiResult result) const;

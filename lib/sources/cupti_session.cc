@@ -43,17 +43,26 @@ CuptiSession::CuptiSession(const base::Settings& settings, size_t buffer_bytes,
       losses_(losses),
       wanted_(std::move(wanted)),
       buffers_(buffer_bytes),
-      callbacks_(cupti_, [&] {
-        // CUPTI has finalized itself, and any call would attach it again.
-        hooks.fatal_error = [this](const std::string& message) {
-          failed_ = true;
-          Close();
-          losses_.Add(Loss::kCuptiFailed);
-          ReportProblem(absl::StrCat("CUPTI failed (", message, ")"),
-                        "recording scopes only from here");
-        };
-        return std::move(hooks);
-      }()) {}
+      callbacks_(cupti_, CompleteHooks(std::move(hooks))) {}
+
+CuptiHooks CuptiSession::CompleteHooks(CuptiHooks hooks) {
+  hooks.context_created = [this, next = std::move(hooks.context_created)] {
+    has_context_ = true;
+    next();
+  };
+  hooks.graph_node_created = [this](CUgraphNodeType type) { graph_defects_.NoteNode(type); };
+  hooks.fatal_error = [this](const std::string& message) { OnFatalError(message); };
+  return hooks;
+}
+
+// CUPTI finalizes itself, and any call would attach it again.
+void CuptiSession::OnFatalError(const std::string& message) {
+  failed_ = true;
+  Close();
+  losses_.Add(Loss::kCuptiFailed);
+  ReportProblem(absl::StrCat("CUPTI failed (", message, ")"), "recording scopes only from here");
+  base::WaitUntil(base::kSecondNs, [&] { return readers_ == 0; });
+}
 
 void CuptiSession::ReportProblem(const std::string& problem, absl::string_view outcome) {
   {
@@ -76,14 +85,17 @@ absl::Status CuptiSession::Check(CUptiResult result, absl::string_view what) con
 void CuptiSession::Attach(Occasion occasion) {
   if (attempted_.exchange(true)) return;
   if (const absl::Status status = TryAttach(occasion); !status.ok()) {
+    failed_ = occasion == Occasion::kInjection || driver_version_ != 0;
+    if (failed_) losses_.Add(Loss::kCuptiFailed);
     return ReportProblem(std::string(status.message()), kScopesOnly);
   }
   if (cupti_.version >= kFirstUntestedCupti) {
     base::Notice(absl::StrCat("CUPTI ", cupti_.version,
                               " is newer than any that this gpuscope was tested with; going on"));
   }
+  FollowWanted();
+  // Last, so that the loss covers the time that switching took.
   if (occasion == Occasion::kAfterCuda && wanted_()) losses_.Add(Loss::kAttachedLate);
-  Reconcile();
 }
 
 absl::Status CuptiSession::TryAttach(Occasion occasion) {
@@ -92,7 +104,7 @@ absl::Status CuptiSession::TryAttach(Occasion occasion) {
     if (!version.ok()) return version.status();
     driver_version_ = *version;
   }
-  absl::StatusOr<CuptiLibrary> library = CuptiLibrary::Load(settings_.cupti_path);
+  absl::StatusOr<CuptiLibrary> library = CuptiLibrary::Load(settings_.cupti_path, driver_version_);
   if (!library.ok()) return library.status();
   cupti_ = *std::move(library);
   // First, and nothing more if it fails: activity calls would disturb whoever holds CUPTI.
@@ -117,10 +129,14 @@ absl::Status CuptiSession::TryAttach(Occasion occasion) {
   if (!status.ok()) return status;
   usable_ = true;
   callbacks_.Enable(calls_);
-  // These stay on between captures, since each record comes only once.
+  // These stay on between captures, since each record comes only once. Before CUDA is up there is
+  // nothing to dump, and a driver that is still starting is better not asked.
+  const bool dumps = occasion == Occasion::kAfterCuda;
+  devices_dumped_ = dumps;
   for (const CUpti_ActivityKind kind :
        {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT, CUPTI_ACTIVITY_KIND_STREAM}) {
-    if (cupti_.enable_and_dump(kind) != CUPTI_SUCCESS) cupti_.enable(kind);
+    const bool dumped = dumps && usable_ && cupti_.enable_and_dump(kind) == CUPTI_SUCCESS;
+    if (!dumped && usable_) cupti_.enable(kind);
   }
   return absl::OkStatus();
 }
@@ -146,19 +162,33 @@ void CuptiSession::LearnDriverVersion() {
 bool CuptiSession::Reconcile() {
   if (!usable_) return true;
   if (!base::WaitUntil(base::kSecondNs, [&] { return !switching_.exchange(true); })) return false;
+  FollowWanted();
+  return true;
+}
+
+bool CuptiSession::CanPause() const {
+  return cupti_.version >= kCupti13_0_1 && !graph_defects_.ForbidPausing(cupti_.version);
+}
+
+// Needs switching_, and releases it.
+void CuptiSession::FollowWanted() {
   absl::Status status;
-  while (usable_ && wanted_() != tracing_ && (!tracing_ || cupti_.version >= kCupti13_0_1)) {
+  while (usable_ && wanted_() != tracing_ && (!tracing_ || CanPause())) {
     tracing_ = !tracing_;
+    was_paused_ |= !tracing_;
+    if (tracing_) graph_defects_.NoteTracing(/*resumed=*/was_paused_);
     status.Update(SwitchTracing(tracing_));
   }
   switching_ = false;
-  if (!status.ok()) ReportProblem(std::string(status.message()), "some GPU work is not recorded");
-  return true;
+  if (status.ok()) return;
+  losses_.Add(Loss::kCuptiFailed);
+  ReportProblem(std::string(status.message()), "some GPU work is not recorded");
 }
 
 absl::Status CuptiSession::SwitchTracing(bool on) {
   absl::Status status;
   for (const CUpti_ActivityKind kind : WorkKinds(cupti_.version)) {
+    if (!usable_) return status;
     if (on) {
       status.Update(Check(cupti_.enable(kind),
                           absl::StrCat("enabling activity kind ", static_cast<int>(kind))));
@@ -166,14 +196,14 @@ absl::Status CuptiSession::SwitchTracing(bool on) {
       cupti_.disable(kind);
     }
   }
-  if (!on) return status;
+  if (!on || !usable_) return status;
   if (cupti_.enable_all_sync_records != nullptr) cupti_.enable_all_sync_records(0);
   // Enabling a kind resets its filter. Where there is no filter, the decoder drops these calls.
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
     const auto enable_call =
         domain == pb::CALL_RUNTIME ? cupti_.enable_runtime_call : cupti_.enable_driver_call;
     for (uint32_t id = 0; enable_call != nullptr && id < calls_[domain].size(); ++id) {
-      if (calls_[domain][id].left_out) enable_call(id, 0);
+      if (calls_[domain][id].left_out && usable_) enable_call(id, 0);
     }
   }
   return status;
@@ -182,6 +212,11 @@ absl::Status CuptiSession::SwitchTracing(bool on) {
 void CuptiSession::Flush() {
   // A flush has been seen to hang when CUDA was never used.
   if (!usable_ || !buffers_.ever_lent()) return;
+  graph_defects_.Warn(cupti_.version);
+  // The driver may have announced its devices before it loaded us.
+  if (has_context_ && !devices_dumped_.exchange(true)) {
+    cupti_.enable_and_dump(CUPTI_ACTIVITY_KIND_DEVICE);
+  }
   // Before as well, so that a capture which this flush completes has its count.
   CountDropped();
   if (usable_) cupti_.flush_all(forcing_ ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
@@ -205,7 +240,7 @@ void CuptiSession::FlushForExit() {
   lent_before = base::Ticks();
   forcing_ = true;
   Flush();
-  base::WaitUntil(base::kSecondNs / 2, all_back);
+  base::WaitUntil(base::kSecondNs / 2, [&] { return all_back() && buffers_.spares_held() == 0; });
 }
 
 void CuptiSession::OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_records) {
@@ -221,16 +256,20 @@ void CuptiSession::OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
   if (data == nullptr) return;
   const base::KeepErrno keep_errno;
   CuptiSession& session = *attached_session;
-  if (session.buffers_.IsSpare(data)) {
-    uint64_t count = 0;
-    CUpti_Activity* record = nullptr;
-    while (session.usable_ &&
-           session.cupti_.get_next_record(data, valid_bytes, &record) == CUPTI_SUCCESS) {
-      ++count;
-    }
-    session.losses_.Add(Loss::kCuptiOverBudget, count);
+  if (session.buffers_.IsPooled(data)) {
+    return session.buffers_.Return({data, valid_bytes, session.forcing_});
   }
-  session.buffers_.Return({data, valid_bytes, session.forcing_});
+  uint64_t count = 0;
+  CUptiResult result = valid_bytes == 0 ? CUPTI_ERROR_MAX_LIMIT_REACHED : CUPTI_SUCCESS;
+  for (CUpti_Activity* record = nullptr; result == CUPTI_SUCCESS && session.usable_;) {
+    result = session.cupti_.get_next_record(data, valid_bytes, &record);
+    count += result == CUPTI_SUCCESS ? 1 : 0;
+  }
+  const bool was_spare = session.buffers_.FreeSpare(data);
+  if (was_spare) session.losses_.Add(Loss::kCuptiOverBudget, count);
+  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED || (!was_spare && count > 0)) {
+    session.losses_.Add(Loss::kCuptiBufferUnreadable);
+  }
 }
 
 int64_t CuptiSession::NowNs() const {
@@ -245,7 +284,7 @@ pb::Cupti CuptiSession::Describe() const {
   if (loaded_) {
     cupti.set_soname(cupti_.soname);
     cupti.set_version(cupti_.version);
-    cupti.set_stays_attached(cupti_.version < kCupti13_0_1);
+    cupti.set_stays_attached(!CanPause());
   }
   cupti.set_driver_version(driver_version_);
   cupti.set_all_api_calls(settings_.all_api_calls);

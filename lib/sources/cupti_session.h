@@ -8,6 +8,7 @@
 #include <mutex>
 #include <string>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/clock.h"
 #include "base/loss.h"
 #include "base/settings.h"
@@ -15,6 +16,7 @@
 #include "sources/call_table.h"
 #include "sources/cupti_callbacks.h"
 #include "sources/cupti_library.h"
+#include "sources/graph_defects.h"
 #include "trace.pb.h"
 
 namespace gpuscope::sources {
@@ -24,7 +26,8 @@ inline constexpr int64_t kCuptiFlushPeriodNs = 250 * base::kMillisecondNs;
 // Thread-safe. CUPTI's callbacks refer to it, so once attached it must never be destroyed.
 class CuptiSession {
  public:
-  // `wanted` says whether work should be traced now. The session sets hooks.fatal_error itself.
+  // `wanted` says whether work should be traced now. Of the hooks, the session sets
+  // graph_node_created and fatal_error itself.
   CuptiSession(const base::Settings& settings, size_t buffer_bytes, base::LossCounters& losses,
                CuptiHooks hooks, std::function<bool()> wanted);
 
@@ -49,12 +52,24 @@ class CuptiSession {
   // No CUPTI call is begun after this.
   void Close() { usable_ = false; }
 
+  // Runs `read`, which walks a buffer, unless CUPTI can no longer be called. A CUPTI that fails
+  // meanwhile is kept waiting, since it may free the names that its records point at.
+  template <class Read>
+  bool WhileUsable(Read read) {
+    ++readers_;
+    const absl::Cleanup leave = [&] { --readers_; };
+    if (!usable_) return false;
+    read();
+    return true;
+  }
+
   // The clock of the records.
   int64_t NowNs() const;
   pb::Cupti Describe() const;
 
   bool attempted() const { return attempted_; }
   bool usable() const { return usable_; }
+  // There is a driver, but CUPTI could not be attached or has shut itself down.
   bool failed() const { return failed_; }
   ActivityBuffers& buffers() { return buffers_; }
   // These two are set before a buffer can be returned.
@@ -66,9 +81,13 @@ class CuptiSession {
   static void CUPTIAPI OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
                                          size_t valid_bytes);
 
+  CuptiHooks CompleteHooks(CuptiHooks hooks);
+  void OnFatalError(const std::string& message);
   absl::Status TryAttach(Occasion occasion);
   absl::Status Check(CUptiResult result, absl::string_view what) const;
   void CountDropped();
+  bool CanPause() const;
+  void FollowWanted();
   absl::Status SwitchTracing(bool on);
   void ReportProblem(const std::string& problem, absl::string_view outcome);
 
@@ -79,14 +98,21 @@ class CuptiSession {
   CuptiLibrary cupti_;
   CallTable calls_;
   CuptiCallbacks callbacks_;
+  GraphDefects graph_defects_;
 
   std::atomic<bool> attempted_{false};
   std::atomic<bool> loaded_{false};  // publishes cupti_ and calls_
   std::atomic<bool> usable_{false};
   std::atomic<bool> failed_{false};
   std::atomic<bool> forcing_{false};
-  std::atomic<bool> switching_{false};  // guards tracing_; never waited for without a deadline
+  std::atomic<bool> has_context_{false};
+  std::atomic<bool> devices_dumped_{false};
+  std::atomic<int> readers_{0};
+  // Guards the two below, and is never waited for without a deadline. Attach holds it from the
+  // start: the program must not get to run while another thread is still switching tracing on.
+  std::atomic<bool> switching_{true};
   bool tracing_ = false;
+  bool was_paused_ = false;
   std::atomic<uint32_t> driver_version_{0};
   mutable std::mutex problem_mutex_;  // never held across a CUPTI call
   std::string problem_;

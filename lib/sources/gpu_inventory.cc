@@ -29,8 +29,7 @@ void GpuInventory::Restate(pb::State& state, format::Records& records) {
   for (uint32_t id = 1; id < records.shapes.size(); ++id) {
     const format::Shape& shape = records.shapes[id];
     const auto [key, added] = stated.emplace(shape.stream, shape.context);
-    if (!added) continue;
-    if (const auto found = streams_.find(*key); found != streams_.end()) {
+    if (const auto found = added ? streams_.find(*key) : streams_.end(); found != streams_.end()) {
       records.streams.push_back(found->second);
     }
     // Some contexts get no record of their own.
