@@ -32,7 +32,20 @@ need_toolkit() {
   echo "$root"
 }
 
-# configure PRESET
+cupti_wheels=(nvidia-cuda-cupti-cu12=={12.1.105,12.6.80,12.8.90,12.9.79}
+  nvidia-cuda-cupti=={13.0.85,13.2.86,13.5.76})
+
+link_cupti_releases() {
+  local wheel release folder
+  for wheel in "${cupti_wheels[@]}"; do
+    release=${wheel#*==}
+    release=${release%.*}
+    folder=$(need_wheels "cupti-$release" "$wheel")
+    ln -s "$folder"/nvidia/cu* "$1/$release"
+  done
+}
+
+# configure PRESET [CMAKE OPTION...]
 configure() {
   need_debs g++ cmake ninja-build ccache libgtest-dev libgmock-dev libcli11-dev \
     nlohmann-json3-dev zlib1g-dev zstd
@@ -41,7 +54,7 @@ configure() {
   toolkit=$(need_toolkit)
   quietly cmake --preset "$1" -DCMAKE_PREFIX_PATH="$libraries" -DCUDAToolkit_ROOT="$toolkit" \
     -DCMAKE_CUDA_COMPILER="$toolkit/bin/nvcc" -DGPUSCOPE_BUILD_TESTS=ON \
-    -DCMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=ccache
+    -DCMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=ccache "${@:2}"
 }
 
 # compile FOLDER [TARGET...]
@@ -49,8 +62,9 @@ compile() {
   ninja -C "$1" -j "$(nproc)" "${@:2}" >&2
 }
 
+# build_and_stage [CMAKE OPTION...]
 build_and_stage() {
-  configure default
+  configure default "$@"
   compile build
   quietly cmake --install build --prefix build/stage
 }
@@ -68,7 +82,9 @@ run_ctest() {
 }
 
 run_tests() {
-  build_and_stage
+  local releases
+  releases=$(cached_folder cupti-releases "${cupti_wheels[*]}" link_cupti_releases)
+  build_and_stage -DGPUSCOPE_CUPTI_RELEASES="$releases"
   GPUSCOPE_TEST_LLAMA=$(cached_folder llama "$(declare -f fetch_llama; cat tests/sim/make_tiny_llama.py)" fetch_llama)
   export GPUSCOPE_TEST_LLAMA
   run_ctest build "$@"

@@ -5,6 +5,7 @@ find_file(GPUSCOPE_REAL_CUPTI libcupti.so.13 REQUIRED NO_DEFAULT_PATH
   PATHS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/lib64)
 
 add_subdirectory(sim)
+add_subdirectory(layouts)
 
 # Programs that the tests run. Everything here is built into BUILD/tests, where the tests look.
 add_library(scenario STATIC programs/scenario.cc)
@@ -28,11 +29,17 @@ target_sources(cuda_scenarios PRIVATE programs/faulty_system.cc programs/fork_sc
 target_link_libraries(cuda_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
 set_target_properties(cuda_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
 
+target_sources(cuda_scenarios PRIVATE programs/cupti_scenarios.cc programs/random_program.cc)
+add_library(nvtx_module MODULE programs/nvtx_module.cc)
+target_link_libraries(nvtx_module PRIVATE gpuscope_warnings gpuscope_cuda_headers ${CMAKE_DL_LIBS})
+add_dependencies(cuda_scenarios nvtx_module)
+
 # These two do not link the library.
 add_executable(unlinked_scenarios programs/cuda_work.cu programs/fork_scenarios.cc
   programs/plugin_scenarios.cc)
 target_link_libraries(unlinked_scenarios PRIVATE scenario sim_cudart)
 set_target_properties(unlinked_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
+
 add_library(other_nvtx_tool MODULE programs/other_nvtx_tool.cc)
 target_link_libraries(other_nvtx_tool PRIVATE gpuscope_warnings gpuscope_cuda_headers)
 
@@ -70,3 +77,6 @@ add_dependencies(e2e_tests gpuscope_program gpuscope_sim decode host_scenarios c
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*/*_test.cc)
 gpuscope_tests(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE gpuscope_recorder)
+
+add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
+  -DPAGE=${PROJECT_SOURCE_DIR}/docs/cupti.md -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)

@@ -1,0 +1,21 @@
+# cmake -DPAGE=docs/NAME.md -P check_named_tests.cmake
+# Fails if the page names a test, as `Suite.Name`, that no source file defines.
+file(GLOB_RECURSE sources "${CMAKE_CURRENT_LIST_DIR}/*_test.cc")
+set(code "")
+foreach(source ${sources})
+  file(READ "${source}" text)
+  string(APPEND code "${text}")
+endforeach()
+
+file(READ "${PAGE}" page)
+string(REGEX MATCHALL "`[A-Z][A-Za-z0-9]*\\.[A-Z][A-Za-z0-9]*`" names "${page}")
+if(NOT names)
+  message(FATAL_ERROR "${PAGE} names no test")
+endif()
+list(REMOVE_DUPLICATES names)
+foreach(name ${names})
+  string(REGEX REPLACE "`(.*)\\.(.*)`" "TEST(_[FP])?\\\\(\\1,[ \n]*\\2\\\\)" definition "${name}")
+  if(NOT code MATCHES "${definition}")
+    message(SEND_ERROR "${PAGE} names ${name}, which does not exist")
+  endif()
+endforeach()
