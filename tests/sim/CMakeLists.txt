@@ -37,13 +37,15 @@ target_include_directories(sim_headers SYSTEM INTERFACE ${sim_header_dirs})
 target_link_libraries(sim_headers INTERFACE gpuscope_warnings Threads::Threads)
 
 # sim_library(TARGET NAME MAJOR FOLDER EXPORT patterns... [HIDE symbols...] SOURCES files...)
-# Builds FOLDER/libNAME.so.MAJOR. Like NVIDIA's, it has one symbol version: its soname.
+# Builds FOLDER/libNAME.so.MAJOR. Like NVIDIA's, it has one symbol version: its soname. The
+# driver has none, and a program that asks it for one can fail to load.
 function(sim_library target name major folder)
   cmake_parse_arguments(PARSE_ARGV 4 arg "" "" "EXPORT;HIDE;SOURCES")
   set(script "${CMAKE_CURRENT_BINARY_DIR}/generated/${target}.map")
   list(APPEND arg_HIDE "*")
+  string(REPLACE libcuda.so.1 "" version "lib${name}.so.${major}")
   file(CONFIGURE OUTPUT "${script}"
-       CONTENT "lib${name}.so.${major} { global: ${arg_EXPORT}; local: ${arg_HIDE}; };\n")
+       CONTENT "${version} { global: ${arg_EXPORT}; local: ${arg_HIDE}; };\n")
   add_library(${target} SHARED ${arg_SOURCES})
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name} SUFFIX ".so.${major}" LIBRARY_OUTPUT_DIRECTORY "${folder}"
