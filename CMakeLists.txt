@@ -23,3 +23,6 @@ elseif(GPUSCOPE_BUILD_TESTS)
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()
+
+# Last, so that it can use nvcc where the tests have brought it in.
+add_subdirectory(lib/probe)

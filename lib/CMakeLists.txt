@@ -43,9 +43,14 @@ gpuscope_layer(recorder
     recorder.cc
   USES sources export)
 
+gpuscope_layer(doctor
+  SOURCES child.cc machine.cc output.cc overhead.cc prober.cc questions.cc self_test.cc
+    trace_checks.cc
+  USES report)
+
 gpuscope_layer(cli
-  SOURCES export.cc record.cc report.cc
-  USES report export)
+  SOURCES doctor.cc export.cc record.cc report.cc
+  USES doctor report export)
 
 set(soname libgpuscope.so.1)
 file(RELATIVE_PATH library_from_program

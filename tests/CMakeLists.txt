@@ -55,6 +55,10 @@ add_library(driver_without_gpu SHARED programs/driver_without_gpu.cc)
 set_target_properties(driver_without_gpu PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY driver_without_gpu)
 
+add_library(faulty_driver SHARED programs/faulty_driver.cc)
+set_target_properties(faulty_driver PROPERTIES
+  OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY faulty_driver)
+
 add_library(test_support STATIC support/random_chunk.cc support/sandbox.cc support/views.cc)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpuscope_report gpuscope_warnings GTest::gmock
@@ -80,3 +84,6 @@ target_link_libraries(unit_tests PRIVATE gpuscope_recorder)
 
 add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
   -DPAGE=${PROJECT_SOURCE_DIR}/docs/cupti.md -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)
+
+add_dependencies(e2e_tests faulty_driver)
+target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)

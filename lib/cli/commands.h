@@ -31,4 +31,14 @@ struct ExportOptions {
 };
 int ExportChrome(const ExportOptions& options);
 
+struct DoctorOptions {
+  std::string output_folder;
+  bool overhead = false;
+  bool json = false;
+  int rounds = 5;
+  int loop_ms = 200;
+  int timeout_s = 60;
+};
+int Doctor(const DoctorOptions& options);
+
 }  // namespace gpuscope::cli

@@ -15,6 +15,25 @@ namespace {
 
 constexpr char kTracesHelp[] = "Trace files (.gpuscope.pb), or folders that hold them";
 
+CLI::App& AddDoctor(CLI::App& app, DoctorOptions& options) {
+  CLI::App& doctor =
+      *app.add_subcommand("doctor", "Check this machine, record known work, measure the overhead");
+  doctor.add_flag("--overhead", options.overhead, "Also measure what each recording mode costs");
+  doctor.add_flag("--json", options.json,
+                  "Print JSON, with the overhead and how this driver and CUPTI behave");
+  doctor.add_option("-o,--output", options.output_folder, "Keep the traces in this folder")
+      ->type_name("DIR");
+  const auto add_number = [&](const char* name, int& value, int least, int most, const char* help) {
+    doctor.add_option(name, value, help)->check(CLI::Range(least, most))->capture_default_str();
+  };
+  add_number("--rounds", options.rounds, 0, 1000,
+             "Off/on/off rounds; with 0, --json measures none");
+  add_number("--loop-ms", options.loop_ms, 1, 10'000, "Length of each timed loop");
+  add_number("--timeout", options.timeout_s, 1, 3600, "Seconds after which a step counts as hung");
+  doctor.footer("Example:\n  gpuscope doctor --overhead");
+  return doctor;
+}
+
 int Run(int argc, char** argv) {
   CLI::App app("Records CUDA programs, and says where the GPU's time went.", "gpuscope");
   app.set_version_flag("--version", "gpuscope " GPUSCOPE_VERSION);
@@ -61,6 +80,9 @@ int Run(int argc, char** argv) {
       ->type_name("FILE");
   exporter.footer("Example:\n  gpuscope export traces --format chrome -o timeline.json");
 
+  DoctorOptions doctor_options;
+  const CLI::App& doctor = AddDoctor(app, doctor_options);
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& asked_for_help) {
@@ -71,6 +93,7 @@ int Run(int argc, char** argv) {
   if (record.parsed()) return Record(record_options);
   if (report.parsed()) return Report(report_options);
   if (exporter.parsed()) return ExportChrome(export_options);
+  if (doctor.parsed()) return Doctor(doctor_options);
   std::cerr << app.help();
   return kExitBadInput;
 }

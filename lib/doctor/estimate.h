@@ -1,0 +1,56 @@
+// The mean of a few measurements, and how far to trust it.
+#pragma once
+
+#include <cmath>
+#include <iterator>
+#include <numeric>
+#include <vector>
+
+namespace gpuscope::doctor {
+
+// The 95% interval is mean ± margin.
+struct Estimate {
+  double mean = 0;
+  double margin = 0;
+};
+
+// Student's t, for two or more independent samples.
+inline Estimate EstimateMean(const std::vector<double>& samples) {
+  constexpr double kQuantiles[] = {12.706, 4.303, 3.182, 2.776, 2.571,
+                                   2.447,  2.365, 2.306, 2.262, 2.228};
+  const size_t freedom = samples.size() - 1;
+  const auto count = static_cast<double>(samples.size());
+  const double mean = std::accumulate(samples.begin(), samples.end(), 0.0) / count;
+  double squares = 0;
+  for (const double sample : samples) squares += (sample - mean) * (sample - mean);
+  // Past the table, this series is within 0.001.
+  const double quantile = freedom <= std::size(kQuantiles)
+                              ? kQuantiles[freedom - 1]
+                              : 1.96 + 2.372 / (count - 1) + 3.0 / ((count - 1) * (count - 1));
+  return {mean, quantile * std::sqrt(squares / (count - 1) / count)};
+}
+
+// One off/on/off round. The two off runs cancel a steady drift.
+struct Round {
+  double before_ns = 0;
+  double on_ns = 0;
+  double after_ns = 0;
+};
+
+struct Cost {
+  double off_ns = 0;
+  Estimate added_ns;
+  Estimate added_percent;
+};
+
+inline Cost EstimateCost(const std::vector<Round>& rounds) {
+  std::vector<double> off_ns, added_ns, added_percent;
+  for (const Round& round : rounds) {
+    off_ns.push_back((round.before_ns + round.after_ns) / 2);
+    added_ns.push_back(round.on_ns - off_ns.back());
+    added_percent.push_back(100 * added_ns.back() / off_ns.back());
+  }
+  return {EstimateMean(off_ns).mean, EstimateMean(added_ns), EstimateMean(added_percent)};
+}
+
+}  // namespace gpuscope::doctor

@@ -1,0 +1,18 @@
+// The doctor's results as text and as JSON.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "doctor/check.h"
+#include "doctor/overhead.h"
+
+namespace gpuscope::doctor {
+
+std::string ChecksText(const Checks& checks);
+Json ChecksJson(const Checks& checks);
+
+std::string OverheadText(const std::vector<OverheadRow>& rows);
+Json OverheadJson(const std::vector<OverheadRow>& rows);
+
+}  // namespace gpuscope::doctor

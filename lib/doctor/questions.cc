@@ -1,0 +1,85 @@
+#include "doctor/questions.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "doctor/known_work.h"
+
+namespace gpuscope::doctor {
+namespace {
+
+constexpr char kVisibleDevices[] = "CUDA_VISIBLE_DEVICES";
+
+Json Answer(const Probed& probed) {
+  if (!probed.status.ok()) return NotAnswered(probed.status.message());
+  Json answer = {{"answered", true}};
+  answer.update(probed.facts);
+  return answer;
+}
+
+Json AskAboutExit(const Prober& prober, const std::string& name, const Variables& changes) {
+  const absl::StatusOr<model::Trace> trace = prober.Record("exit-while-busy", name, changes);
+  if (!trace.ok()) return NotAnswered(trace.status().message());
+  const size_t recorded = trace->records.operations.size();
+  return {{"answered", true},
+          {"delivers_last_kernels", recorded == known_work::kLastKernels},
+          {"launched", known_work::kLastKernels},
+          {"recorded", recorded},
+          {"losses", std::map<std::string, uint64_t>(trace->losses.begin(), trace->losses.end())}};
+}
+
+// Shows the last `shown` devices, last first. It never shows one that the user has hidden.
+Json AskAboutDevices(const Prober& prober, int device_count, int shown) {
+  if (device_count < 2) return NotAnswered("it takes two devices");
+  std::vector<std::string> names;
+  if (const char* list = getenv(kVisibleDevices)) names = absl::StrSplit(list, ',');
+  for (int index = static_cast<int>(names.size()); index < device_count; ++index)
+    names.push_back(std::to_string(index));
+  names.resize(device_count);
+  std::reverse(names.begin(), names.end());
+  names.resize(shown);
+  const std::string list = absl::StrJoin(names, ",");
+  Json answer = Answer(prober.Run({"device-ids"}, {{kVisibleDevices, list}}));
+  answer["cuda_visible_devices"] = list;
+  return answer;
+}
+
+}  // namespace
+
+Json NotAnswered(absl::string_view reason) {
+  return {{"answered", false}, {"reason", std::string(reason)}};
+}
+
+Json AnswerQuestions(const Prober& prober, int device_count, const absl::Status& blocker) {
+  Json answers;
+  const auto ask = [&](const char* question, const std::function<Json()>& find_out) {
+    answers[question] = blocker.ok() ? find_out() : NotAnswered(blocker.message());
+  };
+  const auto ask_probe = [&](const char* question, const char* task) {
+    ask(question, [&] { return Answer(prober.Run({task}, {{kInjectionVariable, std::nullopt}})); });
+  };
+  ask_probe("virtual_memory_records", "virtual-memory");
+  ask_probe("graph_allocation_records", "graph-allocation");
+  ask_probe("runtime_launch", "runtime-launch");
+  ask_probe("ids_without_api_tracing", "without-api-tracing");
+  ask_probe("plain_flush_while_busy", "busy-flush");
+  ask_probe("forced_flush", "forced-flush");
+  ask("exit_flush", [&] {
+    return AskAboutExit(prober, "exit", {{kInjectionVariable, std::nullopt}});
+  });
+  // With the variable taken, the library attaches as it is loaded.
+  ask("exit_flush_attached_before_cuda", [&] {
+    return AskAboutExit(prober, "exit-attached-before-cuda", {{kInjectionVariable, "none"}});
+  });
+  ask_probe("graph_ids", "graph-ids");
+  ask("reordered_device_ids", [&] { return AskAboutDevices(prober, device_count, device_count); });
+  ask("hidden_device_ids", [&] { return AskAboutDevices(prober, device_count, 1); });
+  ask_probe("injection_set_in_process", "injection");
+  ask_probe("pageable_upload", "pageable-upload");
+  return answers;
+}
+
+}  // namespace gpuscope::doctor

@@ -1,0 +1,32 @@
+# The probe of `gpuscope doctor` and its two modules, in a folder beside the library.
+set(probe_folder ${CMAKE_INSTALL_LIBDIR}/gpuscope)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${probe_folder})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${probe_folder})
+
+file(READ spin.ptx spin_ptx)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS spin.ptx)
+file(CONFIGURE OUTPUT spin_ptx.inc CONTENT "R\"ptx(@spin_ptx@)ptx\"\n" @ONLY)
+
+add_executable(gpuscope_probe client.cc driver.cc flush_experiments.cc id_experiments.cc inspect.cc
+  main.cc memory_experiments.cc work.cc)
+set_target_properties(gpuscope_probe PROPERTIES OUTPUT_NAME probe INSTALL_RPATH $ORIGIN/..)
+target_include_directories(gpuscope_probe PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(gpuscope_probe PRIVATE gpuscope::gpuscope gpuscope_sources
+  nlohmann_json::nlohmann_json gpuscope_warnings)
+
+set(modules injection_witness)
+add_library(gpuscope_injection_witness MODULE injection_witness.cc)
+# Without nvcc, the doctor leaves the question about <<<>>> unanswered.
+if(CMAKE_CUDA_COMPILER_LOADED)
+  list(APPEND modules runtime_launch)
+  add_library(gpuscope_runtime_launch MODULE runtime_launch.cu)
+  set_target_properties(gpuscope_runtime_launch PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+endif()
+foreach(module IN LISTS modules)
+  set_target_properties(gpuscope_${module} PROPERTIES PREFIX "" OUTPUT_NAME ${module})
+  target_link_libraries(gpuscope_${module} PRIVATE gpuscope_warnings)
+  add_dependencies(gpuscope_probe gpuscope_${module})
+  install(TARGETS gpuscope_${module} DESTINATION ${probe_folder})
+endforeach()
+install(TARGETS gpuscope_probe DESTINATION ${probe_folder})
+add_dependencies(gpuscope_program gpuscope_probe)

@@ -1,0 +1,176 @@
+#include "probe/client.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/clock.h"
+#include "probe/tasks.h"
+#include "sources/cuda_driver.h"
+
+namespace gpuscope::probe {
+namespace {
+
+constexpr size_t kBufferBytes = 1 << 20;
+
+struct Client {
+  Buffers buffers = Buffers::kRead;
+  std::atomic<int> lent{0};
+  std::atomic<uint64_t> filled{0};
+  std::mutex mutex;  // never held across a CUPTI call
+  std::vector<Record> records;
+  std::vector<uint8_t*> all_buffers;
+  std::vector<uint8_t*> spare_buffers;
+};
+
+// No destructor: CUPTI may call back during exit.
+Client& TheClient() {
+  static auto* const client = new Client;
+  return *client;
+}
+
+// Reads only fields that every release since 12.1 has in the same place.
+Record Decode(const CUpti_Activity* raw) {
+  Record record;
+  record.kind = raw->kind;
+  if (raw->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+    const auto& kernel = *reinterpret_cast<const CUpti_ActivityKernel9*>(raw);
+    record.correlation = kernel.correlationId;
+    record.device = kernel.deviceId;
+    record.graph = kernel.graphId;
+    record.graph_node = kernel.graphNodeId;
+    record.start_ns = kernel.start;
+    record.end_ns = kernel.end;
+  } else if (raw->kind == CUPTI_ACTIVITY_KIND_RUNTIME || raw->kind == CUPTI_ACTIVITY_KIND_DRIVER) {
+    const auto& call = *reinterpret_cast<const CUpti_ActivityAPI*>(raw);
+    record.correlation = call.correlationId;
+    record.call_id = call.cbid;
+  } else if (raw->kind == CUPTI_ACTIVITY_KIND_MEMORY2) {
+    const auto& memory = *reinterpret_cast<const CUpti_ActivityMemory3*>(raw);
+    record.correlation = memory.correlationId;
+    record.bytes = memory.bytes;
+  } else if (raw->kind == CUPTI_ACTIVITY_KIND_DEVICE) {
+    const auto& device = *reinterpret_cast<const CUpti_ActivityDevice4*>(raw);
+    record.device = device.id;
+    std::memcpy(&record.uuid, &device.uuid, sizeof record.uuid);
+    record.visible = device.isCudaVisible != 0;
+  }
+  return record;
+}
+
+void OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_records) {
+  Client& client = TheClient();
+  const std::lock_guard lock(client.mutex);
+  if (client.spare_buffers.empty()) {
+    *data = client.all_buffers.emplace_back(new uint8_t[kBufferBytes]());
+  } else {
+    *data = client.spare_buffers.back();
+    client.spare_buffers.pop_back();
+  }
+  *bytes = kBufferBytes;
+  *max_records = 0;
+  ++client.lent;
+}
+
+void OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t, size_t valid_bytes) {
+  if (data == nullptr) return;
+  Client& client = TheClient();
+  std::vector<Record> records;
+  CUpti_Activity* raw = nullptr;
+  while (client.buffers == Buffers::kRead &&
+         Cupti().get_next_record(data, valid_bytes, &raw) == CUPTI_SUCCESS) {
+    Record& record = records.emplace_back(Decode(raw));
+    record.delivered_ns = base::MonotonicNs();
+    record.delivered_on_main_thread = gettid() == getpid();
+  }
+  std::memset(data, 0, kBufferBytes);
+  const std::lock_guard lock(client.mutex);
+  client.records.insert(client.records.end(), records.begin(), records.end());
+  client.spare_buffers.push_back(data);
+  client.filled += valid_bytes > 0 ? 1 : 0;
+  --client.lent;
+}
+
+void IgnoreCallback(void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}
+
+}  // namespace
+
+const sources::CuptiLibrary& Cupti() {
+  static const sources::CuptiLibrary* const cupti = [] {
+    if (const absl::StatusOr<uint32_t> driver = sources::DriverVersion(); !driver.ok())
+      GiveUp(std::string(driver.status().message()));
+    const char* const path = getenv("GPUSCOPE_CUPTI");
+    absl::StatusOr<sources::CuptiLibrary> loaded =
+        sources::CuptiLibrary::Load(path == nullptr ? "" : path);
+    if (!loaded.ok()) GiveUp(std::string(loaded.status().message()));
+    return new sources::CuptiLibrary(*std::move(loaded));
+  }();
+  return *cupti;
+}
+
+std::string CuptiPath() {
+  Dl_info module{};
+  return dladdr(reinterpret_cast<void*>(Cupti().get_version), &module) != 0 ? module.dli_fname : "";
+}
+
+void* FindInCupti(const char* symbol) {
+  void* const library = dlopen(CuptiPath().c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  return library == nullptr ? nullptr : dlsym(library, symbol);
+}
+
+void CheckCupti(CUptiResult result, const char* function) {
+  if (result != CUPTI_SUCCESS) GiveUp(absl::StrCat(function, " gave ", Cupti().Describe(result)));
+}
+
+CUpti_SubscriberHandle Attach(std::initializer_list<CUpti_ActivityKind> kinds, Buffers buffers,
+                              CUpti_CallbackFunc callback) {
+  TheClient().buffers = buffers;
+  CUpti_SubscriberHandle subscriber = nullptr;
+  CheckCupti(Cupti().subscribe(&subscriber, callback ? callback : IgnoreCallback, nullptr),
+             "cuptiSubscribe");
+  // As the library sets them.
+  const auto set_flag = [](CUpti_ActivityAttribute attribute, uint8_t value) {
+    size_t size = sizeof value;
+    Cupti().set_attribute(attribute, &size, &value);
+  };
+  if (Cupti().version >= sources::kCupti12_3)
+    set_flag(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0);
+  set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);
+  CheckCupti(Cupti().register_callbacks(OnBufferRequested, OnBufferCompleted),
+             "cuptiActivityRegisterCallbacks");
+  for (const CUpti_ActivityKind kind : kinds)
+    CheckCupti(Cupti().enable(kind), "cuptiActivityEnable");
+  return subscriber;
+}
+
+void Flush(uint32_t flags) { CheckCupti(Cupti().flush_all(flags), "cuptiActivityFlushAll"); }
+
+std::vector<Record> TakeRecords() {
+  const std::lock_guard lock(TheClient().mutex);
+  return std::exchange(TheClient().records, {});
+}
+
+std::vector<Record> CollectRecords() {
+  Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  base::WaitUntil(base::kSecondNs / 4, [] { return TheClient().lent == 0; });
+  return TakeRecords();
+}
+
+uint64_t CountFilledBuffers() { return TheClient().filled; }
+
+std::string CallName(const Record& call) {
+  const CUpti_CallbackDomain domain = call.kind == CUPTI_ACTIVITY_KIND_RUNTIME
+                                          ? CUPTI_CB_DOMAIN_RUNTIME_API
+                                          : CUPTI_CB_DOMAIN_DRIVER_API;
+  const char* name = nullptr;
+  const bool known = Cupti().get_callback_name(domain, call.call_id, &name) == CUPTI_SUCCESS;
+  return known && name != nullptr ? name : absl::StrCat("call ", call.call_id);
+}
+
+}  // namespace gpuscope::probe
