@@ -2,7 +2,7 @@
 # The check and format commands of ./dev.
 : "${cache:?}"
 
-check_parts=(format scripts tidy asan tsan fuzz interop)
+check_parts=(format scripts tidy asan tsan fuzz interop bundle)
 
 # sources PATTERN...: the project's files, whether committed yet or not.
 sources() {

@@ -87,3 +87,4 @@ add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
 
 add_dependencies(e2e_tests faulty_driver)
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)
+include(hardware/hardware.cmake)

@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# The gpu-bundle command of ./dev, and its check.
+
+bundle=build/gpu-bundle
+
+make_bundle() {
+  configure default
+  compile build gpuscope_program hardware_tests
+  rm -rf "$bundle"
+  local component
+  for component in Unspecified bundle; do
+    quietly cmake --install build --prefix "$bundle" --component "$component" --strip
+  done
+  say "packed $bundle ($(du -sh "$bundle" | cut -f1)); copy it to a machine with a GPU, and start its run"
+}
+
+# Runs a copy, so that nothing in it can lean on the build tree.
+check_bundle() (
+  make_bundle
+  local size_mib copy
+  size_mib=$(du -sm --apparent-size "$bundle" | cut -f1)
+  ((size_mib < 40)) || die "the bundle has $size_mib MiB; the limit is 40"
+  copy=$(mktemp -d)
+  trap 'rm -rf "$copy"' EXIT
+  cp -a "$bundle" "$copy/a bundle"
+  if readelf -d "$copy/a bundle"/{bin/*,examples/*,tests/*,lib/*.so.*,lib/gpuscope/*} |
+    grep -E 'R(UN)?PATH.*[[:]/'; then
+    die "a program in the bundle searches a folder of this machine"
+  fi
+  if readelf -V "$copy/a bundle"/{examples,tests}/* | grep 'File: libcuda\.so'; then
+    die "a program in the bundle asks for a symbol version that NVIDIA's driver does not have"
+  fi
+
+  LD_LIBRARY_PATH=$PWD/build/sim GPUSCOPE_SIM_DEVICES=2 quietly "$copy/a bundle/run" "$copy/results"
+  tail -n 1 "$copy/results/log.txt"
+  tar -xzf "$copy/results/traces.tar.gz" -C "$copy/results"
+  quietly build/bin/gpuscope report "$copy"/results/{gpuscope-doctor-*,tests}/*/
+
+  local status=0
+  LD_LIBRARY_PATH=$PWD/build/sim GPUSCOPE_SIM_DEVICES=0 GTEST_FILTER='*Example*' \
+    "$copy/a bundle/run" "$copy/no-gpu" >/dev/null || status=$?
+  ((status == 1)) || die "with no GPU the bundle exits with $status, not 1"
+)
