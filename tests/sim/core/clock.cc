@@ -17,11 +17,25 @@ uint64_t ReadNs(clockid_t clock) {
   return time.tv_sec * kSecondNs + time.tv_nsec;
 }
 
+// From the tightest of a few tries. Real CUPTI reads this very clock, and clients rely on that.
+uint64_t RealtimeOffsetNs() {
+  uint64_t offset_ns = 0;
+  uint64_t tightest_ns = UINT64_MAX;
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    const uint64_t before_ns = ReadNs(CLOCK_MONOTONIC);
+    const uint64_t real_ns = ReadNs(CLOCK_REALTIME);
+    const uint64_t elapsed_ns = ReadNs(CLOCK_MONOTONIC) - before_ns;
+    if (elapsed_ns < tightest_ns) offset_ns = real_ns - before_ns - elapsed_ns / 2;
+    tightest_ns = std::min(tightest_ns, elapsed_ns);
+  }
+  return offset_ns;
+}
+
 // CUPTI time less machine time, modulo 2^64.
 std::atomic<uint64_t>& OffsetNs() {
   static std::atomic<uint64_t> offset_ns = [] {
-    const uint64_t start_ns = GetSettings().clock_start_ns.value_or(ReadNs(CLOCK_REALTIME));
-    return start_ns - NowNs();
+    const auto& start_ns = GetSettings().clock_start_ns;
+    return start_ns ? *start_ns - NowNs() : RealtimeOffsetNs();
   }();
   return offset_ns;
 }
