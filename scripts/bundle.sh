@@ -24,14 +24,19 @@ check_bundle() (
   trap 'rm -rf "$copy"' EXIT
   cp -a "$bundle" "$copy/a bundle"
   if readelf -d "$copy/a bundle"/{bin/*,examples/*,tests/*,lib/*.so.*,lib/gpuscope/*} |
-    grep -E 'R(UN)?PATH.*[[:]/'; then
+    grep -E 'R(UN)?PATH.*(\[|:)/'; then
     die "a program in the bundle searches a folder of this machine"
   fi
   if readelf -V "$copy/a bundle"/{examples,tests}/* | grep 'File: libcuda\.so'; then
     die "a program in the bundle asks for a symbol version that NVIDIA's driver does not have"
   fi
 
-  LD_LIBRARY_PATH=$PWD/build/sim GPUSCOPE_SIM_DEVICES=2 quietly "$copy/a bundle/run" "$copy/results"
+  # The simulator, laid out as a driver and NVIDIA's Python packages are.
+  mkdir -p "$copy"/{driver,python/nvidia/cu13/lib}
+  cp build/sim/libcuda.so.1 "$copy/driver"
+  cp build/sim/lib{cudart,cupti}.so.13 "$copy/python/nvidia/cu13/lib"
+  quietly env -u CUDA_HOME -u CONDA_PREFIX LD_LIBRARY_PATH="$copy/driver" \
+    PYTHONPATH="$copy/python" GPUSCOPE_SIM_DEVICES=2 "$copy/a bundle/run" "$copy/results"
   tail -n 1 "$copy/results/log.txt"
   tar -xzf "$copy/results/traces.tar.gz" -C "$copy/results"
   quietly build/bin/gpuscope report "$copy"/results/{gpuscope-doctor-*,tests}/*/

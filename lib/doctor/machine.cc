@@ -109,7 +109,8 @@ void Diagnose(const Probed& probed, Machine& machine) {
 
   if (!facts.contains("cupti")) {
     return fail("cupti",
-                "install CUPTI 12.1 or later (the CUDA toolkit, or `pip install "
+                "install CUPTI 12.1 or later, and no newer than the driver (the CUDA toolkit, or "
+                "`pip install "
                 "nvidia-cuda-cupti`), and set GPUSCOPE_CUPTI to the path of its libcupti.so");
   }
   machine.cupti = facts["cupti"];

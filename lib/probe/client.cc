@@ -58,7 +58,7 @@ Record Decode(const CUpti_Activity* raw) {
   } else if (raw->kind == CUPTI_ACTIVITY_KIND_DEVICE) {
     const auto& device = *reinterpret_cast<const CUpti_ActivityDevice4*>(raw);
     record.device = device.id;
-    std::memcpy(&record.uuid, &device.uuid, sizeof record.uuid);
+    record.uuid = device.isMigEnabled != 0 ? device.migUuid : device.uuid;
     record.visible = device.isCudaVisible != 0;
   }
   return record;
@@ -103,11 +103,11 @@ void IgnoreCallback(void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) 
 
 const sources::CuptiLibrary& Cupti() {
   static const sources::CuptiLibrary* const cupti = [] {
-    if (const absl::StatusOr<uint32_t> driver = sources::DriverVersion(); !driver.ok())
-      GiveUp(std::string(driver.status().message()));
+    const absl::StatusOr<uint32_t> driver = sources::DriverVersion();
+    if (!driver.ok()) GiveUp(std::string(driver.status().message()));
     const char* const path = getenv("GPUSCOPE_CUPTI");
     absl::StatusOr<sources::CuptiLibrary> loaded =
-        sources::CuptiLibrary::Load(path == nullptr ? "" : path);
+        sources::CuptiLibrary::Load(path == nullptr ? "" : path, *driver);
     if (!loaded.ok()) GiveUp(std::string(loaded.status().message()));
     return new sources::CuptiLibrary(*std::move(loaded));
   }();

@@ -135,11 +135,14 @@ void TryGraphIds(const Arguments&) {
 }
 
 void TryDeviceIds(const Arguments&) {
-  Attach({CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL});
+  Attach({CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL});
+  const int count = CountDevices();
+  // Asked for once CUDA is up: they may not come by themselves.
+  CheckCupti(Cupti().enable_and_dump(CUPTI_ACTIVITY_KIND_DEVICE), "cuptiActivityEnableAndDump");
   Json visible = Json::array();
   std::vector<Record> records;
   bool ids_are_ordinals = true;
-  for (int ordinal = 0, count = CountDevices(); ordinal < count; ++ordinal) {
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
     const Gpu gpu(ordinal);
     gpu.Spin(1000);
     gpu.Wait();
@@ -149,8 +152,9 @@ void TryDeviceIds(const Arguments&) {
     const auto described = absl::c_find_if(records, [&](const Record& record) {
       return record.kind == CUPTI_ACTIVITY_KIND_DEVICE && UuidText(record.uuid) == uuid;
     });
-    const Json kernel_id = KernelsIn(fresh, 1)[0].device;
-    const Json record_id = described == records.end() ? Json() : Json(described->device);
+    if (described == records.end()) GiveUp("no DEVICE record has the UUID " + uuid);
+    const int64_t kernel_id = KernelsIn(fresh, 1)[0].device;
+    const int64_t record_id = described->device;
     ids_are_ordinals &= kernel_id == ordinal && record_id == ordinal;
     visible.push_back({{"ordinal", ordinal},
                        {"uuid", uuid},

@@ -24,6 +24,13 @@ using ::testing::Not;
 using ::testing::SizeIs;
 using ::testing::StartsWith;
 
+std::set<int> HiddenIds(const json& answers) {
+  std::set<int> ids;
+  for (const json& device : answers.at("hidden_device_ids").at("hidden"))
+    ids.insert(device.at("id_in_device_record").get<int>());
+  return ids;
+}
+
 class Doctor : public ::testing::Test {
  protected:
   Outcome Run(Command options, Environment settings) {
@@ -88,6 +95,13 @@ TEST_F(Doctor, PassesWithTheOldestCupti) {
   EXPECT_THAT(outcome.out, ContainsRegex("ok +cupti +version 18, .*libcupti.so.12"));
 }
 
+TEST_F(Doctor, WarnsOfAnOldDriverAndAnUntestedCupti) {
+  EXPECT_THAT(Run({}, OnSimulator({{"GPUSCOPE_SIM_DRIVER_VERSION", "12000"}}, "12.1")).out,
+              ContainsRegex("warning +driver +CUDA 12.0"));
+  EXPECT_THAT(Run({}, OnSimulator({{"GPUSCOPE_SIM_CUPTI", "future"}})).out,
+              ContainsRegex("warning +cupti .*newer than any"));
+}
+
 TEST_F(Doctor, WarnsOfBadSettingsAndOtherToolsAndStillPasses) {
   const Outcome outcome = Run({}, OnSimulator({{"GPUSCOPE_MEMORY", "plenty"},
                                                {"CUDA_INJECTION64_PATH", "/opt/\x1B[2Jtool.so"}}));
@@ -119,6 +133,9 @@ INSTANTIATE_TEST_SUITE_P(
               {{"GPUSCOPE_SIM_RIVAL", "1"}, {"GPUSCOPE_SIM_CUPTI", "12.6"}},
               "rival +another tool.*remedy:.*Nsight"},
         Fault{"NoCupti", {{"GPUSCOPE_CUPTI", "missing.so"}}, "cupti +no CUPTI.*remedy: +install"},
+        Fault{"CuptiNewerThanTheDriver",
+              {{"GPUSCOPE_SIM_DRIVER_VERSION", "12080"}, {"GPUSCOPE_CUPTI", "libcupti.so.13"}},
+              "cupti .*remedy:.*no newer than the driver"},
         Fault{"NoDevices",
               {{"GPUSCOPE_SIM_DEVICES", "0"}},
               "device .*NO_DEVICE.*remedy:.*nvidia-smi"},
@@ -131,6 +148,10 @@ INSTANTIATE_TEST_SUITE_P(
         Fault{"FatalError",
               {{"GPUSCOPE_SIM_FATAL_AFTER_RECORDS", "30"}},
               "trace +CUPTI failed.*remedy:.*another release"},
+        Fault{"RefusedKind", {{"GPUSCOPE_SIM_REFUSED_KIND", "49"}}, "trace .*kind 49.*remedy:"},
+        Fault{"NoGraphCallbacks",
+              {{"GPUSCOPE_SIM_GRAPH_CALLBACKS", "0"}},
+              "graph +device 0 has 0 spin nodes, not 12.*remedy:"},
         Fault{"SkewedClock", {{"GPUSCOPE_SIM_SKEW_NS", "60000000000"}}, "clocks .*remedy:"},
         Fault{"IgnoredInjection",
               {{"GPUSCOPE_SIM_INJECTION", "startup"}},
@@ -246,6 +267,9 @@ TEST_F(Doctor, AnswersFollowTheOppositeSettings) {
                             {"GPUSCOPE_SIM_FLUSH_THREAD", "caller"},
                             {"GPUSCOPE_SIM_FORCED_FLUSH", "started"},
                             {"GPUSCOPE_SIM_PAGEABLE_UPLOAD", "blocks"},
+                            {"GPUSCOPE_SIM_RECORD_ORDER", "shuffled"},
+                            {"GPUSCOPE_SIM_FLUSH_EXTRA", "empty"},
+                            {"GPUSCOPE_SIM_DEVICES", "3"},
                             {"GPUSCOPE_SIM_INJECTION", "startup"}},
                            /*exit_status=*/1);
   EXPECT_EQ(answers["virtual_memory_records"]["records_by_call"],
@@ -256,11 +280,15 @@ TEST_F(Doctor, AnswersFollowTheOppositeSettings) {
   EXPECT_EQ(answers["forced_flush"]["running_kernel"], "start_only");
   EXPECT_EQ(answers["injection_set_in_process"]["honoured"], false);
   EXPECT_EQ(answers["pageable_upload"]["blocks"], true);
+  EXPECT_THAT(HiddenIds(answers), ElementsAre(0, 1));
 }
 
 TEST_F(Doctor, AnswersFollowTheRemainingSettingsAndUseOnlyVisibleDevices) {
   json answers = Questions({{"GPUSCOPE_SIM_VMM_RECORDS", "map"},
                             {"GPUSCOPE_SIM_FORCED_FLUSH", "blocks"},
+                            {"GPUSCOPE_SIM_MIG", "1"},
+                            {"GPUSCOPE_SIM_DEVICE_RECORDS", "dump"},
+                            {"GPUSCOPE_SIM_HIDDEN_IDS", "last"},
                             {"GPUSCOPE_SIM_DEVICES", "4"},
                             {"CUDA_VISIBLE_DEVICES", "1,3"}});
   EXPECT_EQ(answers["virtual_memory_records"]["records_by_call"],
@@ -269,7 +297,7 @@ TEST_F(Doctor, AnswersFollowTheRemainingSettingsAndUseOnlyVisibleDevices) {
   EXPECT_EQ(answers["reordered_device_ids"]["cuda_visible_devices"], "3,1");
   EXPECT_EQ(answers["reordered_device_ids"]["ids_are_ordinals"], true);
   EXPECT_EQ(answers["hidden_device_ids"]["cuda_visible_devices"], "3");
-  EXPECT_THAT(answers["hidden_device_ids"]["hidden"], SizeIs(3));
+  EXPECT_THAT(HiddenIds(answers), ElementsAre(1, 2, 3));
 }
 
 TEST_F(Doctor, WithoutItsCudaModuleOnlyTheRuntimeQuestionGoesUnanswered) {

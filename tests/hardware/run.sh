@@ -65,7 +65,7 @@ step() {
   ((status == 0)) || failed+=("$1")
 }
 
-# The limits add up to 7 min 30 s. The overhead has a run of its own, so that a slow machine
+# The limits add up to 7 min 40 s. The overhead has a run of its own, so that a slow machine
 # still gives the answers.
 run_all() {
   uname -srm
@@ -75,7 +75,7 @@ run_all() {
   step doctor 90 "$bundle/bin/gpuscope" doctor --json --rounds 0 -o "$traces" \
     >"$results/doctor.json"
   GPUSCOPE_TEST_KEEP=$traces/tests step tests 100 "$bundle/tests/hardware_tests"
-  step overhead 260 "$bundle/bin/gpuscope" doctor --json >"$results/overhead.json"
+  step overhead 240 "$bundle/bin/gpuscope" doctor --json >"$results/overhead.json"
   tar -czf "$results/traces.tar.gz" -C "$traces" . || failed+=(traces)
   if ((${#failed[@]})); then
     echo "FAILED after $SECONDS s: ${failed[*]}; see $results"
