@@ -61,7 +61,11 @@ void Controller::Run() {
       WatchForCuda(now_ns);
       // CUPTI's own timer hands over only buffers that are full.
       const bool due = now_ns - last_flush_ns >= sources::kCuptiFlushPeriodNs;
-      if (due || mailbox_.IsNew(ticket) || schedule_.AnyAwaitingRecords()) cupti_.Flush();
+      if (due || mailbox_.IsNew(ticket) || schedule_.AnyAwaitingRecords()) {
+        const uint64_t ticks = base::Ticks();
+        cupti_.Flush();
+        schedule_.cupti_flush_ticks = ticks;
+      }
       cupti_.Reconcile();
       mailbox_.Serve(ticket);
       if (!due) continue;

@@ -1,5 +1,6 @@
 #include "recorder/flusher.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -60,6 +61,7 @@ void Flusher::RunPass(bool asked, bool last) {
   // taken after them; a start or stop older than any record is among the edges taken after that;
   // and the clock reading comes after every time that it must convert.
   const uint64_t pass_ticks = base::Ticks();
+  const uint64_t flush_ticks = schedule_.cupti_flush_ticks;
   const std::vector<sources::ReturnedBuffer> buffers = cupti_.buffers().TakeReturned();
   const uint64_t snapshot_ticks = base::Ticks();
   reader_.Snapshot();
@@ -74,6 +76,7 @@ void Flusher::RunPass(bool asked, bool last) {
 
   until_ticks_ = last ? batch_.clock.latest().ticks : pass_ticks;
   settled_ticks_ = cupti_.failed() ? pass_ticks : cupti_.buffers().SettledTicks(pass_ticks);
+  if (cupti_.usable()) settled_ticks_ = std::min(settled_ticks_, flush_ticks);
   last_ = last;
   if (!batch_.clock.in_use() && !last && !schedule_.AnyAwaitingRecords()) return;
   FollowSchedule();

@@ -31,7 +31,8 @@ class Flusher {
   // For other threads. Each returns false if its wait ran out.
   bool WriteNow(int64_t patience_ns) { return mailbox_.AskAndWait(patience_ns); }
   bool Finish(int64_t patience_ns);
-  // From now on, JSON is given up if it takes longer than this.
+  // While limited, JSON is given up once the time has run out.
+  void UnlimitJson() { output_.json_deadline_ns = INT64_MAX; }
   void LimitJson(int64_t patience_ns) {
     output_.json_deadline_ns = base::MonotonicNs() + patience_ns;
   }

@@ -97,6 +97,7 @@ void Recorder::FinishGpu() {
   // Reading the buffers takes CUPTI calls, which are not safe once exit has gone further.
   flusher_.LimitJson(2 * kSecondNs);
   if (cupti_.usable()) flusher_.WriteNow(3 * kSecondNs);
+  flusher_.UnlimitJson();
   cupti_.Close();
   pool_.losses.Add(base::Loss::kCuptiBufferWithheld,
                    cupti_.buffers().UnreadSince(exit_ticks) + cupti_.buffers().spares_held());

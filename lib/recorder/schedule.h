@@ -53,6 +53,9 @@ class Schedule {
   bool AnyUnfinished() const { return unfinished_ > 0; }
   bool AnyAwaitingRecords() const { return unfinished_ > (running_ ? 1 : 0); }
 
+  // When the last whole flush of CUPTI began. What CUPTI dropped before then has been counted.
+  std::atomic<uint64_t> cupti_flush_ticks{base::Ticks()};
+
   static constexpr int kMaxUnfinished = 4096;
 
  private:
