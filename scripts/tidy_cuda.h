@@ -8,10 +8,15 @@
 #define __host__ __attribute__((host))
 #define __shared__ __attribute__((shared))
 
+// clang's <new> needs malloc declared first.
+#include <stdlib.h>
+
 #include <cuda_runtime.h>
 
 extern const __device__ uint3 threadIdx, blockIdx;
 extern const __device__ dim3 blockDim, gridDim;
+// <<<>>> calls one or the other, depending on whether clang finds a toolkit.
+extern "C" int __cudaPushCallConfiguration(dim3, dim3, size_t = 0, void* = nullptr);
 extern "C" int cudaConfigureCall(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t = nullptr);
 
 __device__ void __syncthreads();
