@@ -63,7 +63,7 @@ class Doctor : public ::testing::Test {
 
   // The program and its library in a new place, as if installed there.
   fs::path CopyInstallation() {
-    const fs::path root = sandbox_.folder() / "moved";
+    fs::path root = sandbox_.folder() / "moved";
     fs::create_directories(root / "bin");
     fs::create_directories(root / "lib");
     fs::copy(Built("bin/gpuscope"), root / "bin");
