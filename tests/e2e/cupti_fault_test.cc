@@ -163,6 +163,7 @@ TEST_F(CuptiFault, ABufferThatAnotherClientLentIsNotFreed) {
   const model::Trace trace =
       Trace(CudaScenario("earlier_cupti_client"), {{"GPUSCOPE_SIM_INJECTION", "startup"}}, "12.1");
   EXPECT_THAT(OperationCounts(trace), Contains(Pair("late: spin", 5)));
+  EXPECT_THAT(trace.losses, Contains(Key("attached_late")));
 }
 
 TEST_F(CuptiFault, AKindThatItRefusesIsReportedAndTheRestIsRecorded) {

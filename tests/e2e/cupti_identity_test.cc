@@ -93,6 +93,21 @@ TEST(CuptiIdentity, AMillionReplaysOfAnUnseenGraphSurviveTheWrapInFlatMemory) {
   }
 }
 
+TEST(CuptiIdentity, WhatAGraphAllocatesIsCountedIfItHasRecordsAndIsNeverALeak) {
+  for (const std::string has_records : {"0", "1"}) {
+    Sandbox sandbox;
+    sandbox.Trace(CudaScenario("graph_that_allocates"),
+                  OnSimulator({{"GPUSCOPE_SIM_GRAPH_MEMORY_RECORDS", has_records}}));
+    ExpectSameWorkAsLog(sandbox.LoadOnlyTrace(), sandbox.SimulatorLog());
+    const json memory = sandbox.Report()["memory"];
+    ASSERT_THAT(memory, SizeIs(std::stoi(has_records)));
+    for (const json& row : memory) {
+      EXPECT_EQ(json({row["allocations"], row["frees"], row["peak_bytes"], row["live_bytes"]}),
+                json({10, 10, 4096, 0}));
+    }
+  }
+}
+
 TEST(Nvtx, EachModuleFindsTheLibraryEvenIfThePathIsEmpty) {
   for (const Environment& settings : {Environment{}, Environment{{"NVTX_INJECTION64_PATH", ""}}}) {
     Sandbox sandbox;

@@ -165,8 +165,10 @@ TEST(CuptiBinding, TheLibraryLinksNoCudaAndKnowsNoRiskyEntryPoint) {
   const std::string library = Built("lib/libgpuscope.so");
   const std::string dynamic = sandbox.Run({"readelf", "--dynamic", library}).out;
   EXPECT_THAT(dynamic, AllOf(HasSubstr("NODELETE"), Not(HasSubstr("libcu"))));
-  const std::string bytes = ReadFile(library);
-  const auto knows = [&](const std::string& name) { return bytes.find(name + '\0') != bytes.npos; };
+  const std::string strings = sandbox.Run({"readelf", "--string-dump=.rodata", library}).out;
+  const auto knows = [&](const std::string& name) {
+    return strings.find(name + '\n') != strings.npos;
+  };
   EXPECT_TRUE(knows("cuptiSubscribe"));
   for (const char* name :
        {"cuInit", "cuptiFinalize", "cuptiActivityRegisterTimestampCallback",

@@ -100,6 +100,7 @@ const std::vector<std::pair<std::string, Rows>>& OpenQuestions() {
       {"INJECTION_CALLS", {"probes", "none"}},
       {"DEVICE_RECORDS", {"start", "dump"}},
       {"CONTEXT_RECORDS", {"1", "0"}},
+      {"KERNEL_IDS", {"always", "with_calls"}},
       {"NAMES", {"kept", "spoilt"}},
       {"FIRST_CORRELATION", {"1", "4294966000"}},
       {"SKEW_NS", {"0", "50000"}},

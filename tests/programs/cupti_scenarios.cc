@@ -144,6 +144,18 @@ SCENARIO(many_replays) {
   std::printf("%ld\n", ProcessStatus("VmRSS") - warm_kib);
 }
 
+SCENARIO(graph_that_allocates) {
+  cudaStream_t stream = NewStream();
+  cudaGraphExec_t graph = CaptureGraph(stream, [&] {
+    void* memory = nullptr;
+    Check(cudaMallocAsync(&memory, 4096, stream));
+    Check(cudaMemsetAsync(memory, 0, 4096, stream));
+    Check(cudaFreeAsync(memory, stream));
+  });
+  for (int i = 0; i < 10; ++i) Check(cudaGraphLaunch(graph, stream));
+  Check(cudaStreamSynchronize(stream));
+}
+
 // Argument: a prefix for the scopes. Device N gets N + 1 kernels.
 SCENARIO(each_device) {
   int devices = 0;
@@ -187,12 +199,9 @@ SCENARIO(earlier_cupti_client) {
   reinterpret_cast<decltype(&cuptiActivityEnable)>(dlsym(cupti, "cuptiActivityEnable"))(
       CUPTI_ACTIVITY_KIND_DEVICE);
   Check(cudaFree(nullptr));
-  // Fills that buffer, however soon the library attaches, and then goes on until it has.
-  for (int i = 0; i < 100; ++i) {
-    SpinUnder("filling", 5);
-    SleepMs(2);
-  }
+  SleepMs(1000);  // the library looks at least this often
   Settle();
+  SpinUnder("filling", 1000);
   Settle();
   SpinUnder("late");
 }

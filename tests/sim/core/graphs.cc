@@ -158,6 +158,7 @@ Graph& GraphOf(Transaction& machine, CUgraphExec handle) {
 Graph& Instantiate(Transaction& machine, Graph& source) {
   Graph& clone = CreateGraph(machine, *source.device);
   clone.executable = true;
+  clone.memory_steps = source.memory_steps;
   clone.device->used_bytes += kExecutableBytes;
   for (size_t position = 0; position < source.nodes.size(); ++position) {
     AddNode(machine, clone, source.nodes[position]);
@@ -201,6 +202,15 @@ void Launch(Transaction& machine, Graph& executable, Stream& stream) {
     }
     ends_ns.push_back(Execute(machine, node.work, at));
     executable.idle_at_ns = std::max(executable.idle_at_ns, ends_ns.back());
+  }
+  if (GetSettings().graph_memory_records) {
+    machine.Defer([steps = executable.memory_steps]() mutable {
+      for (CUpti_ActivityMemory4& step : steps) {
+        step.correlationId = CurrentCall().correlation;
+        step.timestamp = CuptiNowNs();
+        Publish(step);
+      }
+    });
   }
   Enqueue(machine, stream, std::max(begin_ns, executable.idle_at_ns));
 }

@@ -59,6 +59,7 @@ struct Graph {
   bool executable = false;
   Device* device = nullptr;
   std::deque<Node> nodes;  // In dependency order. Their addresses are their handles.
+  std::vector<CUpti_ActivityMemory4> memory_steps;  // What each replay allocates and frees.
   uint64_t idle_at_ns = 0;
 };
 
@@ -95,7 +96,7 @@ struct Event {
 
 // A range of addresses that CUDA knows about.
 struct Region {
-  enum class Source { kMalloc, kPool, kRegistered, kReserved };
+  enum class Source { kMalloc, kPool, kGraph, kRegistered, kReserved };
 
   Source source = Source::kMalloc;
   CUpti_ActivityMemoryKind kind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;

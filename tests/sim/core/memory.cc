@@ -88,6 +88,15 @@ void RemoveRegion(Transaction& machine, uintptr_t address, const Region& region,
       [address, bytes = region.bytes] { munmap(reinterpret_cast<void*>(address), bytes); });
 }
 
+void CaptureMemoryStep(Transaction& machine, const Stream& stream,
+                       CUpti_ActivityMemoryOperationType operation, uintptr_t address) {
+  const auto found = machine->regions.find(address);
+  Require(found != machine->regions.end() && found->second.source == Region::Source::kGraph);
+  CUpti_ActivityMemory4 record = MemoryRecord(operation, address, found->second);
+  record.isAsync = 1;
+  stream.capture->graph->memory_steps.push_back(record);
+}
+
 // Finds out what kind of memory `place` is, and checks that `extent_bytes` fit there.
 void Locate(Transaction& machine, Place& place, uint64_t extent_bytes) {
   Require(place.address != 0);
@@ -151,9 +160,15 @@ uintptr_t Allocate(CUpti_ActivityMemoryKind kind, uint64_t bytes) {
 uintptr_t AllocateFromPool(uint64_t bytes, CUstream handle) {
   Transaction machine;
   const Stream& stream = StreamOf(machine, handle);
-  Require(stream.capture == nullptr, CUDA_ERROR_NOT_SUPPORTED);
   if (bytes == 0) return 0;
   Require(bytes <= kDeviceMemoryBytes, CUDA_ERROR_OUT_OF_MEMORY);
+  if (stream.capture != nullptr) {
+    const uintptr_t address = ReservePages(bytes, PROT_READ | PROT_WRITE);
+    machine->regions[address] = {Region::Source::kGraph, CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, bytes,
+                                 stream.device};
+    CaptureMemoryStep(machine, stream, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION, address);
+    return address;
+  }
   Device& device = *stream.device;
   Device::Pool& pool = device.pool;
   if (!pool.created)
@@ -180,8 +195,11 @@ void Free(uintptr_t address, bool on_host) {
 void FreeOnStream(uintptr_t address, CUstream handle) {
   Transaction machine;
   const Stream& stream = StreamOf(machine, handle);
-  Require(stream.capture == nullptr, CUDA_ERROR_NOT_SUPPORTED);
   if (address == 0) return;
+  if (stream.capture != nullptr) {
+    return CaptureMemoryStep(machine, stream, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE,
+                             address);
+  }
   RemoveRegion(machine, address, AllocationAt(machine, address, /*on_host=*/false), &stream);
 }
 

@@ -108,6 +108,8 @@ Settings Read() {
   out.hidden_devices_come_last = in.Choice("HIDDEN_IDS", {"physical", "last"}) == 1;
   out.context_records = in.Choice("CONTEXT_RECORDS", {"1", "0"}) == 0;
   out.graph_callbacks = in.Choice("GRAPH_CALLBACKS", {"1", "0"}) == 0;
+  out.graph_memory_records = in.Choice("GRAPH_MEMORY_RECORDS", {"0", "1"}) == 1;
+  out.ids_need_calls = in.Choice("KERNEL_IDS", {"always", "with_calls"}) == 1;
   out.finalize_spoils_names = in.Choice("NAMES", {"kept", "spoilt"}) == 1;
   out.copy_count = in.Number("COPY_COUNT", 1, 1);
   if (const int64_t start_ns = in.Number("CLOCK_START_NS", -1); start_ns >= 0) {

@@ -41,6 +41,8 @@ struct Settings {
   bool hidden_devices_come_last;
   bool context_records;
   bool graph_callbacks;
+  bool graph_memory_records;
+  bool ids_need_calls;
   bool finalize_spoils_names;
   uint64_t copy_count;
   std::optional<uint64_t> clock_start_ns;

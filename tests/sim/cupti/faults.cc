@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/settings.h"
+#include "core/tool.h"
 #include "cupti/release.h"
 
 namespace sim {
@@ -18,7 +19,11 @@ bool IsNamed(const CUpti_ActivityKernel10& kernel, const char* name) {
 void KernelFaults::Apply(CUpti_ActivityKernel10& kernel) {
   if (IsNamed(kernel, "sim_untimed")) kernel.start = kernel.end = 0;
   if (IsNamed(kernel, "sim_backwards")) kernel.end = kernel.start - 1;
-  if (IsNamed(kernel, "sim_uncorrelated")) kernel.correlationId = 0;
+  const bool traces_calls = GetTally().enabled[CUPTI_ACTIVITY_KIND_RUNTIME] &&
+                            GetTally().enabled[CUPTI_ACTIVITY_KIND_DRIVER];
+  if (IsNamed(kernel, "sim_uncorrelated") || (GetSettings().ids_need_calls && !traces_calls)) {
+    kernel.correlationId = 0;
+  }
   if (IsNamed(kernel, "sim_nameless")) kernel.name = nullptr;
   if (GetSettings().stale_graph_ids && was_paused_ && kernel.graphId != 0 &&
       Version() < kCupti13_2) {
