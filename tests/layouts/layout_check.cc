@@ -10,8 +10,9 @@
 #include "emitted.h"  // namespace emitted: for each kind, the struct that the header names for it
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the parameters are names.
-#define MEMBER(Struct, member, offset_bytes, size_bytes) \
-  static_assert(offsetof(Struct, member) == offset_bytes && sizeof(Struct::member) == size_bytes)
+#define MEMBER(Struct, member, offset_bytes, size_bytes)    \
+  static_assert(offsetof(Struct, member) == offset_bytes && \
+                sizeof(decltype(Struct::member)) == size_bytes)
 
 #define SIMULATED(kind)                                                             \
   static_assert(sim::RecordSizeIn(CUPTI_API_VERSION, CUPTI_ACTIVITY_KIND_##kind) == \
