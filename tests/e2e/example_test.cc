@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/str_cat.h"
 #include "support/sandbox.h"
 #include "support/views.h"
 
@@ -117,7 +118,7 @@ TEST_F(Example, ChromeTraceHasArrowsProjectedScopesAndMemory) {
     const std::string phase = event["ph"];
     const std::string name =
         phase == "M" ? event["args"].value("name", "") : event.value("name", "");
-    ++names[phase + " " + event.value("cat", "") + " " + name];
+    ++names[absl::StrCat(phase, " ", event.value("cat", ""), " ", name)];
     if (phase == "C" && name == "Memory") ++names["memory of " + event["pid"].dump()];
   }
   EXPECT_EQ(names["f ac2g ac2g"], 2 * (36 * 17 + 35));
