@@ -23,3 +23,4 @@ __device__ void __syncthreads();
 __device__ float __shfl_xor_sync(unsigned mask, float value, int lane_mask);
 __device__ float __expf(float value);
 __device__ float rsqrtf(float value);
+__device__ void __nanosleep(unsigned duration_ns);

@@ -243,7 +243,7 @@ TEST_F(Doctor, EachCheckNoticesItsOwnKindOfDamageToAKeptTrace) {
 TEST_F(Doctor, AnswersFollowTheSimulatorsDefaults) {
   json answers = Questions({});
   EXPECT_EQ(answers["virtual_memory_records"]["records_by_call"], json::object());
-  EXPECT_THAT(answers["graph_allocation_records"]["reason"].dump(), HasSubstr("NOT_SUPPORTED"));
+  EXPECT_EQ(answers["graph_allocation_records"]["records_by_call"], json::object());
   EXPECT_EQ(answers["runtime_launch"]["runtime_calls"][0]["id"], 211);
   EXPECT_EQ(answers["runtime_launch"]["nested_driver_records"], false);
   EXPECT_EQ(answers["ids_without_api_tracing"]["ids_are_set"], true);
@@ -263,6 +263,7 @@ TEST_F(Doctor, AnswersFollowTheSimulatorsDefaults) {
 TEST_F(Doctor, AnswersFollowTheOppositeSettings) {
   json answers = Questions({{"GPUSCOPE_SIM_VMM_RECORDS", "create"},
                             {"GPUSCOPE_SIM_LAUNCH_ID", "__cudaLaunchKernel"},
+                            {"GPUSCOPE_SIM_GRAPH_MEMORY_RECORDS", "1"},
                             {"GPUSCOPE_SIM_NESTED_RECORDS", "1"},
                             {"GPUSCOPE_SIM_FLUSH_THREAD", "caller"},
                             {"GPUSCOPE_SIM_FORCED_FLUSH", "started"},
@@ -274,6 +275,7 @@ TEST_F(Doctor, AnswersFollowTheOppositeSettings) {
                            /*exit_status=*/1);
   EXPECT_EQ(answers["virtual_memory_records"]["records_by_call"],
             json({{"cuMemCreate", 1}, {"cuMemRelease", 1}}));
+  EXPECT_EQ(answers["graph_allocation_records"]["records_by_call"], json({{"cuGraphLaunch", 6}}));
   EXPECT_EQ(answers["runtime_launch"]["runtime_calls"][0]["id"], 505);
   EXPECT_EQ(answers["runtime_launch"]["nested_driver_records"], true);
   EXPECT_EQ(answers["plain_flush_while_busy"]["delivered_on_flushing_thread"], true);
