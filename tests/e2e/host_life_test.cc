@@ -45,10 +45,13 @@ class Endings : public HostLife, public ::testing::WithParamInterface<Ending> {}
 
 TEST_P(Endings, KeepTheirStatusAndLeaveATraceThatSaysHowWholeItIs) {
   const Ending ending = GetParam();
-  run_ = sandbox_.Run(CudaScenario("ending", {ending.how}),
-                      OnSimulator({{"GPUSCOPE", "1"},
-                                   {"GPUSCOPE_SIM_DEVICES", "2"},
-                                   {"GPUSCOPE_SIM_LATE_FLUSH", "aborts"}}));
+  run_ =
+      sandbox_.Run(CudaScenario("ending", {ending.how}),
+                   OnSimulator({{"GPUSCOPE", "1"},
+                                {"GPUSCOPE_SIM_DEVICES", "2"},
+                                {"GPUSCOPE_SIM_LATE_FLUSH", "aborts"},
+                                // Calling exit in a handler is unsafe in itself, and hosts do it.
+                                {"TSAN_OPTIONS", "report_signal_unsafe=0"}}));
   EXPECT_EQ(run_.exit_status, ending.exit_status) << ending.how << "\n" << run_.err;
   EXPECT_EQ(run_.signal, ending.signal) << ending.how;
   const model::Trace trace = sandbox_.LoadOnlyTrace();

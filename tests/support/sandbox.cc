@@ -76,8 +76,11 @@ Sandbox::~Sandbox() {
 pid_t Sandbox::Start(const Command& command, const Environment& settings) {
   Environment all = settings;
   all.emplace("PATH", "/usr/bin:/bin");
-  // The library starts threads in a forked child, which the C library allows.
-  all.emplace("TSAN_OPTIONS", "die_after_fork=0 atexit_sleep_ms=0");
+  // The library starts threads in a forked child, which the C library allows. NVTX's header orders
+  // its start-up with volatile and barriers, which ThreadSanitizer cannot see.
+  const std::string suppressions = root_ / "tsan_suppressions";
+  if (runs_ == 0) WriteFile(suppressions, "race:nvtxInitOnce\n");
+  all["TSAN_OPTIONS"] += " die_after_fork=0 atexit_sleep_ms=0 suppressions=" + suppressions;
   std::vector<std::string> variables;
   for (const auto& [name, value] : all) variables.push_back(absl::StrCat(name, "=", value));
 
