@@ -80,7 +80,7 @@ target_link_options(gpuscope
   PRIVATE LINKER:--version-script=${exports},--gc-sections
     LINKER:-z,defs,-z,nodelete,-z,now
   # A program with no scopes calls nothing in the library, and must still load it.
-  INTERFACE "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:gpuscope>,--pop-state")
+  INTERFACE "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:gpuscope::gpuscope>,--pop-state")
 
 add_executable(gpuscope_program cli/main.cc)
 set_target_properties(gpuscope_program PROPERTIES
