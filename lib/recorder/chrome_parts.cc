@@ -55,15 +55,20 @@ class RowTimes {
   absl::flat_hash_map<uint64_t, int64_t> call_starts_;
 };
 
-int64_t MedianTime(const format::Records& records, const RowTimes& time_of) {
+// Just short of the settled time: a call in progress then has no record yet, though its kernel may.
+// Past that time a late operation can miss its call, but memory comes first, so half always goes.
+int64_t ChooseCut(const format::Records& records, const RowTimes& time_of, int64_t settled_ns) {
   std::vector<int64_t> times;
   format::ForEachTable([&](auto table) {
     for (const auto& row : records.*table) times.push_back(time_of(row));
   });
-  if (times.empty()) return 0;
-  const auto middle = times.begin() + static_cast<std::ptrdiff_t>(times.size() / 2);
-  std::nth_element(times.begin(), middle, times.end());
-  return *middle;
+  if (times.empty()) return settled_ns;
+  const auto settled =
+      std::count_if(times.begin(), times.end(), [&](int64_t ns) { return ns < settled_ns; });
+  const auto last =
+      times.begin() + std::max(static_cast<std::ptrdiff_t>(times.size() / 2), settled * 9 / 10);
+  std::nth_element(times.begin(), last, times.end());
+  return *last + 1;
 }
 
 // Copies the latest name of each thread that `to` mentions.
@@ -99,8 +104,7 @@ void ChromeParts::WriteOlderRows() {
   int64_t cut_ns = 0;
   {
     const RowTimes time_of(waiting_);
-    // Past the settled time, a late operation can miss its call. Memory comes first.
-    cut_ns = std::max(settled_ns_, MedianTime(waiting_, time_of) + 1);
+    cut_ns = ChooseCut(waiting_, time_of, settled_ns_);
     // A scope that spans the cut goes to both sides.
     format::CopyIf(waiting_, part, [&](const auto& row) {
       if constexpr (std::is_same_v<decltype(row), const format::Scope&>)

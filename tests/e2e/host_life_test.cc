@@ -174,11 +174,14 @@ TEST_F(HostLife, LinkedAndAlsoInjectedFromAnotherCopyItRecordsOnce) {
 // Whether the program links the library, or runs under `gpuscope record`.
 class Forks : public HostLife, public ::testing::WithParamInterface<bool> {
  protected:
+  void SetUp() override {
+    if (kSanitized) GTEST_SKIP() << "a sanitizer's allocator can be forked with its lock held";
+  }
+
   std::vector<model::Trace> Trace(const std::string& scenario) {
     const Command recorded = {Built("bin/gpuscope"), "record", Built("tests/unlinked_scenarios"),
                               scenario};
-    sandbox_.Trace(GetParam() ? CudaScenario(scenario) : recorded,
-                   OnSimulator({{"ASAN_OPTIONS", "detect_leaks=0"}}));
+    sandbox_.Trace(GetParam() ? CudaScenario(scenario) : recorded, OnSimulator());
     return sandbox_.LoadTraces();
   }
 };

@@ -38,7 +38,7 @@ SCENARIO(fork_after_cuda) {
   Work("before");
   InChild([] {
     nvtxMarkA("child");
-    Require(ProcessStatus("Threads") <= 2, "the child starts no thread; a sanitizer may");
+    Require(ProcessStatus("Threads") == 1, "the child starts no thread");
   });
   Work("after");
 }
