@@ -2,7 +2,8 @@ gpuscope_layer(base
   SOURCES api_names.cc clock.cc files.cc host_guards.cc loss.cc notice.cc output_file.cc
     settings.cc text.cc trace_clock.cc
   LINKS absl::status absl::statusor absl::strings absl::str_format absl::time absl::hash
-    absl::flat_hash_map absl::flat_hash_set absl::btree absl::cleanup Threads::Threads)
+    absl::flat_hash_map absl::flat_hash_set absl::btree absl::cleanup Threads::Threads
+    ${CMAKE_DL_LIBS})
 
 gpuscope_layer(buffer
   SOURCES block_reader.cc name_registry.cc slot_pool.cc thread_writer.cc

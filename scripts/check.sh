@@ -55,10 +55,11 @@ check_tidy() {
 check_sanitizer() {
   configure "$1"
   compile "build/$1"
-  GPUSCOPE_TEST_LLAMA='' run_ctest "build/$1"
+  GPUSCOPE_TEST_LLAMA='' run_ctest "build/$1" "${@:2}"
 }
 check_asan() { check_sanitizer asan; }
-check_tsan() { check_sanitizer tsan; }
+# The buffers, and the programs in which many threads record.
+check_tsan() { check_sanitizer tsan -R 'Blocks\.|NameRegistry\.|Api\.|Example\.|RandomProgram\.|ManyCaptures\.'; }
 
 # GPUSCOPE_FUZZ_SECONDS sets how long each target runs. A failing input is left in build/fuzz.
 check_fuzz() {

@@ -1,5 +1,7 @@
 #include "base/host_guards.h"
 
+#include <dlfcn.h>
+
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -14,6 +16,10 @@ absl::Status StartThread(const char* name, std::function<void()> work) {
     std::thread([name, work = std::move(work)] {
       pthread_setname_np(pthread_self(), name);
       Shielded(work);
+      // The second call frees this thread's loader error. Left to the C library, that would come
+      // after a host's leak checker has stopped scanning the thread.
+      dlerror();
+      dlerror();
     }).detach();
   } catch (const std::system_error& error) {
     return absl::UnavailableError(absl::StrCat("cannot start a thread: ", error.what()));
