@@ -76,7 +76,22 @@ void DescribeColumns(Codec& codec, pb::Records& message, Rows& records) {
       .Plain(memory.mutable_bytes(), &MemoryEvent::bytes)
       .Delta(memory.mutable_handle(), &MemoryEvent::handle)
       .Plain(memory.mutable_allocator(), &MemoryEvent::allocator)
-      .Plain(memory.mutable_pool_bytes(), &MemoryEvent::pool_bytes);
+      .Plain(memory.mutable_pool_bytes(), &MemoryEvent::pool_bytes)
+      .Delta(memory.mutable_thread(), &MemoryEvent::thread)
+      .Plain(memory.mutable_stack(), &MemoryEvent::stack);
+
+  pb::CallStacks& call_stacks = *message.mutable_call_stacks();
+  codec.Table(call_stacks, records.call_stacks)
+      .Delta(call_stacks.mutable_time_ns(), &CallStack::time_ns)
+      .Delta(call_stacks.mutable_correlation(), &CallStack::correlation)
+      .Plain(call_stacks.mutable_stack(), &CallStack::stack);
+
+  pb::MemorySamples& samples = *message.mutable_memory_samples();
+  codec.Table(samples, records.memory_samples)
+      .Delta(samples.mutable_time_ns(), &MemorySample::time_ns)
+      .Plain(samples.mutable_device(), &MemorySample::device)
+      .Delta(samples.mutable_used_bytes(), &MemorySample::used_bytes)
+      .Plain(samples.mutable_device_wide(), &MemorySample::device_wide);
 
   pb::Overheads& overheads = *message.mutable_overheads();
   codec.Table(overheads, records.overheads)

@@ -8,7 +8,8 @@ Copier::Copier(const Records& from, Records& to)
       strings_(from.strings.size()),
       sites_(from.sites.size()),
       paths_(from.paths.size()),
-      shapes_(from.shapes.size()) {}
+      shapes_(from.shapes.size()),
+      stacks_(from.stacks.size()) {}
 
 void Copier::Site(uint32_t& id) {
   if (id != 0 && sites_[id] == 0) {
@@ -39,10 +40,28 @@ void Copier::Shape(uint32_t& id) {
   if (id != 0 && shapes_[id] == 0) {
     format::Shape shape = from_.shapes[id];
     String(shape.name);
+    String(shape.collective);
+    String(shape.communicator);
     Path(shape.capture_path);
     shapes_[id] = to_.shapes.Intern(shape);
   }
   id = shapes_[id];
+}
+
+void Copier::Stack(uint32_t& id) {
+  std::vector<uint32_t> missing;  // innermost first
+  for (uint32_t at = id; at != 0 && stacks_[at] == 0; at = from_.stacks[at].caller) {
+    missing.push_back(at);
+  }
+  for (; !missing.empty(); missing.pop_back()) {
+    format::Stack stack = from_.stacks[missing.back()];
+    stack.caller = stacks_[stack.caller];
+    for (uint32_t* text : {&stack.module, &stack.build_id, &stack.function, &stack.file}) {
+      String(*text);
+    }
+    stacks_[missing.back()] = to_.stacks.Intern(stack);
+  }
+  id = stacks_[id];
 }
 
 void Copier::Arguments(uint32_t& first, uint16_t count) {

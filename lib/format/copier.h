@@ -31,6 +31,7 @@ class Copier {
   }
   void Site(uint32_t& id);
   void Shape(uint32_t& id);
+  void Stack(uint32_t& id);
   void Arguments(uint32_t& first, uint16_t count);
 
  private:
@@ -38,7 +39,7 @@ class Copier {
 
   const Records& from_;
   Records& to_;
-  std::vector<uint32_t> strings_, sites_, paths_, shapes_;  // 0 until first needed
+  std::vector<uint32_t> strings_, sites_, paths_, shapes_, stacks_;  // 0 until first needed
 };
 
 // Copies the rows of every table for which `keep(row)` is true.

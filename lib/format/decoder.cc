@@ -62,7 +62,8 @@ template <class Row>
 bool HasValidTimes(const Row& row) {
   if constexpr (std::is_base_of_v<Interval, Row>) {
     return IsTime(row.start_ns) && IsTime(row.duration_ns) && IsTime(row.end_ns());
-  } else if constexpr (std::is_same_v<Row, Counter> || std::is_same_v<Row, MemoryEvent>) {
+  } else if constexpr (std::is_same_v<Row, Counter> || std::is_same_v<Row, MemoryEvent> ||
+                       std::is_same_v<Row, CallStack> || std::is_same_v<Row, MemorySample>) {
     return IsTime(row.time_ns);
   } else {
     return true;
@@ -77,9 +78,9 @@ class RecordsDecoder {
   bool Decode(pb::Records& message) {
     for (const std::string& text : message.strings()) strings_.push_back(out_.strings.Intern(text));
     for (const pb::Site& site : message.sites()) {
-      sites_.push_back(
-          out_.sites.Intern({Lookup(strings_, site.name()), Lookup(strings_, site.domain()),
-                             Lookup(strings_, site.file()), site.line()}));
+      sites_.push_back(out_.sites.Intern(
+          {Lookup(strings_, site.name()), Lookup(strings_, site.domain()),
+           Lookup(strings_, site.file()), site.line(), static_cast<uint32_t>(site.role())}));
     }
     for (const pb::Path& path : message.paths()) {
       paths_.push_back(
@@ -87,6 +88,12 @@ class RecordsDecoder {
     }
     for (const pb::Shape& shape : message.shapes()) {
       shapes_.push_back(out_.shapes.Intern(DecodeShape(shape)));
+    }
+    for (const pb::Stack& stack : message.stacks()) {
+      stacks_.push_back(out_.stacks.Intern(
+          {stack.offset(), Lookup(stacks_, stack.caller()), Lookup(strings_, stack.module()),
+           Lookup(strings_, stack.build_id()), Lookup(strings_, stack.function()),
+           Lookup(strings_, stack.file()), stack.line()}));
     }
     DescribeColumns(*this, message, out_);
     for (Argument& argument : out_.arguments) VisitReferences(argument, *this);
@@ -110,6 +117,7 @@ class RecordsDecoder {
   }
   void Site(uint32_t& id) { id = Lookup(sites_, id); }
   void Shape(uint32_t& id) { id = Lookup(shapes_, id); }
+  void Stack(uint32_t& id) { id = Lookup(stacks_, id); }
   // Scopes do not share arguments; if they could, a small chunk could be copied out endlessly.
   void Arguments(uint32_t first, uint16_t count) {
     claimed_arguments_ += count;
@@ -146,11 +154,13 @@ class RecordsDecoder {
     shape.source_device = in.source_device();
     shape.destination_device = in.destination_device();
     shape.batched_copies = in.batched_copies();
+    shape.collective = Lookup(strings_, in.collective());
+    shape.communicator = Lookup(strings_, in.communicator());
     return shape;
   }
 
   Records& out_;
-  std::vector<uint32_t> strings_{0}, sites_{0}, paths_{0}, shapes_{0};
+  std::vector<uint32_t> strings_{0}, sites_{0}, paths_{0}, shapes_{0}, stacks_{0};
   uint64_t claimed_arguments_ = 0;
   bool valid_ = true;
 };

@@ -80,6 +80,18 @@ void EncodeShape(const Shape& shape, pb::Shape& out) {
   out.set_source_device(shape.source_device);
   out.set_destination_device(shape.destination_device);
   out.set_batched_copies(shape.batched_copies);
+  out.set_collective(shape.collective);
+  out.set_communicator(shape.communicator);
+}
+
+void EncodeStack(const Stack& stack, pb::Stack& out) {
+  out.set_caller(stack.caller);
+  out.set_module(stack.module);
+  out.set_build_id(stack.build_id);
+  out.set_offset(stack.offset);
+  out.set_function(stack.function);
+  out.set_file(stack.file);
+  out.set_line(stack.line);
 }
 
 void EncodeRecords(const Records& records, pb::Records& out) {
@@ -92,6 +104,7 @@ void EncodeRecords(const Records& records, pb::Records& out) {
     site.set_domain(records.sites[id].domain);
     site.set_file(records.sites[id].file);
     site.set_line(records.sites[id].line);
+    site.set_role(static_cast<pb::SiteRole>(records.sites[id].role));
   }
   for (uint32_t id = 1; id < records.paths.size(); ++id) {
     pb::Path& path = *out.add_paths();
@@ -100,6 +113,9 @@ void EncodeRecords(const Records& records, pb::Records& out) {
   }
   for (uint32_t id = 1; id < records.shapes.size(); ++id) {
     EncodeShape(records.shapes[id], *out.add_shapes());
+  }
+  for (uint32_t id = 1; id < records.stacks.size(); ++id) {
+    EncodeStack(records.stacks[id], *out.add_stacks());
   }
   ColumnEncoder codec;
   DescribeColumns(codec, out, records);

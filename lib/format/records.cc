@@ -9,7 +9,7 @@ size_t Records::EventCount() const {
 
 size_t Records::MemoryBytes() const {
   size_t bytes = strings.MemoryBytes() + sites.MemoryBytes() + paths.MemoryBytes() +
-                 shapes.MemoryBytes() + arguments.size() * sizeof(Argument);
+                 shapes.MemoryBytes() + stacks.MemoryBytes() + arguments.size() * sizeof(Argument);
   ForEachTable([&](auto table) { bytes += (this->*table).size() * sizeof((this->*table)[0]); });
   return bytes;
 }
@@ -19,6 +19,7 @@ void Records::Clear() {
   sites = {};
   paths = {};
   shapes = {};
+  stacks = {};
   arguments.clear();
   ForEachTable([&](auto table) { (this->*table).clear(); });
 }

@@ -18,6 +18,7 @@ struct Site {
   uint32_t domain = 0;
   uint32_t file = 0;
   uint32_t line = 0;
+  uint32_t role = 0;  // pb::SiteRole
 };
 
 // Stands for an empty name in a path, where the empty value would mean "no scope".
@@ -26,6 +27,16 @@ inline constexpr absl::string_view kNamelessScope = "(unnamed)";
 struct Path {
   uint32_t parent = 0;
   uint32_t name = 0;
+};
+
+struct Stack {
+  uint64_t offset = 0;
+  uint32_t caller = 0;
+  uint32_t module = 0;
+  uint32_t build_id = 0;
+  uint32_t function = 0;
+  uint32_t file = 0;
+  uint32_t line = 0;
 };
 
 struct Shape {
@@ -47,6 +58,8 @@ struct Shape {
   uint8_t direction = 0;         // pb::CopyDirection
   uint8_t source_kind = 0;       // pb::MemoryKind
   uint8_t destination_kind = 0;  // pb::MemoryKind
+  uint32_t collective = 0;
+  uint32_t communicator = 0;
 };
 
 struct Interval {
@@ -112,6 +125,21 @@ struct MemoryEvent {
   uint32_t allocator = 0;
   uint8_t action = 0;  // pb::MemoryAction
   uint8_t kind = 0;    // pb::MemoryKind
+  uint32_t thread = 0;
+  uint32_t stack = 0;
+};
+
+struct CallStack {
+  int64_t time_ns = 0;
+  uint64_t correlation = 0;
+  uint32_t stack = 0;
+};
+
+struct MemorySample {
+  int64_t time_ns = 0;
+  uint64_t used_bytes = 0;
+  uint32_t device = 0;
+  uint8_t device_wide = 0;
 };
 
 struct Overhead : Interval {
@@ -136,12 +164,13 @@ struct Stream {
   uint8_t non_blocking = 0;
 };
 
-// Every number that refers to a string, site, path, shape or argument is valid in this object.
+// Every number that refers to a string, site, path, shape, stack or argument is valid in here.
 struct Records {
   StringTable strings;
   ValueTable<Site> sites;
   ValueTable<Path> paths;
   ValueTable<Shape> shapes;
+  ValueTable<Stack> stacks;
   std::vector<Argument> arguments;
 
   std::vector<Scope> scopes;
@@ -155,6 +184,8 @@ struct Records {
   std::vector<Loss> losses;
   std::vector<Thread> threads;
   std::vector<Stream> streams;
+  std::vector<CallStack> call_stacks;
+  std::vector<MemorySample> memory_samples;
 
   // The rows that stand for something that happened.
   size_t EventCount() const;
@@ -177,6 +208,8 @@ void ForEachTable(Visitor visit) {
   visit(&Records::losses);
   visit(&Records::threads);
   visit(&Records::streams);
+  visit(&Records::call_stacks);
+  visit(&Records::memory_samples);
 }
 
 struct Chunk {

@@ -5,7 +5,7 @@
 
 namespace gpuscope::format {
 
-// `to` has the methods String, Site, Shape and Arguments, which take the fields by reference.
+// `to` has the methods String, Site, Shape, Stack and Arguments, which take fields by reference.
 template <class Visitor>
 void VisitReferences(Scope& row, Visitor& to) {
   to.Site(row.site);
@@ -31,6 +31,11 @@ void VisitReferences(Operation& row, Visitor& to) {
 template <class Visitor>
 void VisitReferences(MemoryEvent& row, Visitor& to) {
   to.String(row.allocator);
+  to.Stack(row.stack);
+}
+template <class Visitor>
+void VisitReferences(CallStack& row, Visitor& to) {
+  to.Stack(row.stack);
 }
 template <class Visitor>
 void VisitReferences(Overhead& row, Visitor& to) {
@@ -48,5 +53,7 @@ template <class Visitor>
 void VisitReferences(Sync&, Visitor&) {}
 template <class Visitor>
 void VisitReferences(Stream&, Visitor&) {}
+template <class Visitor>
+void VisitReferences(MemorySample&, Visitor&) {}
 
 }  // namespace gpuscope::format

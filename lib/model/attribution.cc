@@ -11,6 +11,15 @@ namespace {
 // The library's own limit. Scopes any deeper become siblings, which keeps paths short.
 constexpr size_t kMaxDepth = 1024;
 
+bool HoldsOthers(const format::Scope& scope) {
+  return scope.kind == pb::SCOPE_NESTED && scope.state != pb::SCOPE_UNCLOSED;
+}
+
+// For a time at or after its start.
+bool IsOpenAt(const format::Scope& scope, int64_t time_ns) {
+  return scope.state == pb::SCOPE_OPEN || time_ns < scope.end_ns();
+}
+
 // Walks one thread's scopes in step with time.
 class ScopeWalker {
  public:
@@ -29,21 +38,20 @@ class ScopeWalker {
   uint32_t LeaveEnded(uint32_t thread, int64_t time_ns) {
     for (; !open_.empty(); open_.pop_back()) {
       const format::Scope& scope = scopes_[open_.back()];
-      if (scope.thread == thread && (scope.state == pb::SCOPE_OPEN || time_ns < scope.end_ns())) {
-        return open_.back();
-      }
+      if (scope.thread == thread && IsOpenAt(scope, time_ns)) return open_.back();
     }
     return kNoRow;
   }
 
   void Enter(uint32_t row) {
     const format::Scope& scope = scopes_[row];
-    const bool holds_others = scope.kind == pb::SCOPE_NESTED && scope.state != pb::SCOPE_UNCLOSED;
+    const bool holds_others = HoldsOthers(scope);
     uint32_t parent = LeaveEnded(scope.thread, scope.start_ns);
     if (holds_others && open_.size() == kMaxDepth) {
       open_.pop_back();
       parent = open_.back();
     }
+    trace_.scope_around[row] = parent;
     if (scope.kind == pb::SCOPE_RANGE) parent = kNoRow;
     trace_.scope_parent[row] = parent;
     uint32_t name = trace_.records.sites[scope.site].name;
@@ -79,7 +87,20 @@ std::vector<uint32_t> PathChain(const format::Records& records, uint32_t path) {
   return chain;
 }
 
+uint32_t InnermostScope(const Trace& trace, uint32_t thread, int64_t time_ns) {
+  const std::vector<format::Scope>& scopes = trace.records.scopes;
+  const auto after = absl::c_partition_point(scopes, [&](const format::Scope& scope) {
+    return std::pair(scope.thread, scope.start_ns) <= std::pair(thread, time_ns);
+  });
+  uint32_t row = static_cast<uint32_t>(after - scopes.begin()) - 1;  // kNoRow before the first
+  for (; row != kNoRow && scopes[row].thread == thread; row = trace.scope_around[row]) {
+    if (HoldsOthers(scopes[row]) && IsOpenAt(scopes[row], time_ns)) return row;
+  }
+  return kNoRow;
+}
+
 void Attribute(Trace& trace) {
+  trace.scope_around.resize(trace.records.scopes.size());
   format::Records& records = trace.records;
   trace.scope_parent.resize(records.scopes.size());
   trace.scope_path.resize(records.scopes.size());

@@ -12,6 +12,9 @@ namespace gpuscope::model {
 // Fills scope_parent, scope_path, call_scope and operation_path, from sorted rows.
 void Attribute(Trace& trace);
 
+// The innermost scope open on `thread` at `time_ns`, or kNoRow. Only after Attribute.
+uint32_t InnermostScope(const Trace& trace, uint32_t thread, int64_t time_ns);
+
 // The paths that lead to `path`, outermost first and itself last.
 std::vector<uint32_t> PathChain(const format::Records& records, uint32_t path);
 

@@ -36,12 +36,14 @@ MemoryHistory MemoryLedger::Replay(format::Records& records) {
     if (IsVmm(event) && event.correlation != 0) vmm_calls.insert(event.correlation);
   }
   history_ = {accounts_, {}, 0, 0};
+  first_event_number_ = event_number_;
   for (const format::MemoryEvent& event : records.memory) {
     if (IsVmm(event)) {
       ApplyVmm(event);
     } else if (!vmm_calls.contains(event.correlation)) {
       Apply(event, records.strings[event.allocator]);
     }
+    ++event_number_;
   }
   return std::move(history_);
 }
@@ -59,6 +61,11 @@ uint32_t MemoryLedger::AccountOf(const format::MemoryEvent& event, absl::string_
   return id->second;
 }
 
+uint32_t MemoryLedger::RowOf(const Allocation& allocation) const {
+  if (allocation.event_number < first_event_number_) return kEarlierEvent;
+  return static_cast<uint32_t>(allocation.event_number - first_event_number_);
+}
+
 bool MemoryLedger::Allocate(Key key, const format::MemoryEvent& event,
                             absl::string_view allocator) {
   if (live_.size() + vmm_by_address_.size() >= max_live_ ||
@@ -66,11 +73,13 @@ bool MemoryLedger::Allocate(Key key, const format::MemoryEvent& event,
     ++history_.not_followed;
     return false;
   }
-  const Allocation allocation{static_cast<int64_t>(event.bytes), AccountOf(event, allocator), 1};
+  const Allocation allocation{static_cast<int64_t>(event.bytes), AccountOf(event, allocator), 1,
+                              event_number_};
   live_[key] = allocation;
   live_bytes_ += event.bytes;
   accounts_[allocation.account].bytes += allocation.bytes;
-  history_.changes.push_back({event.time_ns, allocation.bytes, allocation.account, false});
+  history_.changes.push_back(
+      {event.time_ns, allocation.bytes, allocation.account, false, RowOf(allocation)});
   return true;
 }
 
@@ -79,7 +88,8 @@ bool MemoryLedger::DropReference(Key key, int64_t time_ns) {
   if (found == live_.end()) return false;
   if (Allocation& allocation = found->second; --allocation.references == 0) {
     accounts_[allocation.account].bytes -= allocation.bytes;
-    history_.changes.push_back({time_ns, -allocation.bytes, allocation.account, true});
+    history_.changes.push_back(
+        {time_ns, -allocation.bytes, allocation.account, true, RowOf(allocation)});
     live_bytes_ -= allocation.bytes;
     live_.erase(found);
   }

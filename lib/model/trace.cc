@@ -113,7 +113,20 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
   }
   Attribute(trace);
   trace.waits = ResolveWaits(trace, calls);
+  trace.call_stack.resize(trace.records.calls.size());
+  for (const format::CallStack& row : trace.records.call_stacks) {
+    if (const uint32_t call = Find(calls, row.correlation); call != kNoRow) {
+      trace.call_stack[call] = row.stack;
+    }
+  }
   trace.memory = ledger.Replay(trace.records);
+  for (const format::MemoryEvent& event : trace.records.memory) {
+    const uint32_t call = trace.memory_call.emplace_back(Find(calls, event.correlation));
+    trace.memory_scope.push_back(call == kNoRow ? InnermostScope(trace, event.thread, event.time_ns)
+                                                : trace.call_scope[call]);
+  }
+  absl::c_stable_sort(trace.records.memory_samples,
+                      [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
   return trace;
 }
 

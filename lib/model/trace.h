@@ -40,12 +40,18 @@ struct Trace {
 
   // By scope. Ranges, marks and unclosed scopes have no children; a range's path is its own name.
   std::vector<uint32_t> scope_parent;
+  std::vector<uint32_t> scope_around;  // the parent; for a range, the scope in which it began
   std::vector<uint32_t> scope_path;
   // By call: the innermost scope open on its thread at the middle of the call.
   std::vector<uint32_t> call_scope;
+  std::vector<uint32_t> call_stack;  // 0 where none was taken
   // By operation. The path of a graph node goes on with the scopes that it was captured under.
   std::vector<uint32_t> operation_call;
   std::vector<uint32_t> operation_path;
+
+  // By row of records.memory: the call that made it, and the innermost scope around it.
+  std::vector<uint32_t> memory_call;
+  std::vector<uint32_t> memory_scope;
 
   std::vector<Wait> waits;
   MemoryHistory memory;

@@ -107,6 +107,8 @@ void Captures::Select(const format::Records& batch, const format::Records& open_
   copier.CopyTable(&Records::unfinished, launched_inside);
   copier.CopyTable(&Records::syncs, launched_inside);
   copier.CopyTable(&Records::memory, happens_inside);
+  copier.CopyTable(&Records::call_stacks, happens_inside);
+  copier.CopyTable(&Records::memory_samples, happens_inside);
   copier.CopyTable(&Records::overheads, starts_inside);
   copier.CopyTable(&Records::losses, overlaps);
   for (format::Loss& loss : chunk_.records.losses) {

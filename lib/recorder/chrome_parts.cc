@@ -32,9 +32,11 @@ class RowTimes {
   int64_t operator()(const Row& row) const {
     if constexpr (std::is_same_v<Row, format::Scope>) {
       return row.end_ns();
-    } else if constexpr (std::is_same_v<Row, format::MemoryEvent>) {
+    } else if constexpr (std::is_same_v<Row, format::MemoryEvent> ||
+                         std::is_same_v<Row, format::CallStack>) {
       return OfCall(row.correlation, row.time_ns);
-    } else if constexpr (std::is_same_v<Row, format::Counter>) {
+    } else if constexpr (std::is_same_v<Row, format::Counter> ||
+                         std::is_same_v<Row, format::MemorySample>) {
       return row.time_ns;
     } else if constexpr (std::is_same_v<Row, format::Overhead> ||
                          std::is_same_v<Row, format::Loss>) {

@@ -19,8 +19,10 @@ class Generator {
     r.operations.push_back({Span(), r.calls.back().correlation, U64(), Shape(), U32()});
     r.unfinished.push_back({{}, U64(), U64(), Shape(), U32()});
     r.syncs.push_back({Span(), r.calls.back().correlation, U32(), U32(), U32(), Below(17)});
-    r.memory.push_back(
-        {Time(), U64(), U64(), U64(), U64(), U64(), U32(), String(), Below(5), Below(20)});
+    r.memory.push_back({Time(), U64(), U64(), U64(), U64(), U64(), U32(), String(), Below(5),
+                        Below(20), U32(), Stack()});
+    r.call_stacks.push_back({Time(), r.calls.back().correlation, Stack()});
+    r.memory_samples.push_back({Time(), U64(), U32(), Below(2)});
     r.overheads.push_back({Span(), String(), U32()});
     r.losses.push_back({Span(), U64(), String()});
     r.threads.push_back({U32(), String()});
@@ -34,7 +36,7 @@ class Generator {
       const uint8_t type = Below(4);
       records_.arguments.push_back({type == pb::ARGUMENT_TEXT ? String() : U64(), String(), type});
     }
-    const uint32_t site = records_.sites.Intern({String(), String(), String(), U32()});
+    const uint32_t site = records_.sites.Intern({String(), String(), String(), U32(), Below(2)});
     records_.scopes.push_back({Span(), U32(), U32(), site, first, count, Below(3), Below(3)});
   }
 
@@ -74,7 +76,14 @@ class Generator {
                                    Below(3),
                                    Below(11),
                                    Below(8),
-                                   Below(8)});
+                                   Below(8),
+                                   String(),
+                                   String()});
+  }
+
+  uint32_t Stack() {
+    return records_.stacks.Intern(
+        {U64(), U32() % records_.stacks.size(), String(), String(), String(), String(), U32()});
   }
 
   std::mt19937_64 random_;

@@ -27,10 +27,16 @@ std::vector<std::string> Spelled(const format::Records& r) {
     lines.push_back(absl::StrJoin(std::tie(fields...), "|"));
   };
   const format::StringTable& text = r.strings;
+  const auto stack = [&](uint32_t id) {
+    for (; id != 0; id = r.stacks[id].caller) {
+      const format::Stack& s = r.stacks[id];
+      line(s.offset, text[s.module], text[s.build_id], text[s.function], text[s.file], s.line);
+    }
+  };
   for (const auto& x : r.scopes) {
     const format::Site& site = r.sites[x.site];
     line(x.start_ns, x.duration_ns, x.thread, x.end_thread, +x.kind, +x.state, text[site.name],
-         text[site.domain], text[site.file], site.line);
+         text[site.domain], text[site.file], site.line, site.role);
     for (uint32_t i = 0; i < x.argument_count; ++i) {
       const format::Argument& a = r.arguments[x.first_argument + i];
       line(text[a.key], +a.type,
@@ -45,7 +51,8 @@ std::vector<std::string> Spelled(const format::Records& r) {
            s.context, s.stream, model::PathName(r, s.capture_path), text[s.name],
            absl::StrJoin(s.grid, ","), absl::StrJoin(s.block, ","), s.registers_per_thread,
            s.static_shared_bytes, s.dynamic_shared_bytes, s.source_device, s.destination_device,
-           s.batched_copies, +s.kind, +s.direction, +s.source_kind, +s.destination_kind);
+           s.batched_copies, +s.kind, +s.direction, +s.source_kind, +s.destination_kind,
+           text[s.collective], text[s.communicator]);
     }
   }
   for (const auto& x : r.counters) line(x.time_ns, x.value_bits, text[x.name]);
@@ -55,8 +62,14 @@ std::vector<std::string> Spelled(const format::Records& r) {
     line(x.start_ns, x.duration_ns, x.correlation, x.context, x.stream, x.event, +x.kind);
   for (const auto& x : r.memory) {
     line(x.time_ns, x.correlation, x.address, x.bytes, x.handle, x.pool_bytes, x.device,
-         text[x.allocator], +x.action, +x.kind);
+         text[x.allocator], +x.action, +x.kind, x.thread);
+    stack(x.stack);
   }
+  for (const auto& x : r.call_stacks) {
+    line(x.time_ns, x.correlation);
+    stack(x.stack);
+  }
+  for (const auto& x : r.memory_samples) line(x.time_ns, x.used_bytes, x.device, +x.device_wide);
   for (const auto& x : r.overheads) line(x.start_ns, x.duration_ns, text[x.name], x.thread);
   for (const auto& x : r.losses) line(x.start_ns, x.duration_ns, x.count, text[x.reason]);
   for (const auto& x : r.threads) line(x.thread, text[x.name]);
