@@ -3,6 +3,16 @@
 find_package(Threads REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
+find_package(simdjson 3 REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(ZLIB REQUIRED)
+
+find_path(GPUSCOPE_ELFUTILS_INCLUDE_DIR elfutils/libdwfl.h REQUIRED)
+find_library(GPUSCOPE_DW_LIBRARY dw REQUIRED)
+find_library(GPUSCOPE_ELF_LIBRARY elf REQUIRED)
+add_library(gpuscope_elfutils INTERFACE)
+target_include_directories(gpuscope_elfutils SYSTEM INTERFACE ${GPUSCOPE_ELFUTILS_INCLUDE_DIR})
+target_link_libraries(gpuscope_elfutils INTERFACE ${GPUSCOPE_DW_LIBRARY} ${GPUSCOPE_ELF_LIBRARY})
 
 if(NOT TARGET absl::status)
   find_package(absl REQUIRED)

@@ -1,12 +1,14 @@
-# gpuscope_layer(NAME SOURCES file... [USES layer...] [LINKS target...])
+# gpuscope_layer(NAME [USES layer...] [LINKS target...] [EXCEPT file...])
 #
 # Makes the folder lib/NAME the static library gpuscope_NAME. Including a header of a layer that it
 # does not use, directly or through another, fails the configuration.
 function(gpuscope_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS;EXCEPT")
   set(target gpuscope_${name})
-  list(TRANSFORM arg_SOURCES PREPEND ${name}/)
-  add_library(${target} STATIC ${arg_SOURCES})
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.cc)
+  list(TRANSFORM arg_EXCEPT PREPEND ${name}/)
+  list(REMOVE_ITEM sources "" ${arg_EXCEPT})
+  add_library(${target} STATIC ${sources})
   set_target_properties(${target} PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)

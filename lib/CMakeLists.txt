@@ -1,57 +1,36 @@
 gpuscope_layer(base
-  SOURCES api_names.cc clock.cc files.cc host_guards.cc loss.cc notice.cc output_file.cc
-    settings.cc text.cc trace_clock.cc
   LINKS absl::status absl::statusor absl::strings absl::str_format absl::time absl::hash
     absl::flat_hash_map absl::flat_hash_set absl::btree absl::cleanup Threads::Threads
     ${CMAKE_DL_LIBS})
 
-gpuscope_layer(buffer
-  SOURCES block_reader.cc name_registry.cc slot_pool.cc thread_writer.cc
-  USES base)
+gpuscope_layer(buffer USES base)
 
-gpuscope_layer(format
-  SOURCES copier.cc decoder.cc encoder.cc file_reader.cc records.cc
-  USES base
+gpuscope_layer(format USES base
   LINKS gpuscope_proto gpuscope_zstd)
 
-gpuscope_layer(sources
-  SOURCES activity_buffers.cc activity_decoder.cc cuda_driver.cc cupti_callbacks.cc
-    cupti_library.cc cupti_session.cc gpu_inventory.cc graph_scopes.cc host_decoder.cc
-    nvtx_forwarder.cc nvtx_receiver.cc open_scopes.cc scope_rows.cc scopes.cc
-    thread_names.cc thread_records.cc
-  USES buffer format
+gpuscope_layer(sources USES buffer format
   LINKS gpuscope_cuda_headers ${CMAKE_DL_LIBS})
 
-gpuscope_layer(model
-  SOURCES attribution.cc load.cc memory_ledger.cc names.cc projection.cc trace.cc
-  USES format)
+gpuscope_layer(model USES format)
 
-gpuscope_layer(analysis
-  SOURCES devices.cc findings.cc memory.cc scope_tree.cc summary.cc totals.cc
-  USES model)
+gpuscope_layer(import USES model
+  LINKS simdjson::simdjson SQLite::SQLite3 ZLIB::ZLIB)
 
-gpuscope_layer(export
-  SOURCES chrome.cc chrome_events.cc chrome_layout.cc
-  USES model)
+gpuscope_layer(symbols USES model
+  LINKS gpuscope_elfutils)
 
-gpuscope_layer(report
-  SOURCES json_report.cc text_report.cc text_table.cc
-  USES analysis
+gpuscope_layer(analysis USES model)
+
+gpuscope_layer(export USES model)
+
+gpuscope_layer(report USES analysis
   LINKS nlohmann_json::nlohmann_json)
 
-gpuscope_layer(recorder
-  SOURCES capture_files.cc captures.cc chrome_parts.cc controller.cc flusher.cc output.cc
-    recorder.cc
-  USES sources export)
+gpuscope_layer(recorder USES sources export EXCEPT entry_points.cc lifecycle.cc)
 
-gpuscope_layer(doctor
-  SOURCES child.cc machine.cc output.cc overhead.cc prober.cc questions.cc self_test.cc
-    trace_checks.cc
-  USES report)
+gpuscope_layer(doctor USES report)
 
-gpuscope_layer(cli
-  SOURCES doctor.cc export.cc record.cc report.cc
-  USES doctor report export)
+gpuscope_layer(cli USES doctor report export import symbols EXCEPT main.cc)
 
 set(soname libgpuscope.so.1)
 file(RELATIVE_PATH library_from_program

@@ -48,7 +48,7 @@ link_cupti_releases() {
 # configure PRESET [CMAKE OPTION...]
 configure() {
   need_debs g++ cmake ninja-build ccache libgtest-dev libgmock-dev libcli11-dev \
-    nlohmann-json3-dev zlib1g-dev zstd
+    nlohmann-json3-dev zlib1g-dev zstd libsimdjson-dev libsqlite3-dev libdw-dev
   local libraries toolkit
   libraries=$(need_private_libraries)
   toolkit=$(need_toolkit)

@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED)
-find_package(ZLIB REQUIRED)
 include(GoogleTest)
 find_file(GPUSCOPE_REAL_CUPTI libcupti.so.13 REQUIRED NO_DEFAULT_PATH
   PATHS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/lib64)
@@ -80,7 +79,7 @@ add_dependencies(e2e_tests gpuscope_program gpuscope_sim decode host_scenarios c
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*/*_test.cc)
 gpuscope_tests(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE gpuscope_recorder)
+target_link_libraries(unit_tests PRIVATE gpuscope_recorder gpuscope_cli)
 
 add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
   -DPAGE=${PROJECT_SOURCE_DIR}/docs/cupti.md -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)

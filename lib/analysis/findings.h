@@ -1,4 +1,4 @@
-// What in a trace should someone act on?
+// Something in a trace that someone should act on.
 #pragma once
 
 #include <cstdint>
@@ -6,25 +6,19 @@
 #include <string>
 #include <vector>
 
-#include "model/trace.h"
+#include "model/stacks.h"
 
 namespace gpuscope::analysis {
-
-struct SourceLine {
-  std::string file;
-  uint32_t line = 0;
-};
 
 struct Finding {
   std::string kind;
   std::string scope;  // a path
   uint64_t count = 0;
-  std::optional<int64_t> gain_ns;  // empty where time is not the issue
-  std::string message;
-  std::vector<SourceLine> stack;  // innermost first
+  std::optional<int64_t> gain_ns;        // the most that a fix can gain; empty if not about time
+  std::string message;                   // what happened, in one sentence
+  std::string advice;                    // what to try, in one sentence
+  std::vector<model::SourceLine> stack;  // the place to blame, then its callers
+  uint32_t process = 0;                  // which of the traces
 };
-
-// Scopes that outlived their parent or their thread, and so are in no table.
-std::vector<Finding> FindUnclosedScopes(const model::Trace& trace);
 
 }  // namespace gpuscope::analysis

@@ -8,7 +8,8 @@
 
 namespace gpuscope::analysis {
 
-std::vector<MemoryUse> MeasureMemory(const model::Trace& trace) {
+std::vector<Finding> MeasureMemory(const Subject& subject, MemorySummary& summary) {
+  const model::Trace& trace = subject.trace;
   std::vector<MemoryUse> uses;
   uses.reserve(trace.memory.accounts.size());
   for (const model::MemoryAccount& account : trace.memory.accounts)
@@ -24,7 +25,8 @@ std::vector<MemoryUse> MeasureMemory(const model::Trace& trace) {
     return std::tie(a.account.device, a.account.kind, a.account.allocator) <
            std::tie(b.account.device, b.account.kind, b.account.allocator);
   });
-  return uses;
+  for (MemoryUse& use : uses) summary.uses.emplace_back(std::move(use)).process = subject.process;
+  return {};
 }
 
 }  // namespace gpuscope::analysis

@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "model/trace.h"
+#include "analysis/findings.h"
+#include "analysis/subject.h"
 
 namespace gpuscope::analysis {
 
@@ -17,7 +18,11 @@ struct MemoryUse {
   int64_t peak_bytes = 0;
 };
 
-// Devices first, then host memory, then tracked allocators.
-std::vector<MemoryUse> MeasureMemory(const model::Trace& trace);
+struct MemorySummary {
+  std::vector<MemoryUse> uses;  // devices first, then host memory, then tracked allocators
+};
+
+// Adds this trace's rows to `summary`.
+std::vector<Finding> MeasureMemory(const Subject& subject, MemorySummary& summary);
 
 }  // namespace gpuscope::analysis

@@ -4,11 +4,14 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "analysis/devices.h"
 #include "analysis/findings.h"
+#include "analysis/graphs.h"
 #include "analysis/memory.h"
+#include "analysis/ranks.h"
 #include "analysis/scope_tree.h"
 #include "analysis/totals.h"
 #include "model/trace.h"
@@ -27,18 +30,26 @@ struct Summary {
   std::vector<Finding> findings;
   std::vector<DeviceUse> devices;
   Totals totals;
-  std::vector<MemoryUse> memory;
+  MemorySummary memory;
+  GraphSummary graphs;
+  RankSummary ranks;
   std::vector<ScopeTotal> scopes;
 };
 
 // Keeps nothing of a trace but its figures, so traces can be loaded one at a time.
 class SummaryBuilder {
  public:
+  explicit SummaryBuilder(std::string step_name = "") : step_name_(std::move(step_name)) {}
+
   void Add(const std::string& file, const model::Trace& trace);
   Summary Finish() &&;
 
  private:
+  void AddFindings(std::vector<Finding> findings, uint32_t process);
+
+  const std::string step_name_;
   Summary summary_;
+  RanksBuilder ranks_;
   TotalsBuilder totals_;
   ScopeTreeBuilder scopes_;
 };

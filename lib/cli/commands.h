@@ -19,17 +19,24 @@ struct RecordOptions {
 };
 int Record(const RecordOptions& options);
 
-struct ReportOptions {
+struct InputOptions {
   std::vector<std::string> traces;
+  std::string from, to;  // as typed; empty for no limit
+};
+
+struct ReportOptions {
+  InputOptions inputs;
+  std::string step;
   bool json = false;
 };
 int Report(const ReportOptions& options);
 
 struct ExportOptions {
-  std::vector<std::string> traces;
+  InputOptions inputs;
+  std::string format = "chrome";
   std::string output_file;
 };
-int ExportChrome(const ExportOptions& options);
+int Export(const ExportOptions& options);
 
 struct DoctorOptions {
   std::string output_folder;

@@ -43,13 +43,13 @@ absl::Status WriteFile(const std::string& path, absl::Span<const model::Trace> t
 
 }  // namespace
 
-int ExportChrome(const ExportOptions& options) {
+int Export(const ExportOptions& options) {
   const std::string& output = options.output_file;
   if (absl::EndsWith(output, format::kFileSuffix)) {
     return Fail(absl::InvalidArgumentError(
         absl::StrCat("-o ", output, " names a trace; give a .json file")));
   }
-  const absl::StatusOr<std::vector<std::string>> files = model::FindTraces(options.traces);
+  const absl::StatusOr<std::vector<std::string>> files = model::FindTraces(options.inputs.traces);
   if (!files.ok()) return Fail(files.status());
   std::vector<model::Trace> traces;
   for (const std::string& file : *files) {

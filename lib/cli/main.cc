@@ -64,14 +64,16 @@ int Run(int argc, char** argv) {
   ReportOptions report_options;
   CLI::App& report =
       *app.add_subcommand("report", "Summarise devices, scopes, kernels, calls, copies and memory");
-  report.add_option("TRACE", report_options.traces, kTracesHelp)->required()->type_name("");
+  report.add_option("TRACE", report_options.inputs.traces, kTracesHelp)->required()->type_name("");
   report.add_flag("--json", report_options.json, "Print JSON, with every row");
   report.footer("Example:\n  gpuscope report traces");
 
   ExportOptions export_options;
   CLI::App& exporter =
       *app.add_subcommand("export", "Write one or more traces as one file for a viewer");
-  exporter.add_option("TRACE", export_options.traces, kTracesHelp)->required()->type_name("");
+  exporter.add_option("TRACE", export_options.inputs.traces, kTracesHelp)
+      ->required()
+      ->type_name("");
   exporter.add_option("--format", "chrome: JSON for Perfetto and PyTorch's tools (the default)")
       ->check(CLI::IsMember({"chrome"}, CLI::ignore_case));
   exporter
@@ -92,7 +94,7 @@ int Run(int argc, char** argv) {
   }
   if (record.parsed()) return Record(record_options);
   if (report.parsed()) return Report(report_options);
-  if (exporter.parsed()) return ExportChrome(export_options);
+  if (exporter.parsed()) return Export(export_options);
   if (doctor.parsed()) return Doctor(doctor_options);
   std::cerr << app.help();
   return kExitBadInput;

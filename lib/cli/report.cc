@@ -5,21 +5,22 @@
 #include "analysis/summary.h"
 #include "base/files.h"
 #include "cli/commands.h"
-#include "model/load.h"
+#include "cli/inputs.h"
 #include "report/json_report.h"
 #include "report/text_report.h"
+#include "symbols/symbolizer.h"
 
 namespace gpuscope::cli {
 
 int Report(const ReportOptions& options) {
-  const absl::StatusOr<std::vector<std::string>> files = model::FindTraces(options.traces);
-  if (!files.ok()) return Fail(files.status());
-  analysis::SummaryBuilder builder;
-  for (const std::string& file : *files) {
-    const absl::StatusOr<model::Trace> trace = model::LoadTrace(file);
-    if (!trace.ok()) return Fail(trace.status());
-    builder.Add(file, *trace);
-  }
+  analysis::SummaryBuilder builder(options.step);
+  symbols::Symbolizer symbolizer;
+  const absl::Status status =
+      ForEachTrace(options.inputs, [&](const std::string& file, model::Trace&& trace) {
+        symbolizer.Resolve(trace);
+        builder.Add(file, trace);
+      });
+  if (!status.ok()) return Fail(status);
   const analysis::Summary summary = std::move(builder).Finish();
   const std::string text = options.json ? report::JsonReport(summary) : report::TextReport(summary);
   return base::WriteAll(STDOUT_FILENO, text) ? 0

@@ -1,30 +1,14 @@
 #include "report/json_report.h"
 
-#include <nlohmann/json.hpp>
-#include <optional>
-
-#include "absl/strings/ascii.h"
 #include "base/loss.h"
 #include "base/text.h"
-#include "model/names.h"
+#include "report/json_parts.h"
+#include "report/sections.h"
 
 namespace gpuscope::report {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kSchema = 1;
-
-Json Text(absl::string_view text) { return base::ValidUtf8(text); }
-Json TextOrNull(absl::string_view text) { return text.empty() ? Json() : Text(text); }
-Json OrNull(std::optional<int64_t> value) { return value ? Json(*value) : Json(); }
-
-template <class Rows, class Describe>
-Json List(const Rows& rows, Describe describe) {
-  Json list = Json::array();
-  for (const auto& row : rows) list.push_back(describe(row));
-  return list;
-}
 
 Json DescribeLoss(const std::pair<const std::string, uint64_t>& loss) {
   return {{"reason", Text(loss.first)},
@@ -61,9 +45,7 @@ Json DescribeFinding(const analysis::Finding& finding) {
           {"count", finding.count},
           {"gain_ns", OrNull(finding.gain_ns)},
           {"message", Text(finding.message)},
-          {"stack", List(finding.stack, [](const analysis::SourceLine& frame) {
-             return Json{{"file", Text(frame.file)}, {"line", frame.line}};
-           })}};
+          {"stack", StackJson(finding.stack)}};
 }
 
 Json DescribeDevice(const analysis::DeviceUse& device) {
@@ -90,19 +72,6 @@ Json DescribeUnfinished(const analysis::NamedTotal& total) {
   return {{"name", Text(total.name)}, {"count", total.count}};
 }
 
-Json DescribeMemory(const analysis::MemoryUse& use) {
-  const model::MemoryAccount& account = use.account;
-  return {{"process", use.process},
-          {"device", account.device == format::kNoId ? Json() : Json(account.device)},
-          {"kind", absl::AsciiStrToLower(model::MemoryKindName(account.kind))},
-          {"allocator", account.kind == pb::MEMORY_TRACKED ? Text(account.allocator) : Json()},
-          {"allocations", use.allocations},
-          {"frees", use.frees},
-          {"allocated_bytes", use.allocated_bytes},
-          {"peak_bytes", use.peak_bytes},
-          {"live_bytes", account.bytes}};
-}
-
 Json DescribeScope(const analysis::ScopeTotal& scope) {
   return {{"path", Text(scope.path)},
           {"kind", scope.is_range ? "range" : "scope"},
@@ -123,30 +92,32 @@ Json DescribeScope(const analysis::ScopeTotal& scope) {
 std::string JsonReport(const analysis::Summary& summary) {
   const analysis::Totals& totals = summary.totals;
   const analysis::Counts& counts = totals.counts;
-  const Json report = {{"schema", kSchema},
-                       {"complete", summary.losses.empty()},
-                       {"losses", List(summary.losses, DescribeLoss)},
-                       {"findings", List(summary.findings, DescribeFinding)},
-                       {"processes", List(summary.processes, DescribeProcess)},
-                       {"counts",
-                        {{"kernel", counts.kernel},
-                         {"memcpy", counts.memcpy},
-                         {"memset", counts.memset},
-                         {"runtime", counts.runtime},
-                         {"driver", counts.driver}}},
-                       {"kernel_sum_ns", totals.kernel_sum_ns},
-                       {"graph_operations", counts.graph_operations},
-                       {"operations_without_launch", counts.without_launch},
-                       {"clock_skew_operations", counts.clock_skew},
-                       {"devices", List(summary.devices, DescribeDevice)},
-                       {"kernels", List(totals.kernels, DescribeTotal)},
-                       {"api", List(totals.calls, DescribeTotal)},
-                       {"copies", List(totals.copies, DescribeCopies)},
-                       {"syncs", List(totals.syncs, DescribeTotal)},
-                       {"overhead", List(totals.overheads, DescribeTotal)},
-                       {"unfinished", List(totals.unfinished, DescribeUnfinished)},
-                       {"memory", List(summary.memory, DescribeMemory)},
-                       {"scopes", List(summary.scopes, DescribeScope)}};
+  Json report = {{"schema", kSchema},
+                 {"complete", summary.losses.empty()},
+                 {"losses", List(summary.losses, DescribeLoss)},
+                 {"findings", List(summary.findings, DescribeFinding)},
+                 {"processes", List(summary.processes, DescribeProcess)},
+                 {"counts",
+                  {{"kernel", counts.kernel},
+                   {"memcpy", counts.memcpy},
+                   {"memset", counts.memset},
+                   {"runtime", counts.runtime},
+                   {"driver", counts.driver}}},
+                 {"kernel_sum_ns", totals.kernel_sum_ns},
+                 {"graph_operations", counts.graph_operations},
+                 {"operations_without_launch", counts.without_launch},
+                 {"clock_skew_operations", counts.clock_skew},
+                 {"devices", List(summary.devices, DescribeDevice)},
+                 {"kernels", List(totals.kernels, DescribeTotal)},
+                 {"api", List(totals.calls, DescribeTotal)},
+                 {"copies", List(totals.copies, DescribeCopies)},
+                 {"syncs", List(totals.syncs, DescribeTotal)},
+                 {"overhead", List(totals.overheads, DescribeTotal)},
+                 {"unfinished", List(totals.unfinished, DescribeUnfinished)},
+                 {"scopes", List(summary.scopes, DescribeScope)}};
+  report.update(GraphsJson(summary.graphs));
+  report.update(MemoryJson(summary.memory));
+  report.update(RanksJson(summary.ranks));
   // Escaping all but ASCII keeps control characters off a terminal.
   return report.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
 }

@@ -11,7 +11,8 @@
 #include "base/loss.h"
 #include "base/text.h"
 #include "model/names.h"
-#include "report/text_table.h"
+#include "report/sections.h"
+#include "report/text_parts.h"
 
 namespace gpuscope::report {
 namespace {
@@ -22,37 +23,8 @@ using analysis::Summary;
 using base::FormatBytes;
 using base::FormatDuration;
 
-constexpr size_t kMostRows = 15;
-constexpr size_t kMostScopes = 60;
-
-std::string Percent(int64_t part, int64_t whole) {
-  if (whole == 0) return "-";
-  return absl::StrFormat("%.1f%%", 100 * static_cast<double>(part) / static_cast<double>(whole));
-}
-
-std::string TimeOrDash(std::optional<int64_t> ns) { return ns ? FormatDuration(*ns) : "-"; }
-
 std::string Mean(const NamedTotal& total) {
   return FormatDuration(total.total_ns / static_cast<int64_t>(total.count));
-}
-
-std::string More(size_t rows, size_t shown) {
-  return rows > shown ? StrCat("  ... and ", rows - shown, " more; --json has them all\n") : "";
-}
-
-// Nothing at all for an empty list.
-template <class Row, class Cells>
-std::string Table(std::vector<std::string> headings, const std::vector<Row>& rows, size_t most,
-                  Cells cells) {
-  if (rows.empty()) return "";
-  TextTable table(std::move(headings));
-  for (size_t i = 0; i < std::min(rows.size(), most); ++i) table.AddRow(cells(rows[i]));
-  return StrCat("\n", table.Render(), More(rows.size(), most));
-}
-using Cells = std::vector<std::string>;
-
-std::string Label(const Summary& summary, uint32_t process) {
-  return summary.processes.size() > 1 ? StrCat("[", process, "] ") : "";
 }
 
 std::string Heading(const Summary& summary) {
@@ -171,25 +143,6 @@ std::string Copies(const analysis::Totals& totals) {
                });
 }
 
-std::string Memory(const Summary& summary) {
-  return Table({"Memory", "allocations", "frees", "allocated", "peak", "at end"}, summary.memory,
-               kMostScopes, [&](const analysis::MemoryUse& row) {
-                 const model::MemoryAccount& account = row.account;
-                 const std::string place =
-                     account.device == format::kNoId ? "host" : StrCat("GPU ", account.device);
-                 const std::string name =
-                     account.kind == pb::MEMORY_TRACKED
-                         ? StrCat(account.allocator, " (own allocator)")
-                         : StrCat(place, " ", model::MemoryKindName(account.kind));
-                 return Cells{Label(summary, row.process) + name,
-                              StrCat(row.allocations),
-                              StrCat(row.frees),
-                              FormatBytes(row.allocated_bytes),
-                              FormatBytes(row.peak_bytes),
-                              FormatBytes(account.bytes)};
-               });
-}
-
 std::string Notes(const Summary& summary) {
   std::string text;
   const auto note = [&](bool applies, const std::string& line) {
@@ -240,8 +193,8 @@ std::string TextReport(const Summary& summary) {
   const analysis::Totals& totals = summary.totals;
   return StrCat(Heading(summary), Losses(summary), Findings(summary), Devices(summary),
                 Scopes(summary), Kernels(totals), Times("API calls", totals.calls), Copies(totals),
-                Memory(summary), Times("CUPTI and driver overhead", totals.overheads),
-                Notes(summary));
+                GraphsText(summary), MemoryText(summary), RanksText(summary),
+                Times("CUPTI and driver overhead", totals.overheads), Notes(summary));
 }
 
 }  // namespace gpuscope::report

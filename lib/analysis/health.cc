@@ -1,4 +1,4 @@
-#include "analysis/findings.h"
+#include "analysis/health.h"
 
 #include <utility>
 
@@ -8,7 +8,8 @@
 
 namespace gpuscope::analysis {
 
-std::vector<Finding> FindUnclosedScopes(const model::Trace& trace) {
+std::vector<Finding> CheckHealth(const Subject& subject) {
+  const model::Trace& trace = subject.trace;
   // Then the program may well have closed them.
   if (trace.losses.contains(std::string(base::LossName(base::Loss::kScopeEndLost)))) return {};
   const format::Records& records = trace.records;
@@ -25,7 +26,7 @@ std::vector<Finding> FindUnclosedScopes(const model::Trace& trace) {
     finding.count = count;
     finding.message = "begun and never ended; it has no duration, and no GPU work is charged to it";
     if (const format::Site& site = records.sites[key.second]; site.file != 0) {
-      finding.stack.push_back({std::string(records.strings[site.file]), site.line});
+      finding.stack.push_back({"", std::string(records.strings[site.file]), site.line, "", 0});
     }
   }
   return findings;

@@ -1,0 +1,26 @@
+// The topics of a report, each as text and as the keys that it adds to the JSON.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/summary.h"
+
+namespace gpuscope::report {
+
+// What tells the rows of one trace from those of another.
+inline std::string Label(const analysis::Summary& summary, uint32_t process) {
+  return summary.processes.size() > 1 ? absl::StrCat("[", process, "] ") : "";
+}
+
+std::string GraphsText(const analysis::Summary& summary);
+nlohmann::ordered_json GraphsJson(const analysis::GraphSummary& graphs);
+
+std::string MemoryText(const analysis::Summary& summary);
+nlohmann::ordered_json MemoryJson(const analysis::MemorySummary& memory);
+
+std::string RanksText(const analysis::Summary& summary);
+nlohmann::ordered_json RanksJson(const analysis::RankSummary& ranks);
+
+}  // namespace gpuscope::report
