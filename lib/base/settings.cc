@@ -91,13 +91,41 @@ std::string ReadPath(const Environment& environment, const char* variable) {
   return std::string(path);
 }
 
-std::optional<uint32_t> ReadRank(const Environment& environment) {
-  // Innermost launcher first: torchrun and mpirun are often started by Slurm.
-  for (const char* variable : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+// The variables that one launcher sets. Of several names, the first that is set holds.
+struct Launcher {
+  const char* rank;
+  const char* world_size[2];
+  const char* host[2];
+};
+
+// Innermost first: torchrun and mpirun are often started by Slurm.
+constexpr Launcher kLaunchers[] = {
+    {"RANK", {"WORLD_SIZE"}, {}},
+    {"OMPI_COMM_WORLD_RANK", {"OMPI_COMM_WORLD_SIZE"}, {"PMIX_HOSTNAME"}},
+    {"PMI_RANK", {"PMI_SIZE"}, {"PMI_HOSTNAME", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME"}},
+    {"SLURM_PROCID", {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}, {"SLURMD_NODENAME"}}};
+
+// All three come from one launcher: an outer one's variables describe the inner launcher, and may
+// have been copied from the host that it runs on.
+void ReadPlaceInJob(const Environment& environment, Settings& settings) {
+  const auto first_set = [&](const char* const(&variables)[2]) {
+    for (const char* variable : variables) {
+      const absl::string_view text = variable == nullptr ? "" : Trimmed(environment(variable));
+      if (!text.empty()) return text;
+    }
+    return absl::string_view();
+  };
+  for (const Launcher& launcher : kLaunchers) {
     uint32_t rank = 0;
-    if (absl::SimpleAtoi(Trimmed(environment(variable)), &rank)) return rank;
+    if (!absl::SimpleAtoi(Trimmed(environment(launcher.rank)), &rank)) continue;
+    settings.rank = rank;
+    uint32_t size = 0;
+    if (absl::SimpleAtoi(first_set(launcher.world_size), &size) && size > rank) {
+      settings.world_size = size;
+    }
+    settings.host = std::string(first_set(launcher.host).substr(0, 255));
+    return;
   }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -136,7 +164,7 @@ Settings ReadSettings(const Environment& environment) {
        "using default");
   settings.output_folder = ReadPath(environment, "GPUSCOPE_OUTPUT");
   settings.cupti_path = ReadPath(environment, "GPUSCOPE_CUPTI");
-  settings.rank = ReadRank(environment);
+  ReadPlaceInJob(environment, settings);
   return settings;
 }
 

@@ -21,7 +21,11 @@ struct Settings {
   int64_t duration_ns = 0;                     // GPUSCOPE_DURATION; 0 is no limit
   bool all_api_calls = false;                  // GPUSCOPE_API_CALLS
   std::string cupti_path;                      // GPUSCOPE_CUPTI; empty is to search
-  std::optional<uint32_t> rank;                // from the job launcher's variables
+
+  // From the variables of the job's launcher.
+  std::optional<uint32_t> rank;
+  uint32_t world_size = 0;  // 0 if unknown
+  std::string host;         // empty if the launcher names none
 
   // One line for each variable that could not be understood, and so kept its default.
   std::vector<std::string> problems;

@@ -30,10 +30,11 @@ pb::Process DescribeProcess(const base::Settings& settings) {
   utsname system{};
   uname(&system);
   process.set_program(program_invocation_short_name);
-  process.set_host(system.nodename);
+  process.set_host(settings.host.empty() ? system.nodename : settings.host);
   process.set_pid(getpid());
   process.set_has_rank(settings.rank.has_value());
   process.set_rank(settings.rank.value_or(0));
+  process.set_world_size(settings.world_size);
   process.set_library_version(GPUSCOPE_VERSION);
   return process;
 }
