@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "base/api_names.h"
 #include "model/attribution.h"
+#include "model/collectives.h"
 
 namespace gpuscope::model {
 namespace {
@@ -102,6 +103,7 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
     trace.losses[loss.reason()] += loss.count();
 
   ClipAndSortScopes(window, trace.records.scopes);
+  AddGroupScopes(trace.records);
   const CallIndex calls = SortAndIndexCalls(trace.records.calls);
   absl::c_sort(trace.records.operations, [](const auto& a, const auto& b) {
     return std::tie(a.start_ns, a.correlation, a.graph_node) <
@@ -112,6 +114,7 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
     trace.operation_call.push_back(Find(calls, operation.correlation));
   }
   Attribute(trace);
+  LabelCollectives(trace);
   trace.waits = ResolveWaits(trace, calls);
   trace.call_stack.resize(trace.records.calls.size());
   for (const format::CallStack& row : trace.records.call_stacks) {

@@ -1,0 +1,116 @@
+#include "model/collective_log.h"
+
+#include <numeric>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "model/collective_names.h"
+#include "model/collectives.h"
+
+namespace gpuscope::model {
+namespace {
+
+// Where communicators are unknown, a participant is tried against this many of the latest teams.
+constexpr size_t kTeamsTried = 8;
+
+// Traces that cannot be told to be ranks of one job may be two runs of the same program.
+int64_t MostOffsetNs(const Participant& a, const Participant& b) {
+  if (a.process == b.process) return 1'000'000;  // one clock, but long collectives end apart
+  return a.rank && b.rank ? format::kMaxTimeNs : 100'000'000;
+}
+
+bool TryToJoin(const Participant& newcomer, Team& team) {
+  const auto is_same_rank = [&](const TeamMember& member) {
+    const Participant& other = *member.participant;
+    return other.process != newcomer.process && other.rank && other.rank == newcomer.rank;
+  };
+  if (absl::c_any_of(team, is_same_rank)) return false;
+  const Participant& first = *team[0].participant;
+  std::optional<Pairing> pairing =
+      PairCollectives(first.collectives, newcomer.collectives, MostOffsetNs(first, newcomer));
+  if (pairing) team.push_back({&newcomer, *std::move(pairing)});
+  return pairing.has_value();
+}
+
+Team TeamOfOne(const Participant& participant) {
+  Pairing itself;
+  itself.pairs = static_cast<uint32_t>(participant.collectives.size());
+  itself.partner.resize(itself.pairs);
+  std::iota(itself.partner.begin(), itself.partner.end(), 0);
+  return {{&participant, std::move(itself)}};
+}
+
+}  // namespace
+
+void CollectiveLog::Add(const Trace& trace, uint32_t process,
+                        absl::FunctionRef<bool(size_t, Collective&)> keep) {
+  const format::Records& records = trace.records;
+  absl::btree_map<std::pair<uint32_t, uint32_t>, std::vector<Collective>> lists;
+  absl::flat_hash_map<uint32_t, uint32_t> kinds;  // by string; 0 for those that cannot be paired
+  for (size_t row = 0; row < records.operations.size(); ++row) {
+    const format::Operation& operation = records.operations[row];
+    const format::Shape& shape = trace.ShapeOf(operation);
+    if (shape.collective == 0 || shape.kind != pb::OPERATION_KERNEL) continue;
+    const auto [kind, added] = kinds.try_emplace(shape.collective);
+    if (added && EndsTogether(CollectiveOf(records, shape))) {
+      kind->second = kinds_.Intern(CollectiveOf(records, shape));
+    }
+    Collective collective{operation.start_ns, operation.end_ns(), 0, 0, kind->second};
+    if (collective.kind != 0 && collective.end_ns <= format::kMaxTimeNs && keep(row, collective)) {
+      lists[{shape.device, shape.communicator}].push_back(collective);
+    }
+  }
+  const pb::Process& owner = trace.state.process();
+  for (auto& [key, list] : lists) {
+    absl::c_stable_sort(list, [](const auto& a, const auto& b) { return a.end_ns < b.end_ns; });
+    list.resize(std::min(list.size(), most_each_));
+    list.shrink_to_fit();
+    kept_ += list.size();
+    participants_.push_back({process, key.first,
+                             owner.has_rank() ? std::optional(owner.rank()) : std::nullopt,
+                             std::string(records.strings[key.second]), std::move(list)});
+  }
+  Trim();
+}
+
+void CollectiveLog::Trim() {
+  while (kept_ > kMostCollectives && most_each_ > 16) {
+    most_each_ /= 2;
+    for (Participant& participant : participants_) {
+      if (participant.collectives.size() <= most_each_) continue;
+      kept_ -= participant.collectives.size() - most_each_;
+      participant.collectives.resize(most_each_);
+      participant.collectives.shrink_to_fit();
+    }
+  }
+}
+
+std::vector<Team> CollectiveLog::FindTeams() const {
+  absl::btree_map<absl::string_view, std::vector<const Participant*>> by_communicator;
+  for (const Participant& participant : participants_) {
+    by_communicator[participant.communicator].push_back(&participant);
+  }
+  std::vector<Team> found;
+  for (auto& [communicator, participants] : by_communicator) {
+    // Whoever saw the most leads a team.
+    absl::c_stable_sort(participants, [](const Participant* a, const Participant* b) {
+      return a->collectives.size() > b->collectives.size();
+    });
+    std::vector<Team> teams;
+    for (const Participant* participant : participants) {
+      bool joined = false;
+      for (size_t tried = 0; !joined && tried < std::min(teams.size(), kTeamsTried); ++tried) {
+        joined = TryToJoin(*participant, teams[teams.size() - 1 - tried]);
+      }
+      if (!joined) teams.push_back(TeamOfOne(*participant));
+    }
+    for (Team& team : teams) {
+      if (team.size() > 1) found.push_back(std::move(team));
+    }
+  }
+  return found;
+}
+
+}  // namespace gpuscope::model

@@ -1,0 +1,20 @@
+// Ties NCCL's calls to the GPU work that they launched, and marks all communication as such.
+#pragma once
+
+#include "absl/strings/string_view.h"
+#include "model/trace.h"
+
+namespace gpuscope::model {
+
+// Puts one scope, "ncclGroup", around each outermost group of calls, where that nests. The scopes
+// are in a Trace's order, and stay so.
+void AddGroupScopes(format::Records& records);
+
+// Afterwards an operation is part of a collective exactly if its shape has a `collective`. A
+// kernel's `bytes` stays 0 unless its size is certain. Needs the calls' and operations' scopes.
+void LabelCollectives(Trace& trace);
+
+// The usual spelling of the shape's collective.
+absl::string_view CollectiveOf(const format::Records& records, const format::Shape& shape);
+
+}  // namespace gpuscope::model
