@@ -2,16 +2,74 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "import/file_kind.h"
+#include "import/kineto.h"
+#include "import/nsight.h"
+#include "import/unwrap.h"
 #include "model/load.h"
 
 namespace gpuscope::import {
+namespace {
 
-absl::StatusOr<std::vector<model::Trace>> LoadTraces(const std::string& path) {
-  absl::StatusOr<model::Trace> trace = model::LoadTrace(path);
+using Traces = absl::StatusOr<std::vector<model::Trace>>;
+
+// For what has to be in memory whole.
+constexpr int kMaxWholeGib = 8;
+
+Traces Only(absl::StatusOr<model::Trace> trace) {
   if (!trace.ok()) return trace.status();
   std::vector<model::Trace> traces;
   traces.push_back(*std::move(trace));
   return traces;
+}
+
+Traces ReadDatabase(absl::StatusOr<Database> database, Progress& progress) {
+  return database.ok() ? ImportNsight(*database, progress) : database.status();
+}
+
+Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& progress) {
+  if (!file.ok()) return file.status();
+  const absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
+  if (!plain.ok()) return plain.status();
+  ByteSource& source = *plain->source;
+  const absl::StatusOr<absl::string_view> head = source.Peek(kHeadBytes);
+  if (!head.ok()) return head.status();
+  if (head->empty() && source.CutShort()) return absl::DataLossError("its gzip data is cut short");
+  const FileKind kind = KindOf(*head, path);
+  if (kind == FileKind::kJson) return ImportKineto(source);
+  const bool is_plain_file = !plain->changed && progress.total != 0;
+  if (kind == FileKind::kSqlite) {
+    if (is_plain_file) return ReadDatabase(Database::Open(path), progress);
+  } else if (kind != FileKind::kNative) {
+    if (absl::Status advice = AdviseOn(*head, path); !advice.ok()) return advice;
+  }
+  if (progress.total > uint64_t{kMaxWholeGib} << 30) {
+    return absl::ResourceExhaustedError(absl::StrCat("it is over the limit of ", kMaxWholeGib, " GiB"));
+  }
+  absl::StatusOr<std::string> bytes = source.ReadAll(kMaxWholeGib);
+  if (!bytes.ok()) return bytes.status();
+  if (kind == FileKind::kSqlite) return ReadDatabase(Database::FromBytes(*bytes), progress);
+  // What looks like nothing may be a trace of ours whose start is damaged.
+  return Only(model::ParseTrace(*bytes));
+}
+
+}  // namespace
+
+Traces LoadTraces(const std::string& path, Progress& progress) {
+  Traces traces = Read(OpenFile(path, progress), path, progress);
+  if (traces.ok()) return traces;
+  return absl::Status(traces.status().code(), absl::StrCat(path, ": ", traces.status().message()));
+}
+
+Traces LoadTraces(const std::string& path) {
+  Progress progress;
+  return LoadTraces(path, progress);
+}
+
+Traces ParseTraces(absl::string_view bytes) {
+  Progress progress;
+  return Read(FromMemory(bytes), "", progress);
 }
 
 }  // namespace gpuscope::import

@@ -5,11 +5,17 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "import/progress.h"
 #include "model/trace.h"
 
 namespace gpuscope::import {
 
 // One trace for each process in the file. An error starts with the path.
 absl::StatusOr<std::vector<model::Trace>> LoadTraces(const std::string& path);
+absl::StatusOr<std::vector<model::Trace>> LoadTraces(const std::string& path, Progress& progress);
+
+// The same for the contents of a file.
+absl::StatusOr<std::vector<model::Trace>> ParseTraces(absl::string_view bytes);
 
 }  // namespace gpuscope::import

@@ -45,25 +45,6 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   }
 }
 
-// A report spells out every path, so a few long names nested deeply could fill any memory.
-absl::Status CheckNesting(const format::Records& records) {
-  constexpr uint32_t kMaxDepth = 4096;
-  constexpr uint64_t kMaxSpelledBytes = uint64_t{1} << 30;
-  std::vector<uint32_t> depths(records.paths.size());
-  std::vector<uint64_t> bytes(records.paths.size());
-  uint64_t total_bytes = 0;
-  for (uint32_t id = 1; id < records.paths.size(); ++id) {
-    const format::Path& path = records.paths[id];
-    depths[id] = depths[path.parent] + 1;
-    total_bytes += bytes[id] = bytes[path.parent] + records.strings[path.name].size() + 1;
-    if (depths[id] > kMaxDepth || total_bytes > kMaxSpelledBytes) {
-      return absl::ResourceExhaustedError(
-          "its scopes are over the limit of 4096 levels, or of 1 GiB of path names");
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::vector<std::string>> TracesInFolder(const std::string& folder) {
   std::vector<std::string> files;
   std::error_code error;
@@ -84,6 +65,24 @@ absl::StatusOr<std::vector<std::string>> TracesInFolder(const std::string& folde
 }
 
 }  // namespace
+
+absl::Status CheckNesting(const format::Records& records) {
+  constexpr uint32_t kMaxDepth = 4096;
+  constexpr uint64_t kMaxSpelledBytes = uint64_t{1} << 30;
+  std::vector<uint32_t> depths(records.paths.size());
+  std::vector<uint64_t> bytes(records.paths.size());
+  uint64_t total_bytes = 0;
+  for (uint32_t id = 1; id < records.paths.size(); ++id) {
+    const format::Path& path = records.paths[id];
+    depths[id] = depths[path.parent] + 1;
+    total_bytes += bytes[id] = bytes[path.parent] + records.strings[path.name].size() + 1;
+    if (depths[id] > kMaxDepth || total_bytes > kMaxSpelledBytes) {
+      return absl::ResourceExhaustedError(
+          "its scopes are over the limit of 4096 levels, or of 1 GiB of path names");
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Trace> ParseTrace(absl::string_view file) {
   format::Records records;

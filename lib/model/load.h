@@ -14,6 +14,9 @@ namespace gpuscope::model {
 absl::StatusOr<Trace> ParseTrace(absl::string_view file);
 absl::StatusOr<Trace> LoadTrace(const std::string& path);
 
+// A report spells out every path, so a few long names nested deeply could fill any memory.
+absl::Status CheckNesting(const format::Records& records);
+
 // The trace files that `paths` name, each once. A folder stands for the traces directly in it.
 absl::StatusOr<std::vector<std::string>> FindTraces(const std::vector<std::string>& paths);
 

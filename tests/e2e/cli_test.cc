@@ -69,7 +69,6 @@ TEST_F(Cli, BadUsageAndBadInputGetOneLineThatNamesTheCause) {
   WriteFile(sandbox_.folder() / "empty", "");
   ExpectRefusal({"report", "empty"}, "the file is empty");
   sandbox_.Trace(HostScenario("nested"));
-  ExpectRefusal({"report", sandbox_.Files(".json")[0]}, "give the .gpuscope.pb file");
   ExpectRefusal({"export", ".", "--format", "svg", "-o", "out"}, "chrome");
   ExpectRefusal({"export", ".", "-o", "absent/out"}, "cannot create absent/out");
   ExpectRefusal({"export", ".", "-o", "/dev/full"}, "No space left");

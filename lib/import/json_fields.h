@@ -1,0 +1,64 @@
+// Takes one small JSON object apart. The only user of simdjson.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace gpuscope::import {
+
+struct JsonField {
+  enum Type { kText, kToken, kElement };  // a token is a number, true, false or null
+
+  absl::string_view key;
+  absl::string_view value;  // text is unescaped
+  Type type = kToken;
+};
+
+// The members of an object, in order. An array of numbers gives a kElement for each.
+class JsonFields {
+ public:
+  const JsonField* Find(absl::string_view key) const {
+    for (const JsonField& field : list) {
+      if (field.key == key) return &field;
+    }
+    return nullptr;
+  }
+  absl::string_view Text(absl::string_view key) const {
+    const JsonField* field = Find(key);
+    return field == nullptr ? absl::string_view() : field->value;
+  }
+  // Whether written as a number or as text.
+  std::optional<int64_t> Integer(absl::string_view key) const;
+  // Counts, sizes and ids. -1 gives all ones, as CUPTI has it.
+  uint32_t Uint32(absl::string_view key, uint32_t otherwise = 0) const {
+    return static_cast<uint32_t>(Integer(key).value_or(otherwise));
+  }
+  uint64_t Uint64(absl::string_view key) const { return Integer(key).value_or(0); }
+
+  std::vector<JsonField> list;
+};
+
+struct JsonObject {
+  JsonFields fields;
+  JsonFields inner;  // the members of the objects within, such as "args"
+};
+
+class JsonParser {
+ public:
+  JsonParser();
+  ~JsonParser();
+
+  // `text` is followed by kJsonPadding bytes. Null if it is malformed; else valid until the next
+  // call, or until `text` changes. Raw control characters and invalid UTF-8 in strings are mended.
+  const JsonObject* Parse(absl::string_view text);
+
+ private:
+  struct State;
+  const std::unique_ptr<State> state_;
+};
+
+}  // namespace gpuscope::import

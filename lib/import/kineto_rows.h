@@ -1,0 +1,62 @@
+// Turns the events that a Kineto file puts under one pid into rows.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "import/draft.h"
+#include "import/json_fields.h"
+#include "import/python_stacks.h"
+
+namespace gpuscope::import {
+
+enum class Category {
+  kOther,
+  // On a GPU's tracks
+  kKernel,
+  kCopy,
+  kFill,
+  kSync,
+  // On the host's
+  kRuntime,
+  kDriver,
+  kOperator,
+  kAnnotation,
+  kMark,
+  kRangeBegin,
+  kRangeEnd,
+  kPythonFrame,
+  kMemory,
+  kCounter,
+  kOverhead,
+  kLoss,
+  kThreadName,
+  kProcessName,
+};
+
+Category CategoryOf(const JsonFields& event);
+inline bool IsOnGpu(Category category) { return category <= Category::kSync; }
+
+class KinetoRows {
+ public:
+  void Add(Category category, const JsonObject& event, uint32_t thread);
+  Draft Finish() &&;
+
+ private:
+  void AddOperation(Category category, absl::string_view name, format::Interval time,
+                    const JsonFields& arguments);
+  void AddSync(absl::string_view name, format::Interval time, const JsonFields& arguments);
+  void AddScope(Category category, format::Scope scope, const JsonObject& event);
+  void AddScopeArguments(format::Scope& scope, const JsonFields& arguments);
+  void EndRange(int64_t time_ns, const JsonObject& event);
+  void AddMemory(int64_t time_ns, uint32_t thread, const JsonFields& arguments);
+
+  Draft draft_;
+  PythonStacks python_;
+  std::vector<uint32_t> scope_numbers_;                   // by scope: PyTorch counts them as they begin
+  absl::flat_hash_map<std::string, size_t> open_ranges_;  // their rows, by id
+};
+
+}  // namespace gpuscope::import

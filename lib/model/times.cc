@@ -1,0 +1,62 @@
+#include "model/times.h"
+
+#include <algorithm>
+
+namespace gpuscope::model {
+namespace {
+
+// Calls visit(time_ns, duration_ns) for each row that has a time.
+template <class Records, class Visitor>
+void ForEachTime(Records& records, Visitor visit) {
+  const auto intervals = [&](auto&... tables) {
+    const auto each = [&](auto& rows) {
+      for (auto& row : rows) visit(row.start_ns, row.duration_ns);
+    };
+    (each(tables), ...);
+  };
+  const auto instants = [&](auto&... tables) {
+    const auto each = [&](auto& rows) {
+      for (auto& row : rows) visit(row.time_ns, int64_t{0});
+    };
+    (each(tables), ...);
+  };
+  intervals(records.scopes, records.calls, records.operations, records.syncs, records.overheads,
+            records.losses);
+  instants(records.counters, records.memory, records.call_stacks, records.memory_samples);
+}
+
+int64_t Shifted(int64_t time_ns, int64_t offset_ns) {
+  offset_ns = std::clamp(offset_ns, -format::kMaxTimeNs, format::kMaxTimeNs);
+  return std::clamp(std::min(time_ns, format::kMaxTimeNs) + offset_ns, int64_t{0},
+                    format::kMaxTimeNs);
+}
+
+}  // namespace
+
+std::optional<format::Interval> ExtentOf(const format::Records& records) {
+  int64_t first_ns = INT64_MAX;
+  int64_t last_ns = INT64_MIN;
+  ForEachTime(records, [&](int64_t time_ns, int64_t duration_ns) {
+    first_ns = std::min(first_ns, time_ns);
+    last_ns = std::max(last_ns, time_ns + duration_ns);
+  });
+  if (first_ns > last_ns) return std::nullopt;
+  return format::Interval{first_ns, last_ns - first_ns};
+}
+
+void ShiftTimes(format::Records& records, int64_t offset_ns) {
+  ForEachTime(records, [&](int64_t& time_ns, int64_t) { time_ns = Shifted(time_ns, offset_ns); });
+}
+
+void ShiftTimes(Trace& trace, int64_t offset_ns) {
+  const auto shift = [&](int64_t& time_ns) { time_ns = Shifted(time_ns, offset_ns); };
+  ShiftTimes(trace.records, offset_ns);
+  for (Wait& wait : trace.waits) shift(wait.sync.start_ns);
+  for (MemoryChange& change : trace.memory.changes) shift(change.time_ns);
+  shift(trace.window.from_ns);
+  if (trace.window.to_ns != format::kMaxTimeNs) shift(trace.window.to_ns);
+  trace.state.set_start_ns(Shifted(trace.state.start_ns(), offset_ns));
+  trace.state.set_until_ns(Shifted(trace.state.until_ns(), offset_ns));
+}
+
+}  // namespace gpuscope::model

@@ -1,0 +1,19 @@
+// The times of a trace's rows, taken all together.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "format/records.h"
+#include "model/trace.h"
+
+namespace gpuscope::model {
+
+// From the earliest time in any row to the latest.
+std::optional<format::Interval> ExtentOf(const format::Records& records);
+
+// Moves every time by `offset_ns`, but no further than the clock's range. Durations stay.
+void ShiftTimes(format::Records& records, int64_t offset_ns);
+void ShiftTimes(Trace& trace, int64_t offset_ns);
+
+}  // namespace gpuscope::model
