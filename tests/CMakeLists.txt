@@ -84,6 +84,8 @@ target_link_libraries(unit_tests PRIVATE gpuscope_recorder gpuscope_cli)
 add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
   -DPAGE=${PROJECT_SOURCE_DIR}/docs/cupti.md -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)
 
-add_dependencies(e2e_tests faulty_driver)
+add_dependencies(e2e_tests faulty_driver small_examples)
+set_source_files_properties(e2e/recipes_test.cc PROPERTIES
+  COMPILE_DEFINITIONS GPUSCOPE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)
 include(hardware/hardware.cmake)

@@ -1,33 +1,115 @@
 #include "analysis/health.h"
 
+#include <iterator>
+#include <string>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
-#include "base/loss.h"
+#include "absl/container/btree_set.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/finding_parts.h"
+#include "analysis/health_scopes.h"
 #include "model/names.h"
 
 namespace gpuscope::analysis {
+namespace {
 
-std::vector<Finding> CheckHealth(const Subject& subject) {
-  const model::Trace& trace = subject.trace;
-  // Then the program may well have closed them.
-  if (trace.losses.contains(std::string(base::LossName(base::Loss::kScopeEndLost)))) return {};
+using absl::StrCat;
+using model::kNoRow;
+
+Finding DescribeUnfinished(const model::Trace& trace, const format::Operation& oldest,
+                           uint32_t call, uint64_t count) {
   const format::Records& records = trace.records;
-  absl::btree_map<std::pair<uint32_t, uint32_t>, uint64_t> counts;  // by path and site
-  for (size_t row = 0; row < records.scopes.size(); ++row) {
-    const format::Scope& scope = records.scopes[row];
-    if (scope.state == pb::SCOPE_UNCLOSED) ++counts[{trace.scope_path[row], scope.site}];
+  const format::Shape& shape = trace.ShapeOf(oldest);
+  Finding finding;
+  finding.kind = "unfinished_work";
+  finding.count = count;
+  finding.message = Clipped(model::OperationName(records, shape), 56);
+  if (call != kNoRow) {
+    finding.scope = model::PathName(records, trace.PathOfScope(trace.call_scope[call]));
+    finding.stack = LinesOf(trace, trace.call_stack[call], trace.call_scope[call]);
+    absl::StrAppend(&finding.message, ", launched by ",
+                    Clipped(records.strings[records.calls[call].name]), ",");
+  }
+  absl::StrAppend(&finding.message, " had not finished on GPU ", shape.device, " at exit",
+                  count > 1 ? StrCat(", nor had ", Counted(count - 1, "later operation")) : "",
+                  ".");
+  finding.advice =
+      "Synchronize before exit; if that hangs, look for an endless loop or a peer that never "
+      "joins.";
+  return finding;
+}
+
+// One finding for each device, about the oldest operation: the others may only be waiting for it.
+std::vector<Finding> FindUnfinishedWork(const model::Trace& trace) {
+  if (trace.records.unfinished.empty()) return {};
+  absl::btree_map<uint32_t, std::vector<const format::Operation*>> by_device;
+  for (const format::Operation& operation : trace.records.unfinished) {
+    by_device[trace.ShapeOf(operation).device].push_back(&operation);
+  }
+  absl::flat_hash_map<uint64_t, uint32_t> calls;  // by correlation id
+  for (uint32_t row = 0; row < trace.records.calls.size(); ++row) {
+    const uint64_t correlation = trace.records.calls[row].correlation;
+    if (correlation != 0) calls.try_emplace(correlation, row);
   }
   std::vector<Finding> findings;
-  for (const auto& [key, count] : counts) {
-    Finding& finding = findings.emplace_back();
-    finding.kind = "unclosed_scope";
-    finding.scope = model::PathName(records, key.first);
-    finding.count = count;
-    finding.message = "begun and never ended; it has no duration, and no GPU work is charged to it";
-    if (const format::Site& site = records.sites[key.second]; site.file != 0) {
-      finding.stack.push_back({"", std::string(records.strings[site.file]), site.line, "", 0});
+  for (const auto& [device, operations] : by_device) {
+    const format::Operation& oldest = **absl::c_min_element(operations, [](auto* a, auto* b) {
+      return std::pair(a->correlation, a->graph_node) < std::pair(b->correlation, b->graph_node);
+    });
+    const auto call = calls.find(oldest.correlation);
+    findings.push_back(DescribeUnfinished(
+        trace, oldest, call == calls.end() ? kNoRow : call->second, operations.size()));
+  }
+  return findings;
+}
+
+absl::btree_set<uint32_t> DevicesWithWork(const model::Trace& trace) {
+  std::vector<bool> shape_ran(trace.records.shapes.size());
+  for (const auto* table : {&trace.records.operations, &trace.records.unfinished}) {
+    for (const format::Operation& operation : *table) shape_ran[operation.shape] = true;
+  }
+  absl::btree_set<uint32_t> devices;
+  for (uint32_t id = 0; id < shape_ran.size(); ++id) {
+    if (!shape_ran[id]) continue;
+    const format::Shape& shape = trace.records.shapes[id];
+    devices.insert(shape.device);
+    if (shape.direction == pb::COPY_PTOP) {
+      devices.insert({shape.source_device, shape.destination_device});
     }
+  }
+  return devices;
+}
+
+std::vector<Finding> FindUnusedDevices(const model::Trace& trace) {
+  if (LostCudaRecords(trace) || LostAny(trace, {base::Loss::kCutShort})) return {};
+  const absl::btree_set<uint32_t> working = DevicesWithWork(trace);
+  absl::btree_set<uint32_t> unused;
+  for (const pb::Context& context : trace.state.contexts()) {
+    if (!working.contains(context.device())) unused.insert(context.device());
+  }
+  // With no work anywhere, the capture only shows a quiet time.
+  if (working.empty() || unused.empty()) return {};
+  Finding finding;
+  finding.kind = "unused_device";
+  finding.count = unused.size();
+  finding.message = StrCat("This process has a context on GPU ",
+                           Clipped(absl::StrJoin(unused, ", "), 64), " and ran nothing there.");
+  finding.advice =
+      "A context takes memory: call cudaSetDevice first on every thread, hide the device with "
+      "CUDA_VISIBLE_DEVICES, or give it work.";
+  return {finding};
+}
+
+}  // namespace
+
+std::vector<Finding> CheckHealth(const Subject& subject) {
+  std::vector<Finding> findings;
+  for (const auto find : {FindUnfinishedWork, FindUnclosedScopes, FindUnusedDevices}) {
+    absl::c_move(find(subject.trace), std::back_inserter(findings));
   }
   return findings;
 }

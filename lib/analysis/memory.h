@@ -1,25 +1,48 @@
-// How much memory of each kind was allocated, at the peak and at the end?
+// How much memory of each kind was allocated, at the peak and at the end, and by whom?
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "analysis/findings.h"
+#include "analysis/memory_holders.h"
 #include "analysis/subject.h"
 
 namespace gpuscope::analysis {
 
 struct MemoryUse {
-  uint32_t process = 0;          // which of the traces
-  model::MemoryAccount account;  // its bytes are those still live at the end
+  uint32_t process = 0;                         // which of the traces
+  model::MemoryAccount account;                 // its bytes are those still live at the end
+  pb::MemoryKind backing = pb::MEMORY_UNKNOWN;  // of an allocator: the memory that it lies in
   uint64_t allocations = 0;
   uint64_t frees = 0;
   int64_t allocated_bytes = 0;
   int64_t peak_bytes = 0;
+  // The size of the pool that it lies in, at its largest and when last seen.
+  std::optional<int64_t> pool_peak_bytes;
+  std::optional<int64_t> pool_bytes;
+};
+
+struct DeviceMemory {
+  uint32_t process = 0;
+  uint32_t device = 0;
+  // All kinds together: pools at their size, and nothing that lies inside other memory.
+  int64_t peak_bytes = 0;
+  int64_t live_bytes = 0;
+  // From the driver's samples, where there are any.
+  std::optional<int64_t> used_peak_bytes;
+  std::optional<int64_t> used_bytes;         // in the last one
+  std::optional<int64_t> unexplained_bytes;  // in the highest one
+  bool device_wide = false;
 };
 
 struct MemorySummary {
-  std::vector<MemoryUse> uses;  // devices first, then host memory, then tracked allocators
+  // By process: devices, then the host. Allocators follow the memory that they lie in.
+  std::vector<MemoryUse> uses;
+  std::vector<DeviceMemory> devices;
+  std::vector<MemoryHolder> by_scope;
+  std::vector<MemoryHolder> by_stack;  // and scope
 };
 
 // Adds this trace's rows to `summary`.

@@ -1,3 +1,4 @@
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "model/names.h"
 #include "report/json_parts.h"
@@ -8,44 +9,152 @@ namespace gpuscope::report {
 namespace {
 
 using absl::StrCat;
+using analysis::DeviceMemory;
+using analysis::MemoryHolder;
+using analysis::MemoryUse;
+using analysis::Summary;
 using base::FormatBytes;
 
-Json DescribeMemory(const analysis::MemoryUse& use) {
+constexpr size_t kMostHolders = 8;
+
+std::string BytesOrDash(std::optional<int64_t> bytes) { return bytes ? FormatBytes(*bytes) : "-"; }
+
+std::string UseName(const MemoryUse& use) {
+  const model::MemoryAccount& account = use.account;
+  const bool on_device = account.device != format::kNoId;
+  const std::string place = on_device ? StrCat("GPU ", account.device) : "host";
+  if (account.kind != pb::MEMORY_TRACKED) {
+    return StrCat(place, " ", model::MemoryKindName(account.kind));
+  }
+  if (use.backing != pb::MEMORY_UNKNOWN) return StrCat("  of which ", account.allocator);
+  return StrCat(on_device ? place + " " : "", account.allocator, " (own allocator)");
+}
+
+std::string Uses(const Summary& summary) {
+  std::vector<Cells> rows;
+  for (const MemoryUse& use : summary.memory.uses) {
+    std::string name = UseName(use);
+    const std::string label = Label(summary, use.process);
+    if (use.pool_bytes) {
+      rows.push_back({StrCat(label, name, " pool"), "", "", "", BytesOrDash(use.pool_peak_bytes),
+                      BytesOrDash(use.pool_bytes)});
+      name = "  of which in use";
+    }
+    rows.push_back({label + name, StrCat(use.allocations), StrCat(use.frees),
+                    FormatBytes(use.allocated_bytes), FormatBytes(use.peak_bytes),
+                    FormatBytes(use.account.bytes)});
+  }
+  return Table({"Memory", "allocations", "frees", "allocated", "peak", "at end"}, rows, kMostScopes,
+               [](const Cells& row) { return row; });
+}
+
+std::string Totals(const Summary& summary) {
+  const std::vector<DeviceMemory>& devices = summary.memory.devices;
+  const bool sampled =
+      absl::c_any_of(devices, [](const DeviceMemory& row) { return row.used_bytes.has_value(); });
+  const auto cut = [&](Cells cells) {
+    if (!sampled) cells.resize(3);
+    return cells;
+  };
+  return Table(cut({"Memory by device", "peak", "at end", "driver's peak", "unexplained"}), devices,
+               kMostRows, [&](const DeviceMemory& row) {
+                 return cut({StrCat(Label(summary, row.process), "GPU ", row.device,
+                                    row.device_wide ? " (driver's figures are device-wide)" : ""),
+                             FormatBytes(row.peak_bytes), FormatBytes(row.live_bytes),
+                             BytesOrDash(row.used_peak_bytes), BytesOrDash(row.unexplained_bytes)});
+               });
+}
+
+std::string HolderName(const MemoryHolder& holder) {
+  if (holder.stack.empty()) return holder.scope.empty() ? "(no scope)" : holder.scope;
+  model::SourceLine place = holder.stack[0];
+  if (!place.file.empty()) place.function.clear();
+  return StrCat(holder.scope, holder.scope.empty() ? "" : " at ", model::PlaceName(place));
+}
+
+std::string ShortUseName(const MemoryUse& use) {
+  const model::MemoryAccount& account = use.account;
+  const std::string place =
+      account.device == format::kNoId ? "host" : StrCat("GPU ", account.device);
+  if (account.kind != pb::MEMORY_TRACKED) return place;
+  return account.device == format::kNoId ? "allocator" : place + " allocator";
+}
+
+std::string Holders(const Summary& summary) {
+  std::vector<const MemoryHolder*> rows;
+  rows.reserve(summary.memory.by_stack.size());
+  for (const MemoryHolder& holder : summary.memory.by_stack) rows.push_back(&holder);
+  absl::c_stable_sort(rows, [](const MemoryHolder* a, const MemoryHolder* b) {
+    return a->peak_bytes > b->peak_bytes;
+  });
+  return Table({"Memory by holder", "where", "allocations", "peak", "at end"}, rows, kMostHolders,
+               [&](const MemoryHolder* row) {
+                 const MemoryUse& use = summary.memory.uses[row->use];
+                 return Cells{Label(summary, use.process) + HolderName(*row), ShortUseName(use),
+                              StrCat(row->allocations), FormatBytes(row->peak_bytes),
+                              FormatBytes(row->live_bytes)};
+               });
+}
+
+Json KindJson(pb::MemoryKind kind) { return absl::AsciiStrToLower(model::MemoryKindName(kind)); }
+
+Json DescribePlace(const MemoryUse& use) {
   const model::MemoryAccount& account = use.account;
   return {{"process", use.process},
           {"device", account.device == format::kNoId ? Json() : Json(account.device)},
-          {"kind", absl::AsciiStrToLower(model::MemoryKindName(account.kind))},
+          {"kind", KindJson(account.kind)},
           {"allocator", account.kind == pb::MEMORY_TRACKED ? Text(account.allocator) : Json()},
-          {"allocations", use.allocations},
-          {"frees", use.frees},
-          {"allocated_bytes", use.allocated_bytes},
-          {"peak_bytes", use.peak_bytes},
-          {"live_bytes", account.bytes}};
+          {"inside", use.backing == pb::MEMORY_UNKNOWN ? Json() : KindJson(use.backing)}};
+}
+
+Json DescribeUse(const MemoryUse& use) {
+  Json row = DescribePlace(use);
+  row.update({{"allocations", use.allocations},
+              {"frees", use.frees},
+              {"allocated_bytes", use.allocated_bytes},
+              {"peak_bytes", use.peak_bytes},
+              {"live_bytes", use.account.bytes},
+              {"pool_peak_bytes", OrNull(use.pool_peak_bytes)},
+              {"pool_bytes", OrNull(use.pool_bytes)}});
+  return row;
+}
+
+Json DescribeDevice(const DeviceMemory& device) {
+  return {{"process", device.process},
+          {"device", device.device},
+          {"peak_bytes", device.peak_bytes},
+          {"live_bytes", device.live_bytes},
+          {"used_peak_bytes", OrNull(device.used_peak_bytes)},
+          {"used_bytes", OrNull(device.used_bytes)},
+          {"unexplained_bytes", OrNull(device.unexplained_bytes)},
+          {"device_wide", device.device_wide}};
 }
 
 }  // namespace
 
-std::string MemoryText(const analysis::Summary& summary) {
-  return Table({"Memory", "allocations", "frees", "allocated", "peak", "at end"},
-               summary.memory.uses, kMostScopes, [&](const analysis::MemoryUse& row) {
-                 const model::MemoryAccount& account = row.account;
-                 const std::string place =
-                     account.device == format::kNoId ? "host" : StrCat("GPU ", account.device);
-                 const std::string name =
-                     account.kind == pb::MEMORY_TRACKED
-                         ? StrCat(account.allocator, " (own allocator)")
-                         : StrCat(place, " ", model::MemoryKindName(account.kind));
-                 return Cells{Label(summary, row.process) + name,
-                              StrCat(row.allocations),
-                              StrCat(row.frees),
-                              FormatBytes(row.allocated_bytes),
-                              FormatBytes(row.peak_bytes),
-                              FormatBytes(account.bytes)};
-               });
+std::string MemoryText(const Summary& summary) {
+  return StrCat(Uses(summary), Totals(summary), Holders(summary));
 }
 
 Json MemoryJson(const analysis::MemorySummary& memory) {
-  return {{"memory", List(memory.uses, DescribeMemory)}};
+  const auto describe_scope = [&](const MemoryHolder& holder) {
+    Json row = DescribePlace(memory.uses[holder.use]);
+    row.update({{"scope", Text(holder.scope)},
+                {"allocations", holder.allocations},
+                {"live_allocations", holder.live_allocations},
+                {"peak_bytes", holder.peak_bytes},
+                {"live_bytes", holder.live_bytes}});
+    return row;
+  };
+  const auto describe_stack = [&](const MemoryHolder& holder) {
+    Json row = describe_scope(holder);
+    row["stack"] = StackJson(holder.stack);
+    return row;
+  };
+  return {{"memory", List(memory.uses, DescribeUse)},
+          {"memory_by_device", List(memory.devices, DescribeDevice)},
+          {"memory_by_scope", List(memory.by_scope, describe_scope)},
+          {"memory_by_stack", List(memory.by_stack, describe_stack)}};
 }
 
 }  // namespace gpuscope::report
