@@ -76,17 +76,17 @@ TEST(Settings, TheInnermostLauncherGivesTheRank) {
 }
 
 TEST(Settings, SizeAndHostComeFromTheLauncherThatGaveTheRank) {
-  const Settings slurm = Read({{"SLURM_PROCID", "1"},
-                               {"SLURM_NTASKS", "16"},
-                               {"SLURM_STEP_NUM_TASKS", "2"},
-                               {"SLURMD_NODENAME", " node7\r"}});
+  const auto slurm = Read({{"SLURM_PROCID", "1"},
+                           {"SLURM_NTASKS", "16"},
+                           {"SLURM_STEP_NUM_TASKS", "2"},
+                           {"SLURMD_NODENAME", " node7\r"}});
   EXPECT_EQ(slurm.world_size, 2U);
   EXPECT_EQ(slurm.host, "node7");
-  const Settings torchrun = Read({{"SLURM_PROCID", "1"},
-                                  {"SLURM_NTASKS", "2"},
-                                  {"SLURMD_NODENAME", "node7"},
-                                  {"RANK", "9"},
-                                  {"WORLD_SIZE", "16"}});
+  const auto torchrun = Read({{"SLURM_PROCID", "1"},
+                              {"SLURM_NTASKS", "2"},
+                              {"SLURMD_NODENAME", "node7"},
+                              {"RANK", "9"},
+                              {"WORLD_SIZE", "16"}});
   EXPECT_EQ(torchrun.world_size, 16U);
   EXPECT_EQ(torchrun.host, "");
   EXPECT_EQ(Read({{"RANK", "1"}, {"SLURM_NTASKS", "2"}}).world_size, 0U);
