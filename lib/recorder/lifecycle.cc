@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/fork_guard.h"
 #include "base/host_guards.h"
 #include "base/notice.h"
 #include "gpuscope/c_api.h"
@@ -127,7 +128,7 @@ void Load() {
   shared = new Shared(std::move(settings));
   phase = Phase::kNotStarted;
   pthread_atfork(nullptr, nullptr, AfterForkInChild);
-  sources::KeepDriverCallsOutOfForks();
+  base::InstallForkGuards();
   Recorder* const recorder = CurrentRecorder();
   if (recorder == nullptr || !(was_unset || is_taken)) return;
   if (sources::CudaHasStarted()) {

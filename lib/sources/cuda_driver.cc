@@ -3,23 +3,14 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <link.h>
-#include <pthread.h>
-
-#include <atomic>
 
 #include "absl/strings/str_cat.h"
-#include "base/clock.h"
-#include "base/host_guards.h"
+#include "base/fork_guard.h"
 
 namespace gpuscope::sources {
 namespace {
 
 constexpr char kDriver[] = "libcuda.so.1";
-
-// Each side announces itself and then looks for the other. No lock, since neither may wait for
-// ever.
-std::atomic<int> forks_under_way{0};
-std::atomic<int> calls_under_way{0};
 
 void* OpenIfLoaded(const char* soname) {
   void* const library = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);
@@ -34,19 +25,11 @@ CUresult AskDriver(void* driver, const char* function, int& answer) {
     dlerror();
     return CUDA_ERROR_NOT_FOUND;
   }
-  const bool alone = base::WaitUntil(base::kSecondNs, [] {
-    ++calls_under_way;
-    if (forks_under_way == 0) return true;
-    --calls_under_way;
-    return false;
-  });
-  if (!alone) ++calls_under_way;
-  const CUresult result = ask(&answer);
-  --calls_under_way;
-  return result;
+  return ask(&answer);
 }
 
 CUresult ProbeDriver() {
+  const base::ForkGuard guard;
   void* const driver = OpenIfLoaded(kDriver);
   if (driver == nullptr) return CUDA_ERROR_NOT_INITIALIZED;
   int devices = 0;
@@ -57,17 +40,8 @@ CUresult ProbeDriver() {
 
 }  // namespace
 
-void KeepDriverCallsOutOfForks() {
-  pthread_atfork(
-      [] {
-        ++forks_under_way;
-        base::Shielded(
-            [] { base::WaitUntil(base::kSecondNs, [] { return calls_under_way == 0; }); });
-      },
-      [] { --forks_under_way; }, [] { forks_under_way = calls_under_way = 0; });
-}
-
 absl::StatusOr<uint32_t> DriverVersion() {
+  const base::ForkGuard guard;
   void* const driver = dlopen(kDriver, RTLD_LAZY);
   if (driver == nullptr)
     return absl::NotFoundError(absl::StrCat("no CUDA driver (", dlerror(), ")"));
@@ -84,6 +58,7 @@ bool CudaHasStarted() { return ProbeDriver() == CUDA_SUCCESS; }
 bool CudaHasShutDown() { return ProbeDriver() == CUDA_ERROR_DEINITIALIZED; }
 
 std::string LoadedLibraryPath(const std::string& soname) {
+  const base::ForkGuard guard;
   void* const library = OpenIfLoaded(soname.c_str());
   if (library == nullptr) return "";
   link_map* map = nullptr;

@@ -8,10 +8,6 @@
 
 namespace gpuscope::sources {
 
-// Makes fork wait, for up to a second, until no thread is in the driver on behalf of the functions
-// below: a lock that it held there would stay locked in the child. Call once, before them.
-void KeepDriverCallsOutOfForks();
-
 // Loads libcuda.so.1 if need be. Fails if there is none, or only the toolkit's link-time stub.
 // Not from inside InitializeInjection.
 absl::StatusOr<uint32_t> DriverVersion();

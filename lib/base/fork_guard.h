@@ -1,0 +1,20 @@
+// Keeps fork away from work that holds a lock which is not ours: the loader's, the driver's, or the
+// guard of a static. Such a lock would stay locked in the child for ever.
+#pragma once
+
+namespace gpuscope::base {
+
+// Makes fork wait until no ForkGuard is alive. Call once, before the first.
+void InstallForkGuards();
+
+// Waits for forks that are under way, and holds off new ones for the length of a block. The block
+// must not wait for the disk or the GPU. Guards may nest.
+class ForkGuard {
+ public:
+  ForkGuard();
+  ForkGuard(const ForkGuard&) = delete;
+  ForkGuard& operator=(const ForkGuard&) = delete;
+  ~ForkGuard();
+};
+
+}  // namespace gpuscope::base
