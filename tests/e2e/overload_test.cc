@@ -120,7 +120,7 @@ TEST_F(Overload, AFileSizeLimitDoesNotKillTheHost) {
 
 TEST_F(Overload, TheDiskQuotaHoldsAndJsonGivesWayFirst) {
   const model::Trace trace =
-      TraceAndBalance("paced_scopes", 3'000'000, 3'000'000, {{"GPUSCOPE_DISK", "1MiB"}});
+      TraceAndBalance("incompressible_scopes", 400'000, 400'000, {{"GPUSCOPE_DISK", "1MiB"}});
   EXPECT_THAT(trace.losses, ElementsAre(Key("disk_quota")));
   EXPECT_THAT(run_.err, HasSubstr("JSON stopped"));
   ASSERT_THAT(sandbox_.Files(""), SizeIs(1));

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdio>
+#include <random>
 #include <string>
 #include <thread>
 #include <vector>
@@ -109,6 +110,15 @@ SCENARIO(paced_scopes) {
   for (int64_t left = NumberArgument(0); left > 0; left -= 50'000) {
     RecordScopes(50'000);
     FlushUntilDone();
+  }
+}
+
+// Argument: how many scopes. Each takes 8 bytes or more, however regular the clock is.
+SCENARIO(incompressible_scopes) {
+  std::mt19937_64 random(1);
+  for (int64_t i = NumberArgument(0); i > 0; --i) {
+    GPUSCOPE("scope", "noise", random());
+    if (i % 10'000 == 0) FlushUntilDone();
   }
 }
 
