@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <poll.h>
 #include <spawn.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -33,6 +36,36 @@ std::vector<char*> Pointers(const std::vector<std::string>& words) {
 Command Scenario(const std::string& program, const std::string& name, Command arguments) {
   arguments.insert(arguments.begin(), {Built("tests/" + program), name});
   return arguments;
+}
+
+std::string ReadIfThere(const fs::path& path) {
+  std::string text;
+  std::getline(std::ifstream(path), text);
+  return text;
+}
+
+// Says what each thread of the process and of its descendants was waiting in, and kills them.
+std::string KillHungTree(pid_t root) {
+  std::string account;
+  for (std::vector<pid_t> pending{root}; !pending.empty();) {
+    const pid_t pid = pending.back();
+    pending.pop_back();
+    std::error_code gone;
+    for (const auto& task : fs::directory_iterator(absl::StrCat("/proc/", pid, "/task"), gone)) {
+      absl::StrAppend(&account, task.path().string(), " ", ReadIfThere(task.path() / "comm"),
+                      " in ", ReadIfThere(task.path() / "wchan"), ": ",
+                      ReadIfThere(task.path() / "syscall"), "\n");
+      std::istringstream children(ReadIfThere(task.path() / "children"));
+      for (pid_t child = 0; children >> child;) pending.push_back(child);
+    }
+    std::ifstream maps(absl::StrCat("/proc/", pid, "/maps"));
+    for (std::string line; std::getline(maps, line);) {
+      if (absl::StrContains(line, " rw-p ") && absl::StrContains(line, "/"))
+        absl::StrAppend(&account, line, "\n");
+    }
+    kill(pid, SIGKILL);
+  }
+  return account;
 }
 
 }  // namespace
@@ -104,6 +137,14 @@ pid_t Sandbox::Start(const Command& command, const Environment& settings) {
 
 Outcome Sandbox::Wait(pid_t child) {
   int status = 0;
+  // Short of CTest's own limit, which would leave no trace of where it hung.
+  constexpr int kHungMs = 270'000;
+  pollfd ended{static_cast<int>(syscall(SYS_pidfd_open, child, 0)), POLLIN, 0};
+  if (ended.fd >= 0) {
+    if (poll(&ended, 1, kHungMs) == 0)
+      ADD_FAILURE() << "the program hung:\n" << KillHungTree(child);
+    close(ended.fd);
+  }
   waitpid(child, &status, 0);
   const std::string prefix = root_ / std::to_string(run_of_child_.at(child));
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, WIFSIGNALED(status) ? WTERMSIG(status) : 0,
