@@ -5,6 +5,7 @@
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
 #include "absl/strings/escaping.h"
+#include "model/names.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -21,11 +22,13 @@ struct Sweep {
   absl::btree_set<uint32_t> streams;
   int64_t first_ns = 0;
   int64_t last_ns = 0;
+  absl::btree_map<uint32_t, int64_t> host_code_ns;  // by path
 };
 
 }  // namespace
 
-std::vector<DeviceUse> MeasureDevices(const model::Trace& trace) {
+std::vector<DeviceUse> MeasureDevices(const Subject& subject) {
+  const model::Trace& trace = subject.trace;
   absl::btree_map<uint32_t, Sweep> sweeps;
   for (const pb::Device& device : trace.state.devices()) {
     sweeps[device.index()].use.name = device.name();
@@ -40,10 +43,23 @@ std::vector<DeviceUse> MeasureDevices(const model::Trace& trace) {
     sweep.use.busy_ns += operation.end_ns() - std::max(operation.start_ns, sweep.last_ns);
     sweep.last_ns = operation.end_ns();
   }
+  for (const IdlePiece& piece : subject.idle.pieces) {
+    Sweep& sweep = sweeps[piece.device];
+    const auto cause = static_cast<size_t>(piece.cause);
+    sweep.use.idle_ns[cause] += piece.duration_ns;
+    if (subject.steps.IsSteady(piece.start_ns))
+      sweep.use.steady_idle_ns[cause] += piece.duration_ns;
+    if (piece.cause == IdleCause::kHostCode) {
+      sweep.host_code_ns[trace.PathOfScope(piece.scope)] += piece.duration_ns;
+    }
+  }
   std::vector<DeviceUse> devices;
   devices.reserve(sweeps.size());
   for (auto& [index, sweep] : sweeps) {
     sweep.use.index = index;
+    for (const auto& [path, ns] : sweep.host_code_ns) {
+      sweep.use.host_code_ns[model::PathName(trace.records, path)] += ns;
+    }
     sweep.use.streams.assign(sweep.streams.begin(), sweep.streams.end());
     sweep.use.span_ns = sweep.last_ns - sweep.first_ns;
     devices.push_back(std::move(sweep.use));

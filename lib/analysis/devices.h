@@ -2,10 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
-#include "model/trace.h"
+#include "analysis/subject.h"
 
 namespace gpuscope::analysis {
 
@@ -16,11 +17,14 @@ struct DeviceUse {
   std::string uuid;               // as nvidia-smi prints it; empty if unknown
   std::vector<uint32_t> streams;  // those that ran something, in order
   uint64_t operations = 0;
-  int64_t span_ns = 0;  // from its first operation's start to its last one's end
-  int64_t busy_ns = 0;  // the union of its operations
+  int64_t span_ns = 0;           // from its first operation's start to its last one's end
+  int64_t busy_ns = 0;           // the union of its operations
+  IdleByCause idle_ns{};         // adds up to the span less the busy time
+  IdleByCause steady_idle_ns{};  // the part of that after warm-up
+  std::map<std::string, int64_t> host_code_ns;  // that cause, by the path of the innermost scope
 };
 
 // Every device that the process could see, used or not, by index.
-std::vector<DeviceUse> MeasureDevices(const model::Trace& trace);
+std::vector<DeviceUse> MeasureDevices(const Subject& subject);
 
 }  // namespace gpuscope::analysis

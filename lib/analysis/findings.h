@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/stacks.h"
+#include "model/trace.h"
 
 namespace gpuscope::analysis {
 
@@ -14,11 +15,19 @@ struct Finding {
   std::string kind;
   std::string scope;  // a path
   uint64_t count = 0;
-  std::optional<int64_t> gain_ns;        // the most that a fix can gain; empty if not about time
-  std::string message;                   // what happened, in one sentence
-  std::string advice;                    // what to try, in one sentence
-  std::vector<model::SourceLine> stack;  // the place to blame, then its callers
-  uint32_t process = 0;                  // which of the traces
+  std::optional<int64_t> gain_ns;         // the most that a fix can gain; empty if not about time
+  std::string message;                    // what happened, in one sentence
+  std::string advice;                     // what to try, in one sentence
+  std::vector<model::SourceLine> stack;   // the place to blame, then its callers
+  uint32_t process = 0;                   // which of the traces
+  std::vector<uint32_t> other_processes;  // that have the same fault, with no larger a gain
 };
+
+// Where in the source the scope in this row begins; empty if that is not known, or for kNoRow.
+std::vector<model::SourceLine> PlaceOfScope(const model::Trace& trace, uint32_t scope);
+
+// Largest gain first, then those that are not about time. Where several devices or processes have
+// one fault, it is kept once.
+std::vector<Finding> RankFindings(std::vector<Finding> findings);
 
 }  // namespace gpuscope::analysis

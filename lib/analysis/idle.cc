@@ -1,9 +1,257 @@
 #include "analysis/idle.h"
 
-namespace gpuscope::analysis {
+#include <algorithm>
+#include <tuple>
+#include <utility>
 
-Idle SplitIdle(const model::Trace& /*trace*/, const std::vector<base::CallRole>& /*call_role*/) {
-  return {};
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "analysis/coverage.h"
+#include "base/clock.h"
+#include "base/loss.h"
+#include "model/attribution.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using base::CallRole;
+using model::kNoRow;
+
+// A damaged chunk takes its times with it, so any long gap may be where it was.
+constexpr int64_t kShortestChunkNs = 10 * base::kMillisecondNs;
+
+void FindBlockingCalls(const model::Trace& trace, const std::vector<CallRole>& roles, Idle& idle) {
+  idle.call_copy.assign(roles.size(), kNoRow);
+  for (auto row = static_cast<uint32_t>(trace.records.operations.size()); row-- > 0;) {
+    const uint32_t call = trace.operation_call[row];
+    if (call != kNoRow &&
+        trace.ShapeOf(trace.records.operations[row]).kind == pb::OPERATION_MEMCPY) {
+      idle.call_copy[call] = row;
+    }
+  }
+  idle.call_blocks.resize(roles.size());
+  for (size_t call = 0; call < roles.size(); ++call) {
+    const CallRole role = roles[call];
+    const format::Shape& copy = idle.call_copy[call] == kNoRow
+                                    ? trace.records.shapes[0]
+                                    : trace.ShapeOf(trace.records.operations[idle.call_copy[call]]);
+    const bool stays_on_devices =
+        copy.direction == pb::COPY_DTOD || copy.direction == pb::COPY_PTOP;
+    idle.call_blocks[call] = role == CallRole::kSync || role == CallRole::kAllocate ||
+                             role == CallRole::kFree ||
+                             (role == CallRole::kCopy && !stays_on_devices) ||
+                             (role == CallRole::kAsyncCopy && IsPageableCopy(copy));
+  }
+}
+
+IdleCause CauseOfCall(CallRole role, bool blocks) {
+  if (base::BuildsGraph(role)) return IdleCause::kGraphBuilding;
+  if (role == CallRole::kAllocate || role == CallRole::kFree || role == CallRole::kPoolMemory) {
+    return IdleCause::kAllocation;
+  }
+  return blocks ? IdleCause::kBlockingCall : IdleCause::kLaunching;
+}
+
+// A call, or a whole stream capture.
+struct Activity {
+  uint32_t thread;
+  int64_t start_ns;
+  int64_t end_ns;
+  uint32_t call;
+  IdleCause cause;
+};
+
+// In order of thread and time, and without overlap.
+std::vector<Activity> ListActivities(const model::Trace& trace, const std::vector<CallRole>& roles,
+                                     const Idle& idle) {
+  std::vector<Activity> activities;
+  size_t open_capture = SIZE_MAX;
+  for (uint32_t row = 0; row < roles.size(); ++row) {
+    const format::Call& call = trace.records.calls[row];
+    const bool same_thread = !activities.empty() && activities.back().thread == call.thread;
+    if (!same_thread) open_capture = SIZE_MAX;
+    const int64_t start_ns = std::max(call.start_ns, same_thread ? activities.back().end_ns : 0);
+    const int64_t end_ns = std::max(start_ns, call.end_ns());
+    if (roles[row] == CallRole::kEndCapture && open_capture != SIZE_MAX) {
+      activities.resize(std::exchange(open_capture, SIZE_MAX) + 1);
+      activities.back().end_ns = end_ns;
+      continue;
+    }
+    if (roles[row] == CallRole::kBeginCapture) open_capture = activities.size();
+    activities.push_back(
+        {call.thread, start_ns, end_ns, row, CauseOfCall(roles[row], idle.call_blocks[row])});
+  }
+  return activities;
+}
+
+// When the program had work to do. Scopes tell only if it launches most of its work under them; a
+// framework's operators, or a library's few ranges, say nothing about the time between them.
+Coverage FindWorkingTime(const model::Trace& trace) {
+  const format::Records& records = trace.records;
+  std::vector<format::Interval> open;
+  for (const format::Scope& scope : records.scopes) {
+    if (records.sites[scope.site].role == pb::SITE_USER) open.push_back(scope);
+  }
+  Coverage working(std::move(open));
+  int64_t inside_less_outside = 0;
+  for (const uint32_t call : trace.operation_call) {
+    if (call != kNoRow)
+      inside_less_outside += working.At(records.calls[call].start_ns).first ? 1 : -1;
+  }
+  return inside_less_outside > 0 ? working : Coverage({{0, format::kMaxTimeNs}});
+}
+
+Coverage FindLostTime(const format::Records& records) {
+  std::vector<format::Interval> lost;
+  for (const format::Loss& loss : records.losses) {
+    const absl::string_view reason = records.strings[loss.reason];
+    if (absl::StartsWith(reason, "cupti_") || absl::StartsWith(reason, "disk_") ||
+        reason == base::LossName(base::Loss::kInvalidTimestamps) ||
+        reason == base::LossName(base::Loss::kAttachedLate)) {
+      lost.push_back({loss.start_ns, std::max(loss.duration_ns, int64_t{1})});
+    }
+  }
+  return Coverage(std::move(lost));
+}
+
+class GapSplitter {
+ public:
+  GapSplitter(const model::Trace& trace, const std::vector<CallRole>& roles, Idle& idle)
+      : trace_(trace),
+        activities_(ListActivities(trace, roles, idle)),
+        working_(FindWorkingTime(trace)),
+        lost_(FindLostTime(trace.records)),
+        damaged_(trace.losses.contains(std::string(base::LossName(base::Loss::kDamagedChunk)))),
+        pieces_(idle.pieces) {
+    for (const model::Wait& wait : trace.waits) {
+      if (wait.sync.kind != pb::SYNC_STREAM_WAIT_EVENT) continue;
+      stream_waits_.emplace_back(wait.sync.context, wait.sync.stream, wait.sync.correlation);
+    }
+    absl::c_sort(stream_waits_);
+    if (stream_waits_.empty()) return;
+    for (const format::Operation& row : trace.records.operations) ends_ns_.push_back(row.end_ns());
+    absl::c_sort(ends_ns_);
+  }
+
+  // `previous_correlation` is that of the operation before it on its stream.
+  void Split(int64_t from_ns, uint32_t row, uint64_t previous_correlation) {
+    const format::Operation& operation = trace_.records.operations[row];
+    const format::Interval gap{from_ns, operation.start_ns - from_ns};
+    next_ = {};
+    next_.start_ns = from_ns;
+    next_.device = trace_.ShapeOf(operation).device;
+    next_.operation = row;
+    const uint32_t launch = trace_.operation_call[row];
+    if (launch == kNoRow || lost_.Within(gap) > 0 ||
+        (damaged_ && gap.duration_ns >= kShortestChunkNs)) {
+      return AddUntil(gap.end_ns(), IdleCause::kUnknown);
+    }
+    const format::Call& call = trace_.records.calls[launch];
+    SplitHostTime(call.thread, std::min(gap.end_ns(), call.end_ns()));
+    AddUntil(EndOfStreamWait(operation, previous_correlation), IdleCause::kOtherStream);
+    AddUntil(gap.end_ns(), IdleCause::kLaunchLatency);
+  }
+
+ private:
+  void AddUntil(int64_t end_ns, IdleCause cause, uint32_t call = kNoRow, uint32_t scope = kNoRow) {
+    if (end_ns <= next_.start_ns) return;
+    IdlePiece& piece = pieces_.emplace_back(next_);
+    piece.duration_ns = end_ns - piece.start_ns;
+    piece.cause = cause;
+    piece.call = call;
+    piece.scope = scope;
+    next_.start_ns = end_ns;
+  }
+
+  void SplitHostTime(uint32_t thread, int64_t end_ns) {
+    while (next_.start_ns < end_ns) {
+      const int64_t now_ns = next_.start_ns;
+      const auto [is_working, change_ns] = working_.At(now_ns);
+      const int64_t until_ns = std::min(end_ns, change_ns);
+      const auto activity = absl::c_partition_point(activities_, [&](const Activity& a) {
+        return std::pair(a.thread, a.end_ns) <= std::pair(thread, now_ns);
+      });
+      const bool any_left = activity != activities_.end() && activity->thread == thread;
+      if (!is_working) {
+        AddUntil(until_ns, IdleCause::kWaitingForWork);
+      } else if (any_left && activity->start_ns <= now_ns) {
+        AddUntil(std::min(until_ns, activity->end_ns), activity->cause, activity->call,
+                 trace_.call_scope[activity->call]);
+      } else {
+        AddHostCode(thread, any_left ? std::min(until_ns, activity->start_ns) : until_ns);
+      }
+    }
+  }
+
+  // Up to where the innermost scope changes.
+  void AddHostCode(uint32_t thread, int64_t end_ns) {
+    const std::vector<format::Scope>& scopes = trace_.records.scopes;
+    const int64_t now_ns = next_.start_ns;
+    const uint32_t scope = model::InnermostScope(trace_, thread, now_ns);
+    if (scope != kNoRow && scopes[scope].end_ns() > now_ns) {
+      end_ns = std::min(end_ns, scopes[scope].end_ns());
+    }
+    const auto later = absl::c_partition_point(scopes, [&](const format::Scope& row) {
+      return std::pair(row.thread, row.start_ns) <= std::pair(thread, now_ns);
+    });
+    if (later != scopes.end() && later->thread == thread)
+      end_ns = std::min(end_ns, later->start_ns);
+    AddUntil(end_ns, IdleCause::kHostCode, kNoRow, scope);
+  }
+
+  // This device is idle, so what its stream waited for ran on another: take the last to end.
+  int64_t EndOfStreamWait(const format::Operation& operation, uint64_t previous_correlation) const {
+    const format::Shape& shape = trace_.ShapeOf(operation);
+    const auto wait = absl::c_upper_bound(
+        stream_waits_, std::tuple(shape.context, shape.stream, previous_correlation));
+    if (wait == stream_waits_.end() ||
+        *wait > std::tuple(shape.context, shape.stream, operation.correlation)) {
+      return 0;
+    }
+    const auto later =
+        absl::c_lower_bound(ends_ns_, operation.start_ns + (operation.duration_ns > 0 ? 1 : 0));
+    return later == ends_ns_.begin() ? 0 : *std::prev(later);
+  }
+
+  const model::Trace& trace_;
+  const std::vector<Activity> activities_;
+  const Coverage working_;
+  const Coverage lost_;
+  const bool damaged_;
+  std::vector<std::tuple<uint32_t, uint32_t, uint64_t>> stream_waits_;  // context, stream, call
+  std::vector<int64_t> ends_ns_;                                        // of all operations
+  std::vector<IdlePiece>& pieces_;
+  IdlePiece next_;
+};
+
+}  // namespace
+
+absl::string_view IdleCauseName(IdleCause cause) {
+  static constexpr absl::string_view kNames[kIdleCauses] = {
+      "blocking_call",    "allocation",     "graph_building", "launching", "host_code",
+      "waiting_for_work", "launch_latency", "other_stream",   "unknown"};
+  return kNames[static_cast<size_t>(cause)];
+}
+
+Idle SplitIdle(const model::Trace& trace, const std::vector<CallRole>& call_role) {
+  Idle idle;
+  FindBlockingCalls(trace, call_role, idle);
+  GapSplitter splitter(trace, call_role, idle);
+  absl::flat_hash_map<uint32_t, int64_t> busy_until_ns;                           // by device
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint64_t> last_correlation;  // by stream
+  for (uint32_t row = 0; row < trace.records.operations.size(); ++row) {
+    const format::Operation& operation = trace.records.operations[row];
+    const format::Shape& shape = trace.ShapeOf(operation);
+    int64_t& until_ns = busy_until_ns.try_emplace(shape.device, operation.start_ns).first->second;
+    const uint64_t previous =
+        std::exchange(last_correlation[{shape.context, shape.stream}], operation.correlation);
+    if (operation.start_ns > until_ns) splitter.Split(until_ns, row, previous);
+    until_ns = std::max(until_ns, operation.end_ns());
+  }
+  absl::c_stable_sort(idle.pieces,
+                      [](const auto& a, const auto& b) { return a.device < b.device; });
+  return idle;
 }
 
 }  // namespace gpuscope::analysis

@@ -40,7 +40,14 @@ struct IdlePiece : format::Interval {
 // Every nanosecond between a device's first and last operation in which none ran, once.
 struct Idle {
   std::vector<IdlePiece> pieces;  // by device, then time
+  // By call: the first copy that it made, as a row of operations, or kNoRow.
+  std::vector<uint32_t> call_copy;
+  std::vector<bool> call_blocks;  // whether it can wait for the GPU
 };
+
+inline bool IsPageableCopy(const format::Shape& shape) {
+  return shape.source_kind == pb::MEMORY_PAGEABLE || shape.destination_kind == pb::MEMORY_PAGEABLE;
+}
 
 Idle SplitIdle(const model::Trace& trace, const std::vector<base::CallRole>& call_role);
 

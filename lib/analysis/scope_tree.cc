@@ -113,6 +113,7 @@ class ScopeTreeBuilder::TraceAdder {
     Node& node = tree_.nodes_[id];
     node.first_ns = std::min(node.first_ns, scope.start_ns);
     ++node.total.count;
+    node.total.is_operator = records_.sites[scope.site].role == pb::SITE_OPERATOR;
     if (scope.state == pb::SCOPE_OPEN) ++node.total.open;
     Accumulate(node.total.host_ns, scope.duration_ns);
     if (trace_.IsWhole(scope)) node.host_samples_ns.push_back(scope.duration_ns);

@@ -17,9 +17,10 @@ struct ScopeTotal {
   std::string name;
   size_t depth = 0;
   bool is_range = false;
-  uint64_t count = 0;    // times the host ran it
-  uint64_t replays = 0;  // graph launches that ran work captured under it
-  uint64_t open = 0;     // of `count`, those that had not ended when the trace did
+  bool is_operator = false;  // of a framework
+  uint64_t count = 0;        // times the host ran it
+  uint64_t replays = 0;      // graph launches that ran work captured under it
+  uint64_t open = 0;         // of `count`, those that had not ended when the trace did
   int64_t host_ns = 0;
   int64_t gpu_ns = 0;
   uint64_t kernels = 0;

@@ -2,10 +2,32 @@
 
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "analysis/health.h"
+#include "analysis/stalls.h"
 
 namespace gpuscope::analysis {
+namespace {
+
+StepSummary SummarizeSteps(const Subject& subject) {
+  const Steps& steps = subject.steps;
+  StepSummary summary;
+  summary.name = steps.name;
+  summary.count = steps.all.size();
+  summary.steady_ns = steps.steady_ns;
+  if (const auto& operations = subject.trace.records.operations; !operations.empty()) {
+    summary.warm_up_ns = std::max(steps.steady_from_ns - operations.front().start_ns, int64_t{0});
+  }
+  std::vector<int64_t> times_ns;
+  for (const Step& step : steps.all) {
+    summary.warm_up += step.warm_up ? 1 : 0;
+    if (step.whole && !step.warm_up) times_ns.push_back(step.time.duration_ns);
+  }
+  summary.p50_ns = Percentile(times_ns, 50);
+  summary.p99_ns = Percentile(times_ns, 99);
+  return summary;
+}
+
+}  // namespace
 
 void SummaryBuilder::AddFindings(std::vector<Finding> findings, uint32_t process) {
   for (Finding& finding : findings) {
@@ -15,14 +37,16 @@ void SummaryBuilder::AddFindings(std::vector<Finding> findings, uint32_t process
 
 void SummaryBuilder::Add(const std::string& file, const model::Trace& trace) {
   const auto process = static_cast<uint32_t>(summary_.processes.size());
-  summary_.processes.push_back({file, trace.state, trace.memory.unmatched_frees});
   for (const auto& [reason, count] : trace.losses) summary_.losses[reason] += count;
   const Subject subject(trace, process, step_name_);
+  summary_.processes.push_back(
+      {file, trace.state, trace.memory.unmatched_frees, SummarizeSteps(subject)});
+  AddFindings(FindStalls(subject), process);
   AddFindings(MeasureGraphs(subject, summary_.graphs), process);
   AddFindings(MeasureMemory(subject, summary_.memory), process);
   AddFindings(CheckHealth(subject), process);
   ranks_.Add(subject);
-  for (DeviceUse& use : MeasureDevices(trace))
+  for (DeviceUse& use : MeasureDevices(subject))
     summary_.devices.emplace_back(std::move(use)).process = process;
   totals_.Add(trace);
   scopes_.Add(trace);
@@ -32,8 +56,7 @@ Summary SummaryBuilder::Finish() && {
   for (Finding& finding : ranks_.Finish(summary_.ranks)) {
     summary_.findings.push_back(std::move(finding));
   }
-  absl::c_stable_sort(summary_.findings,
-                      [](const Finding& a, const Finding& b) { return a.gain_ns > b.gain_ns; });
+  summary_.findings = RankFindings(std::move(summary_.findings));
   summary_.totals = totals_.Finish();
   summary_.scopes = scopes_.Finish();
   return std::move(summary_);

@@ -18,10 +18,20 @@
 
 namespace gpuscope::analysis {
 
+struct StepSummary {
+  std::string name;  // empty if there are none
+  uint64_t count = 0;
+  uint64_t warm_up = 0;    // of `count`
+  int64_t warm_up_ns = 0;  // from the first GPU operation
+  int64_t steady_ns = 0;
+  std::optional<int64_t> p50_ns, p99_ns;  // of the whole, steady ones
+};
+
 struct ProcessSummary {
   std::string file;
   pb::State state;
   uint64_t unmatched_frees = 0;
+  StepSummary steps;
 };
 
 struct Summary {

@@ -13,7 +13,51 @@ int Fail(const absl::Status& status) {
 
 namespace {
 
-constexpr char kTracesHelp[] = "Trace files (.gpuscope.pb), or folders that hold them";
+void AddWindow(CLI::App& command, InputOptions& options) {
+  command.add_option("--from", options.from, "Leave out what came before this time, such as 1.5s")
+      ->type_name("T");
+  command.add_option("--to", options.to, "Leave out what came after this time")->type_name("T");
+}
+
+void AddInputs(CLI::App& command, InputOptions& options) {
+  command
+      .add_option("TRACE", options.traces,
+                  "Traces of gpuscope, PyTorch or Nsight Systems, or folders that hold them")
+      ->required()
+      ->type_name("");
+  AddWindow(command, options);
+}
+
+void AddStep(CLI::App& command, std::string& step) {
+  command.add_option("--step", step, "The scope that is one step (default: found from the trace)")
+      ->type_name("SCOPE");
+}
+
+CLI::App& AddReport(CLI::App& app, ReportOptions& options) {
+  CLI::App& report =
+      *app.add_subcommand("report", "Say what to fix, and where the time and memory went");
+  AddInputs(report, options.inputs);
+  AddStep(report, options.step);
+  report.add_flag("--json", options.json, "Print JSON, with every row");
+  report.footer(
+      "Examples:\n  gpuscope report traces\n  gpuscope report torch.json.gz --step decode");
+  return report;
+}
+
+CLI::App& AddExport(CLI::App& app, ExportOptions& options) {
+  CLI::App& exporter =
+      *app.add_subcommand("export", "Write one or more traces as one file for another tool");
+  AddInputs(exporter, options.inputs);
+  exporter
+      .add_option("--format", options.format,
+                  "chrome: JSON (the default); perfetto: its own protobuf; sqlite")
+      ->transform(CLI::IsMember({"chrome", "perfetto", "sqlite"}, CLI::ignore_case));
+  exporter.add_option("-o,--output", options.output_file, "The file to write, or - for stdout")
+      ->required()
+      ->type_name("FILE");
+  exporter.footer("Example:\n  gpuscope export traces --format chrome -o timeline.json");
+  return exporter;
+}
 
 CLI::App& AddDoctor(CLI::App& app, DoctorOptions& options) {
   CLI::App& doctor =
@@ -62,26 +106,9 @@ int Run(int argc, char** argv) {
   }
 
   ReportOptions report_options;
-  CLI::App& report =
-      *app.add_subcommand("report", "Summarise devices, scopes, kernels, calls, copies and memory");
-  report.add_option("TRACE", report_options.inputs.traces, kTracesHelp)->required()->type_name("");
-  report.add_flag("--json", report_options.json, "Print JSON, with every row");
-  report.footer("Example:\n  gpuscope report traces");
-
+  const CLI::App& report = AddReport(app, report_options);
   ExportOptions export_options;
-  CLI::App& exporter =
-      *app.add_subcommand("export", "Write one or more traces as one file for a viewer");
-  exporter.add_option("TRACE", export_options.inputs.traces, kTracesHelp)
-      ->required()
-      ->type_name("");
-  exporter.add_option("--format", "chrome: JSON for Perfetto and PyTorch's tools (the default)")
-      ->check(CLI::IsMember({"chrome"}, CLI::ignore_case));
-  exporter
-      .add_option("-o,--output", export_options.output_file, "The file to write, or - for stdout")
-      ->required()
-      ->type_name("FILE");
-  exporter.footer("Example:\n  gpuscope export traces --format chrome -o timeline.json");
-
+  const CLI::App& exporter = AddExport(app, export_options);
   DoctorOptions doctor_options;
   const CLI::App& doctor = AddDoctor(app, doctor_options);
 

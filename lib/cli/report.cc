@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "analysis/summary.h"
 #include "base/files.h"
 #include "cli/commands.h"
@@ -22,6 +23,11 @@ int Report(const ReportOptions& options) {
       });
   if (!status.ok()) return Fail(status);
   const analysis::Summary summary = std::move(builder).Finish();
+  if (!options.step.empty() && absl::c_none_of(summary.processes, [](const auto& process) {
+        return process.steps.count > 0;
+      })) {
+    return Fail(absl::NotFoundError("--step " + options.step + ": no scope has that name or path"));
+  }
   const std::string text = options.json ? report::JsonReport(summary) : report::TextReport(summary);
   return base::WriteAll(STDOUT_FILENO, text) ? 0
                                              : Fail(base::ErrnoError("cannot write the report"));

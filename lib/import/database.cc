@@ -30,8 +30,8 @@ void Database::Closer::operator()(sqlite3* connection) const { sqlite3_close(con
 
 absl::StatusOr<Database> Database::Connect(const std::string& uri, int flags) {
   sqlite3* connection = nullptr;
-  const int result =
-      sqlite3_open_v2(uri.c_str(), &connection, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int result = sqlite3_open_v2(uri.c_str(), &connection,
+                                     flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   Database database;
   database.connection_.reset(connection);
   if (result != SQLITE_OK) return database.Error();
@@ -84,9 +84,10 @@ void Database::Query(const std::string& sql, absl::FunctionRef<void(const Row&)>
 bool Database::HasTable(absl::string_view table) {
   bool found = false;
   // Views and virtual tables have no pages.
-  Query(absl::StrCat("SELECT 1 FROM sqlite_master WHERE type = 'table' AND rootpage > 0 AND name = '",
-                     table, "'"),
-        [&](const Row&) { found = true; });
+  Query(
+      absl::StrCat("SELECT 1 FROM sqlite_master WHERE type = 'table' AND rootpage > 0 AND name = '",
+                   table, "'"),
+      [&](const Row&) { found = true; });
   return found;
 }
 

@@ -90,7 +90,8 @@ absl::StatusOr<model::Trace> FinishDraft(Draft draft, int64_t origin_ns) {
   const model::Window window{draft.opened_ns.value_or(extent.start_ns - 1) + origin_ns,
                              draft.state.until_ns()};
   model::MemoryLedger ledger;
-  model::Trace trace = model::BuildTrace(std::move(draft.state), std::move(records), window, ledger);
+  model::Trace trace =
+      model::BuildTrace(std::move(draft.state), std::move(records), window, ledger);
   if (absl::Status status = model::CheckNesting(trace.records); !status.ok()) return status;
   return trace;
 }

@@ -27,8 +27,9 @@ constexpr std::pair<absl::string_view, absl::string_view> kAdviceByStart[] = {
 };
 
 std::string ShellWord(const std::string& text) {
-  const bool is_plain = absl::c_all_of(
-      text, [](char byte) { return absl::ascii_isalnum(byte) || absl::StrContains("./_-+", byte); });
+  const bool is_plain = absl::c_all_of(text, [](char byte) {
+    return absl::ascii_isalnum(byte) || absl::StrContains("./_-+", byte);
+  });
   return is_plain ? text : absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
 }
 
@@ -52,10 +53,10 @@ FileKind KindOf(absl::string_view head, absl::string_view path) {
 absl::Status AdviseOn(absl::string_view head, const std::string& path) {
   constexpr size_t kTarMagicOffset = 257;
   if (KindOf(head, path) == FileKind::kNsightReport) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("only Nsight Systems reads this format; convert it, and give the .sqlite file: "
-                     "nsys export --type sqlite ",
-                     ShellWord(path)));
+    return absl::InvalidArgumentError(absl::StrCat(
+        "only Nsight Systems reads this format; convert it, and give the .sqlite file: "
+        "nsys export --type sqlite ",
+        ShellWord(path)));
   }
   if (absl::StartsWith(absl::ClippedSubstr(head, kTarMagicOffset), "ustar")) {
     return absl::InvalidArgumentError("it is a tar archive; unpack it first");

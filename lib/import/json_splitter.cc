@@ -76,8 +76,8 @@ class Splitter {
   }
 
   void Unexpected(absl::string_view expected) {
-    Stop(absl::InvalidArgumentError(absl::StrCat("its JSON is malformed at byte ", dropped_ + next_,
-                                                 ": expected ", expected)));
+    Stop(absl::InvalidArgumentError(
+        absl::StrCat("its JSON is malformed at byte ", dropped_ + next_, ": expected ", expected)));
   }
 
   // Adds a block to Rest(). False at the end, and after any error.

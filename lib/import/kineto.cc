@@ -159,9 +159,9 @@ void Describe(uint32_t pid, const KinetoHeader& header, bool is_alone, pb::State
 absl::Status NoEvents(const JsonOutline& outline, uint64_t malformed) {
   if (malformed > 0) return absl::InvalidArgumentError("the JSON of its events is malformed");
   if (outline.cut_short) return absl::DataLossError("its JSON is cut short before the first event");
-  return absl::NotFoundError(
-      outline.has_events ? "it is JSON, but has no operators, CUDA calls or GPU work in it"
-                         : "it is JSON, but not a trace: it has no \"traceEvents\"");
+  return absl::NotFoundError(outline.has_events
+                                 ? "it is JSON, but has no operators, CUDA calls or GPU work in it"
+                                 : "it is JSON, but not a trace: it has no \"traceEvents\"");
 }
 
 }  // namespace
@@ -187,7 +187,8 @@ absl::StatusOr<std::vector<model::Trace>> ImportKineto(ByteSource& source) {
       records.calls.empty() && records.operations.empty()) {
     return NoEvents(*outline, sorter.malformed());
   }
-  for (const pb::LossTotal& loss : header.state.losses()) first.AddLoss(loss.reason(), loss.count());
+  for (const pb::LossTotal& loss : header.state.losses())
+    first.AddLoss(loss.reason(), loss.count());
   first.AddLoss(base::Loss::kDamagedChunk, sorter.malformed());
   std::vector<model::Trace> traces;
   for (auto& [pid, draft] : hosts) {

@@ -39,9 +39,9 @@ constexpr std::pair<absl::string_view, Category> kSliceCategories[] = {
 
 // As c10::ScalarType spells them.
 constexpr std::pair<absl::string_view, uint64_t> kElementBytes[] = {
-    {"Float", 4}, {"BFloat16", 2}, {"Half", 2}, {"Double", 8}, {"Long", 8},
-    {"Int", 4},   {"Short", 2},    {"Byte", 1}, {"Char", 1},   {"Bool", 1},
-    {"ComplexFloat", 8}, {"ComplexDouble", 16}};
+    {"Float", 4}, {"BFloat16", 2}, {"Half", 2},         {"Double", 8},
+    {"Long", 8},  {"Int", 4},      {"Short", 2},        {"Byte", 1},
+    {"Char", 1},  {"Bool", 1},     {"ComplexFloat", 8}, {"ComplexDouble", 16}};
 
 // The value of an enumeration that `name_of` spells as `name`, or 0.
 template <class Speller>
@@ -169,7 +169,8 @@ void KinetoRows::Add(Category category, const JsonObject& event, uint32_t thread
       return records.calls.push_back(
           {*time, arguments.Uint64("correlation"), thread,
            records.strings.Intern(base::PlainCallName(name)), arguments.Uint32("error"),
-           static_cast<uint8_t>(category == Category::kDriver ? pb::CALL_DRIVER : pb::CALL_RUNTIME)});
+           static_cast<uint8_t>(category == Category::kDriver ? pb::CALL_DRIVER
+                                                              : pb::CALL_RUNTIME)});
     case Category::kRangeEnd:
       return EndRange(time->start_ns, event);
     case Category::kPythonFrame:
@@ -308,7 +309,8 @@ Draft KinetoRows::Finish() && {
   if (!absl::c_is_sorted(scope_numbers_)) {
     std::vector<uint32_t> order(scopes.size());
     std::iota(order.begin(), order.end(), 0);
-    absl::c_stable_sort(order, [&](auto a, auto b) { return scope_numbers_[a] < scope_numbers_[b]; });
+    absl::c_stable_sort(order,
+                        [&](auto a, auto b) { return scope_numbers_[a] < scope_numbers_[b]; });
     std::vector<format::Scope> sorted;
     sorted.reserve(order.size());
     for (const uint32_t row : order) sorted.push_back(scopes[row]);

@@ -55,7 +55,7 @@ class KinetoRows {
 
   Draft draft_;
   PythonStacks python_;
-  std::vector<uint32_t> scope_numbers_;                   // by scope: PyTorch counts them as they begin
+  std::vector<uint32_t> scope_numbers_;  // by scope: PyTorch counts them as they begin
   absl::flat_hash_map<std::string, size_t> open_ranges_;  // their rows, by id
 };
 

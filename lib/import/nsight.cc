@@ -29,7 +29,8 @@ uint32_t LowId(uint64_t id) { return id & ((1 << kIdBits) - 1); }
 
 // Nsight's list starts with pageable memory, and ours with the unknown kind.
 uint8_t MemoryKindOf(std::optional<int64_t> kind) {
-  return kind && *kind >= 0 && *kind < pb::MEMORY_MANAGED_STATIC ? static_cast<uint8_t>(*kind + 1) : 0;
+  return kind && *kind >= 0 && *kind < pb::MEMORY_MANAGED_STATIC ? static_cast<uint8_t>(*kind + 1)
+                                                                 : 0;
 }
 
 // After CUPTI's own directions come three for the migrations of unified memory.
@@ -51,8 +52,9 @@ class NsightReader {
     if (rows > kMaxEvents) return TooManyEvents();
     progress_.done = 0;
     progress_.total = rows;
-    database_.ForEachRow("StringIds", {"id", "value"},
-                         [&](const Row& row) { strings_[row.Int64(0)] = std::string(row.Text(1)); });
+    database_.ForEachRow("StringIds", {"id", "value"}, [&](const Row& row) {
+      strings_[row.Int64(0)] = std::string(row.Text(1));
+    });
     ReadKernels();
     ReadCopiesAndFills();
     ReadWholeGraphs();
@@ -105,16 +107,17 @@ class NsightReader {
     Columns columns = {"start",    "end",           "globalPid",   "deviceId", "contextId",
                        "streamId", "correlationId", "graphNodeId", "graphId"};
     columns.insert(columns.end(), more.begin(), more.end());
-    ForEachEvent(table, columns, [&](const Row& row, format::Interval time, format::Records& records) {
-      format::Shape shape;
-      shape.device = row.Uint32(3);
-      shape.context = row.Uint32(4);
-      shape.stream = row.Uint32(5);
-      describe(row, shape, records);
-      records.operations.push_back({time, static_cast<uint64_t>(row.Int64(6)),
-                                    static_cast<uint64_t>(row.Int64(7)),
-                                    records.shapes.Intern(shape), row.Uint32(8)});
-    });
+    ForEachEvent(table, columns,
+                 [&](const Row& row, format::Interval time, format::Records& records) {
+                   format::Shape shape;
+                   shape.device = row.Uint32(3);
+                   shape.context = row.Uint32(4);
+                   shape.stream = row.Uint32(5);
+                   describe(row, shape, records);
+                   records.operations.push_back({time, static_cast<uint64_t>(row.Int64(6)),
+                                                 static_cast<uint64_t>(row.Int64(7)),
+                                                 records.shapes.Intern(shape), row.Uint32(8)});
+                 });
   }
 
   void ReadKernels() {
@@ -136,7 +139,8 @@ class NsightReader {
   }
 
   void ReadCopiesAndFills() {
-    ReadOperations(kCopies, {"bytes", "copyKind", "srcKind", "dstKind", "srcDeviceId", "dstDeviceId"},
+    ReadOperations(kCopies,
+                   {"bytes", "copyKind", "srcKind", "dstKind", "srcDeviceId", "dstDeviceId"},
                    [](const Row& row, format::Shape& shape, format::Records&) {
                      shape.kind = pb::OPERATION_MEMCPY;
                      shape.bytes = row.Int64(kOwn);
@@ -174,17 +178,19 @@ class NsightReader {
   }
 
   void ReadSyncs() {
-    const auto add = [](const Row& row, format::Interval time, format::Records& records, uint8_t kind) {
+    const auto add = [](const Row& row, format::Interval time, format::Records& records,
+                        uint8_t kind) {
       records.syncs.push_back({time, static_cast<uint64_t>(row.Int64(3)), row.Uint32(4),
                                row.Uint32(5), row.Uint32(6), kind});
     };
-    ForEachEvent(
-        kSyncs,
-        {"start", "end", "globalPid", "correlationId", "contextId", "streamId", "eventId", "syncType"},
-        [&](const Row& row, format::Interval time, format::Records& records) {
-          const uint32_t kind = row.Uint32(7);
-          add(row, time, records, kind <= pb::SYNC_CONTEXT ? static_cast<uint8_t>(kind) : 0);
-        });
+    ForEachEvent(kSyncs,
+                 {"start", "end", "globalPid", "correlationId", "contextId", "streamId", "eventId",
+                  "syncType"},
+                 [&](const Row& row, format::Interval time, format::Records& records) {
+                   const uint32_t kind = row.Uint32(7);
+                   add(row, time, records,
+                       kind <= pb::SYNC_CONTEXT ? static_cast<uint8_t>(kind) : 0);
+                 });
     // These rows have no time worth the name, so each borrows that of another.
     database_.ForEachRow("CUPTI_ACTIVITY_KIND_CUDA_EVENT",
                          {"", "", "globalPid", "correlationId", "contextId", "streamId", "eventId"},
@@ -204,21 +210,22 @@ class NsightReader {
     };
     absl::flat_hash_map<std::pair<uint64_t, int64_t>, std::string> domains;
     // A domain is created before it is used.
-    ForEachEvent(kNvtx, columns, [&](const Row& row, format::Interval time, format::Records& records) {
-      const int64_t type = row.Int64(3);
-      std::string& domain = domains[{ProcessKey(row.Int64(2)), row.Int64(6)}];
-      if (type == kDomainCreate) domain = std::string(text_of(row));
-      if (type != kMark && type != kPushPop && type != kStartEnd) return;
-      format::Scope scope{time, LowId(row.Int64(2))};
-      if (type != kPushPop) scope.kind = type == kMark ? pb::SCOPE_MARK : pb::SCOPE_RANGE;
-      if (type != kMark && !row.Optional(1)) scope.state = pb::SCOPE_OPEN;
-      if (row.Int64(7) != row.Int64(2)) scope.end_thread = LowId(row.Int64(7));
-      const absl::string_view text = text_of(row);
-      const bool is_operator =
-          NamesAnOperator(text) || (row.Int64(6) != 0 && absl::StartsWith(text, "nccl"));
-      NameScope(records, scope, text, is_operator ? pb::SITE_OPERATOR : pb::SITE_USER, domain);
-      records.scopes.push_back(scope);
-    });
+    ForEachEvent(
+        kNvtx, columns, [&](const Row& row, format::Interval time, format::Records& records) {
+          const int64_t type = row.Int64(3);
+          std::string& domain = domains[{ProcessKey(row.Int64(2)), row.Int64(6)}];
+          if (type == kDomainCreate) domain = std::string(text_of(row));
+          if (type != kMark && type != kPushPop && type != kStartEnd) return;
+          format::Scope scope{time, LowId(row.Int64(2))};
+          if (type != kPushPop) scope.kind = type == kMark ? pb::SCOPE_MARK : pb::SCOPE_RANGE;
+          if (type != kMark && !row.Optional(1)) scope.state = pb::SCOPE_OPEN;
+          if (row.Int64(7) != row.Int64(2)) scope.end_thread = LowId(row.Int64(7));
+          const absl::string_view text = text_of(row);
+          const bool is_operator =
+              NamesAnOperator(text) || (row.Int64(6) != 0 && absl::StartsWith(text, "nccl"));
+          NameScope(records, scope, text, is_operator ? pb::SITE_OPERATOR : pb::SITE_USER, domain);
+          records.scopes.push_back(scope);
+        });
   }
 
   void ReadMemory() {
@@ -239,11 +246,12 @@ class NsightReader {
 
   void ReadOverheads() {
     for (const auto table : {"PROFILER_OVERHEAD", "CUPTI_ACTIVITY_KIND_OVERHEAD"}) {
-      ForEachEvent(table, {"start", "end", "globalTid", "nameId"},
-                   [&](const Row& row, format::Interval time, format::Records& records) {
-                     records.overheads.push_back({time, records.strings.Intern(String(row.Optional(3))),
-                                                  LowId(row.Int64(2))});
-                   });
+      ForEachEvent(
+          table, {"start", "end", "globalTid", "nameId"},
+          [&](const Row& row, format::Interval time, format::Records& records) {
+            records.overheads.push_back(
+                {time, records.strings.Intern(String(row.Optional(3))), LowId(row.Int64(2))});
+          });
     }
   }
 
@@ -277,27 +285,29 @@ class NsightReader {
 
   // A process numbers the GPUs that it can see, which need not be all of the machine's.
   void ReadDevices() {
-    database_.ForEachRow(
-        "TARGET_INFO_GPU", {"id", "name", "totalMemory", "computeMajor", "computeMinor", "smCount"},
-        [&](const Row& row) {
-          pb::Device& device = gpus_[row.Uint32(0)];
-          device.set_index(row.Uint32(0));
-          device.set_name(std::string(row.Text(1)));
-          device.set_memory_bytes(row.Int64(2));
-          device.set_compute_major(row.Uint32(3));
-          device.set_compute_minor(row.Uint32(4));
-          device.set_multiprocessors(row.Uint32(5));
-        });
-    database_.ForEachRow("TARGET_INFO_CUDA_DEVICE", {"pid", "cudaId", "gpuId"}, [&](const Row& row) {
-      gpu_of_ordinal_[{row.Uint32(0), row.Uint32(1)}] = row.Uint32(2);
-    });
+    database_.ForEachRow("TARGET_INFO_GPU",
+                         {"id", "name", "totalMemory", "computeMajor", "computeMinor", "smCount"},
+                         [&](const Row& row) {
+                           pb::Device& device = gpus_[row.Uint32(0)];
+                           device.set_index(row.Uint32(0));
+                           device.set_name(std::string(row.Text(1)));
+                           device.set_memory_bytes(row.Int64(2));
+                           device.set_compute_major(row.Uint32(3));
+                           device.set_compute_minor(row.Uint32(4));
+                           device.set_multiprocessors(row.Uint32(5));
+                         });
+    database_.ForEachRow("TARGET_INFO_CUDA_DEVICE", {"pid", "cudaId", "gpuId"},
+                         [&](const Row& row) {
+                           gpu_of_ordinal_[{row.Uint32(0), row.Uint32(1)}] = row.Uint32(2);
+                         });
   }
 
   void Describe(uint32_t pid, Draft& draft) const {
     draft.state.MergeFrom(shared_);
     draft.state.set_imported_from("Nsight Systems");
     draft.state.mutable_process()->set_pid(pid);
-    if (draft.state.process().program().empty()) draft.state.mutable_process()->set_program("process");
+    if (draft.state.process().program().empty())
+      draft.state.mutable_process()->set_program("process");
     std::map<uint32_t, uint32_t> used;
     for (uint32_t id = 0; id < draft.records.shapes.size(); ++id) {
       const uint32_t ordinal = draft.records.shapes[id].device;

@@ -21,7 +21,8 @@ std::optional<Place> ParsePlace(absl::string_view name) {
   const size_t close = name.rfind("): ");
   const size_t open = close == name.npos ? name.npos : name.rfind('(', close);
   Place place;
-  if (open == name.npos || !absl::SimpleAtoi(name.substr(open + 1, close - open - 1), &place.line)) {
+  if (open == name.npos ||
+      !absl::SimpleAtoi(name.substr(open + 1, close - open - 1), &place.line)) {
     return std::nullopt;
   }
   place.file = name.substr(0, open);

@@ -54,7 +54,8 @@ absl::string_view TakeNvtxSuffixes(absl::string_view text, ScopeName& out) {
   return text;
 }
 
-// vLLM: "execute_context_1(888)_generation_0(0)", or "execute_32_context_0(...)_generation_32(...)".
+// vLLM: "execute_context_1(888)_generation_0(0)", or
+// "execute_32_context_0(...)_generation_32(...)".
 bool SplitVllmStep(absl::string_view text, ScopeName& out) {
   if (!absl::StartsWith(text, "execute_") || !absl::EndsWith(text, ")") ||
       !absl::StrContains(text, "_context_") || !absl::StrContains(text, ")_generation_")) {
@@ -159,14 +160,15 @@ ScopeName SplitScopeName(absl::string_view text) {
 }
 
 bool NamesAnOperator(absl::string_view text) {
-  constexpr absl::string_view kStarts[] = {"aten::",     "prims::", "c10d::", "torch::",
-                                           "autograd::", "FSDP::",  "nccl:",  "gloo:",
-                                           "record_param_comms"};
+  constexpr absl::string_view kStarts[] = {
+      "aten::", "prims::", "c10d::", "torch::",           "autograd::",
+      "FSDP::", "nccl:",   "gloo:",  "record_param_comms"};
   if (StartsWithAny(text, kStarts) || absl::StrContains(text, ", seq = ")) return true;
   const size_t suffix = text.find(", op_id = ");
   const absl::string_view name = text.substr(0, suffix);
-  return suffix != text.npos && (absl::StrContains(name, "::") || absl::StartsWith(name, "detach") ||
-                                 absl::EndsWith(name, "Backward0"));
+  return suffix != text.npos &&
+         (absl::StrContains(name, "::") || absl::StartsWith(name, "detach") ||
+          absl::EndsWith(name, "Backward0"));
 }
 
 bool NamesAnAnnotation(absl::string_view text) {

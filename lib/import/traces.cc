@@ -45,7 +45,8 @@ Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& prog
     if (absl::Status advice = AdviseOn(*head, path); !advice.ok()) return advice;
   }
   if (progress.total > uint64_t{kMaxWholeGib} << 30) {
-    return absl::ResourceExhaustedError(absl::StrCat("it is over the limit of ", kMaxWholeGib, " GiB"));
+    return absl::ResourceExhaustedError(
+        absl::StrCat("it is over the limit of ", kMaxWholeGib, " GiB"));
   }
   absl::StatusOr<std::string> bytes = source.ReadAll(kMaxWholeGib);
   if (!bytes.ok()) return bytes.status();

@@ -54,7 +54,8 @@ class GzipSource : public ByteSource {
       stream_.avail_in = static_cast<uInt>(block->size());
     }
     // Members may follow each other. Like gzip, pass over padding after the last.
-    ended_ = !output_pending_ && (stream_.avail_in == 0 || (!in_member_ && *stream_.next_in != 0x1F));
+    ended_ =
+        !output_pending_ && (stream_.avail_in == 0 || (!in_member_ && *stream_.next_in != 0x1F));
     if (ended_) return absl::OkStatus();
     const uInt offered = stream_.avail_in;
     const int result = inflate(&stream_, Z_NO_FLUSH);
@@ -63,8 +64,8 @@ class GzipSource : public ByteSource {
     output_pending_ = in_member_ && stream_.avail_out == 0;
     if (!in_member_) inflateReset(&stream_);
     if (result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR) return absl::OkStatus();
-    return absl::DataLossError(absl::StrCat("its gzip data is damaged (",
-                                            stream_.msg == nullptr ? "unreadable" : stream_.msg, ")"));
+    return absl::DataLossError(absl::StrCat(
+        "its gzip data is damaged (", stream_.msg == nullptr ? "unreadable" : stream_.msg, ")"));
   }
 
   const Source packed_;

@@ -59,8 +59,8 @@ std::string PathName(const format::Records& records, uint32_t path) {
 
 std::string ProcessName(const pb::Process& process) {
   return absl::StrCat(process.program(), " (pid ", process.pid(),
-                      process.has_rank() ? absl::StrCat(", rank ", process.rank()) : "", " on ",
-                      process.host(), ")");
+                      process.has_rank() ? absl::StrCat(", rank ", process.rank()) : "",
+                      process.host().empty() ? "" : " on ", process.host(), ")");
 }
 
 }  // namespace gpuscope::model

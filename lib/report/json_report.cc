@@ -16,6 +16,13 @@ Json DescribeLoss(const std::pair<const std::string, uint64_t>& loss) {
           {"message", Text(base::ExplainLoss(loss.first))}};
 }
 
+Json DescribeSteps(const analysis::StepSummary& steps) {
+  return {{"name", TextOrNull(steps.name)}, {"count", steps.count},
+          {"warm_up", steps.warm_up},       {"warm_up_ns", steps.warm_up_ns},
+          {"steady_ns", steps.steady_ns},   {"p50_ns", OrNull(steps.p50_ns)},
+          {"p99_ns", OrNull(steps.p99_ns)}};
+}
+
 Json DescribeProcess(const analysis::ProcessSummary& summary) {
   const pb::State& state = summary.state;
   const pb::Process& process = state.process();
@@ -25,10 +32,13 @@ Json DescribeProcess(const analysis::ProcessSummary& summary) {
           {"host", Text(process.host())},
           {"pid", process.pid()},
           {"rank", process.has_rank() ? Json(process.rank()) : Json()},
+          {"world_size", process.world_size() == 0 ? Json() : Json(process.world_size())},
+          {"imported_from", TextOrNull(state.imported_from())},
           {"capture", state.capture()},
           {"start_ns", state.start_ns()},
           {"duration_ns", state.until_ns() - state.start_ns()},
           {"unmatched_frees", summary.unmatched_frees},
+          {"steps", DescribeSteps(summary.steps)},
           {"cupti",
            {{"library", TextOrNull(cupti.soname())},
             {"version", cupti.version()},
@@ -37,22 +47,6 @@ Json DescribeProcess(const analysis::ProcessSummary& summary) {
             {"all_api_calls", cupti.all_api_calls()},
             {"stays_attached", cupti.stays_attached()},
             {"excess_bytes", cupti.excess_bytes()}}}};
-}
-
-Json DescribeFinding(const analysis::Finding& finding) {
-  return {{"kind", finding.kind},
-          {"scope", Text(finding.scope)},
-          {"count", finding.count},
-          {"gain_ns", OrNull(finding.gain_ns)},
-          {"message", Text(finding.message)},
-          {"stack", StackJson(finding.stack)}};
-}
-
-Json DescribeDevice(const analysis::DeviceUse& device) {
-  return {{"process", device.process}, {"index", device.index},
-          {"name", Text(device.name)}, {"uuid", TextOrNull(device.uuid)},
-          {"streams", device.streams}, {"operations", device.operations},
-          {"span_ns", device.span_ns}, {"busy_ns", device.busy_ns}};
 }
 
 Json DescribeTotal(const analysis::NamedTotal& total) {
@@ -95,7 +89,7 @@ std::string JsonReport(const analysis::Summary& summary) {
   Json report = {{"schema", kSchema},
                  {"complete", summary.losses.empty()},
                  {"losses", List(summary.losses, DescribeLoss)},
-                 {"findings", List(summary.findings, DescribeFinding)},
+                 {"findings", FindingsJson(summary.findings)},
                  {"processes", List(summary.processes, DescribeProcess)},
                  {"counts",
                   {{"kernel", counts.kernel},
@@ -107,7 +101,7 @@ std::string JsonReport(const analysis::Summary& summary) {
                  {"graph_operations", counts.graph_operations},
                  {"operations_without_launch", counts.without_launch},
                  {"clock_skew_operations", counts.clock_skew},
-                 {"devices", List(summary.devices, DescribeDevice)},
+                 {"devices", DevicesJson(summary.devices)},
                  {"kernels", List(totals.kernels, DescribeTotal)},
                  {"api", List(totals.calls, DescribeTotal)},
                  {"copies", List(totals.copies, DescribeCopies)},

@@ -1,4 +1,4 @@
-// The topics of a report, each as text and as the keys that it adds to the JSON.
+// The topics of a report, each as text and as JSON: a list, or the keys that it adds.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -13,6 +13,13 @@ namespace gpuscope::report {
 inline std::string Label(const analysis::Summary& summary, uint32_t process) {
   return summary.processes.size() > 1 ? absl::StrCat("[", process, "] ") : "";
 }
+
+// They get what is left of the first screen.
+std::string FindingsText(const analysis::Summary& summary, size_t lines_above);
+nlohmann::ordered_json FindingsJson(const std::vector<analysis::Finding>& findings);
+
+std::string DevicesText(const analysis::Summary& summary);
+nlohmann::ordered_json DevicesJson(const std::vector<analysis::DeviceUse>& devices);
 
 std::string GraphsText(const analysis::Summary& summary);
 nlohmann::ordered_json GraphsJson(const analysis::GraphSummary& graphs);

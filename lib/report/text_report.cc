@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <optional>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "base/loss.h"
 #include "base/text.h"
 #include "model/names.h"
+#include "report/kernel_names.h"
 #include "report/sections.h"
 #include "report/text_parts.h"
 
@@ -27,25 +27,56 @@ std::string Mean(const NamedTotal& total) {
   return FormatDuration(total.total_ns / static_cast<int64_t>(total.count));
 }
 
+// Of the rows that are shown.
+absl::flat_hash_map<std::string, std::string> ShortNames(const std::vector<NamedTotal>& kernels) {
+  constexpr size_t kNameColumns = 54;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < std::min(kernels.size(), kMostRows); ++i) names.push_back(kernels[i].name);
+  return ShortKernelNames(names, kNameColumns);
+}
+
+std::string DescribeSteps(const analysis::StepSummary& steps) {
+  if (steps.steady_ns == 0) return "";
+  const std::string warm_up =
+      steps.warm_up > 0 ? StrCat(", after ", steps.warm_up, " of warm-up")
+      : steps.warm_up_ns > steps.steady_ns / 50
+          ? StrCat(", after ", FormatDuration(steps.warm_up_ns), " of warm-up")
+          : "";
+  if (steps.count == 0)
+    return StrCat("  No steps; ", FormatDuration(steps.steady_ns), " of steady time", warm_up, ".");
+  const uint64_t steady = steps.count - steps.warm_up;
+  return StrCat("  ", steady, steady == 1 ? " steady step of " : " steady steps of ", steps.name,
+                steps.p50_ns ? StrCat(", ", FormatDuration(*steps.p50_ns),
+                                      steady == 1 ? "" : " each at the median")
+                             : "",
+                warm_up, ".");
+}
+
 std::string Heading(const Summary& summary) {
+  // Any more would push the findings off the screen.
+  constexpr size_t kMostProcesses = 4;
   std::string text;
-  for (uint32_t i = 0; i < std::min(summary.processes.size(), kMostRows); ++i) {
+  for (uint32_t i = 0; i < std::min(summary.processes.size(), kMostProcesses); ++i) {
     const pb::State& state = summary.processes[i].state;
-    text += Wrapped(StrCat(Label(summary, i), model::ProcessName(state.process()), ", ",
-                           FormatDuration(state.until_ns() - state.start_ns())),
-                    4);
+    text += Wrapped(
+        StrCat(Label(summary, i), model::ProcessName(state.process()), ", ",
+               FormatDuration(state.until_ns() - state.start_ns()),
+               state.imported_from().empty() ? "" : ", recorded by ", state.imported_from()),
+        4);
     const pb::Cupti& cupti = state.cupti();
     if (!cupti.problem().empty()) {
       text += Wrapped(StrCat("  GPU work is missing: ", cupti.problem()), 4);
-    } else if (cupti.soname().empty()) {
+    } else if (cupti.soname().empty() && state.imported_from().empty()) {
       text += "  CUDA had not started, so there is no GPU work.\n";
     }
     if (cupti.excess_bytes() > 0) {
       absl::StrAppend(&text, "  CUPTI held up to ", FormatBytes(cupti.excess_bytes()),
                       " beyond GPUSCOPE_MEMORY.\n");
     }
+    if (const std::string steps = DescribeSteps(summary.processes[i].steps); !steps.empty())
+      text += Wrapped(steps, 4);
   }
-  return text + More(summary.processes.size(), kMostRows);
+  return text + More(summary.processes.size(), kMostProcesses);
 }
 
 std::string Losses(const Summary& summary) {
@@ -54,44 +85,48 @@ std::string Losses(const Summary& summary) {
   for (const auto& [reason, count] : summary.losses) {
     text += Wrapped(StrCat("  ", reason, " (", count, "): ", base::ExplainLoss(reason)), 4);
   }
-  return text + Table({"Unfinished at exit", "count"}, summary.totals.unfinished, kMostRows,
-                      [](const NamedTotal& row) {
-                        return Cells{BriefKernelName(row.name), StrCat(row.count)};
-                      });
+  return text;
 }
 
-std::string Findings(const Summary& summary) {
-  if (summary.findings.empty()) return "";
-  std::string text = "\nFindings\n";
-  for (size_t i = 0; i < std::min(summary.findings.size(), kMostRows); ++i) {
-    const analysis::Finding& finding = summary.findings[i];
-    const std::string place =
-        finding.stack.empty() ? ""
-                              : StrCat(" at ", finding.stack[0].file, ":", finding.stack[0].line);
-    text += Wrapped(
-        StrCat("  ", finding.scope, " (", finding.count, "x)", place, ": ", finding.message), 4);
-  }
-  return text + More(summary.findings.size(), kMostRows);
-}
-
-std::string Devices(const Summary& summary) {
-  return Table({"Devices", "streams", "operations", "span", "busy", "of span"}, summary.devices,
-               SIZE_MAX, [&](const analysis::DeviceUse& row) {
-                 const std::string name =
-                     StrCat(Label(summary, row.process), "GPU ", row.index, " ", row.name);
-                 if (row.operations == 0) return Cells{name, "0", "0", "-", "-", "-"};
-                 return Cells{name,
-                              StrCat(row.streams.size()),
-                              StrCat(row.operations),
-                              FormatDuration(row.span_ns),
-                              FormatDuration(row.busy_ns),
-                              Percent(row.busy_ns, row.span_ns)};
+std::string Unfinished(const analysis::Totals& totals) {
+  const auto names = ShortNames(totals.unfinished);
+  return Table({"Unfinished at exit", "count"}, totals.unfinished, kMostRows,
+               [&](const NamedTotal& row) {
+                 return Cells{names.at(row.name), StrCat(row.count)};
                });
 }
 
+// The scopes with the most time and those around them, leaving out how operators call each other.
+std::vector<analysis::ScopeTotal> Weightiest(const std::vector<analysis::ScopeTotal>& scopes) {
+  constexpr size_t kMostScopeRows = 30;
+  std::vector<std::pair<int64_t, size_t>> ranking;  // negated time, and row
+  std::vector<size_t> around;                       // positions in `ranking`, by depth
+  for (size_t row = 0; row < scopes.size(); ++row) {
+    const analysis::ScopeTotal& scope = scopes[row];
+    if (scope.depth > around.size()) continue;
+    around.resize(scope.depth);
+    if (scope.is_operator && scope.depth > 0 && scopes[ranking[around.back()].second].is_operator)
+      continue;
+    const int64_t negated_ns = -std::max(scope.host_ns, scope.gpu_ns);
+    for (const size_t outer : around)
+      ranking[outer].first = std::min(ranking[outer].first, negated_ns);
+    around.push_back(ranking.size());
+    ranking.emplace_back(negated_ns, row);
+  }
+  absl::c_sort(ranking);
+  ranking.resize(std::min(ranking.size(), kMostScopeRows));
+  absl::c_sort(ranking, [](auto a, auto b) { return a.second < b.second; });
+  std::vector<analysis::ScopeTotal> rows;
+  rows.reserve(ranking.size());
+  for (const auto& [negated_ns, row] : ranking) rows.push_back(scopes[row]);
+  return rows;
+}
+
 std::string Scopes(const Summary& summary) {
-  return Table({"Scopes", "count", "host", "p50", "p99", "GPU", "p50", "p99", "kernels"},
-               summary.scopes, kMostScopes, [](const analysis::ScopeTotal& row) {
+  const std::vector<analysis::ScopeTotal> rows = Weightiest(summary.scopes);
+  return Table({"Scopes", "count", "host", "p50", "p99", "GPU", "p50", "p99", "kernels"}, rows,
+               SIZE_MAX,
+               [](const analysis::ScopeTotal& row) {
                  const std::string name =
                      StrCat(std::string(2 * row.depth, ' '), row.name,
                             row.is_range ? " (range)" : "", row.open > 0 ? " (open)" : "");
@@ -105,17 +140,15 @@ std::string Scopes(const Summary& summary) {
                               TimeOrDash(row.gpu_p50_ns),
                               TimeOrDash(row.gpu_p99_ns),
                               StrCat(row.kernels)};
-               });
+               }) +
+         More(summary.scopes.size(), rows.size());
 }
 
 std::string Kernels(const analysis::Totals& totals) {
-  // Overloads keep their parameters.
-  absl::flat_hash_map<std::string, int> uses;
-  for (const NamedTotal& row : totals.kernels) ++uses[BriefKernelName(row.name)];
+  const auto names = ShortNames(totals.kernels);
   return Table({"Kernels", "count", "total", "share", "mean", "max"}, totals.kernels, kMostRows,
                [&](const NamedTotal& row) {
-                 const std::string brief = BriefKernelName(row.name);
-                 return Cells{uses[brief] == 1 ? brief : row.name,
+                 return Cells{names.at(row.name),
                               StrCat(row.count),
                               FormatDuration(row.total_ns),
                               Percent(row.total_ns, totals.kernel_sum_ns),
@@ -165,7 +198,8 @@ std::string Notes(const Summary& summary) {
   note(any_process([](const auto& process) { return process.unmatched_frees > 0; }),
        "Memory allocated before the capture began is not counted.");
   note(any_process([](const auto& process) {
-         return process.state.cupti().version() != 0 && !process.state.cupti().all_api_calls();
+         return process.state.imported_from().empty() && process.state.cupti().version() != 0 &&
+                !process.state.cupti().all_api_calls();
        }),
        "Polling and getter calls were left out; GPUSCOPE_API_CALLS=all records them.");
   note(any_process([](const auto& process) { return process.state.cupti().stays_attached(); }),
@@ -176,25 +210,14 @@ std::string Notes(const Summary& summary) {
 
 }  // namespace
 
-std::string BriefKernelName(absl::string_view name) {
-  absl::ConsumePrefix(&name, "void ");
-  if (!name.empty() && name.back() == ')') {
-    size_t open = name.size();
-    for (int depth = 0; open-- > 0;) {
-      depth += name[open] == ')' ? 1 : name[open] == '(' ? -1 : 0;
-      if (depth == 0) break;
-    }
-    if (open != 0) name = name.substr(0, open);
-  }
-  return absl::StrReplaceAll(name, {{"(anonymous namespace)::", ""}});
-}
-
 std::string TextReport(const Summary& summary) {
   const analysis::Totals& totals = summary.totals;
-  return StrCat(Heading(summary), Losses(summary), Findings(summary), Devices(summary),
-                Scopes(summary), Kernels(totals), Times("API calls", totals.calls), Copies(totals),
-                GraphsText(summary), MemoryText(summary), RanksText(summary),
-                Times("CUPTI and driver overhead", totals.overheads), Notes(summary));
+  const std::string top = Heading(summary) + Losses(summary);
+  return StrCat(top, FindingsText(summary, absl::c_count(top, '\n')), Unfinished(totals),
+                DevicesText(summary), RanksText(summary), Scopes(summary), Kernels(totals),
+                Times("API calls", totals.calls), Copies(totals), GraphsText(summary),
+                MemoryText(summary), Times("CUPTI and driver overhead", totals.overheads),
+                Notes(summary));
 }
 
 }  // namespace gpuscope::report

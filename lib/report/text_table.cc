@@ -25,7 +25,8 @@ size_t OffsetOf(absl::string_view text, size_t index) {
   return offset;
 }
 
-// Keeps both ends: names often differ only in their last template argument.
+}  // namespace
+
 std::string Shortened(const std::string& name, size_t width) {
   const size_t full = Width(name);
   if (full <= width) return name;
@@ -33,8 +34,6 @@ std::string Shortened(const std::string& name, size_t width) {
   return name.substr(0, OffsetOf(name, width - 3 - tail)) + "..." +
          name.substr(OffsetOf(name, full - tail));
 }
-
-}  // namespace
 
 void TextTable::AddRow(std::vector<std::string> cells) {
   cells[0] = "  " + base::TerminalSafe(cells[0]);

@@ -23,6 +23,9 @@ class TextTable {
   std::vector<std::vector<std::string>> rows_;
 };
 
+// Cuts the middle out of a name over `width` characters: names often differ only at their ends.
+std::string Shortened(const std::string& name, size_t width);
+
 // Breaks text at spaces to fit the report, indenting every line after the first. Makes it safe to
 // print.
 std::string Wrapped(absl::string_view text, size_t indent);

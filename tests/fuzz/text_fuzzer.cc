@@ -5,7 +5,7 @@
 #include "base/api_names.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "report/text_report.h"
+#include "report/kernel_names.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   namespace base = gpuscope::base;

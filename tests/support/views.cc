@@ -9,7 +9,7 @@
 #include "absl/base/casts.h"
 #include "absl/strings/str_cat.h"
 #include "model/names.h"
-#include "report/text_report.h"
+#include "report/kernel_names.h"
 
 namespace gpuscope::testing {
 namespace {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "report/text_report.h"
+#include "report/kernel_names.h"
 #include "report/text_table.h"
 #include "support/sandbox.h"
 

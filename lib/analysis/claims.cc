@@ -1,0 +1,119 @@
+#include "analysis/claims.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "analysis/coverage.h"
+#include "analysis/tally.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using model::kNoRow;
+
+Coverage BusyTime(const model::Trace& trace, uint32_t device) {
+  Coverage busy;
+  for (const format::Operation& operation : trace.records.operations) {
+    if (trace.ShapeOf(operation).device == device) busy.Add(operation);
+  }
+  return busy;
+}
+
+// Follows one thread's calls through time.
+class CreditAccount {
+ public:
+  CreditAccount(const Subject& subject, uint32_t thread) : subject_(subject) {
+    const std::vector<format::Call>& calls = subject.trace.records.calls;
+    const auto first_where = [&](auto test) {
+      return static_cast<uint32_t>(absl::c_partition_point(calls, test) - calls.begin());
+    };
+    next_ = first_where([&](const format::Call& call) { return call.thread < thread; });
+    end_ = first_where([&](const format::Call& call) { return call.thread <= thread; });
+    for (uint32_t call = next_; call < end_ && !ever_blocks_; ++call) {
+      ever_blocks_ = subject.idle.call_blocks[call];
+    }
+  }
+
+  bool ever_blocks() const { return ever_blocks_; }
+  uint32_t holder() const { return holder_; }
+
+  // Spends credit on `piece`, and returns how much. Give pieces in time order.
+  int64_t Spend(const IdlePiece& piece, const Coverage& busy) {
+    const std::vector<format::Call>& calls = subject_.trace.records.calls;
+    for (; next_ < end_ && calls[next_].start_ns <= piece.start_ns; ++next_) Pass(next_, busy);
+    const int64_t spent_ns = std::min(credit_ns_, piece.duration_ns);
+    credit_ns_ -= spent_ns;
+    return spent_ns;
+  }
+
+ private:
+  // Outside steps, the next launch ends what would otherwise be one endless step.
+  void Pass(uint32_t call, const Coverage& busy) {
+    const base::CallRole role = subject_.call_role[call];
+    launched_ |= role == base::CallRole::kLaunch || role == base::CallRole::kLaunchGraph;
+    if (!subject_.idle.call_blocks[call]) return;
+    const std::vector<uint32_t>& step = subject_.steps.call_step;
+    const bool inherits =
+        holder_ != kNoRow && step[holder_] == step[call] && (step[call] != kNoRow || !launched_);
+    if (!inherits) credit_ns_ = 0;
+    Accumulate(credit_ns_, busy.Within(subject_.trace.records.calls[call]));
+    holder_ = call;
+    launched_ = false;
+  }
+
+  const Subject& subject_;
+  uint32_t next_ = 0;
+  uint32_t end_ = 0;
+  bool ever_blocks_ = false;
+  uint32_t holder_ = kNoRow;  // the latest blocking call
+  bool launched_ = false;     // since then
+  int64_t credit_ns_ = 0;
+};
+
+}  // namespace
+
+Claims ClaimIdleTime(const Subject& subject, absl::Span<const IdlePiece> pieces) {
+  const model::Trace& trace = subject.trace;
+  const Coverage busy = BusyTime(trace, pieces.front().device);
+  absl::flat_hash_map<uint32_t, CreditAccount> accounts;  // by thread
+  const auto account_of = [&](uint32_t thread) {
+    return &accounts.try_emplace(thread, subject, thread).first->second;
+  };
+  Claims claims;
+  for (IdlePiece piece : pieces) {
+    const bool is_steady = subject.steps.IsSteady(piece.start_ns);
+    if (piece.cause == IdleCause::kBlockingCall || piece.cause == IdleCause::kAllocation) {
+      if (is_steady) claims.by_call[piece.call].own_ns += piece.duration_ns;
+    }
+    if (piece.cause != IdleCause::kLaunching && piece.cause != IdleCause::kHostCode) continue;
+    const uint32_t launch = trace.operation_call[piece.operation];
+    CreditAccount* account = account_of(trace.records.calls[launch].thread);
+    // A thread that only launches, as PyTorch's backward pass does, runs when its step lets it.
+    if (const uint32_t step = subject.steps.call_step[launch];
+        step != kNoRow && !account->ever_blocks()) {
+      account = account_of(trace.records.scopes[subject.steps.all[step].scope].thread);
+    }
+    const int64_t spent_ns = account->Spend(piece, busy);
+    if (!is_steady) continue;
+    if (spent_ns > 0) claims.by_call[account->holder()].following_ns += spent_ns;
+    piece.start_ns += spent_ns;
+    piece.duration_ns -= spent_ns;
+    if (piece.duration_ns > 0) claims.unclaimed.push_back(piece);
+  }
+  return claims;
+}
+
+int64_t RecurringNs(std::vector<int64_t> costs_ns) {
+  absl::c_sort(costs_ns, std::greater<>());
+  size_t first = 0;
+  while (first + 1 < costs_ns.size() && costs_ns[first] / 10 > costs_ns[first + 1]) ++first;
+  if (first + 1 >= costs_ns.size()) return 0;
+  int64_t total_ns = 0;
+  for (size_t i = first; i < costs_ns.size(); ++i) Accumulate(total_ns, costs_ns[i]);
+  return total_ns;
+}
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,32 @@
+// Shares out a device's steady idle time: first among blocking calls, then to the host's pace.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/types/span.h"
+#include "analysis/subject.h"
+
+namespace gpuscope::analysis {
+
+// Time that a call blocked while the device was busy is its thread's credit: the lead that the host
+// gave up. The idle time that follows is the call's doing, as far as the credit goes.
+struct Claim {
+  int64_t following_ns = 0;
+  int64_t own_ns = 0;  // inside the call, on an idle device
+};
+
+struct Claims {
+  absl::btree_map<uint32_t, Claim> by_call;
+  std::vector<IdlePiece> unclaimed;  // launching and host code, in time order
+};
+
+// `pieces` are all those of one device.
+Claims ClaimIdleTime(const Subject& subject, absl::Span<const IdlePiece> pieces);
+
+// The sum of these costs, without those that happened only once: each that is the only one, or over
+// ten times the next largest.
+int64_t RecurringNs(std::vector<int64_t> costs_ns);
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,154 @@
+#include "analysis/step_choice.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "analysis/coverage.h"
+#include "analysis/tally.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using model::kNoRow;
+
+bool HasDuration(const format::Scope& scope) {
+  return scope.kind != pb::SCOPE_MARK && scope.state != pb::SCOPE_UNCLOSED;
+}
+
+template <class Matches>
+std::vector<uint32_t> OutermostOnPaths(const model::Trace& trace, Matches matches) {
+  std::vector<bool> wanted(trace.records.paths.size());
+  for (uint32_t path = 1; path < wanted.size(); ++path) wanted[path] = matches(path);
+  const std::vector<format::Scope>& scopes = trace.records.scopes;
+  std::vector<uint32_t> rows;
+  for (uint32_t row = 0; row < scopes.size(); ++row) {
+    if (!wanted[trace.scope_path[row]] || !HasDuration(scopes[row])) continue;
+    const bool is_inside = !rows.empty() && scopes[rows.back()].thread == scopes[row].thread &&
+                           scopes[row].start_ns < scopes[rows.back()].end_ns();
+    if (!is_inside) rows.push_back(row);
+  }
+  return rows;
+}
+
+// "attention" and "step/attention" both name the path step/attention.
+bool PathEndsWith(const format::Records& records, uint32_t path, absl::string_view name) {
+  for (; path != 0; path = records.paths[path].parent) {
+    if (!absl::ConsumeSuffix(&name, records.strings[records.paths[path].name])) return false;
+    if (name.empty()) return true;
+    if (!absl::ConsumeSuffix(&name, "/")) return false;
+  }
+  return false;
+}
+
+// GPU time by when it was launched.
+class LaunchedWork {
+ public:
+  explicit LaunchedWork(const model::Trace& trace) {
+    for (size_t row = 0; row < trace.records.operations.size(); ++row) {
+      if (const uint32_t call = trace.operation_call[row]; call != kNoRow) {
+        sums_.emplace_back(trace.records.calls[call].start_ns,
+                           trace.records.operations[row].duration_ns);
+      }
+    }
+    absl::c_sort(sums_);
+    for (size_t i = 1; i < sums_.size(); ++i) Accumulate(sums_[i].second, sums_[i - 1].second);
+  }
+
+  int64_t total_ns() const { return Before(INT64_MAX); }
+  int64_t During(const Coverage& times) const {
+    int64_t work_ns = 0;
+    for (const format::Interval& run : times.runs()) {
+      work_ns += Before(run.end_ns()) - Before(run.start_ns);
+    }
+    return work_ns;
+  }
+
+ private:
+  int64_t Before(int64_t time_ns) const {
+    const auto next = absl::c_partition_point(sums_, [&](auto sum) { return sum.first < time_ns; });
+    return next == sums_.begin() ? 0 : std::prev(next)->second;
+  }
+
+  std::vector<std::pair<int64_t, int64_t>> sums_;  // a launch's start, and the work up to it
+};
+
+struct Candidate {
+  std::vector<format::Interval> runs;
+  uint32_t last_thread = 0;
+  uint32_t depth = 0;
+  bool repeats = false;  // on one thread
+  int64_t own_work_ns = 0;
+};
+
+std::vector<Candidate> CandidatesByPath(const model::Trace& trace) {
+  const format::Records& records = trace.records;
+  std::vector<Candidate> candidates(records.paths.size());
+  for (size_t row = 0; row < records.scopes.size(); ++row) {
+    const format::Scope& scope = records.scopes[row];
+    if (!HasDuration(scope) || scope.kind != pb::SCOPE_NESTED ||
+        records.sites[scope.site].role != pb::SITE_USER) {
+      continue;
+    }
+    Candidate& candidate = candidates[trace.scope_path[row]];
+    candidate.repeats |= !candidate.runs.empty() && candidate.last_thread == scope.thread;
+    candidate.last_thread = scope.thread;
+    candidate.runs.push_back(scope);
+  }
+  for (size_t row = 0; row < records.operations.size(); ++row) {
+    Accumulate(candidates[trace.PathOfScope(trace.ScopeOf(row))].own_work_ns,
+               records.operations[row].duration_ns);
+  }
+  // A path comes after its parent.
+  for (uint32_t path = 1; path < candidates.size(); ++path) {
+    candidates[path].depth = candidates[records.paths[path].parent].depth + 1;
+  }
+  for (uint32_t path = records.paths.size() - 1; path > 0; --path) {
+    Accumulate(candidates[records.paths[path].parent].own_work_ns, candidates[path].own_work_ns);
+  }
+  return candidates;
+}
+
+// Work that other threads launch meanwhile, as PyTorch's backward pass does, counts only if no
+// scope launches most of the work itself: a thread that merely waits would cover all of it.
+uint32_t OutermostRepeatingPath(const model::Trace& trace) {
+  const std::vector<Candidate> candidates = CandidatesByPath(trace);
+  const LaunchedWork work(trace);
+  const int64_t half_ns = work.total_ns() / 2;
+  uint32_t best = 0;
+  const auto rank = [&](uint32_t path) {
+    const Candidate& candidate = candidates[path];
+    return std::tuple(candidate.own_work_ns <= half_ns, candidate.depth, -candidate.own_work_ns);
+  };
+  for (uint32_t path = 1; path < candidates.size(); ++path) {
+    const Candidate& candidate = candidates[path];
+    if (!candidate.repeats || candidate.own_work_ns <= half_ns / 5) continue;
+    if (best != 0 && rank(best) <= rank(path)) continue;
+    if (candidate.own_work_ns > half_ns || work.During(Coverage(candidate.runs)) > half_ns) {
+      best = path;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::vector<uint32_t> ChooseStepScopes(const model::Trace& trace, absl::string_view name) {
+  const format::Records& records = trace.records;
+  if (!name.empty()) {
+    return OutermostOnPaths(trace, [&](uint32_t path) {
+      return PathEndsWith(records, path, name) ||
+             PathEndsWith(records, path, absl::StripAsciiWhitespace(name));
+    });
+  }
+  std::vector<uint32_t> rows = OutermostOnPaths(trace, [&](uint32_t path) {
+    return absl::StartsWith(records.strings[records.paths[path].name], "ProfilerStep");
+  });
+  if (!rows.empty()) return rows;
+  const uint32_t chosen = OutermostRepeatingPath(trace);
+  return OutermostOnPaths(trace, [&](uint32_t path) { return path == chosen; });
+}
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,259 @@
+#include "analysis/stalls.h"
+
+#include <gmock/gmock.h>
+
+#include <numeric>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/devices.h"
+#include "support/host_timeline.h"
+#include "support/random_chunk.h"
+
+namespace gpuscope::testing {
+namespace {
+
+using analysis::IdleCause;
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+constexpr int64_t kCallNs = HostTimeline::kCallNs;
+
+std::string Row(absl::string_view kind, absl::string_view scope, int count, int64_t gain_ns,
+                uint32_t line = 0) {
+  return absl::StrCat(kind, " in ", scope, " x", count, " gains ", gain_ns, " at ", line);
+}
+
+class Stalls : public ::testing::Test {
+ protected:
+  std::vector<std::string> Found() {
+    const model::Trace trace = builder_.Build();
+    const analysis::Subject subject(trace);
+    devices_ = analysis::MeasureDevices(subject);
+    std::vector<std::string> rows;
+    for (const analysis::Finding& finding : analysis::FindStalls(subject)) {
+      rows.push_back(Row(finding.kind, finding.scope, static_cast<int>(finding.count),
+                         finding.gain_ns.value_or(-1),
+                         finding.stack.empty() ? 0 : finding.stack[0].line));
+    }
+    return rows;
+  }
+  int64_t IdleNs(IdleCause cause) const {
+    return devices_.at(0).idle_ns[static_cast<size_t>(cause)];
+  }
+
+  TraceBuilder builder_;
+  HostTimeline host_{builder_};
+  std::vector<analysis::DeviceUse> devices_;
+};
+
+TEST_F(Stalls, AHostThatKeepsItsLeadHasNone) {
+  host_.Steps(20, [&] {
+    host_.Compute(kMs);
+    host_.Kernel(2 * kMs);
+  });
+  host_.Block();
+  EXPECT_THAT(Found(), IsEmpty());
+}
+
+TEST_F(Stalls, ALongWaitCostsOnlyTheIdleTimeAfterIt) {
+  host_.Steps(10, [&] {
+    host_.Kernel(76 * kMs);
+    host_.Block("cudaDeviceSynchronize", 0, 10);
+    host_.Kernel(6 * kMs);
+    host_.Block("cudaStreamSynchronize", 0, 20);
+    host_.Compute(4 * kMs);
+    host_.Kernel(kMs);
+  });
+  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 10, 10 * (4 * kMs + kCallNs), 20)));
+}
+
+TEST_F(Stalls, IdleTimeBeyondTheCreditIsTheHostsOwn) {
+  host_.Steps(10, [&] {
+    host_.Kernel(kMs);
+    host_.Block();
+    host_.Scope("sample", [&] { host_.Compute(5 * kMs); });
+    host_.Kernel(2 * kUs);
+    host_.Compute(4 * kUs);
+  });
+  // The launches themselves are too little to report.
+  EXPECT_THAT(Found(), ElementsAre(Row("host_gap", "step/sample", 10, 40 * kMs),
+                                   Row("sync_stall", "step", 10, 10 * kMs)));
+}
+
+TEST_F(Stalls, UnspentCreditPassesToTheNextBlockingCallOfTheStep) {
+  host_.Steps(10, [&] {
+    host_.Kernel(10 * kMs);
+    host_.Block("cudaDeviceSynchronize", 0, 10);
+    host_.Block("cudaStreamSynchronize", kUs, 20);
+    host_.Compute(3 * kMs);
+    host_.Kernel(kMs);
+  });
+  EXPECT_THAT(Found(),
+              ElementsAre(Row("sync_stall", "step", 10, 10 * (kUs + 3 * kMs + kCallNs), 20)));
+}
+
+TEST_F(Stalls, CreditDoesNotPassToAnotherStep) {
+  host_.Steps(10, [&] {
+    host_.Block("cudaStreamSynchronize", kUs, 20);
+    host_.Scope("prepare", [&] { host_.Compute(3 * kMs); });
+    host_.Kernel(10 * kMs);
+    host_.Block("cudaDeviceSynchronize", 0, 10);
+  });
+  EXPECT_THAT(Found(), ElementsAre(Row("host_gap", "step/prepare", 9, 27 * kMs)));
+}
+
+TEST_F(Stalls, HiddenWaitsAreNamedForWhatTheyAre) {
+  host_.Steps(10, [&] {
+    host_.Kernel(5 * kMs);
+    host_.Download(pb::MEMORY_PAGEABLE, kUs, 1);
+    host_.Compute(3 * kMs);
+    host_.Kernel(5 * kMs);
+    host_.Download(pb::MEMORY_PINNED, kUs, 2);
+    host_.Compute(2 * kMs);
+    host_.Kernel(5 * kMs);
+    host_.Block("cudaFree", kMs, 3);
+    host_.Kernel(kMs);
+  });
+  EXPECT_THAT(Found(), ElementsAre(Row("pageable_copy", "step", 10, 10 * (3 * kMs + kCallNs), 1),
+                                   Row("sync_stall", "step", 10, 10 * (2 * kMs + kCallNs), 2),
+                                   Row("alloc_in_loop", "step", 10, 10 * (kMs + kCallNs), 3)));
+  EXPECT_EQ(IdleNs(IdleCause::kAllocation), 10 * kMs);
+}
+
+TEST_F(Stalls, ASlowFirstStepAndACallThatIsSlowOnceAreWarmUp) {
+  int step = 0;
+  host_.Steps(20, [&] {
+    host_.Kernel(kMs);
+    host_.Block();
+    if (step == 0) host_.Compute(500 * kMs);
+    host_.Call("cudaFree", step++ == 12 ? 100 * kMs : kUs);
+    host_.Kernel(kMs);
+  });
+  EXPECT_THAT(Found(), IsEmpty());
+  EXPECT_EQ(devices_[0].steady_idle_ns[static_cast<size_t>(IdleCause::kHostCode)], 0);
+}
+
+TEST_F(Stalls, ManyShortGapsAreOneFindingAtTheScopeThatTheyShare) {
+  host_.Steps(5, [&] {
+    host_.Scope("layers", [&] {
+      for (const char* name : {"attention", "mlp"}) {
+        host_.Scope(name, [&] {
+          for (int i = 0; i < 10; ++i) {
+            host_.Compute(45 * kUs);
+            host_.Kernel(8 * kUs);
+          }
+        });
+      }
+    });
+  });
+  EXPECT_THAT(Found(), ElementsAre(Row("launch_bound", "step/layers", 99, 99 * (40 * kUs))));
+  EXPECT_EQ(IdleNs(IdleCause::kLaunchLatency), 99 * HostTimeline::kLatencyNs);
+  EXPECT_EQ(IdleNs(IdleCause::kLaunching), 99 * kCallNs);
+}
+
+TEST_F(Stalls, TimeWithNoScopeOpenIsWaitingForWork) {
+  for (int request = 0; request < 10; ++request) {
+    host_.Scope("request", [&] {
+      host_.Kernel(5 * kMs);
+      host_.Block();
+    });
+    host_.Compute(50 * kMs);
+  }
+  EXPECT_THAT(Found(), IsEmpty());
+  EXPECT_EQ(IdleNs(IdleCause::kWaitingForWork), 450 * kMs);
+}
+
+TEST_F(Stalls, WithNoScopesCallsAreGroupedByTheirSite) {
+  for (int i = 0; i < 10; ++i) {
+    for (const uint32_t line : {1, 2}) {
+      host_.Kernel(5 * kMs);
+      host_.Block("cudaStreamSynchronize", 0, line);
+      host_.Compute(line * kMs);
+    }
+  }
+  host_.Kernel(kMs);
+  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "", 10, 10 * (2 * kMs + kCallNs), 2),
+                                   Row("sync_stall", "", 10, 10 * (kMs + kCallNs), 1)));
+}
+
+TEST_F(Stalls, ACallWhoseStackWasNotTakenJoinsItsSite) {
+  uint32_t step = 0;
+  host_.Steps(10, [&] {
+    host_.Kernel(5 * kMs);
+    host_.Block("cudaStreamSynchronize", 0, step++ == 4 ? 7 : 0);
+    host_.Compute(kMs);
+    host_.Kernel(kMs);
+  });
+  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 10, 10 * (kMs + kCallNs), 7)));
+}
+
+TEST_F(Stalls, DevicesThatIdleSideBySideDoNotAddUp) {
+  HostTimeline second(builder_, 2, 1);
+  for (HostTimeline* host : {&host_, &second}) {
+    host->Steps(10, [&] {
+      host->Kernel(5 * kMs);
+      host->Block();
+      host->Compute(kMs);
+      host->Kernel(kMs);
+    });
+  }
+  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 20, 10 * (kMs + kCallNs))));
+}
+
+TEST_F(Stalls, AGapWithLostRecordsOrNoLaunchIsUnknown) {
+  host_.Steps(10, [&] {
+    host_.Kernel(kMs);
+    host_.Compute(9 * kMs);
+    builder_.records.losses.push_back(
+        {{host_.now_ns - kMs, 1}, 1, builder_.records.strings.Intern("invalid_timestamps")});
+  });
+  builder_.Kernel(0, host_.now_ns + kMs, host_.now_ns + 2 * kMs);
+  EXPECT_THAT(Found(), IsEmpty());
+  EXPECT_EQ(IdleNs(IdleCause::kUnknown), devices_[0].span_ns - devices_[0].busy_ns);
+}
+
+TEST_F(Stalls, AWholeCaptureIsGraphBuilding) {
+  host_.Steps(2, [&] {
+    host_.Kernel(kUs);
+    host_.Compute(kMs);
+    host_.Call("cudaStreamBeginCapture", kUs);
+    host_.Call("cudaLaunchKernel", kUs);
+    host_.Compute(kMs);
+    host_.Call("cudaStreamEndCapture", kUs);
+    host_.Call("cudaGraphInstantiate", kMs);
+    host_.Kernel(kUs);
+  });
+  Found();
+  EXPECT_EQ(IdleNs(IdleCause::kGraphBuilding), 2 * (2 * kMs + 3 * kUs));
+}
+
+TEST_F(Stalls, AStreamThatWaitsForAnotherDeviceIsNotLate) {
+  HostTimeline second(builder_, 2, 1);
+  second.Kernel(10 * kMs);
+  host_.Kernel(kMs);
+  builder_.records.syncs.push_back(
+      {{}, host_.Call("cudaStreamWaitEvent", kUs), 0, 0, 1, pb::SYNC_STREAM_WAIT_EVENT});
+  host_.gpu_free_ns = second.gpu_free_ns + 3 * kUs;
+  host_.Kernel(kMs);
+  EXPECT_THAT(Found(), IsEmpty());
+  EXPECT_EQ(IdleNs(IdleCause::kOtherStream), 9 * kMs);
+  EXPECT_EQ(IdleNs(IdleCause::kLaunchLatency), 3 * kUs);
+}
+
+TEST(IdleCauses, AddUpToTheIdleTimeOfAnyTrace) {
+  int64_t most_idle_ns = 0;
+  for (uint32_t seed = 0; seed < 300; ++seed) {
+    model::MemoryLedger ledger;
+    const model::Trace trace = model::BuildTrace({}, RandomChunk(seed, 30).records, {}, ledger);
+    for (const analysis::DeviceUse& device : analysis::MeasureDevices(analysis::Subject(trace))) {
+      const int64_t idle_ns = device.span_ns - device.busy_ns;
+      ASSERT_EQ(std::accumulate(device.idle_ns.begin(), device.idle_ns.end(), int64_t{0}), idle_ns)
+          << seed;
+      most_idle_ns = std::max(most_idle_ns, idle_ns);
+    }
+  }
+  EXPECT_GT(most_idle_ns, 0);
+}
+
+}  // namespace
+}  // namespace gpuscope::testing
