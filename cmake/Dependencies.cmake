@@ -36,6 +36,13 @@ add_library(gpuscope_zstd INTERFACE)
 target_include_directories(gpuscope_zstd SYSTEM INTERFACE ${GPUSCOPE_ZSTD_INCLUDE_DIR})
 target_link_libraries(gpuscope_zstd INTERFACE ${GPUSCOPE_ZSTD_LIBRARY})
 
+find_path(GPUSCOPE_UNWIND_INCLUDE_DIR libunwind-common.h REQUIRED NO_CACHE)
+find_library(GPUSCOPE_UNWIND_LIBRARY unwind REQUIRED NO_CACHE)
+add_library(gpuscope_unwind INTERFACE)
+target_include_directories(gpuscope_unwind SYSTEM INTERFACE ${GPUSCOPE_UNWIND_INCLUDE_DIR})
+# A shared libunwind also has the functions that exceptions use; the compiler's must come first.
+target_link_libraries(gpuscope_unwind INTERFACE gcc_s ${GPUSCOPE_UNWIND_LIBRARY})
+
 # Headers only: the library loads CUPTI and the driver at run time.
 find_package(CUDAToolkit 12.2 REQUIRED)
 find_path(GPUSCOPE_CUPTI_INCLUDE_DIR cupti.h REQUIRED NO_DEFAULT_PATH

@@ -9,7 +9,7 @@ gpuscope_layer(format USES base
   LINKS gpuscope_proto gpuscope_zstd)
 
 gpuscope_layer(sources USES buffer format
-  LINKS gpuscope_cuda_headers ${CMAKE_DL_LIBS})
+  LINKS gpuscope_cuda_headers gpuscope_unwind ${CMAKE_DL_LIBS})
 
 gpuscope_layer(model USES format)
 

@@ -51,6 +51,7 @@ configure() {
     nlohmann-json3-dev zlib1g-dev zstd libsimdjson-dev libsqlite3-dev libdw-dev
   local libraries toolkit
   libraries=$(need_private_libraries)
+  libraries+=";$(need_private_libunwind)"
   toolkit=$(need_toolkit)
   quietly cmake --preset "$1" -DCMAKE_PREFIX_PATH="$libraries" -DCUDAToolkit_ROOT="$toolkit" \
     -DCMAKE_CUDA_COMPILER="$toolkit/bin/nvcc" -DGPUSCOPE_BUILD_TESTS=ON \

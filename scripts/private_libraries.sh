@@ -1,9 +1,10 @@
 # shellcheck shell=bash
-# Builds position-independent static Abseil, Protocol Buffers and zstd from the distribution's
-# sources. Its own archives are not position-independent, and its shared libprotobuf crashes
-# inside a host that carries another version.
+# Builds position-independent static Abseil, Protocol Buffers, zstd and libunwind from the
+# distribution's sources. Its own archives are not position-independent, and its shared libprotobuf
+# crashes inside a host that carries another version.
 
-# Unpacks the sources into the current folder, leaving the system's apt settings alone.
+# Unpacks the sources of the named packages into the current folder, leaving the system's apt
+# settings alone.
 fetch_sources() {
   mkdir -p apt/lists/partial
   # shellcheck disable=SC2016 # apt expands these fields
@@ -15,7 +16,7 @@ fetch_sources() {
   apt-get "${options[@]}" update >/dev/null 2>&1 || true
   local package release
   release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-  for package in abseil protobuf libzstd; do
+  for package; do
     apt-get "${options[@]}" source "$package" >/dev/null 2>&1 && continue
     say "this mirror lacks the newest source of $package; taking that of plain $release"
     quietly apt-get "${options[@]}" source "$package/$release"
@@ -37,7 +38,7 @@ build_private_libraries() (
   say "building Abseil, Protocol Buffers and zstd (once; a few minutes)"
   mkdir "$1/work"
   cd "$1/work" || exit
-  fetch_sources
+  fetch_sources abseil protobuf libzstd
   local protobuf
   protobuf=$(echo protobuf-*/)
   [[ -e $protobuf/CMakeLists.txt ]] || protobuf+=cmake
@@ -54,4 +55,28 @@ need_private_libraries() {
   need_debs dpkg-dev protobuf-compiler
   cached_folder libraries "$(protoc --version; c++ --version; declare -f install_library)" \
     build_private_libraries
+}
+
+build_private_libunwind() (
+  say "building libunwind (once)"
+  mkdir "$1/work"
+  cd "$1/work" || exit
+  fetch_sources libunwind
+  cd libunwind-*/ || exit
+  # The library blocks signals once for a whole stack, and checks addresses without a pipe.
+  quietly ./configure --prefix="$1" --libdir="$1/lib" --with-pic --disable-shared \
+    --disable-{block-signals,cxx-exceptions,weak-backtrace,debug-frame,dependency-tracking} \
+    --disable-{coredump,ptrace,setjmp,minidebuginfo,zlibdebuginfo,tests,documentation} \
+    CFLAGS="-O2 -fcommon -ffunction-sections -fdata-sections"
+  quietly make -C src -j "$(nproc)" libunwind.la
+  quietly make install-data-am
+  mkdir -p "$1/lib"
+  objcopy --redefine-sym pipe2=RefuseUnwinderPipe src/.libs/libunwind.a "$1/lib/libunwind.a"
+  rm -rf "$1/work"
+)
+
+need_private_libunwind() {
+  need_debs dpkg-dev make
+  cached_folder libunwind "$(cc --version; declare -f build_private_libunwind)" \
+    build_private_libunwind
 }

@@ -29,6 +29,14 @@ bool WaitPatiently(Condition done) {
   return false;
 }
 
+bool TryEnter() {
+  if (forks_under_way != 0) return false;
+  ++guarded_threads;
+  if (forks_under_way == 0) return true;
+  --guarded_threads;
+  return false;
+}
+
 int OwnShare() { return depth > 0 ? 1 : 0; }
 
 }  // namespace
@@ -48,18 +56,19 @@ void InstallForkGuards() {
 
 ForkGuard::ForkGuard() {
   if (depth++ > 0) return;
-  const bool entered = WaitPatiently([] {
-    if (forks_under_way != 0) return false;
-    ++guarded_threads;
-    if (forks_under_way == 0) return true;
-    --guarded_threads;
-    return false;
-  });
-  if (!entered) ++guarded_threads;
+  if (!WaitPatiently(TryEnter)) ++guarded_threads;
 }
 
 ForkGuard::~ForkGuard() {
   if (--depth == 0) --guarded_threads;
+}
+
+TryForkGuard::TryForkGuard() : held_(depth > 0 || TryEnter()) {
+  if (held_) ++depth;
+}
+
+TryForkGuard::~TryForkGuard() {
+  if (held_ && --depth == 0) --guarded_threads;
 }
 
 }  // namespace gpuscope::base

@@ -17,4 +17,19 @@ class ForkGuard {
   ~ForkGuard();
 };
 
+// The same for a thread of the host's, which must not wait: it may hold a lock that the fork needs.
+class TryForkGuard {
+ public:
+  TryForkGuard();
+  TryForkGuard(const TryForkGuard&) = delete;
+  TryForkGuard& operator=(const TryForkGuard&) = delete;
+  ~TryForkGuard();
+
+  // False if a fork is under way.
+  bool held() const { return held_; }
+
+ private:
+  const bool held_;
+};
+
 }  // namespace gpuscope::base

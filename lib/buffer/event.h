@@ -23,7 +23,7 @@ enum class EventKind : uint8_t {
   kMark,
   kCounter,             // -, the bits of a double
   kThreadName,          // thread
-  kTrackAlloc,          // address, bytes
+  kTrackAlloc,          // address, bytes, stack
   kTrackFree,           // address
   kVmmCreate,           // handle, bytes, device
   kVmmCreateOnHost,     // handle, bytes
@@ -34,6 +34,7 @@ enum class EventKind : uint8_t {
   kGraphNodeCreated,    // node
   kGraphNodeCloned,     // node, the original node
   kGraphNodeDestroyed,  // node
+  kCallStack,           // -, -, stack
 };
 
 // Layout: this header, the name, the file, then each argument's header, key and text.

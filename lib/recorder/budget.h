@@ -12,6 +12,7 @@ struct Budget {
       : thread_block_bytes(total_bytes / 4),
         cupti_buffer_bytes(total_bytes / 4),
         name_bytes(std::min(total_bytes / 64, size_t{64} << 20)),
+        stack_bytes(std::min(total_bytes / 64, size_t{64} << 20)),
         graph_node_bytes(total_bytes / 32),
         open_scope_bytes(std::clamp(total_bytes / 64, size_t{600} << 10, size_t{8} << 20)),
         batch_bytes(std::min(total_bytes / 64, size_t{2} << 20)),
@@ -21,6 +22,7 @@ struct Budget {
   size_t thread_block_bytes;
   size_t cupti_buffer_bytes;
   size_t name_bytes;
+  size_t stack_bytes;
   size_t graph_node_bytes;
   size_t open_scope_bytes;  // holds at least the largest event
   size_t batch_bytes;       // rows that wait for the next chunk; encoding takes four times this

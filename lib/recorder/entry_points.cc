@@ -32,6 +32,7 @@ void RecordValue(EventKind kind, gpuscope_text name, const void* address, uint64
   Event event = MakeEvent(kind, name);
   event.id = reinterpret_cast<uintptr_t>(address);
   event.value = value;
+  if (kind == EventKind::kTrackAlloc) return sources::RecordEventWithStack(event);
   sources::RecordEvent(event);
 }
 

@@ -20,18 +20,20 @@ base::ClockReading ReadClocks(const sources::CuptiSession& cupti) {
 }  // namespace
 
 Flusher::Flusher(const base::Settings& settings, buffer::BlockPool& pool,
-                 const buffer::NameRegistry& names, sources::CuptiSession& cupti,
-                 Schedule& schedule)
+                 const buffer::NameRegistry& names, const sources::StackTaker& stacks,
+                 sources::CuptiSession& cupti, Schedule& schedule)
     : pool_(pool),
       cupti_(cupti),
       schedule_(schedule),
+      sampler_(schedule),
       process_(DescribeProcess(settings)),
       output_(settings, process_),
       captures_(output_),
       reader_(pool.slots),
       batch_(ReadClocks(cupti)),
       graph_scopes_(output_.budget.graph_node_bytes, pool.losses),
-      host_decoder_(names, output_.budget.open_scope_bytes, graph_scopes_, pool.losses, batch_),
+      host_decoder_(names, stacks.registry(), output_.budget.open_scope_bytes, graph_scopes_,
+                    pool.losses, batch_),
       activity_decoder_(cupti.library(), cupti.calls(), graph_scopes_, inventory_, batch_),
       until_ticks_(batch_.clock.latest().ticks),
       settled_ticks_(until_ticks_),
@@ -65,6 +67,7 @@ void Flusher::RunPass(bool asked, bool last) {
   const std::vector<sources::ReturnedBuffer> buffers = cupti_.buffers().TakeReturned();
   const uint64_t snapshot_ticks = base::Ticks();
   reader_.Snapshot();
+  const std::vector<MemorySampler::Sample> samples = sampler_.TakeSamples();
   for (const Schedule::Edge& edge : schedule_.TakeEdges()) edges_.push_back(edge);
   batch_.clock.Add(ReadClocks(cupti_));
 
@@ -72,6 +75,9 @@ void Flusher::RunPass(bool asked, bool last) {
   host_decoder_.FinishPass();
   graph_scopes_.ApplyBefore(snapshot_ticks);
   DecodeActivity(buffers);
+  AddSamples(samples);
+  // The callback tells sooner, and the records also tell of contexts older than the attachment.
+  sampler_.Watch(cupti_.devices_with_context() | inventory_.devices_with_context());
   CollectLosses();
 
   until_ticks_ = last ? batch_.clock.latest().ticks : pass_ticks;
@@ -95,6 +101,13 @@ void Flusher::DecodeActivity(const std::vector<sources::ReturnedBuffer>& buffers
     }
     cupti_.buffers().Recycle(buffer.data);
     WriteIfFull();
+  }
+}
+
+void Flusher::AddSamples(const std::vector<MemorySampler::Sample>& samples) {
+  for (const auto& [ticks, device, used] : samples) {
+    batch_.records.memory_samples.push_back({batch_.clock.FromTicks(ticks), used.bytes, device,
+                                             static_cast<uint8_t>(used.device_wide)});
   }
 }
 

@@ -11,11 +11,13 @@
 #include "buffer/thread_writer.h"
 #include "recorder/captures.h"
 #include "recorder/mailbox.h"
+#include "recorder/memory_sampler.h"
 #include "recorder/output.h"
 #include "recorder/schedule.h"
 #include "sources/activity_decoder.h"
 #include "sources/cupti_session.h"
 #include "sources/host_decoder.h"
+#include "sources/stack_taker.h"
 
 namespace gpuscope::recorder {
 
@@ -23,7 +25,8 @@ namespace gpuscope::recorder {
 class Flusher {
  public:
   Flusher(const base::Settings& settings, buffer::BlockPool& pool,
-          const buffer::NameRegistry& names, sources::CuptiSession& cupti, Schedule& schedule);
+          const buffer::NameRegistry& names, const sources::StackTaker& stacks,
+          sources::CuptiSession& cupti, Schedule& schedule);
 
   // The thread's body. Returns after Finish.
   void Run();
@@ -31,6 +34,7 @@ class Flusher {
   // For other threads. Each returns false if its wait ran out.
   bool WriteNow(int64_t patience_ns) { return mailbox_.AskAndWait(patience_ns); }
   bool Finish(int64_t patience_ns);
+  void FinishSampling() { sampler_.Finish(); }
   // While limited, JSON is given up once the time has run out.
   void UnlimitJson() { output_.json_deadline_ns = INT64_MAX; }
   void LimitJson(int64_t patience_ns) {
@@ -42,6 +46,7 @@ class Flusher {
   void FollowSchedule();
   Progress CurrentProgress();
   void DecodeActivity(const std::vector<sources::ReturnedBuffer>& buffers);
+  void AddSamples(const std::vector<MemorySampler::Sample>& samples);
   void CollectLosses();
   void WriteIfFull();
   void WriteBatch();
@@ -49,6 +54,7 @@ class Flusher {
   buffer::BlockPool& pool_;
   sources::CuptiSession& cupti_;
   Schedule& schedule_;
+  MemorySampler sampler_;
   Mailbox mailbox_;
   std::atomic<bool> finishing_{false};
   std::atomic<bool> finished_{false};

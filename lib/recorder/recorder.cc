@@ -20,9 +20,11 @@ Recorder::Recorder(const base::Settings& settings, buffer::NameRegistry& names, 
       names_(names),
       at_exit_(at_exit),
       pool_(Budget(settings.memory_bytes).thread_block_bytes),
+      stacks_(Budget(settings.memory_bytes).stack_bytes,
+              [this] { return schedule_.AnyUnfinished(); }),
       cupti_(settings, Budget(settings.memory_bytes).cupti_buffer_bytes, pool_.losses, MakeHooks(),
              [this] { return schedule_.AnyUnfinished(); }),
-      flusher_(settings, pool_, names, cupti_, schedule_),
+      flusher_(settings, pool_, names, stacks_, cupti_, schedule_),
       controller_(settings, cupti_, schedule_,
                   {[this] { StartCapture(); }, [this] { Attach(Occasion::kAfterCuda); },
                    // As the C library would have, when the host's last thread ended.
@@ -52,7 +54,7 @@ absl::Status Recorder::StartThreads() {
   absl::Status status = base::StartThread("gpuscope-cupti", [this] { controller_.Run(); });
   if (status.ok()) status = base::StartThread("gpuscope-flush", [this] { flusher_.Run(); });
   if (status.ok()) {
-    sources::ConnectThreads(pool_, names_);
+    sources::ConnectThreads(pool_, names_, stacks_);
   } else {
     controller_.FinishGpu(0);
   }
@@ -93,6 +95,7 @@ bool Recorder::Flush() {
 void Recorder::FinishGpu() {
   if (gpu_finished_.exchange(true)) return;
   const uint64_t exit_ticks = base::Ticks();
+  flusher_.FinishSampling();
   controller_.FinishGpu(3 * kSecondNs);
   // Reading the buffers takes CUPTI calls, which are not safe once exit has gone further.
   flusher_.LimitJson(2 * kSecondNs);

@@ -1,4 +1,4 @@
-// One process's recording: its buffers, its CUPTI session and its two threads.
+// One process's recording: its buffers, its CUPTI session and its threads.
 #pragma once
 
 #include <atomic>
@@ -11,6 +11,7 @@
 #include "recorder/flusher.h"
 #include "recorder/schedule.h"
 #include "sources/cupti_session.h"
+#include "sources/stack_taker.h"
 
 namespace gpuscope::recorder {
 
@@ -41,6 +42,7 @@ class Recorder {
   void (*const at_exit_)();
   buffer::BlockPool pool_;
   Schedule schedule_;
+  sources::StackTaker stacks_;
   sources::CuptiSession cupti_;
   Flusher flusher_;
   Controller controller_;

@@ -1,6 +1,9 @@
 #include "sources/cupti_callbacks.h"
 
+#include <utility>
+
 #include "base/host_guards.h"
+#include "sources/stack_taker.h"
 #include "sources/thread_records.h"
 
 namespace gpuscope::sources {
@@ -57,6 +60,14 @@ void OnProfilerStop(const CuptiHooks& hooks, const CUpti_CallbackData& /*call*/)
   hooks.profiler_stop();
 }
 
+// On entry, where the time that it takes hides behind the wait that follows.
+void TakeStack(base::CallRole role, uint32_t correlation) {
+  // The driver calls inside a runtime call have its id.
+  static __thread uint32_t last_correlation __attribute__((tls_model("initial-exec"))) = 0;
+  if (std::exchange(last_correlation, correlation) != correlation)
+    RecordCallStack(role, correlation);
+}
+
 // Each is handled as it returns, and only if it succeeded.
 constexpr std::pair<absl::string_view, void (*)(const CuptiHooks&, const CUpti_CallbackData&)>
     kWatchedCalls[] = {
@@ -73,11 +84,12 @@ CUptiResult CuptiCallbacks::Subscribe() { return cupti_.subscribe(&subscriber_, 
 
 void CuptiCallbacks::Enable(const CallTable& calls) {
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
-    handlers_[domain].resize(calls[domain].size());
+    watches_[domain].resize(calls[domain].size());
     for (uint32_t id = 0; id < calls[domain].size(); ++id) {
+      watches_[domain][id].role = base::RoleOfCall(calls[domain][id].name);
       for (const auto& [name, handler] : kWatchedCalls) {
         if (calls[domain][id].name != name) continue;
-        handlers_[domain][id] = handler;
+        watches_[domain][id].on_success = handler;
         cupti_.enable_callback(1, subscriber_, CallbackDomain(domain), id);
       }
     }
@@ -92,10 +104,20 @@ void CuptiCallbacks::Enable(const CallTable& calls) {
   }
 }
 
+void CuptiCallbacks::SwitchStacks(bool on, const std::atomic<bool>& usable) const {
+  for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
+    for (uint32_t id = 0; id < watches_[domain].size() && usable; ++id) {
+      const Watch& watch = watches_[domain][id];
+      if (!WantsStack(watch.role) || watch.on_success != nullptr) continue;
+      cupti_.enable_callback(on ? 1 : 0, subscriber_, CallbackDomain(domain), id);
+    }
+  }
+}
+
 void CuptiCallbacks::Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                               const void* data) {
   if (data == nullptr) return;
-  const auto& callbacks = *static_cast<const CuptiCallbacks*>(self);
+  auto& callbacks = *static_cast<CuptiCallbacks*>(self);
   base::Shielded([&] {
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
       callbacks.OnCall(domain == CUPTI_CB_DOMAIN_RUNTIME_API ? pb::CALL_RUNTIME : pb::CALL_DRIVER,
@@ -111,16 +133,28 @@ void CuptiCallbacks::Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_Cal
 
 void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
                             const CUpti_CallbackData& call) const {
-  if (id >= handlers_[domain].size() || handlers_[domain][id] == nullptr) return;
+  if (id >= watches_[domain].size()) return;
+  const Watch& watch = watches_[domain][id];
+  if (call.callbackSite == CUPTI_API_ENTER) {
+    if (WantsStack(watch.role)) TakeStack(watch.role, call.correlationId);
+    return;
+  }
   // CUresult and cudaError_t are both ints, with 0 for success.
-  if (call.callbackSite == CUPTI_API_EXIT && call.functionReturnValue != nullptr &&
+  if (watch.on_success != nullptr && call.functionReturnValue != nullptr &&
       *static_cast<const int*>(call.functionReturnValue) == 0) {
-    handlers_[domain][id](hooks_, call);
+    watch.on_success(hooks_, call);
   }
 }
 
-void CuptiCallbacks::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) const {
-  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) return hooks_.context_created();
+void CuptiCallbacks::OnContextCreated(CUcontext context) {
+  if (uint32_t ordinal = 0; cupti_.get_device_id(context, &ordinal) == CUPTI_SUCCESS) {
+    devices_with_context_ |= OnlyDevice(ordinal);
+  }
+  hooks_.context_created();
+}
+
+void CuptiCallbacks::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) return OnContextCreated(resource.context);
   const auto* const graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
   // A node is created inside the call that is being captured, so the flusher finds the scopes of
   // that call open when it reaches this record.

@@ -1,13 +1,16 @@
-// The few things that activity records do not show: graph nodes, VMM, cudaProfilerStart and
+// The few things that activity records do not show: stacks, graph nodes, VMM, cudaProfilerStart and
 // CUPTI's own failure. There is no callback on the path of a plain launch.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <string>
 #include <vector>
 
+#include "base/call_roles.h"
 #include "sources/call_table.h"
 #include "sources/cupti_library.h"
+#include "sources/device_set.h"
 
 namespace gpuscope::sources {
 
@@ -28,19 +31,30 @@ class CuptiCallbacks {
   // Becomes the process's one subscriber. This object must then never be destroyed.
   CUptiResult Subscribe();
   void Enable(const CallTable& calls);
+  // Switches the callbacks that serve only to take stacks, for as long as `usable` holds.
+  void SwitchStacks(bool on, const std::atomic<bool>& usable) const;
+
+  // Those on which a context was seen to be created.
+  DeviceSet devices_with_context() const { return devices_with_context_; }
 
  private:
   using Handler = void (*)(const CuptiHooks&, const CUpti_CallbackData&);
+  struct Watch {
+    Handler on_success = nullptr;
+    base::CallRole role = base::CallRole::kOther;
+  };
 
   static void CUPTIAPI Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                 const void* data);
   void OnCall(pb::CallDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call) const;
-  void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) const;
+  void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
+  void OnContextCreated(CUcontext context);
 
   const CuptiLibrary& cupti_;
   const CuptiHooks hooks_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
-  std::array<std::vector<Handler>, 2> handlers_;  // indexed like a CallTable
+  std::array<std::vector<Watch>, 2> watches_;  // indexed like a CallTable
+  std::atomic<DeviceSet> devices_with_context_{0};
 };
 
 }  // namespace gpuscope::sources

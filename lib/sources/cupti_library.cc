@@ -76,6 +76,7 @@ absl::Status Bind(void* handle, CuptiLibrary& cupti) {
   require(cupti.get_timestamp, "cuptiGetTimestamp");
   require(cupti.get_callback_name, "cuptiGetCallbackName");
   require(cupti.get_graph_node_id, "cuptiGetGraphNodeId");
+  require(cupti.get_device_id, "cuptiGetDeviceId");
   require(cupti.subscribe, "cuptiSubscribe");
   require(cupti.enable_callback, "cuptiEnableCallback");
   require(cupti.set_thread_id_type, "cuptiSetThreadIdType");

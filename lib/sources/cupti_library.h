@@ -39,6 +39,7 @@ struct CuptiLibrary {
   decltype(&cuptiGetTimestamp) get_timestamp = nullptr;
   decltype(&cuptiGetCallbackName) get_callback_name = nullptr;
   decltype(&cuptiGetGraphNodeId) get_graph_node_id = nullptr;
+  decltype(&cuptiGetDeviceId) get_device_id = nullptr;
   decltype(&cuptiSubscribe) subscribe = nullptr;
   decltype(&cuptiEnableCallback) enable_callback = nullptr;
   decltype(&cuptiSetThreadIdType) set_thread_id_type = nullptr;

@@ -186,6 +186,7 @@ void CuptiSession::FollowWanted() {
 }
 
 absl::Status CuptiSession::SwitchTracing(bool on) {
+  callbacks_.SwitchStacks(on, usable_);
   absl::Status status;
   for (const CUpti_ActivityKind kind : WorkKinds(cupti_.version)) {
     if (!usable_) return status;

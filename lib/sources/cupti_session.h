@@ -71,6 +71,7 @@ class CuptiSession {
   bool usable() const { return usable_; }
   // There is a driver, but CUPTI could not be attached or has shut itself down.
   bool failed() const { return failed_; }
+  DeviceSet devices_with_context() const { return callbacks_.devices_with_context(); }
   ActivityBuffers& buffers() { return buffers_; }
   // These two are set before a buffer can be returned.
   const CuptiLibrary& library() const { return cupti_; }

@@ -14,6 +14,7 @@ constexpr size_t kMaxStreams = 8192;
 
 void GpuInventory::AddContext(const pb::Context& context) {
   contexts_[context.id()] = context;
+  devices_with_context_ |= OnlyDevice(context.device());
   if (contexts_.size() > kMaxContexts) contexts_.erase(contexts_.begin());
 }
 

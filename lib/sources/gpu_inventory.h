@@ -7,6 +7,7 @@
 
 #include "absl/container/btree_map.h"
 #include "format/records.h"
+#include "sources/device_set.h"
 
 namespace gpuscope::sources {
 
@@ -19,7 +20,10 @@ class GpuInventory {
   // Adds the devices and contexts to `state`, and to `records` the streams that they use.
   void Restate(pb::State& state, format::Records& records);
 
+  DeviceSet devices_with_context() const { return devices_with_context_; }
+
  private:
+  DeviceSet devices_with_context_ = 0;
   absl::btree_map<uint32_t, pb::Device> devices_;
   absl::btree_map<uint32_t, pb::Context> contexts_;
   absl::btree_map<std::pair<uint32_t, uint32_t>, format::Stream> streams_;  // by stream, context

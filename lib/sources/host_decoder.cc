@@ -6,13 +6,15 @@ namespace gpuscope::sources {
 
 using buffer::EventKind;
 
-HostDecoder::HostDecoder(const buffer::NameRegistry& names, size_t open_scope_bytes,
-                         GraphScopes& graph_scopes, base::LossCounters& losses, Batch& batch)
+HostDecoder::HostDecoder(const buffer::NameRegistry& names, const buffer::NameRegistry& stacks,
+                         size_t open_scope_bytes, GraphScopes& graph_scopes,
+                         base::LossCounters& losses, Batch& batch)
     : names_(names),
       graph_scopes_(graph_scopes),
       losses_(losses),
       batch_(batch),
       rows_(names, batch.records),
+      stacks_(stacks, batch.records),
       open_(open_scope_bytes, rows_, losses) {}
 
 void HostDecoder::OnThread(uint32_t thread) {
@@ -85,6 +87,10 @@ void HostDecoder::OnEvent(const buffer::EventView& event) {
     case EventKind::kGraphNodeCloned:
     case EventKind::kGraphNodeDestroyed:
       return graph_scopes_.Note(event, {});
+    case EventKind::kCallStack:
+      return batch_.records.call_stacks.push_back({batch_.clock.FromTicks(event.ticks),
+                                                   batch_.correlations.Widen(event.correlation),
+                                                   stacks_.StackOf(event)});
   }
 }
 
@@ -99,6 +105,8 @@ void HostDecoder::AddMemoryEvent(const buffer::EventView& event, pb::MemoryKind 
   if (kind == pb::MEMORY_TRACKED) {
     row.address = event.id;
     row.allocator = batch_.records.strings.Intern(event.name);
+    row.thread = thread_;
+    row.stack = stacks_.StackOf(event);
     return;
   }
   row.handle = event.id;
@@ -120,6 +128,7 @@ format::Records HostDecoder::FinishBatch(int64_t until_ns) {
   open_.Restate(open_rows, until_ns);
   thread_names_.Restate(batch_.records, open_scopes);
   rows_.RecordsWereCleared();
+  stacks_.RecordsWereCleared();
   return open_scopes;
 }
 

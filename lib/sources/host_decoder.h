@@ -9,14 +9,16 @@
 #include "sources/graph_scopes.h"
 #include "sources/open_scopes.h"
 #include "sources/scope_rows.h"
+#include "sources/stack_rows.h"
 #include "sources/thread_names.h"
 
 namespace gpuscope::sources {
 
 class HostDecoder final : public buffer::RecordVisitor {
  public:
-  HostDecoder(const buffer::NameRegistry& names, size_t open_scope_bytes, GraphScopes& graph_scopes,
-              base::LossCounters& losses, Batch& batch);
+  HostDecoder(const buffer::NameRegistry& names, const buffer::NameRegistry& stacks,
+              size_t open_scope_bytes, GraphScopes& graph_scopes, base::LossCounters& losses,
+              Batch& batch);
 
   void OnThread(uint32_t thread) override;
   void OnBegin(uint32_t name_id, uint64_t ticks) override;
@@ -41,6 +43,7 @@ class HostDecoder final : public buffer::RecordVisitor {
   base::LossCounters& losses_;
   Batch& batch_;
   ScopeRows rows_;
+  StackRows stacks_;
   OpenScopes open_;
   ThreadNames thread_names_;
   uint32_t thread_ = 0;

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/host_guards.h"
+#include "sources/stack_taker.h"
 
 namespace {
 gpuscope_cursor always_full = {nullptr, nullptr};
@@ -18,6 +19,7 @@ namespace {
 
 std::atomic<buffer::BlockPool*> shared_pool{nullptr};
 std::atomic<buffer::NameRegistry*> shared_names{nullptr};
+std::atomic<StackTaker*> shared_stacks{nullptr};  // set whenever the pool is
 std::atomic<uint64_t> last_range_id{0};
 void (*reconnect_after_fork)() = nullptr;
 bool inline_scopes_allowed = true;
@@ -34,14 +36,17 @@ void RetireThread(void* /*unused*/) {
   writer.Retire();
 }
 
+buffer::BlockPool* ConnectedPool() {
+  buffer::BlockPool* const pool = shared_pool.load(std::memory_order_acquire);
+  if (pool != nullptr || reconnect_after_fork == nullptr) return pool;
+  base::Shielded(reconnect_after_fork);
+  return shared_pool.load(std::memory_order_acquire);
+}
+
 // Runs `write(pool)`, then points the inline scope at whichever block the writer now has.
 template <class Write>
 uint64_t WithWriter(Write write) {
-  buffer::BlockPool* pool = shared_pool.load(std::memory_order_acquire);
-  if (pool == nullptr && reconnect_after_fork != nullptr) {
-    base::Shielded(reconnect_after_fork);
-    pool = shared_pool.load(std::memory_order_acquire);
-  }
+  buffer::BlockPool* const pool = ConnectedPool();
   if (pool == nullptr) return 0;
   gpuscope_cursor* const before = writer.cursor();
   const uint64_t ticks = write(*pool);
@@ -57,9 +62,10 @@ uint64_t WithWriter(Write write) {
 
 }  // namespace
 
-void ConnectThreads(buffer::BlockPool& pool, buffer::NameRegistry& names) {
+void ConnectThreads(buffer::BlockPool& pool, buffer::NameRegistry& names, StackTaker& stacks) {
   if (!has_exit_key) has_exit_key = pthread_key_create(&exit_key, RetireThread) == 0;
   shared_names.store(&names, std::memory_order_release);
+  shared_stacks.store(&stacks, std::memory_order_release);
   shared_pool.store(&pool, std::memory_order_release);
 }
 
@@ -87,6 +93,22 @@ void RecordEnd(buffer::Tag tag, uint64_t token) {
     writer.WriteEnd(pool, tag, token);
     return uint64_t{0};
   });
+}
+
+void RecordEventWithStack(buffer::Event& event) {
+  if (ConnectedPool() == nullptr) return;
+  StackTaker::Frames spill;
+  shared_stacks.load(std::memory_order_acquire)->Take(base::CallRole::kOther, event, spill);
+  RecordEvent(event);
+  event.file = {};
+}
+
+void RecordCallStack(base::CallRole role, uint32_t correlation) {
+  if (ConnectedPool() == nullptr) return;
+  buffer::Event event(buffer::EventKind::kCallStack);
+  event.correlation = correlation;
+  StackTaker::Frames spill;
+  if (shared_stacks.load(std::memory_order_acquire)->Take(role, event, spill)) RecordEvent(event);
 }
 
 uint32_t RegisterName(const buffer::NameRegistry::Entry& entry) {

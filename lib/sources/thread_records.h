@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "base/call_roles.h"
 #include "base/loss.h"
 #include "buffer/event.h"
 #include "buffer/name_registry.h"
@@ -10,8 +11,10 @@
 
 namespace gpuscope::sources {
 
-// Makes the functions below record. Both objects must last as long as the process.
-void ConnectThreads(buffer::BlockPool& pool, buffer::NameRegistry& names);
+class StackTaker;
+
+// Makes the functions below record. The objects must last as long as the process.
+void ConnectThreads(buffer::BlockPool& pool, buffer::NameRegistry& names, StackTaker& stacks);
 
 // For a forked child, whose blocks and flusher stayed with the parent. `reconnect`, unless null,
 // is called by the first record, and may call ConnectThreads.
@@ -24,6 +27,11 @@ void ForbidInlineScopes();
 uint64_t RecordBegin(uint32_t name_id);
 uint64_t RecordEvent(buffer::Event& event);
 void RecordEnd(buffer::Tag tag, uint64_t token);
+
+// Records the event with the caller's stack, or without if none is taken.
+void RecordEventWithStack(buffer::Event& event);
+// Records the stack of the CUDA call that the thread is in, if one is taken.
+void RecordCallStack(base::CallRole role, uint32_t correlation);
 
 // 0 if the registry is full or absent.
 uint32_t RegisterName(const buffer::NameRegistry::Entry& entry);

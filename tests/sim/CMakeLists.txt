@@ -38,12 +38,12 @@ target_link_libraries(sim_headers INTERFACE gpuscope_warnings Threads::Threads)
 
 # sim_library(TARGET NAME MAJOR FOLDER EXPORT patterns... [HIDE symbols...] SOURCES files...)
 # Builds FOLDER/libNAME.so.MAJOR. Like NVIDIA's, it has one symbol version: its soname. The
-# driver has none, and a program that asks it for one can fail to load.
+# driver's two have none, and a program that asks them for one can fail to load.
 function(sim_library target name major folder)
   cmake_parse_arguments(PARSE_ARGV 4 arg "" "" "EXPORT;HIDE;SOURCES")
   set(script "${CMAKE_CURRENT_BINARY_DIR}/generated/${target}.map")
   list(APPEND arg_HIDE "*")
-  string(REPLACE libcuda.so.1 "" version "lib${name}.so.${major}")
+  string(REGEX REPLACE "^lib(cuda|nvidia-ml).so.1$" "" version "lib${name}.so.${major}")
   file(CONFIGURE OUTPUT "${script}"
        CONTENT "${version} { global: ${arg_EXPORT}; local: ${arg_HIDE}; };\n")
   add_library(${target} SHARED ${arg_SOURCES})
@@ -71,6 +71,9 @@ target_link_libraries(sim_cudart PUBLIC sim_cuda)
 sim_library(sim_cublas cublas 13 "${sim_dir}" EXPORT cublas* SOURCES cublas/cublas.cc)
 target_link_libraries(sim_cublas PUBLIC sim_cudart)
 
+sim_library(sim_nvml nvidia-ml 1 "${sim_dir}" EXPORT nvml* SOURCES nvml/nvml.cc)
+target_link_libraries(sim_nvml PUBLIC sim_cuda)
+
 add_library(sim_cupti_objects OBJECT cupti/activity_api.cc cupti/buffers.cc cupti/callback_api.cc
             cupti/faults.cc cupti/identity_api.cc cupti/release.cc cupti/tracer.cc)
 set_target_properties(sim_cupti_objects PROPERTIES
@@ -78,7 +81,7 @@ set_target_properties(sim_cupti_objects PROPERTIES
 target_link_libraries(sim_cupti_objects PUBLIC sim_headers)
 
 add_custom_target(gpuscope_sim)
-add_dependencies(gpuscope_sim sim_cublas)
+add_dependencies(gpuscope_sim sim_cublas sim_nvml)
 
 # sim_cupti_release(TARGET RELEASE FOLDER entry points that the release lacks...)
 function(sim_cupti_release target release folder)
@@ -102,7 +105,7 @@ foreach(release 12.1 12.6 12.8 12.9 13.2 13.5)
   set(folder "${sim_dir}/cupti-${release}")
   sim_cupti_release(sim_cupti_${release} ${release} "${folder}" ${sim_lacks_${release}})
   file(MAKE_DIRECTORY "${folder}")
-  foreach(library libcuda.so.1 libcudart.so.13 libcublas.so.13)
+  foreach(library libcuda.so.1 libcudart.so.13 libcublas.so.13 libnvidia-ml.so.1)
     file(CREATE_LINK "../${library}" "${folder}/${library}" SYMBOLIC)
   endforeach()
 endforeach()

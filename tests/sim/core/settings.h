@@ -13,6 +13,7 @@ enum class BufferOrder { kShuffled, kFifo, kReversed };
 enum class ForcedFlush { kZeroTimes, kStartOnly, kBlocks };
 enum class FlushExtra { kNone, kOverheadRecord, kEmptyBuffer };
 enum class VmmRecords { kNone, kAtCreate, kAtMap };
+enum class NvmlState { kWorks, kOtherPids, kNoSizes, kFails, kHangsAtStart, kHangs };
 
 struct Settings {
   int device_count;
@@ -22,6 +23,7 @@ struct Settings {
   uint64_t move_limit_bytes;
   int driver_version;
   bool mig;
+  NvmlState nvml;
 
   std::string cupti_release;  // Empty: the one that the loaded library was built as.
   std::string real_cupti_path;

@@ -1,0 +1,56 @@
+// The thread that samples used device memory through NVML.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "recorder/mailbox.h"
+#include "recorder/schedule.h"
+#include "sources/device_set.h"
+#include "sources/nvml.h"
+
+namespace gpuscope::recorder {
+
+// It has a thread to itself, so an NVML call that hangs costs only the samples.
+class MemorySampler {
+ public:
+  struct Sample {
+    uint64_t ticks;
+    uint32_t device;
+    sources::UsedMemory used;
+  };
+
+  explicit MemorySampler(const Schedule& schedule) : schedule_(schedule) {}
+
+  // These two are for the flusher. The thread starts once a capture has a device to sample.
+  void Watch(sources::DeviceSet devices);
+  std::vector<Sample> TakeSamples();
+
+  // Takes a last sample and ends the thread. It waits half a second at most, counted from the start
+  // of any round that is under way.
+  void Finish();
+
+ private:
+  void Run();
+  void SampleUntilFinished(sources::Nvml& nvml);
+  void SampleAll(sources::Nvml& nvml);
+
+  const Schedule& schedule_;
+  Mailbox mailbox_;
+  std::atomic<sources::DeviceSet> watched_{0};
+  std::atomic<bool> started_{false};
+  std::atomic<bool> finishing_{false};
+  std::atomic<bool> finished_{false};
+  std::atomic<int64_t> busy_since_ns_{INT64_MAX};  // monotonic; the largest value between rounds
+  std::mutex mutex_;                               // never held across a call that can wait
+  std::vector<Sample> samples_;
+
+  // For the sampler thread, by ordinal. Empty for a device that NVML does not know.
+  absl::btree_map<uint32_t, std::optional<sources::Nvml::Device>> devices_;
+};
+
+}  // namespace gpuscope::recorder
