@@ -88,4 +88,5 @@ add_dependencies(e2e_tests faulty_driver small_examples)
 set_source_files_properties(e2e/recipes_test.cc PROPERTIES
   COMPILE_DEFINITIONS GPUSCOPE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)
+include(stacks.cmake)
 include(hardware/hardware.cmake)

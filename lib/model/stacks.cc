@@ -1,27 +1,29 @@
 #include "model/stacks.h"
 
-#include "absl/algorithm/container.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "model/frame_owners.h"
 
 namespace gpuscope::model {
-namespace {
-
-bool IsPlumbing(const format::Records& records, const format::Stack& frame) {
-  constexpr absl::string_view kModules[] = {"libcuda.so", "libcudart.so", "libcupti.so",
-                                            "libgpuscope.so"};
-  const absl::string_view module = base::BaseName(records.strings[frame.module]);
-  return absl::c_any_of(kModules, [&](auto start) { return absl::StartsWith(module, start); });
-}
-
-}  // namespace
 
 uint32_t BlamedFrame(const format::Records& records, uint32_t stack) {
-  while (stack != 0 && IsPlumbing(records, records.stacks[stack])) {
-    stack = records.stacks[stack].caller;
+  // CUDA is at the inner end. The bound keeps the work linear, however deep a file's stacks are.
+  constexpr int kMostFrames = 512;
+  uint32_t program = 0;
+  uint32_t library = 0;
+  for (int depth = 0; stack != 0 && depth < kMostFrames; ++depth) {
+    const format::Stack& frame = records.stacks[stack];
+    const FrameOwner owner = OwnerOf(records, frame);
+    // What seemed the program's was inside a call that is linked into the same module.
+    if (frame.module == records.stacks[program].module &&
+        (owner == FrameOwner::kCuda || EntersStaticLibrary(records, frame))) {
+      program = 0;
+    }
+    if (owner == FrameOwner::kProgram && program == 0) program = stack;
+    if (owner == FrameOwner::kLibrary && library == 0) library = stack;
+    stack = frame.caller;
   }
-  return stack;
+  return program != 0 ? program : library;
 }
 
 std::vector<SourceLine> BlamedLines(const format::Records& records, uint32_t stack) {
@@ -36,6 +38,7 @@ std::vector<SourceLine> BlamedLines(const format::Records& records, uint32_t sta
 }
 
 std::string PlaceName(const SourceLine& place) {
+  if (place.file.empty() && place.module.empty()) return place.function;
   const std::string where =
       place.file.empty()
           ? absl::StrCat(base::BaseName(place.module), "+0x", absl::Hex(place.offset))

@@ -1,6 +1,10 @@
 // Turns the addresses in a trace's stacks into functions, files and lines.
 #pragma once
 
+#include <memory>
+#include <string>
+#include <vector>
+
 #include "model/trace.h"
 
 namespace gpuscope::symbols {
@@ -8,7 +12,20 @@ namespace gpuscope::symbols {
 // Not thread-safe. Use one for all the traces of a command.
 class Symbolizer {
  public:
+  // Beyond the recorded paths and the system's debug files, it looks in these folders, or else in
+  // those of GPUSCOPE_SYMBOLS.
+  Symbolizer();
+  explicit Symbolizer(std::vector<std::string> folders);
+  ~Symbolizer();
+
+  // Adds resolved stacks, with a frame for each inlined function, and points the trace's calls and
+  // rows at them. A frame whose binary is not to be found keeps just its module and offset.
   void Resolve(model::Trace& trace);
+
+ private:
+  class Modules;
+
+  std::unique_ptr<Modules> modules_;
 };
 
 }  // namespace gpuscope::symbols

@@ -4,14 +4,36 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include "support/blame.h"
 #include "support/sandbox.h"
 #include "support/views.h"
+#include "symbols/symbolizer.h"
 
 namespace gpuscope::testing {
 namespace {
 
 using nlohmann::json;
+using ::testing::Each;
+using ::testing::Key;
 using ::testing::SizeIs;
+using ::testing::StartsWith;
+
+// This build has symbol tables, but neither build ids nor line tables.
+void ExpectSyncsAreBlamedOnItsOwnFunctions(model::Trace trace) {
+  symbols::Symbolizer().Resolve(trace);
+  Counts blamed;
+  Counts callers;
+  for (const model::Wait& wait : trace.waits) {
+    if (wait.sync.kind == pb::SYNC_STREAM_WAIT_EVENT) continue;
+    const uint32_t stack = trace.call_stack[wait.call];
+    ++blamed[BlameOf(trace, stack).function];
+    for (const model::SourceLine& line : model::BlamedLines(trace.records, stack))
+      ++callers[line.function];
+  }
+  EXPECT_THAT(blamed, Each(Key(StartsWith("ggml_backend_cuda_"))));
+  EXPECT_GE(blamed["ggml_backend_cuda_synchronize"], 128);
+  EXPECT_GE(callers["llama_context::synchronize"], 128);
+}
 
 // Devices, and whether llama.cpp may use CUDA graphs.
 class Llama : public ::testing::TestWithParam<std::tuple<int, bool>> {};
@@ -29,6 +51,7 @@ TEST_P(Llama, RecordYieldsExactlyWhatTheSimulatorCounted) {
   ASSERT_EQ(run.exit_status, 0) << run.err;
 
   ExpectSameWorkAsLog(sandbox.LoadOnlyTrace(), sandbox.SimulatorLog());
+  ExpectSyncsAreBlamedOnItsOwnFunctions(sandbox.LoadOnlyTrace());
   // If it fell back to the CPU it would still exit with 0.
   const json report = sandbox.Report();
   EXPECT_GT(report["counts"]["kernel"], 128 * 50);

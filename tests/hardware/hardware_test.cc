@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
@@ -12,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "base/clock.h"
 #include "model/load.h"
+#include "support/blame.h"
 #include "support/sandbox.h"
 #include "support/views.h"
 
@@ -164,6 +166,35 @@ TEST_F(Hardware, WaitsAreRecordedAndPollsAreNotWaits) {
   const json calls = sandbox_.Report()["api"];
   EXPECT_EQ(RowWhere(calls, "name", "cudaDeviceSynchronize")["count"], 1);
   EXPECT_EQ(RowWhere(calls, "name", "cudaEventQuery")["count"], 10);
+}
+
+// The bundle's programs are stripped, so this goes by module and offset.
+TEST_F(Hardware, StacksLeadThroughCudaToEachCallSiteOncePerCall) {
+  const model::Trace trace = Trace(CudaScenario("each_kind_of_call"));
+  std::set<uint64_t> sites;
+  for (const auto& [scope, stack] : StacksByScope(trace)) {
+    if (scope.empty()) continue;
+    EXPECT_THAT(BlameOf(trace, stack).module, ::testing::EndsWith("/cuda_scenarios")) << scope;
+    sites.insert(BlameOf(trace, stack).offset);
+  }
+  EXPECT_THAT(sites, SizeIs(10));
+  const auto calls_without = std::count(trace.call_stack.begin(), trace.call_stack.end(), 0U);
+  EXPECT_THAT(trace.records.call_stacks, SizeIs(trace.call_stack.size() - calls_without));
+}
+
+TEST_F(Hardware, NvmlShowsAnAllocationOnTheOnlyDeviceWithAContext) {
+  const model::Trace trace = Trace(CudaScenario("memory_grows", {"0", "100"}));
+  ASSERT_FALSE(trace.state.contexts().empty());
+  for (const pb::Context& context : trace.state.contexts()) EXPECT_EQ(context.device(), 0U);
+  const std::vector<format::MemorySample>& samples = trace.records.memory_samples;
+  ASSERT_GE(samples.size(), 2U);
+  uint64_t least_bytes = UINT64_MAX;
+  for (const format::MemorySample& sample : samples) {
+    EXPECT_EQ(sample.device, 0U);
+    least_bytes = std::min(least_bytes, sample.used_bytes);
+  }
+  EXPECT_GE(samples.back().used_bytes, least_bytes + (64 << 20))
+      << (samples.back().device_wide != 0 ? "device-wide: is the GPU shared?" : "");
 }
 
 TEST_F(Hardware, AKilledProgramLeavesATraceThatOpensAndSaysSo) {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace gpuscope::symbols {
+
+// "model::Cache::Grow": demangled, without return type, template arguments or parameters.
+std::string ShortFunctionName(absl::string_view symbol);
+
+}  // namespace gpuscope::symbols

@@ -1,0 +1,23 @@
+# What the tests of stacks and symbols need.
+target_sources(cuda_scenarios PRIVATE programs/stack_scenarios.cc)
+set_source_files_properties(programs/stack_scenarios.cc PROPERTIES
+  COMPILE_OPTIONS "-g1;-fno-optimize-sibling-calls")
+target_link_options(cuda_scenarios PRIVATE LINKER:--build-id)
+target_link_libraries(e2e_tests PRIVATE gpuscope_symbols)
+set_source_files_properties(e2e/stacks_test.cc PROPERTIES
+  COMPILE_DEFINITIONS GPUSCOPE_OBJCOPY="${CMAKE_OBJCOPY}")
+
+# stack_plugin(NAME BUILD_ID_STYLE [DEFINITION...])
+function(stack_plugin name build_id_style)
+  add_library(${name} MODULE programs/stack_plugin.cc)
+  target_compile_definitions(${name} PRIVATE ${ARGN})
+  target_compile_options(${name} PRIVATE -O2 -g -fno-optimize-sibling-calls)
+  target_link_options(${name} PRIVATE LINKER:--build-id=${build_id_style})
+  target_link_libraries(${name} PRIVATE gpuscope::gpuscope gpuscope_warnings)
+  add_dependencies(e2e_tests ${name})
+endfunction()
+
+stack_plugin(stack_plugin sha1)
+stack_plugin(stack_plugin_moved sha1 LINES_MOVED)
+stack_plugin(stack_plugin_no_id none)
+stack_plugin(stack_plugin_no_id_grown none CODE_ADDED)
