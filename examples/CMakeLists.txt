@@ -11,7 +11,7 @@ function(small_example name source)
   add_dependencies(small_examples ${name})
 endfunction()
 
-foreach(name hidden_sync graph_per_shape leaky_cache unclosed_range)
+foreach(name hidden_sync graph_per_shape leaky_cache unclosed_range multi_gpu)
   small_example(${name} ${name}/${name}.cu)
 endforeach()
 small_example(softmax_fused softmax/softmax.cu)

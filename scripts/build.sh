@@ -45,6 +45,14 @@ link_cupti_releases() {
   done
 }
 
+# One from before and one from after 2.25, which changed the payloads of NCCL's NVTX ranges.
+nccl_libraries() {
+  local old new
+  old=$(need_wheels nccl-2.21 nvidia-nccl-cu12==2.21.5)
+  new=$(need_wheels nccl-2.28 nvidia-nccl-cu13==2.28.9)
+  echo "$old/nvidia/nccl/lib/libnccl.so.2:$new/nvidia/nccl/lib/libnccl.so.2"
+}
+
 # configure PRESET [CMAKE OPTION...]
 configure() {
   need_debs g++ cmake ninja-build ccache libgtest-dev libgmock-dev libcli11-dev \
@@ -87,7 +95,9 @@ run_tests() {
   releases=$(cached_folder cupti-releases "${cupti_wheels[*]}" link_cupti_releases)
   build_and_stage -DGPUSCOPE_CUPTI_RELEASES="$releases"
   GPUSCOPE_TEST_LLAMA=$(cached_folder llama "$(declare -f fetch_llama; cat tests/sim/make_tiny_llama.py)" fetch_llama)
-  export GPUSCOPE_TEST_LLAMA
+  GPUSCOPE_TEST_NCCL=$(nccl_libraries)
+  export GPUSCOPE_TEST_LLAMA GPUSCOPE_TEST_NCCL
+  need_debs openmpi-bin mpich
   run_ctest build "$@"
 }
 

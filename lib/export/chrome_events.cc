@@ -170,12 +170,23 @@ class EventWriter {
     if (call_has_arrow_[slice.row]) WriteFlow("\"s\"", slice, slice.row, call.start_ns);
   }
 
+  // PyTorch's keys, where it has one.
+  std::string CollectiveArguments(const format::Shape& shape) const {
+    std::string text = Json(",\"Collective name\":", Quoted{records_.strings[shape.collective]});
+    if (shape.communicator != 0) {
+      text += Json(",\"Process Group Name\":", Quoted{records_.strings[shape.communicator]});
+    }
+    if (shape.kind != pb::OPERATION_KERNEL) return text;
+    return text + Json(",\"bytes\":", shape.bytes == 0 ? "\"size unknown\"" : Json(shape.bytes));
+  }
+
   const std::string& ShapeArguments(uint32_t id) {
     std::string& text = shape_arguments_[id];
     if (!text.empty()) return text;
     const format::Shape& shape = records_.shapes[id];
     text = Json("\"device\":", shape.device, ",\"context\":", shape.context,
                 ",\"stream\":", shape.stream);
+    if (shape.collective != 0) text += CollectiveArguments(shape);
     if (shape.kind == pb::OPERATION_KERNEL) {
       const auto list = [](const uint32_t(&size)[3]) {
         return Json("[", size[0], ",", size[1], ",", size[2], "]");

@@ -37,7 +37,7 @@ Links LinksBetweenClocks(const std::vector<Team>& teams, const std::vector<uint3
     const uint32_t first = clocks[team[0].participant->process];
     for (const auto& [participant, pairing] : team) {
       const uint32_t clock = clocks[participant->process];
-      if (clock == first) continue;
+      if (clock == first || !pairing.tells_offset) continue;
       ClockOffset offset{Basis::kCollectives, 0, pairing.offset_ns, pairing.uncertainty_ns,
                          pairing.pairs};
       links[first].push_back({clock, offset});

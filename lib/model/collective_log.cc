@@ -18,10 +18,10 @@ constexpr size_t kTeamsTried = 8;
 // Traces that cannot be told to be ranks of one job may be two runs of the same program.
 int64_t MostOffsetNs(const Participant& a, const Participant& b) {
   if (a.process == b.process) return 1'000'000;  // one clock, but long collectives end apart
-  return a.rank && b.rank ? format::kMaxTimeNs : 100'000'000;
+  return a.rank && b.rank ? format::kMaxTimeNs : kLikelyOffsetNs;
 }
 
-bool TryToJoin(const Participant& newcomer, Team& team) {
+bool TryToJoin(const Participant& newcomer, Team& team, bool must_tell_offset) {
   const auto is_same_rank = [&](const TeamMember& member) {
     const Participant& other = *member.participant;
     return other.process != newcomer.process && other.rank && other.rank == newcomer.rank;
@@ -30,8 +30,9 @@ bool TryToJoin(const Participant& newcomer, Team& team) {
   const Participant& first = *team[0].participant;
   std::optional<Pairing> pairing =
       PairCollectives(first.collectives, newcomer.collectives, MostOffsetNs(first, newcomer));
-  if (pairing) team.push_back({&newcomer, *std::move(pairing)});
-  return pairing.has_value();
+  if (!pairing || (must_tell_offset && !pairing->tells_offset)) return false;
+  team.push_back({&newcomer, *std::move(pairing)});
+  return true;
 }
 
 Team TeamOfOne(const Participant& participant) {
@@ -42,21 +43,50 @@ Team TeamOfOne(const Participant& participant) {
   return {{&participant, std::move(itself)}};
 }
 
+void Place(const Participant& participant, std::vector<Team>& teams, bool must_tell_offset) {
+  for (size_t tried = 0; tried < std::min(teams.size(), kTeamsTried); ++tried) {
+    if (TryToJoin(participant, teams[teams.size() - 1 - tried], must_tell_offset)) return;
+  }
+  teams.push_back(TeamOfOne(participant));
+}
+
+// Sure matches come first, so that one capture of a job is not mixed up with the next.
+std::vector<Team> FormTeams(const std::vector<const Participant*>& participants) {
+  std::vector<Team> sure;
+  for (const Participant* participant : participants) Place(*participant, sure, true);
+  std::vector<Team> teams;
+  std::vector<const Participant*> alone;
+  for (Team& team : sure) {
+    if (team.size() == 1) {
+      alone.push_back(team[0].participant);
+    } else {
+      teams.push_back(std::move(team));
+    }
+  }
+  for (const Participant* participant : alone) Place(*participant, teams, false);
+  return teams;
+}
+
+// 0 for a collective that cannot be paired.
+uint32_t KindOf(absl::string_view collective, format::StringTable& kinds) {
+  // An all-to-all's kernel is named SendRecv where its launch is not in the trace.
+  return EndsTogether(collective) ? kinds.Intern(collective == "AllToAll" ? "SendRecv" : collective)
+                                  : 0;
+}
+
 }  // namespace
 
 void CollectiveLog::Add(const Trace& trace, uint32_t process,
                         absl::FunctionRef<bool(size_t, Collective&)> keep) {
   const format::Records& records = trace.records;
   absl::btree_map<std::pair<uint32_t, uint32_t>, std::vector<Collective>> lists;
-  absl::flat_hash_map<uint32_t, uint32_t> kinds;  // by string; 0 for those that cannot be paired
+  absl::flat_hash_map<uint32_t, uint32_t> kinds;  // by string
   for (size_t row = 0; row < records.operations.size(); ++row) {
     const format::Operation& operation = records.operations[row];
     const format::Shape& shape = trace.ShapeOf(operation);
     if (shape.collective == 0 || shape.kind != pb::OPERATION_KERNEL) continue;
     const auto [kind, added] = kinds.try_emplace(shape.collective);
-    if (added && EndsTogether(CollectiveOf(records, shape))) {
-      kind->second = kinds_.Intern(CollectiveOf(records, shape));
-    }
+    if (added) kind->second = KindOf(CollectiveOf(records, shape), kinds_);
     Collective collective{operation.start_ns, operation.end_ns(), 0, 0, kind->second};
     if (collective.kind != 0 && collective.end_ns <= format::kMaxTimeNs && keep(row, collective)) {
       lists[{shape.device, shape.communicator}].push_back(collective);
@@ -98,15 +128,7 @@ std::vector<Team> CollectiveLog::FindTeams() const {
     absl::c_stable_sort(participants, [](const Participant* a, const Participant* b) {
       return a->collectives.size() > b->collectives.size();
     });
-    std::vector<Team> teams;
-    for (const Participant* participant : participants) {
-      bool joined = false;
-      for (size_t tried = 0; !joined && tried < std::min(teams.size(), kTeamsTried); ++tried) {
-        joined = TryToJoin(*participant, teams[teams.size() - 1 - tried]);
-      }
-      if (!joined) teams.push_back(TeamOfOne(*participant));
-    }
-    for (Team& team : teams) {
+    for (Team& team : FormTeams(participants)) {
       if (team.size() > 1) found.push_back(std::move(team));
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <functional>
 
 #include "absl/algorithm/container.h"
 #include "model/trace.h"
@@ -12,11 +13,11 @@ namespace {
 
 using Collectives = absl::Span<const Collective>;
 
-constexpr int64_t kSlackNs = 50'000;  // between the ends of a short collective on two GPUs
-constexpr int64_t kSecondNs = 1'000'000'000;
-constexpr size_t kPartnersEachWay = 400;  // tried for each anchor
-constexpr size_t kProbesEachWay = 24;     // that judge one offset
-constexpr size_t kPairsInStretch = 16;    // over which clocks are taken not to drift
+constexpr int64_t kSlackNs = 50'000;        // between the ends of a short collective on two GPUs
+constexpr int64_t kMissNs = 10 * kSlackNs;  // what a collective with no partner counts as
+constexpr size_t kPartnersEachWay = 400;    // tried for each anchor
+constexpr size_t kProbesEachWay = 24;       // that judge one offset
+constexpr size_t kPairsInStretch = 16;      // over which clocks are taken not to drift
 
 // Rows [from, to) within `reach` of `centre`.
 std::pair<size_t, size_t> Around(size_t centre, size_t reach, size_t size) {
@@ -51,46 +52,65 @@ uint32_t PartnerOf(const Collective& ours, Collectives other, int64_t offset_ns)
   return best;
 }
 
+// How well the collectives around one of the reference's fit at one offset.
 struct Candidate {
+  // One hit only sets the offset, and fits by definition.
+  double Probes() const { return static_cast<double>(std::max<size_t>(hits + misses, 2) - 1); }
   // A fit of few collectives may be luck.
-  double CautiousMisfit() const { return misfit + 2.5 / std::sqrt(static_cast<double>(hits)); }
+  double CautiousMisfit() const { return misfit + 2.5 / std::sqrt(Probes()); }
 
-  size_t anchor = 0;  // a row of the reference, near which the offset holds
+  size_t anchor = 0;
   int64_t offset_ns = 0;
   size_t hits = 0;
+  size_t misses = 0;
   double misfit = 0;  // the mean logarithm of the nanoseconds between paired ends
 };
+
+double Misfit(int64_t apart_ns) { return std::log(static_cast<double>(std::abs(apart_ns)) + 1000); }
 
 // Clocks are seldom far apart, so a larger offset needs more evidence.
 size_t HitsNeeded(int64_t offset_ns) {
   const int64_t size_ns = std::abs(offset_ns);
-  return size_ns <= kSecondNs / 100 ? 3 : size_ns <= kSecondNs / 10 ? 5 : 8;
+  return size_ns <= kLikelyOffsetNs / 10 ? 3 : size_ns <= kLikelyOffsetNs ? 5 : 8;
 }
 
-std::optional<Candidate> Judge(Collectives reference, Collectives other, size_t anchor,
-                               int64_t offset_ns) {
+// Gives up once misses outnumber hits by `patience`.
+Candidate Judge(Collectives reference, Collectives other, size_t anchor, int64_t offset_ns,
+                size_t patience) {
   std::vector<int64_t> offsets;
   size_t misses = 0;
   const auto [from, to] = Around(anchor, kProbesEachWay, reference.size());
-  for (size_t row = from; row < to; ++row) {
+  for (size_t row = from; row < to && misses < offsets.size() + patience; ++row) {
     const Collective& ours = reference[row];
     const int64_t their_end_ns = ours.end_ns - offset_ns;
     if (their_end_ns < other.front().end_ns - kSlackNs) continue;
-    if (their_end_ns > other.back().end_ns + kSlackNs) break;
+    if (their_end_ns - kSlackNs > other.back().end_ns) break;
     if (const uint32_t partner = PartnerOf(ours, other, offset_ns); partner != kNoRow) {
       offsets.push_back(ours.end_ns - other[partner].end_ns);
-    } else if (++misses > offsets.size() + 4) {
-      return std::nullopt;
+    } else {
+      ++misses;
     }
   }
-  if (offsets.size() < std::max(HitsNeeded(offset_ns), 2 * misses)) return std::nullopt;
-  Candidate candidate{anchor, Median(offsets), offsets.size()};
-  double sum = static_cast<double>(misses) * std::log(10.0 * kSlackNs);
-  for (const int64_t each_ns : offsets) {
-    sum += std::log(static_cast<double>(std::abs(each_ns - candidate.offset_ns)) + 1000);
-  }
-  candidate.misfit = sum / static_cast<double>(offsets.size() + misses);
+  Candidate candidate{anchor, offsets.empty() ? offset_ns : Median(offsets), offsets.size(),
+                      misses};
+  double sum = static_cast<double>(misses) * Misfit(kMissNs) - Misfit(0);
+  for (const int64_t each_ns : offsets) sum += Misfit(each_ns - candidate.offset_ns);
+  candidate.misfit = sum / candidate.Probes();
   return candidate;
+}
+
+// How well a wrong offset can fit: the best fit of the reference to another stretch of itself.
+double MisfitByChance(Collectives reference) {
+  double least = Misfit(kMissNs);
+  const size_t anchor = std::min(reference.size() / 4, kProbesEachWay);
+  const size_t to = std::min(anchor + 1 + reference.size() / 2, anchor + kPartnersEachWay);
+  for (size_t row = anchor + 1; row < to; ++row) {
+    const int64_t offset_ns = reference[anchor].end_ns - reference[row].end_ns;
+    if (offset_ns >= -2 * kSlackNs || reference[row].kind != reference[anchor].kind) continue;
+    const Candidate fit = Judge(reference, reference, anchor, offset_ns, kProbesEachWay);
+    if (fit.hits >= HitsNeeded(0)) least = std::min(least, fit.misfit);
+  }
+  return least;
 }
 
 // Calls `visit(anchor, partner)` with a few rows of `anchors`, and the rows of `list` that each may
@@ -109,26 +129,47 @@ void ForEachGuess(Collectives anchors, Collectives list, Visitor visit) {
   }
 }
 
-// The offsets that fit about as well as the best. A very regular job has one for each step.
-std::vector<Candidate> BestCandidates(Collectives reference, Collectives other, int64_t most_ns) {
+std::vector<Candidate> FindCandidates(Collectives reference, Collectives other, int64_t most_ns) {
   std::vector<Candidate> all;
   const auto consider = [&](size_t ours, size_t theirs) {
     const int64_t offset_ns = reference[ours].end_ns - other[theirs].end_ns;
     if (reference[ours].kind != other[theirs].kind || std::abs(offset_ns) > most_ns) return;
-    if (const auto candidate = Judge(reference, other, ours, offset_ns)) all.push_back(*candidate);
+    const Candidate fit = Judge(reference, other, ours, offset_ns, 5);
+    if (fit.hits >= std::max(HitsNeeded(offset_ns), 2 * fit.misses)) all.push_back(fit);
   };
   ForEachGuess(reference, other, consider);
   ForEachGuess(other, reference, [&](size_t theirs, size_t ours) { consider(ours, theirs); });
-  if (all.empty()) return all;
-  const double limit = absl::c_min_element(all,
-                                           [](const Candidate& a, const Candidate& b) {
-                                             return a.CautiousMisfit() < b.CautiousMisfit();
-                                           })
-                           ->misfit +
-                       std::log(2.0);
-  all.erase(std::remove_if(all.begin(), all.end(), [&](auto& c) { return c.misfit > limit; }),
-            all.end());
   return all;
+}
+
+// Keeps those that pass, if any do.
+template <class Test>
+void Prefer(std::vector<Candidate>& candidates, Test passes) {
+  if (absl::c_none_of(candidates, passes)) return;
+  candidates.erase(std::remove_if(candidates.begin(), candidates.end(), std::not_fn(passes)),
+                   candidates.end());
+}
+
+// Keeps those that fit about as well as the best; a very regular job has one for each step. Returns
+// by how much the best beats chance, roughly in standard deviations.
+double KeepBest(std::vector<Candidate>& candidates, double misfit_by_chance) {
+  const auto surprise = [&](const Candidate& each) {
+    return (misfit_by_chance - each.misfit) * std::sqrt(each.Probes());
+  };
+  double most = 0;
+  for (const Candidate& each : candidates) most = std::max(most, surprise(each));
+  Prefer(candidates, [&](const auto& each) { return surprise(each) > std::max(most / 2, 4.0); });
+  const Candidate best = *absl::c_min_element(candidates, [](const auto& a, const auto& b) {
+    return a.CautiousMisfit() < b.CautiousMisfit();
+  });
+  Prefer(candidates, [&](const auto& each) { return each.misfit <= best.misfit + std::log(2.0); });
+  return most;
+}
+
+const Candidate& NearestTo(const std::vector<Candidate>& candidates, int64_t offset_ns) {
+  return *absl::c_min_element(candidates, [&](const Candidate& a, const Candidate& b) {
+    return std::abs(a.offset_ns - offset_ns) < std::abs(b.offset_ns - offset_ns);
+  });
 }
 
 // Outwards from the anchor, following the clocks' drift.
@@ -185,13 +226,14 @@ void MeasureOffset(Collectives reference, Collectives other, Pairing& pairing) {
 std::optional<Pairing> PairCollectives(Collectives reference, Collectives other,
                                        int64_t most_offset_ns) {
   if (std::min(reference.size(), other.size()) < HitsNeeded(0)) return std::nullopt;
-  const std::vector<Candidate> candidates = BestCandidates(reference, other, most_offset_ns);
+  std::vector<Candidate> candidates = FindCandidates(reference, other, most_offset_ns);
   if (candidates.empty()) return std::nullopt;
-  const Candidate& nearest = *absl::c_min_element(candidates, [](const auto& a, const auto& b) {
-    return std::abs(a.offset_ns) < std::abs(b.offset_ns);
-  });
+  const bool distinct = KeepBest(candidates, MisfitByChance(reference)) > 8;
   Pairing pairing;
-  pairing.partner = PairAll(reference, other, nearest);
+  pairing.tells_offset =
+      distinct || std::abs(NearestTo(candidates, 0).offset_ns) <= kLikelyOffsetNs;
+  const int64_t expected_ns = pairing.tells_offset ? 0 : reference[0].end_ns - other[0].end_ns;
+  pairing.partner = PairAll(reference, other, NearestTo(candidates, expected_ns));
   pairing.pairs = static_cast<uint32_t>(reference.size() - absl::c_count(pairing.partner, kNoRow));
   if (pairing.pairs < HitsNeeded(0)) return std::nullopt;
   MeasureOffset(reference, other, pairing);
@@ -199,8 +241,6 @@ std::optional<Pairing> PairCollectives(Collectives reference, Collectives other,
   for (const Candidate& rival : candidates) {
     const int64_t apart_ns = std::abs(rival.offset_ns - pairing.offset_ns);
     if (apart_ns <= own_uncertainty_ns) continue;
-    // More likely two different stretches of a regular job than clocks so far apart.
-    if (std::abs(pairing.offset_ns) > kSecondNs / 10) return std::nullopt;
     pairing.uncertainty_ns =
         std::max(pairing.uncertainty_ns, std::min(apart_ns, format::kMaxTimeNs) + kSlackNs);
   }

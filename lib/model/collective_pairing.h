@@ -23,9 +23,15 @@ struct Collective {
   uint32_t kind = 0;  // equal for collectives of the same name
 };
 
+// Hosts' clocks are seldom further apart.
+inline constexpr int64_t kLikelyOffsetNs = 100'000'000;
+
 struct Pairing {
   std::vector<uint32_t> partner;  // by collective of the reference: the other GPU's, or kNoRow
   uint32_t pairs = 0;
+  // False if the pairs may as well be from two different stretches of a regular job. Their
+  // durations can still be compared.
+  bool tells_offset = true;
   int64_t offset_ns = 0;       // to add to the other GPU's times; 0 if the clocks may agree
   int64_t uncertainty_ns = 0;  // how far from the truth that can be, at any of the pairs
 };

@@ -14,21 +14,33 @@ namespace gpuscope::model {
 namespace {
 
 constexpr absl::string_view kGroupName = "ncclGroup";
+constexpr absl::string_view kFrameworkPrefix = "nccl:";
 
 enum class Role : uint8_t { kNone, kCall, kGroupStart, kGroupEnd, kGroup };
+
+Role RoleOf(absl::string_view name) {
+  if (!absl::StartsWith(name, "nccl") || absl::StartsWith(name, kFrameworkPrefix)) {
+    return Role::kNone;
+  }
+  if (name == "ncclGroupStart") return Role::kGroupStart;
+  if (name == "ncclGroupEnd") return Role::kGroupEnd;
+  if (name == kGroupName) return Role::kGroup;
+  return CollectiveIn(name).empty() ? Role::kNone : Role::kCall;
+}
 
 // By site. Empty if NCCL has no range in the trace.
 std::vector<Role> RolesOfSites(const format::Records& records) {
   std::vector<Role> roles;
-  for (uint32_t site = 0; site < records.sites.size(); ++site) {
-    if (records.strings[records.sites[site].domain] != "NCCL") continue;
-    roles.resize(records.sites.size());
-    const absl::string_view name = records.strings[records.sites[site].name];
-    roles[site] = name == "ncclGroupStart"     ? Role::kGroupStart
-                  : name == "ncclGroupEnd"     ? Role::kGroupEnd
-                  : name == kGroupName         ? Role::kGroup
-                  : CollectiveIn(name).empty() ? Role::kNone
-                                               : Role::kCall;
+  // A trace cut out of a longer run has lost the names of its domains.
+  for (const absl::string_view domain : {"NCCL", ""}) {
+    for (uint32_t site = 0; site < records.sites.size(); ++site) {
+      if (records.strings[records.sites[site].domain] != domain) continue;
+      const Role role = RoleOf(records.strings[records.sites[site].name]);
+      if (role == Role::kNone) continue;
+      roles.resize(records.sites.size());
+      roles[site] = role;
+    }
+    if (!roles.empty()) break;
   }
   return roles;
 }
@@ -69,7 +81,7 @@ Request RequestOfCall(format::Records& records, const format::Scope& scope) {
     const format::Argument& argument = records.arguments[scope.first_argument + i];
     if (argument.type != pb::ARGUMENT_UINT && argument.type != pb::ARGUMENT_INT) continue;
     const absl::string_view key = records.strings[argument.key];
-    if (key == "Message size [bytes]") {
+    if (key == "Message size [bytes]" || key == "Bytes") {
       request.sized = true;
       request.bytes = request.bytes_each = argument.value;
     } else if (key == "NCCL communicator ID" && argument.value != 0) {
@@ -235,11 +247,17 @@ class Labeller {
     return *known[name];
   }
 
-  // A range such as PyTorch's "nccl:all_to_all" says more than the kernel's name, SendRecv.
-  uint32_t CollectiveOfPath(uint32_t path) {
-    return Remembered(by_scope_name_, records_.paths[path].name, [](absl::string_view name) {
-      return absl::StartsWith(name, "nccl") ? CollectiveIn(name) : "";
-    });
+  // A range such as PyTorch's "nccl:all_to_all" says more than the sends and receives in it.
+  uint32_t CollectiveOfFramework(uint32_t path) {
+    const auto find = [](absl::string_view name) {
+      return absl::StartsWith(name, kFrameworkPrefix) ? CollectiveIn(name) : "";
+    };
+    // Between it and the kernel there are at most a group and its end.
+    for (int level = 0; level < 3; ++level, path = records_.paths[path].parent) {
+      const uint32_t collective = Remembered(by_scope_name_, records_.paths[path].name, find);
+      if (collective != 0) return collective;
+    }
+    return 0;
   }
 
   void Label(size_t row) {
@@ -262,8 +280,8 @@ class Labeller {
     } else if (hint == 0) {
       return;
     }
-    shape.collective =
-        request != nullptr ? request->collective : CollectiveOfPath(trace_.operation_path[row]);
+    shape.collective = CollectiveOfFramework(trace_.operation_path[row]);
+    if (shape.collective == 0 && request != nullptr) shape.collective = request->collective;
     if (shape.collective == 0) shape.collective = hint;
     if (shape.collective == 0) shape.collective = records_.strings.Intern(kOtherCollective);
     if (request != nullptr) shape.communicator = request->communicator;

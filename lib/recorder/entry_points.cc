@@ -130,4 +130,11 @@ GPUSCOPE_EXPORT int InitializeInjectionNvtx2(void* get_export_table) {
   return sources::InstallNvtxHandlers(get_export_table) ? 1 : 0;
 }
 
+// And this at its first call of an NVTX extension.
+GPUSCOPE_EXPORT int InitializeInjectionNvtxExtension(void* module_info) {
+  if (auto* const earlier = EarlierCopyOf<int(void*)>(__func__)) return earlier(module_info);
+  if (!Enabled() || module_info == nullptr) return 0;
+  return sources::InstallNvtxExtensionHandlers(module_info) ? 1 : 0;
+}
+
 }  // extern "C"

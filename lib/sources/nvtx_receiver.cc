@@ -2,9 +2,11 @@
 
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 
 #include <cstdint>
 
+#include "sources/nvtx_payloads.h"
 #include "sources/thread_records.h"
 
 namespace gpuscope::sources {
@@ -20,11 +22,19 @@ uint32_t IdOf(const void* handle) {
   return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(handle));
 }
 
-// A message in any of NVTX's three forms.
+// Extended payloads, and the name to give an event that has nothing else.
+struct Payloads {
+  const nvtxPayloadData_t* data = nullptr;
+  size_t count = 0;
+  const char* name = nullptr;
+};
+
+// A message in any of NVTX's forms.
 class Message {
  public:
   explicit Message(const char* text) { Set(text); }
   explicit Message(const wchar_t* text) { Set(text); }
+  explicit Message(Payloads payloads) : extended_(payloads) { Set(payloads.name); }
   explicit Message(const nvtxEventAttributes_t* attributes) {
     if (attributes == nullptr || attributes->size < sizeof *attributes) return;
     if (attributes->messageType == NVTX_MESSAGE_TYPE_ASCII) Set(attributes->message.ascii);
@@ -46,6 +56,11 @@ class Message {
     event.name_id = name_id_;
     event.domain_id = IdOf(domain);
     if (payload_.key.size != 0) event.arguments = {&payload_, 1};
+    gpuscope_arg decoded[kMostPayloadFields];
+    if (extended_.count != 0) {
+      event.arguments = {decoded, DecodePayloads(IdOf(domain), extended_.data, extended_.count,
+                                                 absl::MakeSpan(decoded))};
+    }
     return RecordEvent(event);
   }
 
@@ -94,6 +109,10 @@ class Message {
         return set(GPUSCOPE_ARG_DOUBLE, out.as_double, in.dValue);
       case NVTX_PAYLOAD_TYPE_FLOAT:
         return set(GPUSCOPE_ARG_DOUBLE, out.as_double, in.fValue);
+      case NVTX_PAYLOAD_TYPE_EXT:
+        extended_.data = reinterpret_cast<const nvtxPayloadData_t*>(in.ullValue);
+        extended_.count = attributes.reserved0 > 0 ? attributes.reserved0 : 0;
+        return;
       default:
         return;
     }
@@ -102,6 +121,7 @@ class Message {
   absl::string_view text_;
   uint32_t name_id_ = 0;
   gpuscope_arg payload_{};
+  Payloads extended_;
   char converted_[2048];
 };
 
@@ -197,6 +217,11 @@ int Push(Text text) {
   return DomainPush(nullptr, text);
 }
 
+// An end has no room for arguments, so what comes with it becomes a mark inside the range.
+void MarkPayloads(nvtxDomainHandle_t domain, const nvtxPayloadData_t* data, size_t count) {
+  if (data != nullptr && count != 0) DomainMark(domain, Payloads{data, count, "payload"});
+}
+
 // One of a module's tables of function pointers. NVTX turns those left alone into no-ops.
 class HandlerTable {
  public:
@@ -253,6 +278,50 @@ bool InstallNvtxHandlers(void* get_export_table) {
   domains.Set(NVTX_CBID_CORE2_DomainRegisterStringW, RegisterString<Wide>);
   domains.Set(NVTX_CBID_CORE2_DomainCreateA, CreateDomain<Ascii>);
   domains.Set(NVTX_CBID_CORE2_DomainCreateW, CreateDomain<Wide>);
+  return true;
+}
+
+bool InstallNvtxExtensionHandlers(void* module_info) {
+  const auto& module = *static_cast<const nvtxExtModuleInfo_t*>(module_info);
+  if (module.moduleId != NVTX_EXT_PAYLOAD_MODULEID || module.segmentsCount == 0) return false;
+  const auto set = [segment = module.segments[0]](size_t id, auto* handler) {
+    if (id < segment.slotCount) segment.functionSlots[id] = reinterpret_cast<intptr_t>(handler);
+  };
+  using Domain = nvtxDomainHandle_t;
+  using Data = const nvtxPayloadData_t*;
+  // The versions whose schemas are laid out as in our header. Others' payloads stay unread.
+  if (module.compatId == 0x0103 || module.compatId == 0x0104) {
+    set(
+        NVTX3EXT_CBID_nvtxPayloadSchemaRegister,
+        +[](Domain domain, const nvtxPayloadSchemaAttr_t* schema) {
+          return RegisterPayloadSchema(IdOf(domain), schema);
+        });
+    set(
+        NVTX3EXT_CBID_nvtxPayloadEnumRegister,
+        +[](Domain domain, const nvtxPayloadEnumAttr_t* enumeration) {
+          return RegisterPayloadEnum(IdOf(domain), enumeration);
+        });
+  }
+  set(NVTX3EXT_CBID_nvtxMarkPayload, MarkPayloads);
+  set(
+      NVTX3EXT_CBID_nvtxRangePushPayload, +[](Domain domain, Data data, size_t count) {
+        return DomainPush(domain, Payloads{data, count});
+      });
+  set(
+      NVTX3EXT_CBID_nvtxRangePopPayload, +[](Domain domain, Data data, size_t count) {
+        MarkPayloads(domain, data, count);
+        return DomainPop(domain);
+      });
+  set(
+      NVTX3EXT_CBID_nvtxRangeStartPayload, +[](Domain domain, Data data, size_t count) {
+        return DomainStart(domain, Payloads{data, count});
+      });
+  set(
+      NVTX3EXT_CBID_nvtxRangeEndPayload,
+      +[](Domain domain, nvtxRangeId_t id, Data data, size_t count) {
+        MarkPayloads(domain, data, count);
+        DomainEnd(domain, id);
+      });
   return true;
 }
 

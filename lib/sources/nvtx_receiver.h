@@ -7,4 +7,7 @@ namespace gpuscope::sources {
 // `get_export_table` is the argument of InitializeInjectionNvtx2.
 bool InstallNvtxHandlers(void* get_export_table);
 
+// Likewise for extended payloads, with the argument of InitializeInjectionNvtxExtension.
+bool InstallNvtxExtensionHandlers(void* module_info);
+
 }  // namespace gpuscope::sources

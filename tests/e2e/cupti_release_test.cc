@@ -178,13 +178,14 @@ TEST(CuptiBinding, TheLibraryLinksNoCudaAndKnowsNoRiskyEntryPoint) {
   }
 }
 
-TEST(CuptiBinding, TheLibraryExportsItsInterfaceAndTheTwoHooks) {
+TEST(CuptiBinding, TheLibraryExportsItsInterfaceAndTheThreeHooks) {
   Sandbox sandbox;
   const std::vector<std::string> symbols =
       Lines(sandbox.Run({"nm", "-D", "--defined-only", Built("lib/libgpuscope.so")}).out);
   const auto is_hook =
-      AnyOf(EndsWith(" InitializeInjection"), EndsWith(" InitializeInjectionNvtx2"));
-  EXPECT_THAT(symbols, Contains(is_hook).Times(2));
+      AnyOf(EndsWith(" InitializeInjection"), EndsWith(" InitializeInjectionNvtx2"),
+            EndsWith(" InitializeInjectionNvtxExtension"));
+  EXPECT_THAT(symbols, Contains(is_hook).Times(3));
   EXPECT_THAT(symbols, Each(AnyOf(is_hook, HasSubstr("gpuscope_"))));
 }
 

@@ -16,7 +16,7 @@ def test_library_shows_only_its_entry_points_and_needs_only_the_runtimes():
     symbols = subprocess.check_output(["nm", "-Dj", "--defined-only", LIBRARY], text=True).split()
     assert "gpuscope_scope_begin" in symbols
     foreign = [symbol for symbol in symbols if not symbol.startswith("gpuscope_")]
-    assert foreign == ["InitializeInjection", "InitializeInjectionNvtx2"]
+    assert foreign == [f"InitializeInjection{hook}" for hook in ("", "Nvtx2", "NvtxExtension")]
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", subprocess.getoutput(f"readelf -d {LIBRARY}"))
     assert "libc" in needed
     assert set(needed) <= {"libc", "libm", "libgcc_s", "libstdc++", "ld-linux-x86-64"}
