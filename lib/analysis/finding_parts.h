@@ -8,6 +8,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "analysis/findings.h"
 #include "base/loss.h"
 #include "model/stacks.h"
 #include "model/trace.h"
@@ -27,19 +28,11 @@ inline std::string Clipped(absl::string_view name, size_t most_bytes = 32) {
   return absl::StrCat(name.substr(0, kept), "...");
 }
 
-// The line at which the scope in this row was begun; empty if that is unknown, or for kNoRow.
-inline std::vector<model::SourceLine> LineOfScope(const model::Trace& trace, uint32_t scope) {
-  if (scope == model::kNoRow) return {};
-  const format::Site& site = trace.records.sites[trace.records.scopes[scope].site];
-  if (site.file == 0) return {};
-  return {{"", std::string(trace.records.strings[site.file]), site.line, "", 0}};
-}
-
 // The stack to blame or, where there is none, the line of the scope.
 inline std::vector<model::SourceLine> LinesOf(const model::Trace& trace, uint32_t stack,
                                               uint32_t scope) {
   std::vector<model::SourceLine> lines = model::BlamedLines(trace.records, stack);
-  return lines.empty() ? LineOfScope(trace, scope) : lines;
+  return lines.empty() ? PlaceOfScope(trace, scope) : lines;
 }
 
 inline bool LostAny(const model::Trace& trace, std::initializer_list<base::Loss> losses) {

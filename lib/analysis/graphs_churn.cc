@@ -27,17 +27,6 @@ constexpr int64_t kFewestPiledUp = 64;
 
 using Positions = std::vector<uint32_t>;  // in GraphBuilds::all, in order
 
-uint32_t StepOf(const Subject& subject, uint32_t call) {
-  return call < subject.steps.call_step.size() ? subject.steps.call_step[call] : kNoRow;
-}
-
-// By its step where it has one, since the host may be far ahead of that step's time.
-bool IsSteady(const Subject& subject, uint32_t call) {
-  const uint32_t step = StepOf(subject, call);
-  if (step != kNoRow) return !subject.steps.all[step].warm_up;
-  return subject.steps.IsSteady(subject.trace.records.calls[call].start_ns);
-}
-
 // A set of graphs made at start-up is made in one go, or is over before most of the replays.
 bool GoesOnAndOn(const Subject& subject, const GraphBuilds& builds, const Positions& wasted) {
   if (builds.replays == 0 && wasted.size() >= kFewestNeverUsed) return true;
@@ -46,7 +35,7 @@ bool GoesOnAndOn(const Subject& subject, const GraphBuilds& builds, const Positi
     const GraphBuild& before = builds.all[wasted[i - 1]];
     const GraphBuild& build = builds.all[wasted[i]];
     if (build.earlier_replays != before.earlier_replays ||
-        StepOf(subject, build.call) != StepOf(subject, before.call)) {
+        subject.steps.call_step[build.call] != subject.steps.call_step[before.call]) {
       ++occasions;
     }
   }
@@ -95,16 +84,41 @@ void Locate(const Subject& subject, const GraphBuilds& builds, const Positions& 
   finding.stack = LinesOf(trace, stack, scope);
 }
 
+// Empty unless they are churn.
+Positions WastedBuilds(const Subject& subject, const GraphBuilds& builds) {
+  Positions wasted;
+  Positions steady;
+  for (uint32_t position = 0; position < builds.all.size(); ++position) {
+    const GraphBuild& build = builds.all[position];
+    if (build.replays >= kReplaysThatRepay) continue;
+    const bool is_steady = subject.steps.IsSteady(subject.trace.records.calls[build.call].start_ns);
+    if (is_steady) steady.push_back(position);
+    // If building goes on, the builds of warm-up steps are of a kind with the rest.
+    if (is_steady || subject.steps.call_step[build.call] != kNoRow) wasted.push_back(position);
+  }
+  return GoesOnAndOn(subject, builds, steady) ? wasted : Positions();
+}
+
+std::optional<format::Interval> PileUp(const Subject& subject, const GraphBuilds& builds,
+                                       const Positions& wasted) {
+  if (wasted.empty()) return std::nullopt;
+  const GraphBuild& first = builds.all[wasted.front()];
+  const GraphBuild& last = builds.all[wasted.back()];
+  if (last.live_executables - first.live_executables < kFewestPiledUp) return std::nullopt;
+  const std::vector<format::Call>& calls = subject.trace.records.calls;
+  const int64_t start_ns = calls[first.call].start_ns;
+  return format::Interval{start_ns, calls[last.call].end_ns() - start_ns};
+}
+
 // How far memory that no allocation explains rose meanwhile, as the end of a sentence.
-std::string MemoryClause(const model::Trace& trace, int64_t from_ns, int64_t to_ns) {
+std::string MemoryClause(const model::Trace& trace, format::Interval time) {
   if (trace.records.memory_samples.empty() || LostCudaRecords(trace) || LostHostRecords(trace)) {
     return "";
   }
   int64_t most_bytes = kLeastUnexplainedGrowthBytes - 1;
   std::string clause;
   for (const auto& [index, device] : FollowMemory(trace).devices) {
-    const int64_t bytes = std::min(RiseBetween(device.unexplained, from_ns, to_ns),
-                                   RiseBetween(device.used, from_ns, to_ns));
+    const int64_t bytes = UnexplainedRise(device, time);
     if (bytes <= most_bytes) continue;
     most_bytes = bytes;
     clause = StrCat(", and unexplained memory", device.device_wide ? " (device-wide)" : "",
@@ -113,70 +127,49 @@ std::string MemoryClause(const model::Trace& trace, int64_t from_ns, int64_t to_
   return clause;
 }
 
-void Describe(const Subject& subject, const GraphBuilds& builds, const Positions& wasted,
-              bool piles_up, const std::optional<VaryingArgument>& argument, Finding& finding) {
-  const std::vector<format::Call>& calls = subject.trace.records.calls;
-  const GraphBuild& last = builds.all[wasted.back()];
+void Describe(const GraphBuilds& builds, const Positions& wasted,
+              const std::optional<VaryingArgument>& argument, Finding& finding) {
   uint64_t replays = 0;
   for (const uint32_t position : wasted) replays += builds.all[position].replays;
-  finding.message =
-      StrCat(Counted(wasted.size(), "graph"), " were built for ", Counted(replays, "replay"));
-  if (argument) {
-    absl::StrAppend(&finding.message, ", as ", Clipped(argument->key), " took ",
-                    Counted(argument->values, "value"));
+  finding.kind = "graph_churn";
+  finding.count = wasted.size();
+  finding.message = StrCat(wasted.size(), " graphs were built for ", Counted(replays, "replay"));
+  if (!argument) {
+    finding.advice =
+        "Keep each graph and replay it: pad shapes to a few sizes, and have the kernels read what "
+        "changes from device memory.";
+    return;
   }
-  if (piles_up) {
-    absl::StrAppend(&finding.message, "; executables piled up",
-                    MemoryClause(subject.trace, calls[builds.all[wasted.front()].call].start_ns,
-                                 calls[last.call].end_ns()));
-  }
-  finding.message += ".";
-  finding.advice = argument ? StrCat("Pad ", Clipped(argument->key),
-                                     " to a few sizes and keep a graph for each, or have the "
-                                     "kernels read it from device memory.")
-                            : "Keep each graph and replay it: pad shapes to a few sizes, and have "
-                              "the kernels read what changes from device memory.";
+  const std::string key = Clipped(argument->key);
+  absl::StrAppend(&finding.message, ", as ", key, " took ", argument->values, " values");
+  finding.advice = StrCat("Pad ", key,
+                          " to a few sizes and keep a graph for each, or have the kernels read it "
+                          "from device memory.");
 }
 
 }  // namespace
 
 std::vector<Finding> FindGraphChurn(const Subject& subject, const GraphBuilds& builds) {
-  Positions wasted;
-  Positions steady;
-  std::vector<bool> is_wasted(builds.all.size());
-  for (uint32_t position = 0; position < builds.all.size(); ++position) {
-    const GraphBuild& build = builds.all[position];
-    if (build.replays >= kReplaysThatRepay) continue;
-    // Those of warm-up are of a kind with the rest if building goes on, so they are counted too.
-    if (IsSteady(subject, build.call)) {
-      steady.push_back(position);
-    } else if (StepOf(subject, build.call) == kNoRow) {
-      continue;
-    }
-    wasted.push_back(position);
-    is_wasted[position] = true;
-  }
-  if (!GoesOnAndOn(subject, builds, steady)) return {};
-
+  const Positions wasted = WastedBuilds(subject, builds);
+  if (wasted.empty()) return {};
   std::vector<uint32_t> call_build = builds.call_build;
   for (uint32_t& build : call_build) {
-    if (build != kNoRow && !is_wasted[build]) build = kNoRow;
+    if (build != kNoRow && !absl::c_binary_search(wasted, build)) build = kNoRow;
   }
   Finding finding;
-  if (const int64_t idle_ns = IdleWhileBuilding(subject, call_build);
-      subject.IsWorthReporting(idle_ns)) {
-    finding.gain_ns = idle_ns;
-  }
-  const bool piles_up =
-      builds.all[steady.back()].live_executables - builds.all[steady.front()].live_executables >=
-      kFewestPiledUp;
-  if (!finding.gain_ns && !piles_up) return {};
-  finding.kind = "graph_churn";
-  finding.count = wasted.size();
+  const int64_t idle_ns = IdleWhileBuilding(subject, call_build);
+  if (subject.IsWorthReporting(idle_ns)) finding.gain_ns = idle_ns;
+  const std::optional<format::Interval> pile_up = PileUp(subject, builds, wasted);
+  if (!finding.gain_ns && !pile_up) return {};
   Locate(subject, builds, wasted, finding);
-  Describe(subject, builds, wasted, piles_up,
-           FindVaryingArgument(subject.trace, call_build, wasted.size()), finding);
+  Describe(builds, wasted, FindVaryingArgument(subject.trace, call_build, wasted.size()), finding);
+  if (pile_up) finding.message += "; executables piled up" + MemoryClause(subject.trace, *pile_up);
+  finding.message += ".";
   return {finding};
+}
+
+std::optional<format::Interval> FindPileUp(const Subject& subject, const GraphBuilds& builds) {
+  return PileUp(subject, builds, WastedBuilds(subject, builds));
 }
 
 }  // namespace gpuscope::analysis

@@ -102,7 +102,7 @@ void Describe(const model::Trace& trace, uint32_t row, Fault fault, Finding& fin
   const bool is_range = scope.kind == pb::SCOPE_RANGE;
   finding.kind = "unclosed_scope";
   finding.scope = model::PathName(trace.records, trace.scope_path[row]);
-  finding.stack = LineOfScope(trace, row);
+  finding.stack = PlaceOfScope(trace, row);
   finding.message = absl::StrCat(is_range ? "This range" : "This scope", " was begun ",
                                  Counted(finding.count, "time"), " without being ended; ");
   if (fault == Fault::kOutlivedParent) {

@@ -1,8 +1,10 @@
 #include "analysis/memory_growth.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -10,7 +12,9 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/finding_parts.h"
+#include "analysis/graphs_churn.h"
 #include "analysis/memory_holders.h"
+#include "analysis/memory_periods.h"
 #include "analysis/memory_trend.h"
 #include "analysis/tally.h"
 #include "base/clock.h"
@@ -26,63 +30,7 @@ using model::kNoRow;
 // Less than this is reported only if it is seen to rise many times.
 constexpr int64_t kLeastGrowthBytes = 64 << 10;
 constexpr uint64_t kManyRises = 16;
-constexpr int64_t kSlicesOfTime = 32;
-// Bounds the work on a trace with very many steps and very many places.
-constexpr size_t kMostPeriods = 1024;
-
-// The stretches of host time over which growth is looked for.
-struct Periods {
-  int64_t from_ns() const { return edges_ns.front(); }
-  int64_t to_ns() const { return edges_ns.back(); }
-
-  std::vector<int64_t> edges_ns;  // their starts, then the end of the last; or empty
-  size_t steps_each = 0;          // 0 for slices of time
-};
-
-// CUPTI's records come late, so those at the end of a file that was cut short are missing.
-int64_t KnownUntilNs(const model::Trace& trace) {
-  if (!LostAny(trace, {base::Loss::kCutShort}) || trace.records.calls.empty()) return INT64_MAX;
-  int64_t until_ns = 0;
-  for (const format::Call& call : trace.records.calls) until_ns = std::max(until_ns, call.end_ns());
-  return until_ns;
-}
-
-Periods SteadySteps(const Subject& subject) {
-  const int64_t known_until_ns = KnownUntilNs(subject.trace);
-  std::vector<int64_t> starts_ns;
-  int64_t end_ns = 0;
-  for (const Step& step : subject.steps.all) {
-    const format::Scope& scope = subject.trace.records.scopes[step.scope];
-    if (step.warm_up || scope.start_ns > known_until_ns) continue;
-    starts_ns.push_back(scope.start_ns);
-    end_ns = std::max(end_ns, scope.end_ns());
-  }
-  Periods periods{{}, starts_ns.size() / kMostPeriods + 1};
-  for (size_t i = 0; i < starts_ns.size(); i += periods.steps_each) {
-    periods.edges_ns.push_back(starts_ns[i]);
-  }
-  if (!starts_ns.empty()) periods.edges_ns.push_back(end_ns);
-  return periods;
-}
-
-// From the first launch of a kernel to the last, which leaves out loading and tearing down.
-Periods SlicesOfWork(const model::Trace& trace) {
-  int64_t from_ns = INT64_MAX;
-  int64_t to_ns = 0;
-  for (size_t row = 0; row < trace.records.operations.size(); ++row) {
-    const uint32_t call = trace.operation_call[row];
-    if (call == kNoRow || trace.ShapeOf(trace.records.operations[row]).kind != pb::OPERATION_KERNEL)
-      continue;
-    from_ns = std::min(from_ns, trace.records.calls[call].start_ns);
-    to_ns = std::max(to_ns, trace.records.calls[call].start_ns);
-  }
-  Periods periods;
-  if (to_ns - from_ns < kSlicesOfTime) return periods;
-  for (int64_t i = 0; i <= kSlicesOfTime; ++i) {
-    periods.edges_ns.push_back(from_ns + (to_ns - from_ns) / kSlicesOfTime * i);
-  }
-  return periods;
-}
+constexpr int64_t kMostReadings = 32;
 
 // "4.0 MiB per step", or "per second" where `steps` is 0.
 std::string Rate(const Trend& trend, double steps) {
@@ -120,6 +68,8 @@ auto Largest(const Map& survivors) {
 std::vector<std::vector<uint32_t>> SurvivingAllocations(const model::Trace& trace,
                                                         const MemoryLevels& levels,
                                                         const Periods& periods) {
+  std::vector<std::vector<uint32_t>> events(levels.places.size());
+  if (periods.edges_ns.empty()) return events;
   const int64_t period_ns =
       (periods.to_ns() - periods.from_ns()) / static_cast<int64_t>(periods.edges_ns.size() - 1);
   std::vector<uint32_t> event_place(trace.records.memory.size(), kNoRow);
@@ -131,7 +81,6 @@ std::vector<std::vector<uint32_t>> SurvivingAllocations(const model::Trace& trac
     if (change.time_ns > periods.to_ns() && !(change.frees && lifetime_ns < period_ns)) continue;
     event_place[change.allocation] = change.frees ? kNoRow : levels.change_place[row];
   }
-  std::vector<std::vector<uint32_t>> events(levels.places.size());
   for (uint32_t event = 0; event < event_place.size(); ++event) {
     if (event_place[event] != kNoRow) events[event_place[event]].push_back(event);
   }
@@ -161,6 +110,20 @@ Survivors BlameHolder(const model::Trace& trace, const std::vector<uint32_t>& ev
   return held;
 }
 
+// The rows of records.memory that free what was allocated before the trace.
+std::vector<uint32_t> FreesOfEarlierMemory(const model::Trace& trace) {
+  std::vector<uint32_t> rows;
+  if (trace.memory.unmatched_frees == 0) return rows;
+  absl::flat_hash_set<std::tuple<uint32_t, uint64_t, uint64_t>> live;
+  for (uint32_t row = 0; row < trace.records.memory.size(); ++row) {
+    const format::MemoryEvent& event = trace.records.memory[row];
+    const std::tuple block(event.allocator, event.address, event.handle);
+    if (event.action == pb::MEMORY_ALLOCATE) live.insert(block);
+    if (event.action == pb::MEMORY_FREE && live.erase(block) == 0) rows.push_back(row);
+  }
+  return rows;
+}
+
 class GrowthFinder {
  public:
   GrowthFinder(const Subject& subject, const MemoryLevels& levels, Periods periods)
@@ -168,7 +131,8 @@ class GrowthFinder {
         trace_(subject.trace),
         levels_(levels),
         periods_(std::move(periods)),
-        survivors_(SurvivingAllocations(trace_, levels, periods_)) {}
+        survivors_(SurvivingAllocations(trace_, levels, periods_)),
+        earlier_frees_(FreesOfEarlierMemory(trace_)) {}
 
   std::vector<Finding> Find() && {
     // An allocator that leaks makes its backing grow too, and is the one to blame.
@@ -177,7 +141,7 @@ class GrowthFinder {
         if (levels_.places[id].IsTracked() == tracked) CheckPlace(id);
       }
     }
-    for (const auto& [index, device] : levels_.devices) CheckUnexplained(index, device);
+    CheckDevices();
     absl::c_stable_sort(found_, [](const auto& a, const auto& b) { return a.first > b.first; });
     std::vector<Finding> findings;
     findings.reserve(found_.size());
@@ -204,8 +168,23 @@ class GrowthFinder {
            Last(place.live) < LevelAt(place.live, periods_.to_ns()) - trend.bytes / 2;
   }
 
-  Finding& Add(const Trend& trend) {
-    Finding& finding = found_.emplace_back(trend.bytes, Finding()).second;
+  // A full cache frees an entry from before the trace for each new one, and the ledger sees only
+  // the new ones. A free that gives no size is taken to be of the usual one.
+  bool ReplacesEarlierMemory(uint32_t id, const Trend& trend) const {
+    const std::vector<format::MemoryEvent>& events = trace_.records.memory;
+    const format::MemoryEvent& usual = events[survivors_[id][survivors_[id].size() / 2]];
+    double freed_bytes = 0;
+    for (const uint32_t row : earlier_frees_) {
+      const format::MemoryEvent& event = events[row];
+      if (event.time_ns < trend.from_ns || event.time_ns > periods_.to_ns()) continue;
+      if (event.kind != usual.kind || event.allocator != usual.allocator) continue;
+      freed_bytes += static_cast<double>(event.bytes != 0 ? event.bytes : usual.bytes);
+    }
+    return 2 * freed_bytes >= static_cast<double>(trend.bytes);
+  }
+
+  Finding& Add(int64_t bytes) {
+    Finding& finding = found_.emplace_back(bytes, Finding()).second;
     finding.kind = "memory_growth";
     return finding;
   }
@@ -219,58 +198,91 @@ class GrowthFinder {
     }
     const std::optional<Trend> trend = FindTrend(FloorsOf(place.live, periods_.edges_ns));
     if (!trend || (trend->bytes < kLeastGrowthBytes && trend->rises < kManyRises) ||
-        MayBeOnePass(place, *trend)) {
+        MayBeOnePass(place, *trend) || ReplacesEarlierMemory(id, *trend)) {
       return;
     }
     if (place.backing != pb::MEMORY_UNKNOWN) {
       growing_backings_.emplace(int{place.backing}, account.device);
     }
-    Finding& finding = Add(*trend);
+    Finding& finding = Add(trend->bytes);
     const Survivors held = BlameHolder(trace_, survivors_[id], finding);
     finding.count = held.count;
     finding.message =
         StrCat(Title(place), " grows by ",
                Rate(*trend, static_cast<double>(trend->periods * periods_.steps_each)), "; ",
                base::FormatBytes(held.bytes), " in ", Counted(held.count, "allocation"),
-               " made here was not freed.");
+               " made here is still held.");
     finding.advice =
         "Free each buffer when its work is done, reuse one, or put a limit on the cache that "
         "keeps them.";
   }
 
-  // The samples, which are far fewer than steps, serve as the periods.
+  // Samples are fewer than steps and grow further apart, so they are read at even times instead.
   std::optional<Trend> TrendOfSamples(const Levels& samples) const {
     Levels inside;
     absl::c_copy_if(samples, std::back_inserter(inside), [&](const Level& sample) {
       return periods_.from_ns() <= sample.time_ns && sample.time_ns <= periods_.to_ns();
     });
-    const std::optional<Trend> trend = FindTrend(inside);
+    if (inside.size() < 2) return std::nullopt;
+    const int64_t slices = std::min(kMostReadings, static_cast<int64_t>(inside.size() - 1));
+    const int64_t slice_ns = (inside.back().time_ns - inside.front().time_ns) / slices;
+    Levels even;
+    for (int64_t left = slices; left >= 0; --left) {
+      const int64_t time_ns = inside.back().time_ns - left * slice_ns;
+      even.push_back({time_ns, LevelAt(inside, time_ns)});
+    }
+    const std::optional<Trend> trend = FindTrend(even);
     return trend && trend->bytes >= kLeastUnexplainedGrowthBytes ? trend : std::nullopt;
+  }
+
+  // Rising with the executables, it needs no trend, and is this process's even if device-wide.
+  bool CheckPileUp(uint32_t index, const DeviceLevels& device, format::Interval pile_up) {
+    const int64_t bytes = UnexplainedRise(device, pile_up);
+    if (bytes < kLeastUnexplainedGrowthBytes) return false;
+    Finding& finding = AddUnexplained(bytes);
+    finding.message = StrCat("Memory on GPU ", index, device.device_wide ? " (device-wide)" : "",
+                             " that no allocation explains rose by ", base::FormatBytes(bytes),
+                             " while executable graphs piled up.");
+    finding.advice = "Build fewer graphs, or destroy each executable that is no longer needed.";
+    return true;
   }
 
   void CheckUnexplained(uint32_t index, const DeviceLevels& device) {
     // Device-wide growth may be another process's.
-    if (device.device_wide || LostCudaRecords(trace_) || LostHostRecords(trace_)) return;
+    if (device.device_wide || periods_.edges_ns.empty()) return;
     const std::optional<Trend> trend = TrendOfSamples(device.unexplained);
-    const int64_t from_ns = periods_.from_ns();
-    const int64_t to_ns = periods_.to_ns();
-    if (!trend || RiseBetween(device.used, from_ns, to_ns) < trend->bytes / 2) return;
+    const format::Interval time{periods_.from_ns(), periods_.to_ns() - periods_.from_ns()};
+    const int64_t bytes = UnexplainedRise(device, time);
+    if (!trend || bytes < trend->bytes / 2) return;
     const auto steps = static_cast<double>((periods_.edges_ns.size() - 1) * periods_.steps_each);
     const double share_of_time = static_cast<double>(trend->duration_ns) /
-                                 static_cast<double>(std::max<int64_t>(to_ns - from_ns, 1));
-    Finding& finding = Add(*trend);
+                                 static_cast<double>(std::max<int64_t>(time.duration_ns, 1));
+    Finding& finding = AddUnexplained(bytes);
+    finding.message =
+        StrCat("Memory on GPU ", index, " that no allocation explains grows by ",
+               Rate(*trend, steps * share_of_time), ", ", base::FormatBytes(bytes), " in all.");
+    finding.advice =
+        "Look for executable graphs, modules, streams or library handles that are created and "
+        "never destroyed.";
+  }
+
+  Finding& AddUnexplained(int64_t bytes) {
+    Finding& finding = Add(bytes);
+    finding.count = 1;
     if (!subject_.steps.all.empty()) {
       const uint32_t step = subject_.steps.all.back().scope;
       finding.scope = model::PathName(trace_.records, trace_.scope_path[step]);
     }
-    finding.count = trend->rises;
-    finding.message =
-        StrCat("Memory on GPU ", index, " that no allocation explains grows by ",
-               Rate(*trend, steps * share_of_time), ", ",
-               base::FormatBytes(RiseBetween(device.unexplained, from_ns, to_ns)), " in all.");
-    finding.advice =
-        "Look for executable graphs, modules, streams or library handles that are created and "
-        "never destroyed.";
+    return finding;
+  }
+
+  void CheckDevices() {
+    if (trace_.records.memory_samples.empty() || LostCudaRecords(trace_) || LostHostRecords(trace_))
+      return;
+    const std::optional<format::Interval> pile_up = FindPileUp(subject_, FindGraphBuilds(subject_));
+    for (const auto& [index, device] : levels_.devices) {
+      if (!pile_up || !CheckPileUp(index, device, *pile_up)) CheckUnexplained(index, device);
+    }
   }
 
   const Subject& subject_;
@@ -278,6 +290,7 @@ class GrowthFinder {
   const MemoryLevels& levels_;
   const Periods periods_;
   const std::vector<std::vector<uint32_t>> survivors_;
+  const std::vector<uint32_t> earlier_frees_;
   absl::flat_hash_set<std::pair<int, uint32_t>> growing_backings_;  // kind and device
   std::vector<std::pair<int64_t, Finding>> found_;                  // with the bytes gained
 };
@@ -285,9 +298,8 @@ class GrowthFinder {
 }  // namespace
 
 std::vector<Finding> FindMemoryGrowth(const Subject& subject, const MemoryLevels& levels) {
-  Periods periods = subject.steps.all.empty() ? SlicesOfWork(subject.trace) : SteadySteps(subject);
-  if (periods.edges_ns.empty()) return {};
-  return GrowthFinder(subject, levels, std::move(periods)).Find();
+  if (levels.places.empty() && levels.devices.empty()) return {};
+  return GrowthFinder(subject, levels, ChoosePeriods(subject)).Find();
 }
 
 }  // namespace gpuscope::analysis

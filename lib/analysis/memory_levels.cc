@@ -116,6 +116,18 @@ void AddSamples(const model::Trace& trace, MemoryLevels& levels) {
   }
 }
 
+int64_t Rise(const Levels& levels, format::Interval time) {
+  auto first = absl::c_partition_point(
+      levels, [&](const Level& level) { return level.time_ns <= time.start_ns; });
+  if (first != levels.begin()) --first;
+  int64_t rise_bytes = 0;
+  for (auto level = first; level != levels.end(); ++level) {
+    rise_bytes = std::max(rise_bytes, level->bytes - first->bytes);
+    if (level->time_ns >= time.end_ns()) break;
+  }
+  return rise_bytes;
+}
+
 }  // namespace
 
 int64_t LevelAt(const Levels& levels, int64_t time_ns) {
@@ -130,15 +142,8 @@ int64_t Peak(const Levels& levels) {
   return peak_bytes;
 }
 
-int64_t RiseBetween(const Levels& levels, int64_t from_ns, int64_t to_ns) {
-  const auto first =
-      absl::c_partition_point(levels, [&](const Level& level) { return level.time_ns < from_ns; });
-  int64_t rise_bytes = 0;
-  for (auto level = first; level != levels.end(); ++level) {
-    rise_bytes = std::max(rise_bytes, level->bytes - first->bytes);
-    if (level->time_ns >= to_ns) break;
-  }
-  return rise_bytes;
+int64_t UnexplainedRise(const DeviceLevels& device, format::Interval time) {
+  return std::min(Rise(device.unexplained, time), Rise(device.used, time));
 }
 
 MemoryLevels FollowMemory(const model::Trace& trace) {

@@ -21,8 +21,6 @@ using Levels = std::vector<Level>;  // in time order
 int64_t LevelAt(const Levels& levels, int64_t time_ns);  // 0 before the first
 int64_t Peak(const Levels& levels);
 inline int64_t Last(const Levels& levels) { return levels.empty() ? 0 : levels.back().bytes; }
-// From the first level of this time to the highest, which may be the first one after it.
-int64_t RiseBetween(const Levels& levels, int64_t from_ns, int64_t to_ns);
 
 // Memory of one kind on one device, or the blocks of one allocator inside such memory.
 struct MemoryPlace {
@@ -40,6 +38,10 @@ struct DeviceLevels {
   Levels unexplained;  // at each sample, used less allocated
   bool device_wide = false;
 };
+
+// From the sample before `time` to the highest, up to the one after it. It counts only as far as
+// used memory rose too.
+int64_t UnexplainedRise(const DeviceLevels& device, format::Interval time);
 
 struct MemoryLevels {
   std::vector<MemoryPlace> places;

@@ -86,7 +86,8 @@ std::optional<Trend> FindTrend(const Levels& all_floors) {
   const size_t start = first_rise - std::min(first_rise, longest_wait);
   trend.periods = retained.size() - 1 - start;
   trend.bytes = retained.back() - retained[start];
-  trend.duration_ns = floors.back().time_ns - floors[start].time_ns;
+  trend.from_ns = floors[start].time_ns;
+  trend.duration_ns = floors.back().time_ns - trend.from_ns;
   if (3 * trend.periods < retained.size() || LargestFall(floors, retained) > trend.bytes / 4 ||
       !RisesEvenly(absl::MakeConstSpan(retained).subspan(start))) {
     return std::nullopt;

@@ -16,6 +16,7 @@ Levels FloorsOf(const Levels& levels, const std::vector<int64_t>& edges_ns);
 struct Trend {
   int64_t bytes = 0;  // gained after the first quarter, which is left to warm-up
   uint64_t periods = 0;
+  int64_t from_ns = 0;
   int64_t duration_ns = 0;
   uint64_t rises = 0;  // periods in which it grew
 };

@@ -1,3 +1,7 @@
+#include <iterator>
+#include <vector>
+
+#include "absl/algorithm/container.h"
 #include "report/json_parts.h"
 #include "report/sections.h"
 #include "report/text_parts.h"
@@ -6,8 +10,9 @@ namespace gpuscope::report {
 namespace {
 
 using absl::StrCat;
+using analysis::GraphUse;
 
-Json DescribeGraphs(const analysis::GraphUse& use) {
+Json DescribeGraphs(const GraphUse& use) {
   return {{"process", use.process},
           {"scope", Text(use.scope)},
           {"captures", use.captures},
@@ -20,21 +25,37 @@ Json DescribeGraphs(const analysis::GraphUse& use) {
           {"building_ns", use.building_ns}};
 }
 
+struct Column {
+  const char* heading;
+  uint64_t GraphUse::*count;
+};
+
+// A trace that begins after the graphs were built has nothing but replays to show.
+std::vector<Column> ColumnsInUse(const std::vector<GraphUse>& uses) {
+  constexpr Column kColumns[] = {
+      {"captures", &GraphUse::captures},      {"instantiations", &GraphUse::instantiations},
+      {"updates", &GraphUse::updates},        {"replays", &GraphUse::replays},
+      {"destroyed", &GraphUse::destructions}, {"most live", &GraphUse::peak_executables}};
+  std::vector<Column> columns;
+  absl::c_copy_if(kColumns, std::back_inserter(columns), [&](const Column& column) {
+    return absl::c_any_of(uses, [&](const GraphUse& use) { return use.*column.count > 0; });
+  });
+  return columns;
+}
+
 }  // namespace
 
 std::string GraphsText(const analysis::Summary& summary) {
-  return Table(
-      {"Graphs", "captures", "built", "updates", "replays", "destroyed", "most live", "building"},
-      summary.graphs.uses, kMostRows, [&](const analysis::GraphUse& row) {
-        return Cells{Label(summary, row.process) + (row.scope.empty() ? "(no scope)" : row.scope),
-                     StrCat(row.captures),
-                     StrCat(row.instantiations),
-                     StrCat(row.updates),
-                     StrCat(row.replays),
-                     StrCat(row.destructions),
-                     StrCat(row.peak_executables),
-                     row.building_ns == 0 ? "-" : base::FormatDuration(row.building_ns)};
-      });
+  const std::vector<Column> columns = ColumnsInUse(summary.graphs.uses);
+  Cells headings = {"Graphs"};
+  for (const Column& column : columns) headings.emplace_back(column.heading);
+  headings.emplace_back("building");
+  return Table(headings, summary.graphs.uses, kMostRows, [&](const GraphUse& row) {
+    Cells cells = {Label(summary, row.process) + (row.scope.empty() ? "(no scope)" : row.scope)};
+    for (const Column& column : columns) cells.push_back(StrCat(row.*column.count));
+    cells.push_back(row.building_ns == 0 ? "-" : base::FormatDuration(row.building_ns));
+    return cells;
+  });
 }
 
 Json GraphsJson(const analysis::GraphSummary& graphs) {

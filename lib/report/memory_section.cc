@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "model/names.h"
@@ -38,7 +40,7 @@ std::string Uses(const Summary& summary) {
     if (use.pool_bytes) {
       rows.push_back({StrCat(label, name, " pool"), "", "", "", BytesOrDash(use.pool_peak_bytes),
                       BytesOrDash(use.pool_bytes)});
-      name = "  of which in use";
+      name = "  of which allocated in the trace";
     }
     rows.push_back({label + name, StrCat(use.allocations), StrCat(use.frees),
                     FormatBytes(use.allocated_bytes), FormatBytes(use.peak_bytes),
@@ -65,11 +67,27 @@ std::string Totals(const Summary& summary) {
                });
 }
 
-std::string HolderName(const MemoryHolder& holder) {
-  if (holder.stack.empty()) return holder.scope.empty() ? "(no scope)" : holder.scope;
-  model::SourceLine place = holder.stack[0];
+std::string LineName(model::SourceLine place) {
   if (!place.file.empty()) place.function.clear();
-  return StrCat(holder.scope, holder.scope.empty() ? "" : " at ", model::PlaceName(place));
+  return model::PlaceName(place);
+}
+
+// Of stacks that begin at the same line, each shows the first caller in which they differ.
+std::string StackName(const MemoryHolder& holder, const std::vector<const MemoryHolder*>& rows) {
+  const auto same_line = [](const auto& a, const auto& b) { return LineName(a) == LineName(b); };
+  for (size_t i = 0; i < std::min(rows.size(), kMostHolders); ++i) {
+    if (rows[i]->scope != holder.scope) continue;
+    const auto own = absl::c_mismatch(holder.stack, rows[i]->stack, same_line).first;
+    if (own != holder.stack.begin() && own != holder.stack.end()) {
+      return StrCat(LineName(holder.stack[0]), " via ", LineName(*own));
+    }
+  }
+  return LineName(holder.stack[0]);
+}
+
+std::string HolderName(const MemoryHolder& holder, const std::vector<const MemoryHolder*>& rows) {
+  if (holder.stack.empty()) return holder.scope.empty() ? "(no scope)" : holder.scope;
+  return StrCat(StackName(holder, rows), holder.scope.empty() ? "" : " in ", holder.scope);
 }
 
 std::string ShortUseName(const MemoryUse& use) {
@@ -87,12 +105,12 @@ std::string Holders(const Summary& summary) {
   absl::c_stable_sort(rows, [](const MemoryHolder* a, const MemoryHolder* b) {
     return a->peak_bytes > b->peak_bytes;
   });
-  return Table({"Memory by holder", "where", "allocations", "peak", "at end"}, rows, kMostHolders,
+  return Table({"Memory by holder", "where", "count", "peak", "at end"}, rows, kMostHolders,
                [&](const MemoryHolder* row) {
                  const MemoryUse& use = summary.memory.uses[row->use];
-                 return Cells{Label(summary, use.process) + HolderName(*row), ShortUseName(use),
-                              StrCat(row->allocations), FormatBytes(row->peak_bytes),
-                              FormatBytes(row->live_bytes)};
+                 return Cells{Label(summary, use.process) + HolderName(*row, rows),
+                              ShortUseName(use), StrCat(row->allocations),
+                              FormatBytes(row->peak_bytes), FormatBytes(row->live_bytes)};
                });
 }
 

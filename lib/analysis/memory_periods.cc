@@ -1,0 +1,87 @@
+#include "analysis/memory_periods.h"
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+#include "analysis/finding_parts.h"
+#include "base/clock.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+constexpr size_t kPeriodsWithoutSteps = 32;
+// Bounds the work on a trace with very many steps and very many places.
+constexpr size_t kMostPeriods = 1024;
+
+// CUPTI's records come late, so those at the end of a file that was cut short are missing.
+int64_t KnownUntilNs(const model::Trace& trace) {
+  if (!LostAny(trace, {base::Loss::kCutShort}) || trace.records.calls.empty()) return INT64_MAX;
+  int64_t until_ns = 0;
+  for (const format::Call& call : trace.records.calls) until_ns = std::max(until_ns, call.end_ns());
+  return until_ns;
+}
+
+Periods SteadySteps(const Subject& subject) {
+  const int64_t known_until_ns = KnownUntilNs(subject.trace);
+  std::vector<int64_t> starts_ns;
+  int64_t end_ns = 0;
+  for (const Step& step : subject.steps.all) {
+    const format::Scope& scope = subject.trace.records.scopes[step.scope];
+    if (step.warm_up || scope.start_ns > known_until_ns) continue;
+    starts_ns.push_back(scope.start_ns);
+    end_ns = std::max(end_ns, scope.end_ns());
+  }
+  Periods periods{{}, starts_ns.size() / kMostPeriods + 1};
+  for (size_t i = 0; i < starts_ns.size(); i += periods.steps_each) {
+    periods.edges_ns.push_back(starts_ns[i]);
+  }
+  if (!starts_ns.empty()) periods.edges_ns.push_back(end_ns);
+  return periods;
+}
+
+// Loading a model, the one healthy thing that allocates for long with no kernel, copies as it goes.
+Periods EqualTimes(const model::Trace& trace) {
+  const std::vector<format::MemoryEvent>& events = trace.records.memory;
+  const bool copies = absl::c_any_of(trace.records.operations, [&](const auto& operation) {
+    return trace.ShapeOf(operation).kind == pb::OPERATION_MEMCPY;
+  });
+  if (events.empty() || copies) return {};
+  const int64_t from_ns = events.front().time_ns;
+  const int64_t to_ns = std::max(events.back().time_ns, trace.state.until_ns());
+  if (to_ns - from_ns < base::kSecondNs) return {};
+  const int64_t period_ns = (to_ns - from_ns) / int64_t{kPeriodsWithoutSteps};
+  Periods periods;
+  for (int64_t i = 0; i <= int64_t{kPeriodsWithoutSteps}; ++i) {
+    periods.edges_ns.push_back(from_ns + i * period_ns);
+  }
+  return periods;
+}
+
+// Equal numbers of kernels leave out loading and tearing down, and a pause does not bend the trend.
+Periods EqualWork(const model::Trace& trace) {
+  std::vector<int64_t> launches_ns;
+  for (size_t row = 0; row < trace.records.operations.size(); ++row) {
+    const uint32_t call = trace.operation_call[row];
+    const format::Shape& shape = trace.ShapeOf(trace.records.operations[row]);
+    if (call != model::kNoRow && shape.kind == pb::OPERATION_KERNEL) {
+      launches_ns.push_back(trace.records.calls[call].start_ns);
+    }
+  }
+  if (launches_ns.empty()) return EqualTimes(trace);
+  absl::c_sort(launches_ns);
+  launches_ns.erase(std::unique(launches_ns.begin(), launches_ns.end()), launches_ns.end());
+  const size_t count = std::min(kPeriodsWithoutSteps, launches_ns.size() - 1);
+  Periods periods;
+  for (size_t i = 0; count > 0 && i <= count; ++i) {
+    periods.edges_ns.push_back(launches_ns[(launches_ns.size() - 1) * i / count]);
+  }
+  return periods;
+}
+
+}  // namespace
+
+Periods ChoosePeriods(const Subject& subject) {
+  return subject.steps.all.empty() ? EqualWork(subject.trace) : SteadySteps(subject);
+}
+
+}  // namespace gpuscope::analysis
