@@ -23,6 +23,9 @@ gpuscope_layer(analysis USES model)
 
 gpuscope_layer(export USES model)
 
+gpuscope_layer(convert USES export
+  LINKS SQLite::SQLite3)
+
 gpuscope_layer(report USES analysis
   LINKS nlohmann_json::nlohmann_json)
 
@@ -30,7 +33,7 @@ gpuscope_layer(recorder USES sources export EXCEPT entry_points.cc lifecycle.cc)
 
 gpuscope_layer(doctor USES report)
 
-gpuscope_layer(cli USES doctor report export import symbols EXCEPT main.cc)
+gpuscope_layer(cli USES doctor report convert import symbols EXCEPT main.cc)
 
 set(soname libgpuscope.so.1)
 file(RELATIVE_PATH library_from_program

@@ -68,7 +68,7 @@ check_fuzz() {
   configure fuzz
   compile build/fuzz fuzzers
   local target corpus
-  for target in chunk file text; do
+  for target in chunk file json text; do
     corpus=build/fuzz/corpus/$target
     mkdir -p "$corpus"
     build/fuzz/tests/fuzz/write_seeds "$target" "$corpus"

@@ -48,7 +48,7 @@ target_link_libraries(plugin PRIVATE gpuscope::gpuscope gpuscope_warnings)
 
 # Built for real by the interop tests and the fuzz preset; listed here for clang-tidy and editors.
 add_library(built_elsewhere OBJECT EXCLUDE_FROM_ALL interop/protobuf_host.cc fuzz/chunk_fuzzer.cc
-  fuzz/file_fuzzer.cc fuzz/text_fuzzer.cc fuzz/write_seeds.cc)
+  fuzz/file_fuzzer.cc fuzz/json_fuzzer.cc fuzz/text_fuzzer.cc fuzz/write_seeds.cc)
 target_link_libraries(built_elsewhere PRIVATE test_support)
 
 add_library(driver_without_gpu SHARED programs/driver_without_gpu.cc)
@@ -90,4 +90,6 @@ set_source_files_properties(e2e/recipes_test.cc PROPERTIES
   COMPILE_DEFINITIONS GPUSCOPE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)
 include(stacks.cmake)
+target_link_libraries(e2e_tests PRIVATE SQLite::SQLite3)
+target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_DOCS="${PROJECT_SOURCE_DIR}/docs")
 include(hardware/hardware.cmake)

@@ -1,43 +1,100 @@
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cstdio>
-#include <cstdlib>
+#include <algorithm>
+#include <filesystem>
+#include <memory>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/files.h"
 #include "base/notice.h"
+#include "base/text.h"
 #include "cli/commands.h"
-#include "export/chrome.h"
+#include "cli/export_file.h"
+#include "cli/inputs.h"
+#include "convert/writer.h"
 #include "format/frame.h"
-#include "model/load.h"
+#include "symbols/symbolizer.h"
 
 namespace gpuscope::cli {
 namespace {
 
-absl::Status WriteTo(int fd, const std::string& path, absl::Span<const model::Trace> traces) {
-  return exporter::WriteChromeTrace(traces, [&](absl::string_view bytes) {
-    return base::WriteAll(fd, bytes) ? absl::OkStatus() : base::ErrnoError("cannot write " + path);
-  });
+using Basis = model::ClockOffset::Basis;
+
+// Says how far a merged timeline can be trusted, in a line or two however many traces it has.
+class ClockNotes {
+ public:
+  void Add(const model::ClockOffset& offset) {
+    ++traces_;
+    aligned_ += offset.basis == Basis::kCollectives ? 1 : 0;
+    unmatched_ += offset.basis == Basis::kNoMatch ? 1 : 0;
+    largest_move_ns_ = std::max(largest_move_ns_, std::abs(offset.offset_ns));
+    uncertainty_ns_ = std::max(uncertainty_ns_, offset.uncertainty_ns);
+  }
+
+  void Say() const {
+    if (aligned_ > 0) {
+      base::Notice(absl::StrCat(
+          "aligned ", aligned_, " of ", traces_, " traces on their collectives: ",
+          largest_move_ns_ == 0 ? "not moved"
+                                : "moved by up to " + base::FormatDuration(largest_move_ns_),
+          ", uncertainty ", base::FormatDuration(uncertainty_ns_)));
+    }
+    if (unmatched_ > 0 && traces_ > 1) {
+      base::Notice(absl::StrCat("no collectives to align on for ", unmatched_, " of ", traces_,
+                                " traces: times are as recorded, uncertainty unknown"));
+    }
+  }
+
+ private:
+  size_t traces_ = 0, aligned_ = 0, unmatched_ = 0;
+  int64_t largest_move_ns_ = 0, uncertainty_ns_ = 0;
+};
+
+// Empty for a name that suggests none.
+absl::string_view FormatOfName(absl::string_view path) {
+  constexpr std::pair<absl::string_view, absl::string_view> kEndings[] = {
+      {".json", "chrome"},   {".pftrace", "perfetto"}, {".perfetto-trace", "perfetto"},
+      {".sqlite", "sqlite"}, {".sqlite3", "sqlite"},   {".db", "sqlite"}};
+  for (const auto& [ending, format] : kEndings) {
+    if (absl::EndsWithIgnoreCase(path, ending)) return format;
+  }
+  return {};
 }
 
-// A failure leaves an existing file as it was.
-absl::Status WriteFile(const std::string& path, absl::Span<const model::Trace> traces) {
-  struct stat info {};
-  const bool in_place =
-      stat(path.c_str(), &info) == 0 && (!S_ISREG(info.st_mode) || absl::StartsWith(path, "/dev/"));
-  std::string temporary = path + ".XXXXXX";
-  const int fd = in_place ? open(path.c_str(), O_WRONLY) : mkstemp(temporary.data());
-  if (fd < 0) return base::ErrnoError("cannot create " + path);
-  absl::Status status = WriteTo(fd, path, traces);
-  if (close(fd) != 0) status.Update(base::ErrnoError("cannot write " + path));
-  if (in_place) return status;
-  if (status.ok() && rename(temporary.c_str(), path.c_str()) != 0)
-    status = base::ErrnoError("cannot create " + path);
-  if (!status.ok()) unlink(temporary.c_str());
+absl::StatusOr<std::unique_ptr<convert::Writer>> OpenWriter(absl::string_view format,
+                                                            ExportFile& file) {
+  if (absl::Status status = file.Open(format == "sqlite"); !status.ok()) return status;
+  const auto sink = [&file](absl::string_view bytes) { return file.Write(bytes); };
+  if (format == "chrome") return convert::ChromeWriter(sink);
+  if (file.IsTerminal()) {
+    return absl::InvalidArgumentError(absl::StrCat(format, " is no text; give -o a file"));
+  }
+  if (format == "perfetto") return convert::PerfettoWriter(sink);
+  return convert::SqliteWriter(file.draft_path());
+}
+
+absl::Status WriteExport(const ExportOptions& options, absl::string_view format) {
+  const std::string& output = options.output_file;
+  ExportFile file(output);
+  const absl::StatusOr<std::unique_ptr<convert::Writer>> writer = OpenWriter(format, file);
+  if (!writer.ok()) return writer.status();
+  symbols::Symbolizer symbolizer;
+  ClockNotes notes;
+  absl::Status status =
+      ForEachAlignedTrace(options.inputs, [&](const Input& input, model::Trace&& trace) {
+        if (std::error_code error; std::filesystem::equivalent(input.file, output, error)) {
+          return absl::InvalidArgumentError(
+              absl::StrCat("-o ", output, " names a trace that is being read; give another file"));
+        }
+        for (const auto& [reason, count] : trace.losses) {
+          base::Notice(absl::StrCat(input.file, " is incomplete: ", reason, " (", count, ")"));
+        }
+        notes.Add(input.offset);
+        if (format != "chrome") symbolizer.Resolve(trace);
+        return (*writer)->Add({input.file, input.offset, input.trace_count > 1}, std::move(trace));
+      });
+  if (status.ok()) status = (*writer)->Finish();
+  if (status.ok()) status = file.Commit();
+  if (status.ok()) notes.Say();
   return status;
 }
 
@@ -47,21 +104,16 @@ int Export(const ExportOptions& options) {
   const std::string& output = options.output_file;
   if (absl::EndsWith(output, format::kFileSuffix)) {
     return Fail(absl::InvalidArgumentError(
-        absl::StrCat("-o ", output, " names a trace; give a .json file")));
+        absl::StrCat("-o ", output, " names a trace; give a .json, .pftrace or .sqlite file")));
   }
-  const absl::StatusOr<std::vector<std::string>> files = model::FindTraces(options.inputs.traces);
-  if (!files.ok()) return Fail(files.status());
-  std::vector<model::Trace> traces;
-  for (const std::string& file : *files) {
-    absl::StatusOr<model::Trace> trace = model::LoadTrace(file);
-    if (!trace.ok()) return Fail(trace.status());
-    for (const auto& [reason, count] : trace->losses) {
-      base::Notice(absl::StrCat(file, " is incomplete: ", reason, " (", count, ")"));
-    }
-    traces.push_back(*std::move(trace));
+  const absl::string_view suggested = FormatOfName(output);
+  absl::string_view format = options.format;
+  if (format.empty()) format = suggested.empty() ? "chrome" : suggested;
+  const absl::Status status = WriteExport(options, format);
+  if (status.ok() && !suggested.empty() && suggested != format) {
+    base::Notice(absl::StrCat(output, " is in the format ", format, "; its name suggests --format ",
+                              suggested));
   }
-  const absl::Status status =
-      output == "-" ? WriteTo(STDOUT_FILENO, "stdout", traces) : WriteFile(output, traces);
   return status.ok() ? 0 : Fail(status);
 }
 

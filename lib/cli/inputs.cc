@@ -1,22 +1,171 @@
 #include "cli/inputs.h"
 
+#include <algorithm>
+#include <filesystem>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include "import/traces.h"
-#include "model/load.h"
+#include "cli/inputs_loader.h"
+#include "cli/inputs_range.h"
+#include "import/folders.h"
+#include "model/cut.h"
+#include "model/times.h"
 
 namespace gpuscope::cli {
+namespace {
+
+using Traces = std::vector<model::Trace>;
+
+// What is needed of all traces before the first can be visited. It takes a pass of its own.
+struct Survey {
+  std::vector<model::ClockOffset> offsets;  // by trace
+  std::vector<format::Interval> extents;    // by trace, before it is moved
+  std::vector<size_t> trace_counts;         // by file
+  std::vector<std::optional<Traces>> held;  // by file: those that need not be read again
+};
+
+format::Interval ExtentOf(const model::Trace& trace) {
+  const int64_t start_ns = trace.state.start_ns();
+  // GPU work can outlast the capture.
+  const int64_t end_ns =
+      std::max({start_ns, trace.state.until_ns(),
+                model::ExtentOf(trace.records).value_or(format::Interval()).end_ns()});
+  return {start_ns, end_ns - start_ns};
+}
+
+absl::StatusOr<Survey> TakeSurvey(const std::vector<import::TraceFile>& files, bool align) {
+  constexpr size_t kHeldBytes = size_t{32} << 20;
+  Survey survey;
+  survey.trace_counts.resize(files.size());
+  survey.held.resize(files.size());
+  model::ClockAligner aligner;
+  size_t bytes = 0;
+  const absl::Status status = LoadInOrder(files, [&](size_t file, Traces&& traces) {
+    for (const model::Trace& trace : traces) {
+      if (align) aligner.Add(trace);
+      survey.extents.push_back(ExtentOf(trace));
+      bytes += trace.records.MemoryBytes();
+    }
+    survey.trace_counts[file] = traces.size();
+    std::error_code error;
+    const bool is_pipe = !std::filesystem::is_regular_file(files[file].path, error);
+    if (is_pipe || files.size() == 1 || bytes <= kHeldBytes) survey.held[file] = std::move(traces);
+    return absl::OkStatus();
+  });
+  if (!status.ok()) return status;
+  survey.offsets = aligner.Finish();
+  survey.offsets.resize(survey.extents.size());
+  return survey;
+}
+
+absl::StatusOr<model::Window> WindowOf(const TimeRange& range, const Survey& survey) {
+  int64_t start_ns = format::kMaxTimeNs;
+  int64_t end_ns = 0;
+  for (size_t i = 0; i < survey.extents.size(); ++i) {
+    const auto moved = [&](int64_t time_ns) {
+      const int64_t offset_ns =
+          std::clamp(survey.offsets[i].offset_ns, -format::kMaxTimeNs, format::kMaxTimeNs);
+      return std::clamp(std::min(time_ns, format::kMaxTimeNs) + offset_ns, int64_t{0},
+                        format::kMaxTimeNs);
+    };
+    start_ns = std::min(start_ns, moved(survey.extents[i].start_ns));
+    end_ns = std::max(end_ns, moved(survey.extents[i].end_ns()));
+  }
+  return range.Within({start_ns, end_ns - start_ns});
+}
+
+// The second pass.
+class Replayer {
+ public:
+  Replayer(const std::vector<import::TraceFile>& files, Survey survey,
+           std::optional<model::Window> window, const AlignedVisitor& visit)
+      : files_(files), survey_(std::move(survey)), window_(window), visit_(visit) {}
+
+  absl::Status Run() {
+    std::vector<import::TraceFile> again;
+    std::vector<size_t> positions;
+    for (size_t file = 0; file < files_.size(); ++file) {
+      if (survey_.held[file] || survey_.trace_counts[file] == 0) continue;
+      again.push_back({files_[file].path});
+      positions.push_back(file);
+    }
+    const absl::Status status = LoadInOrder(again, [&](size_t i, Traces&& traces) {
+      const absl::Status earlier = VisitHeldBefore(positions[i]);
+      return earlier.ok() ? VisitFile(positions[i], std::move(traces)) : earlier;
+    });
+    return status.ok() ? VisitHeldBefore(files_.size()) : status;
+  }
+
+ private:
+  absl::Status VisitHeldBefore(size_t end) {
+    absl::Status status;
+    for (; status.ok() && next_file_ < end; ++next_file_) {
+      if (std::optional<Traces>& held = survey_.held[next_file_]) {
+        status = VisitFile(next_file_, *std::move(held));
+      }
+    }
+    return status;
+  }
+
+  absl::Status VisitFile(size_t file, Traces traces) {
+    const std::string& path = files_[file].path;
+    if (traces.size() != survey_.trace_counts[file]) {
+      return absl::AbortedError(path + ": it changed while it was being read");
+    }
+    for (model::Trace& trace : traces) {
+      const model::ClockOffset& offset = survey_.offsets[next_trace_++];
+      model::ShiftTrace(trace, offset.offset_ns);
+      if (window_) model::CutTrace(trace, *window_);
+      absl::Status status = visit_({path, offset, survey_.offsets.size()}, std::move(trace));
+      if (!status.ok()) return status;
+    }
+    return absl::OkStatus();
+  }
+
+  const std::vector<import::TraceFile>& files_;
+  Survey survey_;
+  const std::optional<model::Window> window_;
+  const AlignedVisitor& visit_;
+  size_t next_file_ = 0;
+  size_t next_trace_ = 0;
+};
+
+absl::Status InTwoPasses(const InputOptions& options, bool align, const AlignedVisitor& visit) {
+  const absl::StatusOr<TimeRange> range = TimeRange::Parse(options.from, options.to);
+  if (!range.ok()) return range.status();
+  const auto files = import::FindTraceFiles(options.traces);
+  if (!files.ok()) return files.status();
+  absl::StatusOr<Survey> survey = TakeSurvey(*files, align);
+  if (!survey.ok()) return survey.status();
+  std::optional<model::Window> window;
+  if (!options.from.empty() || !options.to.empty()) {
+    const absl::StatusOr<model::Window> wanted = WindowOf(*range, *survey);
+    if (!wanted.ok()) return wanted.status();
+    window = *wanted;
+  }
+  return Replayer(*files, *std::move(survey), window, visit).Run();
+}
+
+}  // namespace
 
 absl::Status ForEachTrace(const InputOptions& options, const TraceVisitor& visit) {
-  const absl::StatusOr<std::vector<std::string>> files = model::FindTraces(options.traces);
-  if (!files.ok()) return files.status();
-  for (const std::string& file : *files) {
-    absl::StatusOr<std::vector<model::Trace>> traces = import::LoadTraces(file);
-    if (!traces.ok()) return traces.status();
-    for (model::Trace& trace : *traces) visit(file, std::move(trace));
+  if (!options.from.empty() || !options.to.empty()) {
+    return InTwoPasses(options, /*align=*/false, [&](const Input& input, model::Trace&& trace) {
+      visit(input.file, std::move(trace));
+      return absl::OkStatus();
+    });
   }
-  return absl::OkStatus();
+  const auto files = import::FindTraceFiles(options.traces);
+  if (!files.ok()) return files.status();
+  return LoadInOrder(*files, [&](size_t file, Traces&& traces) {
+    for (model::Trace& trace : traces) visit((*files)[file].path, std::move(trace));
+    return absl::OkStatus();
+  });
+}
+
+absl::Status ForEachAlignedTrace(const InputOptions& options, const AlignedVisitor& visit) {
+  return InTwoPasses(options, /*align=*/true, visit);
 }
 
 }  // namespace gpuscope::cli

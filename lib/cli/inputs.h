@@ -6,13 +6,25 @@
 
 #include "absl/status/status.h"
 #include "cli/commands.h"
+#include "model/clock_alignment.h"
 #include "model/trace.h"
 
 namespace gpuscope::cli {
 
 using TraceVisitor = std::function<void(const std::string& file, model::Trace&& trace)>;
 
-// Calls `visit` on this thread, in the order of the files, with each process's trace.
+// Calls `visit` on this thread, in the order of the files, with each process's trace, cut to
+// --from and --to. Only a few files are in memory at a time.
 absl::Status ForEachTrace(const InputOptions& options, const TraceVisitor& visit);
+
+struct Input {
+  const std::string& file;
+  const model::ClockOffset& offset;  // which has been applied
+  size_t trace_count;                // of all the files
+};
+using AlignedVisitor = std::function<absl::Status(const Input& input, model::Trace&& trace)>;
+
+// The same, with all traces moved onto one clock before they are cut. Stops at the first error.
+absl::Status ForEachAlignedTrace(const InputOptions& options, const AlignedVisitor& visit);
 
 }  // namespace gpuscope::cli

@@ -5,11 +5,13 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "export/json_stream.h"
+#include "model/clock_alignment.h"
 #include "model/trace.h"
 
 namespace gpuscope::exporter {
 
-// Writes one or more traces as one file, on the clock that they were recorded with.
-absl::Status WriteChromeTrace(absl::Span<const model::Trace> traces, Sink sink);
+// Writes one or more traces as one file. `offsets`, if given, say how each has been moved.
+absl::Status WriteChromeTrace(absl::Span<const model::Trace> traces, Sink sink,
+                              absl::Span<const model::ClockOffset> offsets = {});
 
 }  // namespace gpuscope::exporter

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/loss.h"
+#include "export/memory_series.h"
 #include "model/names.h"
 
 namespace gpuscope::exporter {
@@ -35,6 +36,7 @@ class EventWriter {
         layout_(layout),
         context_(context),
         out_(out),
+        unprojected_reason_(WhyScopesHaveNoHostSide(trace)),
         names_(records_.strings.size()),
         kernel_names_(records_.strings.size()),
         shape_arguments_(records_.shapes.size()),
@@ -57,8 +59,18 @@ class EventWriter {
     if (names_[string].empty()) names_[string] = QuotedName(records_.strings[string]);
     return names_[string];
   }
+  // PyTorch's tools want the number of a step back in its name.
+  bool HasStepNumber(const format::Scope& scope) const {
+    if (scope.argument_count == 0) return false;
+    const format::Argument& first = records_.arguments[scope.first_argument];
+    return records_.strings[records_.sites[scope.site].name] == "ProfilerStep" &&
+           records_.strings[first.key] == "step" && first.type == pb::ARGUMENT_INT &&
+           static_cast<int64_t>(first.value) >= 0;
+  }
   const std::string& ScopeName(const format::Scope& scope) {
-    return Name(records_.sites[scope.site].name);
+    if (!HasStepNumber(scope)) return Name(records_.sites[scope.site].name);
+    return step_name_ =
+               Json("\"ProfilerStep#", records_.arguments[scope.first_argument].value, "\"");
   }
 
   // Leaves the event open inside "args".
@@ -82,7 +94,7 @@ class EventWriter {
         return CloseWithScopeArguments(records_.scopes[slice.row]);
       case SliceKind::kCapturedScope:
         Open(slice, "gpu_user_annotation", Name(records_.paths[slice.row].name));
-        return out_.Write("\"captured in graph\":true}}");
+        return out_.Write(Quoted{unprojected_reason_}, ":true}}");
       case SliceKind::kWait:
         return WriteWait(slice, trace_.waits[slice.row]);
       case SliceKind::kOverhead:
@@ -104,7 +116,7 @@ class EventWriter {
                  ",\"pid\":", track.pid, ",\"tid\":", track.tid, ",\"ts\":", Time(slice.start_ns),
                  ",\"args\":{");
     } else {
-      Open(slice, "user_annotation", ScopeName(scope));
+      Open(slice, ScopeCategory(trace_, scope), ScopeName(scope));
     }
     CloseWithScopeArguments(scope);
   }
@@ -114,7 +126,7 @@ class EventWriter {
     const auto write = [&](absl::string_view key, const auto& value) {
       out_.Write(std::exchange(separator, ","), Quoted{key}, ":", value);
     };
-    for (uint32_t i = 0; i < scope.argument_count; ++i) {
+    for (uint32_t i = HasStepNumber(scope) ? 1 : 0; i < scope.argument_count; ++i) {
       const format::Argument& argument = records_.arguments[scope.first_argument + i];
       const absl::string_view key = records_.strings[argument.key];
       // PyTorch's tools would take the scope for a GPU event or a launch.
@@ -188,6 +200,11 @@ class EventWriter {
                 ",\"stream\":", shape.stream);
     if (shape.collective != 0) text += CollectiveArguments(shape);
     if (shape.kind == pb::OPERATION_KERNEL) {
+      if (shape.collective != 0) {
+        text += Json(",\"Collective name\":", Quoted{records_.strings[shape.collective]},
+                     ",\"Process Group Name\":", Quoted{records_.strings[shape.communicator]},
+                     ",\"bytes\":", shape.bytes);
+      }
       const auto list = [](const uint32_t(&size)[3]) {
         return Json("[", size[0], ",", size[1], ",", size[2], "]");
       };
@@ -278,26 +295,12 @@ class EventWriter {
     }
   }
 
-  // One counter for each device, and one for each kind of host memory and each tracked allocator.
   void WriteMemory() {
-    using Series = absl::btree_map<std::pair<uint32_t, std::string>, int64_t>;
-    const auto series_of = [&](const model::MemoryAccount& account) -> Series::key_type {
-      if (account.device != format::kNoId)
-        return {layout_.device_pids.at(account.device), "\"Memory\""};
-      const absl::string_view name = account.kind == pb::MEMORY_TRACKED
-                                         ? account.allocator
-                                         : model::MemoryKindName(account.kind);
-      return {layout_.host_pid, Json(Quoted{absl::StrCat(name, " memory")})};
-    };
-    Series series;
-    for (const model::MemoryAccount& account : trace_.memory.accounts)
-      series[series_of(account)] += account.bytes;
-    for (const auto& [key, bytes] : series) {
-      if (bytes != 0) WriteCounter(key.first, key.second, "bytes", context_.base_ns, bytes);
-    }
-    for (const model::MemoryChange& change : trace_.memory.changes) {
-      auto& [key, bytes] = *series.find(series_of(trace_.memory.accounts[change.account]));
-      WriteCounter(key.first, key.second, "bytes", change.time_ns, bytes += change.bytes);
+    for (const MemorySeries& series : MemorySeriesOf(trace_, context_.base_ns)) {
+      const std::string name = Json(Quoted{series.name});
+      for (const auto& [time_ns, bytes] : series.points) {
+        WriteCounter(layout_.PidOf(series.device), name, "bytes", time_ns, bytes);
+      }
     }
   }
 
@@ -306,8 +309,10 @@ class EventWriter {
   const Layout& layout_;
   const EventContext context_;
   JsonStream& out_;
+  const absl::string_view unprojected_reason_;
   // As JSON, made on first use.
   std::vector<std::string> names_, kernel_names_, shape_arguments_;
+  std::string step_name_;
   std::vector<bool> call_has_arrow_;
 };
 

@@ -108,13 +108,17 @@ class LayoutBuilder {
     for (const model::MemoryAccount& account : trace_.memory.accounts) {
       if (account.device != format::kNoId) devices[account.device];
     }
+    for (const format::MemorySample& sample : records_.memory_samples) {
+      if (sample.device != format::kNoId) devices[sample.device];
+    }
     for (const auto& [index, device] : devices) AddDevice(index, device);
   }
 
   std::string DeviceName(uint32_t index) const {
     std::string name = absl::StrCat("GPU ", index);
     for (const pb::Device& device : trace_.state.devices()) {
-      if (device.index() == index) absl::StrAppend(&name, " (", device.name(), ")");
+      if (device.index() == index && !device.name().empty())
+        absl::StrAppend(&name, " (", device.name(), ")");
     }
     return merged_ ? absl::StrCat(name, " of ", Origin()) : name;
   }
@@ -171,6 +175,18 @@ uint32_t IdSpace::Invent() {
 
 uint32_t IdSpace::Claim(uint32_t wanted) {
   return wanted != 0 && taken_.insert(wanted).second ? wanted : Invent();
+}
+
+absl::string_view ScopeCategory(const model::Trace& trace, const format::Scope& scope) {
+  const bool is_operator = trace.records.sites[scope.site].role == pb::SITE_OPERATOR;
+  return is_operator && !trace.state.imported_from().empty() ? "cpu_op" : "user_annotation";
+}
+
+absl::string_view WhyScopesHaveNoHostSide(const model::Trace& trace) {
+  for (uint32_t id = 0; id < trace.records.shapes.size(); ++id) {
+    if (trace.records.shapes[id].capture_path != 0) return "captured in graph";
+  }
+  return "launched earlier";
 }
 
 Layout LayOut(const model::Trace& trace, bool merged, FileIds& ids) {

@@ -53,12 +53,23 @@ struct Slice : format::Interval {
 };
 
 struct Layout {
+  // Of a device, or of the host for format::kNoId.
+  uint32_t PidOf(uint32_t device) const {
+    return device == format::kNoId ? host_pid : device_pids.at(device);
+  }
+
   uint32_t host_pid = 0;
   absl::btree_map<uint32_t, uint32_t> device_pids;          // by device index
   std::vector<std::pair<uint32_t, std::string>> processes;  // pid and name, in display order
   std::vector<Track> tracks;                                // in display order
   std::vector<Slice> slices;  // in file order: the host's before the GPUs', parents first
 };
+
+// As PyTorch files it: "cpu_op" or "user_annotation".
+absl::string_view ScopeCategory(const model::Trace& trace, const format::Scope& scope);
+
+// What to say of the trace's kCapturedScope slices.
+absl::string_view WhyScopesHaveNoHostSide(const model::Trace& trace);
 
 // `merged`: the file holds other traces too, so names must say which this is.
 Layout LayOut(const model::Trace& trace, bool merged, FileIds& ids);

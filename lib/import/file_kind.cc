@@ -50,13 +50,17 @@ FileKind KindOf(absl::string_view head, absl::string_view path) {
   return is_report ? FileKind::kNsightReport : FileKind::kOther;
 }
 
+std::string HowToConvertReport(const std::string& path) {
+  return absl::StrCat(
+      "only Nsight Systems reads this format; convert it, and give the .sqlite file: "
+      "nsys export --type sqlite ",
+      ShellWord(path));
+}
+
 absl::Status AdviseOn(absl::string_view head, const std::string& path) {
   constexpr size_t kTarMagicOffset = 257;
   if (KindOf(head, path) == FileKind::kNsightReport) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "only Nsight Systems reads this format; convert it, and give the .sqlite file: "
-        "nsys export --type sqlite ",
-        ShellWord(path)));
+    return absl::InvalidArgumentError(HowToConvertReport(path));
   }
   if (absl::StartsWith(absl::ClippedSubstr(head, kTarMagicOffset), "ustar")) {
     return absl::InvalidArgumentError("it is a tar archive; unpack it first");

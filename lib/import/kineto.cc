@@ -147,6 +147,7 @@ void Describe(uint32_t pid, const KinetoHeader& header, bool is_alone, pb::State
   state.set_imported_from(header.is_ours ? "gpuscope JSON" : "PyTorch");
   *state.mutable_cupti() = header.state.cupti();
   if (const auto stated = header.processes.find(pid); stated != header.processes.end()) {
+    state.clear_process();
     return state.MergeFrom(stated->second);
   }
   *state.mutable_devices() = header.state.devices();

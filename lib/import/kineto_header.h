@@ -18,7 +18,7 @@ struct KinetoHeader {
   pb::State state;  // what all its processes share, and the losses of the whole file
   int64_t origin_ns = 0;
   bool is_ours = false;  // gpuscope wrote it
-  // Where it holds several processes: what tells them apart, by the pid that each has in the file.
+  // Only gpuscope describes each process. By the pid that it has in the file.
   absl::btree_map<uint32_t, pb::State> processes;
   absl::btree_map<uint32_t, uint32_t> owners;  // by a GPU's pid, that of its process
 };

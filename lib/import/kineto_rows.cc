@@ -250,9 +250,10 @@ void KinetoRows::AddSync(absl::string_view name, format::Interval time,
 void KinetoRows::AddScope(Category category, format::Scope scope, const JsonObject& event) {
   const absl::string_view name = event.fields.Text("name");
   const bool is_filed_as_operator = category == Category::kOperator;
-  const bool is_operator = is_filed_as_operator ? !NamesAnAnnotation(name) : NamesAnOperator(name);
-  NameScope(draft_.records, scope, name, is_operator ? pb::SITE_OPERATOR : pb::SITE_USER,
-            event.inner.Text("nvtx domain"));
+  const absl::string_view domain = event.inner.Text("nvtx domain");
+  const bool is_operator =
+      is_filed_as_operator ? !NamesAnAnnotation(name) : NamesAnOperator(name, !domain.empty());
+  NameScope(draft_.records, scope, name, is_operator ? pb::SITE_OPERATOR : pb::SITE_USER, domain);
   if (!is_filed_as_operator) AddScopeArguments(scope, event.inner);
   if (const absl::string_view state = event.inner.Text("scope state"); !state.empty()) {
     scope.state = state == "never closed" ? pb::SCOPE_UNCLOSED : pb::SCOPE_OPEN;

@@ -161,7 +161,7 @@ class NsightReader {
   // By default Nsight records a replay and not its nodes. Left out, it would read as idle time.
   void ReadWholeGraphs() {
     ReadOperations(kGraphs, {}, [](const Row&, format::Shape& shape, format::Records& records) {
-      shape.name = records.strings.Intern("CUDA graph (nodes not traced)");
+      shape.name = records.strings.Intern("CUDA graph, nodes not traced");
     });
   }
 
@@ -221,8 +221,7 @@ class NsightReader {
           if (type != kMark && !row.Optional(1)) scope.state = pb::SCOPE_OPEN;
           if (row.Int64(7) != row.Int64(2)) scope.end_thread = LowId(row.Int64(7));
           const absl::string_view text = text_of(row);
-          const bool is_operator =
-              NamesAnOperator(text) || (row.Int64(6) != 0 && absl::StartsWith(text, "nccl"));
+          const bool is_operator = NamesAnOperator(text, row.Int64(6) != 0);
           NameScope(records, scope, text, is_operator ? pb::SITE_OPERATOR : pb::SITE_USER, domain);
           records.scopes.push_back(scope);
         });

@@ -159,7 +159,8 @@ ScopeName SplitScopeName(absl::string_view text) {
   return out;
 }
 
-bool NamesAnOperator(absl::string_view text) {
+bool NamesAnOperator(absl::string_view text, bool has_nvtx_domain) {
+  if (has_nvtx_domain && absl::StartsWith(text, "nccl")) return true;
   constexpr absl::string_view kStarts[] = {
       "aten::", "prims::", "c10d::", "torch::",           "autograd::",
       "FSDP::", "nccl:",   "gloo:",  "record_param_comms"};

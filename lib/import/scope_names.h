@@ -19,7 +19,7 @@ struct ScopeName {
 ScopeName SplitScopeName(absl::string_view text);
 
 // Whether an annotation or NVTX range with this text is the work of a framework.
-bool NamesAnOperator(absl::string_view text);
+bool NamesAnOperator(absl::string_view text, bool has_nvtx_domain);
 
 // Whether what PyTorch filed as an operator is an annotation, as in its older layouts.
 bool NamesAnAnnotation(absl::string_view text);

@@ -48,15 +48,4 @@ void ShiftTimes(format::Records& records, int64_t offset_ns) {
   ForEachTime(records, [&](int64_t& time_ns, int64_t) { time_ns = Shifted(time_ns, offset_ns); });
 }
 
-void ShiftTimes(Trace& trace, int64_t offset_ns) {
-  const auto shift = [&](int64_t& time_ns) { time_ns = Shifted(time_ns, offset_ns); };
-  ShiftTimes(trace.records, offset_ns);
-  for (Wait& wait : trace.waits) shift(wait.sync.start_ns);
-  for (MemoryChange& change : trace.memory.changes) shift(change.time_ns);
-  shift(trace.window.from_ns);
-  if (trace.window.to_ns != format::kMaxTimeNs) shift(trace.window.to_ns);
-  trace.state.set_start_ns(Shifted(trace.state.start_ns(), offset_ns));
-  trace.state.set_until_ns(Shifted(trace.state.until_ns(), offset_ns));
-}
-
 }  // namespace gpuscope::model

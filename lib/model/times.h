@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "format/records.h"
-#include "model/trace.h"
 
 namespace gpuscope::model {
 
@@ -14,6 +13,5 @@ std::optional<format::Interval> ExtentOf(const format::Records& records);
 
 // Moves every time by `offset_ns`, but no further than the clock's range. Durations stay.
 void ShiftTimes(format::Records& records, int64_t offset_ns);
-void ShiftTimes(Trace& trace, int64_t offset_ns);
 
 }  // namespace gpuscope::model

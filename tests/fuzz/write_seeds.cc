@@ -2,8 +2,26 @@
 #include <fstream>
 #include <string>
 
+#include "export/chrome.h"
+#include "model/load.h"
 #include "support/frames.h"
 #include "support/random_chunk.h"
+#include "support/sample_kineto.h"
+
+namespace {
+
+std::string ChromeOf(const std::string& file) {
+  const gpuscope::model::Trace trace = gpuscope::model::ParseTrace(file).value();
+  std::string chrome;
+  const auto append = [&](absl::string_view bytes) {
+    chrome.append(bytes.data(), bytes.size());
+    return absl::OkStatus();
+  };
+  gpuscope::exporter::WriteChromeTrace({&trace, 1}, append).IgnoreError();
+  return chrome;
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   namespace testing = gpuscope::testing;
@@ -23,6 +41,7 @@ int main(int argc, char** argv) {
     std::ofstream(argv[2] + ("/seed" + std::to_string(seed)), std::ios::binary)
         << (target == "file"    ? file
             : target == "chunk" ? testing::FirstChunkOf(file)
+            : target == "json"  ? (seed == 0 ? testing::kSampleKineto : ChromeOf(file))
                                 : texts[seed]);
   }
   return 0;

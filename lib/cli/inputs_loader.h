@@ -1,0 +1,23 @@
+// Loads files on a few threads, and shows on a terminal how far it has come.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "import/folders.h"
+#include "model/trace.h"
+
+namespace gpuscope::cli {
+
+// The most files that are being loaded, or lie loaded, while one is visited.
+inline constexpr size_t kMaxFilesAhead = 4;
+
+using FileVisitor = std::function<absl::Status(size_t file, std::vector<model::Trace>&& traces)>;
+
+// Calls `visit` on this thread, in order, until the first error. A wrong guess is passed over,
+// unless no file is a trace.
+absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit);
+
+}  // namespace gpuscope::cli

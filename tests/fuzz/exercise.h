@@ -1,0 +1,60 @@
+// Takes a trace through the analyses and every writer, and aborts on output that is not well
+// formed.
+#pragma once
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "analysis/summary.h"
+#include "base/text.h"
+#include "convert/writer.h"
+#include "export/chrome.h"
+#include "model/cut.h"
+#include "report/json_report.h"
+#include "report/text_report.h"
+
+namespace gpuscope::testing {
+
+// An event's own times come before its arguments, which may have any name.
+inline bool TimesArePositive(absl::string_view chrome) {
+  for (absl::string_view line : absl::StrSplit(chrome, '\n')) {
+    if (!absl::StartsWith(line, "{\"ph\"")) continue;
+    line = line.substr(0, line.find(",\"args\":{"));
+    if (absl::StrContains(line, ",\"ts\":-") || absl::StrContains(line, ",\"dur\":-")) return false;
+  }
+  return true;
+}
+
+inline void CheckOutputs(const model::Trace& trace) {
+  analysis::SummaryBuilder builder;
+  builder.Add("file", trace);
+  const analysis::Summary summary = std::move(builder).Finish();
+  std::string chrome;
+  const absl::Status status = exporter::WriteChromeTrace({&trace, 1}, [&](absl::string_view bytes) {
+    chrome.append(bytes.data(), bytes.size());
+    return absl::OkStatus();
+  });
+  const std::string text = report::TextReport(summary);
+  if (!status.ok() || !nlohmann::json::accept(chrome) || !TimesArePositive(chrome) ||
+      !nlohmann::json::accept(report::JsonReport(summary)) || text.find('\x1B') != text.npos ||
+      base::ValidUtf8(text) != text) {
+    std::abort();
+  }
+}
+
+inline void Exercise(model::Trace trace) {
+  CheckOutputs(trace);
+  if (const auto& calls = trace.records.calls; !calls.empty()) {
+    const auto [from_ns, to_ns] = std::minmax(calls.front().start_ns, calls.back().start_ns);
+    model::CutTrace(trace, {from_ns, to_ns});
+    CheckOutputs(trace);
+  }
+  const auto discard = [](absl::string_view) { return absl::OkStatus(); };
+  if (!convert::PerfettoWriter(discard)->Add({}, std::move(trace)).ok()) std::abort();
+}
+
+}  // namespace gpuscope::testing
