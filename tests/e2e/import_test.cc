@@ -25,7 +25,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::SizeIs;
 
-class RealTrace : public ::testing::TestWithParam<const char*> {
+class PublishedTrace : public ::testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {
     const char* const folder = getenv("GPUSCOPE_TEST_TRACES");
@@ -70,7 +70,7 @@ class RealTrace : public ::testing::TestWithParam<const char*> {
   json raw_;
 };
 
-TEST_P(RealTrace, ReportGivesTheRawFigures) {
+TEST_P(PublishedTrace, ReportGivesTheRawFigures) {
   const json report = sandbox_.Report(path_);
   ExpectRawWork(report);
   ExpectRawCalls(report);
@@ -90,7 +90,7 @@ TEST_P(RealTrace, ReportGivesTheRawFigures) {
   }
 }
 
-TEST_P(RealTrace, ItsChromeExportReadsBackTheSame) {
+TEST_P(PublishedTrace, ItsChromeExportReadsBackTheSame) {
   ASSERT_EQ(sandbox_.Gpuscope({"export", path_, "-o", "again.json"}).exit_status, 0);
   const json report = sandbox_.Report("again.json");
   ExpectRawWork(report);
@@ -98,7 +98,7 @@ TEST_P(RealTrace, ItsChromeExportReadsBackTheSame) {
 }
 
 INSTANTIATE_TEST_SUITE_P(
-    All, RealTrace,
+    All, PublishedTrace,
     ::testing::Values("alexnet_syncs_a100.json.gz", "dlrm_rank0_v100.json.gz",
                       "dlrm_rank1_v100.json.gz", "llm_decode_graph_mi300.json.gz",
                       "llm_moe_eager_b200.json.gz", "llm_qwen_h100.json.gz",
