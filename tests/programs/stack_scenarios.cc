@@ -68,7 +68,7 @@ SCENARIO(rare_among_frequent) {
 
 // No two of the waits are equally deep in the stack. Argument: how many.
 SCENARIO(ever_new_stacks) {
-  for (int64_t i = 0; i < NumberArgument(0); ++i) WaitAtDepth(i * 16);
+  for (int64_t i = 0; i < NumberArgument(0); ++i) WaitAtDepth(i * 64);
   void* device = nullptr;
   AT_LINE("allocate", cudaMalloc(&device, 1));
 }
