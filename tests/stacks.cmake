@@ -19,5 +19,8 @@ endfunction()
 
 stack_plugin(stack_plugin sha1)
 stack_plugin(stack_plugin_moved sha1 LINES_MOVED)
+stack_plugin(stack_plugin_split sha1)
+# The seed keeps a compiler cache from supplying an object whose .dwo file is in another checkout.
+target_compile_options(stack_plugin_split PRIVATE -gsplit-dwarf -frandom-seed=${PROJECT_BINARY_DIR})
 stack_plugin(stack_plugin_no_id none)
 stack_plugin(stack_plugin_no_id_grown none CODE_ADDED)

@@ -28,8 +28,7 @@ constexpr absl::string_view kCudaFiles[] = {"/cuda_runtime.h", ".cudafe1.stub.c"
 constexpr absl::string_view kRuntimeModules[] = {
     "libc.so", "libc-2.",  "libpthread", "ld-linux",  "libstdc++", "libc++", "libgcc_s",
     "libgomp", "libasan.", "libtsan.",   "libpython", "python3",   "libffi"};
-constexpr absl::string_view kRuntimeFunctions[] = {"std::", "__gnu_cxx::", "__libc_", "<built-in",
-                                                   "nn.Module: "};
+constexpr absl::string_view kRuntimeFunctions[] = {"__libc_", "<built-in", "nn.Module: "};
 constexpr absl::string_view kRuntimeFiles[] = {"/include/c++/"};
 constexpr absl::string_view kRuntimeScripts[] = {"<frozen ", "contextlib.py", "runpy.py",
                                                  "threading.py"};
@@ -38,7 +37,9 @@ constexpr absl::string_view kLibraryModules[] = {
     "libcublas",   "libcudnn",    "libnccl",     "libcufft",   "libcurand",
     "libcusolver", "libcusparse", "libcutensor", "libnvinfer", "libnvrtc",
     "libnvshmem",  "libtorch.",   "libtorch_",   "libc10"};
-constexpr absl::string_view kLibraryFunctions[] = {"thrust::", "cub::", "at::", "c10::", "torch::"};
+// With no line tables, a standard template may be all that shows of a lambda inlined into it.
+constexpr absl::string_view kLibraryFunctions[] = {
+    "std::", "__gnu_cxx::", "thrust::", "cub::", "at::", "c10::", "torch::"};
 constexpr absl::string_view kLibraryFiles[] = {
     "/include/thrust/", "/include/cub/", "/include/cccl/",  "/include/cuda/std/",
     "/include/ATen/",   "/include/c10/", "/include/torch/", "-packages/torch/"};

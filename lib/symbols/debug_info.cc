@@ -3,9 +3,6 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 
-#include <filesystem>
-#include <optional>
-
 #include "absl/strings/escaping.h"
 
 namespace gpuscope::symbols {
@@ -45,7 +42,7 @@ std::optional<Dwarf_Die> ChildAt(Dwarf_Die& parent, uint64_t address) {
 
 absl::string_view TextOf(Dwarf_Die& die, unsigned int attribute) {
   Dwarf_Attribute found;
-  return absl::NullSafeStringView(dwarf_formstring(dwarf_attr_integrate(&die, attribute, &found)));
+  return absl::NullSafeStringView(dwarf_formstring(dwarf_attr(&die, attribute, &found)));
 }
 
 std::optional<Dwarf_Word> NumberOf(Dwarf_Die& die, unsigned int attribute) {
@@ -57,8 +54,9 @@ std::optional<Dwarf_Word> NumberOf(Dwarf_Die& die, unsigned int attribute) {
 
 std::string NameOf(Dwarf_Die& function) {
   for (const unsigned int attribute : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-    const absl::string_view name = TextOf(function, attribute);
-    if (!name.empty()) return std::string(name);
+    Dwarf_Attribute found;
+    const char* const name = dwarf_formstring(dwarf_attr_integrate(&function, attribute, &found));
+    if (name != nullptr) return name;
   }
   return "";
 }
@@ -91,8 +89,10 @@ SourceFrame PlaceOfCall(Dwarf_Die& unit, Dwarf_Die& inlined) {
 
 std::unique_ptr<DebugInfo> DebugInfo::Read(const ElfFile& file, BinaryFinder& finder) {
   auto info = std::make_unique<DebugInfo>();
+  std::error_code error;
+  info->folder_ = fs::canonical(file.path(), error).parent_path();
   info->dwarf_.reset(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr));
-  if (info->dwarf_ == nullptr || !info->AttachSharedPart(file, finder)) return nullptr;
+  if (info->dwarf_ == nullptr || !info->AttachSharedPart(finder)) return nullptr;
   bool has_units = false;
   Dwarf_Die unit;
   for (Dwarf_CU* header = nullptr; dwarf_get_units(info->dwarf_.get(), header, &header, nullptr,
@@ -105,14 +105,13 @@ std::unique_ptr<DebugInfo> DebugInfo::Read(const ElfFile& file, BinaryFinder& fi
 
 // Distributions move what their binaries have in common to a file of its own. Left to itself, libdw
 // would open whatever is at that path.
-bool DebugInfo::AttachSharedPart(const ElfFile& file, BinaryFinder& finder) {
+bool DebugInfo::AttachSharedPart(BinaryFinder& finder) {
   const char* name = nullptr;
   const void* id = nullptr;
   const ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(dwarf_.get(), &name, &id);
   if (id_bytes <= 0) return id_bytes == 0;
-  std::error_code error;
   std::vector<std::unique_ptr<ElfFile>> found = finder.Find(
-      fs::canonical(file.path(), error).parent_path() / name,
+      folder_ / name,
       absl::BytesToHexString({static_cast<const char*>(id), static_cast<size_t>(id_bytes)}));
   if (found.empty()) return false;
   shared_file_ = std::move(found.front());
@@ -121,10 +120,25 @@ bool DebugInfo::AttachSharedPart(const ElfFile& file, BinaryFinder& finder) {
   return shared_ != nullptr;
 }
 
+// With -gsplit-dwarf a unit's functions are in a .dwo file, whose id libdw checks.
+std::optional<Dwarf_Die> DebugInfo::WithChildren(Dwarf_Die& unit) const {
+  std::string name(TextOf(unit, DW_AT_dwo_name));
+  if (name.empty()) name = std::string(TextOf(unit, DW_AT_GNU_dwo_name));
+  if (name.empty()) return unit;
+  for (const fs::path& folder : {folder_, folder_ / std::string(TextOf(unit, DW_AT_comp_dir))}) {
+    if (std::error_code error; fs::is_other(folder / name, error)) return std::nullopt;
+  }
+  Dwarf_Die split{};
+  dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+  return split.cu == nullptr ? std::nullopt : std::optional(split);
+}
+
 // Outermost first.
 std::vector<Dwarf_Die> DebugInfo::FunctionsAt(Dwarf_Die& unit, uint64_t address) {
   const auto [index, added] = functions_.try_emplace(dwarf_dieoffset(&unit));
-  if (added) AddFunctionsUnder(unit, 0, index->second);
+  if (std::optional<Dwarf_Die> root = added ? WithChildren(unit) : std::nullopt) {
+    AddFunctionsUnder(*root, 0, index->second);
+  }
   const Dwarf_Die* const outermost = index->second.Find(address);
   if (outermost == nullptr) return {};
   std::vector<Dwarf_Die> functions = {*outermost};
@@ -138,8 +152,10 @@ std::vector<Dwarf_Die> DebugInfo::FunctionsAt(Dwarf_Die& unit, uint64_t address)
 std::vector<SourceFrame> DebugInfo::FramesAt(uint64_t address) {
   Dwarf_Die* const unit = units_.Find(address);
   if (unit == nullptr) return {};
-  std::vector<SourceFrame> frames = {PlaceOfAddress(*unit, address)};
   std::vector<Dwarf_Die> functions = FunctionsAt(*unit, address);
+  // A line alone may be that of an inlined function, and would be given to the wrong one.
+  if (functions.empty()) return {};
+  std::vector<SourceFrame> frames = {PlaceOfAddress(*unit, address)};
   for (size_t i = functions.size(); i-- > 0;) {
     frames.back().function = NameOf(functions[i]);
     if (i > 0) frames.push_back(PlaceOfCall(*unit, functions[i]));

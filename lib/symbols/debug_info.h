@@ -4,7 +4,9 @@
 #include <elfutils/libdw.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,9 +37,11 @@ class DebugInfo {
  private:
   using Handle = std::unique_ptr<Dwarf, decltype(&dwarf_end)>;
 
-  bool AttachSharedPart(const ElfFile& file, BinaryFinder& finder);
+  bool AttachSharedPart(BinaryFinder& finder);
+  std::optional<Dwarf_Die> WithChildren(Dwarf_Die& unit) const;
   std::vector<Dwarf_Die> FunctionsAt(Dwarf_Die& unit, uint64_t address);
 
+  std::filesystem::path folder_;  // of the file
   std::unique_ptr<ElfFile> shared_file_;
   Handle shared_{nullptr, dwarf_end};
   Handle dwarf_{nullptr, dwarf_end};

@@ -48,7 +48,7 @@ TEST_F(Stacks, EachBlockingCallHasOneAtItsOwnLineAndLaunchesHaveNone) {
   for (const auto& [scope, stack] : StacksByScope(trace)) {
     EXPECT_EQ(model::PlaceName(BlameOf(trace, stack)),
               StrCat("each_kind_of_call at stack_scenarios.cc:", LineOfScope(trace, scope)));
-    EXPECT_TRUE(fs::exists(BlameOf(trace, stack).file)) << BlameOf(trace, stack).file;
+    EXPECT_THAT(BlameOf(trace, stack).file, MatchesRegex("/.*/tests/programs/stack_scenarios.cc"));
   }
   for (const format::CallStack& row : trace.records.call_stacks)
     EXPECT_EQ(BlameOf(trace, row.stack).function, "each_kind_of_call");
@@ -148,6 +148,11 @@ TEST_F(Symbols, GiveTheFunctionFileAndLineWithInlinedFramesExpanded) {
   EXPECT_EQ(model::PlaceName(lines.at(1)),
             StrCat("RunPlugin at stack_plugin.cc:", trace.records.memory[1].bytes + 1));
   EXPECT_EQ(lines.at(2).function, "plugins_in_turn");
+}
+
+TEST_F(Symbols, SplitDebugInformationIsFollowed) {
+  TracePlugin("_split");
+  EXPECT_EQ(Places(), TruePlaces());
 }
 
 TEST_F(Symbols, AStrippedBinaryGivesExportedNamesAndOffsets) {

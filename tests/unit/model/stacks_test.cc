@@ -72,6 +72,8 @@ TEST(Blame, FallsBackOnTheInnermostFrameOfALibrary) {
             "at::native::copy_kernel_cuda at libtorch_cuda.so+0x10");
   EXPECT_EQ(Blamed({{"", "<built-in function print>"}, {"", "step", "torch/optim/adam.py"}}),
             "step at adam.py:7");
+  EXPECT_EQ(Blamed({{"app", "std::thread::_State_impl::_M_run"}, {"libstdc++.so.6"}}),
+            "std::thread::_State_impl::_M_run at app+0x10");
   EXPECT_EQ(Blamed({{"libcupti.so.13"}, {"libcuda.so.1"}, {"libc.so.6"}}), "");
 }
 
