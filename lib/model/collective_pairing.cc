@@ -142,10 +142,8 @@ std::vector<Candidate> FindCandidates(Collectives reference, Collectives other, 
   return all;
 }
 
-// Keeps those that pass, if any do.
 template <class Test>
-void Prefer(std::vector<Candidate>& candidates, Test passes) {
-  if (absl::c_none_of(candidates, passes)) return;
+void Keep(std::vector<Candidate>& candidates, Test passes) {
   candidates.erase(std::remove_if(candidates.begin(), candidates.end(), std::not_fn(passes)),
                    candidates.end());
 }
@@ -158,11 +156,14 @@ double KeepBest(std::vector<Candidate>& candidates, double misfit_by_chance) {
   };
   double most = 0;
   for (const Candidate& each : candidates) most = std::max(most, surprise(each));
-  Prefer(candidates, [&](const auto& each) { return surprise(each) > std::max(most / 2, 4.0); });
+  // Among hundreds of offsets, luck alone gives 4 or 5.
+  const bool stands_out = most > 6;
+  if (stands_out) Keep(candidates, [&](const auto& each) { return surprise(each) > most / 2; });
   const Candidate best = *absl::c_min_element(candidates, [](const auto& a, const auto& b) {
     return a.CautiousMisfit() < b.CautiousMisfit();
   });
-  Prefer(candidates, [&](const auto& each) { return each.misfit <= best.misfit + std::log(2.0); });
+  const double limit = (stands_out ? best.misfit : best.CautiousMisfit()) + std::log(2.0);
+  Keep(candidates, [&](const auto& each) { return each.misfit <= limit; });
   return most;
 }
 

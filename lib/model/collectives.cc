@@ -91,6 +91,10 @@ Request RequestOfCall(format::Records& records, const format::Scope& scope) {
   return request;
 }
 
+bool Holds(const format::Scope& outer, const format::Scope& inner) {
+  return outer.thread == inner.thread && inner.start_ns < outer.end_ns();
+}
+
 // Calls `visit(first, last, request)` for each call outside a group, and for each outermost group
 // that holds any. These are rows of scopes; the work is launched in `last`.
 template <class Visitor>
@@ -98,6 +102,7 @@ void ForEachRequest(format::Records& records, const std::vector<Role>& roles, Vi
   Request group;
   uint32_t first = 0;
   size_t depth = 0;
+  uint32_t lone_call = kNoRow;
   for (uint32_t row = 0; row < records.scopes.size(); ++row) {
     const format::Scope& scope = records.scopes[row];
     if (scope.thread != records.scopes[first].thread) depth = 0;
@@ -108,9 +113,15 @@ void ForEachRequest(format::Records& records, const std::vector<Role>& roles, Vi
     } else if (role == Role::kCall && depth > 0) {
       group.Add(RequestOfCall(records, scope), records.strings);
     } else if (role == Role::kCall) {
+      lone_call = row;
       visit(row, row, RequestOfCall(records, scope));
-    } else if (role == Role::kGroupEnd && depth > 0 && --depth == 0 && group.calls > 0) {
-      visit(first, row, group);
+    } else if (role == Role::kGroupEnd && depth > 0 && --depth == 0) {
+      if (group.calls > 0) {
+        visit(first, row, group);
+      } else if (lone_call != kNoRow && Holds(records.scopes[lone_call], scope)) {
+        // Older releases put a group inside each send and receive.
+        visit(row, row, RequestOfCall(records, records.scopes[lone_call]));
+      }
     }
   }
 }

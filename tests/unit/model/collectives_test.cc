@@ -118,6 +118,16 @@ TEST_F(NcclGroups, OneThatCrossesAScopeKeepsItsSizeButGetsNoScope) {
   EXPECT_EQ(ScopeCounts(trace).size(), 4U);
 }
 
+TEST_F(NcclGroups, OneInsideACallLaunchesThatCall) {
+  Range("ncclSend", 64);
+  builder_.records.scopes[0].duration_ns = 55;
+  Range("ncclGroupStart");
+  Range("ncclGroupEnd", 0, {0});
+  Range("ncclGroupStart");
+  Range("ncclGroupEnd", 0, {0});
+  EXPECT_THAT(Sizes(builder_.Build()), ElementsAre(64, 0));
+}
+
 TEST_F(NcclGroups, BuildingATraceAgainAddsNoSecondScope) {
   Range("ncclGroupStart");
   Range("ncclSend", 64);
