@@ -230,10 +230,14 @@ std::optional<Pairing> PairCollectives(Collectives reference, Collectives other,
   std::vector<Candidate> candidates = FindCandidates(reference, other, most_offset_ns);
   if (candidates.empty()) return std::nullopt;
   const bool distinct = KeepBest(candidates, MisfitByChance(reference)) > 8;
+  const int64_t nearest_ns = NearestTo(candidates, 0).offset_ns;
+  const int64_t first_to_first_ns = reference[0].end_ns - other[0].end_ns;
   Pairing pairing;
-  pairing.tells_offset =
-      distinct || std::abs(NearestTo(candidates, 0).offset_ns) <= kLikelyOffsetNs;
-  const int64_t expected_ns = pairing.tells_offset ? 0 : reference[0].end_ns - other[0].end_ns;
+  pairing.tells_offset = distinct || std::abs(nearest_ns) <= kLikelyOffsetNs;
+  // Of equal fits the likeliest has clocks that agree; the next, captures of the same collectives.
+  const bool same_stretch = reference.size() == other.size() && std::abs(nearest_ns) > kSlackNs &&
+                            std::abs(first_to_first_ns) <= kLikelyOffsetNs;
+  const int64_t expected_ns = same_stretch || !pairing.tells_offset ? first_to_first_ns : 0;
   pairing.partner = PairAll(reference, other, NearestTo(candidates, expected_ns));
   pairing.pairs = static_cast<uint32_t>(reference.size() - absl::c_count(pairing.partner, kNoRow));
   if (pairing.pairs < HitsNeeded(0)) return std::nullopt;

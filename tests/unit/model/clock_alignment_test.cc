@@ -62,6 +62,13 @@ TEST(ClockAlignment, AJobTooRegularToTellItsStepsApartGetsAWideUncertainty) {
   for (job.seed = 0; job.seed < 20; ++job.seed) EXPECT_GT(ExpectAligned(job), 2 * kMs);
 }
 
+TEST(ClockAlignment, OfItsEqualFitsTheOneThatPairsEveryCollectiveIsTaken) {
+  Job job;
+  job.jitter_ns = job.end_jitter_ns = 0;
+  job.ranks = {{0}, {5 * kMs}};
+  EXPECT_EQ(Align(job.Build())[1].offset_ns, -5 * kMs);
+}
+
 TEST(ClockAlignment, TheUncertaintyCoversDrift) {
   Job job;
   job.steps = 1000;
