@@ -229,8 +229,9 @@ Finding RanksBuilder::ExposureFinding(size_t position) const {
   finding.message = StrCat("Nothing computes on ", NameOfUse(summary_.uses, position), " during ",
                            FormatDuration(steady.exposed.total_ns), " of communication, mostly ",
                            steady.collective, ".");
+  const bool lacks_ranks = use.meetings == 0 || summary_.uses.size() < summary_.world_size;
   finding.advice =
-      use.meetings == 0 && steady.collective != kPeerCopy
+      lacks_ranks && steady.collective != kPeerCopy
           ? "Report the other ranks' traces with this one, to tell waiting from transfer; then "
             "overlap it with computation on another stream."
           : "Overlap it with computation on another stream, or send fewer and larger messages.";

@@ -200,11 +200,6 @@ class EventWriter {
                 ",\"stream\":", shape.stream);
     if (shape.collective != 0) text += CollectiveArguments(shape);
     if (shape.kind == pb::OPERATION_KERNEL) {
-      if (shape.collective != 0) {
-        text += Json(",\"Collective name\":", Quoted{records_.strings[shape.collective]},
-                     ",\"Process Group Name\":", Quoted{records_.strings[shape.communicator]},
-                     ",\"bytes\":", shape.bytes);
-      }
       const auto list = [](const uint32_t(&size)[3]) {
         return Json("[", size[0], ",", size[1], ",", size[2], "]");
       };
