@@ -26,7 +26,9 @@ gpuscope_layer(export USES model)
 gpuscope_layer(convert USES export
   LINKS SQLite::SQLite3)
 
-gpuscope_layer(report USES analysis
+gpuscope_layer(diff USES analysis)
+
+gpuscope_layer(report USES analysis diff
   LINKS nlohmann_json::nlohmann_json)
 
 gpuscope_layer(recorder USES sources export EXCEPT entry_points.cc lifecycle.cc)

@@ -1,6 +1,7 @@
 // The commands of the gpuscope program. Each returns its exit status.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,10 +9,14 @@
 
 namespace gpuscope::cli {
 
+inline constexpr int kExitGateFailed = 1;
 inline constexpr int kExitBadInput = 2;
 
 // Says what is wrong on stderr, and returns kExitBadInput.
 int Fail(const absl::Status& status);
+
+// Writes a command's result to stdout, and returns 0 or Fail's status.
+int Print(const std::string& text);
 
 struct RecordOptions {
   std::string output_folder;
@@ -30,6 +35,17 @@ struct ReportOptions {
   bool json = false;
 };
 int Report(const ReportOptions& options);
+
+struct DiffOptions {
+  std::string before, after;
+  InputOptions window;  // its traces are not used
+  std::string step;
+  std::optional<std::string> fail_above;  // as typed
+  bool suite = false;
+  bool json = false;
+  bool markdown = false;
+};
+int Diff(const DiffOptions& options);
 
 struct ExportOptions {
   InputOptions inputs;

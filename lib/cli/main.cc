@@ -1,15 +1,9 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
-#include "base/text.h"
 #include "cli/commands.h"
 
 namespace gpuscope::cli {
-
-int Fail(const absl::Status& status) {
-  std::cerr << "gpuscope: " << base::TerminalSafe(status.message()) << "\n";
-  return kExitBadInput;
-}
 
 namespace {
 
@@ -42,6 +36,27 @@ CLI::App& AddReport(CLI::App& app, ReportOptions& options) {
   report.footer(
       "Examples:\n  gpuscope report traces\n  gpuscope report torch.json.gz --step decode");
   return report;
+}
+
+CLI::App& AddDiff(CLI::App& app, DiffOptions& options) {
+  CLI::App& diff = *app.add_subcommand("diff", "Say whether a step got slower, and why");
+  diff.add_option("BEFORE", options.before, "A trace, or a folder of runs")
+      ->required()
+      ->type_name("");
+  diff.add_option("AFTER", options.after, "The same, after the change")->required()->type_name("");
+  diff.add_option_function<std::string>(
+          "--fail-above", [&](const std::string& limit) { options.fail_above = limit; },
+          "Exit with 1 if it is slower by more than this, such as 10%")
+      ->type_name("PERCENT");
+  diff.add_flag("--suite", options.suite, "BEFORE and AFTER each hold a folder for every model");
+  AddStep(diff, options.step);
+  AddWindow(diff, options.window);
+  CLI::Option* const json = diff.add_flag("--json", options.json, "Print JSON, with every row");
+  diff.add_flag("--markdown", options.markdown, "Print Markdown")->excludes(json);
+  diff.footer(
+      "Examples:\n  gpuscope diff old new --fail-above 10%\n  gpuscope diff --suite v1 v2 "
+      "--markdown");
+  return diff;
 }
 
 CLI::App& AddExport(CLI::App& app, ExportOptions& options) {
@@ -107,6 +122,8 @@ int Run(int argc, char** argv) {
 
   ReportOptions report_options;
   const CLI::App& report = AddReport(app, report_options);
+  DiffOptions diff_options;
+  const CLI::App& diff = AddDiff(app, diff_options);
   ExportOptions export_options;
   const CLI::App& exporter = AddExport(app, export_options);
   DoctorOptions doctor_options;
@@ -121,6 +138,7 @@ int Run(int argc, char** argv) {
   }
   if (record.parsed()) return Record(record_options);
   if (report.parsed()) return Report(report_options);
+  if (diff.parsed()) return Diff(diff_options);
   if (exporter.parsed()) return Export(export_options);
   if (doctor.parsed()) return Doctor(doctor_options);
   std::cerr << app.help();

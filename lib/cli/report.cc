@@ -1,10 +1,7 @@
-#include <unistd.h>
-
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "analysis/summary.h"
-#include "base/files.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "report/json_report.h"
@@ -28,9 +25,7 @@ int Report(const ReportOptions& options) {
       })) {
     return Fail(absl::NotFoundError("--step " + options.step + ": no scope has that name or path"));
   }
-  const std::string text = options.json ? report::JsonReport(summary) : report::TextReport(summary);
-  return base::WriteAll(STDOUT_FILENO, text) ? 0
-                                             : Fail(base::ErrnoError("cannot write the report"));
+  return Print(options.json ? report::JsonReport(summary) : report::TextReport(summary));
 }
 
 }  // namespace gpuscope::cli

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cmath>
-#include <iterator>
 #include <numeric>
 #include <vector>
+
+#include "base/student.h"
 
 namespace gpuscope::doctor {
 
@@ -16,18 +17,11 @@ struct Estimate {
 
 // Student's t, for two or more independent samples.
 inline Estimate EstimateMean(const std::vector<double>& samples) {
-  constexpr double kQuantiles[] = {12.706, 4.303, 3.182, 2.776, 2.571,
-                                   2.447,  2.365, 2.306, 2.262, 2.228};
-  const size_t freedom = samples.size() - 1;
   const auto count = static_cast<double>(samples.size());
   const double mean = std::accumulate(samples.begin(), samples.end(), 0.0) / count;
   double squares = 0;
   for (const double sample : samples) squares += (sample - mean) * (sample - mean);
-  // Past the table, this series is within 0.001.
-  const double quantile = freedom <= std::size(kQuantiles)
-                              ? kQuantiles[freedom - 1]
-                              : 1.96 + 2.372 / (count - 1) + 3.0 / ((count - 1) * (count - 1));
-  return {mean, quantile * std::sqrt(squares / (count - 1) / count)};
+  return {mean, base::Student95(samples.size() - 1) * std::sqrt(squares / (count - 1) / count)};
 }
 
 // One off/on/off round. The two off runs cancel a steady drift.

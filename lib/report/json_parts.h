@@ -25,6 +25,11 @@ Json List(const Rows& rows, Describe describe) {
   return list;
 }
 
+// Escaping all but ASCII keeps control characters off a terminal.
+inline std::string Printed(const Json& report) {
+  return report.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
+}
+
 inline Json StackJson(const std::vector<model::SourceLine>& stack) {
   return List(stack, [](const model::SourceLine& frame) {
     return Json{{"function", TextOrNull(frame.function)},

@@ -112,8 +112,7 @@ std::string JsonReport(const analysis::Summary& summary) {
   report.update(GraphsJson(summary.graphs));
   report.update(MemoryJson(summary.memory));
   report.update(RanksJson(summary.ranks));
-  // Escaping all but ASCII keeps control characters off a terminal.
-  return report.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
+  return Printed(report);
 }
 
 }  // namespace gpuscope::report

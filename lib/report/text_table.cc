@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
@@ -56,6 +57,7 @@ std::string TextTable::Render() const {
     for (size_t i = 1; i < row.size(); ++i) {
       absl::StrAppend(&text, std::string(kGap + widths[i] - Width(row[i]), ' '), row[i]);
     }
+    absl::StripTrailingAsciiWhitespace(&text);
     text += '\n';
   }
   return text;

@@ -1,11 +1,10 @@
 // What the report makes of traces from real GPUs.
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "support/sandbox.h"
+#include "support/real_traces.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -13,20 +12,11 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-class RealFindings : public ::testing::Test {
+class RealFindings : public RealTraceTest {
  protected:
-  void SetUp() override {
-    const char* const folder = std::getenv("GPUSCOPE_TEST_TRACES");
-    if (folder == nullptr) GTEST_SKIP() << "GPUSCOPE_TEST_TRACES is not set";
-    folder_ = folder;
-  }
-  std::string Path(const std::string& name) const { return folder_ / (name + ".json.gz"); }
   nlohmann::json Findings(const std::string& name) {
     return sandbox_.Report(Path(name))["findings"];
   }
-
-  Sandbox sandbox_;
-  std::filesystem::path folder_;
 };
 
 TEST_F(RealFindings, EagerRunsAreBoundByTheHost) {

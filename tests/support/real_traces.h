@@ -1,0 +1,26 @@
+// For tests that read traces from real GPUs, and are skipped where there are none.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+
+#include "support/sandbox.h"
+
+namespace gpuscope::testing {
+
+class RealTraceTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    folder_ = std::string(absl::NullSafeStringView(std::getenv("GPUSCOPE_TEST_TRACES")));
+    if (folder_.empty()) GTEST_SKIP() << "GPUSCOPE_TEST_TRACES is not set";
+  }
+  std::string Path(const std::string& name) const { return folder_ / (name + ".json.gz"); }
+
+  Sandbox sandbox_;
+  std::filesystem::path folder_;
+};
+
+}  // namespace gpuscope::testing
