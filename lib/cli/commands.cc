@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <filesystem>
 #include <iostream>
 
 #include "base/files.h"
@@ -12,6 +13,12 @@ namespace gpuscope::cli {
 int Fail(const absl::Status& status) {
   std::cerr << "gpuscope: " << base::TerminalSafe(status.message()) << "\n";
   return kExitBadInput;
+}
+
+std::string LibraryPath() {
+  std::error_code error;
+  const std::filesystem::path program = std::filesystem::canonical("/proc/self/exe", error);
+  return (program.parent_path() / GPUSCOPE_LIBRARY_FROM_PROGRAM).lexically_normal();
 }
 
 int Print(const std::string& text) {

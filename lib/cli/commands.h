@@ -18,6 +18,9 @@ int Fail(const absl::Status& status);
 // Writes a command's result to stdout, and returns 0 or Fail's status.
 int Print(const std::string& text);
 
+// Where libgpuscope.so belongs, going by where this program is.
+std::string LibraryPath();
+
 struct RecordOptions {
   std::string output_folder;
   std::vector<std::string> command;

@@ -120,13 +120,7 @@ int Doctor(const DoctorOptions& options) {
     if (options.output_folder.empty()) std::filesystem::remove_all(*folder, ignored);
   };
   // If it is missing the probe cannot start, and that is reported with its remedy.
-  std::error_code ignored;
-  const std::filesystem::path library =
-      std::filesystem::canonical("/proc/self/exe", ignored).parent_path() /
-      GPUSCOPE_LIBRARY_FROM_PROGRAM;
-  return Examination(options,
-                     {library.lexically_normal(), *folder, options.timeout_s * base::kSecondNs})
-      .Run();
+  return Examination(options, {LibraryPath(), *folder, options.timeout_s * base::kSecondNs}).Run();
 }
 
 }  // namespace gpuscope::cli

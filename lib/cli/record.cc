@@ -7,9 +7,10 @@
 #include <filesystem>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/argv.h"
 #include "base/files.h"
+#include "base/injection.h"
 #include "base/notice.h"
 #include "base/settings.h"
 #include "cli/commands.h"
@@ -27,12 +28,10 @@ constexpr int kExitSignalBase = 128;
 
 absl::StatusOr<std::string> FindLibrary() {
   std::error_code error;
-  const fs::path expected =
-      fs::canonical("/proc/self/exe", error).parent_path() / GPUSCOPE_LIBRARY_FROM_PROGRAM;
+  const std::string expected = LibraryPath();
   const std::string library = fs::canonical(expected, error);
   if (!error) return library;
-  return absl::NotFoundError(
-      absl::StrCat("the library is not at ", expected.lexically_normal().string()));
+  return absl::NotFoundError(absl::StrCat("the library is not at ", expected));
 }
 
 // Returns the output folder.
@@ -55,9 +54,8 @@ absl::StatusOr<std::string> PrepareEnvironment(const RecordOptions& options) {
   if (access(folder.c_str(), W_OK | X_OK) != 0)
     return base::ErrnoError("cannot write to " + folder);
   setenv("GPUSCOPE_OUTPUT", folder.c_str(), 1);
-  for (const char* variable : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"}) {
-    const absl::string_view before = absl::NullSafeStringView(getenv(variable));
-    if (!before.empty() && before != "none" && !absl::StrContains(before, "libgpuscope.so")) {
+  for (const char* variable : {base::kCudaInjectionVariable, base::kNvtxInjectionVariable}) {
+    if (const absl::string_view before = base::OtherTool(variable); !before.empty()) {
       base::Notice(
           absl::StrCat(variable, " named ", before, "; gpuscope takes its place for this run"));
     }
@@ -102,11 +100,7 @@ int Record(const RecordOptions& options) {
   sigprocmask(SIG_BLOCK, &signals, &original_mask);
   std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, the exit status would be lost
 
-  std::vector<char*> arguments;
-  arguments.reserve(options.command.size() + 1);
-  for (const std::string& argument : options.command)
-    arguments.push_back(const_cast<char*>(argument.c_str()));
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = base::Pointers(options.command);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &original_mask);

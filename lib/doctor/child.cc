@@ -11,6 +11,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "base/argv.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -28,14 +29,6 @@ std::vector<std::string> ChangedEnvironment(const Variables& changes) {
     if (value) entries.push_back(absl::StrCat(name, "=", *value));
   }
   return entries;
-}
-
-std::vector<char*> Pointers(const std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 std::string ReadFromStart(int fd) {
@@ -88,8 +81,8 @@ ChildOutcome RunChild(const std::vector<std::string>& command, const Variables& 
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   pid_t child = 0;
   const int error =
-      posix_spawn(&child, command[0].c_str(), &actions, nullptr, Pointers(command).data(),
-                  Pointers(ChangedEnvironment(changes)).data());
+      posix_spawn(&child, command[0].c_str(), &actions, nullptr, base::Pointers(command).data(),
+                  base::Pointers(ChangedEnvironment(changes)).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     errno = error;

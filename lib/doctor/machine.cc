@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "base/injection.h"
 #include "base/settings.h"
 #include "base/text.h"
 
@@ -29,10 +30,9 @@ void CheckEnvironment(Checks& checks) {
   });
   for (const std::string& problem : settings.problems)
     checks.push_back(Warned("settings", problem, "correct the variable, or unset it"));
-  for (const char* variable : {kInjectionVariable, "NVTX_INJECTION64_PATH"}) {
-    const absl::string_view path = absl::NullSafeStringView(getenv(variable));
-    if (path.empty() || path == "none" || absl::StartsWith(base::BaseName(path), "libgpuscope.so"))
-      continue;
+  for (const char* variable : {base::kCudaInjectionVariable, base::kNvtxInjectionVariable}) {
+    const absl::string_view path = base::OtherTool(variable);
+    if (path.empty()) continue;
     checks.push_back(Warned("settings", StrCat(variable, " names another tool, ", path),
                             StrCat("unset ", variable, ", or use `gpuscope record`")));
   }

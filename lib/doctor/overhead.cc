@@ -46,9 +46,9 @@ absl::StatusOr<Timing> TimeLoops(const Prober& prober, const Mode& mode, int loo
     std::error_code ignored;
     std::filesystem::remove_all(output, ignored);
   };
-  Variables changes = {{kInjectionVariable, std::nullopt}};
+  Variables changes = {{base::kCudaInjectionVariable, std::nullopt}};
   if (mode.setting != nullptr) {
-    changes = {{kInjectionVariable, prober.library},
+    changes = {{base::kCudaInjectionVariable, prober.library},
                {"GPUSCOPE", mode.setting},
                {"GPUSCOPE_FORMAT", mode.format},
                {"GPUSCOPE_OUTPUT", output}};

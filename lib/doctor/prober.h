@@ -7,14 +7,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/injection.h"
 #include "doctor/child.h"
 #include "model/trace.h"
 
 namespace gpuscope::doctor {
 
 using Json = nlohmann::ordered_json;
-
-inline constexpr char kInjectionVariable[] = "CUDA_INJECTION64_PATH";
 
 struct Probed {
   absl::Status status;

@@ -59,7 +59,9 @@ Json AnswerQuestions(const Prober& prober, int device_count, const absl::Status&
     answers[question] = blocker.ok() ? find_out() : NotAnswered(blocker.message());
   };
   const auto ask_probe = [&](const char* question, const char* task) {
-    ask(question, [&] { return Answer(prober.Run({task}, {{kInjectionVariable, std::nullopt}})); });
+    ask(question, [&] {
+      return Answer(prober.Run({task}, {{base::kCudaInjectionVariable, std::nullopt}}));
+    });
   };
   ask_probe("virtual_memory_records", "virtual-memory");
   ask_probe("graph_allocation_records", "graph-allocation");
@@ -68,11 +70,12 @@ Json AnswerQuestions(const Prober& prober, int device_count, const absl::Status&
   ask_probe("plain_flush_while_busy", "busy-flush");
   ask_probe("forced_flush", "forced-flush");
   ask("exit_flush", [&] {
-    return AskAboutExit(prober, "exit", {{kInjectionVariable, std::nullopt}});
+    return AskAboutExit(prober, "exit", {{base::kCudaInjectionVariable, std::nullopt}});
   });
   // With the variable taken, the library attaches as it is loaded.
   ask("exit_flush_attached_before_cuda", [&] {
-    return AskAboutExit(prober, "exit-attached-before-cuda", {{kInjectionVariable, "none"}});
+    return AskAboutExit(prober, "exit-attached-before-cuda",
+                        {{base::kCudaInjectionVariable, "none"}});
   });
   ask_probe("graph_ids", "graph-ids");
   ask("reordered_device_ids", [&] { return AskAboutDevices(prober, device_count, device_count); });

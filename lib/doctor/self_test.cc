@@ -23,9 +23,9 @@ Checks RecordAndCheck(const Prober& prober, int device_count, const std::string&
 // As a user starts a program that links the library: with GPUSCOPE=1 and nothing more.
 Check CheckLinkedStart(const Prober& prober, int device_count) {
   const std::string remedy = StrCat("run programs under `gpuscope record`, or export ",
-                                    kInjectionVariable, "=", prober.library);
+                                    base::kCudaInjectionVariable, "=", prober.library);
   // Asked directly: by luck, the library may notice CUDA in time to record the known work.
-  if (absl::NullSafeStringView(getenv(kInjectionVariable)).empty() &&
+  if (absl::NullSafeStringView(getenv(base::kCudaInjectionVariable)).empty() &&
       !prober.Run({"injection"}).facts.value("honoured", true)) {
     return Failed("linked",
                   "the driver ignores an injection path set inside the process, so GPUSCOPE=1 "
@@ -42,8 +42,8 @@ Check CheckLinkedStart(const Prober& prober, int device_count) {
 }  // namespace
 
 Checks RunSelfTest(const Prober& prober, int device_count) {
-  Checks checks =
-      RecordAndCheck(prober, device_count, "injected", {{kInjectionVariable, prober.library}});
+  Checks checks = RecordAndCheck(prober, device_count, "injected",
+                                 {{base::kCudaInjectionVariable, prober.library}});
   if (!AnyFailed(checks)) checks.push_back(CheckLinkedStart(prober, device_count));
   return checks;
 }

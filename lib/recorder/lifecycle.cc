@@ -10,12 +10,12 @@
 #include <forward_list>
 #include <string>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/fork_guard.h"
 #include "base/host_guards.h"
+#include "base/injection.h"
 #include "base/notice.h"
 #include "gpuscope/c_api.h"
 #include "recorder/budget.h"
@@ -27,9 +27,6 @@ int gpuscope_enabled = 0;
 
 namespace gpuscope::recorder {
 namespace {
-
-constexpr char kCudaVariable[] = "CUDA_INJECTION64_PATH";
-constexpr char kNvtxVariable[] = "NVTX_INJECTION64_PATH";
 
 // What outlives a fork. Call sites remember their ids in `names`.
 struct Shared {
@@ -92,25 +89,20 @@ Dl_info ModuleOf(const void* address) {
   return module;
 }
 
-bool NamesAnotherTool(const char* variable) {
-  const absl::string_view path = absl::NullSafeStringView(secure_getenv(variable));
-  return !path.empty() && !absl::StartsWith(base::BaseName(path), "libgpuscope.so");
-}
-
 // The one change that the library makes to its host.
 void AskToBeInjected() {
   std::error_code error;
   const std::string path = std::filesystem::canonical(ModuleOf(&phase).dli_fname, error);
   if (error) return;
-  const bool is_empty = absl::NullSafeStringView(getenv(kCudaVariable)).empty();
-  setenv(kCudaVariable, path.c_str(), /*replace=*/is_empty ? 1 : 0);
-  setenv(kNvtxVariable, path.c_str(), /*replace=*/0);
+  const bool is_empty = absl::NullSafeStringView(getenv(base::kCudaInjectionVariable)).empty();
+  setenv(base::kCudaInjectionVariable, path.c_str(), /*replace=*/is_empty ? 1 : 0);
+  setenv(base::kNvtxInjectionVariable, path.c_str(), /*replace=*/0);
 }
 
 void Load() {
   // In a setuid process secure_getenv sees no variable, and the library stays off.
   base::Settings settings = base::ReadSettings(secure_getenv);
-  forwarding = NamesAnotherTool(kNvtxVariable);
+  forwarding = !base::OtherInjection(base::kNvtxInjectionVariable).empty();
   if (settings.mode == base::Mode::kOff && settings.problems.empty() && !forwarding) return;
   if (InEarlierCopy("InitializeInjection") != nullptr) return;
   for (const std::string& problem : settings.problems) base::Notice(problem);
@@ -122,8 +114,8 @@ void Load() {
   base::ChooseTickSource();
   // If the variable already names this library, the driver may be loading it at this moment, and
   // must not be called.
-  const bool was_unset = absl::NullSafeStringView(getenv(kCudaVariable)).empty();
-  const bool is_taken = NamesAnotherTool(kCudaVariable);
+  const bool was_unset = absl::NullSafeStringView(getenv(base::kCudaInjectionVariable)).empty();
+  const bool is_taken = !base::OtherInjection(base::kCudaInjectionVariable).empty();
   AskToBeInjected();
   shared = new Shared(std::move(settings));
   phase = Phase::kNotStarted;

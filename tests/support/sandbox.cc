@@ -18,20 +18,13 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/argv.h"
 #include "model/load.h"
 
 namespace gpuscope::testing {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<char*> Pointers(const std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 Command Scenario(const std::string& program, const std::string& name, Command arguments) {
   arguments.insert(arguments.begin(), {Built("tests/" + program), name});
@@ -128,7 +121,7 @@ pid_t Sandbox::Start(const Command& command, const Environment& settings) {
                                    0600);
   pid_t child = 0;
   const int error = posix_spawnp(&child, command[0].c_str(), &actions, nullptr,
-                                 Pointers(command).data(), Pointers(variables).data());
+                                 base::Pointers(command).data(), base::Pointers(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::runtime_error("cannot run " + command[0]);
   run_of_child_[child] = runs_;
