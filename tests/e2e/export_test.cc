@@ -142,7 +142,7 @@ TEST_F(Export, ClocksFiveMillisecondsApartMeetWithinTheStatedUncertainty) {
   EXPECT_EQ(moved["clock_uncertainty_ns"], uncertainty_ns);
 
   // The stretch is cut from the common clock.
-  ToSqlite({".", "--from", "2ms", "--to", "4ms"});
+  ToSqlite({".", "--from", "2ms", "--to", "3.7ms"});
   const std::vector<std::string> ids =
       Ask("SELECT group_concat(correlation) FROM operations GROUP BY trace");
   ASSERT_THAT(ids, SizeIs(2));
