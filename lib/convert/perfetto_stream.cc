@@ -46,8 +46,13 @@ void PerfettoStream::StartSequence() {
 void PerfettoStream::Metadata(absl::string_view key, absl::string_view value) {
   Message entry;
   entry.Bytes(metadata::kName, key).Bytes(metadata::kStringValue, PortableText(value));
-  Append(
-      packet_.Clear().Nested(packet::kChromeEvents, Message().Nested(metadata::kInBundle, entry)));
+  metadata_.Nested(metadata::kInBundle, entry);
+}
+
+// In a second bundle, Perfetto would put a number into every key.
+const absl::Status& PerfettoStream::Finish() {
+  Append(packet_.Clear().Nested(packet::kChromeEvents, metadata_));
+  return Flush();
 }
 
 PerfettoStream::TrackId PerfettoStream::Describe(Message& descriptor) {

@@ -43,6 +43,7 @@ class PerfettoStream {
 
   // After the sink's first failure, nothing more is passed to it.
   const absl::Status& Flush();
+  const absl::Status& Finish();
 
  private:
   using Interned = absl::flat_hash_map<std::string, uint64_t>;
@@ -59,6 +60,7 @@ class PerfettoStream {
   uint32_t sequence_ = 0;
   TrackId last_track_ = 0;
   Interned categories_, names_, keys_, texts_;
+  Message metadata_;
   // Reused, to keep their room.
   Message newly_interned_, annotation_, event_, packet_, output_;
 };

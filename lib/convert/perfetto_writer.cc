@@ -271,7 +271,7 @@ class PerfettoFile : public Writer {
     next_flow_ += trace.records.operations.size();
     return out_.Flush();
   }
-  absl::Status Finish() override { return out_.Flush(); }
+  absl::Status Finish() override { return out_.Finish(); }
 
  private:
   PerfettoStream out_;

@@ -74,7 +74,7 @@ absl::StatusOr<model::Trace> FinishDraft(Draft draft, int64_t origin_ns) {
   const bool is_added = origin_ns > format::kMaxTimeNs / 8 && extent.start_ns >= origin_ns;
   if (is_added || origin_ns < 0) origin_ns = 0;
   origin_ns = std::max(origin_ns, -extent.start_ns);
-  if (extent.end_ns() >= format::kMaxTimeNs - origin_ns) {
+  if (origin_ns > format::kMaxTimeNs || extent.end_ns() >= format::kMaxTimeNs - origin_ns) {
     return absl::OutOfRangeError("its timestamps are out of range");
   }
   model::ShiftTimes(records, origin_ns);

@@ -218,8 +218,8 @@ TEST_F(Inputs, FilesAreVisitedInOrderAndTheFirstBadOneIsNamed) {
 
 TEST_F(Inputs, ManyTracesNeedTheMemoryOfAFew) {
   if (kSanitized) GTEST_SKIP() << "sanitizers keep freed memory";
-  // Each is mostly one long name, which makes it large in memory and quick to load.
-  Put("rank", absl::StrCat(R"([{"ph":"M","name":"thread_name","pid":9,"tid":9,"args":{"name":")",
+  // Each is mostly the name of an idle thread, which makes it large in memory and quick to load.
+  Put("rank", absl::StrCat(R"([{"ph":"M","name":"thread_name","pid":9,"tid":8,"args":{"name":")",
                            std::string(512 << 10, 'x'), "\"}},", Steps(10).substr(1)));
   fs::create_directory(sandbox_.folder() / "job");
   for (int i = 0; i < 512; ++i) {

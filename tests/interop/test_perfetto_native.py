@@ -104,7 +104,9 @@ def test_a_stretch_of_a_real_trace(check, real):
 def test_merged_ranks_keep_their_own_arrows_and_state_their_clocks(check, real):
     ranks = [real(f"dlrm_rank{rank}_v100.json.gz") for rank in (0, 1)]
     clock = "select str_value from metadata where name = 'cr-gpuscope-1-clock'"
-    arrows, [(note,)] = check(ranks, ARROWS, clock)
+    bounds = "select end_ts - start_ts span from trace_bounds"
+    arrows, [(note,)], [(span_ns,)] = check(ranks, ARROWS, clock, bounds)
+    assert span_ns < 10**9
     assert [count for _, _, count in arrows] == [261, 262]
     assert all(gpu.endswith(f" of {caller}") for caller, gpu, _ in arrows)
     assert "within" in note
