@@ -1,14 +1,55 @@
 #include "analysis/stalls.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "analysis/coverage.h"
 
 namespace gpuscope::analysis {
+namespace {
+
+// By device, the most that any fix can gain there. Devices that one thread feeds keep pace with
+// each other, so none can gain more than the busiest of them has to spare.
+absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const Subject& subject) {
+  const model::Trace& trace = subject.trace;
+  struct Device {
+    Coverage busy;
+    absl::btree_map<uint32_t, uint64_t> launches;  // by thread
+    uint32_t feeder = 0;
+  };
+  absl::flat_hash_map<uint32_t, Device> devices;
+  for (size_t row = 0; row < trace.records.operations.size(); ++row) {
+    const format::Operation& operation = trace.records.operations[row];
+    const uint32_t call = trace.operation_call[row];
+    if (call == model::kNoRow) continue;
+    Device& device = devices[trace.ShapeOf(operation).device];
+    device.busy.Add(operation);
+    ++device.launches[trace.records.calls[call].thread];
+  }
+  const Steps& steps = subject.steps;
+  const format::Interval steady{steps.steady_to_ns - steps.steady_ns, steps.steady_ns};
+  absl::flat_hash_map<uint32_t, int64_t> busiest_ns;  // by thread
+  for (auto& [index, device] : devices) {
+    device.feeder = absl::c_max_element(device.launches, [](auto a, auto b) {
+                      return a.second < b.second;
+                    })->first;
+    busiest_ns[device.feeder] = std::max(busiest_ns[device.feeder], device.busy.Within(steady));
+  }
+  absl::flat_hash_map<uint32_t, int64_t> ceilings;
+  for (const auto& [index, device] : devices)
+    ceilings[index] = steps.steady_ns - busiest_ns[device.feeder];
+  return ceilings;
+}
+
+}  // namespace
 
 std::vector<Finding> FindStalls(const Subject& subject) {
   // Each device costs a pass over the calls, and no machine has more.
   constexpr int kMostDevices = 256;
+  absl::flat_hash_map<uint32_t, int64_t> ceilings_ns = GainCeilings(subject);
   std::vector<Finding> findings;
   absl::Span<const IdlePiece> rest = subject.idle.pieces;
   for (int devices = 0; !rest.empty() && devices < kMostDevices; ++devices) {
@@ -17,9 +58,13 @@ std::vector<Finding> FindStalls(const Subject& subject) {
             rest, [&](const IdlePiece& piece) { return piece.device == rest.front().device; }) -
         rest.begin();
     const Claims claims = ClaimIdleTime(subject, rest.first(count));
+    const int64_t ceiling_ns = ceilings_ns[rest.front().device];
     rest.remove_prefix(count);
     for (const auto blame : {BlameBlockingCalls, BlameHostPace}) {
-      for (Finding& finding : blame(subject, claims)) findings.push_back(std::move(finding));
+      for (Finding& finding : blame(subject, claims)) {
+        finding.gain_ns = std::min(finding.gain_ns.value_or(0), ceiling_ns);
+        if (subject.IsWorthReporting(*finding.gain_ns)) findings.push_back(std::move(finding));
+      }
     }
   }
   return RankFindings(std::move(findings));

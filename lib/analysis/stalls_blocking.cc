@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "analysis/finding_parts.h"
 #include "analysis/stalls.h"
 #include "analysis/tally.h"
 #include "base/text.h"
@@ -174,10 +175,7 @@ Finding Describe(const Subject& subject, const Group& group, int64_t gain_ns) {
                                             : " and leaves",
       " the GPU idle for ", each(gain_ns), group.count > 1 ? ", on average." : ".");
   finding.advice = Advise(role, copy);
-  finding.stack = model::BlamedLines(records, group.stack);
-  if (finding.stack.empty()) {
-    finding.stack = PlaceOfScope(subject.trace, subject.trace.call_scope[group.worst_call]);
-  }
+  finding.stack = LinesOf(subject.trace, group.stack, subject.trace.call_scope[group.worst_call]);
   return finding;
 }
 

@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "analysis/finding_parts.h"
 #include "report/diff_report.h"
 #include "report/document.h"
 #include "report/kernel_names.h"
@@ -14,6 +15,7 @@ namespace {
 
 using absl::StrCat;
 using absl::StrFormat;
+using analysis::Counted;
 using diff::Basis;
 using diff::Cause;
 using diff::Comparison;
@@ -25,10 +27,6 @@ std::string Time(double ns) {
 }
 
 std::string Change(double ns) { return StrCat(ns > 0 ? "+" : "", Time(ns)); }
-
-std::string Counted(size_t count, absl::string_view noun) {
-  return StrCat(count, " ", noun, count == 1 ? "" : "s");
-}
 
 absl::string_view UnitName(Basis basis) {
   return basis == Basis::kSteps ? "step" : basis == Basis::kSequence ? "sequence" : "run";

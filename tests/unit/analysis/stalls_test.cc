@@ -200,6 +200,18 @@ TEST_F(Stalls, DevicesThatIdleSideBySideDoNotAddUp) {
   EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 20, 10 * (kMs + kCallNs))));
 }
 
+TEST_F(Stalls, WaitingForTheSlowerOfTwoDevicesIsNoFaultOfTheWait) {
+  HostTimeline fast(builder_, 1, 1);
+  host_.Steps(10, [&] {
+    host_.Kernel(10 * kMs);
+    fast.now_ns = host_.now_ns;
+    fast.Kernel(kMs);
+    host_.now_ns = fast.now_ns;
+    host_.Block();
+  });
+  EXPECT_THAT(Found(), IsEmpty());
+}
+
 TEST_F(Stalls, AGapWithLostRecordsOrNoLaunchIsUnknown) {
   host_.Steps(10, [&] {
     host_.Kernel(kMs);
