@@ -12,8 +12,7 @@ struct Mlp;
 
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""us;
+using namespace std::chrono_literals;
 
 constexpr int kPromptTokens = 256;
 constexpr int kNewTokens = 2048;

@@ -14,7 +14,7 @@ struct DecodeImage;
 
 namespace {
 
-using std::chrono_literals::operator""ms;
+using namespace std::chrono_literals;
 
 constexpr int kSteps = 14;
 constexpr size_t kTableBytes = 1000 * sizeof(float);

@@ -8,7 +8,7 @@ struct Answer;
 
 namespace {
 
-using std::chrono_literals::operator""ms;
+using namespace std::chrono_literals;
 
 constexpr int kRequests = 64;
 

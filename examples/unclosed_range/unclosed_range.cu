@@ -13,7 +13,7 @@ struct Receive;
 
 namespace {
 
-using std::chrono_literals::operator""ms;
+using namespace std::chrono_literals;
 
 constexpr int kSteps = 20;
 

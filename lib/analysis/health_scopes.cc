@@ -104,7 +104,8 @@ void Describe(const model::Trace& trace, uint32_t row, Fault fault, Finding& fin
   finding.scope = model::PathName(trace.records, trace.scope_path[row]);
   finding.stack = PlaceOfScope(trace, row);
   finding.message = absl::StrCat(is_range ? "This range" : "This scope", " was begun ",
-                                 Counted(finding.count, "time"), " without being ended; ");
+                                 finding.count == 1 ? "once" : Counted(finding.count, "time"),
+                                 " without being ended; ");
   if (fault == Fault::kOutlivedParent) {
     finding.message += "it has no duration, and no GPU work is charged to it.";
   } else if (fault == Fault::kPiledUp) {

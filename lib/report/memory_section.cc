@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
@@ -68,7 +69,8 @@ std::string Totals(const Summary& summary) {
 }
 
 std::string LineName(model::SourceLine place) {
-  if (!place.file.empty()) place.function.clear();
+  if (place.file.empty() && !place.function.empty()) return std::move(place.function);
+  place.function.clear();
   return model::PlaceName(place);
 }
 
@@ -92,8 +94,7 @@ std::string HolderName(const MemoryHolder& holder, const std::vector<const Memor
 
 std::string ShortUseName(const MemoryUse& use) {
   const model::MemoryAccount& account = use.account;
-  const std::string place =
-      account.device == format::kNoId ? "host" : StrCat("GPU ", account.device);
+  std::string place = account.device == format::kNoId ? "host" : StrCat("GPU ", account.device);
   if (account.kind != pb::MEMORY_TRACKED) return place;
   return account.device == format::kNoId ? "allocator" : place + " allocator";
 }
