@@ -30,7 +30,7 @@ def predicted_ms(build: Path, program: str, environment: dict[str, str]) -> floa
 
 
 def measure(build: Path, example: str, runs: int, environment: dict[str, str]) -> list[float]:
-    """The medians of: untraced, untraced with --fixed, predicted. They take turns, against drift."""
+    """Medians of: untraced, untraced with --fixed, predicted. They take turns, against drift."""
     program = str(build / "examples" / example)
     rounds = [
         (
