@@ -45,10 +45,12 @@ check_scripts() {
 }
 
 check_tidy() {
-  need_debs clang-tidy clang
+  need_debs clang
+  local tools
+  tools=$(need_venv lint)
   configure default
   compile build gpuscope_proto
-  /usr/bin/python3 scripts/tidy.py build "$cache/tidy"
+  PATH=$tools/bin:$PATH /usr/bin/python3 scripts/tidy.py build "$cache/tidy"
 }
 
 # Programs that are not built with a sanitizer cannot load a library that is.

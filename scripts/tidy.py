@@ -37,6 +37,13 @@ def digest(path: str) -> bytes:
     return hashlib.sha256(Path(path).read_bytes()).digest()
 
 
+@cache
+def tidy_version() -> bytes:
+    """Without the host's CPU, which it also prints."""
+    lines = subprocess.check_output(["clang-tidy", "--version"]).splitlines()
+    return b"".join(line for line in lines if b"version" in line)
+
+
 def fingerprint(source: Path, flags: list[str], rules: bytes) -> str:
     listing = subprocess.run(
         ["clang", "-M", "-w", *flags, str(source)], capture_output=True, text=True, check=False
@@ -49,8 +56,7 @@ def fingerprint(source: Path, flags: list[str], rules: bytes) -> str:
 
 def passes(source: Path, flags: list[str], passed: Path) -> bool:
     rules = subprocess.check_output(["clang-tidy", "--dump-config", str(source), "--"])
-    version = subprocess.check_output(["clang", "-dumpversion"])
-    stamp = passed / fingerprint(source, flags, version + rules)
+    stamp = passed / fingerprint(source, flags, tidy_version() + rules)
     if stamp.exists():
         return True
     result = subprocess.run(
