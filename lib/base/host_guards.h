@@ -42,7 +42,7 @@ class BlockSignals {
 
 // Runs `work` on a host thread, leaving errno as it was and letting no exception out.
 template <class Work>
-void Shielded(Work work) noexcept {
+void Shielded(const Work& work) noexcept {
   const KeepErrno keep_errno;
   int cancel_state = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
