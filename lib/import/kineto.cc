@@ -46,7 +46,7 @@ class EventSorter {
   Drafts TakeGpus() { return Finish(std::move(gpus_)); }
 
  private:
-  static Drafts Finish(std::map<uint32_t, KinetoRows> rows) {
+  static Drafts Finish(std::map<uint32_t, KinetoRows>&& rows) {
     Drafts drafts;
     for (auto& [pid, of_pid] : rows) drafts[pid] = std::move(of_pid).Finish();
     return drafts;
@@ -129,7 +129,7 @@ absl::StatusOr<uint32_t> LauncherOf(const Draft& gpu, uint32_t otherwise,
       "it was made from");
 }
 
-absl::Status AbsorbGpus(Drafts gpus, Drafts& hosts, const KinetoHeader& header) {
+absl::Status AbsorbGpus(Drafts&& gpus, Drafts& hosts, const KinetoHeader& header) {
   absl::flat_hash_map<uint64_t, uint32_t> callers;
   if (hosts.size() > 1 && header.owners.empty()) callers = IndexCallers(hosts);
   for (auto& [pid, gpu] : gpus) {
