@@ -14,8 +14,8 @@ from test_perfetto import COMPLAINTS, ENGINES
 SLICES = """select category, case when name glob 'ProfilerStep*' then 'step' else name end name,
             ts, dur from slice"""
 PROCESS_OF = """(select t.id, coalesce(
-                  (select upid from thread_track join thread using (utid) where thread_track.id = t.id),
-                  (select upid from process_track where process_track.id = t.id)) upid from track t)"""
+    (select upid from thread_track join thread using (utid) where thread_track.id = t.id),
+    (select upid from process_track where process_track.id = t.id)) upid from track t)"""
 ARROWS = f"""select a.name caller, b.name gpu, count(*) n from flow
              join slice o on o.id = slice_out join slice i on i.id = slice_in
              join {PROCESS_OF} ot on ot.id = o.track_id join process a on a.upid = ot.upid
