@@ -204,6 +204,7 @@ TEST_F(CuptiFault, UnderRecordOrWithThePathTakenNothingIsMissedEvenThen) {
 
 // The library keeps asking the driver whether CUDA has started.
 TEST_F(CuptiFault, AForkNeverLeavesTheChildALockThatOurThreadHeldInTheDriver) {
+  if (kSanitized) GTEST_SKIP() << "a sanitizer's allocator can be forked with its lock held";
   sandbox_.Trace(CudaScenario("workers_forked_before_cuda"),
                  OnSimulator({{"GPUSCOPE_SIM_PROBE_STALL_MS", "100"}}));
   EXPECT_EQ(sandbox_.Report()["counts"]["kernel"], 3);
