@@ -4,6 +4,7 @@ project(gpuscope VERSION 0.1.0 DESCRIPTION "An in-process CUDA profiler" LANGUAG
 option(GPUSCOPE_BUILD_TESTS "Build the tests, the simulator and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(GPUSCOPE_BUILD_FUZZERS "Build the libFuzzer targets; needs clang" OFF)
 option(GPUSCOPE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+set(GPUSCOPE_TEST_FILES ".*" CACHE STRING "Build only the files NAME_test.cc whose NAME matches")
 set(GPUSCOPE_SANITIZE "" CACHE STRING "The value of -fsanitize=, such as address,undefined")
 
 include(GNUInstallDirs)

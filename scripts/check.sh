@@ -53,15 +53,16 @@ check_tidy() {
   PATH=$tools/bin:$PATH /usr/bin/python3 scripts/tidy.py build "$cache/tidy"
 }
 
+# check_sanitizer PRESET TARGET [CTEST OPTION...]
 # Programs that are not built with a sanitizer cannot load a library that is.
 check_sanitizer() {
   configure "$1"
-  compile "build/$1"
-  GPUSCOPE_TEST_LLAMA='' run_ctest "build/$1" "${@:2}"
+  compile "build/$1" "$2"
+  GPUSCOPE_TEST_LLAMA='' run_ctest "build/$1" "${@:3}"
 }
-check_asan() { check_sanitizer asan; }
+check_asan() { check_sanitizer asan all; }
 # The buffers, and the programs in which many threads record.
-check_tsan() { check_sanitizer tsan -R 'Blocks\.|NameRegistry\.|Api\.|Example\.|RandomProgram\.|ManyCaptures\.'; }
+check_tsan() { check_sanitizer tsan own_tests -R 'Blocks\.|NameRegistry\.|Api\.|Example\.|RandomProgram\.|ManyCaptures\.'; }
 
 # GPUSCOPE_FUZZ_SECONDS sets how long each target runs. A failing input is left in build/fuzz.
 check_fuzz() {

@@ -73,12 +73,14 @@ function(gpuscope_tests name)
 endfunction()
 
 file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/*_test.cc)
+list(FILTER e2e_sources INCLUDE REGEX "/(${GPUSCOPE_TEST_FILES})_test.cc$")
 gpuscope_tests(e2e_tests ${e2e_sources})
 target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_REAL_CUPTI="${GPUSCOPE_REAL_CUPTI}")
 add_dependencies(e2e_tests gpuscope_program gpuscope_sim decode host_scenarios cuda_scenarios
   other_nvtx_tool driver_without_gpu plugin unlinked_scenarios)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*/*_test.cc)
+list(FILTER unit_sources INCLUDE REGEX "/(${GPUSCOPE_TEST_FILES})_test.cc$")
 gpuscope_tests(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE gpuscope_recorder gpuscope_cli)
 
@@ -91,5 +93,9 @@ set_source_files_properties(e2e/recipes_test.cc PROPERTIES
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)
 include(stacks.cmake)
 target_link_libraries(e2e_tests PRIVATE SQLite::SQLite3)
-target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_DOCS="${PROJECT_SOURCE_DIR}/docs")
+# For one file only: a path in every command would defeat the compiler cache in another checkout.
+set_source_files_properties(e2e/export_test.cc PROPERTIES
+  COMPILE_DEFINITIONS GPUSCOPE_DOCS="${PROJECT_SOURCE_DIR}/docs")
 include(hardware/hardware.cmake)
+
+add_custom_target(own_tests DEPENDS e2e_tests unit_tests)
