@@ -164,7 +164,7 @@ std::vector<Finding> FindGraphChurn(const Subject& subject, const GraphBuilds& b
   Locate(subject, builds, wasted, finding);
   Describe(builds, wasted, FindVaryingArgument(subject.trace, call_build, wasted.size()), finding);
   if (pile_up) finding.message += "; executables piled up" + MemoryClause(subject.trace, *pile_up);
-  finding.message += ".";
+  finding.message += '.';
   return {finding};
 }
 

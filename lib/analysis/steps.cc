@@ -113,10 +113,10 @@ size_t CountWarmUpSteps(const std::vector<Step>& steps) {
     if (steps[i].whole) later_ns.push_back(steps[i].time.duration_ns);
   }
   if (later_ns.empty()) return 0;
-  const int64_t typical_ns = *Percentile(later_ns, 50);
+  const int64_t typical_ns = Percentile(later_ns, 50).value_or(0);
   for (int64_t& ns : later_ns) ns = std::abs(ns - typical_ns);
   const auto margin_ns = std::max(static_cast<double>(typical_ns) / 4,
-                                  5 * static_cast<double>(*Percentile(later_ns, 50)));
+                                  5 * static_cast<double>(Percentile(later_ns, 50).value_or(0)));
   size_t count = 0;
   for (size_t i = 0; i < steps.size() / 2; ++i) {
     if (static_cast<double>(steps[i].time.duration_ns - typical_ns) > margin_ns) {

@@ -69,7 +69,7 @@ std::string MainScope(const ByScope& scopes) {
 }  // namespace
 
 int64_t RoundedNs(double ns) {
-  constexpr auto kLimitNs = static_cast<double>(format::kMaxTimeNs / 2);
+  constexpr auto kLimitNs = static_cast<double>(format::kMaxTimeNs) / 2;
   return std::llround(std::clamp(ns, -kLimitNs, kLimitNs));
 }
 
