@@ -75,6 +75,10 @@ GPUSCOPE_EXPORT void gpuscope_stop(void);
  * the protobuf file. Returns 0 if the wait ran out or the library is off, and 1 otherwise. */
 GPUSCOPE_EXPORT int gpuscope_flush(void);
 
+/* With GPUSCOPE=flight, saves the recent past as a trace; otherwise it does nothing. Returns at
+ * once, and the file is written in the background. */
+GPUSCOPE_EXPORT void gpuscope_snapshot(gpuscope_text reason);
+
 /* The rest serves the inline scope of gpuscope.h; programs do not use it directly. */
 
 /* Nonzero while calls have an effect. Read with a relaxed atomic load. */

@@ -110,6 +110,11 @@ inline void Start() noexcept { gpuscope_start(); }
 inline void Stop() noexcept { gpuscope_stop(); }
 inline bool Flush() noexcept { return gpuscope_flush() != 0; }
 
+// With GPUSCOPE=flight, saves the recent past as a trace, in the background.
+inline void Snapshot(detail::Name reason = "") noexcept {
+  if (detail::Enabled()) gpuscope_snapshot(reason.text);
+}
+
 }  // namespace gpuscope
 
 #endif  // GPUSCOPE_DISABLE

@@ -18,6 +18,7 @@ constexpr Description kDescriptions[] = {
     {"text_truncated", "events whose text or arguments were over the limit, and cut"},
     {"name_table_full", "NVTX names that found no room; raise GPUSCOPE_MEMORY"},
     {"graph_node_limit", "graph nodes whose capture scopes were forgotten; raise GPUSCOPE_MEMORY"},
+    {"live_allocation_limit", "older allocations that a snapshot lacks; raise GPUSCOPE_MEMORY"},
     {"cupti_dropped", "records that CUPTI dropped for want of a buffer; raise GPUSCOPE_MEMORY"},
     {"cupti_over_budget", "CUPTI records discarded to keep the budget; raise GPUSCOPE_MEMORY"},
     {"cupti_buffer_unreadable", "CUPTI buffers that could not be read to the end"},

@@ -16,6 +16,7 @@ enum class Loss {
   kTextTruncated,
   kNameTableFull,
   kGraphNodeLimit,
+  kLiveAllocationLimit,
   kCuptiDropped,
   kCuptiOverBudget,
   kCuptiBufferUnreadable,

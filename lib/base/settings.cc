@@ -38,6 +38,7 @@ std::optional<Mode> ParseMode(absl::string_view word) {
   if (IsOneOf(word, {"0", "false", "off", "no"})) return Mode::kOff;
   if (IsOneOf(word, {"1", "true", "on", "yes"})) return Mode::kWholeRun;
   if (word == "manual") return Mode::kManual;
+  if (word == "flight") return Mode::kFlight;
   return std::nullopt;
 }
 
@@ -89,6 +90,23 @@ std::string ReadPath(const Environment& environment, const char* variable) {
     return absl::StrCat(home, path.substr(1));
   }
   return std::string(path);
+}
+
+void ReadTriggers(const Environment& environment, Settings& settings) {
+  const char* const value = environment("GPUSCOPE_TRIGGER");
+  absl::string_view text = Trimmed(value);
+  if (text.empty()) return;
+  if (settings.mode != Mode::kFlight) {
+    settings.problems.emplace_back("GPUSCOPE_TRIGGER needs GPUSCOPE=flight; ignoring it");
+    return;
+  }
+  // In "a>1s","b>1s" the outer quotation marks are no pair.
+  const absl::string_view whole = absl::StripAsciiWhitespace(value);
+  const size_t inner = text.find(whole[0]);
+  if (whole != text && inner != text.npos && inner > 0 && text.rfind('>', inner) != text.npos) {
+    text = whole;
+  }
+  settings.triggers = ParseTriggerRules(text, settings.problems);
 }
 
 // The variables that one launcher sets. Of several names, the first that is set holds.
@@ -149,8 +167,8 @@ Settings ReadSettings(const Environment& environment) {
   };
   constexpr absl::string_view kTimes = "a time with a unit, such as 500ms, 30s, 5m or 1h";
 
-  read("GPUSCOPE", settings.mode, ParseMode, "0 (false, off, no), 1 (true, on, yes), manual",
-       "staying off");
+  read("GPUSCOPE", settings.mode, ParseMode,
+       "0 (false, off, no), 1 (true, on, yes), manual, flight", "staying off");
   if (settings.mode == Mode::kOff) return settings;
   read("GPUSCOPE_FORMAT", settings.write_json, ParseWantsJson, "\"pb,json\" or \"pb\"",
        "using pb,json");
@@ -162,6 +180,17 @@ Settings ReadSettings(const Environment& environment) {
   read("GPUSCOPE_DURATION", settings.duration_ns, ParseNanoseconds, kTimes, "using no limit");
   read("GPUSCOPE_API_CALLS", settings.all_api_calls, ParseWantsAllCalls, "default, all",
        "using default");
+  const auto at_least_100ms = [](absl::string_view word) {
+    const std::optional<int64_t> ns = ParseNanoseconds(word);
+    return ns >= 100'000'000 ? ns : std::nullopt;
+  };
+  constexpr absl::string_view kPeriods = "a time of 100ms or more, with a unit, such as 30s or 5m";
+  read("GPUSCOPE_WINDOW", settings.window_ns, at_least_100ms, kPeriods, "using 10s");
+  read("GPUSCOPE_COOLDOWN", settings.cooldown_ns, ParseNanoseconds, kTimes, "using 10s");
+  read("GPUSCOPE_METRICS_PERIOD", settings.metrics_period_ns, at_least_100ms, kPeriods,
+       "using 10s");
+  ReadTriggers(environment, settings);
+  settings.metrics_path = ReadPath(environment, "GPUSCOPE_METRICS");
   settings.output_folder = ReadPath(environment, "GPUSCOPE_OUTPUT");
   settings.cupti_path = ReadPath(environment, "GPUSCOPE_CUPTI");
   ReadPlaceInJob(environment, settings);

@@ -7,9 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "base/trigger_rules.h"
+
 namespace gpuscope::base {
 
-enum class Mode { kOff, kWholeRun, kManual };
+enum class Mode { kOff, kWholeRun, kManual, kFlight };
 
 struct Settings {
   Mode mode = Mode::kOff;                      // GPUSCOPE
@@ -21,6 +23,13 @@ struct Settings {
   int64_t duration_ns = 0;                     // GPUSCOPE_DURATION; 0 is no limit
   bool all_api_calls = false;                  // GPUSCOPE_API_CALLS
   std::string cupti_path;                      // GPUSCOPE_CUPTI; empty is to search
+
+  int64_t window_ns = 10'000'000'000;    // GPUSCOPE_WINDOW
+  int64_t cooldown_ns = 10'000'000'000;  // GPUSCOPE_COOLDOWN
+  TriggerRules triggers;                 // GPUSCOPE_TRIGGER; empty unless the mode is kFlight
+
+  std::string metrics_path;                    // GPUSCOPE_METRICS; empty is no file
+  int64_t metrics_period_ns = 10'000'000'000;  // GPUSCOPE_METRICS_PERIOD
 
   // From the variables of the job's launcher.
   std::optional<uint32_t> rank;

@@ -33,15 +33,18 @@ void DescribeColumns(Codec& codec, pb::Records& message, Rows& records) {
       .Plain(counters.mutable_name(), &Counter::name)
       .Plain(counters.mutable_value_bits(), &Counter::value_bits);
 
-  pb::Calls& calls = *message.mutable_calls();
-  codec.Table(calls, records.calls)
-      .Delta(calls.mutable_start_ns(), &Call::start_ns)
-      .Plain(calls.mutable_duration_ns(), &Call::duration_ns)
-      .Delta(calls.mutable_correlation(), &Call::correlation)
-      .Delta(calls.mutable_thread(), &Call::thread)
-      .Plain(calls.mutable_name(), &Call::name)
-      .Plain(calls.mutable_domain(), &Call::domain)
-      .Plain(calls.mutable_result(), &Call::result);
+  const auto describe_calls = [&](pb::Calls& calls, auto& rows) {
+    codec.Table(calls, rows)
+        .Delta(calls.mutable_start_ns(), &Call::start_ns)
+        .Plain(calls.mutable_duration_ns(), &Call::duration_ns)
+        .Delta(calls.mutable_correlation(), &Call::correlation)
+        .Delta(calls.mutable_thread(), &Call::thread)
+        .Plain(calls.mutable_name(), &Call::name)
+        .Plain(calls.mutable_domain(), &Call::domain)
+        .Plain(calls.mutable_result(), &Call::result);
+  };
+  describe_calls(*message.mutable_calls(), records.calls);
+  describe_calls(*message.mutable_open_calls(), records.open_calls);
 
   const auto describe_operations = [&](pb::Operations& operations, auto& rows) {
     codec.Table(operations, rows)

@@ -186,6 +186,7 @@ struct Records {
   std::vector<Stream> streams;
   std::vector<CallStack> call_stacks;
   std::vector<MemorySample> memory_samples;
+  std::vector<Call> open_calls;
 
   // The rows that stand for something that happened.
   size_t EventCount() const;
@@ -210,6 +211,7 @@ void ForEachTable(Visitor visit) {
   visit(&Records::streams);
   visit(&Records::call_stacks);
   visit(&Records::memory_samples);
+  visit(&Records::open_calls);
 }
 
 struct Chunk {

@@ -115,6 +115,8 @@ int gpuscope_flush(void) {
   return flushed ? 1 : 0;
 }
 
+void gpuscope_snapshot(gpuscope_text /*reason*/) {}
+
 // The driver calls this as CUDA starts, if CUDA_INJECTION64_PATH names this library.
 GPUSCOPE_EXPORT int InitializeInjection(void) {
   if (auto* const earlier = EarlierCopyOf<int()>(__func__)) return earlier();

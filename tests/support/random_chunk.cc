@@ -22,6 +22,7 @@ class Generator {
     r.memory.push_back({Time(), U64(), U64(), U64(), U64(), U64(), U32(), String(), Below(5),
                         Below(20), U32(), Stack()});
     r.call_stacks.push_back({Time(), r.calls.back().correlation, Stack()});
+    r.open_calls.push_back({Span(), U64(), U32(), String(), U32(), Below(2)});
     r.memory_samples.push_back({Time(), U64(), U32(), Below(2)});
     r.overheads.push_back({Span(), String(), U32()});
     r.losses.push_back({Span(), U64(), String()});

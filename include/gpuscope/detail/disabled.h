@@ -37,6 +37,8 @@ void TrackFree(const Name&, const void*) noexcept {}
 inline void Start() noexcept {}
 inline void Stop() noexcept {}
 inline bool Flush() noexcept { return false; }
+template <class... Reason>
+void Snapshot(const Reason&...) noexcept {}
 
 }  // namespace disabled
 }  // namespace gpuscope

@@ -56,8 +56,10 @@ std::vector<std::string> Spelled(const format::Records& r) {
     }
   }
   for (const auto& x : r.counters) line(x.time_ns, x.value_bits, text[x.name]);
-  for (const auto& x : r.calls)
-    line(x.start_ns, x.duration_ns, x.correlation, x.thread, text[x.name], x.result, +x.domain);
+  for (const auto* table : {&r.calls, &r.open_calls}) {
+    for (const auto& x : *table)
+      line(x.start_ns, x.duration_ns, x.correlation, x.thread, text[x.name], x.result, +x.domain);
+  }
   for (const auto& x : r.syncs)
     line(x.start_ns, x.duration_ns, x.correlation, x.context, x.stream, x.event, +x.kind);
   for (const auto& x : r.memory) {

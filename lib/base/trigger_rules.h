@@ -1,0 +1,31 @@
+// GPUSCOPE_TRIGGER: what makes the flight recorder save a snapshot.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace gpuscope::base {
+
+// `decode>50ms` or `decode>3x`. One of the two limits is set.
+struct ScopeRule {
+  std::string text;  // as typed
+  std::string scope;
+  int64_t budget_ns = 0;
+  double times_median = 0;
+};
+
+struct TriggerRules {
+  std::vector<ScopeRule> scopes;
+  int64_t hang_ns = 0;  // 0: hangs are not watched for
+  std::string hang_text;
+  int signal = 0;  // 0: none
+  std::string signal_text;
+};
+
+// A rule that is not understood adds a line to `problems`; the others still hold.
+TriggerRules ParseTriggerRules(absl::string_view text, std::vector<std::string>& problems);
+
+}  // namespace gpuscope::base
