@@ -142,10 +142,8 @@ std::vector<Candidate> FindCandidates(Collectives reference, Collectives other, 
   return all;
 }
 
-// Keeps those that pass, if any do.
 template <class Test>
-void Prefer(std::vector<Candidate>& candidates, Test passes) {
-  if (absl::c_none_of(candidates, passes)) return;
+void Keep(std::vector<Candidate>& candidates, Test passes) {
   candidates.erase(std::remove_if(candidates.begin(), candidates.end(), std::not_fn(passes)),
                    candidates.end());
 }
@@ -158,11 +156,14 @@ double KeepBest(std::vector<Candidate>& candidates, double misfit_by_chance) {
   };
   double most = 0;
   for (const Candidate& each : candidates) most = std::max(most, surprise(each));
-  Prefer(candidates, [&](const auto& each) { return surprise(each) > std::max(most / 2, 4.0); });
+  // Among hundreds of offsets, luck alone gives 4 or 5.
+  const bool stands_out = most > 6;
+  if (stands_out) Keep(candidates, [&](const auto& each) { return surprise(each) > most / 2; });
   const Candidate best = *absl::c_min_element(candidates, [](const auto& a, const auto& b) {
     return a.CautiousMisfit() < b.CautiousMisfit();
   });
-  Prefer(candidates, [&](const auto& each) { return each.misfit <= best.misfit + std::log(2.0); });
+  const double limit = (stands_out ? best.misfit : best.CautiousMisfit()) + std::log(2.0);
+  Keep(candidates, [&](const auto& each) { return each.misfit <= limit; });
   return most;
 }
 
@@ -229,10 +230,14 @@ std::optional<Pairing> PairCollectives(Collectives reference, Collectives other,
   std::vector<Candidate> candidates = FindCandidates(reference, other, most_offset_ns);
   if (candidates.empty()) return std::nullopt;
   const bool distinct = KeepBest(candidates, MisfitByChance(reference)) > 8;
+  const int64_t nearest_ns = NearestTo(candidates, 0).offset_ns;
+  const int64_t first_to_first_ns = reference[0].end_ns - other[0].end_ns;
   Pairing pairing;
-  pairing.tells_offset =
-      distinct || std::abs(NearestTo(candidates, 0).offset_ns) <= kLikelyOffsetNs;
-  const int64_t expected_ns = pairing.tells_offset ? 0 : reference[0].end_ns - other[0].end_ns;
+  pairing.tells_offset = distinct || std::abs(nearest_ns) <= kLikelyOffsetNs;
+  // Of equal fits the likeliest has clocks that agree; the next, captures of the same collectives.
+  const bool same_stretch = reference.size() == other.size() && std::abs(nearest_ns) > kSlackNs &&
+                            std::abs(first_to_first_ns) <= kLikelyOffsetNs;
+  const int64_t expected_ns = same_stretch || !pairing.tells_offset ? first_to_first_ns : 0;
   pairing.partner = PairAll(reference, other, NearestTo(candidates, expected_ns));
   pairing.pairs = static_cast<uint32_t>(reference.size() - absl::c_count(pairing.partner, kNoRow));
   if (pairing.pairs < HitsNeeded(0)) return std::nullopt;
