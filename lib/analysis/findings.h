@@ -21,13 +21,14 @@ struct Finding {
   std::vector<model::SourceLine> stack;   // the place to blame, then its callers
   uint32_t process = 0;                   // which of the traces
   std::vector<uint32_t> other_processes;  // that have the same fault, with no larger a gain
+  bool fired_snapshot = false;            // it is why the trace was saved
 };
 
 // Where in the source the scope in this row begins; empty if that is not known, or for kNoRow.
 std::vector<model::SourceLine> PlaceOfScope(const model::Trace& trace, uint32_t scope);
 
-// Largest gain first, then those that are not about time. Where several devices or processes have
-// one fault, it is kept once.
+// What fired a snapshot first, then the largest gain, then those that are not about time. Where
+// several devices or processes have one fault, it is kept once.
 std::vector<Finding> RankFindings(std::vector<Finding> findings);
 
 }  // namespace gpuscope::analysis

@@ -107,6 +107,8 @@ std::vector<Finding> FindUnusedDevices(const model::Trace& trace) {
 }  // namespace
 
 std::vector<Finding> CheckHealth(const Subject& subject) {
+  // A snapshot ends amid work, and is too short to show that a device is never used.
+  if (subject.trace.state.has_snapshot()) return FindUnclosedScopes(subject.trace);
   std::vector<Finding> findings;
   for (const auto find : {FindUnfinishedWork, FindUnclosedScopes, FindUnusedDevices}) {
     absl::c_move(find(subject.trace), std::back_inserter(findings));

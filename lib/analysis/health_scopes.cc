@@ -24,6 +24,7 @@ enum class Fault { kNone, kOutlivedParent, kPiledUp, kOpenAtExit };
 // The last chunk reads the clock at exit, and a capture that was stopped ends before that reading.
 bool RunsToExit(const model::Trace& trace) {
   const pb::State& state = trace.state;
+  if (state.has_snapshot()) return false;
   return state.finished() && state.has_clock() && state.clock().trace_ns() <= state.until_ns() &&
          state.until_ns() <= trace.window.to_ns;
 }

@@ -186,18 +186,8 @@ class GapSplitter {
 
   // Up to where the innermost scope changes.
   void AddHostCode(uint32_t thread, int64_t end_ns) {
-    const std::vector<format::Scope>& scopes = trace_.records.scopes;
-    const int64_t now_ns = next_.start_ns;
-    const uint32_t scope = model::InnermostScope(trace_, thread, now_ns);
-    if (scope != kNoRow && scopes[scope].end_ns() > now_ns) {
-      end_ns = std::min(end_ns, scopes[scope].end_ns());
-    }
-    const auto later = absl::c_partition_point(scopes, [&](const format::Scope& row) {
-      return std::pair(row.thread, row.start_ns) <= std::pair(thread, now_ns);
-    });
-    if (later != scopes.end() && later->thread == thread)
-      end_ns = std::min(end_ns, later->start_ns);
-    AddUntil(end_ns, IdleCause::kHostCode, kNoRow, scope);
+    const auto [scope, change_ns] = model::InnermostScopeAndChange(trace_, thread, next_.start_ns);
+    AddUntil(std::min(end_ns, change_ns), IdleCause::kHostCode, kNoRow, scope);
   }
 
   // This device is idle, so what its stream waited for ran on another: take the last to end.

@@ -29,6 +29,7 @@ std::vector<MemoryUse> MeasurePlaces(const Subject& subject, const MemoryLevels&
   }
   for (size_t row = 0; row < levels.change_place.size(); ++row) {
     const model::MemoryChange& change = subject.trace.memory.changes[row];
+    if (IsOpeningBalance(subject.trace, change.time_ns)) continue;
     MemoryUse& use = uses[levels.change_place[row]];
     ++(change.frees ? use.frees : use.allocations);
     if (!change.frees) Accumulate(use.allocated_bytes, change.bytes);

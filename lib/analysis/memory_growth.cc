@@ -76,6 +76,7 @@ std::vector<std::vector<uint32_t>> SurvivingAllocations(const model::Trace& trac
   for (size_t row = 0; row < trace.memory.changes.size(); ++row) {
     const model::MemoryChange& change = trace.memory.changes[row];
     if (change.time_ns < periods.from_ns() || change.allocation == model::kEarlierEvent) continue;
+    if (IsOpeningBalance(trace, trace.records.memory[change.allocation].time_ns)) continue;
     // The buffers of the last period may be freed just after it.
     const int64_t lifetime_ns = change.time_ns - trace.records.memory[change.allocation].time_ns;
     if (change.time_ns > periods.to_ns() && !(change.frees && lifetime_ns < period_ns)) continue;

@@ -12,6 +12,11 @@ namespace gpuscope::analysis {
 // The driver takes memory in large blocks, and loads code as it is first needed.
 inline constexpr int64_t kLeastUnexplainedGrowthBytes = int64_t{32} << 20;
 
+// Whether what happened at this time only restates what was held when a snapshot begins.
+inline bool IsOpeningBalance(const model::Trace& trace, int64_t time_ns) {
+  return trace.state.has_snapshot() && time_ns <= trace.state.start_ns();
+}
+
 struct Level {
   int64_t time_ns = 0;
   int64_t bytes = 0;  // from then on

@@ -106,6 +106,21 @@ void MarkStepsCutOff(const model::Trace& trace, Steps& steps) {
   }
 }
 
+// The calls at either end of a snapshot may be missing, though the scopes around them are there.
+void MarkStepsBeyondCalls(const model::Trace& trace, Steps& steps) {
+  if (!trace.state.has_snapshot() || trace.records.calls.empty()) return;
+  int64_t first_ns = INT64_MAX;
+  int64_t last_ns = 0;
+  for (const format::Call& call : trace.records.calls) {
+    first_ns = std::min(first_ns, call.start_ns);
+    last_ns = std::max(last_ns, call.end_ns());
+  }
+  for (Step& step : steps.all) {
+    const format::Scope& scope = ScopeOf(trace, step);
+    if (scope.end_ns() < first_ns || scope.start_ns > last_ns) step.whole = false;
+  }
+}
+
 // Warm-up is the leading steps, half at most, that are clearly slower than the later half.
 size_t CountWarmUpSteps(const std::vector<Step>& steps) {
   std::vector<int64_t> later_ns;
@@ -171,6 +186,7 @@ Steps FindSteps(const model::Trace& trace, absl::string_view name) {
         name.empty() && absl::StartsWith(chosen, "ProfilerStep") ? "ProfilerStep" : chosen);
     TimeSteps(trace, steps);
     MarkStepsCutOff(trace, steps);
+    MarkStepsBeyondCalls(trace, steps);
     const size_t warm_up = CountWarmUpSteps(steps.all);
     for (size_t i = 0; i < warm_up; ++i) steps.all[i].warm_up = true;
     for (const Step& step : steps.all) end_ns = std::max(end_ns, step.time.end_ns());

@@ -1,5 +1,6 @@
 #include "model/attribution.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -97,6 +98,21 @@ uint32_t InnermostScope(const Trace& trace, uint32_t thread, int64_t time_ns) {
     if (HoldsOthers(scopes[row]) && IsOpenAt(scopes[row], time_ns)) return row;
   }
   return kNoRow;
+}
+
+std::pair<uint32_t, int64_t> InnermostScopeAndChange(const Trace& trace, uint32_t thread,
+                                                     int64_t time_ns) {
+  const std::vector<format::Scope>& scopes = trace.records.scopes;
+  const uint32_t scope = InnermostScope(trace, thread, time_ns);
+  int64_t change_ns = INT64_MAX;
+  if (scope != kNoRow && scopes[scope].end_ns() > time_ns) change_ns = scopes[scope].end_ns();
+  const auto later = absl::c_partition_point(scopes, [&](const format::Scope& row) {
+    return std::pair(row.thread, row.start_ns) <= std::pair(thread, time_ns);
+  });
+  if (later != scopes.end() && later->thread == thread) {
+    change_ns = std::min(change_ns, later->start_ns);
+  }
+  return {scope, change_ns};
 }
 
 void Attribute(Trace& trace) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "model/trace.h"
@@ -14,6 +15,9 @@ void Attribute(Trace& trace);
 
 // The innermost scope open on `thread` at `time_ns`, or kNoRow. Only after Attribute.
 uint32_t InnermostScope(const Trace& trace, uint32_t thread, int64_t time_ns);
+// The same, and a later time until which it stays so.
+std::pair<uint32_t, int64_t> InnermostScopeAndChange(const Trace& trace, uint32_t thread,
+                                                     int64_t time_ns);
 
 // The paths that lead to `path`, outermost first and itself last.
 std::vector<uint32_t> PathChain(const format::Records& records, uint32_t path);

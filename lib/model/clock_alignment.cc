@@ -129,6 +129,11 @@ void ShiftTrace(Trace& trace, int64_t offset_ns) {
   if (trace.window.to_ns != kMaxTimeNs) trace.window.to_ns = shifted(trace.window.to_ns);
   trace.state.set_start_ns(shifted(trace.state.start_ns()));
   trace.state.set_until_ns(shifted(trace.state.until_ns()));
+  if (trace.state.has_snapshot()) {
+    pb::Snapshot& snapshot = *trace.state.mutable_snapshot();
+    snapshot.set_time_ns(shifted(snapshot.time_ns()));
+    snapshot.set_scope_start_ns(shifted(snapshot.scope_start_ns()));
+  }
 }
 
 }  // namespace gpuscope::model

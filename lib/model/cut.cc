@@ -101,7 +101,10 @@ void CutOperations(Trace& trace, Window window) {
   const absl::flat_hash_set<uint32_t> before = DevicesAtWork(trace);
   Selection(trace.records.operations, Overlaps{window})
       .Apply(trace.records.operations, trace.operation_call, trace.operation_path);
-  if (window.to_ns < trace.state.until_ns()) trace.records.unfinished.clear();
+  if (window.to_ns < trace.state.until_ns()) {
+    trace.records.unfinished.clear();
+    trace.records.open_calls.clear();
+  }
   // A device that works only at other times must not seem to have a context for nothing.
   const absl::flat_hash_set<uint32_t> after = DevicesAtWork(trace);
   auto& contexts = *trace.state.mutable_contexts();

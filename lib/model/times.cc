@@ -21,7 +21,7 @@ void ForEachTime(Records& records, Visitor visit) {
     (each(tables), ...);
   };
   intervals(records.scopes, records.calls, records.operations, records.syncs, records.overheads,
-            records.losses);
+            records.losses, records.open_calls);
   instants(records.counters, records.memory, records.call_stacks, records.memory_samples);
 }
 

@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "base/api_names.h"
 #include "model/attribution.h"
 #include "model/collectives.h"
@@ -92,6 +93,29 @@ std::vector<Wait> ResolveWaits(Trace& trace, const CallIndex& calls) {
   return waits;
 }
 
+// A call that had not returned lasts to the end, like a scope that is still open.
+void AddOpenCalls(int64_t until_ns, format::Records& records) {
+  if (records.open_calls.empty()) return;
+  absl::flat_hash_set<uint64_t> returned;
+  for (const format::Call& call : records.calls) returned.insert(call.correlation);
+  for (format::Call call : records.open_calls) {
+    if (call.correlation != 0 && returned.contains(call.correlation)) continue;
+    call.duration_ns = std::clamp(until_ns, call.start_ns, format::kMaxTimeNs) - call.start_ns;
+    records.calls.push_back(call);
+  }
+}
+
+// What a snapshot restates may be hours old, and would stretch every timeline.
+void MoveOpeningBalanceToStart(Trace& trace) {
+  const int64_t start_ns = trace.state.start_ns();
+  for (format::MemoryEvent& event : trace.records.memory) {
+    event.time_ns = std::max(event.time_ns, start_ns);
+  }
+  for (MemoryChange& change : trace.memory.changes) {
+    change.time_ns = std::max(change.time_ns, start_ns);
+  }
+}
+
 }  // namespace
 
 Trace BuildTrace(pb::State state, format::Records records, Window window, MemoryLedger& ledger) {
@@ -104,6 +128,7 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
 
   ClipAndSortScopes(window, trace.records.scopes);
   AddGroupScopes(trace.records);
+  AddOpenCalls(trace.state.until_ns(), trace.records);
   const CallIndex calls = SortAndIndexCalls(trace.records.calls);
   absl::c_sort(trace.records.operations, [](const auto& a, const auto& b) {
     return std::tie(a.start_ns, a.correlation, a.graph_node) <
@@ -128,6 +153,7 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
     trace.memory_scope.push_back(call == kNoRow ? InnermostScope(trace, event.thread, event.time_ns)
                                                 : trace.call_scope[call]);
   }
+  if (trace.state.has_snapshot()) MoveOpeningBalanceToStart(trace);
   absl::c_stable_sort(trace.records.memory_samples,
                       [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
   return trace;
