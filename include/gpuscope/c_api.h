@@ -72,7 +72,8 @@ GPUSCOPE_EXPORT void gpuscope_start(void);
 /* Ends the running capture. Returns at once; its files are finished in the background. */
 GPUSCOPE_EXPORT void gpuscope_stop(void);
 /* Waits up to 5 s until everything recorded so far, except GPU work that CUPTI still holds, is in
- * the protobuf file. Returns 0 if the wait ran out or the library is off, and 1 otherwise. */
+ * the protobuf file; with GPUSCOPE=flight, until pending snapshots are written. Returns 0 if the
+ * wait ran out or the library is off, and 1 otherwise. */
 GPUSCOPE_EXPORT int gpuscope_flush(void);
 
 /* With GPUSCOPE=flight, saves the recent past as a trace; otherwise it does nothing. Returns at

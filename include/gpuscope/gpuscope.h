@@ -10,6 +10,8 @@
 #ifndef GPUSCOPE_GPUSCOPE_H_
 #define GPUSCOPE_GPUSCOPE_H_
 
+#include "gpuscope/stats.h"
+
 #ifdef GPUSCOPE_DISABLE
 #include "gpuscope/detail/disabled.h"
 #else

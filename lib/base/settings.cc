@@ -190,6 +190,11 @@ Settings ReadSettings(const Environment& environment) {
   read("GPUSCOPE_METRICS_PERIOD", settings.metrics_period_ns, at_least_100ms, kPeriods,
        "using 10s");
   ReadTriggers(environment, settings);
+  if (settings.mode == Mode::kFlight && (settings.delay_ns > 0 || settings.duration_ns > 0)) {
+    settings.delay_ns = settings.duration_ns = 0;
+    settings.problems.emplace_back(
+        "GPUSCOPE=flight always records; ignoring GPUSCOPE_DELAY and GPUSCOPE_DURATION");
+  }
   settings.metrics_path = ReadPath(environment, "GPUSCOPE_METRICS");
   settings.output_folder = ReadPath(environment, "GPUSCOPE_OUTPUT");
   settings.cupti_path = ReadPath(environment, "GPUSCOPE_CUPTI");

@@ -34,7 +34,8 @@ enum class EventKind : uint8_t {
   kGraphNodeCreated,    // node
   kGraphNodeCloned,     // node, the original node
   kGraphNodeDestroyed,  // node
-  kCallStack,           // -, -, stack
+  kCallStack,           // pb::CallDomain, base::CallRole, stack; named if a kCallEnd follows
+  kCallEnd,
 };
 
 // Layout: this header, the name, the file, then each argument's header, key and text.

@@ -97,6 +97,8 @@ int Record(const RecordOptions& options) {
   sigemptyset(&signals);
   for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2})
     sigaddset(&signals, signal);
+  const base::Settings settings = base::ReadSettings(getenv);
+  if (settings.triggers.signal != 0) sigaddset(&signals, settings.triggers.signal);
   sigprocmask(SIG_BLOCK, &signals, &original_mask);
   std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, the exit status would be lost
 
@@ -117,8 +119,11 @@ int Record(const RecordOptions& options) {
 
   const int status = WaitFor(child, signals);
   if (CountTraces(*folder) <= traces_before) {
-    base::Notice(absl::StrCat("no trace was written to ", *folder,
-                              "; recording begins when the program starts CUDA or calls NVTX"));
+    base::Notice(
+        absl::StrCat("no trace was written to ", *folder,
+                     settings.mode == base::Mode::kFlight
+                         ? "; with GPUSCOPE=flight, that takes a trigger"
+                         : "; recording begins when the program starts CUDA or calls NVTX"));
   }
   return status;
 }

@@ -83,18 +83,21 @@ void CaptureFiles::Write(format::Chunk& chunk, int64_t settled_ns) {
   if (!chunk.state.finished()) return;
   Rest();
   if (json_) json_->Finish();
-  if (sequence_ > 0) Announce();
+  if (sequence_ > 0) Announce(chunk.state);
 }
 
 void CaptureFiles::Rest() {
   if (file_ != nullptr) file_->ReleaseDescriptor();
 }
 
-void CaptureFiles::Announce() const {
+void CaptureFiles::Announce(const pb::State& state) const {
   std::string line = absl::StrCat("wrote ", events_, " records to ", file_->path());
   if (json_) absl::StrAppend(&line, " and ", json_->Summary());
   if (!losses_.empty()) {
     absl::StrAppend(&line, "; lost: ", absl::StrJoin(losses_, ", ", absl::PairFormatter(" ")));
+  }
+  if (state.has_snapshot()) {
+    absl::StrAppend(&line, "; a snapshot for \"", state.snapshot().reason().substr(0, 80), "\"");
   }
   base::Notice(line);
 }

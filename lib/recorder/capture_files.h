@@ -33,7 +33,7 @@ class CaptureFiles {
  private:
   absl::Status Append(format::Chunk& chunk, bool only_state);
   void CountUnwritten(const format::Chunk& chunk, const absl::Status& cause);
-  void Announce() const;
+  void Announce(const pb::State& state) const;
 
   Output& output_;
   std::unique_ptr<base::OutputFile> file_;

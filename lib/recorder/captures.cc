@@ -32,6 +32,13 @@ void Captures::Stop(int64_t stop_ns) {
   captures_.back().stop_ns = std::max(stop_ns, captures_.back().start_ns);
 }
 
+void Captures::StartSnapshot(uint32_t number, int64_t start_ns, int64_t stop_ns) {
+  is_snapshot_ = true;
+  started_ = number;
+  Start(start_ns, /*takes_earlier=*/false);
+  Stop(stop_ns);
+}
+
 bool Captures::AnyCanFinish(const Progress& progress) const {
   return !captures_.empty() && captures_.front().CanFinish(progress);
 }
@@ -162,6 +169,7 @@ int Captures::Write(const pb::State& shared, format::Records& batch,
   const std::vector<Capture*> owners = AssignOperations(batch, progress);
   for (Capture& capture : captures_) {
     Select(batch, open_scopes, owners, capture);
+    if (is_snapshot_) format::CopyAll(std::exchange(added_, {}), chunk_.records);
     WriteChunk(capture, shared, progress);
     if (capture.CanFinish(progress)) capture.files.reset();
   }
@@ -182,6 +190,10 @@ void Captures::KeepJsonWithinBudget() {
       if (largest == nullptr || json->MemoryBytes() > largest->MemoryBytes()) largest = json;
     }
     if (largest == nullptr || total_bytes <= output_.budget.json_row_bytes) return;
+    if (is_snapshot_) {
+      return largest->GiveUp(absl::ResourceExhaustedError(
+          "too large for GPUSCOPE_MEMORY; `gpuscope export` makes it"));
+    }
     const size_t before_bytes = largest->MemoryBytes();
     largest->WriteOlderRows();
     if (largest->MemoryBytes() >= before_bytes) return;

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <utility>
 
 #include "format/records.h"
 #include "recorder/capture_files.h"
@@ -29,6 +30,10 @@ class Captures {
   // `takes_earlier`: it also takes records from before `start_ns`, as the whole run's capture does.
   void Start(int64_t start_ns, bool takes_earlier);
   void Stop(int64_t stop_ns);
+  // A capture of the past. It gets JSON only if that fits in one part.
+  void StartSnapshot(uint32_t number, int64_t start_ns, int64_t stop_ns);
+  // Rows that are written whatever their times.
+  void AddToNextChunk(format::Records rows) { added_ = std::move(rows); }
 
   bool AnyCanFinish(const Progress& progress) const;
 
@@ -68,6 +73,8 @@ class Captures {
   Output& output_;
   std::deque<Capture> captures_;  // the unfinished ones, oldest first
   uint32_t started_ = 0;
+  bool is_snapshot_ = false;
+  format::Records added_;
   format::Records undecided_;
   format::Chunk chunk_;
 };

@@ -122,6 +122,11 @@ void ChromeParts::WriteOlderRows() {
 
 void ChromeParts::Finish() { WritePart(std::exchange(waiting_, {}), state_.until_ns()); }
 
+void ChromeParts::GiveUp(absl::Status why) {
+  status_ = std::move(why);
+  waiting_ = {};
+}
+
 void ChromeParts::WritePart(format::Records part, int64_t cut_ns) {
   if (!status_.ok()) return;
   format::Copier(open_scopes_, part)

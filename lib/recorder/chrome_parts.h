@@ -24,6 +24,8 @@ class ChromeParts {
   // Writes out the older rows, at least half of them.
   void WriteOlderRows();
   void Finish();
+  // Nothing more is kept or written.
+  void GiveUp(absl::Status why);
 
   // "/tmp/decode.node7.41.0.json (3 parts)", and why it stopped early if it did.
   std::string Summary() const;

@@ -1,32 +1,17 @@
 #include "recorder/controller.h"
 
 #include <algorithm>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_split.h"
 #include "base/clock.h"
-#include "base/files.h"
+#include "base/own_threads.h"
 #include "sources/cuda_driver.h"
 
 namespace gpuscope::recorder {
 namespace {
 
 constexpr int64_t kTickNs = 10 * base::kMillisecondNs;
-
-// A process whose main thread called pthread_exit ends with its last thread. The library's two must
-// not keep it alive.
-bool OnlyOurThreadsRemain() {
-  constexpr size_t kStateField = 0;  // counted from after the program's name
-  constexpr size_t kThreadCountField = 17;
-  const std::string stat = base::ReadSmallFile("/proc/self/stat");
-  const std::vector<std::string> fields =
-      absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
-  return fields.size() > kThreadCountField && fields[kStateField] == "Z" &&
-         fields[kThreadCountField] == "3";
-}
 
 }  // namespace
 
@@ -71,7 +56,7 @@ void Controller::Run() {
       if (!due) continue;
       last_flush_ns = now_ns;
       cupti_.LearnDriverVersion();
-      host_is_gone = OnlyOurThreadsRemain();
+      host_is_gone = base::OnlyOwnThreadsRemain();
     }
     CollectLastRecords();
   }

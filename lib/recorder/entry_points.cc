@@ -115,7 +115,9 @@ int gpuscope_flush(void) {
   return flushed ? 1 : 0;
 }
 
-void gpuscope_snapshot(gpuscope_text /*reason*/) {}
+void gpuscope_snapshot(gpuscope_text reason) {
+  WithRecorder([&](Recorder& recorder) { recorder.Snapshot(gpuscope::buffer::View(reason)); });
+}
 
 // The driver calls this as CUDA starts, if CUDA_INJECTION64_PATH names this library.
 GPUSCOPE_EXPORT int InitializeInjection(void) {

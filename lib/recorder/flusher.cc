@@ -29,6 +29,7 @@ Flusher::Flusher(const base::Settings& settings, buffer::BlockPool& pool,
       process_(DescribeProcess(settings)),
       output_(settings, process_),
       captures_(output_),
+      live_(settings, output_.budget.live_bytes, schedule),
       reader_(pool.slots),
       batch_(ReadClocks(cupti)),
       graph_scopes_(output_.budget.graph_node_bytes, pool.losses),
@@ -37,7 +38,10 @@ Flusher::Flusher(const base::Settings& settings, buffer::BlockPool& pool,
       activity_decoder_(cupti.library(), cupti.calls(), graph_scopes_, inventory_, batch_),
       until_ticks_(batch_.clock.latest().ticks),
       settled_ticks_(until_ticks_),
-      last_write_ns_(base::MonotonicNs()) {}
+      last_write_ns_(base::MonotonicNs()) {
+  if (settings.mode != base::Mode::kFlight) return;
+  flight_.emplace(output_, [this] { return cupti_.StartForcedFlush(); });
+}
 
 bool Flusher::Finish(int64_t patience_ns) {
   finishing_ = true;
@@ -64,11 +68,13 @@ void Flusher::RunPass(bool asked, bool last) {
   // and the clock reading comes after every time that it must convert.
   const uint64_t pass_ticks = base::Ticks();
   const uint64_t flush_ticks = schedule_.cupti_flush_ticks;
+  const uint64_t forced_flushes_over = cupti_.forced_flushes_over();
   const std::vector<sources::ReturnedBuffer> buffers = cupti_.buffers().TakeReturned();
   const uint64_t snapshot_ticks = base::Ticks();
   reader_.Snapshot();
   const std::vector<MemorySampler::Sample> samples = sampler_.TakeSamples();
   for (const Schedule::Edge& edge : schedule_.TakeEdges()) edges_.push_back(edge);
+  if (flight_) flight_->TakeRequests();
   batch_.clock.Add(ReadClocks(cupti_));
 
   while (reader_.ReadNext(host_decoder_)) WriteIfFull();
@@ -83,13 +89,24 @@ void Flusher::RunPass(bool asked, bool last) {
   until_ticks_ = last ? batch_.clock.latest().ticks : pass_ticks;
   settled_ticks_ = cupti_.failed() ? pass_ticks : cupti_.buffers().SettledTicks(pass_ticks);
   if (cupti_.usable()) settled_ticks_ = std::min(settled_ticks_, flush_ticks);
+  held_ticks_ = cupti_.buffers().SettledTicks(UINT64_MAX);
+  forced_flushes_read_ = forced_flushes_over;
   last_ = last;
-  if (!batch_.clock.in_use() && !last && !schedule_.AnyAwaitingRecords()) return;
+  // A kernel that hangs at once keeps back the first record of all.
+  const bool in_use = batch_.clock.in_use() ||
+                      (flight_ && (flight_->has_requests() || cupti_.buffers().ever_lent()));
+  if (!in_use && !last && !schedule_.AnyAwaitingRecords()) return;
   FollowSchedule();
+  if (asked && flight_) flight_->Hurry();
   if (asked || last || base::MonotonicNs() - last_write_ns_ >= kWritePeriodNs ||
-      captures_.AnyCanFinish(CurrentProgress())) {
+      WantsBatchEarly()) {
     WriteBatch();
   }
+}
+
+bool Flusher::WantsBatchEarly() {
+  return flight_ ? flight_->WantsBatch(CurrentProgress())
+                 : captures_.AnyCanFinish(CurrentProgress());
 }
 
 void Flusher::DecodeActivity(const std::vector<sources::ReturnedBuffer>& buffers) {
@@ -116,6 +133,10 @@ void Flusher::CollectLosses() {
     const auto loss = static_cast<base::Loss>(kind);
     const uint64_t count = pool_.losses.Take(loss);
     if (count == 0) continue;
+    // The return of a call may be what was lost.
+    if (loss == base::Loss::kHostBufferFull || loss == base::Loss::kCuptiFailed) {
+      host_decoder_.ForgetOpenCalls();
+    }
     int64_t from_ns = batch_.clock.FromTicks(until_ticks_);
     if (loss == base::Loss::kAttachedLate) from_ns = batch_.clock.Origin();
     if (loss == base::Loss::kCuptiDropped || loss == base::Loss::kCuptiOverBudget) {
@@ -141,6 +162,12 @@ Progress Flusher::CurrentProgress() {
   return {batch_.clock.FromTicks(until_ticks_), batch_.clock.FromTicks(settled_ticks_), last_};
 }
 
+GpuStatus Flusher::CurrentGpuStatus() {
+  return {cupti_.usable(),
+          held_ticks_ == UINT64_MAX ? format::kMaxTimeNs : batch_.clock.FromTicks(held_ticks_),
+          cupti_.forced_flushes_begun() > forced_flushes_read_};
+}
+
 void Flusher::WriteIfFull() {
   if (batch_.records.MemoryBytes() >= output_.budget.batch_bytes) WriteBatch();
 }
@@ -157,8 +184,13 @@ void Flusher::WriteBatch() {
   clock.set_monotonic_ns(batch_.clock.latest().monotonic_ns);
   clock.set_ticks(batch_.clock.latest().ticks);
   inventory_.Restate(state, batch_.records);
-  const format::Records open_scopes = host_decoder_.FinishBatch(progress.until_ns);
-  schedule_.OnCapturesFinished(captures_.Write(state, batch_.records, open_scopes, progress));
+  format::Records open = host_decoder_.FinishBatch(progress.until_ns);
+  live_.Add(state, batch_.records, open, progress);
+  if (flight_) {
+    flight_->Add(state, batch_, open, progress, CurrentGpuStatus());
+  } else {
+    schedule_.OnCapturesFinished(captures_.Write(state, batch_.records, open, progress));
+  }
   batch_.Clear();
   last_write_ns_ = base::MonotonicNs();
 }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "base/settings.h"
@@ -10,6 +11,8 @@
 #include "buffer/name_registry.h"
 #include "buffer/thread_writer.h"
 #include "recorder/captures.h"
+#include "recorder/flight.h"
+#include "recorder/live_feed.h"
 #include "recorder/mailbox.h"
 #include "recorder/memory_sampler.h"
 #include "recorder/output.h"
@@ -21,7 +24,7 @@
 
 namespace gpuscope::recorder {
 
-// It alone waits for the disk, and it makes no CUPTI call that can wait for the GPU.
+// It waits for the disk, except in flight mode, and makes no CUPTI call that can wait for the GPU.
 class Flusher {
  public:
   Flusher(const base::Settings& settings, buffer::BlockPool& pool,
@@ -35,6 +38,9 @@ class Flusher {
   bool WriteNow(int64_t patience_ns) { return mailbox_.AskAndWait(patience_ns); }
   bool Finish(int64_t patience_ns);
   void FinishSampling() { sampler_.Finish(); }
+  LiveFeed& live() { return live_; }
+  // Null unless GPUSCOPE=flight.
+  Flight* flight() { return flight_ ? &*flight_ : nullptr; }
   // While limited, JSON is given up once the time has run out.
   void UnlimitJson() { output_.json_deadline_ns = INT64_MAX; }
   void LimitJson(int64_t patience_ns) {
@@ -45,9 +51,11 @@ class Flusher {
   void RunPass(bool asked, bool last);
   void FollowSchedule();
   Progress CurrentProgress();
+  GpuStatus CurrentGpuStatus();
   void DecodeActivity(const std::vector<sources::ReturnedBuffer>& buffers);
   void AddSamples(const std::vector<MemorySampler::Sample>& samples);
   void CollectLosses();
+  bool WantsBatchEarly();
   void WriteIfFull();
   void WriteBatch();
 
@@ -63,6 +71,8 @@ class Flusher {
   const pb::Process process_;
   Output output_;
   Captures captures_;
+  std::optional<Flight> flight_;  // takes the batches in place of captures_
+  LiveFeed live_;
   buffer::BlockReader reader_;
   sources::Batch batch_;
   sources::GraphScopes graph_scopes_;
@@ -73,6 +83,8 @@ class Flusher {
   // clock, which should follow CUPTI's if that attaches before anything is recorded.
   uint64_t until_ticks_;
   uint64_t settled_ticks_;
+  uint64_t held_ticks_ = UINT64_MAX;
+  uint64_t forced_flushes_read_ = 0;
   bool last_ = false;
   std::vector<Schedule::Edge> edges_;
   int64_t last_write_ns_;  // monotonic

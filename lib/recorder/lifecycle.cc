@@ -17,6 +17,7 @@
 #include "base/host_guards.h"
 #include "base/injection.h"
 #include "base/notice.h"
+#include "base/own_threads.h"
 #include "gpuscope/c_api.h"
 #include "recorder/budget.h"
 #include "sources/cuda_driver.h"
@@ -31,7 +32,7 @@ namespace {
 // What outlives a fork. Call sites remember their ids in `names`.
 struct Shared {
   explicit Shared(base::Settings read)
-      : settings(std::move(read)), names(Budget(settings.memory_bytes).name_bytes) {}
+      : settings(std::move(read)), names(Budget(settings).name_bytes) {}
 
   const base::Settings settings;
   buffer::NameRegistry names;
@@ -80,6 +81,7 @@ void AfterForkInChild() {
                        (phase == Phase::kRunning && !shared->recorders.front().has_met_cuda());
   phase = records ? Phase::kNotStarted : Phase::kOff;
   SetEnabled(records);
+  base::ForgetOwnThreadsAfterFork();
   sources::DisconnectThreadsAfterFork(records ? +[] { CurrentRecorder(); } : nullptr);
 }
 

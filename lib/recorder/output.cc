@@ -41,7 +41,7 @@ pb::Process DescribeProcess(const base::Settings& settings) {
 
 Output::Output(const base::Settings& settings_in_force, const pb::Process& process)
     : settings(settings_in_force),
-      budget(settings.memory_bytes),
+      budget(settings),
       stem_(absl::StrCat(settings.output_folder, "/", FileNamePart(process.program()), ".",
                          FileNamePart(process.host()), ".", process.pid(),
                          process.has_rank() ? absl::StrCat(".rank", process.rank()) : "", ".")) {}

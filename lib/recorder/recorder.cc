@@ -19,10 +19,9 @@ Recorder::Recorder(const base::Settings& settings, buffer::NameRegistry& names, 
     : settings_(settings),
       names_(names),
       at_exit_(at_exit),
-      pool_(Budget(settings.memory_bytes).thread_block_bytes),
-      stacks_(Budget(settings.memory_bytes).stack_bytes,
-              [this] { return schedule_.AnyUnfinished(); }),
-      cupti_(settings, Budget(settings.memory_bytes).cupti_buffer_bytes, pool_.losses, MakeHooks(),
+      pool_(Budget(settings).thread_block_bytes),
+      stacks_(Budget(settings).stack_bytes, [this] { return schedule_.AnyUnfinished(); }),
+      cupti_(settings, Budget(settings).cupti_buffer_bytes, pool_.losses, MakeHooks(),
              [this] { return schedule_.AnyUnfinished(); }),
       flusher_(settings, pool_, names, stacks_, cupti_, schedule_),
       controller_(settings, cupti_, schedule_,
@@ -47,11 +46,12 @@ sources::CuptiHooks Recorder::MakeHooks() {
 }
 
 absl::Status Recorder::StartThreads() {
-  if (settings_.mode == base::Mode::kWholeRun && settings_.delay_ns == 0) {
+  if (settings_.mode != base::Mode::kManual && settings_.delay_ns == 0) {
     schedule_.Start(/*from_process_start=*/true);
     ever_started_ = true;
   }
   absl::Status status = base::StartThread("gpuscope-cupti", [this] { controller_.Run(); });
+  if (status.ok() && flusher_.flight() != nullptr) status = flusher_.flight()->Start();
   if (status.ok()) status = base::StartThread("gpuscope-flush", [this] { flusher_.Run(); });
   if (status.ok()) {
     sources::ConnectThreads(pool_, names_, stacks_);
@@ -83,13 +83,24 @@ void Recorder::StartCapture() {
   }
 }
 
+void Recorder::StopCapture() {
+  if (settings_.mode != base::Mode::kFlight) schedule_.Stop();
+}
+
+void Recorder::Snapshot(absl::string_view reason) {
+  if (Flight* flight = flusher_.flight()) flight->Request(reason);
+}
+
 bool Recorder::Flush() {
+  const int64_t deadline_ns = base::MonotonicNs() + 5 * kSecondNs;
   const uint64_t now_ticks = base::Ticks();
   const bool flushed = controller_.FlushCupti(1500 * kMillisecondNs);
   // CUPTI may hand buffers back after its flush has returned, or not at all while a kernel runs.
   base::WaitUntil(250 * kMillisecondNs,
                   [&] { return !cupti_.usable() || cupti_.buffers().HeldSince(now_ticks) == 0; });
-  return flusher_.WriteNow(3 * kSecondNs) && flushed;
+  if (!flusher_.WriteNow(3 * kSecondNs)) return false;
+  const Flight* const flight = flusher_.flight();
+  return (flight == nullptr || flight->AwaitWritten(deadline_ns - base::MonotonicNs())) && flushed;
 }
 
 void Recorder::FinishGpu() {
@@ -116,6 +127,7 @@ void Recorder::FinishFiles() {
                      ? "wrote nothing: GPUSCOPE=manual, and no capture was started"
                      : "wrote nothing: the program ended before GPUSCOPE_DELAY had passed");
   }
+  flusher_.live().Finish();
 }
 
 }  // namespace gpuscope::recorder

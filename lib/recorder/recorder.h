@@ -26,8 +26,10 @@ class Recorder {
   bool has_met_cuda() const { return cupti_.attempted(); }
 
   void StartCapture();
-  void StopCapture() { schedule_.Stop(); }
+  void StopCapture();
   bool Flush();
+  void Snapshot(absl::string_view reason);
+  LiveFeed& live() { return flusher_.live(); }
 
   // The two steps of exit. The first must come before CUDA's own teardown; the second comes as late
   // as it can, to take in the scopes of static destructors. Each has a deadline.

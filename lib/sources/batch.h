@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "base/loss.h"
 #include "base/trace_clock.h"
@@ -25,10 +26,12 @@ struct Batch {
 
   void Clear() {
     records.Clear();
+    allocating_calls.clear();
     ++generation;
   }
 
   format::Records records;
+  std::vector<uint64_t> allocating_calls;  // in flight mode: the correlation ids of their stacks
   uint64_t generation = 1;  // numbers cached from the records hold only while this is unchanged
   base::TraceClock clock;
   CorrelationWidener correlations;

@@ -60,13 +60,12 @@ void OnProfilerStop(const CuptiHooks& hooks, const CUpti_CallbackData& /*call*/)
   hooks.profiler_stop();
 }
 
-// On entry, where the time that it takes hides behind the wait that follows.
-void TakeStack(base::CallRole role, uint32_t correlation) {
-  // The driver calls inside a runtime call have its id.
-  static __thread uint32_t last_correlation __attribute__((tls_model("initial-exec"))) = 0;
-  if (std::exchange(last_correlation, correlation) != correlation)
-    RecordCallStack(role, correlation);
-}
+// The last outermost call with a stack. The driver calls inside a runtime call have its id.
+struct OuterCall {
+  uint32_t correlation;
+  const void* awaited;  // stands for the kind of call whose return is to be recorded
+};
+__thread OuterCall outer_call __attribute__((tls_model("initial-exec")));
 
 // Each is handled as it returns, and only if it succeeded.
 constexpr std::pair<absl::string_view, void (*)(const CuptiHooks&, const CUpti_CallbackData&)>
@@ -82,11 +81,12 @@ constexpr std::pair<absl::string_view, void (*)(const CuptiHooks&, const CUpti_C
 
 CUptiResult CuptiCallbacks::Subscribe() { return cupti_.subscribe(&subscriber_, Dispatch, this); }
 
-void CuptiCallbacks::Enable(const CallTable& calls) {
+void CuptiCallbacks::Enable(const CallTable& calls, bool with_returns) {
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
     watches_[domain].resize(calls[domain].size());
     for (uint32_t id = 0; id < calls[domain].size(); ++id) {
       watches_[domain][id].role = base::RoleOfCall(calls[domain][id].name);
+      if (with_returns) watches_[domain][id].name = calls[domain][id].name;
       for (const auto& [name, handler] : kWatchedCalls) {
         if (calls[domain][id].name != name) continue;
         watches_[domain][id].on_success = handler;
@@ -136,8 +136,19 @@ void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
   if (id >= watches_[domain].size()) return;
   const Watch& watch = watches_[domain][id];
   if (call.callbackSite == CUPTI_API_ENTER) {
-    if (WantsStack(watch.role)) TakeStack(watch.role, call.correlationId);
-    return;
+    if (!WantsStack(watch.role) || outer_call.correlation == call.correlationId) return;
+    // On entry, where the time that it takes hides behind the wait that follows.
+    outer_call = {call.correlationId, watch.name.empty() ? nullptr : &watch};
+    buffer::Event event(EventKind::kCallStack);
+    event.correlation = call.correlationId;
+    event.id = domain;
+    event.name = watch.name;
+    return RecordCallStack(watch.role, event);
+  }
+  if (outer_call.awaited == &watch) {
+    outer_call.awaited = nullptr;
+    buffer::Event event(EventKind::kCallEnd);
+    RecordEvent(event);
   }
   // CUresult and cudaError_t are both ints, with 0 for success.
   if (watch.on_success != nullptr && call.functionReturnValue != nullptr &&

@@ -30,7 +30,8 @@ class CuptiCallbacks {
 
   // Becomes the process's one subscriber. This object must then never be destroyed.
   CUptiResult Subscribe();
-  void Enable(const CallTable& calls);
+  // `with_returns`: also records when the calls that get a stack return. `calls` must last.
+  void Enable(const CallTable& calls, bool with_returns);
   // Switches the callbacks that serve only to take stacks, for as long as `usable` holds.
   void SwitchStacks(bool on, const std::atomic<bool>& usable) const;
 
@@ -42,6 +43,7 @@ class CuptiCallbacks {
   struct Watch {
     Handler on_success = nullptr;
     base::CallRole role = base::CallRole::kOther;
+    absl::string_view name;  // empty unless returns are recorded
   };
 
   static void CUPTIAPI Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,

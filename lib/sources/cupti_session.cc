@@ -128,7 +128,7 @@ absl::Status CuptiSession::TryAttach(Occasion occasion) {
                  "cuptiActivityRegisterCallbacks");
   if (!status.ok()) return status;
   usable_ = true;
-  callbacks_.Enable(calls_);
+  callbacks_.Enable(calls_, /*with_returns=*/settings_.mode == base::Mode::kFlight);
   // These stay on between captures, since each record comes only once. Before CUDA is up there is
   // nothing to dump, and a driver that is still starting is better not asked.
   const bool dumps = occasion == Occasion::kAfterCuda;
@@ -224,6 +224,20 @@ void CuptiSession::Flush() {
   CountDropped();
 }
 
+bool CuptiSession::StartForcedFlush() {
+  if (!usable_ || forcing_ || !buffers_.ever_lent()) return false;
+  ++forced_flushes_begun_;
+  const absl::Status started = base::StartThread("gpuscope-force", [this] {
+    const uint64_t lent_before = base::Ticks();
+    if (usable_) cupti_.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    // The buffers may come back after the flush has returned.
+    base::WaitUntil(base::kSecondNs / 2, [&] { return buffers_.HeldSince(lent_before) == 0; });
+    ++forced_flushes_over_;
+  });
+  if (!started.ok()) --forced_flushes_begun_;
+  return started.ok();
+}
+
 void CuptiSession::CountDropped() {
   size_t dropped = 0;
   if (usable_ && cupti_.get_dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS) {
@@ -258,7 +272,9 @@ void CuptiSession::OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
   const base::KeepErrno keep_errno;
   CuptiSession& session = *attached_session;
   if (session.buffers_.IsPooled(data)) {
-    return session.buffers_.Return({data, valid_bytes, session.forcing_});
+    const bool forced =
+        session.forcing_ || session.forced_flushes_begun_ > session.forced_flushes_over_;
+    return session.buffers_.Return({data, valid_bytes, forced});
   }
   uint64_t count = 0;
   CUptiResult result = valid_bytes == 0 ? CUPTI_ERROR_MAX_LIMIT_REACHED : CUPTI_SUCCESS;

@@ -49,6 +49,12 @@ class CuptiSession {
   void Flush();
   // Gives running work two seconds to finish, then takes whatever CUPTI has.
   void FlushForExit();
+  // Asks for running work too, on a thread of its own, since the call may wait for the GPU. That
+  // work never gets its times. Returns false if none was begun.
+  bool StartForcedFlush();
+  uint64_t forced_flushes_begun() const { return forced_flushes_begun_; }
+  // Their buffers have been returned.
+  uint64_t forced_flushes_over() const { return forced_flushes_over_; }
   // No CUPTI call is begun after this.
   void Close() { usable_ = false; }
 
@@ -109,6 +115,8 @@ class CuptiSession {
   std::atomic<bool> has_context_{false};
   std::atomic<bool> devices_dumped_{false};
   std::atomic<int> readers_{0};
+  std::atomic<uint64_t> forced_flushes_begun_{0};
+  std::atomic<uint64_t> forced_flushes_over_{0};
   // Guards the two below, and is never waited for without a deadline. Attach holds it from the
   // start: the program must not get to run while another thread is still switching tracing on.
   std::atomic<bool> switching_{true};

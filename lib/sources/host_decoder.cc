@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/call_roles.h"
+
 namespace gpuscope::sources {
 
 using buffer::EventKind;
@@ -10,6 +12,7 @@ HostDecoder::HostDecoder(const buffer::NameRegistry& names, const buffer::NameRe
                          size_t open_scope_bytes, GraphScopes& graph_scopes,
                          base::LossCounters& losses, Batch& batch)
     : names_(names),
+      stack_registry_(stacks),
       graph_scopes_(graph_scopes),
       losses_(losses),
       batch_(batch),
@@ -88,9 +91,22 @@ void HostDecoder::OnEvent(const buffer::EventView& event) {
     case EventKind::kGraphNodeDestroyed:
       return graph_scopes_.Note(event, {});
     case EventKind::kCallStack:
-      return batch_.records.call_stacks.push_back({batch_.clock.FromTicks(event.ticks),
-                                                   batch_.correlations.Widen(event.correlation),
-                                                   stacks_.StackOf(event)});
+      return AddCallStack(event);
+    case EventKind::kCallEnd:
+      return open_calls_.End(thread_);
+  }
+}
+
+void HostDecoder::AddCallStack(const buffer::EventView& event) {
+  const format::CallStack row{batch_.clock.FromTicks(event.ticks),
+                              batch_.correlations.Widen(event.correlation), stacks_.StackOf(event)};
+  if (row.stack != 0) batch_.records.call_stacks.push_back(row);
+  if (event.name.empty()) return;
+  open_calls_.Begin(thread_, row, event);
+  const auto role = static_cast<base::CallRole>(event.value);
+  if (row.stack != 0 &&
+      (role == base::CallRole::kAllocate || role == base::CallRole::kPoolMemory)) {
+    batch_.allocating_calls.push_back(row.correlation);
   }
 }
 
@@ -119,6 +135,7 @@ void HostDecoder::AddMemoryEvent(const buffer::EventView& event, pb::MemoryKind 
 
 void HostDecoder::OnThreadExit(absl::string_view name) {
   open_.ExitThread();
+  open_calls_.End(thread_);
   thread_names_.OnExit(thread_, name, batch_.records);
 }
 
@@ -126,6 +143,7 @@ format::Records HostDecoder::FinishBatch(int64_t until_ns) {
   format::Records open_scopes;
   ScopeRows open_rows(names_, open_scopes);
   open_.Restate(open_rows, until_ns);
+  open_calls_.Restate(stack_registry_, until_ns, open_scopes);
   thread_names_.Restate(batch_.records, open_scopes);
   rows_.RecordsWereCleared();
   stacks_.RecordsWereCleared();

@@ -44,6 +44,7 @@ void ThreadNames::Restate(format::Records& records, const format::Records& open_
   collect(records.scopes);
   collect(records.calls);
   collect(open_scopes.scopes);
+  collect(open_scopes.open_calls);
   for (const format::Thread& exited : records.threads) threads.erase(exited.thread);
   for (const uint32_t thread : threads) {
     if (const auto chosen = chosen_.find(thread); chosen != chosen_.end()) {

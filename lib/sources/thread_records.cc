@@ -103,12 +103,13 @@ void RecordEventWithStack(buffer::Event& event) {
   event.file = {};
 }
 
-void RecordCallStack(base::CallRole role, uint32_t correlation) {
+void RecordCallStack(base::CallRole role, buffer::Event& event) {
   if (ConnectedPool() == nullptr) return;
-  buffer::Event event(buffer::EventKind::kCallStack);
-  event.correlation = correlation;
+  event.value = static_cast<uint64_t>(role);
   StackTaker::Frames spill;
-  if (shared_stacks.load(std::memory_order_acquire)->Take(role, event, spill)) RecordEvent(event);
+  const bool taken = shared_stacks.load(std::memory_order_acquire)->Take(role, event, spill);
+  if (taken || !event.name.empty()) RecordEvent(event);
+  event.file = {};
 }
 
 uint32_t RegisterName(const buffer::NameRegistry::Entry& entry) {

@@ -30,8 +30,8 @@ void RecordEnd(buffer::Tag tag, uint64_t token);
 
 // Records the event with the caller's stack, or without if none is taken.
 void RecordEventWithStack(buffer::Event& event);
-// Records the stack of the CUDA call that the thread is in, if one is taken.
-void RecordCallStack(base::CallRole role, uint32_t correlation);
+// Records a kCallStack for the CUDA call that the thread is in, if it has a name or gets a stack.
+void RecordCallStack(base::CallRole role, buffer::Event& event);
 
 // 0 if the registry is full or absent.
 uint32_t RegisterName(const buffer::NameRegistry::Entry& entry);

@@ -1,0 +1,80 @@
+#include "recorder/ring.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "format/copier.h"
+#include "format/decoder.h"
+#include "format/frame.h"
+
+namespace gpuscope::recorder {
+namespace {
+
+format::Records MemoryRows(const format::Records& batch, absl::Span<const uint64_t> calls) {
+  const absl::flat_hash_set<uint64_t> allocating(calls.begin(), calls.end());
+  format::Records rows;
+  format::Copier copier(batch, rows);
+  copier.CopyTable(&format::Records::memory, [](const auto&) { return true; });
+  copier.CopyTable(&format::Records::call_stacks,
+                   [&](const auto& row) { return allocating.contains(row.correlation); });
+  return rows;
+}
+
+}  // namespace
+
+absl::StatusOr<format::Records> Unpack(const std::string& rows) {
+  size_t unpacked_bytes = 0;
+  absl::StatusOr<format::DecodedFrame> frame = format::DecodeFrame(rows, unpacked_bytes);
+  if (!frame.ok()) return frame.status();
+  return std::move(frame->chunk.records);
+}
+
+absl::StatusOr<std::string> Ring::Pack(format::Records& records) {
+  std::swap(chunk_.records, records);
+  const absl::StatusOr<std::string> file = encoder_.Encode(chunk_, 0);
+  std::swap(chunk_.records, records);
+  if (!file.ok()) return file.status();
+  return file->substr(absl::string_view(*file).find(format::kMagicField));
+}
+
+void Ring::Add(format::Records& batch, absl::Span<const uint64_t> allocating_calls,
+               int64_t latest_ns, const Progress& progress) {
+  size_t row_count = 0;
+  format::ForEachTable([&](auto table) { row_count += (batch.*table).size(); });
+  if (row_count == 0) return;
+  // A batch that cannot be packed is left empty, and a snapshot counts it as damaged.
+  Segment segment{latest_ns, progress, Pack(batch).value_or(""), {}};
+  if (!batch.memory.empty() || !allocating_calls.empty()) {
+    format::Records memory = MemoryRows(batch, allocating_calls);
+    segment.memory_rows = Pack(memory).value_or("");
+  }
+  own_bytes_ += segment.MemoryBytes();
+  all_bytes_ += segment.MemoryBytes();
+  segments_.emplace_back(new Segment(std::move(segment)), [this](const Segment* old) {
+    all_bytes_ -= old->MemoryBytes();
+    delete old;
+  });
+  // The last quarter lets recording go on while a stalled disk keeps a whole ring waiting.
+  while (!segments_.empty() && (own_bytes_ > budget_bytes_ / 4 * 3 || all_bytes_ > budget_bytes_)) {
+    DropOldest();
+  }
+}
+
+void Ring::DropBefore(int64_t time_ns) {
+  while (!segments_.empty() && segments_.front()->latest_ns < time_ns) DropOldest();
+}
+
+void Ring::DropOldest() {
+  const Segment& oldest = *segments_.front();
+  if (!oldest.memory_rows.empty()) {
+    if (const absl::StatusOr<format::Records> rows = Unpack(oldest.memory_rows); rows.ok()) {
+      earlier_.Add(*rows, format::kMaxTimeNs, oldest.progress.settled_ns);
+    }
+  }
+  whole_from_ns_ = std::max(whole_from_ns_, oldest.latest_ns + 1);
+  own_bytes_ -= oldest.MemoryBytes();
+  segments_.pop_front();
+}
+
+}  // namespace gpuscope::recorder
