@@ -3,61 +3,35 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/algorithm/container.h"
-#include "absl/container/flat_hash_map.h"
+#include "analysis/scope_work.h"
 #include "analysis/tally.h"
 #include "model/attribution.h"
 
 namespace gpuscope::analysis {
-namespace {
-
-using model::kNoRow;
-
-struct GpuWork {
-  void Add(const GpuWork& more) {
-    operations += more.operations;
-    kernels += more.kernels;
-    Accumulate(ns, more.ns);
-  }
-
-  uint64_t operations = 0;
-  uint64_t kernels = 0;
-  int64_t ns = 0;
-};
-
-}  // namespace
 
 class ScopeTreeBuilder::TraceAdder {
  public:
   TraceAdder(ScopeTreeBuilder& tree, const model::Trace& trace)
-      : tree_(tree),
-        trace_(trace),
-        records_(trace.records),
-        node_of_path_(records_.paths.size()),
-        by_scope_(records_.scopes.size()),
-        before_call_(records_.calls.size() + 1) {}
+      : tree_(tree), trace_(trace), records_(trace.records), node_of_path_(records_.paths.size()) {}
 
   void AddAll() {
-    ChargeOperations();
-    // Children come after their parents.
+    const ScopeWork work = MeasureScopeWork(trace_, [](size_t) { return true; });
     for (size_t row = records_.scopes.size(); row-- > 0;) {
       const format::Scope& scope = records_.scopes[row];
-      if (scope.kind == pb::SCOPE_MARK || scope.state == pb::SCOPE_UNCLOSED) continue;
-      if (scope.kind == pb::SCOPE_RANGE) {
-        const absl::string_view name =
-            records_.strings[records_.paths[trace_.scope_path[row]].name];
-        AddRun(tree_.Child(0, name, /*is_range=*/true), scope, LaunchedDuring(scope));
-        continue;
-      }
-      if (const uint32_t parent = trace_.scope_parent[row]; parent != kNoRow) {
-        by_scope_[parent].Add(by_scope_[row]);
-      }
-      AddRun(NodeOf(trace_.scope_path[row]), scope, by_scope_[row]);
+      if (!IsRun(scope)) continue;
+      const uint32_t path = trace_.scope_path[row];
+      const uint32_t node =
+          scope.kind == pb::SCOPE_RANGE
+              ? tree_.Child(0, records_.strings[records_.paths[path].name], /*is_range=*/true)
+              : NodeOf(path);
+      AddRun(node, scope, work.by_scope[row]);
     }
-    for (const auto& [replay, work] : by_replay_) {
-      Node& node = tree_.nodes_[replay.second];
+    for (const Replay& replay : work.replays) {
+      const uint32_t id = NodeOf(replay.path);
+      Node& node = tree_.nodes_[id];
+      node.first_ns = std::min(node.first_ns, replay.first_ns);
       ++node.total.replays;
-      AddWork(node, work);
+      AddWork(node, replay.work);
     }
   }
 
@@ -72,41 +46,6 @@ class ScopeTreeBuilder::TraceAdder {
       node = node_of_path_[step];
     }
     return node;
-  }
-
-  void ChargeOperations() {
-    for (size_t row = 0; row < records_.operations.size(); ++row) {
-      const format::Operation& operation = records_.operations[row];
-      const GpuWork work{1, trace_.ShapeOf(operation).kind == pb::OPERATION_KERNEL ? 1U : 0U,
-                         operation.duration_ns};
-      const uint32_t scope = trace_.ScopeOf(row);
-      if (scope != kNoRow) by_scope_[scope].Add(work);
-      if (trace_.operation_call[row] != kNoRow)
-        before_call_[trace_.operation_call[row] + 1].Add(work);
-      for (uint32_t path = trace_.operation_path[row]; path != trace_.PathOfScope(scope);
-           path = records_.paths[path].parent) {
-        const uint32_t node = NodeOf(path);
-        by_replay_[{operation.correlation, node}].Add(work);
-        tree_.nodes_[node].first_ns = std::min(tree_.nodes_[node].first_ns, operation.start_ns);
-      }
-    }
-    for (size_t call = 1; call < before_call_.size(); ++call)
-      before_call_[call].Add(before_call_[call - 1]);
-  }
-
-  // What the range's thread launched meanwhile. One that changed threads has no work of its own.
-  GpuWork LaunchedDuring(const format::Scope& range) const {
-    if (range.end_thread != 0) return {};
-    const auto before = [&](int64_t time_ns) {
-      const auto call = absl::c_partition_point(records_.calls, [&](const format::Call& c) {
-        return std::pair(c.thread, c.start_ns + c.duration_ns / 2) <
-               std::pair(range.thread, time_ns);
-      });
-      return before_call_[call - records_.calls.begin()];
-    };
-    const GpuWork from = before(range.start_ns);
-    const GpuWork to = before(range.end_ns());
-    return {to.operations - from.operations, to.kernels - from.kernels, to.ns - from.ns};
   }
 
   void AddRun(uint32_t id, const format::Scope& scope, const GpuWork& work) {
@@ -130,10 +69,6 @@ class ScopeTreeBuilder::TraceAdder {
   const model::Trace& trace_;
   const format::Records& records_;
   std::vector<uint32_t> node_of_path_;
-  std::vector<GpuWork> by_scope_;
-  std::vector<GpuWork> before_call_;  // launched by all earlier rows
-  absl::flat_hash_map<std::pair<uint64_t, uint32_t>, GpuWork>
-      by_replay_;  // by correlation and node
 };
 
 uint32_t ScopeTreeBuilder::Child(uint32_t parent, absl::string_view name, bool is_range) {

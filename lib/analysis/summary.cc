@@ -41,6 +41,7 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace) {
   const Subject subject(trace, process, step_name_);
   summary_.processes.push_back(
       {file, trace.state, trace.memory.unmatched_frees, SummarizeSteps(subject)});
+  AddFindings(ExplainSnapshot(subject, summary_.snapshots), process);
   AddFindings(FindStalls(subject), process);
   AddFindings(MeasureGraphs(subject, summary_.graphs), process);
   AddFindings(MeasureMemory(subject, summary_.memory), process);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,9 +11,11 @@
 #include "analysis/devices.h"
 #include "analysis/findings.h"
 #include "analysis/graphs.h"
+#include "analysis/groups.h"
 #include "analysis/memory.h"
 #include "analysis/ranks.h"
 #include "analysis/scope_tree.h"
+#include "analysis/snapshot.h"
 #include "analysis/totals.h"
 #include "model/trace.h"
 
@@ -36,6 +39,7 @@ struct ProcessSummary {
 
 struct Summary {
   std::vector<ProcessSummary> processes;  // one for each trace
+  std::vector<SnapshotSummary> snapshots;
   std::map<std::string, uint64_t> losses;
   std::vector<Finding> findings;
   std::vector<DeviceUse> devices;
@@ -44,6 +48,7 @@ struct Summary {
   GraphSummary graphs;
   RankSummary ranks;
   std::vector<ScopeTotal> scopes;
+  std::optional<Grouping> grouping;  // from a GroupingBuilder, if one was asked for
 };
 
 // Keeps nothing of a trace but its figures, so traces can be loaded one at a time.

@@ -35,6 +35,7 @@ struct InputOptions {
 struct ReportOptions {
   InputOptions inputs;
   std::string step;
+  std::optional<std::string> by;
   bool json = false;
 };
 int Report(const ReportOptions& options);

@@ -32,6 +32,11 @@ CLI::App& AddReport(CLI::App& app, ReportOptions& options) {
       *app.add_subcommand("report", "Say what to fix, and where the time and memory went");
   AddInputs(report, options.inputs);
   AddStep(report, options.step);
+  report
+      .add_option_function<std::string>(
+          "--by", [&](const std::string& name) { options.by = name; },
+          "Also give GPU time per value of this scope argument, such as a request's id")
+      ->type_name("ARGUMENT");
   report.add_flag("--json", options.json, "Print JSON, with every row");
   report.footer(
       "Examples:\n  gpuscope report traces\n  gpuscope report torch.json.gz --step decode");

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
 #include "analysis/summary.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
@@ -12,14 +13,24 @@ namespace gpuscope::cli {
 
 int Report(const ReportOptions& options) {
   analysis::SummaryBuilder builder(options.step);
+  analysis::GroupingBuilder groups(options.by.value_or(""));
   symbols::Symbolizer symbolizer;
   const absl::Status status =
       ForEachTrace(options.inputs, [&](const std::string& file, model::Trace&& trace) {
         symbolizer.Resolve(trace);
         builder.Add(file, trace);
+        if (options.by) groups.Add(trace);
       });
   if (!status.ok()) return Fail(status);
-  const analysis::Summary summary = std::move(builder).Finish();
+  analysis::Summary summary = std::move(builder).Finish();
+  if (options.by) {
+    absl::StatusOr<analysis::Grouping> grouping = groups.Finish();
+    if (!grouping.ok()) {
+      return Fail(absl::NotFoundError(
+          absl::StrCat("--by ", *options.by, ": ", grouping.status().message())));
+    }
+    summary.grouping = *std::move(grouping);
+  }
   if (!options.step.empty() && absl::c_none_of(summary.processes, [](const auto& process) {
         return process.steps.count > 0;
       })) {

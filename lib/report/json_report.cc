@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "report/json_parts.h"
 #include "report/sections.h"
+#include "report/snapshot_section.h"
 
 namespace gpuscope::report {
 namespace {
@@ -109,9 +110,11 @@ std::string JsonReport(const analysis::Summary& summary) {
                  {"overhead", List(totals.overheads, DescribeTotal)},
                  {"unfinished", List(totals.unfinished, DescribeUnfinished)},
                  {"scopes", List(summary.scopes, DescribeScope)}};
+  report.update(SnapshotJson(summary.snapshots));
   report.update(GraphsJson(summary.graphs));
   report.update(MemoryJson(summary.memory));
   report.update(RanksJson(summary.ranks));
+  report["by"] = GroupsJson(summary);
   return Printed(report);
 }
 

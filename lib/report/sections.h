@@ -24,6 +24,9 @@ nlohmann::ordered_json DevicesJson(const std::vector<analysis::DeviceUse>& devic
 std::string GraphsText(const analysis::Summary& summary);
 nlohmann::ordered_json GraphsJson(const analysis::GraphSummary& graphs);
 
+std::string GroupsText(const analysis::Summary& summary);
+nlohmann::ordered_json GroupsJson(const analysis::Summary& summary);
+
 std::string MemoryText(const analysis::Summary& summary);
 nlohmann::ordered_json MemoryJson(const analysis::MemorySummary& memory);
 

@@ -12,6 +12,7 @@
 #include "model/names.h"
 #include "report/kernel_names.h"
 #include "report/sections.h"
+#include "report/snapshot_section.h"
 #include "report/text_parts.h"
 
 namespace gpuscope::report {
@@ -88,7 +89,10 @@ std::string Losses(const Summary& summary) {
   return text;
 }
 
-std::string Unfinished(const analysis::Totals& totals) {
+std::string Unfinished(const Summary& summary) {
+  // A snapshot ends amid work, and a hang lists its own.
+  if (summary.snapshots.size() == summary.processes.size()) return "";
+  const analysis::Totals& totals = summary.totals;
   const auto names = ShortNames(totals.unfinished);
   return Table({"Unfinished at exit", "count"}, totals.unfinished, kMostRows,
                [&](const NamedTotal& row) {
@@ -212,12 +216,13 @@ std::string Notes(const Summary& summary) {
 
 std::string TextReport(const Summary& summary) {
   const analysis::Totals& totals = summary.totals;
-  const std::string top = Heading(summary) + Losses(summary);
-  return StrCat(top, FindingsText(summary, absl::c_count(top, '\n')), Unfinished(totals),
-                DevicesText(summary), RanksText(summary), Scopes(summary), Kernels(totals),
-                Times("API calls", totals.calls), Copies(totals), GraphsText(summary),
-                MemoryText(summary), Times("CUPTI and driver overhead", totals.overheads),
-                Notes(summary));
+  const std::string top = SnapshotText(summary.snapshots, summary.processes.size()) +
+                          Heading(summary) + Losses(summary);
+  return StrCat(top, FindingsText(summary, absl::c_count(top, '\n')), GroupsText(summary),
+                Unfinished(summary), DevicesText(summary), RanksText(summary), Scopes(summary),
+                Kernels(totals), Times("API calls", totals.calls), Copies(totals),
+                GraphsText(summary), MemoryText(summary),
+                Times("CUPTI and driver overhead", totals.overheads), Notes(summary));
 }
 
 }  // namespace gpuscope::report
