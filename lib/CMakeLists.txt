@@ -31,7 +31,10 @@ gpuscope_layer(diff USES analysis)
 gpuscope_layer(report USES analysis diff
   LINKS nlohmann_json::nlohmann_json)
 
-gpuscope_layer(recorder USES sources export EXCEPT entry_points.cc lifecycle.cc)
+gpuscope_layer(live USES analysis)
+
+gpuscope_layer(recorder USES sources export live
+  EXCEPT entry_points.cc lifecycle.cc stats_entry_points.cc)
 
 gpuscope_layer(doctor USES report)
 
@@ -46,7 +49,8 @@ target_compile_definitions(gpuscope_cli PUBLIC
   GPUSCOPE_VERSION="${PROJECT_VERSION}" GPUSCOPE_LIBRARY_FROM_PROGRAM="${library_from_program}")
 
 # The build tree is laid out like an installed one, so that `gpuscope record` finds the library.
-add_library(gpuscope SHARED recorder/entry_points.cc recorder/lifecycle.cc)
+add_library(gpuscope SHARED recorder/entry_points.cc recorder/lifecycle.cc
+  recorder/stats_entry_points.cc)
 add_library(gpuscope::gpuscope ALIAS gpuscope)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/recorder/exports.map)
 set_target_properties(gpuscope PROPERTIES

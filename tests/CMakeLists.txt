@@ -29,6 +29,7 @@ target_link_libraries(cuda_scenarios PRIVATE scenario gpuscope::gpuscope sim_cud
 set_target_properties(cuda_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
 
 target_sources(cuda_scenarios PRIVATE programs/cupti_scenarios.cc programs/random_program.cc)
+target_sources(cuda_scenarios PRIVATE programs/live_scenarios.cc)
 target_sources(cuda_scenarios PRIVATE programs/nccl_scenarios.cc)
 add_library(nvtx_module MODULE programs/nvtx_module.cc)
 target_link_libraries(nvtx_module PRIVATE gpuscope_warnings gpuscope_cuda_headers ${CMAKE_DL_LIBS})

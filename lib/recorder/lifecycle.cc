@@ -113,6 +113,9 @@ void Load() {
   if (settings.mode == base::Mode::kOff) return;
 
   settings.output_folder = base::AbsolutePath(settings.output_folder);
+  if (!settings.metrics_path.empty()) {
+    settings.metrics_path = base::AbsolutePath(settings.metrics_path);
+  }
   base::ChooseTickSource();
   // If the variable already names this library, the driver may be loading it at this moment, and
   // must not be called.

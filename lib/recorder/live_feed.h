@@ -1,28 +1,74 @@
-// Turns the flusher's batches into live figures.
+// Turns the flusher's batches into live figures. Until some are asked for, it follows only memory
+// and losses, and has no thread.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
 
 #include "base/settings.h"
 #include "format/records.h"
+#include "live/figures.h"
+#include "live/joiner.h"
+#include "live/level_keeper.h"
 #include "recorder/captures.h"
+#include "recorder/mailbox.h"
 #include "recorder/schedule.h"
 
 namespace gpuscope::recorder {
 
-// The flusher owns it. Recorder::live() hands it to gpuscope_stats_take, on any thread.
+// The flusher only copies rows. One thread joins them, and another writes the metrics file, so
+// neither a slow join nor a slow disk loses records.
 class LiveFeed {
  public:
-  // `budget_bytes` is an eighth of GPUSCOPE_MEMORY, used only once figures have been asked for.
-  LiveFeed(const base::Settings& /*settings*/, size_t /*budget_bytes*/,
-           const Schedule& /*schedule*/) {}
+  LiveFeed(const base::Settings& settings, size_t budget_bytes, const Schedule& schedule);
 
   // For the flusher: every batch, once, before Captures::Write adds older rows to it.
-  void Add(const pb::State& /*state*/, const format::Records& /*batch*/,
-           const format::Records& /*open_scopes*/, const Progress& /*progress*/) {}
+  void Add(const pb::State& state, const format::Records& batch, const format::Records& open_scopes,
+           const Progress& progress);
+
+  // For any thread. The first call starts the measuring.
+  live::Figures Read();
 
   // For the exiting thread, after the flusher has finished. It has a deadline.
-  void Finish() {}
+  void Finish();
+
+ private:
+  void StartThreads(const pb::Process& process);
+  void Enqueue(live::Batch batch);
+  std::optional<live::Batch> Dequeue();
+  void JoinUntilFinished();
+  void WriteMetricsUntilFinished(const pb::Process& process);
+  template <class Part>
+  void Publish(Part part, std::shared_ptr<const Part>& place);
+
+  const base::Settings& settings_;
+  const size_t budget_bytes_;
+  const Schedule& schedule_;
+  std::atomic<bool> wanted_;
+  std::atomic<bool> cannot_join_{false};
+  std::atomic<bool> finishing_{false};
+  std::atomic<bool> writes_metrics_{false};
+  Mailbox join_mailbox_;
+  Mailbox metrics_mailbox_;
+
+  std::mutex published_mutex_;  // held only to copy or swap these two
+  std::shared_ptr<const live::Levels> levels_;
+  std::shared_ptr<const live::WindowFigures> window_;
+
+  std::mutex queue_mutex_;  // the host's threads never take it
+  std::deque<live::Batch> queue_;
+  size_t queued_bytes_ = 0;
+
+  // The rest belongs to the flusher thread.
+  live::LevelKeeper level_keeper_;
+  bool started_ = false;
+  std::optional<int64_t> left_out_until_ns_;  // when the last batch that was not queued was read
+  uint64_t skipped_rows_ = 0;
 };
 
 }  // namespace gpuscope::recorder

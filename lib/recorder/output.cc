@@ -11,9 +11,7 @@
 #include "format/frame.h"
 
 namespace gpuscope::recorder {
-namespace {
 
-// Safe to type in a shell, and short enough for the whole name to fit.
 std::string FileNamePart(absl::string_view text) {
   std::string part(text.substr(0, 64));
   for (char& c : part) {
@@ -22,8 +20,6 @@ std::string FileNamePart(absl::string_view text) {
   if (part.empty() || part[0] == '.' || part[0] == '-') part.insert(0, "_");
   return part;
 }
-
-}  // namespace
 
 pb::Process DescribeProcess(const base::Settings& settings) {
   pb::Process process;

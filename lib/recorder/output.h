@@ -14,6 +14,9 @@
 
 namespace gpuscope::recorder {
 
+// Safe to type in a shell, and short enough for the whole name to fit.
+std::string FileNamePart(absl::string_view text);
+
 pb::Process DescribeProcess(const base::Settings& settings);
 
 class Output {

@@ -21,5 +21,5 @@ int CountEvaluationsWhenDisabled() {
   gpuscope::Start();
   gpuscope::Stop();
   gpuscope::Flush();
-  return evaluations;
+  return evaluations + static_cast<int>(gpuscope::Stats().scopes.size());
 }
