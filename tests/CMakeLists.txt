@@ -31,6 +31,8 @@ set_target_properties(cuda_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
 target_sources(cuda_scenarios PRIVATE programs/cupti_scenarios.cc programs/random_program.cc)
 target_sources(cuda_scenarios PRIVATE programs/live_scenarios.cc)
 target_sources(cuda_scenarios PRIVATE programs/nccl_scenarios.cc)
+target_sources(cuda_scenarios PRIVATE programs/hang_report_scenarios.cc)
+set_source_files_properties(programs/hang_report_scenarios.cc PROPERTIES COMPILE_OPTIONS -g1)
 add_library(nvtx_module MODULE programs/nvtx_module.cc)
 target_link_libraries(nvtx_module PRIVATE gpuscope_warnings gpuscope_cuda_headers ${CMAKE_DL_LIBS})
 add_dependencies(cuda_scenarios nvtx_module)
@@ -87,7 +89,7 @@ add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
   -DPAGE=${PROJECT_SOURCE_DIR}/docs/cupti.md -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)
 
 add_dependencies(e2e_tests faulty_driver small_examples)
-set_source_files_properties(e2e/recipes_test.cc PROPERTIES
+set_source_files_properties(e2e/recipes_test.cc e2e/snapshot_report_test.cc PROPERTIES
   COMPILE_DEFINITIONS GPUSCOPE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)
 include(stacks.cmake)

@@ -32,10 +32,9 @@ std::vector<Finding> RankFindings(std::vector<Finding> findings) {
       continue;  // the same stall
     }
     // The message of a finding with a gain holds figures, which differ from one rank to the next.
-    const auto [position, is_new] =
-        positions.try_emplace({finding.kind, finding.scope, place,
-                               finding.gain_ns ? finding.advice : finding.message},
-                              ranked.size());
+    const auto [position, is_new] = positions.try_emplace(
+        {finding.kind, finding.scope, place, finding.gain_ns ? finding.advice : finding.message},
+        ranked.size());
     if (is_new) {
       ranked.push_back(std::move(finding));
       continue;

@@ -11,9 +11,9 @@ std::vector<Finding> ExplainSnapshot(const Subject& subject,
   SnapshotSummary& summary = snapshots.emplace_back();
   summary.process = subject.process;
   summary.trigger = state.snapshot();
-  summary.reach_ns = std::max(std::min(summary.trigger.time_ns(), state.until_ns()),
-                              state.start_ns()) -
-                     state.start_ns();
+  summary.reach_ns =
+      std::max(std::min(summary.trigger.time_ns(), state.until_ns()), state.start_ns()) -
+      state.start_ns();
   switch (summary.trigger.trigger()) {
     case pb::Snapshot::BUDGET:
     case pb::Snapshot::OUTLIER:

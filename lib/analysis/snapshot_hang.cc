@@ -171,7 +171,8 @@ std::vector<UnfinishedLaunch> ListLaunches(const Subject& subject) {
 
 std::string DescribeOldest(const std::vector<UnfinishedLaunch>& launches) {
   const UnfinishedLaunch& oldest = launches.front();
-  std::string text = oldest.name.empty() ? "Work whose name is unavailable" : Clipped(oldest.name, 56);
+  std::string text =
+      oldest.name.empty() ? "Work whose name is unavailable" : Clipped(oldest.name, 56);
   if (oldest.age_ns) {
     absl::StrAppend(&text, ", launched by ", Clipped(oldest.call), " ",
                     FormatDuration(*oldest.age_ns), " earlier,");

@@ -53,8 +53,9 @@ ThreadTime::ThreadTime(const Subject& subject, uint32_t device)
     const format::Operation& operation = trace_.records.operations[row];
     if (trace_.ShapeOf(operation).device != device) continue;
     busy_.Add(operation);
-    const Interval turn = Between(
-        std::max(operation.start_ns, turns_.empty() ? 0 : turns_.back().end_ns()), operation.end_ns());
+    const Interval turn =
+        Between(std::max(operation.start_ns, turns_.empty() ? 0 : turns_.back().end_ns()),
+                operation.end_ns());
     if (turn.duration_ns > 0) turns_.push_back({turn, row});
   }
   absl::c_copy_if(subject.idle.pieces, std::back_inserter(holdups_), [&](const IdlePiece& piece) {
@@ -101,9 +102,9 @@ void ThreadTime::AddCall(uint32_t call, Interval time, PartTotals& parts) const 
     const format::Shape& shape = trace_.ShapeOf(operation);
     // Copies have no name, and go by their kind and direction.
     const uint32_t variety = shape.kind << 8 | shape.direction;
-    AddPiece(parts[{PartKind::kOperation, shape.name, trace_.operation_path[turn.operation],
-                    variety}],
-             ns, ns, turn.operation, call, scope);
+    AddPiece(
+        parts[{PartKind::kOperation, shape.name, trace_.operation_path[turn.operation], variety}],
+        ns, ns, turn.operation, call, scope);
   }
   if (is_wait) {
     AddPiece(PartOfCall(call, parts), time.duration_ns - busy_ns, 0, kNoRow, call, scope);

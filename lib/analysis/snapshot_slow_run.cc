@@ -63,7 +63,8 @@ std::vector<uint32_t> TypicalRunsAround(const model::Trace& trace, uint32_t slow
       rows.push_back(row);
     }
   }
-  absl::c_stable_sort(rows, [&](uint32_t a, uint32_t b) { return distance_ns(a) < distance_ns(b); });
+  absl::c_stable_sort(rows,
+                      [&](uint32_t a, uint32_t b) { return distance_ns(a) < distance_ns(b); });
   rows.resize(std::min(rows.size(), kMostNeighbours));
   absl::c_stable_sort(
       rows, [&](uint32_t a, uint32_t b) { return scopes[a].duration_ns < scopes[b].duration_ns; });
@@ -216,9 +217,10 @@ std::string AdviseOnCall(const PartChange& part) {
       return "Raise the pool's release threshold, and grow the pool at start-up.";
     case CallRole::kLaunch:
     case CallRole::kLaunchGraph:
-      return part.GpuWasIdle() ? "A first launch loads its code: run each kernel once at start-up, "
-                                 "or set CUDA_MODULE_LOADING=EAGER."
-                               : "A launch waits when its stream's queue is full: queue less ahead.";
+      return part.GpuWasIdle()
+                 ? "A first launch loads its code: run each kernel once at start-up, "
+                   "or set CUDA_MODULE_LOADING=EAGER."
+                 : "A launch waits when its stream's queue is full: queue less ahead.";
     default:
       return base::BuildsGraph(part.role)
                  ? "Build each graph at start-up, or on another thread."
@@ -239,7 +241,8 @@ std::optional<SlowRun> ExplainOutstandingStep(const Subject& subject) {
     slowest = std::max(slowest, {subject.trace.records.scopes[step.scope].duration_ns, step.scope});
   }
   std::optional<SlowRun> run = Explain(subject, slowest.second);
-  const bool stands_out = run && run->compared > 0 && run->ns / kOutstandingFactor > run->typical_ns;
+  const bool stands_out =
+      run && run->compared > 0 && run->ns / kOutstandingFactor > run->typical_ns;
   return stands_out ? run : std::nullopt;
 }
 
@@ -258,18 +261,19 @@ Finding BlameSlowRun(const SlowRun& run) {
     finding.stack.clear();
     finding.message = StrCat("This run took ", FormatDuration(run.ns), ", and those around it ",
                              FormatDuration(run.typical_ns), ": it is no exception.");
-    finding.advice = "Compare with a trace from a good time, using gpuscope diff, or raise the limit.";
+    finding.advice =
+        "Compare with a trace from a good time, using gpuscope diff, or raise the limit.";
   } else if (part.kind == PartKind::kCall) {
     finding.message = DescribeCall(run, part);
     finding.advice = AdviseOnCall(part);
   } else if (part.kind == PartKind::kOperation) {
-    finding.message =
-        StrCat("The host waits here for ", Clipped(part.name, 56), " for ", Amounts(run, part), ".");
+    finding.message = StrCat("The host waits here for ", Clipped(part.name, 56), " for ",
+                             Amounts(run, part), ".");
     finding.advice =
         "Look at the sizes in this run, or move work that it does not need to another stream.";
   } else {
-    finding.message = StrCat("The host is in its own code for ", Amounts(run, part), "; the GPU is ",
-                             part.GpuWasIdle() ? "idle" : "busy", " meanwhile.");
+    finding.message = StrCat("The host is in its own code for ", Amounts(run, part),
+                             "; the GPU is ", part.GpuWasIdle() ? "idle" : "busy", " meanwhile.");
     finding.advice =
         "Look for a lock, I/O, garbage collection or a lack of CPU; more scopes narrow it down.";
   }

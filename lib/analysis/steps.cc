@@ -121,6 +121,13 @@ void MarkStepsBeyondCalls(const model::Trace& trace, Steps& steps) {
   }
 }
 
+// A snapshot that holds its whole window begins when the program has long been at work.
+bool BeginsMidRun(const pb::State& state) {
+  const pb::Snapshot& snapshot = state.snapshot();
+  return snapshot.window_ns() > 0 && snapshot.time_ns() > state.start_ns() &&
+         snapshot.time_ns() - state.start_ns() >= snapshot.window_ns();
+}
+
 // Warm-up is the leading steps, half at most, that are clearly slower than the later half.
 size_t CountWarmUpSteps(const std::vector<Step>& steps) {
   std::vector<int64_t> later_ns;
@@ -187,7 +194,7 @@ Steps FindSteps(const model::Trace& trace, absl::string_view name) {
     TimeSteps(trace, steps);
     MarkStepsCutOff(trace, steps);
     MarkStepsBeyondCalls(trace, steps);
-    const size_t warm_up = CountWarmUpSteps(steps.all);
+    const size_t warm_up = BeginsMidRun(trace.state) ? 0 : CountWarmUpSteps(steps.all);
     for (size_t i = 0; i < warm_up; ++i) steps.all[i].warm_up = true;
     for (const Step& step : steps.all) end_ns = std::max(end_ns, step.time.end_ns());
     steps.steady_from_ns = ScopeOf(trace, steps.all[warm_up]).start_ns;

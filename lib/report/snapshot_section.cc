@@ -53,11 +53,11 @@ std::string WhyItFired(const pb::Snapshot& trigger) {
 std::string Reach(const SnapshotSummary& snapshot) {
   const pb::Snapshot& trigger = snapshot.trigger;
   const bool is_short = snapshot.reach_ns < trigger.window_ns() / 100 * 99;
-  return StrCat("  It reaches back ", FormatDuration(snapshot.reach_ns),
-                is_short ? StrCat(" of the ", FormatDuration(trigger.window_ns()), " asked for") : "",
-                "; ", trigger.suppressed() == 0 ? "no" : StrCat(trigger.suppressed()),
-                trigger.suppressed() == 1 ? " trigger was" : " triggers were",
-                " suppressed before it.");
+  return StrCat(
+      "  It reaches back ", FormatDuration(snapshot.reach_ns),
+      is_short ? StrCat(" of the ", FormatDuration(trigger.window_ns()), " asked for") : "", "; ",
+      trigger.suppressed() == 0 ? "no" : StrCat(trigger.suppressed()),
+      trigger.suppressed() == 1 ? " trigger was" : " triggers were", " suppressed before it.");
 }
 
 // "model.cu:41", or what is known of the place.
@@ -85,7 +85,9 @@ std::string PartName(const PartChange& part) {
 }
 
 Cells Figures(std::string name, int64_t ns, int64_t typical_ns, bool compared) {
-  const auto time = [](int64_t amount_ns) { return amount_ns == 0 ? "-" : FormatDuration(amount_ns); };
+  const auto time = [](int64_t amount_ns) {
+    return amount_ns == 0 ? "-" : FormatDuration(amount_ns);
+  };
   if (!compared) return {std::move(name), time(ns)};
   return {std::move(name), time(ns), time(typical_ns),
           StrCat(ns < typical_ns ? "-" : "+", FormatDuration(std::abs(ns - typical_ns)))};
@@ -93,9 +95,10 @@ Cells Figures(std::string name, int64_t ns, int64_t typical_ns, bool compared) {
 
 std::string SlowRunText(const SlowRun& run, bool fired) {
   const bool compared = run.compared > 0;
-  const std::string title = StrCat(fired ? "That " : "The slowest ", Name(base::TerminalSafe(run.scope)),
-                                   compared ? StrCat(", against ", run.compared, " around it")
-                                            : "; there is no other to compare with");
+  const std::string title =
+      StrCat(fired ? "That " : "The slowest ", Name(base::TerminalSafe(run.scope)),
+             compared ? StrCat(", against ", run.compared, " around it")
+                      : "; there is no other to compare with");
   TextTable table(compared ? Cells{title, "this", "typical", "change"} : Cells{title, "this"});
   int64_t rest_ns = run.ns;
   int64_t typical_rest_ns = run.typical_ns;
@@ -130,18 +133,18 @@ std::string ThreadText(const HungThread& thread) {
     absl::StrAppend(&text, " range ", Name(ranges[0].name), " open for ", OpenFor(ranges[0]),
                     ranges.size() > 1 ? StrCat(", and ", ranges.size() - 1, " more") : "", ";");
   }
-  absl::StrAppend(&text,
-                  thread.call.empty() ? " in no blocking CUDA call"
-                                      : StrCat(" blocked in ", Name(thread.call), " for ",
-                                               FormatDuration(thread.blocked_ns),
-                                               After(" at ", BriefPlace(thread.stack))));
+  absl::StrAppend(&text, thread.call.empty() ? " in no blocking CUDA call"
+                                             : StrCat(" blocked in ", Name(thread.call), " for ",
+                                                      FormatDuration(thread.blocked_ns),
+                                                      After(" at ", BriefPlace(thread.stack))));
   return Wrapped(text, 4);
 }
 
 std::string LaunchText(const UnfinishedLaunch& launch) {
   std::string text =
       StrCat("  ", launch.name.empty() ? "(name unavailable)" : Name(BriefKernelName(launch.name)));
-  if (launch.device) absl::StrAppend(&text, " on GPU ", *launch.device, ", stream ", *launch.stream);
+  if (launch.device)
+    absl::StrAppend(&text, " on GPU ", *launch.device, ", stream ", *launch.stream);
   absl::StrAppend(&text, ": ",
                   launch.age_ns ? StrCat(Name(launch.call), " ", FormatDuration(*launch.age_ns),
                                          " earlier", After(", in ", Name(launch.scope)))
@@ -159,13 +162,13 @@ std::string Listed(const char* title, const std::vector<Row>& rows, size_t most,
 }
 
 std::string HangText(const analysis::Hang& hang, pb::Snapshot::ForcedFlush flush) {
-  std::string text = Listed("Threads", hang.threads, kMostThreads, ThreadText) +
-                     Listed("Launches that never finished", hang.launches, kMostLaunches, LaunchText);
+  std::string text =
+      Listed("Threads", hang.threads, kMostThreads, ThreadText) +
+      Listed("Launches that never finished", hang.launches, kMostLaunches, LaunchText);
   if (flush == pb::Snapshot::BLOCKED) {
-    text += Wrapped(
-        "  The kernel's name is unavailable: CUPTI holds back the records of running work, and a "
-        "forced flush did not return. Work that did finish may be held back with it.",
-        2);
+    text +=
+        "\nThe kernel's name is unavailable: CUPTI holds back running work, and a forced flush did "
+        "not return.\nLaunches, and work that did finish, may be held back with it.\n";
   }
   return text;
 }
@@ -261,7 +264,8 @@ std::string SnapshotText(const std::vector<SnapshotSummary>& snapshots, size_t t
   if (first.slow_run) text += SlowRunText(*first.slow_run, !first.trigger.scope().empty());
   if (first.hang) text += HangText(*first.hang, first.trigger.forced_flush());
   if (snapshots.size() > 1 && (first.slow_run || first.hang)) text += "\n";
-  for (size_t i = 1; i < std::min(snapshots.size(), kMostSnapshots); ++i) text += title(snapshots[i]);
+  for (size_t i = 1; i < std::min(snapshots.size(), kMostSnapshots); ++i)
+    text += title(snapshots[i]);
   return StrCat(text, More(snapshots.size(), kMostSnapshots), "\n");
 }
 
