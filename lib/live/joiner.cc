@@ -48,6 +48,7 @@ int64_t Joiner::ChooseCut(const Batch& batch) const {
   const size_t bytes = waiting_.MemoryBytes();
   if (bytes <= most_waiting_bytes_) return cut_ns;
   std::vector<int64_t> ends_ns;
+  ends_ns.reserve(waiting_.EventCount());
   for (const auto& row : waiting_.scopes) ends_ns.push_back(row.end_ns());
   for (const auto& row : waiting_.calls) ends_ns.push_back(row.end_ns());
   for (const auto& row : waiting_.operations) ends_ns.push_back(row.start_ns);

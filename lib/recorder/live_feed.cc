@@ -122,7 +122,8 @@ void LiveFeed::JoinUntilFinished() {
   int64_t published_ns = 0;
   for (bool has_news = false; !finishing_;) {
     std::optional<live::Batch> batch = Dequeue();
-    if (batch) {
+    const bool idle = !batch;
+    if (!idle) {
       window.Add(joiner.Add(*std::move(batch)));
       has_news = true;
     }
@@ -132,7 +133,7 @@ void LiveFeed::JoinUntilFinished() {
       published_ns = base::MonotonicNs();
       has_news = false;
     }
-    if (!batch) join_mailbox_.Serve(join_mailbox_.Sleep((has_news ? 50 : 1000) * kMillisecondNs));
+    if (idle) join_mailbox_.Serve(join_mailbox_.Sleep((has_news ? 50 : 1000) * kMillisecondNs));
   }
 }
 
