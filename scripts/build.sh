@@ -86,6 +86,11 @@ fetch_llama() {
   "$python" tests/sim/make_tiny_llama.py "$1/tiny.gguf"
 }
 
+# llama-server needs a newer C++ library than the system's.
+fetch_libstdcxx() {
+  "$(need_venv conda)/bin/python" scripts/install_conda_package.py 'libstdcxx ==15.2.0' "$1"
+}
+
 run_ctest() {
   ctest --test-dir "$1" --output-on-failure --no-tests=error --timeout 300 -j "$(nproc)" "${@:2}"
 }
@@ -95,6 +100,9 @@ run_tests() {
   releases=$(cached_folder cupti-releases "${cupti_wheels[*]}" link_cupti_releases)
   build_and_stage -DGPUSCOPE_CUPTI_RELEASES="$releases"
   GPUSCOPE_TEST_LLAMA=$(cached_folder llama "$(declare -f fetch_llama; cat tests/sim/make_tiny_llama.py)" fetch_llama)
+  GPUSCOPE_TEST_LIBSTDCXX=$(cached_folder libstdcxx "$(declare -f fetch_libstdcxx)" fetch_libstdcxx)
+  export GPUSCOPE_TEST_LIBSTDCXX
+  need_debs libcurl4
   GPUSCOPE_TEST_NCCL=$(nccl_libraries)
   export GPUSCOPE_TEST_LLAMA GPUSCOPE_TEST_NCCL
   need_debs openmpi-bin mpich

@@ -93,6 +93,7 @@ set_source_files_properties(e2e/recipes_test.cc e2e/snapshot_report_test.cc PROP
   COMPILE_DEFINITIONS GPUSCOPE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)
 include(stacks.cmake)
+include(flight.cmake)
 target_link_libraries(e2e_tests PRIVATE SQLite::SQLite3)
 target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_DOCS="${PROJECT_SOURCE_DIR}/docs")
 include(hardware/hardware.cmake)

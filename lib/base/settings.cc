@@ -102,10 +102,7 @@ void ReadTriggers(const Environment& environment, Settings& settings) {
   }
   // In "a>1s","b>1s" the outer quotation marks are no pair.
   const absl::string_view whole = absl::StripAsciiWhitespace(value);
-  const size_t inner = text.find(whole[0]);
-  if (whole != text && inner != text.npos && inner > 0 && text.rfind('>', inner) != text.npos) {
-    text = whole;
-  }
+  if (text.find(whole[0]) != text.npos) text = whole;
   settings.triggers = ParseTriggerRules(text, settings.problems);
 }
 

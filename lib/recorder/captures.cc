@@ -132,7 +132,10 @@ void Captures::Select(const format::Records& batch, const format::Records& open_
 
 void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Progress& progress) {
   const bool finishes = capture.CanFinish(progress);
-  const bool has_news = chunk_.records.EventCount() + chunk_.records.losses.size() > 0;
+  const format::Records& rows = chunk_.records;
+  // A call that blocks has its stack in an earlier batch than its record.
+  const bool has_news = rows.EventCount() + rows.losses.size() + rows.call_stacks.size() > 0 ||
+                        (is_snapshot_ && !rows.memory_samples.empty());
   // A running capture also writes when idle, so that a killed process shows how long it lived.
   const bool beats =
       !capture.stopped() && (capture.files != nullptr || !chunk_.open_scopes.scopes.empty());

@@ -86,7 +86,10 @@ void Controller::CollectLastRecords() {
   // A flush could then crash. What CUPTI still holds is counted as lost.
   if (sources::CudaHasShutDown()) return;
   cupti_.LearnDriverVersion();
+  const uint64_t ticks = base::Ticks();
   cupti_.FlushForExit();
+  // A snapshot that is pending need wait no longer.
+  if (settings_.mode == base::Mode::kFlight) schedule_.cupti_flush_ticks = ticks;
 }
 
 }  // namespace gpuscope::recorder

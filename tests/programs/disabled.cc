@@ -21,5 +21,6 @@ int CountEvaluationsWhenDisabled() {
   gpuscope::Start();
   gpuscope::Stop();
   gpuscope::Flush();
+  gpuscope::Snapshot("gone");
   return evaluations + static_cast<int>(gpuscope::Stats().scopes.size());
 }

@@ -20,7 +20,7 @@ std::atomic<bool> fault_seen{false};
 bool OnFlusher() {
   char name[16] = {};
   prctl(PR_GET_NAME, name);
-  return std::strcmp(name, "gpuscope-flush") == 0;
+  return std::strcmp(name, "gpuscope-flush") == 0 || std::strcmp(name, "gpuscope-save") == 0;
 }
 
 }  // namespace

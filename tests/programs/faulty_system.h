@@ -1,5 +1,5 @@
-// A disk that misbehaves for the library's flusher only. With the variable FAKE_PID set, getpid
-// also answers as in a container.
+// A disk that misbehaves for the library's writing threads only. With the variable FAKE_PID set,
+// getpid also answers as in a container.
 #pragma once
 
 enum class Disk { kSound, kSlow, kStalled, kFull };
