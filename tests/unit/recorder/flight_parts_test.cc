@@ -86,7 +86,7 @@ format::Records MemoryEvent(pb::MemoryAction action, uint64_t address, int64_t t
   format::Records records;
   format::MemoryEvent& event = records.memory.emplace_back();
   event.time_ns = time_ns;
-  event.action = action;
+  event.action = static_cast<uint8_t>(action);
   event.kind = pb::MEMORY_DEVICE;
   event.address = event.bytes = address;
   return records;
