@@ -10,6 +10,8 @@
 #ifndef GPUSCOPE_GPUSCOPE_H_
 #define GPUSCOPE_GPUSCOPE_H_
 
+#include "gpuscope/stats.h"
+
 #ifdef GPUSCOPE_DISABLE
 #include "gpuscope/detail/disabled.h"
 #else
@@ -109,6 +111,11 @@ inline void TrackFree(detail::Name allocator, const void* address) noexcept {
 inline void Start() noexcept { gpuscope_start(); }
 inline void Stop() noexcept { gpuscope_stop(); }
 inline bool Flush() noexcept { return gpuscope_flush() != 0; }
+
+// With GPUSCOPE=flight, saves the recent past as a trace, in the background.
+inline void Snapshot(detail::Name reason = "") noexcept {
+  if (detail::Enabled()) gpuscope_snapshot(reason.text);
+}
 
 }  // namespace gpuscope
 

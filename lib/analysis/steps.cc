@@ -106,6 +106,28 @@ void MarkStepsCutOff(const model::Trace& trace, Steps& steps) {
   }
 }
 
+// The calls at either end of a snapshot may be missing, though the scopes around them are there.
+void MarkStepsBeyondCalls(const model::Trace& trace, Steps& steps) {
+  if (!trace.state.has_snapshot() || trace.records.calls.empty()) return;
+  int64_t first_ns = INT64_MAX;
+  int64_t last_ns = 0;
+  for (const format::Call& call : trace.records.calls) {
+    first_ns = std::min(first_ns, call.start_ns);
+    last_ns = std::max(last_ns, call.end_ns());
+  }
+  for (Step& step : steps.all) {
+    const format::Scope& scope = ScopeOf(trace, step);
+    if (scope.end_ns() < first_ns || scope.start_ns > last_ns) step.whole = false;
+  }
+}
+
+// A snapshot that holds its whole window begins when the program has long been at work.
+bool BeginsMidRun(const pb::State& state) {
+  const pb::Snapshot& snapshot = state.snapshot();
+  return snapshot.window_ns() > 0 && snapshot.time_ns() > state.start_ns() &&
+         snapshot.time_ns() - state.start_ns() >= snapshot.window_ns();
+}
+
 // Warm-up is the leading steps, half at most, that are clearly slower than the later half.
 size_t CountWarmUpSteps(const std::vector<Step>& steps) {
   std::vector<int64_t> later_ns;
@@ -171,7 +193,8 @@ Steps FindSteps(const model::Trace& trace, absl::string_view name) {
         name.empty() && absl::StartsWith(chosen, "ProfilerStep") ? "ProfilerStep" : chosen);
     TimeSteps(trace, steps);
     MarkStepsCutOff(trace, steps);
-    const size_t warm_up = CountWarmUpSteps(steps.all);
+    MarkStepsBeyondCalls(trace, steps);
+    const size_t warm_up = BeginsMidRun(trace.state) ? 0 : CountWarmUpSteps(steps.all);
     for (size_t i = 0; i < warm_up; ++i) steps.all[i].warm_up = true;
     for (const Step& step : steps.all) end_ns = std::max(end_ns, step.time.end_ns());
     steps.steady_from_ns = ScopeOf(trace, steps.all[warm_up]).start_ns;

@@ -32,6 +32,13 @@ void Captures::Stop(int64_t stop_ns) {
   captures_.back().stop_ns = std::max(stop_ns, captures_.back().start_ns);
 }
 
+void Captures::StartSnapshot(uint32_t number, int64_t start_ns, int64_t stop_ns) {
+  is_snapshot_ = true;
+  started_ = number;
+  Start(start_ns, /*takes_earlier=*/false);
+  Stop(stop_ns);
+}
+
 bool Captures::AnyCanFinish(const Progress& progress) const {
   return !captures_.empty() && captures_.front().CanFinish(progress);
 }
@@ -125,7 +132,10 @@ void Captures::Select(const format::Records& batch, const format::Records& open_
 
 void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Progress& progress) {
   const bool finishes = capture.CanFinish(progress);
-  const bool has_news = chunk_.records.EventCount() + chunk_.records.losses.size() > 0;
+  const format::Records& rows = chunk_.records;
+  // A call that blocks has its stack in an earlier batch than its record.
+  const bool has_news = rows.EventCount() + rows.losses.size() + rows.call_stacks.size() > 0 ||
+                        (is_snapshot_ && !rows.memory_samples.empty());
   // A running capture also writes when idle, so that a killed process shows how long it lived.
   const bool beats =
       !capture.stopped() && (capture.files != nullptr || !chunk_.open_scopes.scopes.empty());
@@ -162,6 +172,7 @@ int Captures::Write(const pb::State& shared, format::Records& batch,
   const std::vector<Capture*> owners = AssignOperations(batch, progress);
   for (Capture& capture : captures_) {
     Select(batch, open_scopes, owners, capture);
+    if (is_snapshot_) format::CopyAll(std::exchange(added_, {}), chunk_.records);
     WriteChunk(capture, shared, progress);
     if (capture.CanFinish(progress)) capture.files.reset();
   }
@@ -182,6 +193,10 @@ void Captures::KeepJsonWithinBudget() {
       if (largest == nullptr || json->MemoryBytes() > largest->MemoryBytes()) largest = json;
     }
     if (largest == nullptr || total_bytes <= output_.budget.json_row_bytes) return;
+    if (is_snapshot_) {
+      return largest->GiveUp(absl::ResourceExhaustedError(
+          "too large for GPUSCOPE_MEMORY; `gpuscope export` makes it"));
+    }
     const size_t before_bytes = largest->MemoryBytes();
     largest->WriteOlderRows();
     if (largest->MemoryBytes() >= before_bytes) return;

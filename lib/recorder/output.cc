@@ -11,9 +11,7 @@
 #include "format/frame.h"
 
 namespace gpuscope::recorder {
-namespace {
 
-// Safe to type in a shell, and short enough for the whole name to fit.
 std::string FileNamePart(absl::string_view text) {
   std::string part(text.substr(0, 64));
   for (char& c : part) {
@@ -22,8 +20,6 @@ std::string FileNamePart(absl::string_view text) {
   if (part.empty() || part[0] == '.' || part[0] == '-') part.insert(0, "_");
   return part;
 }
-
-}  // namespace
 
 pb::Process DescribeProcess(const base::Settings& settings) {
   pb::Process process;
@@ -41,7 +37,7 @@ pb::Process DescribeProcess(const base::Settings& settings) {
 
 Output::Output(const base::Settings& settings_in_force, const pb::Process& process)
     : settings(settings_in_force),
-      budget(settings.memory_bytes),
+      budget(settings),
       stem_(absl::StrCat(settings.output_folder, "/", FileNamePart(process.program()), ".",
                          FileNamePart(process.host()), ".", process.pid(),
                          process.has_rank() ? absl::StrCat(".rank", process.rank()) : "", ".")) {}

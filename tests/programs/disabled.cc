@@ -21,5 +21,6 @@ int CountEvaluationsWhenDisabled() {
   gpuscope::Start();
   gpuscope::Stop();
   gpuscope::Flush();
-  return evaluations;
+  gpuscope::Snapshot("gone");
+  return evaluations + static_cast<int>(gpuscope::Stats().scopes.size());
 }
