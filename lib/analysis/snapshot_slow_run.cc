@@ -192,7 +192,7 @@ std::string Amounts(const SlowRun& run, const PartChange& part) {
   const auto amount = [](int64_t ns, double count) {
     return StrCat(FormatDuration(ns), count < 1.5 ? "" : absl::StrFormat(" (%.0f times)", count));
   };
-  const std::string own = amount(part.ns, part.count);
+  std::string own = amount(part.ns, part.count);
   if (run.compared == 0) return own;
   if (part.typical_ns == 0) return own + ", which a typical run does not";
   return StrCat(own, ", against ", amount(part.typical_ns, part.typical_count),

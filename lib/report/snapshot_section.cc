@@ -263,7 +263,7 @@ std::string SnapshotText(const std::vector<SnapshotSummary>& snapshots, size_t t
   std::string text = title(first) + Wrapped(Reach(first), 4);
   if (first.slow_run) text += SlowRunText(*first.slow_run, !first.trigger.scope().empty());
   if (first.hang) text += HangText(*first.hang, first.trigger.forced_flush());
-  if (snapshots.size() > 1 && (first.slow_run || first.hang)) text += "\n";
+  if (snapshots.size() > 1 && (first.slow_run || first.hang)) text += '\n';
   for (size_t i = 1; i < std::min(snapshots.size(), kMostSnapshots); ++i)
     text += title(snapshots[i]);
   return StrCat(text, More(snapshots.size(), kMostSnapshots), "\n");
