@@ -1,9 +1,11 @@
 #include "base/output_file.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <tuple>
@@ -55,6 +57,13 @@ absl::Status OutputFile::Reopen() {
 absl::Status OutputFile::Append(absl::string_view bytes, uint64_t spare_bytes) {
   if (!DescriptorIsOurs()) {
     if (absl::Status status = Reopen(); !status.ok()) return status;
+  }
+  // Room that is set aside does not count against the process's limit on a file's size.
+  if (rlimit limit{};
+      spare_bytes > 0 && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+      size_bytes_ + bytes.size() + std::min(spare_bytes, limit.rlim_cur / 4) > limit.rlim_cur) {
+    errno = EFBIG;
+    return ErrnoError(absl::StrCat("cannot write ", path_));
   }
   // File systems that cannot set room aside fail in other ways, and go without.
   const bool no_room = spare_bytes > 0 &&
