@@ -27,7 +27,7 @@ constexpr Description kDescriptions[] = {
      "CUPTI was unavailable, or shut itself down after an error; GPU work is missing"},
     {"attached_late", "CUDA was at work before CUPTI was attached; that work is missing"},
     {"invalid_timestamps", "GPU records with no usable times; that period is unknown, not idle"},
-    {"unfinished_work", "GPU operations that had not finished at exit"},
+    {"unfinished_work", "GPU operations that had not finished at exit, or when a hang was saved"},
     {"disk_write_failed", "records that could not be written to the file"},
     {"disk_quota", "records left out because GPUSCOPE_DISK was used up"},
     {"damaged_chunk", "stretches of the file that are damaged or missing, and were skipped"},

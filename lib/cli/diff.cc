@@ -39,7 +39,7 @@ absl::StatusOr<diff::Side> LoadSide(const DiffOptions& options, const std::strin
   InputOptions inputs = options.window;
   inputs.traces = {path};
   diff::Side side(options.step);
-  const absl::Status status = ForEachTrace(
+  absl::Status status = ForEachTrace(
       inputs, [&](const std::string& file, model::Trace&& trace) { side.Add(file, trace); });
   if (!status.ok()) return status;
   if (side.empty()) return absl::NotFoundError(path + ": no GPU work to compare");

@@ -41,7 +41,7 @@ absl::StatusOr<Survey> TakeSurvey(const std::vector<import::TraceFile>& files, b
   survey.held.resize(files.size());
   model::ClockAligner aligner;
   size_t bytes = 0;
-  const absl::Status status = LoadInOrder(files, [&](size_t file, Traces&& traces) {
+  absl::Status status = LoadInOrder(files, [&](size_t file, Traces&& traces) {
     for (const model::Trace& trace : traces) {
       if (align) aligner.Add(trace);
       survey.extents.push_back(ExtentOf(trace));

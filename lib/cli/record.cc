@@ -29,7 +29,7 @@ constexpr int kExitSignalBase = 128;
 absl::StatusOr<std::string> FindLibrary() {
   std::error_code error;
   const std::string expected = LibraryPath();
-  const std::string library = fs::canonical(expected, error);
+  std::string library = fs::canonical(expected, error);
   if (!error) return library;
   return absl::NotFoundError(absl::StrCat("the library is not at ", expected));
 }
@@ -48,8 +48,8 @@ absl::StatusOr<std::string> PrepareEnvironment(const RecordOptions& options) {
     setenv("GPUSCOPE", "1", 1);
     settings = base::ReadSettings(getenv);
   }
-  const std::string folder = base::AbsolutePath(
-      options.output_folder.empty() ? settings.output_folder : options.output_folder);
+  std::string folder = base::AbsolutePath(options.output_folder.empty() ? settings.output_folder
+                                                                        : options.output_folder);
   if (absl::Status status = base::CreateFolders(folder); !status.ok()) return status;
   if (access(folder.c_str(), W_OK | X_OK) != 0)
     return base::ErrnoError("cannot write to " + folder);
