@@ -75,6 +75,7 @@ TEST_F(Api, MarksCountersAndTrackedAllocations) {
   const model::Trace trace = Trace("marks_and_counters");
   EXPECT_THAT(ArgumentsOf(trace, ScopeAt(trace, "step/evicted")), ElementsAre("block=12"));
   std::vector<double> values;
+  values.reserve(trace.records.counters.size());
   for (const format::Counter& counter : trace.records.counters)
     values.push_back(absl::bit_cast<double>(counter.value_bits));
   EXPECT_THAT(values, ElementsAre(3, 4.5, HUGE_VAL));

@@ -117,6 +117,7 @@ class Symbols : public Stacks {
   std::vector<std::string> Places(std::vector<std::string> folders = {}) const {
     const model::Trace trace = Resolved(std::move(folders));
     std::vector<std::string> places;
+    places.reserve(trace.records.memory.size());
     for (const format::MemoryEvent& row : trace.records.memory)
       places.push_back(model::PlaceName(BlameOf(trace, row.stack)));
     return places;

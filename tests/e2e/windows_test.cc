@@ -13,6 +13,7 @@ using ::testing::SizeIs;
 
 std::vector<int64_t> DurationsIn(const model::Trace& trace) {
   std::vector<int64_t> durations_ns;
+  durations_ns.reserve(trace.records.operations.size());
   for (const format::Operation& operation : trace.records.operations)
     durations_ns.push_back(operation.duration_ns);
   return durations_ns;

@@ -21,6 +21,7 @@ class Ledger : public ::testing::Test {
     history_ = ledger_.Replay(records_);
     records_.Clear();
     std::vector<std::pair<int64_t, int64_t>> changes;
+    changes.reserve(history_.changes.size());
     for (const model::MemoryChange& change : history_.changes)
       changes.emplace_back(change.time_ns, change.bytes);
     return changes;
