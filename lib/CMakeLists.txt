@@ -43,6 +43,7 @@ gpuscope_layer(cli USES doctor report convert import symbols EXCEPT main.cc)
 set(soname libgpuscope.so.1)
 file(RELATIVE_PATH library_from_program
   ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/${soname})
+cmake_path(GET library_from_program PARENT_PATH library_folder_from_program)
 target_compile_definitions(gpuscope_recorder PUBLIC
   GPUSCOPE_VERSION="${PROJECT_VERSION}" GPUSCOPE_SONAME="${soname}")
 target_compile_definitions(gpuscope_cli PUBLIC
@@ -74,5 +75,6 @@ target_link_options(gpuscope
 add_executable(gpuscope_program cli/main.cc)
 set_target_properties(gpuscope_program PROPERTIES
   OUTPUT_NAME gpuscope
+  INSTALL_RPATH $ORIGIN/${library_folder_from_program}/gpuscope # where a bundle packs what it needs
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
 target_link_libraries(gpuscope_program PRIVATE gpuscope_cli CLI11::CLI11 gpuscope_warnings)

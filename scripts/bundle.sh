@@ -11,6 +11,9 @@ make_bundle() {
   for component in Unspecified bundle; do
     quietly cmake --install build --prefix "$bundle" --component "$component" --strip
   done
+  # The machine with the GPU may lack these, and have no network.
+  ldd build/bin/gpuscope | awk '/lib(simdjson|sqlite3|dw|elf)\./ { print $3 }' |
+    xargs cp --dereference --target-directory "$bundle/lib/gpuscope"
   say "packed $bundle ($(du -sh "$bundle" | cut -f1)); copy it to a machine with a GPU, and start its run"
 }
 
@@ -31,9 +34,12 @@ check_bundle() (
     die "a program in the bundle asks for a symbol version that NVIDIA's driver does not have"
   fi
 
+  [[ $(ldd "$copy/a bundle/bin/gpuscope") == *"a bundle/"*/libsimdjson.so* ]] ||
+    die "the program in the bundle does not use the libraries packed with it"
+
   # The simulator, laid out as a driver and NVIDIA's Python packages are.
   mkdir -p "$copy"/{driver,python/nvidia/cu13/lib}
-  cp build/sim/libcuda.so.1 "$copy/driver"
+  cp build/sim/lib{cuda,nvidia-ml}.so.1 "$copy/driver"
   cp build/sim/lib{cudart,cupti}.so.13 "$copy/python/nvidia/cu13/lib"
   quietly env -u CUDA_HOME -u CONDA_PREFIX LD_LIBRARY_PATH="$copy/driver" \
     PYTHONPATH="$copy/python" GPUSCOPE_SIM_DEVICES=2 "$copy/a bundle/run" "$copy/results"
