@@ -28,14 +28,14 @@ std::optional<HangWatch::Hang> HangWatch::Check(const format::Records& batch,
   NoteProgress(batch, open);
   if (suspicion_) {
     NoteFlushed(batch);
-    if (!gpu.forcing) return Conclude(open, now_ns, pb::Snapshot::RETURNED);
+    if (!gpu.forcing) return Conclude(now_ns, pb::Snapshot::RETURNED);
     const bool waits = now_ns - suspicion_->hang.forced_ns < kFlushPatienceNs && !progress.last;
-    return waits ? std::nullopt : Conclude(open, now_ns, pb::Snapshot::BLOCKED);
+    return waits ? std::nullopt : Conclude(now_ns, pb::Snapshot::BLOCKED);
   }
   if (may_fire) suspicion_ = Suspect(open, now_ns, gpu);
   if (!suspicion_) return std::nullopt;
-  if (gpu.forcing) return Conclude(open, now_ns, pb::Snapshot::BLOCKED);  // since an earlier hang
-  if (progress.last || !force_flush_()) return Conclude(open, now_ns, pb::Snapshot::NOT_TRIED);
+  if (gpu.forcing) return Conclude(now_ns, pb::Snapshot::BLOCKED);  // since an earlier hang
+  if (progress.last || !force_flush_()) return Conclude(now_ns, pb::Snapshot::NOT_TRIED);
   suspicion_->hang.forced_ns = now_ns;
   return std::nullopt;
 }
@@ -94,6 +94,13 @@ std::optional<HangWatch::Suspicion> HangWatch::Suspect(const format::Records& op
   const bool withheld = gpu.usable && !gpu.forcing && gpu.held_since_ns >= last_forced_ns_ &&
                         gpu.held_since_ns < now_ns - limit_ns_ - margin_ns;
   if (!suspicion.on_host && !withheld) return std::nullopt;
+  // Now, since they may have ended by the time the forced flush returns.
+  for (const format::Scope& scope : open.scopes) {
+    if (suspicion.on_host && scope.start_ns < now_ns - limit_ns_ / 2 &&
+        reported_names_.size() < kMostNames) {
+      reported_names_.insert(absl::HashOf(NameOf(open, scope)));
+    }
+  }
   if (withheld) since_ns = std::min(since_ns, gpu.held_since_ns);
   snapshot.set_trigger(pb::Snapshot::HANG);
   snapshot.set_time_ns(now_ns);
@@ -114,7 +121,7 @@ void HangWatch::NoteFlushed(const format::Records& batch) {
   }
 }
 
-std::optional<HangWatch::Hang> HangWatch::Conclude(const format::Records& open, int64_t now_ns,
+std::optional<HangWatch::Hang> HangWatch::Conclude(int64_t now_ns,
                                                    pb::Snapshot::ForcedFlush flush) {
   Suspicion suspicion = *std::exchange(suspicion_, std::nullopt);
   const int64_t fired_ns = suspicion.hang.snapshot.time_ns();
@@ -126,11 +133,6 @@ std::optional<HangWatch::Hang> HangWatch::Conclude(const format::Records& open, 
   if (!suspicion.on_host && flush == pb::Snapshot::RETURNED && !old_work) return std::nullopt;
   // One hang trips the scopes around it and its call in turn, and this snapshot shows them all.
   reported_until_ns_ = fired_ns - limit_ns_ / 2;
-  for (const format::Scope& scope : open.scopes) {
-    if (scope.start_ns < reported_until_ns_ && reported_names_.size() < kMostNames) {
-      reported_names_.insert(absl::HashOf(NameOf(open, scope)));
-    }
-  }
   suspicion.hang.snapshot.set_forced_flush(flush);
   return std::move(suspicion.hang);
 }

@@ -55,8 +55,7 @@ class HangWatch {
   std::optional<Suspicion> Suspect(const format::Records& open, int64_t now_ns,
                                    const GpuStatus& gpu);
   void NoteFlushed(const format::Records& batch);
-  std::optional<Hang> Conclude(const format::Records& open, int64_t now_ns,
-                               pb::Snapshot::ForcedFlush flush);
+  std::optional<Hang> Conclude(int64_t now_ns, pb::Snapshot::ForcedFlush flush);
 
   const int64_t limit_ns_;
   const std::function<bool()> force_flush_;
