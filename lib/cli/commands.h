@@ -37,6 +37,7 @@ struct ReportOptions {
   std::string step;
   std::optional<std::string> by;
   bool json = false;
+  std::string html_file;
 };
 int Report(const ReportOptions& options);
 
@@ -48,6 +49,7 @@ struct DiffOptions {
   bool suite = false;
   bool json = false;
   bool markdown = false;
+  std::string html_file;
 };
 int Diff(const DiffOptions& options);
 
