@@ -27,6 +27,10 @@ void AddStep(CLI::App& command, std::string& step) {
       ->type_name("SCOPE");
 }
 
+void AddHtml(CLI::App& command, std::string& html_file) {
+  command.add_option("--html", html_file, "Write one self-contained web page")->type_name("FILE");
+}
+
 CLI::App& AddReport(CLI::App& app, ReportOptions& options) {
   CLI::App& report =
       *app.add_subcommand("report", "Say what to fix, and where the time and memory went");
@@ -38,6 +42,7 @@ CLI::App& AddReport(CLI::App& app, ReportOptions& options) {
           "Also give GPU time per value of this scope argument, such as a request's id")
       ->type_name("ARGUMENT");
   report.add_flag("--json", options.json, "Print JSON, with every row");
+  AddHtml(report, options.html_file);
   report.footer(
       "Examples:\n  gpuscope report traces\n  gpuscope report torch.json.gz --step decode");
   return report;
@@ -58,6 +63,7 @@ CLI::App& AddDiff(CLI::App& app, DiffOptions& options) {
   AddWindow(diff, options.window);
   CLI::Option* const json = diff.add_flag("--json", options.json, "Print JSON, with every row");
   diff.add_flag("--markdown", options.markdown, "Print Markdown")->excludes(json);
+  AddHtml(diff, options.html_file);
   diff.footer(
       "Examples:\n  gpuscope diff old new --fail-above 10%\n  gpuscope diff --suite v1 v2 "
       "--markdown");
