@@ -56,7 +56,7 @@ nccl_libraries() {
 # configure PRESET [CMAKE OPTION...]
 configure() {
   need_debs g++ cmake ninja-build ccache libgtest-dev libgmock-dev libcli11-dev \
-    nlohmann-json3-dev zlib1g-dev zstd libsimdjson-dev libsqlite3-dev libdw-dev
+    nlohmann-json3-dev zlib1g-dev zstd libsimdjson-dev libsqlite3-dev libdw-dev libbenchmark-dev valgrind
   local libraries toolkit
   libraries=$(need_private_libraries)
   libraries+=";$(need_private_libunwind)"

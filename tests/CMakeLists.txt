@@ -5,6 +5,7 @@ find_file(GPUSCOPE_REAL_CUPTI libcupti.so.13 REQUIRED NO_DEFAULT_PATH
 
 add_subdirectory(sim)
 add_subdirectory(layouts)
+add_subdirectory(bench EXCLUDE_FROM_ALL)
 
 # Programs that the tests run. Everything here is built into BUILD/tests, where the tests look.
 add_library(scenario STATIC programs/scenario.cc)
