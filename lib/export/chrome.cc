@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "export/chrome_events.h"
 #include "export/chrome_layout.h"
 
@@ -75,6 +76,9 @@ void WriteProcesses(absl::Span<const model::Trace> traces, const std::vector<Lay
               ",\"host\":", Quoted{process.host()}, ",\"capture\":", traces[i].state.capture());
     if (process.has_rank()) {
       out.Write(",\"rank\":", process.rank(), ",\"world_size\":", process.world_size());
+    }
+    if (const auto& left_out = traces[i].state.cupti().left_out(); !left_out.empty()) {
+      out.Write(",\"left_out\":", Quoted{absl::StrJoin(left_out, ",")});
     }
     if (traces.size() > 1 && i < offsets.size()) {
       const bool is_known = offsets[i].basis != model::ClockOffset::Basis::kNoMatch;

@@ -208,6 +208,7 @@ class EventWriter {
                   ",\"registers per thread\":", shape.registers_per_thread, ",\"shared memory\":",
                   uint64_t{shape.static_shared_bytes} + shape.dynamic_shared_bytes);
     }
+    if (shape.kind == pb::OPERATION_GRAPH) return text;
     text += Json(",\"bytes\":", shape.bytes);
     if (shape.direction == pb::COPY_PTOP) {
       text +=
@@ -223,6 +224,8 @@ class EventWriter {
       std::string& name = kernel_names_[shape.name];
       if (name.empty()) name = QuotedName(model::OperationName(records_, shape));
       Open(slice, "kernel", name);
+    } else if (shape.kind == pb::OPERATION_GRAPH) {
+      Open(slice, "gpu_graph", QuotedName(model::OperationName(records_, shape)));
     } else {
       Open(slice, shape.kind == pb::OPERATION_MEMSET ? "gpu_memset" : "gpu_memcpy",
            QuotedName(model::OperationName(records_, shape)));

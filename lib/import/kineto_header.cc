@@ -1,6 +1,7 @@
 #include "import/kineto_header.h"
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "import/byte_source.h"
 #include "import/decimal.h"
@@ -46,6 +47,9 @@ void ReadProcess(const JsonFields& fields, pb::State& state) {
   process.set_pid(fields.Uint32("real_pid"));
   ReadRank(fields, process);
   state.set_capture(fields.Uint32("capture"));
+  for (const auto name : absl::StrSplit(fields.Text("left_out"), ',', absl::SkipEmpty())) {
+    state.mutable_cupti()->add_left_out(std::string(name));
+  }
 }
 
 void ReadLosses(const JsonFields& fields, pb::State& state) {

@@ -26,6 +26,7 @@ constexpr std::pair<absl::string_view, Category> kSliceCategories[] = {
     {"user_annotation", Category::kAnnotation},
     {"gpu_memcpy", Category::kCopy},
     {"gpu_memset", Category::kFill},
+    {"gpu_graph", Category::kGraph},
     {"cuda_sync", Category::kSync},
     {"overhead", Category::kOverhead},
     {"gpuscope_loss", Category::kLoss},
@@ -161,6 +162,7 @@ void KinetoRows::Add(Category category, const JsonObject& event, uint32_t thread
     case Category::kKernel:
     case Category::kCopy:
     case Category::kFill:
+    case Category::kGraph:
       return AddOperation(category, name, *time, arguments);
     case Category::kSync:
       return AddSync(name, *time, arguments);
@@ -209,6 +211,8 @@ void KinetoRows::AddOperation(Category category, absl::string_view name, format:
       shape.communicator = records.strings.Intern(arguments.Text("Process Group Name"));
       shape.bytes = MessageBytes(arguments);
     }
+  } else if (category == Category::kGraph) {
+    shape.kind = pb::OPERATION_GRAPH;
   } else {
     shape.kind = category == Category::kCopy ? pb::OPERATION_MEMCPY : pb::OPERATION_MEMSET;
     ReadCopyName(name, shape);

@@ -18,6 +18,7 @@ enum class Category {
   kKernel,
   kCopy,
   kFill,
+  kGraph,
   kSync,
   // On the host's
   kRuntime,

@@ -274,7 +274,7 @@ class Labeller {
   void Label(size_t row) {
     format::Operation& operation = records_.operations[row];
     format::Shape shape = trace_.ShapeOf(operation);
-    if (shape.collective != 0 || shape.kind == pb::OPERATION_MEMSET) return;
+    if (shape.collective != 0 || shape.kind > pb::OPERATION_MEMCPY) return;
     const bool is_kernel = shape.kind == pb::OPERATION_KERNEL;
     const uint32_t hint =
         is_kernel ? Remembered(by_kernel_name_, shape.name, CollectiveOfKernel) : 0;

@@ -18,6 +18,11 @@ absl::string_view Pick(const char* const (&names)[kSize], int value) {
 
 }  // namespace
 
+absl::string_view OperationKindName(int kind) {
+  static constexpr const char* kNames[] = {"kernel", "memcpy", "memset", "graph"};
+  return Pick(kNames, kind);
+}
+
 absl::string_view DirectionName(int direction) {
   static constexpr const char* kNames[] = {"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
                                            "AtoD",    "DtoA", "DtoD", "HtoH", "PtoP"};
@@ -48,6 +53,7 @@ std::string OperationName(const format::Records& records, const format::Shape& s
   if (shape.kind == pb::OPERATION_MEMSET) {
     return absl::StrCat("Memset (", MemoryKindName(shape.destination_kind), ")");
   }
+  if (shape.kind == pb::OPERATION_GRAPH) return "CUDA graph";
   return base::Demangle(records.strings[shape.name]);
 }
 

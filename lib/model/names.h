@@ -8,9 +8,10 @@
 
 namespace gpuscope::model {
 
-// A kernel's demangled name, "Memcpy HtoD (Pinned -> Device)" or "Memset (Device)".
+// A kernel's demangled name, "Memcpy HtoD (Pinned -> Device)", "Memset (Device)" or "CUDA graph".
 std::string OperationName(const format::Records& records, const format::Shape& shape);
 
+absl::string_view OperationKindName(int kind);   // "memcpy"
 absl::string_view DirectionName(int direction);  // "HtoD"
 absl::string_view MemoryKindName(int kind);      // "Pinned"
 absl::string_view SyncName(int kind);            // "Stream Sync"

@@ -93,6 +93,8 @@ void ActivityDecoder::DecodeRecord(const CUpti_Activity& record) {
       return DecodePeerCopy(As<CUpti_ActivityMemcpyPtoP4>(record));
     case CUPTI_ACTIVITY_KIND_MEMSET:
       return DecodeMemset(As<CUpti_ActivityMemset4>(record));
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+      return DecodeGraph(As<CUpti_ActivityGraphTrace>(record));
     case CUPTI_ACTIVITY_KIND_RUNTIME:
       return DecodeCall(As<CUpti_ActivityAPI>(record), pb::CALL_RUNTIME);
     case CUPTI_ACTIVITY_KIND_DRIVER:
@@ -192,6 +194,16 @@ void ActivityDecoder::DecodeMemset(const CUpti_ActivityMemset4& fill) {
   shape.bytes = fill.bytes;
   shape.destination_kind = MemoryKindOf(fill.memoryKind);
   AddOperation(fill, shape, fill.correlationId);
+}
+
+// The device, context and stream are those on which the replay began.
+void ActivityDecoder::DecodeGraph(const CUpti_ActivityGraphTrace& graph) {
+  struct WithNoNode : CUpti_ActivityGraphTrace {
+    uint64_t graphNodeId = 0;
+  };
+  format::Shape shape;
+  shape.kind = pb::OPERATION_GRAPH;
+  AddOperation(WithNoNode{graph}, shape, graph.correlationId);
 }
 
 uint32_t ActivityDecoder::CallName(pb::CallDomain domain, uint32_t id) {

@@ -32,6 +32,7 @@ class ActivityDecoder {
   void DecodeCopy(const CUpti_ActivityMemcpy5& copy);
   void DecodePeerCopy(const CUpti_ActivityMemcpyPtoP4& copy);
   void DecodeMemset(const CUpti_ActivityMemset4& fill);
+  void DecodeGraph(const CUpti_ActivityGraphTrace& graph);
   void DecodeCall(const CUpti_ActivityAPI& call, pb::CallDomain domain);
   void DecodeSync(const CUpti_ActivitySynchronization& sync);
   void DecodeEventRecord(const CUpti_ActivityCudaEvent& event);
