@@ -15,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "analysis/scope_work.h"
 #include "analysis/tally.h"
+#include "base/suggestion.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -219,7 +220,8 @@ absl::StatusOr<Grouping> GroupingBuilder::Finish() const {
     return absl::NotFoundError(
         names.empty() ? "no scope or range has any argument"
                       : absl::StrCat("no scope or range has that argument; there are: ",
-                                     absl::StrJoin(names, ", ")));
+                                     absl::StrJoin(names, ", "),
+                                     base::DidYouMean(argument_, arguments_seen_)));
   }
   std::vector<const std::string*> values(times_.size());
   for (const auto& [value, id] : value_ids_) values[id] = &value;

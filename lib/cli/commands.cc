@@ -2,16 +2,22 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <filesystem>
-#include <iostream>
 
+#include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/terminal.h"
+#include "report/text_style.h"
 
 namespace gpuscope::cli {
 
 int Fail(const absl::Status& status) {
-  std::cerr << "gpuscope: " << base::TerminalSafe(status.message()) << "\n";
+  const std::string name =
+      report::Painted(report::Tone::kBad, "gpuscope:", HasColour(STDERR_FILENO));
+  base::WriteAll(STDERR_FILENO,
+                 absl::StrCat(name, " ", base::TerminalSafe(status.message()), "\n"));
   return kExitBadInput;
 }
 
@@ -22,8 +28,8 @@ std::string LibraryPath() {
 }
 
 int Print(const std::string& text) {
-  return base::WriteAll(STDOUT_FILENO, text) ? 0
-                                             : Fail(base::ErrnoError("cannot write the report"));
+  if (base::WriteAll(STDOUT_FILENO, text) || errno == EPIPE) return 0;
+  return Fail(base::ErrnoError("cannot write to stdout"));
 }
 
 }  // namespace gpuscope::cli

@@ -15,7 +15,8 @@ inline constexpr int kExitBadInput = 2;
 // Says what is wrong on stderr, and returns kExitBadInput.
 int Fail(const absl::Status& status);
 
-// Writes a command's result to stdout, and returns 0 or Fail's status.
+// Writes a command's result to stdout, and returns 0 or Fail's status. A reader that has left, as
+// `head` does, is no failure.
 int Print(const std::string& text);
 
 // Where libgpuscope.so belongs, going by where this program is.
@@ -55,7 +56,7 @@ int Diff(const DiffOptions& options);
 
 struct ExportOptions {
   InputOptions inputs;
-  std::string format = "chrome";
+  std::string format;  // empty to go by the name of the file
   std::string output_file;
 };
 int Export(const ExportOptions& options);

@@ -14,6 +14,7 @@
 #include "base/notice.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "cli/step_suggestion.h"
 #include "report/diff_report.h"
 
 namespace gpuscope::cli {
@@ -39,13 +40,17 @@ absl::StatusOr<diff::Side> LoadSide(const DiffOptions& options, const std::strin
   InputOptions inputs = options.window;
   inputs.traces = {path};
   diff::Side side(options.step);
-  absl::Status status = ForEachTrace(
-      inputs, [&](const std::string& file, model::Trace&& trace) { side.Add(file, trace); });
+  base::Suggestion other_step(options.step);
+  absl::Status status = ForEachTrace(inputs, [&](const std::string& file, model::Trace&& trace) {
+    side.Add(file, trace);
+    SuggestStep(options.step, trace, other_step);
+  });
   if (!status.ok()) return status;
   if (side.empty()) return absl::NotFoundError(path + ": no GPU work to compare");
   if (!options.step.empty() && !side.Has(diff::Basis::kSteps)) {
-    return absl::NotFoundError(
-        absl::StrCat(path, ": --step ", options.step, ": no whole scope has that name or path"));
+    return absl::NotFoundError(absl::StrCat(path, ": --step ", options.step,
+                                            ": no whole scope has that name or path",
+                                            other_step.Text()));
   }
   return side;
 }

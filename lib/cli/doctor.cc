@@ -67,10 +67,8 @@ class Examination {
                         {"checks", doctor::ChecksJson(checks_)},
                         {"traces", kept ? Json(prober_.folder) : Json()},
                         {"questions", answers}};
-      if (!base::WriteAll(STDOUT_FILENO,
-                          all.dump(2, ' ', false, Json::error_handler_t::replace) + "\n")) {
-        return Fail(base::ErrnoError("cannot write the report"));
-      }
+      const int status = Print(all.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+      if (status != 0) return status;
     }
     return passed ? 0 : kExitSelfTestFailed;
   }

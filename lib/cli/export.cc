@@ -95,7 +95,7 @@ absl::Status WriteExport(const ExportOptions& options, absl::string_view format)
   if (status.ok()) status = (*writer)->Finish();
   if (status.ok()) status = file.Commit();
   if (status.ok()) notes.Say();
-  return status;
+  return file.reader_left() ? absl::OkStatus() : status;
 }
 
 }  // namespace

@@ -4,15 +4,35 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "base/files.h"
+#include "base/host_guards.h"
 
 namespace gpuscope::cli {
 namespace {
+
+std::atomic<const char*> unfinished_draft{nullptr};
+
+void RemoveDraftAndDie(int signal) {
+  if (const char* const path = unfinished_draft.load()) unlink(path);
+  std::signal(signal, SIG_DFL);
+  raise(signal);
+}
+
+// A signal that is ignored, as under nohup, stays so.
+void RemoveIfInterrupted(const char* draft) {
+  unfinished_draft = draft;
+  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
+    if (std::signal(signal, RemoveDraftAndDie) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
 
 bool IsStream(const std::string& path) {
   struct stat info {};
@@ -35,6 +55,7 @@ ExportFile::~ExportFile() {
   if (stream_fd_ >= 0) close(stream_fd_);
   if (draft_fd_ >= 0) close(draft_fd_);
   if (!draft_path_.empty()) unlink(draft_path_.c_str());
+  unfinished_draft = nullptr;
 }
 
 absl::Status ExportFile::Open(bool needs_path) {
@@ -46,18 +67,20 @@ absl::Status ExportFile::Open(bool needs_path) {
   const std::string beside = stream_fd_ < 0 ? path_ : TemporaryFolder() + "/gpuscope";
   constexpr absl::string_view kSuffix = ".tmp";  // so that no reader of the folder takes it up
   std::string draft = beside + ".XXXXXX" + std::string(kSuffix);
+  const base::BlockSignals until_it_can_be_removed;
   draft_fd_ = mkstemps(draft.data(), kSuffix.size());
   if (draft_fd_ < 0) return base::ErrnoError("cannot create " + (stream_fd_ < 0 ? name_ : draft));
   draft_path_ = base::AbsolutePath(draft);
+  RemoveIfInterrupted(draft_path_.c_str());
   return absl::OkStatus();
 }
 
 bool ExportFile::IsTerminal() const { return isatty(stream_fd_) != 0; }
 
 absl::Status ExportFile::Write(absl::string_view bytes) {
-  return base::WriteAll(stream_fd_ >= 0 ? stream_fd_ : draft_fd_, bytes)
-             ? absl::OkStatus()
-             : base::ErrnoError("cannot write " + name_);
+  if (base::WriteAll(stream_fd_ >= 0 ? stream_fd_ : draft_fd_, bytes)) return absl::OkStatus();
+  reader_left_ = errno == EPIPE;
+  return base::ErrnoError("cannot write " + name_);
 }
 
 absl::Status ExportFile::CopyDraftToStream() {
@@ -77,6 +100,7 @@ absl::Status ExportFile::Commit() {
   if (rename(draft_path_.c_str(), path_.c_str()) != 0) {
     return base::ErrnoError("cannot create " + name_);
   }
+  unfinished_draft = nullptr;
   draft_path_.clear();
   return absl::OkStatus();
 }

@@ -1,4 +1,5 @@
-// The file that `export` writes. A failure leaves an existing one as it was.
+// A file that a command writes. A failure or an interruption leaves an existing one as it was, and
+// no other behind. Only one may be open at a time.
 #pragma once
 
 #include <string>
@@ -21,6 +22,8 @@ class ExportFile {
   const std::string& draft_path() const { return draft_path_; }
   absl::Status Write(absl::string_view bytes);
   absl::Status Commit();
+  // Whether writing failed because it is a pipe that nobody reads any more.
+  bool reader_left() const { return reader_left_; }
 
  private:
   absl::Status CopyDraftToStream();
@@ -30,6 +33,7 @@ class ExportFile {
   int stream_fd_ = -1;      // where the path is no regular file
   int draft_fd_ = -1;
   std::string draft_path_;
+  bool reader_left_ = false;
 };
 
 }  // namespace gpuscope::cli

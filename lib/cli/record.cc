@@ -43,7 +43,7 @@ absl::StatusOr<std::string> PrepareEnvironment(const RecordOptions& options) {
   if (settings.mode == base::Mode::kOff) {
     if (!settings.problems.empty()) {
       return absl::InvalidArgumentError(
-          settings.problems[0].substr(0, settings.problems[0].rfind(';')));
+          absl::StrCat(settings.problems[0], ", so ", options.command[0], " was not run"));
     }
     setenv("GPUSCOPE", "1", 1);
     settings = base::ReadSettings(getenv);

@@ -5,6 +5,8 @@
 #include "analysis/summary.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "cli/place_notes.h"
+#include "cli/step_suggestion.h"
 #include "report/json_report.h"
 #include "report/text_report.h"
 #include "symbols/symbolizer.h"
@@ -15,11 +17,13 @@ int Report(const ReportOptions& options) {
   analysis::SummaryBuilder builder(options.step);
   analysis::GroupingBuilder groups(options.by.value_or(""));
   symbols::Symbolizer symbolizer;
+  base::Suggestion other_step(options.step);
   const absl::Status status =
       ForEachTrace(options.inputs, [&](const std::string& file, model::Trace&& trace) {
         symbolizer.Resolve(trace);
         builder.Add(file, trace);
         if (options.by) groups.Add(trace);
+        SuggestStep(options.step, trace, other_step);
       });
   if (!status.ok()) return Fail(status);
   analysis::Summary summary = std::move(builder).Finish();
@@ -34,9 +38,11 @@ int Report(const ReportOptions& options) {
   if (!options.step.empty() && absl::c_none_of(summary.processes, [](const auto& process) {
         return process.steps.count > 0;
       })) {
-    return Fail(absl::NotFoundError("--step " + options.step + ": no scope has that name or path"));
+    return Fail(absl::NotFoundError("--step " + options.step + ": no scope has that name or path" +
+                                    other_step.Text()));
   }
-  return Print(options.json ? report::JsonReport(summary) : report::TextReport(summary));
+  return Print(options.json ? report::JsonReport(summary)
+                            : report::TextReport(summary, PlaceNotes(summary, symbolizer)));
 }
 
 }  // namespace gpuscope::cli

@@ -14,6 +14,13 @@ const char* ResultName(Result result) {
   return result == Result::kOk ? "ok" : result == Result::kWarning ? "warning" : "failed";
 }
 
+report::Tone ToneOf(Result result) {
+  using report::Tone;
+  return result == Result::kOk        ? Tone::kGood
+         : result == Result::kWarning ? Tone::kWarning
+                                      : Tone::kBad;
+}
+
 Json Interval(const Estimate& estimate) {
   return {{"mean", estimate.mean},
           {"low", estimate.mean - estimate.margin},
@@ -26,8 +33,9 @@ Json Interval(const Estimate& estimate) {
 std::string ChecksText(const Checks& checks) {
   std::string text;
   for (const Check& check : checks) {
-    absl::StrAppendFormat(&text, "%-8s %-12s %s\n", ResultName(check.result), check.name,
-                          base::TerminalSafe(check.detail));
+    const std::string result = absl::StrFormat("%-8s", ResultName(check.result));
+    absl::StrAppendFormat(&text, "%s %-12s %s\n", report::Painted(ToneOf(check.result), result),
+                          check.name, base::TerminalSafe(check.detail));
     if (!check.remedy.empty())
       absl::StrAppendFormat(&text, "%-8s %-12s %s\n", "",
                             "remedy:", base::TerminalSafe(check.remedy));

@@ -86,8 +86,9 @@ std::string DevicesText(const Summary& summary) {
   absl::c_copy_if(summary.devices, std::back_inserter(used),
                   [](const DeviceUse& device) { return device.operations > 0; });
   const std::string unused = UnusedDevices(summary);
-  return StrCat(used.empty() && !unused.empty() ? "\nDevices\n" : UsedDevices(summary, used),
-                unused, IdleTime(used));
+  return StrCat(
+      used.empty() && !unused.empty() ? SectionHeading("Devices") : UsedDevices(summary, used),
+      unused, IdleTime(used));
 }
 
 Json DevicesJson(const std::vector<DeviceUse>& devices) {

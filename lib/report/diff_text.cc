@@ -28,6 +28,13 @@ std::string Time(double ns) {
 
 std::string Change(double ns) { return StrCat(ns > 0 ? "+" : "", Time(ns)); }
 
+Tone ToneOf(diff::Verdict verdict) {
+  return verdict == diff::Verdict::kSlower         ? Tone::kBad
+         : verdict == diff::Verdict::kFaster       ? Tone::kGood
+         : verdict == diff::Verdict::kInconclusive ? Tone::kWarning
+                                                   : Tone::kHeading;
+}
+
 absl::string_view UnitName(Basis basis) {
   return basis == Basis::kSteps ? "step" : basis == Basis::kSequence ? "sequence" : "run";
 }
@@ -105,9 +112,12 @@ void ListNames(Document& page, absl::string_view title, const std::vector<std::s
 std::string DiffText(const Comparison& comparison, bool markdown) {
   const diff::Ratio& ratio = comparison.ratio;
   Document page(markdown);
-  page.Heading(StrCat(
-      diff::VerdictName(comparison.verdict), ": ", StrFormat("%.3f", ratio.value), " times as long",
-      ratio.spread ? StrFormat(" (95%% interval %.3f to %.3f)", ratio.low(), ratio.high()) : ""));
+  page.Heading(
+      StrCat(diff::VerdictName(comparison.verdict), ": ", StrFormat("%.3f", ratio.value),
+             " times as long",
+             ratio.spread ? StrFormat(" (95%% interval %.3f to %.3f)", ratio.low(), ratio.high())
+                          : ""),
+      ToneOf(comparison.verdict));
   page.Paragraph(StrCat(comparison.basis == Basis::kSteps ? "A step of " + comparison.step
                         : comparison.basis == Basis::kSequence
                             ? "With no steps on both sides, the repeating kernel sequence"
@@ -116,7 +126,7 @@ std::string DiffText(const Comparison& comparison, bool markdown) {
                         " after."));
   page.Paragraph(StrCat("From ", Describe(comparison.before, comparison.basis), " before, and ",
                         Describe(comparison.after, comparison.basis), " after."));
-  if (!comparison.warnings.empty()) page.Heading("Warnings");
+  if (!comparison.warnings.empty()) page.Heading("Warnings", Tone::kWarning);
   for (const std::string& warning : comparison.warnings) page.Item(warning);
   page.Table(CauseRows(comparison));
   return page.text();
@@ -133,7 +143,8 @@ std::string DiffText(const diff::Suite& suite, bool markdown) {
   Document page(markdown);
   page.Heading(StrCat(Counted(suite.models.size(), "model"), ": ", counts["critical"],
                       " critical (speed below 0.75), ", counts["regressed"],
-                      " regressed (below 0.9), ", counts["improved"], " improved"));
+                      " regressed (below 0.9), ", counts["improved"], " improved"),
+               counts["critical"] + counts["regressed"] > 0 ? Tone::kBad : Tone::kHeading);
   for (const diff::ModelGroup& group : suite.groups) {
     page.Heading(StrCat("One cause in ", Counted(group.models.size(), "model")));
     for (const diff::SharedCause& cause : group.causes)
@@ -143,9 +154,9 @@ std::string DiffText(const diff::Suite& suite, bool markdown) {
   page.Table(ModelRows(suite));
   ListNames(page, "Missing after", suite.only_before);
   ListNames(page, "Missing before", suite.only_after);
-  if (!suite.unreadable.empty()) page.Heading("Not compared");
+  if (!suite.unreadable.empty()) page.Heading("Not compared", Tone::kBad);
   for (const diff::Unreadable& model : suite.unreadable) page.Item(model.error);
-  if (!warned.empty()) page.Heading("Warnings");
+  if (!warned.empty()) page.Heading("Warnings", Tone::kWarning);
   for (const auto& [warning, models] : warned) {
     page.Item(StrCat(
         warning, " (",

@@ -32,9 +32,9 @@ void Document::StartBlock() {
   if (!text_.empty()) text_ += '\n';
 }
 
-void Document::Heading(absl::string_view text) {
+void Document::Heading(absl::string_view text, Tone tone) {
   StartBlock();
-  text_ += markdown_ ? absl::StrCat("**", Escaped(text), "**\n") : Wrapped(text, 2);
+  text_ += markdown_ ? absl::StrCat("**", Escaped(text), "**\n") : Painted(tone, Wrapped(text, 2));
 }
 
 void Document::Paragraph(absl::string_view text) {

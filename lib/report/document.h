@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "report/text_style.h"
 
 namespace gpuscope::report {
 
@@ -13,7 +14,7 @@ class Document {
  public:
   explicit Document(bool markdown) : markdown_(markdown) {}
 
-  void Heading(absl::string_view text);
+  void Heading(absl::string_view text, Tone tone = Tone::kHeading);
   void Paragraph(absl::string_view text);
   void Item(absl::string_view text);
   // The first row is the headings, and the first column the names. Nothing if there is only one

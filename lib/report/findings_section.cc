@@ -25,8 +25,8 @@ std::string Detail(const std::string& text) {
 // A long scope gets a line of its own.
 std::string Title(const Summary& summary, const Finding& finding, size_t number) {
   const size_t others = finding.other_processes.size();
-  const std::string start =
-      StrCat("  ", number, ". ", Label(summary, finding.process), finding.kind);
+  const std::string before_kind = StrCat("  ", number, ". ", Label(summary, finding.process));
+  const std::string start = StrCat(before_kind, finding.kind);
   std::string end = StrCat(" (", finding.count, "x",
                            others == 0 ? "" : StrCat("; also in ", others, " more"), ")");
   if (finding.gain_ns) {
@@ -36,19 +36,22 @@ std::string Title(const Summary& summary, const Finding& finding, size_t number)
   }
   const std::string scope = base::TerminalSafe(finding.scope);
   const std::string line = StrCat(start, scope.empty() ? "" : " in ", scope, end);
-  if (line.size() <= kReportColumns) return line + "\n";
-  return Wrapped(start + end, kIndent) +
-         Detail(Shortened("In: " + scope, kReportColumns - kIndent));
+  std::string title = line.size() <= ProseColumns()
+                          ? line + "\n"
+                          : Wrapped(start + end, kIndent) +
+                                Detail(Shortened("In: " + scope, ProseColumns() - kIndent));
+  return title.replace(before_kind.size(), finding.kind.size(),
+                       Painted(Tone::kWarning, finding.kind));
 }
 
 // The place to blame, and as many callers as fit on its line.
 std::string Places(const std::vector<model::SourceLine>& stack) {
   if (stack.empty()) return "";
-  constexpr size_t kRoom = kReportColumns - kIndent;
-  std::string text = Shortened("Where: " + model::PlaceName(stack[0]), kRoom);
+  const size_t room = ProseColumns() - kIndent;
+  std::string text = Shortened("Where: " + model::PlaceName(stack[0]), room);
   for (size_t i = 1; i < stack.size() && stack[i - 1].function != "main"; ++i) {
     const std::string caller = ", from " + model::PlaceName(stack[i]);
-    if (text.size() + caller.size() > kRoom) break;
+    if (text.size() + caller.size() > room) break;
     text += caller;
   }
   return Detail(text);
@@ -58,8 +61,8 @@ std::string Places(const std::vector<model::SourceLine>& stack) {
 
 std::string FindingsText(const Summary& summary, size_t lines_above) {
   const std::vector<Finding>& findings = summary.findings;
-  if (findings.empty()) return "\nFindings: nothing found\n";
-  std::string text = "\nFindings\n";
+  if (findings.empty()) return SectionHeading("Findings: nothing found");
+  std::string text = SectionHeading("Findings");
   size_t shown = 0;
   for (bool in_full = true; shown < findings.size(); ++shown) {
     const Finding& finding = findings[shown];

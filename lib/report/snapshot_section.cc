@@ -156,7 +156,7 @@ template <class Row>
 std::string Listed(const char* title, const std::vector<Row>& rows, size_t most,
                    std::string (*describe)(const Row&)) {
   if (rows.empty()) return "";
-  std::string text = StrCat("\n", title, "\n");
+  std::string text = SectionHeading(title);
   for (size_t i = 0; i < std::min(rows.size(), most); ++i) text += describe(rows[i]);
   return text + More(rows.size(), most);
 }
@@ -260,7 +260,7 @@ std::string SnapshotText(const std::vector<SnapshotSummary>& snapshots, size_t t
   };
   if (snapshots.empty()) return "";
   const SnapshotSummary& first = snapshots.front();
-  std::string text = title(first) + Wrapped(Reach(first), 4);
+  std::string text = Painted(Tone::kHeading, title(first)) + Wrapped(Reach(first), 4);
   if (first.slow_run) text += SlowRunText(*first.slow_run, !first.trigger.scope().empty());
   if (first.hang) text += HangText(*first.hang, first.trigger.forced_flush());
   if (snapshots.size() > 1 && (first.slow_run || first.hang)) text += '\n';

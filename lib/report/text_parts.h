@@ -32,6 +32,10 @@ inline std::string More(size_t rows, size_t shown) {
                       : "";
 }
 
+inline std::string SectionHeading(absl::string_view title, Tone tone = Tone::kHeading) {
+  return absl::StrCat("\n", Painted(tone, title), "\n");
+}
+
 using Cells = std::vector<std::string>;
 
 // Nothing at all for an empty list.

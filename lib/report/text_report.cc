@@ -30,10 +30,10 @@ std::string Mean(const NamedTotal& total) {
 
 // Of the rows that are shown.
 absl::flat_hash_map<std::string, std::string> ShortNames(const std::vector<NamedTotal>& kernels) {
-  constexpr size_t kNameColumns = 54;
+  constexpr size_t kFigureColumns = 46;
   std::vector<std::string> names;
   for (size_t i = 0; i < std::min(kernels.size(), kMostRows); ++i) names.push_back(kernels[i].name);
-  return ShortKernelNames(names, kNameColumns);
+  return ShortKernelNames(names, std::max(TableColumns(), size_t{80}) - kFigureColumns);
 }
 
 std::string DescribeSteps(const analysis::StepSummary& steps) {
@@ -66,7 +66,8 @@ std::string Heading(const Summary& summary) {
         4);
     const pb::Cupti& cupti = state.cupti();
     if (!cupti.problem().empty()) {
-      text += Wrapped(StrCat("  GPU work is missing: ", cupti.problem()), 4);
+      text +=
+          Painted(Tone::kWarning, Wrapped(StrCat("  GPU work is missing: ", cupti.problem()), 4));
     } else if (cupti.soname().empty() && state.imported_from().empty()) {
       text += "  CUDA had not started, so there is no GPU work.\n";
     }
@@ -82,7 +83,8 @@ std::string Heading(const Summary& summary) {
 
 std::string Losses(const Summary& summary) {
   if (summary.losses.empty()) return "";
-  std::string text = "\nINCOMPLETE: the figures below leave out what was lost\n";
+  std::string text =
+      SectionHeading("INCOMPLETE: the figures below leave out what was lost", Tone::kBad);
   for (const auto& [reason, count] : summary.losses) {
     text += Wrapped(StrCat("  ", reason, " (", count, "): ", base::ExplainLoss(reason)), 4);
   }
@@ -126,25 +128,29 @@ std::vector<analysis::ScopeTotal> Weightiest(const std::vector<analysis::ScopeTo
   return rows;
 }
 
+// On a narrow terminal the names need the room of the 99th percentiles.
+Cells FitScopeRow(Cells cells) {
+  if (TableColumns() >= kReportColumns) return cells;
+  for (const int column : {7, 4}) cells.erase(cells.begin() + column);
+  return cells;
+}
+
 std::string Scopes(const Summary& summary) {
   const std::vector<analysis::ScopeTotal> rows = Weightiest(summary.scopes);
-  return Table({"Scopes", "count", "host", "p50", "p99", "GPU", "p50", "p99", "kernels"}, rows,
-               SIZE_MAX,
-               [](const analysis::ScopeTotal& row) {
-                 const std::string name =
-                     StrCat(std::string(2 * row.depth, ' '), row.name,
-                            row.is_range ? " (range)" : "", row.open > 0 ? " (open)" : "");
-                 return Cells{name,
-                              row.replays == 0 ? StrCat(row.count)
-                                               : StrCat(row.count, "+", row.replays, "r"),
-                              row.count == 0 ? "-" : FormatDuration(row.host_ns),
-                              TimeOrDash(row.host_p50_ns),
-                              TimeOrDash(row.host_p99_ns),
-                              row.gpu_p50_ns ? FormatDuration(row.gpu_ns) : "-",
-                              TimeOrDash(row.gpu_p50_ns),
-                              TimeOrDash(row.gpu_p99_ns),
-                              StrCat(row.kernels)};
-               }) +
+  return Table(
+             FitScopeRow({"Scopes", "count", "host", "p50", "p99", "GPU", "p50", "p99", "kernels"}),
+             rows, SIZE_MAX,
+             [](const analysis::ScopeTotal& row) {
+               const std::string name =
+                   StrCat(std::string(2 * row.depth, ' '), row.name, row.is_range ? " (range)" : "",
+                          row.open > 0 ? " (open)" : "");
+               return FitScopeRow(
+                   {name,
+                    row.replays == 0 ? StrCat(row.count) : StrCat(row.count, "+", row.replays, "r"),
+                    row.count == 0 ? "-" : FormatDuration(row.host_ns), TimeOrDash(row.host_p50_ns),
+                    TimeOrDash(row.host_p99_ns), row.gpu_p50_ns ? FormatDuration(row.gpu_ns) : "-",
+                    TimeOrDash(row.gpu_p50_ns), TimeOrDash(row.gpu_p99_ns), StrCat(row.kernels)});
+             }) +
          More(summary.scopes.size(), rows.size());
 }
 
@@ -180,7 +186,7 @@ std::string Copies(const analysis::Totals& totals) {
                });
 }
 
-std::string Notes(const Summary& summary) {
+std::string Notes(const Summary& summary, const std::vector<std::string>& others) {
   std::string text;
   const auto note = [&](bool applies, const std::string& line) {
     if (applies) text += Wrapped(StrCat("  ", line), 4);
@@ -209,12 +215,13 @@ std::string Notes(const Summary& summary) {
   note(any_process([](const auto& process) { return process.state.cupti().stays_attached(); }),
        "This CUPTI cannot be paused safely: after Stop it goes on tracing, and the records are "
        "discarded.");
-  return text.empty() ? "" : "\nNotes\n" + text;
+  for (const std::string& other : others) note(true, other);
+  return text.empty() ? "" : SectionHeading("Notes") + text;
 }
 
 }  // namespace
 
-std::string TextReport(const Summary& summary) {
+std::string TextReport(const Summary& summary, const std::vector<std::string>& notes) {
   const analysis::Totals& totals = summary.totals;
   const std::string top = SnapshotText(summary.snapshots, summary.processes.size()) +
                           Heading(summary) + Losses(summary);
@@ -222,7 +229,7 @@ std::string TextReport(const Summary& summary) {
                 Unfinished(summary), DevicesText(summary), RanksText(summary), Scopes(summary),
                 Kernels(totals), Times("API calls", totals.calls), Copies(totals),
                 GraphsText(summary), MemoryText(summary),
-                Times("CUPTI and driver overhead", totals.overheads), Notes(summary));
+                Times("CUPTI and driver overhead", totals.overheads), Notes(summary, notes));
 }
 
 }  // namespace gpuscope::report

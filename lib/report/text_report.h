@@ -1,12 +1,15 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "analysis/summary.h"
 
 namespace gpuscope::report {
 
-// The report for people: what is missing, then what to act on, then the tables.
-std::string TextReport(const analysis::Summary& summary);
+// The report for people: what is missing, then what to act on, then the tables, and notes
+// that include `notes`.
+std::string TextReport(const analysis::Summary& summary,
+                       const std::vector<std::string>& notes = {});
 
 }  // namespace gpuscope::report

@@ -48,8 +48,8 @@ std::string TextTable::Render() const {
   }
   size_t figures_width = 0;
   for (size_t i = 1; i < widths.size(); ++i) figures_width += kGap + widths[i];
-  widths[0] = std::min(widths[0],
-                       kReportColumns - std::min(figures_width, kReportColumns - kNarrowestName));
+  const size_t columns = TableColumns();
+  widths[0] = std::min(widths[0], columns - std::min(figures_width, columns - kNarrowestName));
   std::string text;
   for (const auto& row : rows_) {
     const std::string name = Shortened(row[0], widths[0]);
@@ -58,6 +58,7 @@ std::string TextTable::Render() const {
       absl::StrAppend(&text, std::string(kGap + widths[i] - Width(row[i]), ' '), row[i]);
     }
     absl::StripTrailingAsciiWhitespace(&text);
+    if (&row == &rows_.front()) text = Painted(Tone::kHeading, text);
     text += '\n';
   }
   return text;
@@ -69,8 +70,8 @@ std::string Wrapped(absl::string_view text, size_t indent) {
   size_t column = 0;
   bool first = true;
   for (const absl::string_view piece : absl::StrSplit(safe, ' ')) {
-    const std::string word = Shortened(std::string(piece), kReportColumns - indent);
-    if (column + 1 + Width(word) > kReportColumns && !first) {
+    const std::string word = Shortened(std::string(piece), ProseColumns() - indent);
+    if (column + 1 + Width(word) > ProseColumns() && !first) {
       absl::StrAppend(&out, "\n", std::string(indent, ' '));
       column = indent;
     } else if (!first) {

@@ -5,10 +5,9 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "report/text_style.h"
 
 namespace gpuscope::report {
-
-inline constexpr size_t kReportColumns = 100;
 
 // The first column is a name, shortened in the middle if the row would not fit; the others are
 // figures, set to the right. Names are made safe to print.

@@ -24,6 +24,8 @@ class Module {
   // holds them. Never empty, and valid until the next call.
   const std::vector<SourceFrame>& CallBefore(uint64_t offset);
 
+  bool has_debug_info() const { return debug_info_ != nullptr; }
+
  private:
   std::vector<std::unique_ptr<ElfFile>> files_;
   RangeIndex<const char*> functions_;

@@ -22,6 +22,10 @@ class Symbolizer {
   // rows at them. A frame whose binary is not to be found keeps just its module and offset.
   void Resolve(model::Trace& trace);
 
+  // Why frames in the module recorded at `path` may have no source line, and what helps. Empty if
+  // Resolve has met none there.
+  std::string WhyNoLines(const std::string& path) const;
+
  private:
   class Modules;
 

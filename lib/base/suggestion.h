@@ -1,0 +1,33 @@
+// Finds what a mistyped word was meant to be.
+#pragma once
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace gpuscope::base {
+
+class Suggestion {
+ public:
+  explicit Suggestion(absl::string_view typed);
+
+  // Of equally close words the first is kept. Case, outer spaces and leading dashes do not count.
+  void Consider(absl::string_view word);
+
+  // "; did you mean WORD?", or "" if no word was close.
+  std::string Text() const;
+
+ private:
+  const std::string typed_;
+  size_t limit_;  // of the edits that lead to a better word than the best so far, plus one
+  std::string best_;
+};
+
+template <class Words>
+std::string DidYouMean(absl::string_view typed, const Words& words) {
+  Suggestion suggestion(typed);
+  for (const auto& word : words) suggestion.Consider(word);
+  return suggestion.Text();
+}
+
+}  // namespace gpuscope::base
