@@ -28,7 +28,7 @@ std::optional<size_t> FrameSize(absl::string_view rest) {
       reinterpret_cast<const uint8_t*>(rest.data()),
       static_cast<int>(std::min(rest.size(), kLongestHeaderBytes)));
   uint64_t number = 0;
-  in.Skip(static_cast<int>(kMagicField.size()));
+  if (!in.Skip(static_cast<int>(kMagicField.size()))) return std::nullopt;
   if (in.ExpectTag(kSequenceTag) && !in.ReadVarint64(&number)) return std::nullopt;
   if (!in.ExpectTag(kChunkTag) || !in.ReadVarint64(&number)) return std::nullopt;
   if (number > 2 * kMaxChunkBytes) return std::nullopt;
