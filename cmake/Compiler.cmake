@@ -1,11 +1,21 @@
 # Settings for this project's own targets. None of them reaches a program that links the library.
 
-set(CMAKE_CXX_STANDARD 17)
+# A parent's later standard is kept, since the ABI of its Abseil can depend on it.
+if(NOT CMAKE_CXX_STANDARD MATCHES "^2")
+  set(CMAKE_CXX_STANDARD 17)
+endif()
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
+endif()
+
+# A parent's settings are inherited. These undo the ones that this code cannot be built with.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_UNITY_BUILD OFF)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fexceptions;-fno-fast-math;-Wno-error>")
+  include_directories(BEFORE ${PROJECT_SOURCE_DIR}/lib) # the parent may have a base/files.h too
 endif()
 
 add_library(gpuscope_warnings INTERFACE)

@@ -8,3 +8,7 @@ set_target_properties(gpuscope_proto PROPERTIES
 target_compile_options(gpuscope_proto PRIVATE -ffunction-sections -fdata-sections)
 target_include_directories(gpuscope_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpuscope_proto PUBLIC protobuf::libprotobuf-lite)
+# Since version 22 its headers call these, which CMake's own FindProtobuf does not know.
+if(TARGET absl::absl_check)
+  target_link_libraries(gpuscope_proto PUBLIC absl::absl_check absl::absl_log absl::cord)
+endif()

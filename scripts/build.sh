@@ -62,7 +62,7 @@ configure() {
   libraries+=";$(need_private_libunwind)"
   toolkit=$(need_toolkit)
   quietly cmake --preset "$1" -DCMAKE_PREFIX_PATH="$libraries" -DCUDAToolkit_ROOT="$toolkit" \
-    -DCMAKE_CUDA_COMPILER="$toolkit/bin/nvcc" -DGPUSCOPE_BUILD_TESTS=ON \
+    -DCMAKE_CUDA_COMPILER="$toolkit/bin/nvcc" \
     -DCMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=ccache "${@:2}"
 }
 

@@ -5,15 +5,14 @@ bundle=build/gpu-bundle
 
 make_bundle() {
   configure default
-  compile build gpuscope_program hardware_tests
+  compile build gpuscope_program gpuscope_completions hardware_tests
   rm -rf "$bundle"
   local component
   for component in Unspecified bundle; do
     quietly cmake --install build --prefix "$bundle" --component "$component" --strip
   done
-  # The machine with the GPU may lack these, and have no network.
-  ldd build/bin/gpuscope | awk '/lib(simdjson|sqlite3|dw|elf)\./ { print $3 }' |
-    xargs cp --dereference --target-directory "$bundle/lib/gpuscope"
+  add_licences "$bundle"
+  add_program_libraries "$bundle"
   say "packed $bundle ($(du -sh "$bundle" | cut -f1)); copy it to a machine with a GPU, and start its run"
 }
 
