@@ -86,7 +86,8 @@ Claims ClaimIdleTime(const Subject& subject, absl::Span<const IdlePiece> pieces)
   for (IdlePiece piece : pieces) {
     const bool is_steady = subject.steps.IsSteady(piece.start_ns);
     if (piece.cause == IdleCause::kBlockingCall || piece.cause == IdleCause::kAllocation) {
-      if (is_steady) claims.by_call[piece.call].own_ns += piece.duration_ns;
+      if (is_steady)
+        claims.by_call[piece.call].Add(&Claim::own_ns, piece.start_ns, piece.duration_ns);
     }
     if (piece.cause != IdleCause::kLaunching && piece.cause != IdleCause::kHostCode) continue;
     const uint32_t launch = trace.operation_call[piece.operation];
@@ -98,7 +99,8 @@ Claims ClaimIdleTime(const Subject& subject, absl::Span<const IdlePiece> pieces)
     }
     const int64_t spent_ns = account->Spend(piece, busy);
     if (!is_steady) continue;
-    if (spent_ns > 0) claims.by_call[account->holder()].following_ns += spent_ns;
+    if (spent_ns > 0)
+      claims.by_call[account->holder()].Add(&Claim::following_ns, piece.start_ns, spent_ns);
     piece.start_ns += spent_ns;
     piece.duration_ns -= spent_ns;
     if (piece.duration_ns > 0) claims.unclaimed.push_back(piece);

@@ -13,6 +13,14 @@ namespace gpuscope::analysis {
 // Time that a call blocked while the device was busy is its thread's credit: the lead that the host
 // gave up. The idle time that follows is the call's doing, as far as the credit goes.
 struct Claim {
+  // Give idle time in order.
+  void Add(int64_t Claim::*part, int64_t from_ns, int64_t duration_ns) {
+    this->*part += duration_ns;
+    if (time.duration_ns == 0) time.start_ns = from_ns;
+    time.duration_ns = from_ns + duration_ns - time.start_ns;
+  }
+
+  format::Interval time;  // from the first claimed nanosecond to the last
   int64_t following_ns = 0;
   int64_t own_ns = 0;  // inside the call, on an idle device
 };

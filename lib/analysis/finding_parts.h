@@ -1,6 +1,7 @@
 // Words and places that findings are made of.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -33,6 +34,15 @@ inline std::vector<model::SourceLine> LinesOf(const model::Trace& trace, uint32_
                                               uint32_t scope) {
   std::vector<model::SourceLine> lines = model::BlamedLines(trace.records, stack);
   return lines.empty() ? PlaceOfScope(trace, scope) : lines;
+}
+
+inline Instance InstanceBetween(int64_t from_ns, int64_t until_ns, uint32_t thread = format::kNoId,
+                                uint32_t device = format::kNoId) {
+  return {{from_ns, std::max(until_ns, from_ns) - from_ns}, thread, device};
+}
+
+inline Instance InstanceOfCall(const model::Trace& trace, uint32_t call, format::Interval time) {
+  return {time, trace.records.calls[call].thread, format::kNoId, call};
 }
 
 inline bool LostAny(const model::Trace& trace, std::initializer_list<base::Loss> losses) {

@@ -11,6 +11,20 @@
 
 namespace gpuscope::analysis {
 
+// One occurrence of a fault: the stretch of time that it spoiled, and who took part, where known.
+struct Instance : format::Interval {
+  uint32_t thread = format::kNoId;
+  uint32_t device = format::kNoId;
+  uint32_t call = model::kNoRow;   // to blame; it may lie before that stretch
+  uint32_t scope = model::kNoRow;  // likewise
+};
+
+struct GrowingMemory {
+  uint32_t device = format::kNoId;
+  uint32_t place =
+      model::kNoRow;  // in MemoryLevels::places; kNoRow for what no allocation explains
+};
+
 struct Finding {
   std::string kind;
   std::string scope;  // a path
@@ -22,6 +36,9 @@ struct Finding {
   uint32_t process = 0;                   // which of the traces
   std::vector<uint32_t> other_processes;  // that have the same fault, with no larger a gain
   bool fired_snapshot = false;            // it is why the trace was saved
+  // What a picture of it shows. At most one is set.
+  std::optional<Instance> worst;
+  std::optional<GrowingMemory> growing;
 };
 
 // Where in the source the scope in this row begins; empty if that is not known, or for kNoRow.

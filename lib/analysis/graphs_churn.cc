@@ -45,10 +45,15 @@ bool GoesOnAndOn(const Subject& subject, const GraphBuilds& builds, const Positi
   return 3 * replays_meanwhile >= builds.replays;
 }
 
-// Idle time of several devices at once is saved only once.
-int64_t IdleWhileBuilding(const Subject& subject, const std::vector<uint32_t>& call_build) {
+// Idle time of several devices at once is saved only once. Sets `worst` to the build with the most,
+// if any has some.
+int64_t IdleWhileBuilding(const Subject& subject, const std::vector<uint32_t>& call_build,
+                          Instance& worst) {
   absl::flat_hash_map<uint32_t, int64_t> by_device;
   int64_t most_ns = 0;
+  Instance build;
+  int64_t build_ns = 0;
+  int64_t worst_ns = 0;
   for (const IdlePiece& piece : subject.idle.pieces) {
     if (piece.cause != IdleCause::kGraphBuilding || piece.call == kNoRow ||
         call_build[piece.call] == kNoRow || !subject.steps.IsSteady(piece.start_ns)) {
@@ -56,6 +61,18 @@ int64_t IdleWhileBuilding(const Subject& subject, const std::vector<uint32_t>& c
     }
     Accumulate(by_device[piece.device], piece.duration_ns);
     most_ns = std::max(most_ns, by_device[piece.device]);
+    if (build.call == kNoRow || build.device != piece.device ||
+        call_build[build.call] != call_build[piece.call]) {
+      build = InstanceOfCall(subject.trace, piece.call, {piece.start_ns, 0});
+      build.device = piece.device;
+      build_ns = 0;
+    }
+    build.duration_ns = piece.end_ns() - build.start_ns;
+    build_ns += piece.duration_ns;
+    if (build_ns <= worst_ns) continue;
+    worst = build;
+    worst.call = piece.call;
+    worst_ns = build_ns;
   }
   return most_ns;
 }
@@ -157,7 +174,9 @@ std::vector<Finding> FindGraphChurn(const Subject& subject, const GraphBuilds& b
     if (build != kNoRow && !absl::c_binary_search(wasted, build)) build = kNoRow;
   }
   Finding finding;
-  const int64_t idle_ns = IdleWhileBuilding(subject, call_build);
+  const uint32_t last_call = builds.all[wasted.back()].call;
+  finding.worst = InstanceOfCall(subject.trace, last_call, subject.trace.records.calls[last_call]);
+  const int64_t idle_ns = IdleWhileBuilding(subject, call_build, *finding.worst);
   if (subject.IsWorthReporting(idle_ns)) finding.gain_ns = idle_ns;
   const std::optional<format::Interval> pile_up = PileUp(subject, builds, wasted);
   if (!finding.gain_ns && !pile_up) return {};

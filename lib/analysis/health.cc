@@ -29,6 +29,9 @@ Finding DescribeUnfinished(const model::Trace& trace, const format::Operation& o
   finding.count = count;
   finding.message = Clipped(model::OperationName(records, shape), 56);
   if (call != kNoRow) {
+    finding.worst = InstanceBetween(records.calls[call].start_ns, trace.state.until_ns(),
+                                    records.calls[call].thread, shape.device);
+    finding.worst->call = call;
     finding.scope = model::PathName(records, trace.PathOfScope(trace.call_scope[call]));
     finding.stack = LinesOf(trace, trace.call_stack[call], trace.call_scope[call]);
     absl::StrAppend(&finding.message, ", launched by ",

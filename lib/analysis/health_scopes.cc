@@ -104,6 +104,7 @@ void Describe(const model::Trace& trace, uint32_t row, Fault fault, Finding& fin
   finding.kind = "unclosed_scope";
   finding.scope = model::PathName(trace.records, trace.scope_path[row]);
   finding.stack = PlaceOfScope(trace, row);
+  finding.worst = Instance{scope, scope.thread, format::kNoId, kNoRow, row};
   finding.message = absl::StrCat(is_range ? "This range" : "This scope", " was begun ",
                                  finding.count == 1 ? "once" : Counted(finding.count, "time"),
                                  " without being ended; ");

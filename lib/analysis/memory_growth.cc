@@ -184,9 +184,10 @@ class GrowthFinder {
     return 2 * freed_bytes >= static_cast<double>(trend.bytes);
   }
 
-  Finding& Add(int64_t bytes) {
+  Finding& Add(int64_t bytes, GrowingMemory memory) {
     Finding& finding = found_.emplace_back(bytes, Finding()).second;
     finding.kind = "memory_growth";
+    finding.growing = memory;
     return finding;
   }
 
@@ -205,7 +206,7 @@ class GrowthFinder {
     if (place.backing != pb::MEMORY_UNKNOWN) {
       growing_backings_.emplace(int{place.backing}, account.device);
     }
-    Finding& finding = Add(trend->bytes);
+    Finding& finding = Add(trend->bytes, {account.device, id});
     const Survivors held = BlameHolder(trace_, survivors_[id], finding);
     finding.count = held.count;
     finding.message =
@@ -240,7 +241,7 @@ class GrowthFinder {
   bool CheckPileUp(uint32_t index, const DeviceLevels& device, format::Interval pile_up) {
     const int64_t bytes = UnexplainedRise(device, pile_up);
     if (bytes < kLeastUnexplainedGrowthBytes) return false;
-    Finding& finding = AddUnexplained(bytes);
+    Finding& finding = AddUnexplained(index, bytes);
     finding.message = StrCat("Memory on GPU ", index, device.device_wide ? " (device-wide)" : "",
                              " that no allocation explains rose by ", base::FormatBytes(bytes),
                              " while executable graphs piled up.");
@@ -258,7 +259,7 @@ class GrowthFinder {
     const auto steps = static_cast<double>((periods_.edges_ns.size() - 1) * periods_.steps_each);
     const double share_of_time = static_cast<double>(trend->duration_ns) /
                                  static_cast<double>(std::max<int64_t>(time.duration_ns, 1));
-    Finding& finding = AddUnexplained(bytes);
+    Finding& finding = AddUnexplained(index, bytes);
     finding.message =
         StrCat("Memory on GPU ", index, " that no allocation explains grows by ",
                Rate(*trend, steps * share_of_time), ", ", base::FormatBytes(bytes), " in all.");
@@ -267,8 +268,8 @@ class GrowthFinder {
         "never destroyed.";
   }
 
-  Finding& AddUnexplained(int64_t bytes) {
-    Finding& finding = Add(bytes);
+  Finding& AddUnexplained(uint32_t device, int64_t bytes) {
+    Finding& finding = Add(bytes, {device, kNoRow});
     finding.count = 1;
     if (!subject_.steps.all.empty()) {
       const uint32_t step = subject_.steps.all.back().scope;

@@ -87,6 +87,7 @@ void RanksBuilder::Add(const Subject& subject) {
 void RanksBuilder::AddSteadyTime(const Subject& subject, const Communication& communication) {
   struct Exposure {
     Tally total;
+    format::Interval worst;
     int64_t starved_ns = 0;
     absl::btree_map<uint32_t, int64_t> by_path, by_shape;
   };
@@ -97,6 +98,7 @@ void RanksBuilder::AddSteadyTime(const Subject& subject, const Communication& co
     const int64_t exposed_ns = communication.exposed_ns[row];
     if (exposed_ns == 0 || !subject.steps.IsSteady(operation.start_ns)) continue;
     Exposure& exposure = exposures[records.shapes[operation.shape].device];
+    if (exposed_ns > exposure.total.max_ns) exposure.worst = operation;
     exposure.total.Add(exposed_ns);
     exposure.by_path[subject.trace.operation_path[row]] += exposed_ns;
     exposure.by_shape[operation.shape] += exposed_ns;
@@ -116,6 +118,7 @@ void RanksBuilder::AddSteadyTime(const Subject& subject, const Communication& co
     steady.step = subject.steps.name;
     if (exposure.total.count == 0) continue;
     steady.exposed = exposure.total;
+    steady.most_exposed = exposure.worst;
     steady.scope = model::PathName(records, Largest(exposure.by_path));
     std::map<absl::string_view, int64_t> by_name;
     for (const auto& [shape, ns] : exposure.by_shape) {
@@ -159,8 +162,9 @@ void RanksBuilder::Compare(const Punctualities& gpus, bool in_collectives) {
     // One long wait is no pattern: ranks start profiling at different moments.
     const bool regular = record.IsRegularlyLate(gpus.size()) && record.cost_ns > record.largest_ns;
     std::optional<Straggler>& worst = regular ? summary_.straggler : summary_.suspect;
-    if (!worst || record.cost_ns > worst->cost_ns)
-      worst = {position, record.cost_ns, in_collectives};
+    if (worst && record.cost_ns <= worst->cost_ns) continue;
+    const int64_t wait_ns = std::min(record.largest_ns, record.largest_end_ns);
+    worst = {position, record.cost_ns, in_collectives, {record.largest_end_ns - wait_ns, wait_ns}};
   }
 }
 
@@ -206,6 +210,7 @@ Finding RanksBuilder::StragglerFinding(const Straggler& straggler) const {
   finding.scope = steady_[straggler.use].step;
   finding.count = use.times_last;
   finding.gain_ns = straggler.cost_ns;
+  finding.worst = Instance{straggler.longest_wait, format::kNoId, use.gpu.second};
   finding.process = use.gpu.first;
   finding.message = StrCat(
       "The others wait ", FormatDuration(straggler.cost_ns), " for ", name, ", which ",
@@ -225,6 +230,7 @@ Finding RanksBuilder::ExposureFinding(size_t position) const {
   finding.scope = steady.scope;
   finding.count = steady.exposed.count;
   finding.gain_ns = steady.exposed.total_ns;
+  finding.worst = Instance{steady.most_exposed, format::kNoId, use.gpu.second};
   finding.process = use.gpu.first;
   finding.message = StrCat("Nothing computes on ", NameOfUse(summary_.uses, position), " during ",
                            FormatDuration(steady.exposed.total_ns), " of communication, mostly ",

@@ -37,7 +37,8 @@ struct CollectiveTotal : Tally {
 struct Straggler {
   size_t use = 0;  // in RankSummary::uses
   int64_t cost_ns = 0;
-  bool in_collectives = true;  // else at the ends of steps
+  bool in_collectives = true;     // else at the ends of steps
+  format::Interval longest_wait;  // of the others for it, on its own clock
 };
 
 struct RankSummary {
@@ -64,8 +65,9 @@ class RanksBuilder {
     int64_t starved_ns = 0;  // idle while the host was launching or in its own code
     std::string step;
     Tally exposed;
-    std::string scope;       // where most of that is
-    std::string collective;  // likewise
+    format::Interval most_exposed;  // the transfer with the largest part of that
+    std::string scope;              // where most of that is
+    std::string collective;         // likewise
   };
 
   void AddSteadyTime(const Subject& subject, const Communication& communication);

@@ -189,7 +189,7 @@ std::string DescribeOldest(const std::vector<UnfinishedLaunch>& launches) {
 std::optional<Hang> DescribeHang(const Subject& subject) {
   const model::Trace& trace = subject.trace;
   if (trace.state.until_ns() < trace.state.snapshot().time_ns()) return std::nullopt;
-  return Hang{ListThreads(trace), ListLaunches(subject)};
+  return Hang{ListThreads(trace), ListLaunches(subject), trace.state.until_ns()};
 }
 
 Finding BlameHang(const pb::Snapshot& trigger, const Hang& hang) {
@@ -197,7 +197,16 @@ Finding BlameHang(const pb::Snapshot& trigger, const Hang& hang) {
   finding.kind = "hang";
   finding.fired_snapshot = true;
   finding.count = 1;
+  const auto since = [&](int64_t age_ns, uint32_t thread, uint32_t device) {
+    const int64_t until_ns = std::clamp(hang.until_ns, int64_t{0}, format::kMaxTimeNs);
+    return InstanceBetween(until_ns - std::clamp(age_ns, int64_t{0}, until_ns), until_ns, thread,
+                           device);
+  };
   if (!hang.launches.empty()) {
+    const UnfinishedLaunch& oldest = hang.launches[0];
+    finding.worst = since(oldest.age_ns.value_or(trigger.limit_ns()),
+                          oldest.age_ns ? oldest.thread : trigger.thread(),
+                          oldest.device.value_or(format::kNoId));
     finding.scope = hang.launches[0].scope;
     finding.stack = hang.launches[0].stack;
     finding.message = DescribeOldest(hang.launches);
@@ -219,6 +228,8 @@ Finding BlameHang(const pb::Snapshot& trigger, const Hang& hang) {
   }
   finding.scope = thread->scope.empty() ? trigger.scope() : thread->scope;
   finding.stack = thread->stack;
+  finding.worst =
+      since(std::max(thread->blocked_ns, trigger.limit_ns()), thread->thread, format::kNoId);
   if (thread->blocked_ns > trigger.limit_ns() / 2) {
     finding.message = StrCat("Thread ", thread->thread, " had been in ", Clipped(thread->call),
                              " for ", FormatDuration(thread->blocked_ns),

@@ -43,6 +43,7 @@ struct UnfinishedLaunch {
 struct Hang {
   std::vector<HungThread> threads;         // those in a call first, then the one that fired it
   std::vector<UnfinishedLaunch> launches;  // oldest first; the others may be waiting for that one
+  int64_t until_ns = 0;                    // from which all ages are counted back
 };
 
 // Empty if the trace was cut off before the hang.

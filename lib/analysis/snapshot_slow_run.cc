@@ -174,7 +174,8 @@ std::optional<SlowRun> Explain(const Subject& subject, uint32_t row) {
   run.thread = WorkingThread(trace, scope);
   run.ns = scope.duration_ns;
   run.whole = trace.IsWhole(scope);
-  const ThreadTime time(subject, DeviceOf(trace, run.thread));
+  run.instance = {scope, run.thread, DeviceOf(trace, run.thread), kNoRow, row};
+  const ThreadTime time(subject, run.instance.device);
   PartTotals slow, typical;
   time.Split(run.thread, scope, slow);
   for (const uint32_t other : TypicalRunsAround(trace, row)) {
@@ -255,6 +256,7 @@ Finding BlameSlowRun(const SlowRun& run) {
   finding.count = 1;
   finding.gain_ns = std::max(part.delta_ns(), int64_t{0});
   finding.stack = part.stack;
+  finding.worst = run.instance;
   if (run.compared > 0 && run.ns - run.typical_ns < run.typical_ns / 10 && run.whole) {
     finding.scope = run.scope;
     finding.gain_ns.reset();

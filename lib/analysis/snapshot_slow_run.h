@@ -39,6 +39,7 @@ struct SlowRun {
   size_t compared = 0;  // runs around it that make up the typical one, which is 0 if there are none
   int64_t typical_ns = 0;
   std::vector<PartChange> parts;  // largest rise first; they add up to both times
+  Instance instance;
 };
 
 // Empty if the trace holds no such run.

@@ -58,11 +58,13 @@ std::vector<Finding> FindStalls(const Subject& subject) {
             rest, [&](const IdlePiece& piece) { return piece.device == rest.front().device; }) -
         rest.begin();
     const Claims claims = ClaimIdleTime(subject, rest.first(count));
-    const int64_t ceiling_ns = ceilings_ns[rest.front().device];
+    const uint32_t device = rest.front().device;
+    const int64_t ceiling_ns = ceilings_ns[device];
     rest.remove_prefix(count);
     for (const auto blame : {BlameBlockingCalls, BlameHostPace}) {
       for (Finding& finding : blame(subject, claims)) {
         finding.gain_ns = std::min(finding.gain_ns.value_or(0), ceiling_ns);
+        if (finding.worst) finding.worst->device = device;
         if (subject.IsWorthReporting(*finding.gain_ns)) findings.push_back(std::move(finding));
       }
     }

@@ -191,6 +191,9 @@ std::vector<Finding> BlameBlockingCalls(const Subject& subject, const Claims& cl
       if (!subject.IsWorthReporting(gain_ns) || FillsCache(subject, group, steady_frees)) continue;
       findings.push_back(Describe(subject, group, gain_ns));
       findings.back().scope = model::PathName(subject.trace.records, key.first);
+      // With a gain, its worst call has a claim.
+      findings.back().worst =
+          InstanceOfCall(subject.trace, group.worst_call, claims.by_call.at(group.worst_call).time);
     }
   }
   return findings;

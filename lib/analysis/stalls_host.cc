@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/strings/str_cat.h"
+#include "analysis/finding_parts.h"
 #include "analysis/stalls.h"
 #include "base/text.h"
 #include "model/names.h"
@@ -48,6 +49,27 @@ int64_t TotalNs(absl::Span<const Gap> gaps) {
   int64_t total_ns = 0;
   for (const Gap& gap : gaps) total_ns += gap.total_ns;
   return total_ns;
+}
+
+Instance InstanceOfGaps(const model::Trace& trace, const Gap& first, const Gap& last) {
+  return InstanceBetween(first.pieces.front().start_ns, last.pieces.back().end_ns(),
+                         trace.records.calls[last.launch].thread);
+}
+
+// Of all runs of kManyGaps gaps, the one in which the device is idle for the largest share.
+Instance DensestGaps(const model::Trace& trace, absl::Span<const Gap> gaps) {
+  std::pair<double, Instance> densest(-1, {});
+  int64_t idle_ns = 0;
+  for (size_t last = 0; last < gaps.size(); ++last) {
+    idle_ns += gaps[last].total_ns;
+    if (last + 1 < kManyGaps) continue;
+    const Gap& first = gaps[last + 1 - kManyGaps];
+    const Instance run = InstanceOfGaps(trace, first, gaps[last]);
+    const double share = static_cast<double>(idle_ns) / static_cast<double>(run.duration_ns);
+    if (share > densest.first) densest = {share, run};
+    idle_ns -= first.total_ns;
+  }
+  return densest.second;
 }
 
 // One gap in each step is that step's host code, unless it is as short as a launch.
@@ -106,6 +128,7 @@ Finding DescribeLaunchBound(const Subject& subject, absl::Span<const Gap> gaps) 
       FormatDuration(TotalNs(gaps) / static_cast<int64_t>(gaps.size())), " on average.");
   finding.advice = "Replay the work as a CUDA graph, fuse small kernels, or use larger batches.";
   finding.stack = PlaceOfScope(trace, scope);
+  finding.worst = DensestGaps(trace, gaps);
   return finding;
 }
 
@@ -114,6 +137,9 @@ struct HostGaps {
   int64_t total_ns = 0;
   uint64_t count = 0;
   const Gap* latest = nullptr;
+  int64_t latest_ns = 0;  // this group's part of it
+  const Gap* worst = nullptr;
+  std::pair<bool, int64_t> worst_rank;  // whether it surely counts, and the group's part of it
   uint32_t scope = kNoRow;
   uint32_t stack = 0;
 };
@@ -143,6 +169,7 @@ class HostGapGrouper {
       if (std::exchange(group.latest, &gap) != &gap) {
         ++group.count;
         group.one_off_ns.push_back(0);
+        group.latest_ns = 0;
       }
       // Outside a loop of steps, a single pause is just the next phase of the program; and one slow
       // call is CUDA loading a kernel.
@@ -150,6 +177,11 @@ class HostGapGrouper {
           piece.start_ns >= loop_end_ns_ ||
           (piece.cause == IdleCause::kLaunching && piece.duration_ns > kShortGapNs);
       (must_recur ? group.one_off_ns.back() : group.total_ns) += piece.duration_ns;
+      group.latest_ns += piece.duration_ns;
+      if (const std::pair rank(!must_recur, group.latest_ns); rank > group.worst_rank) {
+        group.worst = &gap;
+        group.worst_rank = rank;
+      }
     }
   }
 
@@ -171,6 +203,7 @@ class HostGapGrouper {
       finding.advice = "Do that work on another thread or a step ahead, or make it faster.";
       finding.stack = group.stack != 0 ? model::BlamedLines(trace_.records, group.stack)
                                        : PlaceOfScope(trace_, group.scope);
+      finding.worst = InstanceOfGaps(trace_, *group.worst, *group.worst);
     }
   }
 

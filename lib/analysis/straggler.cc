@@ -44,10 +44,11 @@ class Sample {
   double sum_ = 0;
 };
 
-void AddMeeting(int64_t cost_ns, double late_ns, bool last, Punctuality& gpu) {
+void AddMeeting(int64_t cost_ns, int64_t came_ns, double late_ns, bool last, Punctuality& gpu) {
   ++gpu.meetings;
   gpu.times_last += last ? 1 : 0;
   if (__builtin_add_overflow(gpu.cost_ns, cost_ns, &gpu.cost_ns)) gpu.cost_ns = 0;
+  if (cost_ns > gpu.largest_ns) gpu.largest_end_ns = came_ns;
   gpu.largest_ns = std::max(gpu.largest_ns, cost_ns);
   gpu.by_meeting.Add(late_ns);
 }
@@ -94,7 +95,7 @@ class CollectiveComparison {
       const int64_t cost_ns =
           std::clamp(durations.MedianOfOthers(own_ns) - own_ns, -part->exposed_ns,
                      exposures.MedianOfOthers(part->exposed_ns));
-      AddMeeting(cost_ns, late_ns, own_ns < durations[1], *account);
+      AddMeeting(cost_ns, part->start_ns, late_ns, own_ns < durations[1], *account);
       Accumulate(account->waited_ns, own_ns - durations[0]);
       if (part->step != kNoRow) account->late_ns_by_step[part->step] += late_ns;
       account->first_ns = std::min(account->first_ns, part->start_ns);
@@ -184,7 +185,7 @@ Punctualities CompareDevicesInSteps(const Subject& subject) {
       const int64_t extra_ns = share.busy_ns - busy.MedianOfOthers(share.busy_ns);
       // Only work that the step waits for costs time.
       const int64_t spare_ns = end_ns - share.last_ns;
-      AddMeeting(extra_ns > 0 ? std::max(extra_ns - spare_ns, int64_t{0}) : extra_ns,
+      AddMeeting(extra_ns > 0 ? std::max(extra_ns - spare_ns, int64_t{0}) : extra_ns, share.last_ns,
                  busy.AboveMean(share.busy_ns), spare_ns == 0, gpu);
       Accumulate(gpu.waited_ns, spare_ns);
       gpu.span_ns = subject.steps.steady_ns;

@@ -34,10 +34,11 @@ struct Punctuality {
 
   uint64_t meetings = 0;
   uint64_t times_last = 0;
-  int64_t waited_ns = 0;   // for the last to come
-  int64_t cost_ns = 0;     // how long it kept a typical other from computing, less the reverse
-  int64_t largest_ns = 0;  // the largest part of that
-  int64_t span_ns = 0;     // from the first meeting to the last
+  int64_t waited_ns = 0;       // for the last to come
+  int64_t cost_ns = 0;         // how long it kept a typical other from computing, less the reverse
+  int64_t largest_ns = 0;      // the largest part of that
+  int64_t largest_end_ns = 0;  // when that wait ended, on this GPU's clock
+  int64_t span_ns = 0;         // from the first meeting to the last
   Evidence by_meeting, by_step;
 };
 using Punctualities = absl::btree_map<Gpu, Punctuality>;

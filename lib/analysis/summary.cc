@@ -35,17 +35,20 @@ void SummaryBuilder::AddFindings(std::vector<Finding> findings, uint32_t process
   }
 }
 
-void SummaryBuilder::Add(const std::string& file, const model::Trace& trace) {
+void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
+                         const Observer& observe) {
   const auto process = static_cast<uint32_t>(summary_.processes.size());
   for (const auto& [reason, count] : trace.losses) summary_.losses[reason] += count;
   const Subject subject(trace, process, step_name_);
   summary_.processes.push_back(
       {file, trace.state, trace.memory.unmatched_frees, SummarizeSteps(subject)});
+  const size_t earlier_findings = summary_.findings.size();
   AddFindings(ExplainSnapshot(subject, summary_.snapshots), process);
   AddFindings(FindStalls(subject), process);
   AddFindings(MeasureGraphs(subject, summary_.graphs), process);
   AddFindings(MeasureMemory(subject, summary_.memory), process);
   AddFindings(CheckHealth(subject), process);
+  if (observe) observe(subject, absl::MakeConstSpan(summary_.findings).subspan(earlier_findings));
   ranks_.Add(subject);
   for (DeviceUse& use : MeasureDevices(subject))
     summary_.devices.emplace_back(std::move(use)).process = process;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "analysis/devices.h"
 #include "analysis/findings.h"
 #include "analysis/graphs.h"
@@ -56,7 +58,10 @@ class SummaryBuilder {
  public:
   explicit SummaryBuilder(std::string step_name = "") : step_name_(std::move(step_name)) {}
 
-  void Add(const std::string& file, const model::Trace& trace);
+  // Sees a trace with the findings that rest on it alone, before they are ranked.
+  using Observer = std::function<void(const Subject&, absl::Span<const Finding>)>;
+
+  void Add(const std::string& file, const model::Trace& trace, const Observer& observe = nullptr);
   Summary Finish() &&;
 
  private:

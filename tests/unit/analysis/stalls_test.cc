@@ -67,6 +67,29 @@ TEST_F(Stalls, ALongWaitCostsOnlyTheIdleTimeAfterIt) {
   EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 10, 10 * (4 * kMs + kCallNs), 20)));
 }
 
+TEST_F(Stalls, EachKnowsItsWorstInstance) {
+  int step = 0;
+  host_.Steps(10, [&] {
+    ++step;
+    host_.Kernel(20 * kMs);
+    host_.Scope("prepare", [&] { host_.Compute((step == 4 ? 29 : 25) * kMs); });
+    host_.Kernel(20 * kMs);
+    host_.Block();
+    host_.Compute((step == 7 ? 12 : 10) * kMs);
+  });
+  const model::Trace trace = builder_.Build();
+  const analysis::Subject subject(trace);
+  const std::vector<analysis::Finding> findings = analysis::FindStalls(subject);
+  ASSERT_EQ(findings.size(), 2U);
+  const analysis::Instance sync = findings[0].worst.value();
+  EXPECT_EQ(subject.steps.call_step[sync.call], 6U);
+  EXPECT_EQ(sync.start_ns, trace.records.calls[sync.call].end_ns());
+  EXPECT_EQ(sync.duration_ns, 12 * kMs + kCallNs);
+  EXPECT_EQ(findings[1].kind, "host_gap");
+  EXPECT_EQ(findings[1].worst.value().duration_ns, 9 * kMs + kCallNs);
+  EXPECT_EQ(findings[1].worst.value().device, 0U);
+}
+
 TEST_F(Stalls, IdleTimeBeyondTheCreditIsTheHostsOwn) {
   host_.Steps(10, [&] {
     host_.Kernel(kMs);
