@@ -40,7 +40,12 @@ class EventWriter {
         names_(records_.strings.size()),
         kernel_names_(records_.strings.size()),
         shape_arguments_(records_.shapes.size()),
-        call_has_arrow_(records_.calls.size()) {}
+        call_has_arrow_(records_.calls.size()) {
+    places_.reserve(layout.tracks.size());
+    for (const Track& track : layout.tracks) {
+      places_.push_back(Json(",\"pid\":", track.pid, ",\"tid\":", track.tid, ",\"ts\":"));
+    }
+  }
 
   void WriteAll() {
     for (size_t row = 0; row < records_.operations.size(); ++row) {
@@ -75,10 +80,9 @@ class EventWriter {
 
   // Leaves the event open inside "args".
   void Open(const Slice& slice, absl::string_view category, absl::string_view quoted_name) {
-    const Track& track = layout_.tracks[slice.track];
     out_.Write(",\n{\"ph\":\"X\",\"cat\":\"", category, "\",\"name\":", quoted_name,
-               ",\"pid\":", track.pid, ",\"tid\":", track.tid, ",\"ts\":", Time(slice.start_ns),
-               ",\"dur\":", Micros{slice.duration_ns}, ",\"args\":{");
+               places_[slice.track], Time(slice.start_ns), ",\"dur\":", Micros{slice.duration_ns},
+               ",\"args\":{");
   }
 
   void WriteSlice(const Slice& slice) {
@@ -111,10 +115,8 @@ class EventWriter {
 
   void WriteScope(const Slice& slice, const format::Scope& scope) {
     if (scope.kind == pb::SCOPE_MARK) {
-      const Track& track = layout_.tracks[slice.track];
       out_.Write(",\n{\"ph\":\"i\",\"s\":\"t\",\"cat\":\"user_mark\",\"name\":", ScopeName(scope),
-                 ",\"pid\":", track.pid, ",\"tid\":", track.tid, ",\"ts\":", Time(slice.start_ns),
-                 ",\"args\":{");
+                 places_[slice.track], Time(slice.start_ns), ",\"args\":{");
     } else {
       Open(slice, ScopeCategory(trace_, scope), ScopeName(scope));
     }
@@ -166,10 +168,9 @@ class EventWriter {
   }
 
   void WriteFlow(absl::string_view phase, const Slice& slice, uint32_t call, int64_t time_ns) {
-    const Track& track = layout_.tracks[slice.track];
     out_.Write(",\n{\"ph\":", phase, ",\"cat\":\"ac2g\",\"name\":\"ac2g\",\"id\":",
-               Correlation(records_.calls[call].correlation), ",\"pid\":", track.pid,
-               ",\"tid\":", track.tid, ",\"ts\":", Time(time_ns), "}");
+               Correlation(records_.calls[call].correlation), places_[slice.track], Time(time_ns),
+               "}");
   }
 
   uint64_t Correlation(uint64_t id) const { return id + context_.id_offset; }
@@ -310,6 +311,7 @@ class EventWriter {
   const absl::string_view unprojected_reason_;
   // As JSON, made on first use.
   std::vector<std::string> names_, kernel_names_, shape_arguments_;
+  std::vector<std::string> places_;  // by track: an event's keys from "pid" to "ts"
   std::string step_name_;
   std::vector<bool> call_has_arrow_;
 };

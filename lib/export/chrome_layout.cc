@@ -97,9 +97,16 @@ class LayoutBuilder {
 
   void AddDevices() {
     absl::btree_map<uint32_t, Device> devices;
+    const format::Shape* previous = nullptr;
+    std::vector<uint32_t>* stream = nullptr;  // of `previous`
     for (uint32_t row = 0; row < records_.operations.size(); ++row) {
       const format::Shape& shape = trace_.ShapeOf(records_.operations[row]);
-      devices[shape.device].streams[{shape.stream, shape.context}].push_back(row);
+      if (previous == nullptr || previous->device != shape.device ||
+          previous->stream != shape.stream || previous->context != shape.context) {
+        stream = &devices[shape.device].streams[{shape.stream, shape.context}];
+      }
+      previous = &shape;
+      stream->push_back(row);
     }
     for (uint32_t row = 0; row < trace_.waits.size(); ++row) {
       if (trace_.waits[row].device != format::kNoId)

@@ -3,11 +3,13 @@
 
 #include <charconv>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <string>
 #include <type_traits>
 #include <utility>
 
+#include "absl/base/attributes.h"
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "base/text.h"
@@ -26,31 +28,72 @@ struct Micros {
   int64_t ns;
 };
 
-inline void AppendPiece(std::string& out, absl::string_view raw) {
-  out.append(raw.data(), raw.size());
+namespace detail {
+
+// Each piece becomes text or a number, whose size is bounded before anything is written.
+inline absl::string_view Prepare(absl::string_view raw) { return raw; }
+inline Micros Prepare(Micros time) { return time; }
+inline std::string Prepare(Quoted quoted) {
+  std::string text;
+  base::AppendJsonString(quoted.text, text);
+  return text;
 }
-inline void AppendPiece(std::string& out, Quoted quoted) {
-  base::AppendJsonString(quoted.text, out);
+template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+Number Prepare(Number number) {
+  return number;
+}
+
+inline constexpr size_t kMostNumberBytes = 32;
+
+template <class Piece>
+size_t MostBytes(const Piece& piece) {
+  if constexpr (std::is_convertible_v<Piece, absl::string_view>) {
+    return piece.size();
+  } else {
+    return kMostNumberBytes;
+  }
+}
+
+// Inlined, so that a literal is copied with no call.
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline char* Put(char* out, absl::string_view raw) {
+  if (!raw.empty()) std::memcpy(out, raw.data(), raw.size());
+  return out + raw.size();
 }
 
 // Whatever the host's locale. A double must be finite.
 template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
-void AppendPiece(std::string& out, Number number) {
-  char digits[32];
-  out.append(digits, std::to_chars(digits, digits + sizeof digits, number).ptr - digits);
+char* Put(char* out, Number number) {
+  return std::to_chars(out, out + kMostNumberBytes, number).ptr;
 }
 
-inline void AppendPiece(std::string& out, Micros time) {
-  AppendPiece(out, time.ns / 1000);
-  const auto digit = [&](int64_t unit) { return static_cast<char>('0' + time.ns / unit % 10); };
-  const char fraction[] = {'.', digit(100), digit(10), digit(1)};
-  out.append(fraction, sizeof fraction);
+inline char* Put(char* out, Micros time) {
+  const auto ns = static_cast<uint64_t>(time.ns);
+  const auto fraction = static_cast<uint32_t>(ns % 1000);
+  out = Put(out, ns / 1000);
+  *out++ = '.';
+  *out++ = static_cast<char>('0' + fraction / 100);
+  *out++ = static_cast<char>('0' + fraction / 10 % 10);
+  *out++ = static_cast<char>('0' + fraction % 10);
+  return out;
 }
+
+// Writes after the first `used_bytes` of `buffer`, growing it if need be. Returns the bytes used.
+template <class... Pieces>
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline size_t PutAll(std::string& buffer, size_t used_bytes,
+                                                  const Pieces&... pieces) {
+  const size_t most_bytes = (used_bytes + ... + MostBytes(pieces));
+  if (most_bytes > buffer.size()) buffer.resize(most_bytes);
+  char* out = buffer.data() + used_bytes;
+  ((out = Put(out, pieces)), ...);
+  return static_cast<size_t>(out - buffer.data());
+}
+
+}  // namespace detail
 
 template <class... Pieces>
 std::string Json(const Pieces&... pieces) {
   std::string out;
-  (AppendPiece(out, pieces), ...);
+  out.resize(detail::PutAll(out, 0, detail::Prepare(pieces)...));
   return out;
 }
 
@@ -59,15 +102,15 @@ class JsonStream {
   explicit JsonStream(Sink sink) : sink_(std::move(sink)) {}
 
   template <class... Pieces>
-  void Write(const Pieces&... pieces) {
-    (AppendPiece(buffer_, pieces), ...);
-    if (buffer_.size() >= kBufferBytes) Flush();
+  ABSL_ATTRIBUTE_ALWAYS_INLINE void Write(const Pieces&... pieces) {
+    used_bytes_ = detail::PutAll(buffer_, used_bytes_, detail::Prepare(pieces)...);
+    if (used_bytes_ >= kBufferBytes) Flush();
   }
 
   // After the sink's first failure, nothing more is passed to it.
   const absl::Status& Flush() {
-    if (status_.ok()) status_ = sink_(buffer_);
-    buffer_.clear();
+    if (status_.ok()) status_ = sink_({buffer_.data(), used_bytes_});
+    used_bytes_ = 0;
     return status_;
   }
 
@@ -75,7 +118,8 @@ class JsonStream {
   static constexpr size_t kBufferBytes = 128 << 10;
 
   const Sink sink_;
-  std::string buffer_;
+  std::string buffer_ = std::string(kBufferBytes, '\0');
+  size_t used_bytes_ = 0;
   absl::Status status_;
 };
 
