@@ -60,9 +60,10 @@ Captures::Capture* Captures::ByCorrelation(uint64_t correlation) {
 }
 
 void Captures::NoteCalls(const format::Records& records) {
+  Capture* capture = nullptr;
   for (const format::Call& call : records.calls) {
-    Capture* const capture = call.correlation == 0 ? nullptr : ByTime(call.start_ns);
-    if (capture == nullptr) continue;
+    if (capture == nullptr || !capture->Holds(call.start_ns)) capture = ByTime(call.start_ns);
+    if (capture == nullptr || call.correlation == 0) continue;
     capture->first_correlation = std::min(capture->first_correlation, call.correlation);
     capture->last_correlation = std::max(capture->last_correlation, call.correlation);
   }
@@ -91,8 +92,10 @@ std::vector<Captures::Capture*> Captures::AssignOperations(const format::Records
   return owners;
 }
 
-void Captures::Select(const format::Records& batch, const format::Records& open_scopes,
-                      const std::vector<Capture*>& owners, const Capture& capture) {
+// Calls `visit(table, keep)` for each table of events; `keep(row)` tells if a row is the capture's.
+template <class Visitor>
+void Captures::ForEachRule(const Capture& capture, const std::vector<Capture*>& owners,
+                           Visitor visit) {
   using format::Records;
   const auto overlaps = [&](const format::Interval& row) { return capture.Overlaps(row); };
   const auto starts_inside = [&](const format::Interval& row) {
@@ -103,31 +106,49 @@ void Captures::Select(const format::Records& batch, const format::Records& open_
     const Capture* const owner = ByCorrelation(row.correlation);
     return owner != nullptr ? owner == &capture : capture.Holds(row.start_ns);
   };
+  visit(&Records::scopes, overlaps);
+  visit(&Records::counters, happens_inside);
+  visit(&Records::calls, starts_inside);
+  visit(&Records::operations,
+        [&, owner = owners.begin()](const auto&) mutable { return *owner++ == &capture; });
+  visit(&Records::unfinished, launched_inside);
+  visit(&Records::syncs, launched_inside);
+  visit(&Records::memory, happens_inside);
+  visit(&Records::call_stacks, happens_inside);
+  visit(&Records::memory_samples, happens_inside);
+  visit(&Records::overheads, starts_inside);
+  visit(&Records::losses, overlaps);
+}
+
+void Captures::Select(format::Records& batch, const format::Records& open_scopes,
+                      const std::vector<Capture*>& owners, const Capture& capture) {
+  using format::Records;
   chunk_.records.Clear();
-  format::Copier copier(batch, chunk_.records);
-  copier.CopyTable(&Records::scopes, overlaps);
-  copier.CopyTable(&Records::counters, happens_inside);
-  copier.CopyTable(&Records::calls, starts_inside);
-  copier.CopyTable(&Records::operations, [&, owner = owners.begin()](const auto&) mutable {
-    return *owner++ == &capture;
+  chunk_.open_scopes.Clear();
+  format::Copier(open_scopes, chunk_.open_scopes).CopyTable(&Records::scopes, [&](const auto& row) {
+    return capture.Overlaps(row);
   });
-  copier.CopyTable(&Records::unfinished, launched_inside);
-  copier.CopyTable(&Records::syncs, launched_inside);
-  copier.CopyTable(&Records::memory, happens_inside);
-  copier.CopyTable(&Records::call_stacks, happens_inside);
-  copier.CopyTable(&Records::memory_samples, happens_inside);
-  copier.CopyTable(&Records::overheads, starts_inside);
-  copier.CopyTable(&Records::losses, overlaps);
+  // Usually one capture takes the whole batch, and nothing need be copied.
+  bool takes_all = captures_.size() == 1 && batch.EventCount() > 0 && batch.open_calls.empty();
+  ForEachRule(capture, owners, [&](auto table, auto keep) {
+    if (!takes_all) return;
+    for (const auto& row : batch.*table) takes_all &= keep(row);
+  });
+  if (takes_all) {
+    std::swap(batch, chunk_.records);
+  } else {
+    format::Copier copier(batch, chunk_.records);
+    ForEachRule(capture, owners, [&](auto table, auto keep) { copier.CopyTable(table, keep); });
+    if (chunk_.records.EventCount() + chunk_.open_scopes.EventCount() > 0) {
+      copier.CopyTable(&Records::threads, [](const auto&) { return true; });
+      copier.CopyTable(&Records::streams, [](const auto&) { return true; });
+    }
+  }
   for (format::Loss& loss : chunk_.records.losses) {
     const int64_t end_ns = std::clamp(loss.end_ns(), capture.start_ns, capture.stop_ns);
     loss.start_ns = std::max(loss.start_ns, capture.start_ns);
     loss.duration_ns = end_ns - loss.start_ns;
   }
-  chunk_.open_scopes.Clear();
-  format::Copier(open_scopes, chunk_.open_scopes).CopyTable(&Records::scopes, overlaps);
-  if (chunk_.records.EventCount() + chunk_.open_scopes.EventCount() == 0) return;
-  copier.CopyTable(&Records::threads, [](const auto&) { return true; });
-  copier.CopyTable(&Records::streams, [](const auto&) { return true; });
 }
 
 void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Progress& progress) {

@@ -39,6 +39,7 @@ class Captures {
 
   // Writes a chunk for each capture, and returns how many of them that finished. `shared` is the
   // state that all have in common. Operations whose launch is still unknown join the next batch.
+  // It may take the rows out of `batch`.
   int Write(const pb::State& shared, format::Records& batch, const format::Records& open_scopes,
             const Progress& progress);
 
@@ -65,7 +66,9 @@ class Captures {
   Capture* ByCorrelation(uint64_t correlation);
   void NoteCalls(const format::Records& records);
   std::vector<Capture*> AssignOperations(const format::Records& records, const Progress& progress);
-  void Select(const format::Records& batch, const format::Records& open_scopes,
+  template <class Visitor>
+  void ForEachRule(const Capture& capture, const std::vector<Capture*>& owners, Visitor visit);
+  void Select(format::Records& batch, const format::Records& open_scopes,
               const std::vector<Capture*>& owners, const Capture& capture);
   void WriteChunk(Capture& capture, const pb::State& shared, const Progress& progress);
   void KeepJsonWithinBudget();

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
+#include "absl/base/attributes.h"
 #include "absl/strings/str_cat.h"
 
 namespace gpuscope::sources {
@@ -118,7 +120,8 @@ void ActivityDecoder::DecodeRecord(const CUpti_Activity& record) {
   }
 }
 
-bool ActivityDecoder::ReadTimes(uint64_t start, uint64_t end, format::Interval& out) {
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool ActivityDecoder::ReadTimes(uint64_t start, uint64_t end,
+                                                                    format::Interval& out) {
   if (start == 0 || end == 0 || std::max(start, end) > format::kMaxTimeNs) return false;
   const int64_t start_ns = batch_.clock.FromSource(static_cast<int64_t>(start));
   const int64_t end_ns = batch_.clock.FromSource(static_cast<int64_t>(end));
@@ -129,14 +132,16 @@ bool ActivityDecoder::ReadTimes(uint64_t start, uint64_t end, format::Interval& 
   return true;
 }
 
-bool ActivityDecoder::ReadTimesOrCount(uint64_t start, uint64_t end, format::Interval& out) {
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool ActivityDecoder::ReadTimesOrCount(uint64_t start,
+                                                                           uint64_t end,
+                                                                           format::Interval& out) {
   if (ReadTimes(start, end, out)) return true;
   ++progress_.invalid;
   return false;
 }
 
 template <class Record>
-void ActivityDecoder::AddOperation(const Record& record, format::Shape shape,
+void ActivityDecoder::AddOperation(const Record& record, format::Shape& shape,
                                    uint32_t correlation) {
   format::Operation operation;
   const bool unfinished = progress_.forced && record.end == 0;
@@ -144,8 +149,13 @@ void ActivityDecoder::AddOperation(const Record& record, format::Shape shape,
   shape.device = record.deviceId;
   shape.context = record.contextId;
   shape.stream = record.streamId;
-  shape.capture_path = graph_scopes_.PathOf(record.graphNodeId, batch_);
-  operation.shape = batch_.records.shapes.Intern(shape);
+  if (record.graphNodeId != 0)
+    shape.capture_path = graph_scopes_.PathOf(record.graphNodeId, batch_);
+  if constexpr (std::is_same_v<Record, CUpti_ActivityKernel9>) {
+    operation.shape = recent_kernels_.Intern(shape, record.name, batch_.records);
+  } else {
+    operation.shape = batch_.records.shapes.Intern(shape);
+  }
   operation.correlation = batch_.correlations.Widen(correlation);
   operation.graph = record.graphId;
   operation.graph_node = record.graphNodeId;
@@ -155,8 +165,6 @@ void ActivityDecoder::AddOperation(const Record& record, format::Shape shape,
 void ActivityDecoder::DecodeKernel(const CUpti_ActivityKernel9& kernel) {
   format::Shape shape;
   shape.kind = pb::OPERATION_KERNEL;
-  // By content: an address can come to hold another name once its module is unloaded.
-  shape.name = batch_.records.strings.Intern(absl::NullSafeStringView(kernel.name));
   shape.grid[0] = kernel.gridX;
   shape.grid[1] = kernel.gridY;
   shape.grid[2] = kernel.gridZ;
@@ -212,9 +220,7 @@ uint32_t ActivityDecoder::CallName(pb::CallDomain domain, uint32_t id) {
     return strings.Intern(
         absl::StrCat(domain == pb::CALL_RUNTIME ? "runtime call " : "driver call ", id));
   }
-  uint32_t& name = call_names_[domain][id];
-  if (name == 0) name = strings.Intern(calls_[domain][id].name);
-  return name;
+  return call_names_[domain][id] = strings.Intern(calls_[domain][id].name);
 }
 
 void ActivityDecoder::DecodeCall(const CUpti_ActivityAPI& call, pb::CallDomain domain) {
@@ -225,7 +231,8 @@ void ActivityDecoder::DecodeCall(const CUpti_ActivityAPI& call, pb::CallDomain d
   if (progress_.forced && call.end == 0) return;
   if (!ReadTimesOrCount(call.start, call.end, row)) return;
   row.thread = call.threadId;
-  row.name = CallName(domain, call.cbid);
+  if (call.cbid < call_names_[domain].size()) row.name = call_names_[domain][call.cbid];
+  if (row.name == 0) row.name = CallName(domain, call.cbid);
   row.result = call.returnValue;
   row.domain = static_cast<uint8_t>(domain);
   batch_.records.calls.push_back(row);

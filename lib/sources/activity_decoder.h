@@ -10,6 +10,7 @@
 #include "sources/cupti_library.h"
 #include "sources/gpu_inventory.h"
 #include "sources/graph_scopes.h"
+#include "sources/recent_kernels.h"
 
 namespace gpuscope::sources {
 
@@ -43,7 +44,7 @@ class ActivityDecoder {
   void DecodeStream(const CUpti_ActivityStream& stream);
 
   template <class Record>
-  void AddOperation(const Record& record, format::Shape shape, uint32_t correlation);
+  void AddOperation(const Record& record, format::Shape& shape, uint32_t correlation);
   bool ReadTimes(uint64_t start, uint64_t end, format::Interval& out);
   bool ReadTimesOrCount(uint64_t start, uint64_t end, format::Interval& out);
   uint32_t CallName(pb::CallDomain domain, uint32_t id);
@@ -62,6 +63,7 @@ class ActivityDecoder {
     uint64_t invalid = 0;
   } progress_;
   std::array<std::vector<uint32_t>, 2> call_names_;  // strings of the batch, like a CallTable
+  RecentKernels recent_kernels_;
 };
 
 }  // namespace gpuscope::sources

@@ -78,7 +78,7 @@ std::shared_ptr<GraphScopes::Names> GraphScopes::Find(uint64_t node) const {
 }
 
 uint32_t GraphScopes::PathOf(uint64_t node, Batch& batch) {
-  const std::shared_ptr<Names> names = node == 0 ? nullptr : Find(node);
+  const std::shared_ptr<Names> names = Find(node);
   if (names == nullptr) return 0;
   if (std::exchange(names->generation, batch.generation) != batch.generation) {
     names->path = 0;
