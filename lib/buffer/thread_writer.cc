@@ -12,9 +12,6 @@
 namespace gpuscope::buffer {
 namespace {
 
-// Longer events would waste much of the block that they do not fit.
-constexpr size_t kLongEventBytes = 1024;
-
 uint64_t Dropped(BlockPool& pool) {
   pool.losses.Add(base::Loss::kHostBufferFull);
   return 0;

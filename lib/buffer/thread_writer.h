@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
+#include "base/clock.h"
 #include "base/loss.h"
 #include "buffer/block.h"
 #include "buffer/event.h"
@@ -17,6 +19,30 @@ struct BlockPool {
   SlotPool slots;
   base::LossCounters losses;
 };
+
+// Longer events would waste much of the block that they do not fit.
+inline constexpr size_t kLongEventBytes = 1024;
+
+// The short way for the commonest event, whose only text is its name. Returns its ticks, or 0 if
+// it is not such an event or the block has no room.
+inline uint64_t TryAppendEvent(gpuscope_cursor& cursor, const Event& event) {
+  const size_t bytes = sizeof(EventHeader) + event.name.size();
+  const size_t words = 1 + (bytes + 7) / 8;
+  uint64_t* const next = cursor.next;
+  if (!event.file.empty() || !event.arguments.empty() || bytes > kLongEventBytes ||
+      cursor.limit - next < static_cast<std::ptrdiff_t>(words)) {
+    return 0;
+  }
+  EventHeader header = event;
+  header.name_bytes = static_cast<uint32_t>(event.name.size());
+  header.ticks = base::Ticks();
+  next[0] = bytes << 8 | kEvent;
+  auto* const out = reinterpret_cast<char*>(next + 1);
+  std::memcpy(out, &header, sizeof header);
+  std::copy(event.name.begin(), event.name.end(), out + sizeof header);
+  __atomic_store_n(&cursor.next, next + words, __ATOMIC_RELEASE);
+  return header.ticks;
+}
 
 // Used by one thread only. Once it has a block, no method locks, allocates or enters the kernel.
 // What finds no room is counted in the pool's losses. Trivial to construct and destroy, so that it

@@ -6,13 +6,16 @@
 
 #include "base/clock.h"
 #include "base/host_guards.h"
+#include "gpuscope/detail/inline_scope.h"
 #include "sources/stack_taker.h"
 
 namespace {
 gpuscope_cursor always_full = {nullptr, nullptr};
 }
 
-__thread gpuscope_cursor* gpuscope_cursor_v1 = &always_full;
+// The definition must repeat the model, or this file would use the general one.
+__thread gpuscope_cursor* gpuscope_cursor_v1 __attribute__((tls_model("initial-exec"))) =
+    &always_full;
 
 namespace gpuscope::sources {
 namespace {
@@ -83,10 +86,12 @@ uint64_t RecordBegin(uint32_t name_id) {
 }
 
 uint64_t RecordEvent(buffer::Event& event) {
+  if (const uint64_t ticks = buffer::TryAppendEvent(*gpuscope_cursor_v1, event)) return ticks;
   return WithWriter([&](buffer::BlockPool& pool) { return writer.WriteEvent(pool, event); });
 }
 
 void RecordEnd(buffer::Tag tag, uint64_t token) {
+  if (detail::TryAppend(token << 8 | tag) != 0) return;
   // The end of a scope from before a fork is no reason to start recording in the child.
   if (shared_pool.load(std::memory_order_relaxed) == nullptr) return;
   WithWriter([&](buffer::BlockPool& pool) {
