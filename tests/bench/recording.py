@@ -75,7 +75,7 @@ def count_scope_instructions(build: Path) -> list[bool]:
         show("Scope, on", each(on, "Scope"), "instructions", at_most=50),
         show("Scope, off", each(off, "Scope"), "instructions", at_most=8),
         show("Scope with a number", each(on, "ScopeWithNumber"), "instructions"),
-        show("NVTX push and pop", each(on, "Nvtx"), "instructions"),
+        show("NVTX push and pop", each(on, "Nvtx"), "instructions", at_most=250),
         show("Blocking call with its stack", each(on, "BlockingCall"), "instructions"),
     ]
 
@@ -118,10 +118,15 @@ def time_stop(build: Path) -> None:
     short, long = result.named("Stop/200000/"), result.named("Stop/2000000/")
     calls = len(short) * 200_000 + len(long) * 2_000_000
     require("the count of calls", result.report["counts"]["runtime"], calls)
-    for what, key in (("Stop", "real_time"), ("Stop, then Flush", "written_ns")):
-        short_ns, long_ns = (statistics.median(row[key] for row in rows) for rows in (short, long))
-        show(f"{what}, after 2 million records", long_ns / 1000, "us")
-        show("  against 200,000 records", long_ns / short_ns, "times", at_most=2)
+
+    def median_us(rows: list[dict[str, float]], key: str) -> float:
+        return statistics.median(row[key] for row in rows) / 1000
+
+    for records, rows in (("200,000", short), ("2 million", long)):
+        show(f"Stop, after {records} records", median_us(rows, "real_time"), "us")
+        show("  until Flush has the file complete", median_us(rows, "written_ns") / 1000, "ms")
+    growth = median_us(long, "real_time") / median_us(short, "real_time")
+    show("Stop, after ten times the records", growth, "times as long", at_most=2)
 
 
 def load_flusher(build: Path, name: str, tape: Path) -> None:

@@ -68,6 +68,8 @@ def run(
             # Without fair turns the main thread would starve the flusher.
             options = [f"--callgrind-out-file={folder}/callgrind", "--fair-sched=yes", *callgrind]
             words = ["valgrind", "--tool=callgrind", "--quiet", *options, *words]
+            # Callgrind would count the one instruction `rep stosb` again for each byte it clears.
+            environment["GLIBC_TUNABLES"] = f"glibc.cpu.x86_rep_stosb_threshold={2**30}"
         ended = subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
         if ended.returncode != 0:
             raise SystemExit(f"{command[0]} failed: {ended.stderr.strip()}")
