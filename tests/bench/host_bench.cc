@@ -38,7 +38,8 @@ void Repeat(benchmark::State& state, const char* name, Turn turn) {
 void Burst(benchmark::internal::Benchmark* benchmark) {
   benchmark->Iterations(kTurns)->Setup([](const benchmark::State&) {
     InitializeInjection();
-    gpuscope::Flush();
+    while (gpuscope_enabled != 0 && !gpuscope::Flush()) {
+    }
   });
 }
 
