@@ -1,9 +1,10 @@
 #include "report/text_table.h"
 
 #include <algorithm>
+#include <clocale>
+#include <cwchar>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -17,23 +18,48 @@ constexpr size_t kNarrowestName = 16;
 
 bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
 
-size_t Width(absl::string_view text) { return absl::c_count_if(text, StartsCharacter); }
+// Of the character that `text` begins with: 2 if it is Chinese, 0 for an accent that combines.
+size_t FirstWidth(absl::string_view text) {
+  if (absl::ascii_isascii(text[0])) return 1;
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  if (utf8 == nullptr) return 1;
+  const locale_t before = uselocale(utf8);
+  std::mbstate_t state{};
+  wchar_t character = L'?';
+  std::mbrtowc(&character, text.data(), text.size(), &state);
+  const int width = wcwidth(character);
+  uselocale(before);
+  return width < 0 ? 1 : width;
+}
 
-// Where character number `index` starts.
-size_t OffsetOf(absl::string_view text, size_t index) {
-  size_t offset = 0;
-  while (offset < text.size() && !(StartsCharacter(text[offset]) && index-- == 0)) ++offset;
-  return offset;
+// In columns of a terminal, with each character taking at least `least`.
+size_t Width(absl::string_view text, size_t least = 0) {
+  size_t width = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (StartsCharacter(text[i])) width += std::max(FirstWidth(text.substr(i)), least);
+  }
+  return width;
+}
+
+// The bytes of the longest start of `text` that fits, with each character taking at least a column.
+size_t BytesWithin(absl::string_view text, size_t columns) {
+  size_t used = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (StartsCharacter(text[i])) used += std::max(FirstWidth(text.substr(i)), size_t{1});
+    if (used > columns) return i;
+  }
+  return text.size();
 }
 
 }  // namespace
 
+// Characters of no width count too, so that the result is also short in bytes.
 std::string Shortened(const std::string& name, size_t width) {
-  const size_t full = Width(name);
+  const size_t full = Width(name, 1);
   if (full <= width) return name;
-  const size_t tail = (width - 3) / 3;
-  return name.substr(0, OffsetOf(name, width - 3 - tail)) + "..." +
-         name.substr(OffsetOf(name, full - tail));
+  const std::string tail = name.substr(BytesWithin(name, full - (width - 3) / 3));
+  const size_t head_columns = width - std::min(width, 3 + Width(tail, 1));
+  return absl::StrCat(name.substr(0, BytesWithin(name, head_columns)), "...", tail);
 }
 
 void TextTable::AddRow(std::vector<std::string> cells) {
@@ -52,7 +78,7 @@ std::string TextTable::Render() const {
   widths[0] = std::min(widths[0], columns - std::min(figures_width, columns - kNarrowestName));
   std::string text;
   for (const auto& row : rows_) {
-    const std::string name = Shortened(row[0], widths[0]);
+    const std::string name = Width(row[0]) > widths[0] ? Shortened(row[0], widths[0]) : row[0];
     absl::StrAppend(&text, name, std::string(widths[0] - Width(name), ' '));
     for (size_t i = 1; i < row.size(); ++i) {
       absl::StrAppend(&text, std::string(kGap + widths[i] - Width(row[i]), ' '), row[i]);

@@ -22,7 +22,7 @@ class TextTable {
   std::vector<std::vector<std::string>> rows_;
 };
 
-// Cuts the middle out of a name over `width` characters: names often differ only at their ends.
+// Cuts the middle out of a name over `width` columns: names often differ only at their ends.
 std::string Shortened(const std::string& name, size_t width);
 
 // Breaks text at spaces to fit the report, indenting every line after the first. Makes it safe to

@@ -24,6 +24,14 @@ TEST(TextTable, ShortensALongNameInTheMiddleBetweenCharacters) {
               AllOf(StartsWith("  begin"), HasSubstr("\u00e9...\u00e9"), EndsWith("end  123")));
 }
 
+TEST(TextTable, FiguresLineUpAfterWideAndCombiningCharacters) {
+  report::TextTable table({"Name", "n"});
+  table.AddRow({"\u89e3\u7801", "1"});
+  table.AddRow({"cafe\u0301", "2"});
+  EXPECT_EQ(table.Render(), "Name    n\n  \u89e3\u7801  1\n  cafe\u0301  2\n");
+  EXPECT_EQ(report::Shortened("\u4e00\u4e8c\u4e09\u56db\u4e94\u516d", 8), "\u4e00...\u516d");
+}
+
 TEST(TextTable, KernelNamesLoseOnlyWhatAddsNothing) {
   EXPECT_EQ(report::BriefKernelName("void (anonymous namespace)::k<(E)1>(int, void (*)(int))"),
             "k<(E)1>");
