@@ -97,6 +97,7 @@ set_source_files_properties(e2e/recipes_test.cc e2e/snapshot_report_test.cc PROP
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)
 include(stacks.cmake)
 include(flight.cmake)
+include(data/data.cmake)
 target_link_libraries(e2e_tests PRIVATE SQLite::SQLite3)
 # For one file only: a path in every command would defeat the compiler cache in another checkout.
 set_source_files_properties(e2e/export_test.cc PROPERTIES
