@@ -14,6 +14,7 @@
 #include "convert/writer.h"
 #include "export/chrome.h"
 #include "model/cut.h"
+#include "report/diff_report.h"
 #include "report/json_report.h"
 #include "report/text_report.h"
 
@@ -29,6 +30,26 @@ inline bool TimesArePositive(absl::string_view chrome) {
   return true;
 }
 
+inline bool IsSafeText(const std::string& text) {
+  return text.find('\x1B') == text.npos && base::ValidUtf8(text) == text;
+}
+
+inline diff::Side SideOf(const model::Trace& trace) {
+  diff::Side side;
+  side.Add("file", trace);
+  return side;
+}
+
+inline void CheckDiff(const diff::Side& before, const diff::Side& after) {
+  if (before.empty() || after.empty()) return;
+  const diff::Comparison comparison = diff::Compare(before, after);
+  if (!nlohmann::json::accept(report::DiffJson(comparison)) ||
+      !IsSafeText(report::DiffText(comparison, /*markdown=*/false)) ||
+      !IsSafeText(report::DiffText(comparison, /*markdown=*/true))) {
+    std::abort();
+  }
+}
+
 inline void CheckOutputs(const model::Trace& trace) {
   analysis::SummaryBuilder builder;
   builder.Add("file", trace);
@@ -38,21 +59,22 @@ inline void CheckOutputs(const model::Trace& trace) {
     chrome.append(bytes.data(), bytes.size());
     return absl::OkStatus();
   });
-  const std::string text = report::TextReport(summary);
   if (!status.ok() || !nlohmann::json::accept(chrome) || !TimesArePositive(chrome) ||
-      !nlohmann::json::accept(report::JsonReport(summary)) || text.find('\x1B') != text.npos ||
-      base::ValidUtf8(text) != text) {
+      !nlohmann::json::accept(report::JsonReport(summary)) ||
+      !IsSafeText(report::TextReport(summary))) {
     std::abort();
   }
 }
 
 inline void Exercise(model::Trace trace) {
   CheckOutputs(trace);
+  const diff::Side whole = SideOf(trace);
   if (const auto& calls = trace.records.calls; !calls.empty()) {
     const auto [from_ns, to_ns] = std::minmax(calls.front().start_ns, calls.back().start_ns);
     model::CutTrace(trace, {from_ns, to_ns});
     CheckOutputs(trace);
   }
+  CheckDiff(whole, SideOf(trace));
   const auto discard = [](absl::string_view) { return absl::OkStatus(); };
   if (!convert::PerfettoWriter(discard)->Add({}, std::move(trace)).ok()) std::abort();
 }
