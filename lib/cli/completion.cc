@@ -87,10 +87,10 @@ constexpr absl::string_view kZsh = R"sh(#compdef gpuscope
 _gpuscope() {
   local curcontext=$curcontext context state state_descr line
   local -A opt_args
-  local -a commands=(@COMMANDS@
+  local -a subcommands=(@COMMANDS@
   )
   _arguments -C@OPTIONS@ \
-    ':command:{_describe command commands}' '*:: :->command' && return
+    ':command:{_describe command subcommands}' '*:: :->command' && return
   [[ $state == command ]] || return
   case $words[1] in
 @CASES@  esac

@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
+#include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
@@ -195,6 +198,38 @@ TEST_F(Export, AFailureLeavesEveryFileAsItWas) {
   EXPECT_THAT(sandbox_.Files(""), SizeIs(2));
   EXPECT_EQ(ReadFile(sandbox_.folder() / "old"), "old");
   EXPECT_EQ(ReadFile(sandbox_.folder() / "torch.json"), kSampleKineto);
+}
+
+TEST_F(Export, AnInterruptionLeavesNoDraft) {
+  // The command waits for this input, with its draft open.
+  ASSERT_EQ(mkfifo((sandbox_.folder() / "input").c_str(), 0600), 0);
+  WriteFile(sandbox_.folder() / "old", "old");
+  for (const auto& [format, signal] :
+       {std::pair("chrome", SIGINT), std::pair("sqlite", SIGTERM), std::pair("perfetto", SIGHUP)}) {
+    const pid_t child = sandbox_.Start({"env", "--default-signal", Built("bin/gpuscope"), "export",
+                                        "input", "--format", format, "-o", "old"});
+    const std::ofstream input(sandbox_.folder() / "input");
+    EXPECT_THAT(sandbox_.Files(".tmp"), SizeIs(1));
+    kill(child, signal);
+    EXPECT_EQ(sandbox_.Wait(child).signal, signal);
+    EXPECT_THAT(sandbox_.Files(".tmp"), IsEmpty());
+  }
+  EXPECT_EQ(ReadFile(sandbox_.folder() / "old"), "old");
+}
+
+TEST_F(Export, TheFormatFollowsTheFilesNameUnlessItIsGiven) {
+  WriteFile(sandbox_.folder() / "torch.json", kSampleKineto);
+  const auto start_of = [&](const std::string& name, Command options = {}) {
+    options.insert(options.begin(), {"export", "torch.json", "-o", name});
+    EXPECT_EQ(sandbox_.Gpuscope(options).exit_status, 0);
+    return ReadFile(sandbox_.folder() / name).substr(0, 1);
+  };
+  EXPECT_EQ(start_of("out.sqlite"), "S");
+  EXPECT_EQ(start_of("OUT.DB"), "S");
+  EXPECT_EQ(start_of("out.pftrace"), "\n");
+  EXPECT_EQ(start_of("out.json"), "{");
+  EXPECT_EQ(start_of("out"), "{");
+  EXPECT_EQ(start_of("out.db", {"--format", " Chrome"}), "{");
 }
 
 TEST_F(Export, SqliteCanGoToStdout) {

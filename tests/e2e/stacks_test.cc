@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/clock.h"
 #include "support/blame.h"
 #include "support/sandbox.h"
@@ -14,8 +15,10 @@ namespace {
 namespace fs = std::filesystem;
 using absl::StrCat;
 using ::testing::Contains;
+using ::testing::ContainsRegex;
 using ::testing::ElementsAre;
 using ::testing::EndsWith;
+using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Key;
 using ::testing::MatchesRegex;
@@ -181,6 +184,25 @@ TEST_F(Symbols, ARebuiltMissingOrDamagedBinaryGivesOffsetsAndNeverAWrongLine) {
   EXPECT_THAT(Places(), OnlyOffsets());
   ASSERT_EQ(mkfifo(plugin_.c_str(), 0600), 0);
   EXPECT_THAT(Places({sandbox_.folder()}), OnlyOffsets());
+}
+
+TEST_F(Symbols, TheReportSaysWhyAPlaceHasNoLineAndWhatHelps) {
+  const auto notes = [&] {
+    const std::string text = sandbox_.Gpuscope({"report", "."}).out;
+    return absl::StrReplaceAll(text, {{"\n    ", " "}});
+  };
+  TracePlugin();
+  EXPECT_THAT(notes(), ::testing::Not(HasSubstr("No source lines")));
+  Objcopy({"--strip-all", plugin_});
+  EXPECT_THAT(notes(), ContainsRegex("No source lines in plugin.so: it is stripped.* -g1"));
+  Install("_moved");
+  EXPECT_THAT(notes(), ContainsRegex("another build is now at /.*plugin.so. Set GPUSCOPE_SYMBOLS"));
+  fs::remove(plugin_);
+  EXPECT_THAT(notes(), ContainsRegex("no readable binary at /.*plugin.so. Set GPUSCOPE_SYMBOLS"));
+  fs::remove(sandbox_.Files(".pb").at(0));
+  fs::remove(sandbox_.Files(".json").at(0));
+  TracePlugin("_no_id");
+  EXPECT_THAT(notes(), HasSubstr("it has no build id. Link it with -Wl,--build-id."));
 }
 
 TEST_F(Symbols, NamedFoldersAreSearchedByBuildId) {
