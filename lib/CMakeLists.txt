@@ -73,9 +73,12 @@ if(GPUSCOPE_BUILD_PROGRAM)
   gpuscope_layer(report USES analysis diff
     LINKS nlohmann_json::nlohmann_json)
 
+  gpuscope_layer(html USES report)
+  include(html/assets.cmake)
+
   gpuscope_layer(doctor USES report)
 
-  gpuscope_layer(cli USES doctor report convert import symbols EXCEPT main.cc)
+  gpuscope_layer(cli USES doctor html convert import symbols EXCEPT main.cc)
   gpuscope_path_between(library_folder ${CMAKE_INSTALL_BINDIR} ${CMAKE_INSTALL_LIBDIR})
   target_compile_definitions(gpuscope_cli PUBLIC GPUSCOPE_VERSION="${PROJECT_VERSION}"
     GPUSCOPE_LIBRARY_FROM_PROGRAM="${library_folder}/${soname}")

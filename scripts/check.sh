@@ -102,7 +102,7 @@ need_hta() { need_wheels hta HolisticTraceAnalysis==0.5.0; }
 
 check_interop() {
   build_and_stage
-  need_debs nodejs zsh fish
+  need_debs nodejs zsh fish chromium fonts-dejavu-core
   local python hta oldest newest protobuf promtool
   python=$(need_venv interop)/bin/python
   hta=$(need_hta)

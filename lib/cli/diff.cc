@@ -13,8 +13,10 @@
 #include "absl/strings/strip.h"
 #include "base/notice.h"
 #include "cli/commands.h"
+#include "cli/html_file.h"
 #include "cli/inputs.h"
 #include "cli/step_suggestion.h"
+#include "html/pages.h"
 #include "report/diff_report.h"
 
 namespace gpuscope::cli {
@@ -75,7 +77,11 @@ bool FailsGate(const diff::Comparison& comparison, Limit limit, const std::strin
 }
 
 template <class Result>
-int Show(const DiffOptions& options, const Result& result) {
+int Show(const DiffOptions& options, const Result& result, HtmlFile& page) {
+  const absl::Status written =
+      page.Write([&] { return html::DiffPage(result, options.before, options.after); });
+  if (!written.ok()) return Fail(written);
+  if (page.takes_stdout()) return 0;
   return Print(options.json ? report::DiffJson(result)
                             : report::DiffText(result, options.markdown));
 }
@@ -96,7 +102,7 @@ absl::StatusOr<std::set<std::string>> ListModels(const std::string& folder) {
   return models;
 }
 
-int DiffSuite(const DiffOptions& options, Limit limit) {
+int DiffSuite(const DiffOptions& options, Limit limit, HtmlFile& page) {
   const absl::StatusOr<std::set<std::string>> before = ListModels(options.before);
   if (!before.ok()) return Fail(before.status());
   const absl::StatusOr<std::set<std::string>> after = ListModels(options.after);
@@ -115,7 +121,7 @@ int DiffSuite(const DiffOptions& options, Limit limit) {
     }
   }
   diff::GroupModels(suite);
-  if (const int status = Show(options, suite); status != 0) return status;
+  if (const int status = Show(options, suite, page); status != 0) return status;
   bool fails = false;
   for (const diff::Model& model : suite.models)
     fails |= FailsGate(model.comparison, limit, model.name);
@@ -129,11 +135,16 @@ int DiffSuite(const DiffOptions& options, Limit limit) {
 int Diff(const DiffOptions& options) {
   const absl::StatusOr<Limit> limit = ParseLimit(options.fail_above);
   if (!limit.ok()) return Fail(limit.status());
-  if (options.suite) return DiffSuite(options, *limit);
+  HtmlFile page(options.html_file);
+  const absl::string_view on_stdout = options.json       ? "--json"
+                                      : options.markdown ? "--markdown"
+                                                         : "";
+  if (const absl::Status status = page.Open(on_stdout); !status.ok()) return Fail(status);
+  if (options.suite) return DiffSuite(options, *limit, page);
   const absl::StatusOr<diff::Comparison> comparison =
       Compare(options, options.before, options.after);
   if (!comparison.ok()) return Fail(comparison.status());
-  if (const int status = Show(options, *comparison); status != 0) return status;
+  if (const int status = Show(options, *comparison, page); status != 0) return status;
   return FailsGate(*comparison, *limit, options.after) ? kExitGateFailed : 0;
 }
 

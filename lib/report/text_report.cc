@@ -188,16 +188,27 @@ std::string Copies(const analysis::Totals& totals) {
 
 std::string Notes(const Summary& summary, const std::vector<std::string>& others) {
   std::string text;
+  if (absl::c_any_of(summary.scopes, [](const auto& row) { return row.replays > 0; })) {
+    text = Wrapped(
+        "  A count such as 4+30r is 4 runs on the host and 30 graph replays of work captured in "
+        "it.",
+        4);
+  }
+  for (const std::string& line : NoteLines(summary, others)) text += Wrapped("  " + line, 4);
+  return text.empty() ? "" : SectionHeading("Notes") + text;
+}
+
+}  // namespace
+
+std::vector<std::string> NoteLines(const Summary& summary, const std::vector<std::string>& others) {
+  std::vector<std::string> lines;
   const auto note = [&](bool applies, const std::string& line) {
-    if (applies) text += Wrapped(StrCat("  ", line), 4);
+    if (applies) lines.push_back(line);
   };
   const auto any_process = [&](auto test) {
     return std::any_of(summary.processes.begin(), summary.processes.end(), test);
   };
   const analysis::Counts& counts = summary.totals.counts;
-  note(std::any_of(summary.scopes.begin(), summary.scopes.end(),
-                   [](const auto& row) { return row.replays > 0; }),
-       "A count such as 4+30r is 4 runs on the host and 30 graph replays of work captured in it.");
   note(
       counts.without_launch > 0,
       StrCat(counts.without_launch,
@@ -216,10 +227,8 @@ std::string Notes(const Summary& summary, const std::vector<std::string>& others
        "This CUPTI cannot be paused safely: after Stop it goes on tracing, and the records are "
        "discarded.");
   for (const std::string& other : others) note(true, other);
-  return text.empty() ? "" : SectionHeading("Notes") + text;
+  return lines;
 }
-
-}  // namespace
 
 std::string TextReport(const Summary& summary, const std::vector<std::string>& notes) {
   const analysis::Totals& totals = summary.totals;

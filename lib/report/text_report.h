@@ -12,4 +12,8 @@ namespace gpuscope::report {
 std::string TextReport(const analysis::Summary& summary,
                        const std::vector<std::string>& notes = {});
 
+// What to bear in mind about the figures, and then `others`.
+std::vector<std::string> NoteLines(const analysis::Summary& summary,
+                                   const std::vector<std::string>& others);
+
 }  // namespace gpuscope::report

@@ -1,6 +1,7 @@
 #include "report/text_style.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -15,7 +16,7 @@ TextStyle process_style;
 
 }  // namespace
 
-void SetTextStyle(TextStyle style) { process_style = style; }
+TextStyle SetTextStyle(TextStyle style) { return std::exchange(process_style, style); }
 
 size_t TableColumns() { return std::max(process_style.columns, kFewestColumns); }
 

@@ -16,8 +16,9 @@ struct TextStyle {
   bool colour = false;
 };
 
-// For the whole process, as it has one stdout. Set it before any text is made.
-void SetTextStyle(TextStyle style);
+// For the whole process, as it has one stdout. Set it before any text is made. Returns the
+// style that it replaces.
+TextStyle SetTextStyle(TextStyle style);
 
 // Tables take all of the width. Sentences take no more than is easy to read.
 size_t TableColumns();

@@ -1,0 +1,52 @@
+// GPU time by scope, outermost at the top. A click zooms in.
+
+const FLAME_COLOURS = ["blue", "teal", "green", "olive", "amber", "pink", "purple"];
+
+// Frames come parents first, as [depth, name, time, kernels].
+function flameTree(frames, sums) {
+  const root = { name: "all GPU work", ns: Math.max(sums.gpu_ns, sums.scoped_ns), children: [], colour: "grey" };
+  const open = [root];
+  for (const [depth, name, ns, kernels] of frames) {
+    const parent = open[depth];
+    if (!parent) continue;
+    const hash = [...name].reduce((value, letter) => (value * 31 + letter.codePointAt(0)) % 9973, 0);
+    const node = { name, ns, kernels, parent, children: [], colour: FLAME_COLOURS[hash % FLAME_COLOURS.length] };
+    parent.children.push(node);
+    open.splice(depth + 1, Infinity, node);
+  }
+  const unscoped = root.ns - sums.scoped_ns;
+  if (unscoped > 0) root.children.push({ name: "(no scope)", ns: unscoped, parent: root, children: [], colour: "grey" });
+  return root;
+}
+
+function flameSection(report, { frames, of }) {
+  if (!frames.length) return null;
+  const root = flameTree(frames, report.sums);
+  const figure = html("figure.flame");
+
+  const zoomTo = (focus) => {
+    const tracks = [];
+    const draw = (node, depth, from, to) => {
+      const figures = `${duration(node.ns)}, ${percent(node.ns / root.ns)}`;
+      const tip = `${node.name}\n${figures} of GPU time${node.kernels ? `, ${counted(node.kernels, "kernel")}` : ""}`;
+      const element = box(node.colour, from, to, tip, [node.name, html("span", { style: { opacity: 0.8 } }, ` · ${figures}`)]);
+      (tracks[depth] ??= html(".track")).append(fill(element, { onclick: () => zoomTo(node) }, []));
+    };
+    const descend = (node, depth, from) => {
+      draw(node, depth, from, from + node.ns / focus.ns);
+      for (const child of node.children.sort((a, b) => b.ns - a.ns)) {
+        if (child.ns / focus.ns > 0.0005) descend(child, depth + 1, from);
+        from += child.ns / focus.ns;
+      }
+    };
+    const above = [];
+    for (let node = focus.parent; node; node = node.parent) above.unshift(node);
+    above.forEach((node, depth) => draw(node, depth, 0, 1));
+    descend(focus, above.length, 0);
+    replaceContent(figure, tracks);
+  };
+  zoomTo(root);
+  return section("flame", "GPU time by scope", html(".card", figure,
+    note("Width is the GPU time of the work that a scope launched. Click one to zoom in, and one above it to zoom out.",
+      of > frames.length && ` The ${number(frames.length)} largest and outermost of ${counted(of, "scope")} are drawn.`)));
+}

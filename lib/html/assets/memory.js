@@ -1,0 +1,51 @@
+// Memory over time. A level is [time, bytes], and holds until the next.
+
+function levelAt(levels, ns) {
+  return levels.findLast(([time]) => time <= ns)?.[1];
+}
+
+// What the driver counts lies behind what is allocated, so the part that shows is the unexplained.
+function memoryChart(curve, height) {
+  const { allocated, used, unexplained } = curve;
+  const peak = (levels) => largest(levels.map(([, count]) => count));
+  const staircase = (levels, x, y) =>
+    levels.flatMap(([time, count], i) => [[x(time), y(count)], [x(levels[i + 1]?.[0] ?? curve.until_ns), y(count)]]);
+  const layer = (levels, colour, lineColour, x, y) => {
+    if (!levels.length) return null;
+    const top = staircase(levels, x, y);
+    return [
+      svg("path", { class: `area ${colour}`, d: pathThrough([[top[0][0], y(0)], ...top, [top.at(-1)[0], y(0)]]) }),
+      svg("path", { class: `curve ${lineColour}`, d: pathThrough(top) }),
+    ];
+  };
+  const tipAt = (ns) => [`at ${duration(ns)}`,
+    ...[["allocated", allocated], ["the driver's count", used], ["unexplained", unexplained]]
+      .filter(([, levels]) => levelAt(levels, ns) != null)
+      .map(([name, levels]) => `${name}: ${bytes(Math.max(levelAt(levels, ns), 0))}`)].join("\n");
+  return [
+    legend([
+      ["blue", `${curve.name || "allocated"}, peak ${bytes(peak(allocated))}`],
+      used.length > 0 && ["amber", `unexplained: in the driver's count, which peaks at ${bytes(peak(used))}, but in no allocation`],
+    ].filter(Boolean)),
+    plot({
+      label: "Memory over time",
+      height,
+      xAxis: { most: curve.until_ns, format: duration },
+      yAxis: { most: 1.08 * Math.max(peak(allocated), peak(used)), format: bytes, base: 2 },
+      draw: (x, y) => [layer(used, "amber", "warning", x, y), layer(allocated, "blue", "accent", x, y)],
+      tipAt,
+    }),
+    curve.device_wide && note("The driver's count is device-wide, so it includes other processes."),
+    curve.thinned && note("The lowest and the highest level of each stretch are drawn."),
+  ];
+}
+
+function memorySection(report, { curves, of }) {
+  return section("memory", "Memory", curves.length > 0 && html(".card",
+    curves.map((curve) => [
+      html("h3", `${traceLabel(report, curve.process)}GPU ${curve.device}`),
+      memoryChart(curve, curves.length > 2 ? 130 : 190),
+    ]),
+    curves.every((curve) => !curve.used.length) && note("There are no samples of the driver's count, so the unexplained part is unknown."),
+    of > curves.length && note(`These are ${curves.length} of ${number(of)} devices, chosen for holding the most.`)));
+}

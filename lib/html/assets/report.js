@@ -1,0 +1,63 @@
+// The page of `gpuscope report`: what is missing, then what to act on, then where the time went.
+
+function processName({ program, pid, rank, host }) {
+  return `${program || "process"} (pid ${pid}${rank == null ? "" : `, rank ${rank}`}${host ? ` on ${host}` : ""})`;
+}
+
+function reportHeading(report) {
+  const { sums, processes: [first] } = report;
+  if (!first) return html("h1", "No traces");
+  const devices = [...new Set(report.devices.filter((device) => device.operations && device.name).map((device) => device.name))];
+  return [
+    html("h1", first.program || fileName(first.file), sums.traces > 1 && html("span.muted", ` and ${counted(sums.traces - 1, "more trace")}`)),
+    html("p.muted", [
+      `pid ${first.pid}${first.rank == null ? "" : `, rank ${first.rank}`}${first.host ? ` on ${first.host}` : ""}`,
+      duration(first.duration_ns), ...devices.slice(0, 3), first.imported_from && `recorded by ${first.imported_from}`,
+    ].filter(Boolean).join(" · ")),
+  ];
+}
+
+function missingData(report, cuts) {
+  const inTraces = (count) => (report.sums.traces > 1 ? ` (${counted(count, "trace")})` : "");
+  return [
+    report.losses.length > 0 && banner("bad", "Incomplete: the figures below leave out what was lost",
+      bullets(report.losses.map((loss) => [code(loss.reason), ` (${number(loss.count)}): ${loss.message}`])),
+      cutNote(cuts.losses, "reason")),
+    report.without_gpu_work.length > 0 && banner("warning", "GPU work is missing",
+      bullets(report.without_gpu_work.map((row) => row.reason + inTraces(row.traces)))),
+    report.left_out?.length > 0 && banner("warning", "Left out by the settings",
+      bullets(report.left_out.map((row) => row.message))),
+  ];
+}
+
+function reportTiles(report) {
+  const { sums, findings } = report;
+  const steps = report.processes[0]?.steps;
+  const gain = largest(findings.map((finding) => finding.gain_ns ?? 0));
+  return html(".tiles",
+    tile("Findings", number(sums.findings), gain > 0 && `the largest gains up to ${duration(gain)}`, sums.findings ? "bad" : "good"),
+    steps?.p50_ns != null && tile(`${traceLabel(report, 0)}Median step`, duration(steps.p50_ns),
+      `${counted(steps.count - steps.warm_up, "steady step")} of ${steps.name}`),
+    sums.span_ns > 0 && tile("GPU busy", percent(sums.busy_ns / sums.span_ns),
+      `${duration(sums.busy_ns)} of ${duration(sums.span_ns)}${sums.used_devices > 1 ? `, on ${number(sums.used_devices)} GPUs` : ""}`),
+    tile("Kernels", number(report.counts.kernel), `${duration(report.kernel_sum_ns)} in all`));
+}
+
+function reportView({ figures: report, cuts }, pictures) {
+  return [
+    reportHeading(report),
+    snapshotBanner(report, cuts),
+    missingData(report, cuts),
+    reportTiles(report),
+    findingsSection(report, pictures.findings, cuts),
+    snapshotsSection(report, cuts),
+    groupsSection(report, cuts),
+    stepsSection(report, pictures.steps),
+    idleSection(report),
+    flameSection(report, pictures.flame),
+    memorySection(report, pictures.memory),
+    ranksSection(report, cuts),
+    tablesSection(report, cuts),
+    section("notes", "Notes", report.notes.length > 0 && html(".card", bullets(report.notes))),
+  ];
+}

@@ -1,0 +1,345 @@
+"""The pages of `report --html` and `diff --html`, in Chromium."""
+
+import gzip
+import json
+import os
+import re
+import shutil
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from conftest import GPUSCOPE
+from kineto_program import Program
+from playwright.sync_api import sync_playwright
+
+MOST_BYTES = 2_000_000
+MARKUP = [
+    "</script><script>document.title='owned'</script>",
+    "<!--<script>",
+    "</noscript></title></pre><img src=x onerror=\"document.title='owned'\">",
+    "&amp; $0 ${x} __proto__",
+]
+SPELLED_OUT = {"right\u202eleft": "right\\xe2\\x80\\xaeleft", "\x1b[2J": "\\x1b[2J"}
+
+
+def gpuscope(*arguments, status=0):
+    run = subprocess.run([GPUSCOPE, *arguments], capture_output=True, check=False)
+    assert run.returncode == status, run.stderr
+    return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a command's page. Afterwards it must have asked for nothing, and had no error."""
+    complaints, contexts = [], []
+
+    def run(*arguments, status=0, **settings):
+        path = tmp_path / f"{len(contexts)}.html"
+        gpuscope(*arguments, "--html", path, status=status)
+        assert path.stat().st_size < MOST_BYTES
+        contexts.append(browser.new_context(offline=True, **settings))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(120_000)
+        page.on("request", lambda sent: sent.url == path.as_uri() or complaints.append(sent.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error.stack))
+        page.goto(path.as_uri())
+        assert not complaints
+        assert not re.search(r"\b(undefined|NaN|null|Infinity)\b|\[object", drawn(page))
+        return page
+
+    yield run
+    for context in contexts:
+        context.close()
+    assert not complaints
+
+
+def drawn(page):
+    return "".join(page.locator("main").all_text_contents())
+
+
+def table(page, title):
+    return page.locator(f'.table[data-title="{title}"]')
+
+
+def first_column(card):
+    return card.locator("tbody tr:not([hidden]) td:first-child").all_text_contents()
+
+
+def stalling(names=("gemm",), steps=12, scale=1, slow_step=None):
+    """Every step runs each name as a scope and a kernel, waits, and leaves the GPU idle for 3 ms."""
+    program = Program()
+    for step in range(steps):
+        with program.scope("step"):
+            for position, name in enumerate(names):
+                with program.scope(name):
+                    factor = scale * (5 if step == slow_step else 1)
+                    program.kernel(name, 4000 * (position + 1) * factor)
+            with program.scope(names[-1]):
+                program.sync()
+            program.now += 3000
+    return program
+
+
+def test_a_stall_is_drawn_with_the_host_above_and_the_gap_marked(show, tmp_path):
+    page = show("report", stalling().write(tmp_path / "trace.json"))
+    sections = page.locator("section > h2").all_text_contents()
+    assert sections[:4] == ["Findings", "Step time", "Idle time by cause", "GPU time by scope"]
+    finding = page.locator(".finding").first
+    assert "sync_stall in step/gemm" in finding.text_content()
+    assert finding.locator(".caption").text_content() == "GPU idle for 3.01 ms"
+    call = finding.locator(".blamed").bounding_box()
+    gap = finding.locator(".instance").bounding_box()
+    before, after = (box.bounding_box() for box in finding.locator(".box.blue").all())
+    assert call["y"] < before["y"]
+    assert gap["x"] == pytest.approx(before["x"] + before["width"], abs=2)
+    assert gap["x"] + gap["width"] == pytest.approx(after["x"], abs=2)
+    assert gap["width"] / before["width"] == pytest.approx(3 / 4, abs=0.02)
+    finding.locator(".blamed").hover()
+    assert page.locator(".tooltip").text_content() == "cudaStreamSynchronize\n4.00 ms"
+
+
+@pytest.mark.parametrize(
+    ("example", "kind", "picture"),
+    [
+        ("hidden_sync", "sync_stall", ".timeline .blamed"),
+        ("graph_per_shape", "graph_churn", ".timeline .box.red"),
+        ("leaky_cache", "memory_growth", "svg .area.blue"),
+        ("unclosed_range", "unclosed_scope", ".timeline .blamed"),
+        ("multi_gpu", "straggler", ".timeline .box.blue"),
+    ],
+)
+def test_each_example_has_the_findings_of_the_json_report(show, record, example, kind, picture):
+    recording = record(f"examples/{example}", GPUSCOPE_SIM_DEVICES="3", GPUSCOPE_FORMAT="pb")
+    page = show("report", recording.folder)
+    messages = [finding["message"] for finding in recording.report()["findings"]]
+    assert page.locator(".finding > p:not(.note)").all_text_contents() == messages
+    assert page.locator(".finding", has_text=kind).locator(picture).count() > 0
+    assert page.locator(".finding figure").count() >= len(messages)
+    if example == "multi_gpu":
+        assert "GPU 2 straggler" in page.locator("#ranks").text_content()
+    if example == "graph_per_shape":
+        assert page.locator("#memory .area.amber").count() > 0
+
+
+def test_a_snapshot_says_why_and_groups_are_listed(show, record):
+    settings = {"GPUSCOPE": "flight", "GPUSCOPE_TRIGGER": "step>1s", "GPUSCOPE_WINDOW": "1700ms"}
+    recording = record("examples/batching_server", GPUSCOPE_FORMAT="pb", **settings)
+    page = show("report", recording.protobuf[0], "--by", "request")
+    assert page.locator(".banner h3").first.text_content().startswith("Snapshot: step took")
+    assert page.locator(".finding .caption").first.text_content().startswith("this run")
+    assert first_column(page.locator("#snapshot"))
+    assert first_column(table(page, "GPU time by request"))
+
+
+def test_outliers_are_marked_and_the_flame_graph_zooms(show, tmp_path):
+    page = show("report", stalling(("a", "b"), 40, slow_step=22).write(tmp_path / "trace.json"))
+    assert first_column(table(page, "Outliers")) == ["step 23"]
+    assert page.locator("#steps circle.bad").count() == 1
+    whole = page.locator(".flame").bounding_box()["width"]
+    frame = page.locator(".flame .box", has_text=re.compile("^b "))
+    assert frame.bounding_box()["width"] / whole == pytest.approx(2 / 3, abs=0.01)
+    frame.click()
+    assert frame.bounding_box()["width"] == pytest.approx(whole, abs=1)
+
+
+def test_tables_sort_by_value_and_filter(show, tmp_path):
+    program = Program()
+    for name, length in [("beta", 900), ("Alpha", 20_000), ("gamma_ray", 3), ("delta", 1_500_000)]:
+        program.kernel(name, length)
+    kernels = table(show("report", program.write(tmp_path / "trace.json")), "Kernels")
+    longest_first = ["delta", "Alpha", "beta", "gamma_ray"]
+    assert first_column(kernels) == longest_first
+    kernels.get_by_role("button", name="name").click()
+    assert first_column(kernels) == ["Alpha", "beta", "delta", "gamma_ray"]
+    kernels.get_by_role("button", name="max").click()
+    assert first_column(kernels) == longest_first
+    kernels.get_by_role("button", name="max").press("Enter")
+    assert first_column(kernels) == longest_first[::-1]
+    kernels.get_by_role("searchbox").fill(" TA ")
+    assert first_column(kernels) == ["beta", "delta"]
+    assert "2 of 4 rows" in kernels.text_content()
+
+
+def luminance(colour):
+    red, green, blue = ((int(part) / 255) ** 2.2 for part in re.findall(r"\d+", colour)[:3])
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_text_can_be_read_in_both_themes(show, tmp_path, scheme):
+    page = show("report", stalling().write(tmp_path / "trace.json"), color_scheme=scheme)
+    colours = """all => all.map(one => getComputedStyle(one)).map(
+        style => [style.color, style.backgroundColor])"""
+    for dark in [scheme == "dark", scheme != "dark"]:
+        pairs = page.locator("body, .card, .box").evaluate_all(colours)
+        assert (luminance(pairs[0][1]) < 0.5) == dark
+        for pair in pairs:
+            low, high = sorted(luminance(colour) + 0.05 for colour in pair)
+            assert high / low >= 4.5, pair
+        page.locator("#theme").click()
+
+
+def assert_only_text(page):
+    assert page.title().startswith("gpuscope ")
+    assert page.locator("script").count() == 3
+    assert page.locator("img").count() == 0
+    assert not re.search("[\x00-\x09\x1b\u202e]", drawn(page))
+
+
+def test_hostile_names_are_text(show, tmp_path):
+    names = ["high\udcff", *SPELLED_OUT, *MARKUP]
+    folder = tmp_path / "<" / "title><img src=x>"
+    before = stalling(names).write(folder / "before" / "<!--<script>" / "<img src=x>.json")
+    after = stalling(names, scale=2).write(folder / "after" / "<!--<script>" / "t.json")
+    shown = {"high\ufffd", *SPELLED_OUT.values(), *MARKUP}
+    report, diff = show("report", before), show("diff", before, after)
+    assert set(first_column(table(report, "Kernels"))) == shown
+    assert set(first_column(table(diff, "All causes"))) >= shown
+    suite = show("diff", "--suite", folder / "before", folder / "after")
+    assert first_column(table(suite, "Models")) == ["<!--<script>"]
+    without_scripts = show("report", before, java_script_enabled=False)
+    assert MARKUP[0] in without_scripts.locator("pre").text_content()
+    for page in [report, diff, suite, without_scripts]:
+        assert_only_text(page)
+
+
+def test_hostile_names_from_the_library_are_text(show, record):
+    page = show("report", record("tests/cuda_scenarios", "hostile_names").folder)
+    assert {'a "quote"', "new\\x0aline", "\U0001f680"} <= set(first_column(table(page, "Kernels")))
+    assert "cut in the middle" in drawn(page)
+    assert_only_text(page)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_the_policy_stops_any_other_script_or_request(browser, tmp_path):
+    path = tmp_path / "page.html"
+    text = gpuscope("report", stalling().write(tmp_path / "trace.json"), "--html", "-").stdout
+    (tmp_path / "other.css").write_text("h1 { display: none }")
+    added = b"<script>document.title='owned'</script><link rel=stylesheet href=other.css>"
+    path.write_bytes(text.replace(b"</body>", added))
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(path.as_uri())
+        assert page.title() != "owned"
+        assert page.locator("h1").is_visible()
+
+
+def test_losses_come_before_the_findings(show, tmp_path):
+    path = stalling().write(tmp_path / "trace.json")
+    path.write_bytes(path.read_bytes()[:-300])
+    page = show("report", path)
+    assert "cut_short" in page.locator(".banner.bad").text_content()
+    assert drawn(page).index("Incomplete") < drawn(page).index("Findings")
+
+
+def letters(number):
+    """Numbers in a name would be taken for an argument."""
+    return str(number).translate(str.maketrans("0123456789", "abcdefghij"))
+
+
+def test_very_many_names_keep_the_largest(show, tmp_path):
+    program = Program()
+    for i in range(100_000):
+        program.kernel(f"kernel_{letters(i)}", 9000 if i == 54_321 else 10)
+    kernels = table(show("report", program.write(tmp_path / "trace.json")), "Kernels")
+    assert first_column(kernels)[0] == "kernel_fedcb"
+    assert "1,000 of 100,000 rows" in kernels.text_content()
+
+
+def test_huge_names_and_deep_scopes_fit(show, tmp_path):
+    for side, length in [("before", 10), ("after", 20)]:
+        program = Program()
+        for i in range(1500):
+            name = "<" * (256 << 10 if i < 4 else 1100) + letters(i)
+            with program.scope(name):
+                program.kernel(name, length)
+        with ExitStack() as scopes:
+            for depth in range(600):
+                scopes.enter_context(program.scope(f"level_{letters(depth)}"))
+            program.kernel("deep", 1_000_000)
+        program.write(tmp_path / f"{side}.json")
+    page = show("report", tmp_path / "before.json")
+    assert "of 2,100 scopes are drawn" in page.locator("#flame").text_content()
+    assert "of 1,501 rows" in table(page, "Kernels").text_content()
+    assert "rows are in this page" in drawn(show("diff", *sorted(tmp_path.glob("*.json"))))
+
+
+def test_of_a_thousand_ranks_the_straggler_is_shown(show, tmp_path):
+    for rank in range(1000):
+        program = Program()
+        for step in range(12):
+            with program.scope("step"):
+                work = 4000 + 100 * (step * step % 7) + (2000 if rank == 617 else 0)
+                program.kernel("gemm", work)
+                wait = 0 if rank == 617 else 2000
+                program.kernel("ncclDevKernel_AllReduce_Sum_f32_RING_LL", 500 + wait)
+                program.sync()
+        place = {"rank": rank, "world_size": 1000}
+        program.write(tmp_path / "ranks" / f"{rank:04}.json", distributedInfo=place)
+    page = show("report", tmp_path / "ranks")
+    assert "rank 617, GPU 0 straggler" in page.locator("#ranks").text_content()
+    assert "of 1,000 that wait most and least" in page.locator("#ranks").text_content()
+    assert page.locator(".finding .caption").first.text_content() == "the others wait: 2.00 ms"
+
+
+def test_a_diff_keeps_its_gate_and_stdout(show, tmp_path):
+    for side, scale in [("before", 1), ("after", 2)]:
+        stalling(scale=scale).write(tmp_path / side / "slow" / "t.json")
+        stalling().write(tmp_path / side / "same" / "t.json")
+    stalling().write(tmp_path / "before" / "gone" / "t.json")
+    one = ["diff", tmp_path / "before/slow", tmp_path / "after/slow", "--fail-above", "10%"]
+    suite = ["diff", "--suite", tmp_path / "before", tmp_path / "after", "--fail-above", "10%"]
+    page = show(*one, status=1)
+    ratio = json.loads(gpuscope(*one, "--json", status=1).stdout)["time_ratio"]
+    assert page.locator("h1").text_content() == f"slower: {ratio:.3f} times as long"
+    assert page.locator("#causes .bars").text_content() == "slower: gemm+4.00 ms"
+    page = show(*suite, status=1)
+    assert first_column(table(page, "Models")) == ["slow", "same"]
+    assert page.locator(".banner", has_text="Missing after").locator("p").text_content() == "gone"
+    for command in [one, [*one, "--json"], [*suite, "--markdown"]]:
+        both = gpuscope(*command, "--html", tmp_path / "diff.html", status=1)
+        assert both.stdout == gpuscope(*command, status=1).stdout
+
+
+def test_stdout_holds_one_thing(tmp_path):
+    trace = stalling().write(tmp_path / "trace.json")
+    both = gpuscope("report", trace, "--json", "--html", tmp_path / "page.html")
+    assert both.stdout == gpuscope("report", trace, "--json").stdout
+    assert gpuscope("report", trace, "--html", "-").stdout == (tmp_path / "page.html").read_bytes()
+    assert b"both write" in gpuscope("report", trace, "--json", "--html", "-", status=2).stderr
+
+
+def test_a_bad_path_is_refused_first_and_nothing_is_harmed(tmp_path):
+    trace = stalling().write(tmp_path / "trace.json")
+    (tmp_path / "packed.html").write_bytes(gzip.compress(trace.read_bytes()))
+    (tmp_path / "link.html").symlink_to(trace)
+    (tmp_path / "old.html").write_text("old")
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for name in ["trace.json", "packed.html", "link.html", "new.gpuscope.pb"]:
+        for command in [["report", tmp_path], ["diff", tmp_path, trace]]:
+            refused = gpuscope(*command, "--html", tmp_path / name, status=2)
+            assert b"looks like a trace" in refused.stderr
+    for path in [tmp_path / "no/page.html", tmp_path]:
+        refused = gpuscope("report", tmp_path / "missing", "--html", path, status=2)
+        assert f"cannot create {path}".encode() in refused.stderr
+    gpuscope("report", tmp_path / "missing", "--html", tmp_path / "old.html", status=2)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
+
+
+def test_real_traces(show):
+    folder = os.environ.get("GPUSCOPE_TEST_TRACES")
+    if not folder:
+        pytest.skip("GPUSCOPE_TEST_TRACES is not set")
+    for path in [*Path(folder).glob("*.gz"), *Path(folder).glob("*.sqlite")]:
+        page = show("report", path)
+        assert page.locator(".finding .timeline").count() == page.locator(".finding").count(), path
+        assert first_column(table(page, "Kernels"))
