@@ -49,9 +49,11 @@ if(GPUSCOPE_BUILD_LIBRARY)
   target_link_options(gpuscope
     # Hosts carry their own protobuf and Abseil, and must never see ours. CUPTI may call back at any
     # time, so the code is never unloaded. Binding at load keeps the loader off the scope path.
-    PRIVATE LINKER:--version-script=${exports},--gc-sections LINKER:-z,nodelete,-z,now
-    # A program with no scopes calls nothing in the library, and must still load it.
-    INTERFACE "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:gpuscope::gpuscope>,--pop-state")
+    PRIVATE LINKER:--version-script=${exports},--gc-sections LINKER:-z,nodelete,-z,now)
+  # A program with no scopes calls nothing in the library, and must still load it. Not for nvcc's
+  # device link, which splits the path at spaces.
+  set(keep "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:gpuscope::gpuscope>,--pop-state")
+  target_link_options(gpuscope INTERFACE "$<$<BOOL:$<HOST_LINK:1>>:${keep}>")
   # A parent may build with clang's sanitizers, which leave their symbols undefined in a library.
   if(PROJECT_IS_TOP_LEVEL)
     target_link_options(gpuscope PRIVATE LINKER:-z,defs)

@@ -65,10 +65,10 @@ add_program_libraries() {
     done
 }
 
-# run_cpack GENERATOR FOLDER: packs the installation together with the files in FOLDER.
+# run_cpack GENERATOR FOLDER PREFIX: packs the installation, with the files of FOLDER in PREFIX.
 run_cpack() {
   quietly cpack --config build/CPackConfig.cmake -G "$1" -B build/packages \
-    -D CPACK_INSTALLED_DIRECTORIES="$PWD/$2;."
+    -D CPACK_INSTALLED_DIRECTORIES="$PWD/$2;$3"
 }
 
 make_packages() (
@@ -79,10 +79,10 @@ make_packages() (
   local extras=build/packages/extras
   rm -rf build/packages
   add_licences "$extras"
-  run_cpack DEB "$extras"
+  run_cpack DEB "$extras" usr
   # The .deb depends on these; the tarball has to bring them.
   add_program_libraries "$extras"
-  run_cpack TGZ "$extras"
+  run_cpack TGZ "$extras" .
   rm -rf "$extras" build/packages/_CPack_Packages
   say "made $(echo build/packages/*)"
 )
