@@ -66,8 +66,9 @@ if(GPUSCOPE_BUILD_LIBRARY)
     gpuscope_need(GPUSCOPE_CUPTI_INCLUDE_DIR
       "cupti.h: install NVIDIA's cuda-cupti-dev, or set GPUSCOPE_CUPTI_INCLUDE_DIR")
     find_path(GPUSCOPE_NVTX_INCLUDE_DIR nvtx3/nvToolsExtPayload.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-    gpuscope_need(GPUSCOPE_NVTX_INCLUDE_DIR
-      "nvtx3/nvToolsExtPayload.h: pip install nvidia-nvtx, and set GPUSCOPE_NVTX_INCLUDE_DIR")
+    string(CONCAT description "newer NVTX headers than CUDA 12 has: pip install --target DIR "
+      "nvidia-nvtx, and set GPUSCOPE_NVTX_INCLUDE_DIR to DIR/nvidia/cu13/include")
+    gpuscope_need(GPUSCOPE_NVTX_INCLUDE_DIR "${description}")
   endif()
   add_library(gpuscope_cuda_headers INTERFACE)
   target_include_directories(gpuscope_cuda_headers SYSTEM INTERFACE

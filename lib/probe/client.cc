@@ -139,8 +139,7 @@ CUpti_SubscriberHandle Attach(std::initializer_list<CUpti_ActivityKind> kinds, B
     size_t size = sizeof value;
     Cupti().set_attribute(attribute, &size, &value);
   };
-  if (Cupti().version >= sources::kCupti12_3)
-    set_flag(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0);
+  if (Cupti().version >= sources::kCupti12_3) set_flag(sources::kPerThreadBuffers, 0);
   set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);
   CheckCupti(Cupti().register_callbacks(OnBufferRequested, OnBufferCompleted),
              "cuptiActivityRegisterCallbacks");

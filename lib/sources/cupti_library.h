@@ -22,6 +22,9 @@ inline constexpr uint32_t kCupti13_1_1 = 130101;  // graph launches keep their i
 inline constexpr uint32_t kCupti13_3 = 130300;    // copy and fill nodes no longer leak
 inline constexpr uint32_t kFirstUntestedCupti = 130600;
 
+// CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, which headers before 12.3 lack.
+inline constexpr auto kPerThreadBuffers = static_cast<CUpti_ActivityAttribute>(9);
+
 struct CuptiLibrary {
   // `path`, unless empty, is the only place to look. The driver must be known to work: without
   // one, some versions overflow the stack in their first call. `driver_version` is 0 if the driver
