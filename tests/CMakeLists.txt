@@ -30,7 +30,7 @@ target_link_libraries(cuda_scenarios PRIVATE scenario gpuscope::gpuscope sim_cud
 set_target_properties(cuda_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
 
 target_sources(cuda_scenarios PRIVATE programs/cupti_scenarios.cc programs/random_program.cc)
-target_sources(cuda_scenarios PRIVATE programs/live_scenarios.cc)
+target_sources(cuda_scenarios PRIVATE programs/lean_scenarios.cc programs/live_scenarios.cc)
 target_sources(cuda_scenarios PRIVATE programs/nccl_scenarios.cc)
 target_sources(cuda_scenarios PRIVATE programs/hang_report_scenarios.cc)
 set_source_files_properties(programs/hang_report_scenarios.cc PROPERTIES COMPILE_OPTIONS -g1)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "model/left_out.h"
 #include "model/trace.h"
 
 namespace gpuscope::analysis {
@@ -15,7 +16,7 @@ inline bool Communicates(const format::Shape& shape) {
          (shape.kind == pb::OPERATION_MEMCPY && shape.direction == pb::COPY_PTOP);
 }
 inline bool Computes(const format::Shape& shape) {
-  return shape.kind == pb::OPERATION_KERNEL && shape.collective == 0;
+  return model::RunsKernels(shape) && shape.collective == 0;
 }
 
 // Lengths of unions: concurrent time counts once.

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "analysis/finding_parts.h"
 #include "analysis/health_scopes.h"
+#include "model/left_out.h"
 #include "model/names.h"
 
 namespace gpuscope::analysis {
@@ -89,6 +90,10 @@ absl::btree_set<uint32_t> DevicesWithWork(const model::Trace& trace) {
 
 std::vector<Finding> FindUnusedDevices(const model::Trace& trace) {
   if (LostCudaRecords(trace) || LostAny(trace, {base::Loss::kCutShort})) return {};
+  // A whole graph names only the device on which it began.
+  if (model::LeftOutTransfers(trace.state) ||
+      model::LeftOut(trace.state, base::Detail::kGraphNodes))
+    return {};
   const absl::btree_set<uint32_t> working = DevicesWithWork(trace);
   absl::btree_set<uint32_t> unused;
   for (const pb::Context& context : trace.state.contexts()) {

@@ -8,9 +8,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "analysis/coverage.h"
+#include "analysis/unseen_work.h"
 #include "base/clock.h"
 #include "base/loss.h"
 #include "model/attribution.h"
+#include "model/left_out.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -99,11 +101,11 @@ Coverage FindWorkingTime(const model::Trace& trace) {
     if (call != kNoRow)
       inside_less_outside += working.At(records.calls[call].start_ns).first ? 1 : -1;
   }
-  return inside_less_outside > 0 ? working : Coverage({{0, format::kMaxTimeNs}});
+  const bool lacks_scopes = model::LeftOut(trace.state, base::Detail::kNvtx);
+  return inside_less_outside > 0 || lacks_scopes ? working : Coverage({{0, format::kMaxTimeNs}});
 }
 
-Coverage FindLostTime(const format::Records& records) {
-  std::vector<format::Interval> lost;
+Coverage FindLostTime(const format::Records& records, std::vector<format::Interval> lost) {
   for (const format::Loss& loss : records.losses) {
     const absl::string_view reason = records.strings[loss.reason];
     if (absl::StartsWith(reason, "cupti_") || absl::StartsWith(reason, "disk_") ||
@@ -121,7 +123,7 @@ class GapSplitter {
       : trace_(trace),
         activities_(ListActivities(trace, roles, idle)),
         working_(FindWorkingTime(trace)),
-        lost_(FindLostTime(trace.records)),
+        lost_(FindLostTime(trace.records, TimesOfUnseenWork(trace, roles))),
         damaged_(trace.losses.contains(std::string(base::LossName(base::Loss::kDamagedChunk)))),
         pieces_(idle.pieces) {
     for (const model::Wait& wait : trace.waits) {
@@ -150,7 +152,7 @@ class GapSplitter {
     const format::Call& call = trace_.records.calls[launch];
     SplitHostTime(call.thread, std::min(gap.end_ns(), call.end_ns()));
     AddUntil(EndOfStreamWait(operation, previous_correlation), IdleCause::kOtherStream);
-    AddUntil(gap.end_ns(), IdleCause::kLaunchLatency);
+    AddUntil(gap.end_ns(), lacks_stream_waits_ ? IdleCause::kUnknown : IdleCause::kLaunchLatency);
   }
 
  private:
@@ -174,7 +176,7 @@ class GapSplitter {
       });
       const bool any_left = activity != activities_.end() && activity->thread == thread;
       if (!is_working) {
-        AddUntil(until_ns, IdleCause::kWaitingForWork);
+        AddUntil(until_ns, lacks_scopes_ ? IdleCause::kUnknown : IdleCause::kWaitingForWork);
       } else if (any_left && activity->start_ns <= now_ns) {
         AddUntil(std::min(until_ns, activity->end_ns), activity->cause, activity->call,
                  trace_.call_scope[activity->call]);
@@ -209,6 +211,9 @@ class GapSplitter {
   const Coverage working_;
   const Coverage lost_;
   const bool damaged_;
+  const bool lacks_scopes_ = model::LeftOut(trace_.state, base::Detail::kNvtx);
+  const bool lacks_stream_waits_ =
+      model::LeftOut(trace_.state, base::Detail::kSyncs) && trace_.state.contexts_size() > 1;
   std::vector<std::tuple<uint32_t, uint32_t, uint64_t>> stream_waits_;  // context, stream, call
   std::vector<int64_t> ends_ns_;                                        // of all operations
   std::vector<IdlePiece>& pieces_;

@@ -8,6 +8,7 @@
 #include "analysis/memory_growth.h"
 #include "analysis/memory_levels.h"
 #include "analysis/tally.h"
+#include "model/left_out.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -78,8 +79,9 @@ DeviceMemory MeasureDevice(uint32_t process, uint32_t index, const DeviceLevels&
   }
   device.used_peak_bytes = levels.used[highest].bytes;
   device.used_bytes = Last(levels.used);
-  device.unexplained_bytes = std::max<int64_t>(levels.unexplained[highest].bytes, 0);
   device.device_wide = levels.device_wide;
+  if (levels.unexplained.empty()) return device;
+  device.unexplained_bytes = std::max<int64_t>(levels.unexplained[highest].bytes, 0);
   return device;
 }
 
@@ -93,6 +95,8 @@ std::vector<Finding> MeasureMemory(const Subject& subject, MemorySummary& summar
   AppendHolders(HoldersByStack(subject.trace, levels), use_of_place, summary.by_stack);
   for (const auto& [index, device] : levels.devices) {
     summary.devices.push_back(MeasureDevice(subject.process, index, device));
+    summary.devices.back().knows_allocations =
+        !model::LeftOut(subject.trace.state, base::Detail::kMemory);
   }
   return FindMemoryGrowth(subject, levels);
 }

@@ -35,6 +35,7 @@ struct DeviceMemory {
   std::optional<int64_t> used_bytes;         // in the last one
   std::optional<int64_t> unexplained_bytes;  // in the highest one
   bool device_wide = false;
+  bool knows_allocations = true;  // if not, peak_bytes and live_bytes mean nothing
 };
 
 struct MemorySummary {

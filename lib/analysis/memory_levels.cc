@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "analysis/memory_backing.h"
+#include "model/left_out.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -111,6 +112,7 @@ void AddSamples(const model::Trace& trace, MemoryLevels& levels) {
     const int64_t used_bytes = Bounded(sample.used_bytes);
     device.device_wide = device_wide;
     device.used.push_back({sample.time_ns, used_bytes});
+    if (model::LeftOut(trace.state, base::Detail::kMemory)) continue;
     device.unexplained.push_back(
         {sample.time_ns, used_bytes - LevelAt(device.allocated, sample.time_ns)});
   }

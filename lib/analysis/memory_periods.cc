@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "analysis/finding_parts.h"
 #include "base/clock.h"
+#include "model/left_out.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -45,7 +46,9 @@ Periods EqualTimes(const model::Trace& trace) {
   const bool copies = absl::c_any_of(trace.records.operations, [&](const auto& operation) {
     return trace.ShapeOf(operation).kind == pb::OPERATION_MEMCPY;
   });
-  if (events.empty() || copies) return {};
+  const bool may_be_loading = copies || model::LeftOut(trace.state, base::Detail::kCopies) ||
+                              model::LeftOut(trace.state, base::Detail::kCalls);
+  if (events.empty() || may_be_loading) return {};
   const int64_t from_ns = events.front().time_ns;
   const int64_t to_ns = std::max(events.back().time_ns, trace.state.until_ns());
   if (to_ns - from_ns < base::kSecondNs) return {};
@@ -63,7 +66,7 @@ Periods EqualWork(const model::Trace& trace) {
   for (size_t row = 0; row < trace.records.operations.size(); ++row) {
     const uint32_t call = trace.operation_call[row];
     const format::Shape& shape = trace.ShapeOf(trace.records.operations[row]);
-    if (call != model::kNoRow && shape.kind == pb::OPERATION_KERNEL) {
+    if (call != model::kNoRow && model::RunsKernels(shape)) {
       launches_ns.push_back(trace.records.calls[call].start_ns);
     }
   }

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "analysis/finding_parts.h"
 #include "base/text.h"
+#include "model/left_out.h"
 #include "model/names.h"
 
 namespace gpuscope::analysis {
@@ -139,9 +140,10 @@ std::vector<UnfinishedLaunch> ListLaunches(const Subject& subject) {
   for (uint32_t row = 0; row < calls.size(); ++row) {
     if (calls[row].correlation != 0) by_correlation.try_emplace(calls[row].correlation, row);
   }
-  // Where records were lost, a launch without one proves nothing.
+  // Where records were lost or left out, a launch without one proves nothing.
   std::vector<bool> pending =
-      LostCudaRecords(trace) && !LostAny(trace, {base::Loss::kCuptiBufferWithheld})
+      (LostCudaRecords(trace) && !LostAny(trace, {base::Loss::kCuptiBufferWithheld})) ||
+              model::LeftOutTransfers(trace.state)
           ? std::vector<bool>(calls.size())
           : LaunchesWithoutOperation(subject);
   std::vector<format::Operation> unfinished = trace.records.unfinished;

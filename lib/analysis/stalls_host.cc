@@ -10,6 +10,7 @@
 #include "analysis/finding_parts.h"
 #include "analysis/stalls.h"
 #include "base/text.h"
+#include "model/left_out.h"
 #include "model/names.h"
 
 namespace gpuscope::analysis {
@@ -173,9 +174,9 @@ class HostGapGrouper {
       }
       // Outside a loop of steps, a single pause is just the next phase of the program; and one slow
       // call is CUDA loading a kernel.
-      const bool must_recur =
-          piece.start_ns >= loop_end_ns_ ||
-          (piece.cause == IdleCause::kLaunching && piece.duration_ns > kShortGapNs);
+      const bool must_recur = piece.start_ns >= loop_end_ns_ ||
+                              ((piece.cause == IdleCause::kLaunching || lacks_calls_) &&
+                               piece.duration_ns > kShortGapNs);
       (must_recur ? group.one_off_ns.back() : group.total_ns) += piece.duration_ns;
       group.latest_ns += piece.duration_ns;
       if (const std::pair rank(!must_recur, group.latest_ns); rank > group.worst_rank) {
@@ -210,6 +211,7 @@ class HostGapGrouper {
  private:
   const Subject& subject_;
   const model::Trace& trace_;
+  const bool lacks_calls_ = model::LeftOut(trace_.state, base::Detail::kOtherCalls);
   int64_t loop_end_ns_ = 0;
   std::vector<uint32_t> nearest_stack_;  // by call: its own, or the last before it on its thread
   std::map<std::pair<uint32_t, uint32_t>, HostGaps> groups_;  // by path, or else by stack

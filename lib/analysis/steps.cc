@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "analysis/step_choice.h"
 #include "analysis/tally.h"
+#include "model/left_out.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -154,7 +155,7 @@ size_t CountWarmUpSteps(const std::vector<Step>& steps) {
 int64_t EndOfFirstPass(const model::Trace& trace) {
   std::vector<const format::Operation*> kernels;
   for (const format::Operation& operation : trace.records.operations) {
-    if (trace.ShapeOf(operation).kind == pb::OPERATION_KERNEL) kernels.push_back(&operation);
+    if (model::RunsKernels(trace.ShapeOf(operation))) kernels.push_back(&operation);
   }
   const int64_t first_ns = trace.records.operations.front().start_ns;
   if (kernels.empty()) return first_ns;

@@ -26,11 +26,15 @@ void TotalsBuilder::AddOperations(const model::Trace& trace) {
     const format::Shape& shape = trace.ShapeOf(operation);
     const bool is_kernel = shape.kind == pb::OPERATION_KERNEL;
     NamedTotal*& total = is_kernel ? by_name[shape.name] : by_shape[operation.shape];
-    if (total == nullptr)
-      total = &(is_kernel ? kernels_ : copies_)[model::OperationName(records, shape)];
+    const bool is_graph = shape.kind == pb::OPERATION_GRAPH;
+    if (total == nullptr) {
+      Table& table = is_kernel ? kernels_ : is_graph ? whole_graphs_ : copies_;
+      total = &table[model::OperationName(records, shape)];
+    }
     total->Add(operation.duration_ns);
     Accumulate(total->bytes, static_cast<int64_t>(shape.bytes));
     ++(is_kernel                            ? counts_.kernel
+       : is_graph                           ? counts_.graph
        : shape.kind == pb::OPERATION_MEMSET ? counts_.memset
                                             : counts_.memcpy);
     if (is_kernel) Accumulate(kernel_sum_ns_, operation.duration_ns);
@@ -65,8 +69,15 @@ void TotalsBuilder::Add(const model::Trace& trace) {
 }
 
 Totals TotalsBuilder::Finish() const {
-  return {counts_,         kernel_sum_ns_, Ranked(kernels_),   Ranked(calls_),
-          Ranked(copies_), Ranked(syncs_), Ranked(overheads_), Ranked(unfinished_)};
+  return {counts_,
+          kernel_sum_ns_,
+          Ranked(kernels_),
+          Ranked(calls_),
+          Ranked(copies_),
+          Ranked(syncs_),
+          Ranked(overheads_),
+          Ranked(unfinished_),
+          Ranked(whole_graphs_)};
 }
 
 }  // namespace gpuscope::analysis

@@ -20,6 +20,7 @@ struct Counts {
   uint64_t kernel = 0;
   uint64_t memcpy = 0;
   uint64_t memset = 0;
+  uint64_t graph = 0;  // replays that were traced whole
   uint64_t runtime = 0;
   uint64_t driver = 0;
   uint64_t graph_operations = 0;
@@ -37,6 +38,7 @@ struct Totals {
   std::vector<NamedTotal> syncs;
   std::vector<NamedTotal> overheads;
   std::vector<NamedTotal> unfinished;
+  std::vector<NamedTotal> whole_graphs;  // one row at most
 };
 
 class TotalsBuilder {
@@ -51,7 +53,7 @@ class TotalsBuilder {
 
   Counts counts_;
   int64_t kernel_sum_ns_ = 0;
-  Table kernels_, calls_, copies_, syncs_, overheads_, unfinished_;
+  Table kernels_, calls_, copies_, syncs_, overheads_, unfinished_, whole_graphs_;
 };
 
 }  // namespace gpuscope::analysis

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
@@ -34,9 +35,14 @@ bool IsOneOf(absl::string_view word, std::initializer_list<absl::string_view> wo
   return absl::c_linear_search(words, word);
 }
 
+std::optional<bool> ParseSwitch(absl::string_view word) {
+  if (IsOneOf(word, {"0", "false", "off", "no"})) return false;
+  if (IsOneOf(word, {"1", "true", "on", "yes"})) return true;
+  return std::nullopt;
+}
+
 std::optional<Mode> ParseMode(absl::string_view word) {
-  if (IsOneOf(word, {"0", "false", "off", "no"})) return Mode::kOff;
-  if (IsOneOf(word, {"1", "true", "on", "yes"})) return Mode::kWholeRun;
+  if (const std::optional<bool> on = ParseSwitch(word)) return *on ? Mode::kWholeRun : Mode::kOff;
   if (word == "manual") return Mode::kManual;
   if (word == "flight") return Mode::kFlight;
   return std::nullopt;
@@ -52,8 +58,16 @@ std::optional<bool> ParseWantsJson(absl::string_view word) {
   return pb ? std::optional(json) : std::nullopt;
 }
 
-std::optional<bool> ParseWantsAllCalls(absl::string_view word) {
-  return IsOneOf(word, {"all", "default"}) ? std::optional(word == "all") : std::nullopt;
+std::optional<ApiCalls> ParseApiCalls(absl::string_view word) {
+  if (word == "none") return ApiCalls::kNone;
+  if (word == "launches") return ApiCalls::kLaunches;
+  if (word == "default") return ApiCalls::kDefault;
+  if (word == "all") return ApiCalls::kAll;
+  return std::nullopt;
+}
+
+std::optional<bool> ParseWantsWholeGraphs(absl::string_view word) {
+  return IsOneOf(word, {"nodes", "whole"}) ? std::optional(word == "whole") : std::nullopt;
 }
 
 // K, KB and KiB all mean 1024, and so on up.
@@ -82,14 +96,35 @@ std::optional<int64_t> ParseNanoseconds(absl::string_view word) {
   return absl::ToInt64Nanoseconds(duration);
 }
 
-std::string ReadPath(const Environment& environment, const char* variable) {
-  const absl::string_view path = Trimmed(environment(variable));
-  const char* const home = environment("HOME");
-  // No shell expands the tilde in a unit file or a container's settings.
-  if (home != nullptr && (path == "~" || path.substr(0, 2) == "~/")) {
-    return absl::StrCat(home, path.substr(1));
+// A word that is not understood adds a problem; the others still hold.
+void ReadSkipped(const Environment& environment, Settings& settings) {
+  const std::string text = absl::AsciiStrToLower(Trimmed(environment("GPUSCOPE_SKIP")));
+  std::vector<absl::string_view> unknown;
+  for (const absl::string_view word :
+       absl::StrSplit(text, absl::ByAnyChar(",; \t\r\n\"'"), absl::SkipEmpty())) {
+    if (const std::optional<Detail> detail = DetailNamed(word);
+        detail && *detail <= kLastSkippable) {
+      settings.left_out.Add(*detail);
+    } else if (word != "none") {
+      unknown.push_back(word);
+    }
   }
-  return std::string(path);
+  if (unknown.empty()) return;
+  std::string accepted;
+  for (int i = 0; i <= static_cast<int>(kLastSkippable); ++i) {
+    absl::StrAppend(&accepted, i == 0 ? "" : ", ", DetailName(static_cast<Detail>(i)));
+  }
+  settings.problems.push_back(
+      absl::StrCat("GPUSCOPE_SKIP: \"", absl::StrJoin(unknown, ",").substr(0, 80),
+                   "\" is not understood; accepted: a list of ", accepted, "; ignoring it"));
+}
+
+void LeaveOutCalls(Settings& settings) {
+  if (settings.api_calls == ApiCalls::kLaunches) settings.left_out.Add(Detail::kOtherCalls);
+  if (settings.api_calls != ApiCalls::kNone) return;
+  // A stack belongs to a call, and only its call tells a wait from a poll.
+  for (const Detail detail : {Detail::kCalls, Detail::kStacks, Detail::kSyncs})
+    settings.left_out.Add(detail);
 }
 
 void ReadTriggers(const Environment& environment, Settings& settings) {
@@ -145,6 +180,16 @@ void ReadPlaceInJob(const Environment& environment, Settings& settings) {
 
 }  // namespace
 
+std::string ReadPath(const Environment& environment, const char* variable) {
+  const absl::string_view path = Trimmed(environment(variable));
+  const char* const home = environment("HOME");
+  // No shell expands the tilde in a unit file or a container's settings.
+  if (home != nullptr && (path == "~" || path.substr(0, 2) == "~/")) {
+    return absl::StrCat(home, path.substr(1));
+  }
+  return std::string(path);
+}
+
 Settings ReadSettings(const Environment& environment) {
   Settings settings;
   const auto read = [&](const char* variable, auto& setting, auto parse, absl::string_view accepted,
@@ -175,8 +220,14 @@ Settings ReadSettings(const Environment& environment) {
        "a size from 1MiB to 1024TiB", "using 4GiB");
   read("GPUSCOPE_DELAY", settings.delay_ns, ParseNanoseconds, kTimes, "using no delay");
   read("GPUSCOPE_DURATION", settings.duration_ns, ParseNanoseconds, kTimes, "using no limit");
-  read("GPUSCOPE_API_CALLS", settings.all_api_calls, ParseWantsAllCalls, "default, all",
+  read("GPUSCOPE_API_CALLS", settings.api_calls, ParseApiCalls, "default, all, launches, none",
        "using default");
+  LeaveOutCalls(settings);
+  ReadSkipped(environment, settings);
+  read("GPUSCOPE_GRAPHS", settings.whole_graphs, ParseWantsWholeGraphs, "nodes, whole",
+       "using nodes");
+  read("GPUSCOPE_HARDWARE_TRACE", settings.hardware_trace, ParseSwitch,
+       "0 (false, off, no), 1 (true, on, yes)", "leaving it off");
   const auto at_least_100ms = [](absl::string_view word) {
     const std::optional<int64_t> ns = ParseNanoseconds(word);
     return ns >= 100'000'000 ? ns : std::nullopt;

@@ -7,11 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "base/left_out.h"
 #include "base/trigger_rules.h"
 
 namespace gpuscope::base {
 
 enum class Mode { kOff, kWholeRun, kManual, kFlight };
+enum class ApiCalls { kNone, kLaunches, kDefault, kAll };
 
 struct Settings {
   Mode mode = Mode::kOff;                      // GPUSCOPE
@@ -21,8 +23,12 @@ struct Settings {
   uint64_t disk_bytes = uint64_t{4} << 30;     // GPUSCOPE_DISK
   int64_t delay_ns = 0;                        // GPUSCOPE_DELAY
   int64_t duration_ns = 0;                     // GPUSCOPE_DURATION; 0 is no limit
-  bool all_api_calls = false;                  // GPUSCOPE_API_CALLS
   std::string cupti_path;                      // GPUSCOPE_CUPTI; empty is to search
+
+  ApiCalls api_calls = ApiCalls::kDefault;  // GPUSCOPE_API_CALLS
+  DetailSet left_out;                       // GPUSCOPE_SKIP, and what follows from `api_calls`
+  bool whole_graphs = false;                // GPUSCOPE_GRAPHS
+  bool hardware_trace = false;              // GPUSCOPE_HARDWARE_TRACE
 
   int64_t window_ns = 10'000'000'000;    // GPUSCOPE_WINDOW
   int64_t cooldown_ns = 10'000'000'000;  // GPUSCOPE_COOLDOWN
@@ -44,5 +50,8 @@ struct Settings {
 using Environment = std::function<const char*(const char*)>;
 
 Settings ReadSettings(const Environment& environment);
+
+// Without stray spaces or quotation marks, and with a leading ~ expanded. Empty if unset.
+std::string ReadPath(const Environment& environment, const char* variable);
 
 }  // namespace gpuscope::base

@@ -14,6 +14,7 @@
 #include "export/chrome_layout.h"
 #include "export/lanes.h"
 #include "export/memory_series.h"
+#include "model/left_out.h"
 #include "model/names.h"
 
 namespace gpuscope::convert {
@@ -184,16 +185,12 @@ class TraceWriter {
       out_.Integer("shared memory",
                    int64_t{shape.static_shared_bytes} + shape.dynamic_shared_bytes);
     }
-    if (!is_kernel || shape.bytes != 0) Unsigned("bytes", shape.bytes);
+    if (!model::RunsKernels(shape) || shape.bytes != 0) Unsigned("bytes", shape.bytes);
     if (shape.collective != 0) out_.Text("collective", records_.strings[shape.collective]);
     if (shape.communicator != 0) out_.Text("communicator", records_.strings[shape.communicator]);
     if (operation.graph != 0) out_.Integer("graph id", operation.graph);
     if (HasArrow(slice.row)) out_.FlowTo(first_flow_ + slice.row);
-    const bool is_fill = shape.kind == pb::OPERATION_MEMSET;
-    Begin(slice,
-          is_kernel ? "kernel"
-          : is_fill ? "gpu_memset"
-                    : "gpu_memcpy",
+    Begin(slice, absl::StrCat(is_kernel ? "" : "gpu_", model::OperationKindName(shape.kind)),
           labels_.Operation(operation.shape));
   }
 

@@ -9,7 +9,8 @@ PRAGMA user_version = 1;
 
 CREATE TABLE traces (id INTEGER PRIMARY KEY, file TEXT, program TEXT, host TEXT, pid INTEGER,
   rank INTEGER, world_size INTEGER, capture INTEGER, imported_from TEXT, start_ns INTEGER,
-  duration_ns INTEGER, clock_offset_ns INTEGER, clock_uncertainty_ns INTEGER, clock TEXT);
+  duration_ns INTEGER, clock_offset_ns INTEGER, clock_uncertainty_ns INTEGER, clock TEXT,
+  left_out TEXT);
 CREATE TABLE devices (trace INTEGER, device INTEGER, name TEXT, memory_bytes INTEGER);
 CREATE TABLE threads (trace INTEGER, thread INTEGER, name TEXT);
 CREATE TABLE losses (trace INTEGER, reason TEXT, count INTEGER);

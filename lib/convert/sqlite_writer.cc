@@ -8,6 +8,7 @@
 #include "convert/sqlite_output.h"
 #include "convert/sqlite_schema.h"
 #include "convert/writer.h"
+#include "model/left_out.h"
 #include "model/names.h"
 
 namespace gpuscope::convert {
@@ -71,7 +72,8 @@ class TraceWriter {
          If(process.world_size() != 0, process.world_size()), state.capture(),
          TextOrNull(state.imported_from()), state.start_ns(), state.until_ns() - state.start_ns(),
          origin.offset.offset_ns, If(is_placed, origin.offset.uncertainty_ns),
-         If(origin.merged, model::DescribeOffset(origin.offset))});
+         If(origin.merged, model::DescribeOffset(origin.offset)),
+         If(!state.cupti().left_out().empty(), absl::StrJoin(state.cupti().left_out(), ","))});
     for (const pb::Device& device : state.devices()) {
       out_.Insert("devices", {first_.trace, device.index(), TextOrNull(device.name()),
                               If(device.memory_bytes() != 0, device.memory_bytes())});
@@ -143,16 +145,12 @@ class TraceWriter {
       const format::Operation& operation = records_.operations[row];
       const format::Shape& shape = trace_.ShapeOf(operation);
       const bool is_kernel = shape.kind == pb::OPERATION_KERNEL;
-      const bool is_fill = shape.kind == pb::OPERATION_MEMSET;
       out_.Insert("operation_rows",
                   {next_.operation++, first_.trace, RowId(first_.call, trace_.operation_call[row]),
                    StringId(labels_.Operation(operation.shape)), PathId(trace_.operation_path[row]),
-                   is_kernel ? "kernel"
-                   : is_fill ? "memset"
-                             : "memcpy",
-                   shape.device, shape.stream, operation.correlation,
-                   If(operation.graph != 0, operation.graph),
-                   If(!is_kernel || shape.bytes != 0, shape.bytes),
+                   model::OperationKindName(shape.kind), shape.device, shape.stream,
+                   operation.correlation, If(operation.graph != 0, operation.graph),
+                   If(!model::RunsKernels(shape) || shape.bytes != 0, shape.bytes),
                    TextOrNull(records_.strings[shape.collective]),
                    TextOrNull(records_.strings[shape.communicator]),
                    If(is_kernel, absl::StrJoin(shape.grid, ",")),

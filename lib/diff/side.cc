@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 
 namespace gpuscope::diff {
 
@@ -35,6 +36,11 @@ void Side::NoteConditions(const model::Trace& trace) {
     conditions_["settings of GPUSCOPE_API_CALLS"].insert(state.cupti().all_api_calls() ? "all"
                                                                                        : "default");
   }
+  const auto& left_out = state.cupti().left_out();
+  conditions_["things left out"].insert(left_out.empty() ? "nothing"
+                                                         : absl::StrJoin(left_out, "+"));
+  conditions_["ways of timing kernels"].insert(state.cupti().hardware_tracing() ? "hardware"
+                                                                                : "software");
   for (const auto& [reason, count] : trace.losses) losses_.insert(reason);
 }
 

@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
+#include "model/left_out.h"
 
 namespace gpuscope::diff {
 namespace {
@@ -32,7 +33,7 @@ std::vector<const format::Operation*> MainKernels(const analysis::Subject& subje
   absl::btree_map<uint32_t, std::vector<const format::Operation*>> by_device;
   for (const format::Operation& operation : subject.trace.records.operations) {
     const format::Shape& shape = subject.trace.ShapeOf(operation);
-    if (shape.kind == pb::OPERATION_KERNEL && subject.steps.IsSteady(operation.start_ns)) {
+    if (model::RunsKernels(shape) && subject.steps.IsSteady(operation.start_ns)) {
       by_device[shape.device].push_back(&operation);
     }
   }

@@ -29,6 +29,12 @@ std::string Note(const Levels& levels, const WindowFigures* window) {
   if (levels.misses_allocations) {
     notes.emplace_back("there are more allocations than GPUSCOPE_MEMORY can follow");
   }
+  // The others change none of these figures, or only which rows there are.
+  for (const base::Detail detail : {base::Detail::kCopies, base::Detail::kMemsets,
+                                    base::Detail::kMemory, base::Detail::kCalls}) {
+    if (levels.left_out.Has(detail))
+      notes.push_back(absl::StrCat("the settings leave out ", base::DetailName(detail)));
+  }
   return absl::StrJoin(notes, "; ");
 }
 
@@ -42,6 +48,7 @@ Figures Combine(const Levels* levels, const WindowFigures* window, int64_t monot
   }
   figures.note = Note(*levels, window);
   figures.losses = levels->losses;
+  figures.knows_allocations = !levels->left_out.Has(base::Detail::kMemory);
   std::map<uint32_t, DeviceFigures> devices;
   if (window != nullptr) {
     figures.state = LiveStats::State::kReady;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/left_out.h"
 #include "gpuscope/stats.h"
 
 namespace gpuscope::live {
@@ -39,6 +40,7 @@ struct Levels {
   int64_t trace_less_monotonic_ns = 0;
   std::string cupti_problem;
   bool misses_allocations = false;
+  base::DetailSet left_out;
   std::map<uint32_t, DeviceStats> devices;
   std::vector<LossStats> losses;
 };
@@ -51,6 +53,7 @@ struct Figures {
   std::vector<ScopeFigures> scopes;
   std::vector<DeviceFigures> devices;
   std::vector<LossStats> losses;
+  bool knows_allocations = true;
 };
 
 // Either is null until there is one.

@@ -32,6 +32,10 @@ const Levels& LevelKeeper::Add(const pb::State& state, const format::Records& ba
                                int64_t settled_ns) {
   levels_.trace_less_monotonic_ns = state.clock().trace_ns() - state.clock().monotonic_ns();
   levels_.cupti_problem = state.cupti().problem();
+  for (const std::string& name : state.cupti().left_out()) {
+    if (const std::optional<base::Detail> detail = base::DetailNamed(name))
+      levels_.left_out.Add(*detail);
+  }
   for (const pb::Device& device : state.devices()) {
     levels_.devices[device.index()].name = device.name();
     levels_.devices[device.index()].capacity_bytes = device.memory_bytes();

@@ -74,7 +74,8 @@ void AddScopes(const std::vector<ScopeFigures>& scopes, Page& page) {
   page.Series("", overflows ? scopes.back().all_host.count : 0);
 }
 
-void AddDevices(const std::vector<DeviceFigures>& devices, Page& page) {
+void AddDevices(const Figures& figures, Page& page) {
+  const std::vector<DeviceFigures>& devices = figures.devices;
   const auto labels = [](const DeviceFigures& device) {
     return Label("device", StrCat(device.index));
   };
@@ -88,7 +89,9 @@ void AddDevices(const std::vector<DeviceFigures>& devices, Page& page) {
   page.Family("device_busy_seconds_total", "counter", "Time in which this process's work ran.");
   for (const auto& device : devices) page.Series(labels(device), Seconds(device.all_busy_ns));
   page.Family("device_allocated_bytes", "gauge", "Live CUDA allocations of this process.");
-  for (const auto& device : devices) page.Series(labels(device), device.allocated_bytes);
+  for (const auto& device : devices) {
+    if (figures.knows_allocations) page.Series(labels(device), device.allocated_bytes);
+  }
   page.Family("device_used_bytes", "gauge", "Memory in use as NVML last said.");
   for (const auto& device : devices) {
     const std::string by = Label("by", device.used_is_device_wide ? "device" : "process");
@@ -117,7 +120,7 @@ std::string PrometheusText(const Figures& figures, const pb::Process& process,
   page.Family("incomplete", "gauge", "1 while figures are missing or records are being lost.");
   page.Series("", figures.note.empty() ? 0 : 1);
   AddScopes(figures.scopes, page);
-  AddDevices(figures.devices, page);
+  AddDevices(figures, page);
   page.Family("losses_total", "counter", "What was not recorded, by reason.");
   for (const LossStats& loss : figures.losses)
     page.Series(Label("reason", loss.reason), loss.count);

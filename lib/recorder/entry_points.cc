@@ -131,14 +131,15 @@ GPUSCOPE_EXPORT int InitializeInjection(void) {
 GPUSCOPE_EXPORT int InitializeInjectionNvtx2(void* get_export_table) {
   if (auto* const earlier = EarlierCopyOf<int(void*)>(__func__)) return earlier(get_export_table);
   if (!Enabled() || get_export_table == nullptr || sources::IsForwarder(get_export_table)) return 0;
-  return sources::InstallNvtxHandlers(get_export_table) ? 1 : 0;
+  return !gpuscope::recorder::SkipsNvtx() && sources::InstallNvtxHandlers(get_export_table) ? 1 : 0;
 }
 
 // And this at its first call of an NVTX extension.
 GPUSCOPE_EXPORT int InitializeInjectionNvtxExtension(void* module_info) {
   if (auto* const earlier = EarlierCopyOf<int(void*)>(__func__)) return earlier(module_info);
   if (!Enabled() || module_info == nullptr) return 0;
-  return sources::InstallNvtxExtensionHandlers(module_info) ? 1 : 0;
+  return !gpuscope::recorder::SkipsNvtx() && sources::InstallNvtxExtensionHandlers(module_info) ? 1
+                                                                                                : 0;
 }
 
 }  // extern "C"

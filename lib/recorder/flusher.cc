@@ -25,7 +25,7 @@ Flusher::Flusher(const base::Settings& settings, buffer::BlockPool& pool,
     : pool_(pool),
       cupti_(cupti),
       schedule_(schedule),
-      sampler_(schedule),
+      sampler_(settings, schedule),
       process_(DescribeProcess(settings)),
       output_(settings, process_),
       captures_(output_),
@@ -163,7 +163,7 @@ Progress Flusher::CurrentProgress() {
 }
 
 GpuStatus Flusher::CurrentGpuStatus() {
-  return {cupti_.usable(),
+  return {cupti_.traces_calls(),
           held_ticks_ == UINT64_MAX ? format::kMaxTimeNs : batch_.clock.FromTicks(held_ticks_),
           cupti_.forced_flushes_begun() > forced_flushes_read_};
 }

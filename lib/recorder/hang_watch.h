@@ -15,7 +15,7 @@ namespace gpuscope::recorder {
 
 // What the flusher knows of CUPTI as it ends a batch.
 struct GpuStatus {
-  bool usable = false;
+  bool usable = false;  // and tracing calls, without which running work has no age
   int64_t held_since_ns = format::kMaxTimeNs;  // when the oldest unread buffer was lent
   bool forcing = false;  // a forced flush has not returned, or its buffers are not yet in a batch
 };

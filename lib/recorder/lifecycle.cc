@@ -92,12 +92,13 @@ Dl_info ModuleOf(const void* address) {
 }
 
 // The one change that the library makes to its host.
-void AskToBeInjected() {
+void AskToBeInjected(const base::Settings& settings) {
   std::error_code error;
   const std::string path = std::filesystem::canonical(ModuleOf(&phase).dli_fname, error);
   if (error) return;
   const bool is_empty = absl::NullSafeStringView(getenv(base::kCudaInjectionVariable)).empty();
   setenv(base::kCudaInjectionVariable, path.c_str(), /*replace=*/is_empty ? 1 : 0);
+  if (settings.left_out.Has(base::Detail::kNvtx)) return;
   setenv(base::kNvtxInjectionVariable, path.c_str(), /*replace=*/0);
 }
 
@@ -121,7 +122,7 @@ void Load() {
   // must not be called.
   const bool was_unset = absl::NullSafeStringView(getenv(base::kCudaInjectionVariable)).empty();
   const bool is_taken = !base::OtherInjection(base::kCudaInjectionVariable).empty();
-  AskToBeInjected();
+  AskToBeInjected(settings);
   shared = new Shared(std::move(settings));
   phase = Phase::kNotStarted;
   pthread_atfork(nullptr, nullptr, AfterForkInChild);
@@ -154,6 +155,8 @@ Recorder* CurrentRecorder() {
   base::WaitUntil(base::kSecondNs, [] { return phase != Phase::kStarting; });
   return RunningRecorder();
 }
+
+bool SkipsNvtx() { return shared != nullptr && shared->settings.left_out.Has(base::Detail::kNvtx); }
 
 void* InEarlierCopy(const char* symbol) {
   void* const first = dlopen(GPUSCOPE_SONAME, RTLD_LAZY | RTLD_NOLOAD);

@@ -9,6 +9,9 @@ namespace gpuscope::recorder {
 // that, the first call starts a recorder of its own.
 Recorder* CurrentRecorder();
 
+// Whether the settings leave out NVTX, whose calls then go nowhere.
+bool SkipsNvtx();
+
 // If another copy of this library was loaded first, the address of `symbol` in it; otherwise null.
 // Only the first copy records.
 void* InEarlierCopy(const char* symbol);

@@ -23,7 +23,7 @@ int64_t PeriodNs(int64_t capture_age_ns, int64_t round_ns) {
 }  // namespace
 
 void MemorySampler::Watch(sources::DeviceSet devices) {
-  watched_ |= devices;
+  if (wanted_) watched_ |= devices;
   if (watched_ == 0 || finishing_ || !schedule_.AnyUnfinished() || started_.exchange(true)) return;
   if (!base::StartThread("gpuscope-nvml", [this] { Run(); }).ok()) finished_ = true;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "base/settings.h"
 #include "recorder/mailbox.h"
 #include "recorder/schedule.h"
 #include "sources/device_set.h"
@@ -24,7 +25,8 @@ class MemorySampler {
     sources::UsedMemory used;
   };
 
-  explicit MemorySampler(const Schedule& schedule) : schedule_(schedule) {}
+  MemorySampler(const base::Settings& settings, const Schedule& schedule)
+      : wanted_(!settings.left_out.Has(base::Detail::kNvml)), schedule_(schedule) {}
 
   // These two are for the flusher. The thread starts once a capture has a device to sample.
   void Watch(sources::DeviceSet devices);
@@ -39,6 +41,7 @@ class MemorySampler {
   void SampleUntilFinished(sources::Nvml& nvml);
   void SampleAll(sources::Nvml& nvml);
 
+  const bool wanted_;
   const Schedule& schedule_;
   Mailbox mailbox_;
   std::atomic<sources::DeviceSet> watched_{0};

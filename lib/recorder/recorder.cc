@@ -20,7 +20,10 @@ Recorder::Recorder(const base::Settings& settings, buffer::NameRegistry& names, 
       names_(names),
       at_exit_(at_exit),
       pool_(Budget(settings).thread_block_bytes),
-      stacks_(Budget(settings).stack_bytes, [this] { return schedule_.AnyUnfinished(); }),
+      stacks_(Budget(settings).stack_bytes,
+              [this] {
+                return !settings_.left_out.Has(base::Detail::kStacks) && schedule_.AnyUnfinished();
+              }),
       cupti_(settings, Budget(settings).cupti_buffer_bytes, pool_.losses, MakeHooks(),
              [this] { return schedule_.AnyUnfinished(); }),
       flusher_(settings, pool_, names, stacks_, cupti_, schedule_),

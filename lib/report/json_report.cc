@@ -3,6 +3,7 @@
 #include "base/loss.h"
 #include "base/text.h"
 #include "report/json_parts.h"
+#include "report/left_out_section.h"
 #include "report/sections.h"
 #include "report/snapshot_section.h"
 
@@ -46,6 +47,7 @@ Json DescribeProcess(const analysis::ProcessSummary& summary) {
             {"driver_version", cupti.driver_version()},
             {"problem", TextOrNull(cupti.problem())},
             {"all_api_calls", cupti.all_api_calls()},
+            {"hardware_tracing", cupti.hardware_tracing()},
             {"stays_attached", cupti.stays_attached()},
             {"excess_bytes", cupti.excess_bytes()}}}};
 }
@@ -90,12 +92,14 @@ std::string JsonReport(const analysis::Summary& summary) {
   Json report = {{"schema", kSchema},
                  {"complete", summary.losses.empty()},
                  {"losses", List(summary.losses, DescribeLoss)},
+                 {"left_out", LeftOutJson(summary)},
                  {"findings", FindingsJson(summary.findings)},
                  {"processes", List(summary.processes, DescribeProcess)},
                  {"counts",
                   {{"kernel", counts.kernel},
                    {"memcpy", counts.memcpy},
                    {"memset", counts.memset},
+                   {"graph", counts.graph},
                    {"runtime", counts.runtime},
                    {"driver", counts.driver}}},
                  {"kernel_sum_ns", totals.kernel_sum_ns},
@@ -104,6 +108,7 @@ std::string JsonReport(const analysis::Summary& summary) {
                  {"clock_skew_operations", counts.clock_skew},
                  {"devices", DevicesJson(summary.devices)},
                  {"kernels", List(totals.kernels, DescribeTotal)},
+                 {"whole_graphs", List(totals.whole_graphs, DescribeTotal)},
                  {"api", List(totals.calls, DescribeTotal)},
                  {"copies", List(totals.copies, DescribeCopies)},
                  {"syncs", List(totals.syncs, DescribeTotal)},

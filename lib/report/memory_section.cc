@@ -22,6 +22,10 @@ constexpr size_t kMostHolders = 8;
 
 std::string BytesOrDash(std::optional<int64_t> bytes) { return bytes ? FormatBytes(*bytes) : "-"; }
 
+std::optional<int64_t> IfKnown(const DeviceMemory& device, int64_t allocated_bytes) {
+  return device.knows_allocations ? std::optional(allocated_bytes) : std::nullopt;
+}
+
 std::string UseName(const MemoryUse& use) {
   const model::MemoryAccount& account = use.account;
   const bool on_device = account.device != format::kNoId;
@@ -63,7 +67,8 @@ std::string Totals(const Summary& summary) {
                kMostRows, [&](const DeviceMemory& row) {
                  return cut({StrCat(Label(summary, row.process), "GPU ", row.device,
                                     row.device_wide ? " (driver's figures are device-wide)" : ""),
-                             FormatBytes(row.peak_bytes), FormatBytes(row.live_bytes),
+                             BytesOrDash(IfKnown(row, row.peak_bytes)),
+                             BytesOrDash(IfKnown(row, row.live_bytes)),
                              BytesOrDash(row.used_peak_bytes), BytesOrDash(row.unexplained_bytes)});
                });
 }
@@ -141,8 +146,8 @@ Json DescribeUse(const MemoryUse& use) {
 Json DescribeDevice(const DeviceMemory& device) {
   return {{"process", device.process},
           {"device", device.device},
-          {"peak_bytes", device.peak_bytes},
-          {"live_bytes", device.live_bytes},
+          {"peak_bytes", OrNull(IfKnown(device, device.peak_bytes))},
+          {"live_bytes", OrNull(IfKnown(device, device.live_bytes))},
           {"used_peak_bytes", OrNull(device.used_peak_bytes)},
           {"used_bytes", OrNull(device.used_bytes)},
           {"unexplained_bytes", OrNull(device.unexplained_bytes)},

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "model/names.h"
 #include "report/kernel_names.h"
+#include "report/left_out_section.h"
 #include "report/sections.h"
 #include "report/snapshot_section.h"
 #include "report/text_parts.h"
@@ -233,12 +234,13 @@ std::vector<std::string> NoteLines(const Summary& summary, const std::vector<std
 std::string TextReport(const Summary& summary, const std::vector<std::string>& notes) {
   const analysis::Totals& totals = summary.totals;
   const std::string top = SnapshotText(summary.snapshots, summary.processes.size()) +
-                          Heading(summary) + Losses(summary);
+                          Heading(summary) + Losses(summary) + LeftOutText(summary);
   return StrCat(top, FindingsText(summary, absl::c_count(top, '\n')), GroupsText(summary),
                 Unfinished(summary), DevicesText(summary), RanksText(summary), Scopes(summary),
-                Kernels(totals), Times("API calls", totals.calls), Copies(totals),
-                GraphsText(summary), MemoryText(summary),
-                Times("CUPTI and driver overhead", totals.overheads), Notes(summary, notes));
+                Kernels(totals), Times("Graphs traced whole", totals.whole_graphs),
+                Times("API calls", totals.calls), Copies(totals), GraphsText(summary),
+                MemoryText(summary), Times("CUPTI and driver overhead", totals.overheads),
+                Notes(summary, notes));
 }
 
 }  // namespace gpuscope::report

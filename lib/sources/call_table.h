@@ -5,7 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "base/api_names.h"
+#include "base/call_roles.h"
+#include "base/settings.h"
 #include "sources/cupti_library.h"
 #include "trace.pb.h"
 
@@ -23,7 +26,16 @@ inline CUpti_CallbackDomain CallbackDomain(pb::CallDomain domain) {
   return domain == pb::CALL_RUNTIME ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API;
 }
 
-inline CallTable ReadCallTable(const CuptiLibrary& cupti, bool all_calls) {
+inline bool IsRecorded(absl::string_view plain_name, base::ApiCalls wanted) {
+  if (wanted == base::ApiCalls::kAll) return true;
+  if (wanted == base::ApiCalls::kNone || base::IsNoisyCall(plain_name)) return false;
+  // A record of a stream's wait counts only with its call.
+  return wanted == base::ApiCalls::kDefault ||
+         base::RoleOfCall(plain_name) != base::CallRole::kOther ||
+         absl::EndsWith(plain_name, "StreamWaitEvent");
+}
+
+inline CallTable ReadCallTable(const CuptiLibrary& cupti, base::ApiCalls wanted) {
   constexpr uint32_t kIdsToTry = 2048;  // CUDA 13.0 uses about 800
   CallTable table;
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
@@ -32,7 +44,7 @@ inline CallTable ReadCallTable(const CuptiLibrary& cupti, bool all_calls) {
       if (cupti.get_callback_name(CallbackDomain(domain), id, &name) != CUPTI_SUCCESS) continue;
       const absl::string_view plain = base::PlainCallName(absl::NullSafeStringView(name));
       table[domain].resize(id);
-      table[domain].push_back({std::string(plain), !all_calls && base::IsNoisyCall(plain)});
+      table[domain].push_back({std::string(plain), !IsRecorded(plain, wanted)});
     }
   }
   return table;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "base/host_guards.h"
 #include "sources/stack_taker.h"
 #include "sources/thread_records.h"
@@ -81,23 +82,36 @@ constexpr std::pair<absl::string_view, void (*)(const CuptiHooks&, const CUpti_C
 
 CUptiResult CuptiCallbacks::Subscribe() { return cupti_.subscribe(&subscriber_, Dispatch, this); }
 
-void CuptiCallbacks::Enable(const CallTable& calls, bool with_returns) {
+void CuptiCallbacks::Enable(const CallTable& calls, const base::Settings& settings,
+                            bool whole_graphs) {
+  watches_blocking_calls_ =
+      !settings.left_out.Has(base::Detail::kStacks) || settings.triggers.hang_ns > 0;
+  const bool with_returns = watches_blocking_calls_ && settings.mode == base::Mode::kFlight;
+  const bool with_vmm = !settings.left_out.Has(base::Detail::kMemory);
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
     watches_[domain].resize(calls[domain].size());
     for (uint32_t id = 0; id < calls[domain].size(); ++id) {
       watches_[domain][id].role = base::RoleOfCall(calls[domain][id].name);
       if (with_returns) watches_[domain][id].name = calls[domain][id].name;
       for (const auto& [name, handler] : kWatchedCalls) {
-        if (calls[domain][id].name != name) continue;
+        if (calls[domain][id].name != name || (!with_vmm && absl::StartsWith(name, "cuMem")))
+          continue;
         watches_[domain][id].on_success = handler;
         cupti_.enable_callback(1, subscriber_, CallbackDomain(domain), id);
       }
     }
   }
-  for (const CUpti_CallbackId id :
-       {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
-        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING}) {
+  const auto watch_resource = [&](CUpti_CallbackId id) {
     cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
+  };
+  if (settings.hardware_trace) watch_resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
+  watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+  if (whole_graphs) {
+    watch_resource(CUPTI_CBID_RESOURCE_GRAPH_CREATED);
+  } else {
+    watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+    watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+    watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING);
   }
   if (cupti_.version >= kCupti12_2) {
     cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
@@ -105,6 +119,7 @@ void CuptiCallbacks::Enable(const CallTable& calls, bool with_returns) {
 }
 
 void CuptiCallbacks::SwitchStacks(bool on, const std::atomic<bool>& usable) const {
+  if (!watches_blocking_calls_) return;
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
     for (uint32_t id = 0; id < watches_[domain].size() && usable; ++id) {
       const Watch& watch = watches_[domain][id];
@@ -116,14 +131,16 @@ void CuptiCallbacks::SwitchStacks(bool on, const std::atomic<bool>& usable) cons
 
 void CuptiCallbacks::Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                               const void* data) {
-  if (data == nullptr) return;
+  // The end of the driver's start concerns no resource, so it may come with no data.
+  if (data == nullptr && domain != CUPTI_CB_DOMAIN_RESOURCE) return;
   auto& callbacks = *static_cast<CuptiCallbacks*>(self);
   base::Shielded([&] {
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
       callbacks.OnCall(domain == CUPTI_CB_DOMAIN_RUNTIME_API ? pb::CALL_RUNTIME : pb::CALL_DRIVER,
                        id, *static_cast<const CUpti_CallbackData*>(data));
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-      callbacks.OnResource(id, *static_cast<const CUpti_ResourceData*>(data));
+      callbacks.OnResource(id, data == nullptr ? CUpti_ResourceData{}
+                                               : *static_cast<const CUpti_ResourceData*>(data));
     } else if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
       const char* const message = static_cast<const CUpti_StateData*>(data)->notification.message;
       callbacks.hooks_.fatal_error(message == nullptr ? "no reason given" : message);
@@ -166,6 +183,8 @@ void CuptiCallbacks::OnContextCreated(CUcontext context) {
 
 void CuptiCallbacks::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) return OnContextCreated(resource.context);
+  if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) return hooks_.driver_started();
+  if (id == CUPTI_CBID_RESOURCE_GRAPH_CREATED) return hooks_.graph_created();
   const auto* const graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
   // A node is created inside the call that is being captured, so the flusher finds the scopes of
   // that call open when it reaches this record.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/call_roles.h"
+#include "base/settings.h"
 #include "sources/call_table.h"
 #include "sources/cupti_library.h"
 #include "sources/device_set.h"
@@ -18,7 +19,9 @@ namespace gpuscope::sources {
 struct CuptiHooks {
   std::function<void()> profiler_start;
   std::function<void()> profiler_stop;
+  std::function<void()> driver_started;
   std::function<void()> context_created;
+  std::function<void()> graph_created;
   std::function<void(CUgraphNodeType type)> graph_node_created;
   std::function<void(const std::string& message)> fatal_error;
 };
@@ -30,9 +33,10 @@ class CuptiCallbacks {
 
   // Becomes the process's one subscriber. This object must then never be destroyed.
   CUptiResult Subscribe();
-  // `with_returns`: also records when the calls that get a stack return. `calls` must last.
-  void Enable(const CallTable& calls, bool with_returns);
-  // Switches the callbacks that serve only to take stacks, for as long as `usable` holds.
+  // Enables only those that the settings need. `calls` must last.
+  void Enable(const CallTable& calls, const base::Settings& settings, bool whole_graphs);
+  // Switches the callbacks that serve only to take stacks and to show a call that hangs, for as
+  // long as `usable` holds.
   void SwitchStacks(bool on, const std::atomic<bool>& usable) const;
 
   // Those on which a context was seen to be created.
@@ -56,6 +60,7 @@ class CuptiCallbacks {
   const CuptiHooks hooks_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::array<std::vector<Watch>, 2> watches_;  // indexed like a CallTable
+  bool watches_blocking_calls_ = false;
   std::atomic<DeviceSet> devices_with_context_{0};
 };
 

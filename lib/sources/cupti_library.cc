@@ -7,12 +7,15 @@
 #include <type_traits>
 #include <vector>
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "sources/cuda_driver.h"
+#include "sources/cupti_search.h"
 
 namespace gpuscope::sources {
 namespace {
@@ -29,29 +32,25 @@ bool DriverPredatesCuda13() {
          release >= kSmallestDriverNumber && release < kFirstCuda13Driver;
 }
 
-// Best first.
-std::vector<std::string> Candidates(bool old_driver) {
+// Its files begin with sonames, for the loader to find.
+CuptiSearch Candidates(bool old_driver) {
   for (const char* soname : {"libcupti.so.13", "libcupti.so.12"}) {
-    if (!LoadedLibraryPath(soname).empty()) return {soname};
+    if (!LoadedLibraryPath(soname).empty()) return {{soname}, {}};
   }
   std::vector<int> majors = {13, 12};
   if (!LoadedLibraryPath("libcudart.so.12").empty()) majors = {12, 13};
   if (old_driver) majors = {12};
-  std::vector<std::string> candidates;
+  CuptiSearch all;
   for (const int major : majors) {
-    const std::string soname = absl::StrCat("libcupti.so.", major);
-    const auto add = [&](absl::string_view root, std::initializer_list<const char*> folders) {
-      if (root.empty()) return;
-      for (const char* folder : folders) candidates.push_back(absl::StrCat(root, folder, soname));
-    };
-    candidates.push_back(soname);
-    const std::string runtime = LoadedLibraryPath(absl::StrCat("libcudart.so.", major));
-    add(runtime.substr(0, runtime.rfind('/') + 1), {"", "../../cuda_cupti/lib/"});
-    add(absl::NullSafeStringView(secure_getenv("CONDA_PREFIX")), {"/lib/"});
-    add(absl::NullSafeStringView(secure_getenv("CUDA_HOME")), {"/lib64/", "/extras/CUPTI/lib64/"});
-    add("/usr/local/cuda", {"/lib64/", "/extras/CUPTI/lib64/"});
+    const CuptiSearch search = SearchForCupti(
+        major, LoadedLibraryPath(absl::StrCat("libcudart.so.", major)), secure_getenv);
+    all.files.push_back(absl::StrCat("libcupti.so.", major));
+    all.files.insert(all.files.end(), search.files.begin(), search.files.end());
+    for (const std::string& place : search.places) {
+      if (!absl::c_linear_search(all.places, place)) all.places.push_back(place);
+    }
   }
-  return candidates;
+  return all;
 }
 
 bool Exports(void* handle, const char* name) {
@@ -91,6 +90,7 @@ absl::Status Bind(void* handle, CuptiLibrary& cupti) {
   find(cupti.enable_runtime_call, "cuptiActivityEnableRuntimeApi");
   find(cupti.enable_driver_call, "cuptiActivityEnableDriverApi");
   find(cupti.enable_all_sync_records, "cuptiActivityEnableAllSyncRecords");
+  find(cupti.enable_hardware_trace, "cuptiActivityEnableHWTrace");
   return status;
 }
 
@@ -99,13 +99,14 @@ absl::Status Bind(void* handle, CuptiLibrary& cupti) {
 absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_t driver_version) {
   constexpr uint32_t kCuda13 = 13000;
   const bool old_driver = driver_version != 0 ? driver_version < kCuda13 : DriverPredatesCuda13();
-  const std::vector<std::string> candidates =
-      path.empty() ? Candidates(old_driver) : std::vector{path};
+  const CuptiSearch search = path.empty() ? Candidates(old_driver) : CuptiSearch{{path}, {}};
   std::string error;
-  for (const std::string& candidate : candidates) {
+  for (const std::string& candidate : search.files) {
     void* const handle = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (handle == nullptr) {
-      error = dlerror();
+      const char* const reason = dlerror();
+      // A soname that the loader does not find is no news.
+      if (!path.empty() || absl::StrContains(candidate, '/')) error = reason;
       continue;
     }
     CuptiLibrary cupti;
@@ -129,8 +130,10 @@ absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_
   }
   if (!path.empty())
     return absl::NotFoundError(absl::StrCat("no CUPTI at GPUSCOPE_CUPTI: ", error));
-  return absl::NotFoundError(absl::StrCat("no CUPTI (tried ", absl::StrJoin(candidates, ", "),
-                                          "); set GPUSCOPE_CUPTI to the path of libcupti.so"));
+  return absl::NotFoundError(absl::StrCat(
+      "no CUPTI", old_driver ? " 12" : "", " on the loader's path or under ",
+      absl::StrJoin(search.places, ", "), error.empty() ? "" : absl::StrCat(" (", error, ")"),
+      "; set GPUSCOPE_CUPTI to the path of libcupti.so, or CUDA_HOME to the toolkit"));
 }
 
 std::string CuptiLibrary::Describe(CUptiResult result) const {

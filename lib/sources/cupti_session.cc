@@ -13,6 +13,7 @@
 namespace gpuscope::sources {
 namespace {
 
+using base::Detail;
 using base::Loss;
 
 // The buffer callbacks take no argument that could carry it.
@@ -20,17 +21,22 @@ std::atomic<CuptiSession*> attached_session{nullptr};
 
 constexpr absl::string_view kScopesOnly = "recording scopes only";
 
-// Never CUPTI_ACTIVITY_KIND_KERNEL, which serialises kernels, nor GRAPH_TRACE, which hides them.
-std::vector<CUpti_ActivityKind> WorkKinds(uint32_t version) {
-  std::vector<CUpti_ActivityKind> kinds = {
-      CUPTI_ACTIVITY_KIND_RUNTIME,           CUPTI_ACTIVITY_KIND_DRIVER,
-      CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-      CUPTI_ACTIVITY_KIND_MEMCPY2,           CUPTI_ACTIVITY_KIND_MEMSET,
-      CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,   CUPTI_ACTIVITY_KIND_MEMORY2,
-      CUPTI_ACTIVITY_KIND_OVERHEAD};
+// Never CUPTI_ACTIVITY_KIND_KERNEL, which serialises kernels.
+std::vector<CUpti_ActivityKind> WorkKinds(uint32_t version, const base::DetailSet& left_out) {
+  std::vector<CUpti_ActivityKind> kinds;
+  const auto add = [&](Detail detail, std::initializer_list<CUpti_ActivityKind> more) {
+    if (!left_out.Has(detail)) kinds.insert(kinds.end(), more);
+  };
+  add(Detail::kCalls, {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER});
+  kinds.push_back(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  add(Detail::kCopies, {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2});
+  add(Detail::kMemsets, {CUPTI_ACTIVITY_KIND_MEMSET});
+  add(Detail::kSyncs, {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION});
+  add(Detail::kMemory, {CUPTI_ACTIVITY_KIND_MEMORY2});
+  add(Detail::kOverhead, {CUPTI_ACTIVITY_KIND_OVERHEAD});
   // Before 12.9 they come with SYNCHRONIZATION. In 12.9 they would add device timestamps to the
   // host's events, with no way to switch those off.
-  if (version >= kCupti13_0) kinds.push_back(CUPTI_ACTIVITY_KIND_CUDA_EVENT);
+  if (version >= kCupti13_0) add(Detail::kSyncs, {CUPTI_ACTIVITY_KIND_CUDA_EVENT});
   return kinds;
 }
 
@@ -43,13 +49,17 @@ CuptiSession::CuptiSession(const base::Settings& settings, size_t buffer_bytes,
       losses_(losses),
       wanted_(std::move(wanted)),
       buffers_(buffer_bytes),
-      callbacks_(cupti_, CompleteHooks(std::move(hooks))) {}
+      callbacks_(cupti_, CompleteHooks(std::move(hooks))),
+      hardware_trace_(settings.hardware_trace) {}
 
 CuptiHooks CuptiSession::CompleteHooks(CuptiHooks hooks) {
   hooks.context_created = [this, next = std::move(hooks.context_created)] {
     has_context_ = true;
+    hardware_trace_.GiveUp();
     next();
   };
+  hooks.driver_started = [this] { hardware_trace_.Enable(cupti_); };
+  hooks.graph_created = [this] { graph_defects_.NoteGraph(); };
   hooks.graph_node_created = [this](CUgraphNodeType type) { graph_defects_.NoteNode(type); };
   hooks.fatal_error = [this](const std::string& message) { OnFatalError(message); };
   return hooks;
@@ -110,7 +120,7 @@ absl::Status CuptiSession::TryAttach(Occasion occasion) {
   // First, and nothing more if it fails: activity calls would disturb whoever holds CUPTI.
   absl::Status status = Check(callbacks_.Subscribe(), "cuptiSubscribe");
   if (!status.ok()) return status;
-  calls_ = ReadCallTable(cupti_, settings_.all_api_calls);
+  calls_ = ReadCallTable(cupti_, settings_.api_calls);
   loaded_ = true;
   attached_session = this;
 
@@ -128,7 +138,9 @@ absl::Status CuptiSession::TryAttach(Occasion occasion) {
                  "cuptiActivityRegisterCallbacks");
   if (!status.ok()) return status;
   usable_ = true;
-  callbacks_.Enable(calls_, /*with_returns=*/settings_.mode == base::Mode::kFlight);
+  if (occasion == Occasion::kAfterCuda) hardware_trace_.GiveUp();
+  whole_graphs_ = settings_.whole_graphs && EnableWholeGraphs(occasion);
+  callbacks_.Enable(calls_, settings_, whole_graphs_);
   // These stay on between captures, since each record comes only once. Before CUDA is up there is
   // nothing to dump, and a driver that is still starting is better not asked.
   const bool dumps = occasion == Occasion::kAfterCuda;
@@ -139,6 +151,24 @@ absl::Status CuptiSession::TryAttach(Occasion occasion) {
     if (!dumped && usable_) cupti_.enable(kind);
   }
   return absl::OkStatus();
+}
+
+// CUPTI gives no record for a graph that was instantiated while this kind was off, so it is
+// enabled before the first graph and stays on between captures.
+bool CuptiSession::EnableWholeGraphs(Occasion occasion) {
+  std::string obstacle;
+  if (cupti_.version < kCupti12_6) {
+    obstacle = "CUPTI before 12.6 can crash with it";
+  } else if (occasion == Occasion::kAfterCuda) {
+    obstacle = "CUPTI was attached late, and would miss the graphs that exist";
+  } else if (const CUptiResult result = cupti_.enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+             result != CUPTI_SUCCESS) {
+    obstacle = absl::StrCat("CUPTI gave ", cupti_.Describe(result));
+  } else {
+    return true;
+  }
+  base::Notice(absl::StrCat("no whole-graph tracing: ", obstacle, "; tracing each node"));
+  return false;
 }
 
 void CuptiSession::ExplainIfNoDriver() {
@@ -188,7 +218,7 @@ void CuptiSession::FollowWanted() {
 absl::Status CuptiSession::SwitchTracing(bool on) {
   callbacks_.SwitchStacks(on, usable_);
   absl::Status status;
-  for (const CUpti_ActivityKind kind : WorkKinds(cupti_.version)) {
+  for (const CUpti_ActivityKind kind : WorkKinds(cupti_.version, settings_.left_out)) {
     if (!usable_) return status;
     if (on) {
       status.Update(Check(cupti_.enable(kind),
@@ -197,7 +227,7 @@ absl::Status CuptiSession::SwitchTracing(bool on) {
       cupti_.disable(kind);
     }
   }
-  if (!on || !usable_) return status;
+  if (!on || !traces_calls()) return status;
   if (cupti_.enable_all_sync_records != nullptr) cupti_.enable_all_sync_records(0);
   // Enabling a kind resets its filter. Where there is no filter, the decoder drops these calls.
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
@@ -304,7 +334,11 @@ pb::Cupti CuptiSession::Describe() const {
     cupti.set_stays_attached(!CanPause());
   }
   cupti.set_driver_version(driver_version_);
-  cupti.set_all_api_calls(settings_.all_api_calls);
+  cupti.set_all_api_calls(settings_.api_calls == base::ApiCalls::kAll);
+  base::DetailSet left_out = settings_.left_out;
+  if (whole_graphs_) left_out.Add(Detail::kGraphNodes);
+  for (std::string& name : left_out.Names()) cupti.add_left_out(std::move(name));
+  cupti.set_hardware_tracing(hardware_trace_.on());
   cupti.set_excess_bytes(buffers_.peak_spare_bytes());
   const std::lock_guard lock(problem_mutex_);
   cupti.set_problem(problem_);

@@ -15,6 +15,7 @@
 #include "sources/activity_buffers.h"
 #include "sources/call_table.h"
 #include "sources/cupti_callbacks.h"
+#include "sources/cupti_hardware_trace.h"
 #include "sources/cupti_library.h"
 #include "sources/graph_defects.h"
 #include "trace.pb.h"
@@ -26,8 +27,8 @@ inline constexpr int64_t kCuptiFlushPeriodNs = 250 * base::kMillisecondNs;
 // Thread-safe. CUPTI's callbacks refer to it, so once attached it must never be destroyed.
 class CuptiSession {
  public:
-  // `wanted` says whether work should be traced now. Of the hooks, the session sets
-  // graph_node_created and fatal_error itself.
+  // `wanted` says whether work should be traced now. Of the hooks, the caller sets only
+  // profiler_start, profiler_stop and context_created.
   CuptiSession(const base::Settings& settings, size_t buffer_bytes, base::LossCounters& losses,
                CuptiHooks hooks, std::function<bool()> wanted);
 
@@ -74,6 +75,7 @@ class CuptiSession {
   pb::Cupti Describe() const;
 
   bool attempted() const { return attempted_; }
+  bool traces_calls() const { return usable_ && !settings_.left_out.Has(base::Detail::kCalls); }
   bool usable() const { return usable_; }
   // There is a driver, but CUPTI could not be attached or has shut itself down.
   bool failed() const { return failed_; }
@@ -91,6 +93,7 @@ class CuptiSession {
   CuptiHooks CompleteHooks(CuptiHooks hooks);
   void OnFatalError(const std::string& message);
   absl::Status TryAttach(Occasion occasion);
+  bool EnableWholeGraphs(Occasion occasion);
   absl::Status Check(CUptiResult result, absl::string_view what) const;
   void CountDropped();
   bool CanPause() const;
@@ -106,11 +109,13 @@ class CuptiSession {
   CallTable calls_;
   CuptiCallbacks callbacks_;
   GraphDefects graph_defects_;
+  HardwareTrace hardware_trace_;
 
   std::atomic<bool> attempted_{false};
   std::atomic<bool> loaded_{false};  // publishes cupti_ and calls_
   std::atomic<bool> usable_{false};
   std::atomic<bool> failed_{false};
+  std::atomic<bool> whole_graphs_{false};
   std::atomic<bool> forcing_{false};
   std::atomic<bool> has_context_{false};
   std::atomic<bool> devices_dumped_{false};

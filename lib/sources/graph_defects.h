@@ -13,6 +13,7 @@ namespace gpuscope::sources {
 // Thread-safe.
 class GraphDefects {
  public:
+  void NoteGraph() { met_ |= kGraph; }
   void NoteNode(CUgraphNodeType type) {
     constexpr int kConditionalNode = 13;  // not in the headers of CUDA 12.1
     const bool moves_bytes = type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET;

@@ -172,8 +172,8 @@ TEST(CuptiBinding, TheLibraryLinksNoCudaAndKnowsNoRiskyEntryPoint) {
   EXPECT_TRUE(knows("cuptiSubscribe"));
   for (const char* name :
        {"cuInit", "cuptiFinalize", "cuptiActivityRegisterTimestampCallback",
-        "cuptiActivityPushExternalCorrelationId", "cuptiActivityEnableHWTrace",
-        "cuptiActivityEnableCudaEventDeviceTimestamps", "cuptiProfilerInitialize"}) {
+        "cuptiActivityPushExternalCorrelationId", "cuptiActivityEnableCudaEventDeviceTimestamps",
+        "cuptiProfilerInitialize"}) {
     EXPECT_FALSE(knows(name)) << name;
   }
 }

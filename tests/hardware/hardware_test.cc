@@ -138,6 +138,34 @@ TEST_F(Hardware, EachReplayOfAGraphHasAllItsNodes) {
   EXPECT_THAT(per_launch, AllOf(SizeIs(100), Each(Pair(::testing::_, 4))));
 }
 
+TEST_F(Hardware, TracedWholeEachReplayIsOneOperationEvenInALaterWindow) {
+  const model::Trace trace = Trace(CudaScenario("captured_before_window"),
+                                   {{"GPUSCOPE", "manual"}, {"GPUSCOPE_GRAPHS", "whole"}});
+  ASSERT_EQ(OperationCounts(trace), (Counts{{"decode: CUDA graph", 1}})) << run_.err;
+  // Its two kernels spin for 8 us, by a clock that may tick only once a microsecond.
+  EXPECT_GT(trace.records.operations[0].duration_ns, 5000);
+}
+
+// On a GPU that lacks it, this checks the fallback.
+TEST_F(Hardware, AskedForHardwareTracingItSaysWhichItGotAndEveryNodeIsThere) {
+  const model::Trace trace =
+      Trace(CudaScenario("replayed_graph"), {{"GPUSCOPE_HARDWARE_TRACE", "1"}});
+  EXPECT_THAT(run_.err,
+              HasSubstr(trace.state.cupti().hardware_tracing() ? "hardware tracing is on"
+                                                               : "no hardware tracing: "));
+  EXPECT_THAT(run_.err, ::testing::Not(HasSubstr("attached after")));
+  EXPECT_THAT(OperationCounts(trace), Contains(Pair("replay: spin", 300)));
+}
+
+TEST_F(Hardware, WithOnlyLaunchesAndNothingElseWorkStillHasItsScope) {
+  const model::Trace trace =
+      Trace(CudaScenario("gpu_runs_behind"),
+            {{"GPUSCOPE_API_CALLS", "launches"},
+             {"GPUSCOPE_SKIP", "copies,memsets,syncs,memory,stacks,nvml,overhead"}});
+  EXPECT_THAT(OperationCounts(trace), IsSupersetOf(Counts{{"left: spin", 2}, {"right: spin", 2}}));
+  EXPECT_THAT(trace.waits, IsEmpty());
+}
+
 TEST_F(Hardware, AManualWindowKeepsTheScopesOfAnEarlierStreamCapture) {
   EXPECT_THAT(
       OperationCounts(Trace(CudaScenario("captured_before_window"), {{"GPUSCOPE", "manual"}})),

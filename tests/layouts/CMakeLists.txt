@@ -8,7 +8,7 @@ function(write_emitted_structs header output)
   file(READ "${header}" text)
   set(aliases "")
   foreach(kind CONCURRENT_KERNEL MEMCPY MEMCPY2 MEMSET RUNTIME DRIVER SYNCHRONIZATION CUDA_EVENT
-      MEMORY2 MEMORY_POOL OVERHEAD DEVICE CONTEXT STREAM)
+      MEMORY2 MEMORY_POOL OVERHEAD DEVICE CONTEXT STREAM GRAPH_TRACE)
     string(REGEX MATCH "\n *CUPTI_ACTIVITY_KIND_${kind} *=" enumerator "${text}")
     string(FIND "${text}" "${enumerator}" end)
     string(SUBSTRING "${text}" 0 ${end} before)

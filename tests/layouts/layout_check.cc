@@ -94,6 +94,15 @@ FIELD(MEMSET, memoryKind, 50, 2);
 FIELD(MEMSET, graphNodeId, 64, 8);
 FIELD(MEMSET, graphId, 72, 4);
 
+KIND(GRAPH_TRACE, CUpti_ActivityGraphTrace, 51);
+FIELD(GRAPH_TRACE, correlationId, 4, 4);
+FIELD(GRAPH_TRACE, start, 8, 8);
+FIELD(GRAPH_TRACE, end, 16, 8);
+FIELD(GRAPH_TRACE, deviceId, 24, 4);
+FIELD(GRAPH_TRACE, graphId, 28, 4);
+FIELD(GRAPH_TRACE, contextId, 32, 4);
+FIELD(GRAPH_TRACE, streamId, 36, 4);
+
 KIND(RUNTIME, CUpti_ActivityAPI, 5);
 FIELD(RUNTIME, cbid, 4, 4);
 FIELD(RUNTIME, start, 8, 8);
@@ -181,6 +190,8 @@ static_assert(CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL == 1);
 static_assert(CUPTI_ACTIVITY_OBJECT_THREAD == 2);
 static_assert(CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING == 2);
 static_assert(CUPTI_CBID_RESOURCE_CONTEXT_CREATED == 1);
+static_assert(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED == 5);
+static_assert(CUPTI_CBID_RESOURCE_GRAPH_CREATED == 9);
 static_assert(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED == 13);
 static_assert(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED == 20);
 static_assert(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING == 14);
@@ -198,4 +209,5 @@ static_assert(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER == 9);
 #endif
 #if CUPTI_API_VERSION >= 26
 MEMBER(emitted::MEMCPY, copyCount, sizeof(decoded::MEMCPY), 8);
+static_assert(std::is_same_v<decltype(cuptiActivityEnableHWTrace), CUptiResult(uint8_t)>);
 #endif

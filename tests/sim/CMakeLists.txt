@@ -98,7 +98,7 @@ sim_cupti_release(sim_cupti 13.0 "${sim_dir}")
 # Each other release has a folder that is complete, so that no second CUPTI is on the path.
 set(sim_lacks_12.9 cuptiSubscribe_v2)
 set(sim_lacks_12.8 ${sim_lacks_12.9})
-set(sim_lacks_12.6 ${sim_lacks_12.8} cuptiActivityEnableAllSyncRecords)
+set(sim_lacks_12.6 ${sim_lacks_12.8} cuptiActivityEnableAllSyncRecords cuptiActivityEnableHWTrace)
 set(sim_lacks_12.1 ${sim_lacks_12.6} cuptiActivityEnableDriverApi cuptiActivityEnableRuntimeApi
                    cuptiGetGraphExecId)
 foreach(release 12.1 12.6 12.8 12.9 13.2 13.5)

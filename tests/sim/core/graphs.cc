@@ -64,6 +64,21 @@ bool IsJoined(const Graph& graph, const NodeSet& frontier) {
   return true;
 }
 
+void ReportReplay(Transaction& machine, const Graph& graph, const Stream& stream,
+                  uint64_t begin_ns) {
+  const Span running{begin_ns, std::max(begin_ns, graph.idle_at_ns)};
+  CUpti_ActivityGraphTrace2 record{};
+  record.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
+  record.correlationId = CurrentCall().correlation;
+  record.start = ToCuptiNs(running.start_ns) - GetSettings().skew_ns;
+  record.end = ToCuptiNs(running.end_ns) - GetSettings().skew_ns;
+  record.deviceId = record.endDeviceId = stream.device->ordinal;
+  record.contextId = record.endContextId = stream.device->context_id;
+  record.graphId = graph.id;
+  record.streamId = stream.id;
+  machine.Defer([record, running] { Publish(record, running); });
+}
+
 [[noreturn]] void Spoil(Capture& capture, CUresult result = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) {
   capture.invalidated = true;
   throw Failure{result};
@@ -158,6 +173,7 @@ Graph& GraphOf(Transaction& machine, CUgraphExec handle) {
 Graph& Instantiate(Transaction& machine, Graph& source) {
   Graph& clone = CreateGraph(machine, *source.device);
   clone.executable = true;
+  clone.traceable_whole = GetTally().enabled[CUPTI_ACTIVITY_KIND_GRAPH_TRACE];
   clone.memory_steps = source.memory_steps;
   clone.device->used_bytes += kExecutableBytes;
   for (size_t position = 0; position < source.nodes.size(); ++position) {
@@ -203,6 +219,7 @@ void Launch(Transaction& machine, Graph& executable, Stream& stream) {
     ends_ns.push_back(Execute(machine, node.work, at));
     executable.idle_at_ns = std::max(executable.idle_at_ns, ends_ns.back());
   }
+  if (executable.traceable_whole) ReportReplay(machine, executable, stream, begin_ns);
   if (GetSettings().graph_memory_records) {
     machine.Defer([steps = executable.memory_steps]() mutable {
       for (CUpti_ActivityMemory4& step : steps) {

@@ -53,7 +53,10 @@ std::string Summary() {
                   {"buffers_requested", tally.buffers_requested.load()},
                   {"buffers_refused", tally.buffers_refused.load()},
                   {"buffers_completed", tally.buffers_completed.load()},
-                  {"cupti_calls", tally.cupti_calls.load()}};
+                  {"cupti_calls", tally.cupti_calls.load()},
+                  {"api_callbacks", tally.api_callbacks.load()},
+                  {"resource_callbacks", tally.resource_callbacks.load()},
+                  {"hardware_trace", tally.hardware_trace.load()}};
   for (const auto& [kind, name] : kKindNames) {
     if (static_cast<size_t>(kind) >= kActivityKinds) continue;
     if (tally.produced[kind] > 0) summary["produced"][name] = tally.produced[kind].load();

@@ -57,6 +57,7 @@ struct Node {
 struct Graph {
   uint32_t id = 0;
   bool executable = false;
+  bool traceable_whole = false;  // GRAPH_TRACE was on when it was instantiated.
   Device* device = nullptr;
   std::deque<Node> nodes;  // In dependency order. Their addresses are their handles.
   std::vector<CUpti_ActivityMemory4> memory_steps;  // What each replay allocates and frees.

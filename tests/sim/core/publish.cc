@@ -80,6 +80,20 @@ void Publish(const CUpti_ActivityMemset4& fill, Span running) {
   Emit(fill, running);
 }
 
+void Publish(const CUpti_ActivityGraphTrace2& replay, Span running) {
+  if (IsLogging()) {
+    LogLine("graph")
+        .Add("device", replay.deviceId)
+        .Add("stream", replay.streamId)
+        .Add("correlation", replay.correlationId)
+        .Add("start_ns", replay.start)
+        .Add("end_ns", replay.end)
+        .Add("graph_id", replay.graphId)
+        .Write();
+  }
+  Emit(replay, running);
+}
+
 void Publish(const CUpti_ActivityAPI& call) {
   if (IsLogging()) {
     const bool runtime = call.kind == CUPTI_ACTIVITY_KIND_RUNTIME;

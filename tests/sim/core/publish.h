@@ -21,6 +21,7 @@ void Publish(const CUpti_ActivityKernel10& kernel, Span running = {});
 void Publish(const CUpti_ActivityMemcpy6& copy, Span running = {});
 void Publish(const CUpti_ActivityMemcpyPtoP4& copy, Span running = {});
 void Publish(const CUpti_ActivityMemset4& fill, Span running = {});
+void Publish(const CUpti_ActivityGraphTrace2& replay, Span running);
 void Publish(const CUpti_ActivityAPI& call);
 void Publish(const CUpti_ActivitySynchronization2& wait, uint32_t device);
 void Publish(const CUpti_ActivityMemory4& memory);

@@ -23,6 +23,7 @@ struct Settings {
   uint64_t move_limit_bytes;
   int driver_version;
   bool mig;
+  bool has_hardware_trace;
   NvmlState nvml;
 
   std::string cupti_release;  // Empty: the one that the loaded library was built as.

@@ -57,6 +57,9 @@ struct Tally {
   std::atomic<uint64_t> buffers_refused;
   std::atomic<uint64_t> buffers_completed;
   std::atomic<uint64_t> cupti_calls;
+  std::atomic<uint64_t> api_callbacks;
+  std::atomic<uint64_t> resource_callbacks;
+  std::atomic<bool> hardware_trace;
 };
 
 Tally& GetTally();

@@ -6,6 +6,7 @@
 #include "core/api_names.h"
 #include "core/devices.h"
 #include "core/life_cycle.h"
+#include "core/machine.h"
 #include "core/publish.h"
 #include "core/settings.h"
 #include "cupti/release.h"
@@ -20,6 +21,9 @@ CUptiResult SetKind(Tracer& tracer, CUpti_ActivityKind kind, bool on) {
   }
   if (RecordSize(kind) == 0) return on ? CUPTI_ERROR_NOT_COMPATIBLE : CUPTI_SUCCESS;
   if (on && kind == GetSettings().refused_kind) return CUPTI_ERROR_NOT_COMPATIBLE;
+  if (on && kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && Version() < kCupti12_6) {
+    Abort("whole-graph tracing can crash CUPTI before 12.5 Update 1");
+  }
   // Kernel tracing is by far the slowest to start.
   const uint64_t stall_ns = on ? GetSettings().enable_stall_ns : 0;
   SleepUntil(NowNs() + (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? stall_ns : stall_ns / 50));
@@ -103,6 +107,19 @@ CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t on) {
   Tracer& tracer = EnterActivity(__func__);
   if (Version() < kCupti12_8) return CUPTI_ERROR_API_NOT_IMPLEMENTED;
   tracer.unfinished_queries = on != 0;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableHWTrace(uint8_t on) {
+  EnterActivity(__func__);
+  if (Version() < kCupti12_8) return CUPTI_ERROR_API_NOT_IMPLEMENTED;
+  if (GetPhase() < Phase::kRunning && Version() <= kCupti13_2) return CUPTI_ERROR_NOT_INITIALIZED;
+  if (Transaction()->last_context_id != 0)
+    Abort("hardware tracing must be enabled before the first context");
+  if (on == 0 && GetTally().hardware_trace) Abort("hardware tracing cannot be switched off");
+  if (!GetSettings().has_hardware_trace) return CUPTI_ERROR_NOT_SUPPORTED;
+  if (GetSettings().mig) return CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED;
+  GetTally().hardware_trace = on != 0;
   return CUPTI_SUCCESS;
 }
 

@@ -25,10 +25,15 @@ constexpr size_t kMostBuffersHeldBack = 4;
 
 // Kernels, copies and fills keep their times in the same place.
 constexpr size_t kStartOffset = offsetof(CUpti_ActivityKernel10, start);
-constexpr size_t kEndOffset = offsetof(CUpti_ActivityKernel10, end);
 static_assert(kStartOffset == offsetof(CUpti_ActivityMemcpy6, start));
 static_assert(kStartOffset == offsetof(CUpti_ActivityMemcpyPtoP4, start));
 static_assert(kStartOffset == offsetof(CUpti_ActivityMemset4, start));
+
+// The end follows the start.
+size_t StartOffset(CUpti_ActivityKind kind) {
+  return kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE ? offsetof(CUpti_ActivityGraphTrace2, start)
+                                                 : kStartOffset;
+}
 
 uint64_t ThreadKey() {
   static std::atomic<uint64_t> last_key{0};
@@ -193,9 +198,11 @@ void Buffers::HideUnfinishedTimes(Buffer& buffer, uint64_t now_ns) {
   const bool keeps_start = GetSettings().forced_flush == ForcedFlush::kStartOnly;
   for (const auto& [offset_bytes, running] : buffer.operations) {
     if (running.end_ns <= now_ns) continue;
-    std::memset(buffer.bytes + offset_bytes + kEndOffset, 0, sizeof(uint64_t));
+    uint8_t* const record = buffer.bytes + offset_bytes;
+    uint8_t* const start = record + StartOffset(reinterpret_cast<CUpti_Activity*>(record)->kind);
+    std::memset(start + sizeof(uint64_t), 0, sizeof(uint64_t));
     if (keeps_start && running.start_ns <= now_ns) continue;
-    std::memset(buffer.bytes + offset_bytes + kStartOffset, 0, sizeof(uint64_t));
+    std::memset(start, 0, sizeof(uint64_t));
   }
 }
 

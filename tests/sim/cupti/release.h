@@ -57,6 +57,8 @@ constexpr size_t RecordSizeIn(uint32_t version, CUpti_ActivityKind kind) {
     case CUPTI_ACTIVITY_KIND_CONTEXT:
       if (version >= kCupti13_2) return 40;
       return version >= kCupti12_6 ? 32 : 16;
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+      return version >= kCupti12_6 ? 56 : 48;
     case CUPTI_ACTIVITY_KIND_STREAM:
       return 24;
     case CUPTI_ACTIVITY_KIND_OVERHEAD:

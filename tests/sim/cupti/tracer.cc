@@ -24,6 +24,21 @@ const Record& As(const void* record) {
   return *static_cast<const Record*>(record);
 }
 
+bool IsOfGraphNode(const void* record) {
+  switch (As<CUpti_Activity>(record).kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return As<CUpti_ActivityKernel10>(record).graphId != 0;
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return As<CUpti_ActivityMemcpy6>(record).graphId != 0;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return As<CUpti_ActivityMemcpyPtoP4>(record).graphId != 0;
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return As<CUpti_ActivityMemset4>(record).graphId != 0;
+    default:
+      return false;
+  }
+}
+
 bool ReleaseHas(CUpti_CallbackDomain domain, uint32_t id) {
   if (domain == CUPTI_CB_DOMAIN_STATE) return Version() > kCupti12_1;
   return domain != CUPTI_CB_DOMAIN_RESOURCE || id < CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED ||
@@ -59,6 +74,8 @@ bool Tracer::WantsCallback(CUpti_CallbackDomain domain, uint32_t id) {
 void Tracer::Callback(CUpti_CallbackDomain domain, uint32_t id, const void* data) {
   const Subscriber* current = subscriber;
   if (current == nullptr || !WantsCallback(domain, id)) return;
+  if (CallbackOf(domain) == Callback::kApi) ++GetTally().api_callbacks;
+  if (CallbackOf(domain) == Callback::kResource) ++GetTally().resource_callbacks;
   const CallbackScope scope(CallbackOf(domain));
   current->callback(current->user_data, domain, id, data);
 }
@@ -70,6 +87,7 @@ bool Tracer::Wants(const void* record) const {
         .Get(As<CUpti_ActivityAPI>(record).cbid);
   }
   if (!GetTally().enabled[kind]) return false;
+  if (GetTally().enabled[CUPTI_ACTIVITY_KIND_GRAPH_TRACE] && IsOfGraphNode(record)) return false;
   if (kind == CUPTI_ACTIVITY_KIND_SYNCHRONIZATION) {
     const auto& sync = As<CUpti_ActivitySynchronization2>(record);
     if (sync.type == CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE &&

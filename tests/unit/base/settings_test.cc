@@ -64,6 +64,22 @@ TEST(Settings, ABadValueKeepsTheDefaultAndIsNamedWithWhatIsAccepted) {
   }
 }
 
+TEST(Settings, WhatToSkipIsAListAsPeopleTypeIt) {
+  for (const char* list :
+       {"copies,nvtx", " NVTX, Copies,\r\n", "\"copies\",\"nvtx\"", "copies nvtx"}) {
+    const base::Settings settings = Read({{"GPUSCOPE_SKIP", list}});
+    EXPECT_THAT(settings.left_out.Names(), ElementsAre("copies", "nvtx")) << list;
+    EXPECT_THAT(settings.problems, IsEmpty());
+  }
+  const base::Settings partly = Read({{"GPUSCOPE_SKIP", "kernels,stacks,graph_nodes"}});
+  EXPECT_THAT(partly.left_out.Names(), ElementsAre("stacks"));
+  EXPECT_THAT(partly.problems, ElementsAre(AllOf(HasSubstr("\"kernels,graph_nodes\""),
+                                                 HasSubstr("copies, memsets"))));
+  const base::Settings bad = Read({{"GPUSCOPE_GRAPHS", "both"}, {"GPUSCOPE_HARDWARE_TRACE", "2"}});
+  EXPECT_FALSE(bad.whole_graphs || bad.hardware_trace);
+  EXPECT_THAT(bad.problems, ElementsAre(HasSubstr("nodes, whole"), HasSubstr("leaving it off")));
+}
+
 TEST(Settings, AFolderKeepsItsCaseAndInnerSpaces) {
   EXPECT_EQ(Read({{"GPUSCOPE_OUTPUT", " \"My Traces\"\r"}}).output_folder, "My Traces");
   EXPECT_EQ(Read({{"GPUSCOPE_OUTPUT", "~/t"}, {"HOME", "/home/u"}}).output_folder, "/home/u/t");

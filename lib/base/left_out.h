@@ -1,0 +1,48 @@
+// What a leaner setting does not record. Traces hold the names; docs/settings.md explains them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace gpuscope::base {
+
+enum class Detail : uint8_t {
+  // The words of GPUSCOPE_SKIP
+  kCopies,
+  kMemsets,
+  kSyncs,
+  kMemory,
+  kStacks,
+  kNvml,
+  kNvtx,
+  kOverhead,
+  // From other settings
+  kOtherCalls,  // those that neither queue work nor block
+  kCalls,
+  kGraphNodes,
+};
+inline constexpr Detail kLastSkippable = Detail::kOverhead;
+
+absl::string_view DetailName(Detail detail);
+std::optional<Detail> DetailNamed(absl::string_view name);
+
+// What a reader cannot see without it. The name may be from a later version.
+absl::string_view ExplainLeftOut(absl::string_view name);
+
+class DetailSet {
+ public:
+  bool Has(Detail detail) const { return (bits_ & Bit(detail)) != 0; }
+  void Add(Detail detail) { bits_ |= Bit(detail); }
+  std::vector<std::string> Names() const;
+
+ private:
+  static uint32_t Bit(Detail detail) { return uint32_t{1} << static_cast<int>(detail); }
+
+  uint32_t bits_ = 0;
+};
+
+}  // namespace gpuscope::base

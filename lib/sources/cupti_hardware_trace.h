@@ -1,0 +1,46 @@
+// GPUSCOPE_HARDWARE_TRACE: the GPU times its own kernels. It cannot be undone.
+#pragma once
+
+#include <atomic>
+
+#include "absl/strings/str_cat.h"
+#include "base/notice.h"
+#include "sources/cupti_library.h"
+
+namespace gpuscope::sources {
+
+// Thread-safe. It is tried once, and the outcome is said in one line.
+class HardwareTrace {
+ public:
+  explicit HardwareTrace(bool wanted) : undecided_(wanted) {}
+
+  // For the end of the driver's start: the one moment that suits every release.
+  void Enable(const CuptiLibrary& cupti) {
+    if (!undecided_.exchange(false)) return;
+    if (cupti.enable_hardware_trace == nullptr) return SayOff("it needs CUPTI 12.8");
+    if (const CUptiResult result = cupti.enable_hardware_trace(1); result != CUPTI_SUCCESS) {
+      return SayOff(absl::StrCat("CUPTI gave ", cupti.Describe(result)));
+    }
+    on_ = true;
+    base::Notice(absl::StrCat(
+        "hardware tracing is on",
+        cupti.version < kCupti13_4_1 ? "; CUPTI before 13.4 Update 1 can crash with it" : ""));
+  }
+
+  // For when that moment has passed.
+  void GiveUp() {
+    if (undecided_.exchange(false)) SayOff("CUPTI was attached after the driver had started");
+  }
+
+  bool on() const { return on_; }
+
+ private:
+  static void SayOff(absl::string_view why) {
+    base::Notice(absl::StrCat("no hardware tracing: ", why, "; timing kernels in software"));
+  }
+
+  std::atomic<bool> undecided_;
+  std::atomic<bool> on_{false};
+};
+
+}  // namespace gpuscope::sources
