@@ -47,4 +47,17 @@ inline Cost EstimateCost(const std::vector<Round>& rounds) {
   return {EstimateMean(off_ns).mean, EstimateMean(added_ns), EstimateMean(added_percent)};
 }
 
+// How much slower one mode is than another, in percent. Rounds are paired, and each run counts
+// relative to its own off runs.
+inline Estimate EstimatePercentOver(const std::vector<Round>& rounds,
+                                    const std::vector<Round>& baseline) {
+  const auto slowdown = [](const Round& round) {
+    return 2 * round.on_ns / (round.before_ns + round.after_ns);
+  };
+  std::vector<double> percent(rounds.size());
+  for (size_t i = 0; i < rounds.size(); ++i)
+    percent[i] = 100 * (slowdown(rounds[i]) / slowdown(baseline[i]) - 1);
+  return EstimateMean(percent);
+}
+
 }  // namespace gpuscope::doctor

@@ -27,6 +27,10 @@ Json Interval(const Estimate& estimate) {
           {"high", estimate.mean + estimate.margin}};
 }
 
+std::string PercentText(const Estimate& percent) {
+  return absl::StrFormat("%+.1f ± %.1f", percent.mean, percent.margin);
+}
+
 }  // namespace
 
 // Not wrapped: paths and commands must survive being copied.
@@ -55,18 +59,24 @@ Json ChecksJson(const Checks& checks) {
 }
 
 std::string OverheadText(const std::vector<OverheadRow>& rows) {
-  report::TextTable table(
-      {"Overhead, with 95% intervals", "per", "off", "added ns", "added %", "lost"});
-  for (const OverheadRow& row : rows) {
-    const Cost cost = EstimateCost(row.rounds);
-    table.AddRow(
-        {absl::StrCat(row.loop, ", ", row.mode), row.unit,
-         base::FormatDuration(std::llround(cost.off_ns)),
-         absl::StrFormat("%+.0f ± %.0f", cost.added_ns.mean, cost.added_ns.margin),
-         absl::StrFormat("%+.1f ± %.1f", cost.added_percent.mean, cost.added_percent.margin),
-         absl::StrCat(row.lost)});
+  std::string text = "Overhead, with 95% intervals\n";
+  for (auto row = rows.begin(); row != rows.end();) {
+    const std::string& loop = row->loop;
+    report::TextTable table(
+        {loop, "off, a " + row->unit, "added ns", "added %", "over bare %", "lost"});
+    for (; row != rows.end() && row->loop == loop; ++row) {
+      const Cost cost = EstimateCost(row->rounds);
+      table.AddRow({absl::StrCat(row->mode, row->fell_back ? "*" : ""),
+                    base::FormatDuration(std::llround(cost.off_ns)),
+                    absl::StrFormat("%+.0f ± %.0f", cost.added_ns.mean, cost.added_ns.margin),
+                    PercentText(cost.added_percent),
+                    row->over_bare_percent ? PercentText(*row->over_bare_percent) : "-",
+                    absl::StrCat(row->lost)});
+    }
+    absl::StrAppend(&text, "\n", table.Render());
   }
-  return table.Render();
+  const bool any_fell_back = absl::c_any_of(rows, [](const auto& row) { return row.fell_back; });
+  return text + (any_fell_back ? "  * This CUPTI traced each node, not whole graphs.\n" : "");
 }
 
 Json OverheadJson(const std::vector<OverheadRow>& rows) {
@@ -76,14 +86,17 @@ Json OverheadJson(const std::vector<OverheadRow>& rows) {
     Json rounds = Json::array();
     for (const Round& round : row.rounds)
       rounds.push_back(Json::array({round.before_ns, round.on_ns, round.after_ns}));
-    list.push_back({{"loop", row.loop},
-                    {"mode", row.mode},
-                    {"per", row.unit},
-                    {"off_ns", cost.off_ns},
-                    {"added_ns", Interval(cost.added_ns)},
-                    {"added_percent", Interval(cost.added_percent)},
-                    {"lost", row.lost},
-                    {"off_on_off_ns", rounds}});
+    list.push_back(
+        {{"loop", row.loop},
+         {"mode", row.mode},
+         {"per", row.unit},
+         {"off_ns", cost.off_ns},
+         {"added_ns", Interval(cost.added_ns)},
+         {"added_percent", Interval(cost.added_percent)},
+         {"over_bare_percent", row.over_bare_percent ? Interval(*row.over_bare_percent) : Json()},
+         {"fell_back", row.fell_back},
+         {"lost", row.lost},
+         {"off_on_off_ns", rounds}});
   }
   return list;
 }

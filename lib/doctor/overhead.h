@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct OverheadRow {
   std::string mode;
   std::vector<Round> rounds;
   uint64_t lost = 0;  // the mode's losses, over all loops; dropping is cheaper than recording
+  std::optional<Estimate> over_bare_percent;  // empty for the bare client itself
+  bool fell_back = false;  // whole graphs were asked for, and their nodes were traced
 };
 
 // Ordered by loop, then mode. `rounds` is at least 2.

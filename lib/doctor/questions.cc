@@ -4,9 +4,13 @@
 #include <cstdlib>
 #include <functional>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "doctor/known_work.h"
+#include "doctor/trace_checks.h"
+#include "model/left_out.h"
+#include "model/names.h"
 
 namespace gpuscope::doctor {
 namespace {
@@ -29,6 +33,48 @@ Json AskAboutExit(const Prober& prober, const std::string& name, const Variables
           {"launched", known_work::kLastKernels},
           {"recorded", recorded},
           {"losses", std::map<std::string, uint64_t>(trace->losses.begin(), trace->losses.end())}};
+}
+
+Json AskAboutWholeGraphs(const Prober& prober, int device_count) {
+  const absl::StatusOr<model::Trace> trace =
+      prober.Record("known-work", "whole-graphs",
+                    {{"GPUSCOPE_GRAPHS", "whole"}, {base::kCudaInjectionVariable, prober.library}});
+  if (!trace.ok()) return NotAnswered(trace.status().message());
+  int replays = 0;
+  int under_their_scope = 0;
+  int nodes = 0;
+  for (size_t row = 0; row < trace->records.operations.size(); ++row) {
+    const format::Operation& operation = trace->records.operations[row];
+    if (trace->ShapeOf(operation).kind != pb::OPERATION_GRAPH) {
+      nodes += operation.graph != 0 ? 1 : 0;
+      continue;
+    }
+    ++replays;
+    if (absl::EndsWith(model::PathName(trace->records, trace->operation_path[row]), "/graph"))
+      ++under_their_scope;
+  }
+  const int launched = device_count * known_work::kGraphReplays;
+  return {{"answered", true},
+          {"enabled", model::LeftOut(trace->state, base::Detail::kGraphNodes)},
+          {"works", replays == launched && under_their_scope == launched && nodes == 0},
+          {"launched", launched},
+          {"replay_records", replays},
+          {"under_their_scope", under_their_scope},
+          {"node_records", nodes}};
+}
+
+Json AskAboutHardwareTracing(const Prober& prober, int device_count) {
+  const absl::StatusOr<model::Trace> trace = prober.Record(
+      "known-work", "hardware-tracing",
+      {{"GPUSCOPE_HARDWARE_TRACE", "1"}, {base::kCudaInjectionVariable, prober.library}});
+  if (!trace.ok()) return NotAnswered(trace.status().message());
+  Json failed = Json::object();
+  for (const Check& check : CheckKnownWork(*trace, device_count)) {
+    if (check.result == Result::kFailed) failed[check.name] = check.detail;
+  }
+  return {{"answered", true},
+          {"enabled", trace->state.cupti().hardware_tracing()},
+          {"failed_checks", failed}};
 }
 
 // Shows the last `shown` devices, last first. It never shows one that the user has hidden.
@@ -78,6 +124,8 @@ Json AnswerQuestions(const Prober& prober, int device_count, const absl::Status&
                         {{base::kCudaInjectionVariable, "none"}});
   });
   ask_probe("graph_ids", "graph-ids");
+  ask("whole_graph_tracing", [&] { return AskAboutWholeGraphs(prober, device_count); });
+  ask("hardware_tracing", [&] { return AskAboutHardwareTracing(prober, device_count); });
   ask("reordered_device_ids", [&] { return AskAboutDevices(prober, device_count, device_count); });
   ask("hidden_device_ids", [&] { return AskAboutDevices(prober, device_count, 1); });
   ask_probe("injection_set_in_process", "injection");

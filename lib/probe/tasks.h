@@ -27,7 +27,7 @@ void TryInjection(const Arguments&);
 // work.cc
 void RunKnownWork(const Arguments&);
 void ExitWhileBusy(const Arguments&);
-// Arguments: milliseconds for each loop; then "bare", "paused" or "plain".
+// Arguments: milliseconds for each loop; then "bare", "paused", "snapshot" or "plain".
 void TimeLoops(const Arguments& arguments);
 
 // memory_experiments.cc

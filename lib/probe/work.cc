@@ -135,6 +135,11 @@ void TimeLoops(const Arguments& arguments) {
   Tell({{"launch_bound", TimePerUnitNs(gpu, loop_ns, kKernelsPerStep, launch_empty_kernels)}});
   Tell({{"graph_replay", TimePerUnitNs(gpu, loop_ns, 1, [&] { gpu.Replay(graph); })}});
   Tell({{"gpu_bound", TimePerUnitNs(gpu, loop_ns, 1, [&] { gpu.Spin(200'000); })}});
+  // Shows that the flight recorder was recording.
+  if (arguments[1] == "snapshot") {
+    Snapshot("doctor");
+    gpuscope::Flush();
+  }
   if (!bare) return;
   CollectRecords();
   if (CountFilledBuffers() == 0) GiveUp("CUPTI gave the bare client no records");

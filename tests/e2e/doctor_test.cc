@@ -257,6 +257,8 @@ TEST_F(Doctor, AnswersFollowTheSimulatorsDefaults) {
   EXPECT_EQ(answers["reordered_device_ids"]["reason"], "it takes two devices");
   EXPECT_EQ(answers["injection_set_in_process"]["honoured"], true);
   EXPECT_EQ(answers["pageable_upload"]["blocks"], false);
+  EXPECT_EQ(answers["whole_graph_tracing"]["works"], true);
+  EXPECT_EQ(answers["hardware_tracing"]["enabled"], false);
   EXPECT_EQ(answers["overhead"]["reason"], "--rounds is 0");
 }
 
@@ -265,6 +267,8 @@ TEST_F(Doctor, AnswersFollowTheOppositeSettings) {
                             {"GPUSCOPE_SIM_LAUNCH_ID", "__cudaLaunchKernel"},
                             {"GPUSCOPE_SIM_GRAPH_MEMORY_RECORDS", "1"},
                             {"GPUSCOPE_SIM_NESTED_RECORDS", "1"},
+                            {"GPUSCOPE_SIM_HARDWARE_TRACE", "1"},
+                            {"GPUSCOPE_SIM_REFUSED_KIND", "51"},
                             {"GPUSCOPE_SIM_FLUSH_THREAD", "caller"},
                             {"GPUSCOPE_SIM_FORCED_FLUSH", "started"},
                             {"GPUSCOPE_SIM_PAGEABLE_UPLOAD", "blocks"},
@@ -282,6 +286,9 @@ TEST_F(Doctor, AnswersFollowTheOppositeSettings) {
   EXPECT_EQ(answers["forced_flush"]["running_kernel"], "start_only");
   EXPECT_EQ(answers["injection_set_in_process"]["honoured"], false);
   EXPECT_EQ(answers["pageable_upload"]["blocks"], true);
+  EXPECT_EQ(answers["whole_graph_tracing"]["works"], false);
+  EXPECT_EQ(answers["hardware_tracing"]["enabled"], true);
+  EXPECT_EQ(answers["hardware_tracing"]["failed_checks"], json::object());
   EXPECT_THAT(HiddenIds(answers), ElementsAre(0, 1));
 }
 
@@ -323,7 +330,8 @@ TEST_F(Doctor, OverheadHasEveryLoopAndModeInOffOnOffRounds) {
   for (const json& row : rows) {
     const std::string loop = *loops.insert(row["loop"].get<std::string>()).first;
     const std::string mode = *modes.insert(row["mode"].get<std::string>()).first;
-    EXPECT_THAT(Lines(outcome.err), Contains(AllOf(HasSubstr(loop), HasSubstr(mode + " "))));
+    EXPECT_THAT(Lines(outcome.err), AllOf(Contains(StartsWith(loop)),
+                                          Contains(StartsWith("  " + mode + " ")).Times(3)));
     ASSERT_THAT(row["off_on_off_ns"], ElementsAre(SizeIs(3), SizeIs(3)));
     double added_ns = 0;
     for (const json& round : row["off_on_off_ns"])
@@ -331,16 +339,19 @@ TEST_F(Doctor, OverheadHasEveryLoopAndModeInOffOnOffRounds) {
     EXPECT_NEAR(row["added_ns"]["mean"].get<double>(), added_ns / 2, 0.001);
     EXPECT_LE(row["added_ns"]["low"], row["added_ns"]["mean"]);
     EXPECT_GE(row["added_ns"]["high"], row["added_ns"]["mean"]);
+    EXPECT_EQ(row["over_bare_percent"].is_null(), mode == "bare_cupti");
+    EXPECT_EQ(row["fell_back"], false);
   }
-  EXPECT_THAT(rows, SizeIs(15));
+  EXPECT_THAT(rows, SizeIs(27));
   EXPECT_THAT(loops, ElementsAre("gpu_bound", "graph_replay", "launch_bound"));
-  EXPECT_THAT(modes, ElementsAre("bare_cupti", "manual_paused", "manual_waiting", "pb", "pb_json"));
+  EXPECT_THAT(modes, ElementsAre("bare_cupti", "flight", "flight_lean", "lean", "manual_paused",
+                                 "manual_waiting", "pb", "pb_json", "whole_graphs"));
 }
 
 TEST_F(Doctor, OverheadOwnsUpToRecordsThatWereDropped) {
   const Outcome outcome = Run({"--overhead", "--rounds", "2", "--loop-ms", "1"},
                               OnSimulator({{"GPUSCOPE_SIM_DROPPED", "7"}}));
-  EXPECT_THAT(Lines(outcome.out), Contains(ContainsRegex("launch_bound, pb .* 14$")));
+  EXPECT_THAT(Lines(outcome.out), Contains(ContainsRegex("^  pb .* 14$")).Times(3));
 }
 
 }  // namespace

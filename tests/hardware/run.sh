@@ -75,7 +75,7 @@ run_all() {
   step doctor 90 "$bundle/bin/gpuscope" doctor --json --rounds 0 -o "$traces" \
     >"$results/doctor.json"
   GPUSCOPE_TEST_KEEP=$traces/tests step tests 100 "$bundle/tests/hardware_tests"
-  step overhead 240 "$bundle/bin/gpuscope" doctor --json >"$results/overhead.json"
+  step overhead 240 "$bundle/bin/gpuscope" doctor --json --rounds 3 >"$results/overhead.json"
   tar -czf "$results/traces.tar.gz" -C "$traces" . || failed+=(traces)
   if ((${#failed[@]})); then
     echo "FAILED after $SECONDS s: ${failed[*]}; see $results"

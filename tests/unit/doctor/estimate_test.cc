@@ -26,6 +26,13 @@ TEST(DoctorEstimate, ASteadyDriftCostsNothing) {
   EXPECT_NEAR(cost.added_percent.margin, 0, 1e-9);
 }
 
+TEST(DoctorEstimate, TheCostOverTheBareClientIgnoresADriftBetweenTheirRuns) {
+  const Estimate over =
+      EstimatePercentOver({{100, 153, 100}, {190, 306, 210}}, {{400, 600, 400}, {50, 75, 50}});
+  EXPECT_NEAR(over.mean, 2, 1e-9);
+  EXPECT_NEAR(over.margin, 0, 1e-9);
+}
+
 TEST(DoctorEstimate, IntervalsHoldTheTruth19TimesIn20) {
   std::mt19937 random(1);
   std::normal_distribution<double> noise(0, 30);
