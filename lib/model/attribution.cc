@@ -21,10 +21,16 @@ bool IsOpenAt(const format::Scope& scope, int64_t time_ns) {
   return scope.state == pb::SCOPE_OPEN || time_ns < scope.end_ns();
 }
 
+// Where something led when it was last met. It nearly always has the same parent the next time.
+struct LastPath {
+  uint32_t parent = kNoRow;
+  uint32_t path = 0;
+};
+
 // Walks one thread's scopes in step with time.
 class ScopeWalker {
  public:
-  explicit ScopeWalker(Trace& trace) : trace_(trace), scopes_(trace.records.scopes) {}
+  explicit ScopeWalker(Trace& trace) : trace_(trace), scopes_(trace.records.scopes), last_paths_(trace.records.sites.size()) {}
 
   // The innermost scope open on `thread` at `time_ns`. Ask in order of thread, then time.
   uint32_t InnermostAt(uint32_t thread, int64_t time_ns) {
@@ -55,14 +61,22 @@ class ScopeWalker {
     trace_.scope_around[row] = parent;
     if (scope.kind == pb::SCOPE_RANGE) parent = kNoRow;
     trace_.scope_parent[row] = parent;
-    uint32_t name = trace_.records.sites[scope.site].name;
-    if (name == 0) name = trace_.records.strings.Intern(format::kNamelessScope);
-    trace_.scope_path[row] = trace_.records.paths.Intern({trace_.PathOfScope(parent), name});
+    trace_.scope_path[row] = PathOf(trace_.PathOfScope(parent), scope.site);
     if (holds_others) open_.push_back(row);
+  }
+
+  uint32_t PathOf(uint32_t parent, uint32_t site) {
+    LastPath& last = last_paths_[site];
+    if (last.parent == parent) return last.path;
+    uint32_t name = trace_.records.sites[site].name;
+    if (name == 0) name = trace_.records.strings.Intern(format::kNamelessScope);
+    last = {parent, trace_.records.paths.Intern({parent, name})};
+    return last.path;
   }
 
   Trace& trace_;
   const std::vector<format::Scope>& scopes_;
+  std::vector<LastPath> last_paths_;  // by site
   uint32_t next_ = 0;
   std::vector<uint32_t> open_;
 };
@@ -129,14 +143,19 @@ void Attribute(Trace& trace) {
   walker.InnermostAt(UINT32_MAX, format::kMaxTimeNs);
 
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> replay_paths;
+  std::vector<LastPath> last_paths(records.paths.size());  // by capture path
   trace.operation_path.reserve(records.operations.size());
   for (size_t row = 0; row < records.operations.size(); ++row) {
     uint32_t path = trace.PathOfScope(trace.ScopeOf(row));
     if (const uint32_t capture = trace.ShapeOf(records.operations[row]).capture_path;
         capture != 0) {
-      const auto [known, added] = replay_paths.try_emplace(std::pair(path, capture));
-      if (added) known->second = ReplayPath(records, path, capture);
-      path = known->second;
+      LastPath& last = last_paths[capture];
+      if (last.parent != path) {
+        const auto [known, added] = replay_paths.try_emplace(std::pair(path, capture));
+        if (added) known->second = ReplayPath(records, path, capture);
+        last = {path, known->second};
+      }
+      path = last.path;
     }
     trace.operation_path.push_back(path);
   }

@@ -192,7 +192,14 @@ class Labeller {
       FindLaunches();
       FindCaptures();
     }
-    for (size_t row = 0; row < records_.operations.size(); ++row) Label(row);
+    // Without NCCL's ranges only the shape tells, so one that is no collective never is.
+    std::vector<uint8_t> is_plain(records_.shapes.size());
+    for (size_t row = 0, count = records_.operations.size(); row < count; ++row) {
+      const uint32_t shape = records_.operations[row].shape;
+      if (is_plain[shape] != 0) continue;
+      Label(row);
+      is_plain[shape] = roles_.empty() && records_.operations[row].shape == shape ? 1 : 0;
+    }
   }
 
  private:

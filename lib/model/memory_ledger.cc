@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
+#include "model/sorting.h"
 
 namespace gpuscope::model {
 namespace {
@@ -27,7 +27,7 @@ bool IsOnDevice(uint8_t kind) {
 }  // namespace
 
 MemoryHistory MemoryLedger::Replay(format::Records& records) {
-  absl::c_stable_sort(records.memory, [](const auto& a, const auto& b) {
+  SortRows(records.memory, [](const auto& a, const auto& b) {
     return std::tie(a.time_ns, a.correlation) < std::tie(b.time_ns, b.correlation);
   });
   // CUPTI may or may not give a VMM call an allocation record of its own.

@@ -1,6 +1,7 @@
 #include "model/trace.h"
 
 #include <algorithm>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -10,23 +11,58 @@
 #include "base/api_names.h"
 #include "model/attribution.h"
 #include "model/collectives.h"
+#include "model/sorting.h"
 
 namespace gpuscope::model {
 namespace {
 
-using CallIndex = absl::flat_hash_map<uint64_t, uint32_t>;  // by correlation id
+// Rows of calls by correlation id. CUPTI counts its ids up, so as a rule an array holds them.
+class CallIndex {
+ public:
+  explicit CallIndex(const std::vector<format::Call>& calls) {
+    constexpr uint64_t kMostIdsPerCall = 8;
+    uint64_t before_first = UINT64_MAX;
+    uint64_t last = 0;
+    for (const format::Call& call : calls) {
+      before_first = std::min(before_first, call.correlation - 1);  // 0 wraps, and is left out
+      last = std::max(last, call.correlation);
+    }
+    if (last == 0) return;
+    first_ = before_first + 1;
+    if ((last - first_) / kMostIdsPerCall < calls.size()) {
+      dense_.assign(last - before_first, kNoRow);
+    } else {
+      sparse_.reserve(calls.size());
+    }
+  }
 
-uint32_t Find(const CallIndex& calls, uint64_t correlation) {
-  const auto found = calls.find(correlation);
-  return found == calls.end() ? kNoRow : found->second;
-}
+  // The first row given for an id holds.
+  void Add(uint64_t correlation, uint32_t row) {
+    if (correlation == 0) return;
+    if (dense_.empty()) {
+      sparse_.try_emplace(correlation, row);
+    } else if (uint32_t& known = dense_[correlation - first_]; known == kNoRow) {
+      known = row;
+    }
+  }
+
+  uint32_t Find(uint64_t correlation) const {
+    if (correlation - first_ < dense_.size()) return dense_[correlation - first_];
+    const auto found = sparse_.find(correlation);
+    return found == sparse_.end() ? kNoRow : found->second;
+  }
+
+ private:
+  uint64_t first_ = 0;
+  std::vector<uint32_t> dense_;
+  absl::flat_hash_map<uint64_t, uint32_t> sparse_;
+};
 
 void ClipAndSortScopes(Window window, std::vector<format::Scope>& scopes) {
-  // A parent is written after its children; of two with equal times, it must come first.
-  absl::c_reverse(scopes);
-  absl::c_stable_sort(scopes, [](const format::Scope& a, const format::Scope& b) {
-    return std::tie(a.thread, a.start_ns, b.duration_ns) <
-           std::tie(b.thread, b.start_ns, a.duration_ns);
+  SortRowsByThread(scopes, [](const format::Scope& a, const format::Scope& b) {
+    if (a.start_ns != b.start_ns) return a.start_ns < b.start_ns;
+    // A parent is written after its children; of two with equal times, it must come first.
+    return a.duration_ns != b.duration_ns ? a.duration_ns > b.duration_ns : &a > &b;
   });
   for (format::Scope& scope : scopes) {
     if (scope.state == pb::SCOPE_CLOSED && scope.end_ns() > window.to_ns)
@@ -47,16 +83,16 @@ bool IsInside(const format::Call& inner, const format::Call& outer) {
 
 // Keeps the outermost calls. An inner call's id then leads to the call around it.
 CallIndex SortAndIndexCalls(std::vector<format::Call>& calls) {
-  absl::c_sort(calls, [](const format::Call& a, const format::Call& b) {
-    return std::tie(a.thread, a.start_ns, a.domain, a.correlation) <
-           std::tie(b.thread, b.start_ns, b.domain, b.correlation);
+  SortRowsByThread(calls, [](const format::Call& a, const format::Call& b) {
+    return std::tie(a.start_ns, a.domain, a.correlation) <
+           std::tie(b.start_ns, b.domain, b.correlation);
   });
-  CallIndex index(calls.size());
+  CallIndex index(calls);
   uint32_t kept = 0;
   for (const format::Call& call : calls) {
     const uint64_t correlation = call.correlation;
     if (kept == 0 || !IsInside(call, calls[kept - 1])) calls[kept++] = call;
-    if (correlation != 0) index.try_emplace(correlation, kept - 1);
+    index.Add(correlation, kept - 1);
   }
   calls.resize(kept);
   return index;
@@ -67,20 +103,24 @@ std::vector<Wait> ResolveWaits(Trace& trace, const CallIndex& calls) {
   for (const pb::Context& context : trace.state.contexts())
     devices[context.id()] = context.device();
   std::vector<format::Sync> syncs = std::move(trace.records.syncs);
-  absl::c_sort(syncs, [](const auto& a, const auto& b) { return a.correlation < b.correlation; });
+  SortRows(syncs, [](const auto& a, const auto& b) { return a.correlation < b.correlation; });
   absl::flat_hash_map<uint32_t, const format::Sync*> last_record;  // by event
+  std::vector<std::optional<bool>> polls(trace.records.strings.size());  // by name
   std::vector<Wait> waits;
+  waits.reserve(absl::c_count_if(
+      syncs, [](const format::Sync& sync) { return sync.kind != pb::SYNC_EVENT_RECORD; }));
   for (const format::Sync& sync : syncs) {
     if (sync.kind == pb::SYNC_EVENT_RECORD) {
-      last_record[sync.event] = &sync;
+      if (sync.event != format::kNoId) last_record[sync.event] = &sync;
       continue;
     }
     // A query leaves a record too. With polls left out, that record has no call.
-    const uint32_t call = Find(calls, sync.correlation);
-    if (call == kNoRow ||
-        base::IsPollingCall(trace.records.strings[trace.records.calls[call].name])) {
-      continue;
-    }
+    const uint32_t call = calls.Find(sync.correlation);
+    if (call == kNoRow) continue;
+    const uint32_t name = trace.records.calls[call].name;
+    std::optional<bool>& is_poll = polls[name];
+    if (!is_poll) is_poll = base::IsPollingCall(trace.records.strings[name]);
+    if (*is_poll) continue;
     Wait& wait = waits.emplace_back(Wait{sync, call});
     if (const auto device = devices.find(sync.context); device != devices.end()) {
       wait.device = device->second;
@@ -130,31 +170,31 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
   AddGroupScopes(trace.records);
   AddOpenCalls(trace.state.until_ns(), trace.records);
   const CallIndex calls = SortAndIndexCalls(trace.records.calls);
-  absl::c_sort(trace.records.operations, [](const auto& a, const auto& b) {
+  SortRows(trace.records.operations, [](const auto& a, const auto& b) {
     return std::tie(a.start_ns, a.correlation, a.graph_node) <
            std::tie(b.start_ns, b.correlation, b.graph_node);
   });
   trace.operation_call.reserve(trace.records.operations.size());
   for (const format::Operation& operation : trace.records.operations) {
-    trace.operation_call.push_back(Find(calls, operation.correlation));
+    trace.operation_call.push_back(calls.Find(operation.correlation));
   }
   Attribute(trace);
   LabelCollectives(trace);
   trace.waits = ResolveWaits(trace, calls);
   trace.call_stack.resize(trace.records.calls.size());
   for (const format::CallStack& row : trace.records.call_stacks) {
-    if (const uint32_t call = Find(calls, row.correlation); call != kNoRow) {
+    if (const uint32_t call = calls.Find(row.correlation); call != kNoRow) {
       trace.call_stack[call] = row.stack;
     }
   }
   trace.memory = ledger.Replay(trace.records);
   for (const format::MemoryEvent& event : trace.records.memory) {
-    const uint32_t call = trace.memory_call.emplace_back(Find(calls, event.correlation));
+    const uint32_t call = trace.memory_call.emplace_back(calls.Find(event.correlation));
     trace.memory_scope.push_back(call == kNoRow ? InnermostScope(trace, event.thread, event.time_ns)
                                                 : trace.call_scope[call]);
   }
   if (trace.state.has_snapshot()) MoveOpeningBalanceToStart(trace);
-  absl::c_stable_sort(trace.records.memory_samples,
+  SortRows(trace.records.memory_samples,
                       [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
   return trace;
 }
