@@ -1,11 +1,11 @@
 #include "cli/inputs.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "cli/inputs_loader.h"
 #include "cli/inputs_range.h"
 #include "import/folders.h"
@@ -34,26 +34,35 @@ format::Interval ExtentOf(const model::Trace& trace) {
   return {start_ns, end_ns - start_ns};
 }
 
-absl::StatusOr<Survey> TakeSurvey(const std::vector<import::TraceFile>& files, bool align) {
+// With `skim`, it passes over the chunks that tell nothing of a trace's extent.
+absl::StatusOr<Survey> TakeSurvey(const std::vector<import::TraceFile>& files, bool align, bool skim) {
   constexpr size_t kHeldBytes = size_t{32} << 20;
   Survey survey;
   survey.trace_counts.resize(files.size());
   survey.held.resize(files.size());
   model::ClockAligner aligner;
   size_t bytes = 0;
-  absl::Status status = LoadInOrder(files, [&](size_t file, Traces&& traces) {
+  std::vector<model::Excerpt> excerpts(skim ? files.size() : 0, {{0, 0}});
+  const auto note = [&](size_t file, Traces&& traces) {
     for (const model::Trace& trace : traces) {
       if (align) aligner.Add(trace);
       survey.extents.push_back(ExtentOf(trace));
       bytes += trace.records.MemoryBytes();
     }
     survey.trace_counts[file] = traces.size();
-    std::error_code error;
-    const bool is_pipe = !std::filesystem::is_regular_file(files[file].path, error);
-    if (is_pipe || files.size() == 1 || bytes <= kHeldBytes) survey.held[file] = std::move(traces);
+    const bool is_whole = !skim || excerpts[file].chunks_left_out == 0;
+    if (is_whole && (IsPipe(files[file].path) || files.size() == 1 || bytes <= kHeldBytes)) {
+      survey.held[file] = std::move(traces);
+    }
     return absl::OkStatus();
-  });
+  };
+  absl::Status status = LoadInOrder(files, note, absl::MakeSpan(excerpts));
   if (!status.ok()) return status;
+  // Clocks are aligned on all the collectives.
+  if (skim && aligner.HasSeveralClocks() &&
+      absl::c_any_of(excerpts, [](const auto& excerpt) { return excerpt.chunks_left_out > 0; })) {
+    return TakeSurvey(files, align, /*skim=*/false);
+  }
   survey.offsets = aligner.Finish();
   survey.offsets.resize(survey.extents.size());
   return survey;
@@ -75,6 +84,16 @@ absl::StatusOr<model::Window> WindowOf(const TimeRange& range, const Survey& sur
   return range.Within({start_ns, end_ns - start_ns});
 }
 
+// For a trace that is yet to be moved by `offset_ns`. An open side stays open.
+model::Window OnOwnClock(model::Window window, int64_t offset_ns) {
+  const auto moved_back = [&](int64_t time_ns) {
+    if (time_ns == 0 || time_ns >= format::kMaxTimeNs) return time_ns;
+    return std::clamp(time_ns - offset_ns, int64_t{0}, format::kMaxTimeNs);
+  };
+  const int64_t from_ns = moved_back(window.from_ns);
+  return {from_ns, std::max(moved_back(window.to_ns), from_ns + 1)};
+}
+
 // The second pass.
 class Replayer {
  public:
@@ -85,15 +104,18 @@ class Replayer {
   absl::Status Run() {
     std::vector<import::TraceFile> again;
     std::vector<size_t> positions;
-    for (size_t file = 0; file < files_.size(); ++file) {
+    std::vector<model::Excerpt> excerpts;
+    for (size_t file = 0, trace = 0; file < files_.size(); trace += survey_.trace_counts[file++]) {
       if (survey_.held[file] || survey_.trace_counts[file] == 0) continue;
       again.push_back({files_[file].path});
       positions.push_back(file);
+      if (window_) excerpts.push_back({OnOwnClock(*window_, survey_.offsets[trace].offset_ns)});
     }
-    const absl::Status status = LoadInOrder(again, [&](size_t i, Traces&& traces) {
+    const auto visit = [&](size_t i, Traces&& traces) {
       const absl::Status earlier = VisitHeldBefore(positions[i]);
       return earlier.ok() ? VisitFile(positions[i], std::move(traces)) : earlier;
-    });
+    };
+    const absl::Status status = LoadInOrder(again, visit, absl::MakeSpan(excerpts));
     return status.ok() ? VisitHeldBefore(files_.size()) : status;
   }
 
@@ -136,10 +158,13 @@ absl::Status InTwoPasses(const InputOptions& options, bool align, const AlignedV
   if (!range.ok()) return range.status();
   const auto files = import::FindTraceFiles(options.traces);
   if (!files.ok()) return files.status();
-  absl::StatusOr<Survey> survey = TakeSurvey(*files, align);
+  const bool cuts = !options.from.empty() || !options.to.empty();
+  // A survey may have to be taken again.
+  const bool has_pipe = absl::c_any_of(*files, [](const auto& file) { return IsPipe(file.path); });
+  absl::StatusOr<Survey> survey = TakeSurvey(*files, align, cuts && !(align && has_pipe));
   if (!survey.ok()) return survey.status();
   std::optional<model::Window> window;
-  if (!options.from.empty() || !options.to.empty()) {
+  if (cuts) {
     const absl::StatusOr<model::Window> wanted = WindowOf(*range, *survey);
     if (!wanted.ok()) return wanted.status();
     window = *wanted;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <deque>
+#include <filesystem>
 #include <future>
 #include <string>
 #include <thread>
@@ -23,9 +24,9 @@ using Loaded = absl::StatusOr<std::vector<model::Trace>>;
 
 struct Load {
   // With no thread to be had, it runs when its result is asked for.
-  explicit Load(const std::string& path)
+  Load(const std::string& path, model::Excerpt* excerpt)
       : result(std::async(std::launch::async | std::launch::deferred,
-                          [this, &path] { return import::LoadTraces(path, progress); })) {}
+                          [this, &path, excerpt] { return import::LoadTraces(path, progress, excerpt); })) {}
   Load(const Load&) = delete;
   Load& operator=(const Load&) = delete;
   ~Load() { progress.cancelled = true; }  // `result` then waits for the thread
@@ -72,14 +73,21 @@ class ProgressLine {
 
 }  // namespace
 
-absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit) {
+bool IsPipe(const std::string& path) {
+  std::error_code error;
+  return !std::filesystem::is_regular_file(path, error);
+}
+
+absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit, absl::Span<model::Excerpt> excerpts) {
   const size_t ahead = std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kMaxFilesAhead);
   ProgressLine line(files.size());
   std::deque<Load> loads;
   size_t started = 0;
   const auto start_more = [&] {
-    while (started < files.size() && loads.size() < ahead)
-      loads.emplace_back(files[started++].path);
+    for (; started < files.size() && loads.size() < ahead; ++started) {
+      const std::string& path = files[started].path;
+      loads.emplace_back(path, excerpts.empty() || IsPipe(path) ? nullptr : &excerpts[started]);
+    }
   };
   absl::Status wrong_guess;
   bool found_any = false;

@@ -3,10 +3,13 @@
 
 #include <cstddef>
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "import/folders.h"
+#include "model/load.h"
 #include "model/trace.h"
 
 namespace gpuscope::cli {
@@ -14,10 +17,13 @@ namespace gpuscope::cli {
 // The most files that are being loaded, or lie loaded, while one is visited.
 inline constexpr size_t kMaxFilesAhead = 4;
 
+// Whether it can be read only once.
+bool IsPipe(const std::string& path);
+
 using FileVisitor = std::function<absl::Status(size_t file, std::vector<model::Trace>&& traces)>;
 
 // Calls `visit` on this thread, in order, until the first error. A wrong guess is passed over,
-// unless no file is a trace.
-absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit);
+// unless no file is a trace. `excerpts` is empty, or has one for each file; a pipe is read whole.
+absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit, absl::Span<model::Excerpt> excerpts = {});
 
 }  // namespace gpuscope::cli

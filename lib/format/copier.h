@@ -33,10 +33,9 @@ class Copier {
   void Shape(uint32_t& id);
   void Stack(uint32_t& id);
   void Arguments(uint32_t& first, uint16_t count);
-
- private:
   void Path(uint32_t& id);
 
+ private:
   const Records& from_;
   Records& to_;
   std::vector<uint32_t> strings_, sites_, paths_, shapes_, stacks_;  // 0 until first needed

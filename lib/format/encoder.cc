@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "format/columns.h"
 #include "format/frame.h"
+#include "format/index.h"
 
 namespace gpuscope::format {
 namespace {
@@ -156,6 +157,7 @@ absl::StatusOr<std::string> Encoder::Encode(const Chunk& chunk, uint64_t sequenc
     return absl::InternalError(absl::StrCat("zstd: ", ZSTD_getErrorName(size)));
   }
   packed.resize(size);
+  AddIndex(chunk.records, frame);
   return file.SerializeAsString();
 }
 

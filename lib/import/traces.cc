@@ -7,7 +7,6 @@
 #include "import/kineto.h"
 #include "import/nsight.h"
 #include "import/unwrap.h"
-#include "model/load.h"
 
 namespace gpuscope::import {
 namespace {
@@ -28,7 +27,7 @@ Traces ReadDatabase(absl::StatusOr<Database> database, Progress& progress) {
   return database.ok() ? ImportNsight(*database, progress) : database.status();
 }
 
-Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& progress) {
+Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& progress, model::Excerpt* excerpt) {
   if (!file.ok()) return file.status();
   const absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
   if (!plain.ok()) return plain.status();
@@ -52,13 +51,13 @@ Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& prog
   if (!bytes.ok()) return bytes.status();
   if (kind == FileKind::kSqlite) return ReadDatabase(Database::FromBytes(*bytes), progress);
   // What looks like nothing may be a trace of ours whose start is damaged.
-  return Only(model::ParseTrace(*bytes));
+  return Only(model::ParseTrace(*bytes, excerpt));
 }
 
 }  // namespace
 
-Traces LoadTraces(const std::string& path, Progress& progress) {
-  Traces traces = Read(OpenFile(path, progress), path, progress);
+Traces LoadTraces(const std::string& path, Progress& progress, model::Excerpt* excerpt) {
+  Traces traces = Read(OpenFile(path, progress), path, progress, excerpt);
   if (traces.ok()) return traces;
   return absl::Status(traces.status().code(), absl::StrCat(path, ": ", traces.status().message()));
 }
@@ -70,7 +69,7 @@ Traces LoadTraces(const std::string& path) {
 
 Traces ParseTraces(absl::string_view bytes) {
   Progress progress;
-  return Read(FromMemory(bytes), "", progress);
+  return Read(FromMemory(bytes), "", progress, nullptr);
 }
 
 }  // namespace gpuscope::import

@@ -7,13 +7,14 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "import/progress.h"
+#include "model/load.h"
 #include "model/trace.h"
 
 namespace gpuscope::import {
 
-// One trace for each process in the file. An error starts with the path.
+// One trace for each process in the file. An error starts with the path. Only our own format can be read in part.
 absl::StatusOr<std::vector<model::Trace>> LoadTraces(const std::string& path);
-absl::StatusOr<std::vector<model::Trace>> LoadTraces(const std::string& path, Progress& progress);
+absl::StatusOr<std::vector<model::Trace>> LoadTraces(const std::string& path, Progress& progress, model::Excerpt* excerpt = nullptr);
 
 // The same for the contents of a file.
 absl::StatusOr<std::vector<model::Trace>> ParseTraces(absl::string_view bytes);

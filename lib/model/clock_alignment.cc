@@ -77,11 +77,13 @@ void ClockAligner::Add(const Trace& trace) {
   log_.Add(trace, position, [](size_t, Collective&) { return true; });
 }
 
+bool ClockAligner::HasSeveralClocks() const {
+  return std::any_of(clock_of_trace_.begin(), clock_of_trace_.end(), [](auto c) { return c != 0; });
+}
+
 std::vector<ClockOffset> ClockAligner::Finish() const {
-  const bool one_clock =
-      std::all_of(clock_of_trace_.begin(), clock_of_trace_.end(), [](auto c) { return c == 0; });
   const Links links =
-      LinksBetweenClocks(one_clock ? std::vector<Team>() : log_.FindTeams(), clock_of_trace_);
+      LinksBetweenClocks(HasSeveralClocks() ? log_.FindTeams() : std::vector<Team>(), clock_of_trace_);
   std::vector<std::optional<ClockOffset>> known(clock_of_trace_.size());
   std::vector<ClockOffset> offsets;
   offsets.reserve(clock_of_trace_.size());

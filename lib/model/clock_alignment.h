@@ -31,6 +31,9 @@ class ClockAligner {
  public:
   void Add(const Trace& trace);
 
+  // If not, no collective is needed.
+  bool HasSeveralClocks() const;
+
   // One for each trace, in the order in which they were added.
   std::vector<ClockOffset> Finish() const;
 

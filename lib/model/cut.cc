@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "format/copier.h"
 
 namespace gpuscope::model {
 namespace {
@@ -126,6 +127,32 @@ void CutMemory(Trace& trace, Window window) {
   Filter(trace.memory.changes, Overlaps{window});
 }
 
+void CutThreadNames(Trace& trace) {
+  if (trace.state.has_snapshot()) return;  // its trigger may name any thread
+  const format::Records& records = trace.records;
+  absl::flat_hash_set<uint32_t> threads;
+  for (const format::Scope& scope : records.scopes) threads.insert({scope.thread, scope.end_thread});
+  for (const format::Call& call : records.calls) threads.insert(call.thread);
+  for (const format::MemoryEvent& event : records.memory) threads.insert(event.thread);
+  for (const format::Overhead& overhead : records.overheads) threads.insert(overhead.thread);
+  Filter(trace.records.threads, [&](const auto& row) { return threads.contains(row.thread); });
+}
+
+// Numbers the names, paths, shapes and stacks anew, in the order of the rows that stay. Ties go by
+// those numbers, and must not depend on how much was read besides.
+void DropUnusedNames(Trace& trace) {
+  format::Records kept;
+  format::Copier copier(trace.records, kept);
+  for (uint32_t& path : trace.scope_path) copier.Path(path);
+  for (uint32_t& path : trace.operation_path) copier.Path(path);
+  for (uint32_t& stack : trace.call_stack) copier.Stack(stack);
+  format::ForEachTable([&](auto table) {
+    kept.*table = std::move(trace.records.*table);
+    for (auto& row : kept.*table) format::VisitReferences(row, copier);
+  });
+  trace.records = std::move(kept);
+}
+
 }  // namespace
 
 void CutTrace(Trace& trace, Window window) {
@@ -139,6 +166,8 @@ void CutTrace(Trace& trace, Window window) {
   Filter(records.losses, Overlaps{window});
   Filter(records.call_stacks, Overlaps{window});
   Filter(records.memory_samples, Overlaps{window});
+  CutThreadNames(trace);
+  DropUnusedNames(trace);
   // A side that does not cut into the trace stays as it was.
   const int64_t start_ns = trace.state.start_ns();
   const int64_t until_ns = std::max(trace.state.until_ns(), start_ns);

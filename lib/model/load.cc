@@ -17,6 +17,7 @@
 #include "format/copier.h"
 #include "format/file_reader.h"
 #include "format/frame.h"
+#include "model/chunk_choice.h"
 
 namespace gpuscope::model {
 namespace {
@@ -64,6 +65,22 @@ absl::StatusOr<std::vector<std::string>> TracesInFolder(const std::string& folde
   return files;
 }
 
+absl::StatusOr<FileContents> ReadContents(absl::string_view file, const Excerpt* excerpt) {
+  if (excerpt != nullptr) {
+    if (auto contents = ReadChunksFor(file, excerpt->wanted)) return *std::move(contents);
+  }
+  format::Records records;
+  format::Chunk last;
+  const absl::StatusOr<format::ReadSummary> summary =
+      format::ReadChunks(file, [&](format::Chunk&& chunk) {
+        format::CopyAll(chunk.records, records);
+        last = std::move(chunk);
+      });
+  if (!summary.ok()) return summary.status();
+  format::CopyAll(last.open_scopes, records);
+  return FileContents{std::move(records), std::move(last.state), *summary};
+}
+
 }  // namespace
 
 absl::Status CheckNesting(const format::Records& records) {
@@ -84,27 +101,22 @@ absl::Status CheckNesting(const format::Records& records) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Trace> ParseTrace(absl::string_view file) {
-  format::Records records;
-  format::Chunk last;
-  const absl::StatusOr<format::ReadSummary> summary =
-      format::ReadChunks(file, [&](format::Chunk&& chunk) {
-        format::CopyAll(chunk.records, records);
-        last = std::move(chunk);
-      });
-  if (!summary.ok()) return summary.status();
-  format::CopyAll(last.open_scopes, records);
-  if (absl::Status status = CheckNesting(records); !status.ok()) return status;
-  const bool finished = last.state.finished();
-  const Window window{last.state.start_ns(), finished ? last.state.until_ns() : format::kMaxTimeNs};
+absl::StatusOr<Trace> ParseTrace(absl::string_view file, Excerpt* excerpt) {
+  absl::StatusOr<FileContents> contents = ReadContents(file, excerpt);
+  if (!contents.ok()) return contents.status();
+  if (excerpt != nullptr) excerpt->chunks_left_out = contents->chunks_left_out;
+  if (absl::Status status = CheckNesting(contents->records); !status.ok()) return status;
+  pb::State& state = contents->state;
+  const bool finished = state.finished();
+  const Window window{state.start_ns(), finished ? state.until_ns() : format::kMaxTimeNs};
   MemoryLedger ledger;
-  Trace trace = BuildTrace(std::move(last.state), std::move(records), window, ledger);
+  Trace trace = BuildTrace(std::move(state), std::move(contents->records), window, ledger);
   // Joining adds the paths of the scopes themselves.
   if (absl::Status status = CheckNesting(trace.records); !status.ok()) return status;
   const auto add_loss = [&](base::Loss loss, uint64_t count) {
     if (count > 0) trace.losses[std::string(base::LossName(loss))] += count;
   };
-  add_loss(base::Loss::kDamagedChunk, summary->gaps);
+  add_loss(base::Loss::kDamagedChunk, contents->summary.gaps);
   add_loss(base::Loss::kCutShort, finished ? 0 : 1);
   return trace;
 }

@@ -10,8 +10,15 @@
 
 namespace gpuscope::model {
 
+// Asks for no more of a file than a cut to `wanted` needs; the cut is still to be made. With an
+// empty window, only the trace's state and its extent are right.
+struct Excerpt {
+  Window wanted;
+  uint64_t chunks_left_out = 0;  // set by the reader; with 0, the trace is whole after all
+};
+
 // Damage and a missing end are not errors; they show in Trace::losses.
-absl::StatusOr<Trace> ParseTrace(absl::string_view file);
+absl::StatusOr<Trace> ParseTrace(absl::string_view file, Excerpt* excerpt = nullptr);
 absl::StatusOr<Trace> LoadTrace(const std::string& path);
 
 // A report spells out every path, so a few long names nested deeply could fill any memory.

@@ -106,7 +106,11 @@ class Damage : public ::testing::Test {
   size_t ChunksEndingBy(size_t offset) const {
     pb::TraceFile frames;
     frames.ParseFromString(file_);
-    while (frames.ByteSizeLong() > offset) frames.mutable_frames()->RemoveLast();
+    // A chunk is whole without the index that follows it.
+    for (; frames.frames_size() > 0; frames.mutable_frames()->RemoveLast()) {
+      const std::string& last = frames.frames().rbegin()->zstd_chunk();
+      if (file_.find(last) + last.size() <= offset) break;
+    }
     return frames.frames_size();
   }
 
