@@ -14,9 +14,32 @@ absl::string_view TakeDigits(absl::string_view& text) {
   return digits;
 }
 
+// Nearly every number is digits with at most a point, and needs no rounding.
+std::optional<int64_t> ParsePlain(absl::string_view text, int scale) {
+  constexpr size_t kMostBytes = 18;  // cannot overflow
+  if (text.empty() || text.size() > kMostBytes) return std::nullopt;
+  int64_t value = 0;
+  size_t fraction = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (const auto digit = static_cast<unsigned char>(text[i] - '0'); digit < 10) {
+      value = value * 10 + digit;
+    } else if (text[i] == '.' && i > 0 && fraction == 0) {
+      fraction = text.size() - 1 - i;
+    } else {
+      return std::nullopt;
+    }
+  }
+  scale -= static_cast<int>(fraction);
+  for (; scale > 0; --scale) {
+    if (__builtin_mul_overflow(value, 10, &value)) return std::nullopt;
+  }
+  return scale == 0 ? std::optional(value) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<int64_t> ParseDecimal(absl::string_view text, int scale) {
+  if (const std::optional<int64_t> plain = ParsePlain(text, scale)) return plain;
   constexpr int kMaxExponent = 400;
   const bool negative = !text.empty() && text.front() == '-';
   if (negative) text.remove_prefix(1);

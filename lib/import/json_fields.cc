@@ -4,7 +4,6 @@
 
 #include <string>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
 #include "import/decimal.h"
@@ -18,8 +17,11 @@ static_assert(kJsonPadding >= simdjson::SIMDJSON_PADDING);
 
 absl::string_view View(std::string_view text) { return {text.data(), text.size()}; }
 
+// The parser has made sure that the first byte is no space.
 absl::string_view TokenOf(ondemand::value& value) {
-  return absl::StripTrailingAsciiWhitespace(View(value.raw_json_token()));
+  absl::string_view token = View(value.raw_json_token());
+  while (token.size() > 1 && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
+  return token;
 }
 
 // Only launch sizes are wanted; tensor shapes would cost as much as all the rest.

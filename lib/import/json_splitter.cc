@@ -1,5 +1,10 @@
 #include "import/json_splitter.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <optional>
@@ -24,28 +29,91 @@ constexpr auto kMarks = ByteSet("\"\\{}[]");
 constexpr auto kSpaces = ByteSet(" \t\r\n");
 constexpr auto kScalarEnds = ByteSet(" \t\r\n,:]}");
 
+constexpr size_t kBlockBytes = 64;
+
+// A bit for each byte of a block.
+struct BlockMarks {
+  uint64_t quotes = 0, backslashes = 0, brackets = 0;
+};
+
+BlockMarks MarksOf(const char* block) {
+  BlockMarks marks;
+#ifdef __SSE2__
+  for (size_t at = 0; at < kBlockBytes; at += sizeof(__m128i)) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(block + at));
+    const auto where = [at](__m128i among, char byte) {
+      return static_cast<uint64_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(among, _mm_set1_epi8(byte))))
+             << at;
+    };
+    const __m128i braces = _mm_or_si128(bytes, _mm_set1_epi8('{' - '['));
+    marks.quotes |= where(bytes, '"');
+    marks.backslashes |= where(bytes, '\\');
+    marks.brackets |= where(braces, '{') | where(braces, '}');
+  }
+#else
+  for (size_t at = 0; at < kBlockBytes; ++at) {
+    const char byte = block[at];
+    if (!kMarks[static_cast<unsigned char>(byte)]) continue;
+    (byte == '"' ? marks.quotes : byte == '\\' ? marks.backslashes : marks.brackets) |=
+        uint64_t{1} << at;
+  }
+#endif
+  return marks;
+}
+
 // Finds the end of one string, object or array, over any number of calls.
 class ValueScanner {
  public:
   // Returns the value's size, once `text`, which begins with it, holds it all.
   std::optional<size_t> Scan(absl::string_view text) {
-    for (size_t i = scanned_; i < text.size(); ++i) {
-      const char byte = text[i];
-      if (!kMarks[static_cast<unsigned char>(byte)] || i < scanned_) continue;
-      if (byte == '"') {
-        in_string_ = !in_string_;
-      } else if (in_string_) {
-        if (byte == '\\') scanned_ = i + 2;
-      } else if (byte != '\\') {
-        depth_ += byte == '{' || byte == '[' ? 1 : -1;
+    while (scanned_ < text.size()) {
+      const size_t end = std::min(scanned_ + kBlockBytes, text.size());
+      if (end - scanned_ == kBlockBytes && text[0] != '"') {
+        if (const BlockMarks marks = MarksOf(text.data() + scanned_); marks.backslashes == 0) {
+          if (EndsInBlock(text, marks)) return scanned_;
+          continue;
+        }
       }
-      if (depth_ == 0 && !in_string_) return i + 1;
+      if (EndsBefore(text, end)) return scanned_;
     }
-    scanned_ = std::max(scanned_, text.size());
     return std::nullopt;
   }
 
  private:
+  void CountBracket(char byte) { depth_ += byte == '{' || byte == '[' ? 1 : -1; }
+
+  // For an object or array, and a block with no escape in it.
+  bool EndsInBlock(absl::string_view text, const BlockMarks& marks) {
+    uint64_t in_strings = marks.quotes ^ (in_string_ ? 1 : 0);
+    for (size_t shift = 1; shift < kBlockBytes; shift *= 2) in_strings ^= in_strings << shift;
+    for (uint64_t brackets = marks.brackets & ~in_strings; brackets != 0; brackets &= brackets - 1) {
+      const size_t at = scanned_ + __builtin_ctzll(brackets);
+      CountBracket(text[at]);
+      if (depth_ != 0) continue;
+      scanned_ = at + 1;
+      return true;
+    }
+    in_string_ = in_strings >> (kBlockBytes - 1) != 0;
+    scanned_ += kBlockBytes;
+    return false;
+  }
+
+  bool EndsBefore(absl::string_view text, size_t end) {
+    while (scanned_ < end) {
+      const char byte = text[scanned_++];
+      if (!kMarks[static_cast<unsigned char>(byte)]) continue;
+      if (byte == '"') {
+        in_string_ = !in_string_;
+      } else if (in_string_) {
+        if (byte == '\\') ++scanned_;
+      } else if (byte != '\\') {
+        CountBracket(byte);
+      }
+      if (depth_ == 0 && !in_string_) return true;
+    }
+    return false;
+  }
+
   size_t scanned_ = 0;
   int64_t depth_ = 0;
   bool in_string_ = false;

@@ -6,6 +6,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "format/copier.h"
 #include "import/decimal.h"
 #include "import/json_splitter.h"
@@ -18,10 +20,19 @@ namespace {
 using Drafts = std::map<uint32_t, Draft>;  // by pid
 constexpr uint32_t kNoPid = UINT32_MAX;
 
+// Up to half of a file's events are the ends of arrows, which say nothing that correlation ids do
+// not. One whose damage has swallowed another event is not taken for such, so that it is counted.
+bool IsFlowEvent(absl::string_view event) {
+  const absl::string_view members = absl::StripLeadingAsciiWhitespace(event.substr(1));
+  return (absl::StartsWith(members, R"("ph": "s",)") || absl::StartsWith(members, R"("ph": "f",)")) &&
+         !absl::StrContains(members, '{');
+}
+
 // Sorts events by their pid. A GPU's pid is its index, which may be that of a process too.
 class EventSorter {
  public:
   absl::Status Add(absl::string_view text) {
+    if (IsFlowEvent(text)) return absl::OkStatus();
     const JsonObject* event = parser_.Parse(text);
     if (event == nullptr) {
       ++malformed_;

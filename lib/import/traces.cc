@@ -6,6 +6,7 @@
 #include "import/file_kind.h"
 #include "import/kineto.h"
 #include "import/nsight.h"
+#include "import/read_ahead.h"
 #include "import/unwrap.h"
 
 namespace gpuscope::import {
@@ -29,14 +30,17 @@ Traces ReadDatabase(absl::StatusOr<Database> database, Progress& progress) {
 
 Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& progress, model::Excerpt* excerpt) {
   if (!file.ok()) return file.status();
-  const absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
+  absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
   if (!plain.ok()) return plain.status();
   ByteSource& source = *plain->source;
   const absl::StatusOr<absl::string_view> head = source.Peek(kHeadBytes);
   if (!head.ok()) return head.status();
   if (head->empty() && source.CutShort()) return absl::DataLossError("its gzip data is cut short");
   const FileKind kind = KindOf(*head, path);
-  if (kind == FileKind::kJson) return ImportKineto(source);
+  if (kind == FileKind::kJson) {
+    const bool is_packed_file = plain->changed && progress.total != 0;
+    return is_packed_file ? ImportKineto(*ReadAhead(std::move(plain->source))) : ImportKineto(source);
+  }
   const bool is_plain_file = !plain->changed && progress.total != 0;
   if (kind == FileKind::kSqlite) {
     if (is_plain_file) return ReadDatabase(Database::Open(path), progress);
