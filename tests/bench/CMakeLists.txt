@@ -18,3 +18,7 @@ foreach(program host_bench flusher_bench)
 endforeach()
 
 add_custom_target(benchmarks DEPENDS host_bench flusher_bench gpuscope_program)
+
+add_executable(make_trace make_trace.cc)
+target_link_libraries(make_trace PRIVATE gpuscope_format gpuscope_warnings)
+add_dependencies(benchmarks make_trace)
