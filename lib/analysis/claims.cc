@@ -14,14 +14,6 @@ namespace {
 
 using model::kNoRow;
 
-Coverage BusyTime(const model::Trace& trace, uint32_t device) {
-  Coverage busy;
-  for (const format::Operation& operation : trace.records.operations) {
-    if (trace.ShapeOf(operation).device == device) busy.Add(operation);
-  }
-  return busy;
-}
-
 // Follows one thread's calls through time.
 class CreditAccount {
  public:
@@ -77,7 +69,7 @@ class CreditAccount {
 
 Claims ClaimIdleTime(const Subject& subject, absl::Span<const IdlePiece> pieces) {
   const model::Trace& trace = subject.trace;
-  const Coverage busy = BusyTime(trace, pieces.front().device);
+  const Coverage& busy = subject.BusyTime(pieces.front().device);
   absl::flat_hash_map<uint32_t, CreditAccount> accounts;  // by thread
   const auto account_of = [&](uint32_t thread) {
     return &accounts.try_emplace(thread, subject, thread).first->second;

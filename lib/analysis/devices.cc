@@ -20,8 +20,6 @@ std::string FormatUuid(const std::string& bytes) {
 struct Sweep {
   DeviceUse use;
   absl::btree_set<uint32_t> streams;
-  int64_t first_ns = 0;
-  int64_t last_ns = 0;
   absl::btree_map<uint32_t, int64_t> host_code_ns;  // by path
 };
 
@@ -34,14 +32,18 @@ std::vector<DeviceUse> MeasureDevices(const Subject& subject) {
     sweeps[device.index()].use.name = device.name();
     sweeps[device.index()].use.uuid = FormatUuid(device.uuid());
   }
-  for (const format::Operation& operation : trace.records.operations) {
-    const format::Shape& shape = trace.ShapeOf(operation);
-    Sweep& sweep = sweeps[shape.device];
-    if (sweep.use.operations++ == 0) sweep.first_ns = operation.start_ns;
-    sweep.streams.insert(shape.stream);
-    if (operation.end_ns() <= sweep.last_ns) continue;
-    sweep.use.busy_ns += operation.end_ns() - std::max(operation.start_ns, sweep.last_ns);
-    sweep.last_ns = operation.end_ns();
+  std::vector<uint64_t> runs(trace.records.shapes.size());  // by shape
+  for (const format::Operation& operation : trace.records.operations) ++runs[operation.shape];
+  for (uint32_t id = 0; id < runs.size(); ++id) {
+    if (runs[id] == 0) continue;
+    Sweep& sweep = sweeps[trace.records.shapes[id].device];
+    sweep.use.operations += runs[id];
+    sweep.streams.insert(trace.records.shapes[id].stream);
+  }
+  for (const auto& [device, busy] : subject.busy) {
+    DeviceUse& use = sweeps[device].use;
+    use.busy_ns = busy.total_ns();
+    use.span_ns = busy.runs().back().end_ns() - busy.runs().front().start_ns;
   }
   for (const IdlePiece& piece : subject.idle.pieces) {
     Sweep& sweep = sweeps[piece.device];
@@ -61,7 +63,6 @@ std::vector<DeviceUse> MeasureDevices(const Subject& subject) {
       sweep.use.host_code_ns[model::PathName(trace.records, path)] += ns;
     }
     sweep.use.streams.assign(sweep.streams.begin(), sweep.streams.end());
-    sweep.use.span_ns = sweep.last_ns - sweep.first_ns;
     devices.push_back(std::move(sweep.use));
   }
   return devices;

@@ -48,11 +48,10 @@ void AddPiece(Part& part, int64_t ns, int64_t busy_ns, uint32_t operation, uint3
 }  // namespace
 
 ThreadTime::ThreadTime(const Subject& subject, uint32_t device)
-    : subject_(subject), trace_(subject.trace) {
+    : subject_(subject), trace_(subject.trace), busy_(subject.BusyTime(device)) {
   for (uint32_t row = 0; row < trace_.records.operations.size(); ++row) {
     const format::Operation& operation = trace_.records.operations[row];
     if (trace_.ShapeOf(operation).device != device) continue;
-    busy_.Add(operation);
     const Interval turn =
         Between(std::max(operation.start_ns, turns_.empty() ? 0 : turns_.back().end_ns()),
                 operation.end_ns());

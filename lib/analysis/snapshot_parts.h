@@ -54,7 +54,7 @@ class ThreadTime {
 
   const Subject& subject_;
   const model::Trace& trace_;
-  Coverage busy_;
+  const Coverage& busy_;
   std::vector<Turn> turns_;
   std::vector<IdlePiece> holdups_;  // idle time that a call caused
 };

@@ -6,7 +6,6 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
-#include "analysis/coverage.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -16,7 +15,6 @@ namespace {
 absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const Subject& subject) {
   const model::Trace& trace = subject.trace;
   struct Device {
-    Coverage busy;
     absl::btree_map<uint32_t, uint64_t> launches;  // by thread
     uint32_t feeder = 0;
   };
@@ -26,7 +24,6 @@ absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const Subject& subject) {
     const uint32_t call = trace.operation_call[row];
     if (call == model::kNoRow) continue;
     Device& device = devices[trace.ShapeOf(operation).device];
-    device.busy.Add(operation);
     ++device.launches[trace.records.calls[call].thread];
   }
   const Steps& steps = subject.steps;
@@ -36,7 +33,7 @@ absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const Subject& subject) {
     device.feeder = absl::c_max_element(device.launches, [](auto a, auto b) {
                       return a.second < b.second;
                     })->first;
-    busiest_ns[device.feeder] = std::max(busiest_ns[device.feeder], device.busy.Within(steady));
+    busiest_ns[device.feeder] = std::max(busiest_ns[device.feeder], subject.BusyTime(index).Within(steady));
   }
   absl::flat_hash_map<uint32_t, int64_t> ceilings;
   for (const auto& [index, device] : devices)

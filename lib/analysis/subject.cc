@@ -17,13 +17,27 @@ std::vector<base::CallRole> RolesOfCalls(const format::Records& records) {
   return roles;
 }
 
+absl::btree_map<uint32_t, Coverage> BusyTimes(const model::Trace& trace) {
+  absl::btree_map<uint32_t, Coverage> busy;
+  for (const format::Operation& operation : trace.records.operations) {
+    busy[trace.ShapeOf(operation).device].Add(operation);
+  }
+  return busy;
+}
+
 }  // namespace
+
+const Coverage& Subject::BusyTime(uint32_t device) const {
+  static const auto* const never = new Coverage();
+  const auto found = busy.find(device);
+  return found == busy.end() ? *never : found->second;
+}
 
 Subject::Subject(const model::Trace& of, uint32_t position, absl::string_view step_name)
     : trace(of),
       process(position),
       call_role(RolesOfCalls(of.records)),
       steps(FindSteps(of, step_name)),
-      idle(SplitIdle(of, call_role)) {}
+      idle(SplitIdle(of, call_role)), busy(BusyTimes(of)) {}
 
 }  // namespace gpuscope::analysis

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/container/btree_map.h"
 #include "absl/strings/string_view.h"
+#include "analysis/coverage.h"
 #include "analysis/idle.h"
 #include "analysis/steps.h"
 #include "base/call_roles.h"
@@ -21,11 +23,15 @@ struct Subject {
     return gain_ns > 0 && gain_ns >= steps.steady_ns / 50;
   }
 
+  // The union of a device's operations; empty if it ran none.
+  const Coverage& BusyTime(uint32_t device) const;
+
   const model::Trace& trace;
   const uint32_t process;                       // which of the traces
   const std::vector<base::CallRole> call_role;  // by call
   const Steps steps;
   const Idle idle;
+  const absl::btree_map<uint32_t, Coverage> busy;  // by device
 };
 
 }  // namespace gpuscope::analysis

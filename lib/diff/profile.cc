@@ -5,7 +5,6 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "analysis/coverage.h"
 #include "model/names.h"
 
 namespace gpuscope::diff {
@@ -42,7 +41,6 @@ class Explainer {
     for (size_t row = 0; row < units.of_operation.size(); ++row) {
       const format::Operation& operation = trace_.records.operations[row];
       const uint32_t device = trace_.ShapeOf(operation).device;
-      busy_[device].Add(operation);
       if (const uint32_t unit = units.of_operation[row];
           unit != kNoRow && operation.end_ns() >= end_ns[unit]) {
         end_ns[unit] = operation.end_ns();
@@ -100,7 +98,7 @@ class Explainer {
   void AddIdleTime(uint32_t unit) {
     const format::Interval& time = units_.times[unit];
     const uint32_t device = unit_device_[unit];
-    const int64_t busy_ns = busy_[device].Within(time);
+    const int64_t busy_ns = subject_.BusyTime(device).Within(time);
     overlap_ns_ += static_cast<double>(busy_ns);
     int64_t rest_ns = time.duration_ns - busy_ns;
     const std::vector<IdlePiece>& pieces = subject_.idle.pieces;
@@ -124,7 +122,6 @@ class Explainer {
   const Units& units_;
   const std::vector<uint32_t> user_paths_;
   std::vector<uint32_t> unit_device_;
-  absl::flat_hash_map<uint32_t, analysis::Coverage> busy_;  // by device
 
   std::map<std::pair<uint32_t, uint32_t>, Amount> operations_;          // by shape and path
   std::map<std::pair<analysis::IdleCause, uint32_t>, double> idle_ns_;  // by cause and path

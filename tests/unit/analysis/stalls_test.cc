@@ -235,6 +235,28 @@ TEST_F(Stalls, WaitingForTheSlowerOfTwoDevicesIsNoFaultOfTheWait) {
   EXPECT_THAT(Found(), IsEmpty());
 }
 
+// The second device has 1 ms to spare in each step of 10, in work whose launch was not recorded.
+void FeedABusierDevice(TraceBuilder& builder, HostTimeline& host, const std::function<void()>& step) {
+  HostTimeline busier(builder, 1, 1);
+  host.Steps(10, [&] {
+    const int64_t start_ns = busier.now_ns = host.now_ns;
+    busier.Kernel(kUs);
+    builder.records.operations.push_back(
+        {{start_ns + kMs, 9 * kMs - kUs}, 0, 0, builder.records.operations.back().shape});
+    host.now_ns = busier.now_ns;
+    step();
+    host.now_ns = start_ns + 10 * kMs;
+  });
+}
+
+TEST_F(Stalls, WorkWithNoLaunchLeavesADeviceLessToSpare) {
+  FeedABusierDevice(builder_, host_, [&] {
+    host_.Kernel(5 * kMs);
+    host_.Block();
+  });
+  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 10, 10 * kMs)));
+}
+
 TEST_F(Stalls, AGapWithLostRecordsOrNoLaunchIsUnknown) {
   host_.Steps(10, [&] {
     host_.Kernel(kMs);
