@@ -67,15 +67,15 @@ class CreditAccount {
 
 }  // namespace
 
-Claims ClaimIdleTime(const Subject& subject, absl::Span<const IdlePiece> pieces) {
+Claims ClaimIdleTime(const Subject& subject, uint32_t device) {
   const model::Trace& trace = subject.trace;
-  const Coverage& busy = subject.BusyTime(pieces.front().device);
+  const Coverage& busy = subject.BusyTime(device);
   absl::flat_hash_map<uint32_t, CreditAccount> accounts;  // by thread
   const auto account_of = [&](uint32_t thread) {
     return &accounts.try_emplace(thread, subject, thread).first->second;
   };
   Claims claims;
-  for (IdlePiece piece : pieces) {
+  for (IdlePiece piece : subject.idle.pieces.at(device)) {
     const bool is_steady = subject.steps.IsSteady(piece.start_ns);
     if (piece.cause == IdleCause::kBlockingCall || piece.cause == IdleCause::kAllocation) {
       if (is_steady)
@@ -95,7 +95,7 @@ Claims ClaimIdleTime(const Subject& subject, absl::Span<const IdlePiece> pieces)
       claims.by_call[account->holder()].Add(&Claim::following_ns, piece.start_ns, spent_ns);
     piece.start_ns += spent_ns;
     piece.duration_ns -= spent_ns;
-    if (piece.duration_ns > 0) claims.unclaimed.push_back(piece);
+    if (piece.duration_ns > 0) claims.unclaimed.Add(piece);
   }
   return claims;
 }

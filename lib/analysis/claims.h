@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
-#include "absl/types/span.h"
 #include "analysis/subject.h"
 
 namespace gpuscope::analysis {
@@ -27,11 +26,11 @@ struct Claim {
 
 struct Claims {
   absl::btree_map<uint32_t, Claim> by_call;
-  std::vector<IdlePiece> unclaimed;  // launching and host code, in time order
+  IdlePieces unclaimed;  // launching and host code
 };
 
-// `pieces` are all those of one device.
-Claims ClaimIdleTime(const Subject& subject, absl::Span<const IdlePiece> pieces);
+// The device is one that was ever idle.
+Claims ClaimIdleTime(const Subject& subject, uint32_t device);
 
 // The sum of these costs, without those that happened only once: each that is the only one, or over
 // ten times the next largest.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 
 namespace gpuscope::analysis {
@@ -24,10 +25,12 @@ class Union {
 // One device's operations, in order.
 class Sweep {
  public:
+  explicit Sweep(bool any_transfer) : any_transfer_(any_transfer) {}
+
   void Add(const format::Operation& operation, const format::Shape& shape, size_t row) {
     overlap_.busy_ns += busy_.Add(operation).duration_ns;
     if (Communicates(shape)) transfers_.emplace_back(communicating_.Add(operation), row);
-    if (Computes(shape)) computations_.push_back(computing_.Add(operation));
+    if (any_transfer_ && Computes(shape)) computations_.push_back(computing_.Add(operation));
   }
 
   Overlap Finish(std::vector<int64_t>& exposed_ns) {
@@ -47,6 +50,7 @@ class Sweep {
   }
 
  private:
+  bool any_transfer_;
   Union busy_, communicating_, computing_;
   // Neither overlaps itself.
   std::vector<std::pair<format::Interval, size_t>> transfers_;
@@ -58,10 +62,12 @@ class Sweep {
 
 Communication MeasureCommunication(const model::Trace& trace) {
   const std::vector<format::Operation>& operations = trace.records.operations;
+  const bool any_transfer = absl::c_any_of(
+      operations, [&](const auto& operation) { return Communicates(trace.ShapeOf(operation)); });
   absl::flat_hash_map<uint32_t, Sweep> sweeps;
   for (size_t row = 0; row < operations.size(); ++row) {
     const format::Shape& shape = trace.ShapeOf(operations[row]);
-    sweeps[shape.device].Add(operations[row], shape, row);
+    sweeps.try_emplace(shape.device, any_transfer).first->second.Add(operations[row], shape, row);
   }
   Communication communication;
   communication.exposed_ns.resize(operations.size());

@@ -8,6 +8,7 @@
 
 #include "absl/algorithm/container.h"
 #include "format/records.h"
+#include "model/search.h"
 
 namespace gpuscope::analysis {
 
@@ -15,37 +16,43 @@ class Coverage {
  public:
   Coverage() = default;
   explicit Coverage(std::vector<format::Interval> parts) {
-    absl::c_sort(parts, [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
+    const auto by_start = [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; };
+    if (!absl::c_is_sorted(parts, by_start)) absl::c_sort(parts, by_start);
     for (const format::Interval& part : parts) Add(part);
   }
 
   // In order of start.
   void Add(const format::Interval& part) {
     if (runs_.empty() || part.start_ns > runs_.back().end_ns()) {
-      before_ns_.push_back(total_ns());
+      if (runs_.size() % kRunsPerSum == 0) before_ns_.push_back(total_ns_);
       runs_.push_back(part);
+      total_ns_ += part.duration_ns;
     } else if (part.end_ns() > runs_.back().end_ns()) {
+      total_ns_ += part.end_ns() - runs_.back().end_ns();
       runs_.back().duration_ns = part.end_ns() - runs_.back().start_ns;
     }
   }
 
+  void Reserve(size_t runs) { runs_.reserve(runs); }
+
   const std::vector<format::Interval>& runs() const { return runs_; }
-  int64_t total_ns() const {
-    return runs_.empty() ? 0 : before_ns_.back() + runs_.back().duration_ns;
-  }
+  int64_t total_ns() const { return total_ns_; }
   int64_t Within(const format::Interval& part) const {
     return Before(part.end_ns()) - Before(part.start_ns);
   }
 
-  // Whether `time_ns` is covered, and until when that stays so.
-  std::pair<bool, int64_t> At(int64_t time_ns) const {
-    const auto run = FirstEndingAfter(time_ns);
-    if (run == runs_.end()) return {false, INT64_MAX};
-    return run->start_ns <= time_ns ? std::pair(true, run->end_ns())
-                                    : std::pair(false, run->start_ns);
+  // Whether `time_ns` is covered, and until when that stays so. Keep `hint` for the next call.
+  std::pair<bool, int64_t> At(int64_t time_ns, size_t& hint) const {
+    hint = model::PartitionPointFrom(runs_, hint,
+                                     [&](const auto& run) { return run.end_ns() <= time_ns; });
+    if (hint == runs_.size()) return {false, INT64_MAX};
+    const format::Interval& run = runs_[hint];
+    return run.start_ns <= time_ns ? std::pair(true, run.end_ns()) : std::pair(false, run.start_ns);
   }
 
  private:
+  static constexpr size_t kRunsPerSum = 8;
+
   std::vector<format::Interval>::const_iterator FirstEndingAfter(int64_t time_ns) const {
     return absl::c_partition_point(runs_, [&](const auto& run) { return run.end_ns() <= time_ns; });
   }
@@ -53,11 +60,17 @@ class Coverage {
   int64_t Before(int64_t time_ns) const {
     const auto run = FirstEndingAfter(time_ns);
     if (run == runs_.end()) return total_ns();
-    return before_ns_[run - runs_.begin()] + std::max(time_ns - run->start_ns, int64_t{0});
+    const auto position = static_cast<size_t>(run - runs_.begin());
+    int64_t covered_ns = before_ns_[position / kRunsPerSum];
+    for (size_t i = position - position % kRunsPerSum; i < position; ++i) {
+      covered_ns += runs_[i].duration_ns;
+    }
+    return covered_ns + std::max(time_ns - run->start_ns, int64_t{0});
   }
 
   std::vector<format::Interval> runs_;
-  std::vector<int64_t> before_ns_;  // covered by all earlier runs
+  std::vector<int64_t> before_ns_;  // for every kRunsPerSum runs: what all earlier ones cover
+  int64_t total_ns_ = 0;
 };
 
 }  // namespace gpuscope::analysis

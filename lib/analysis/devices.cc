@@ -4,6 +4,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "model/names.h"
 
@@ -20,8 +21,20 @@ std::string FormatUuid(const std::string& bytes) {
 struct Sweep {
   DeviceUse use;
   absl::btree_set<uint32_t> streams;
-  absl::btree_map<uint32_t, int64_t> host_code_ns;  // by path
+  absl::flat_hash_map<uint32_t, int64_t> host_code_ns;  // by path
 };
+
+void AddIdleTime(const Subject& subject, const IdlePieces& pieces, Sweep& sweep) {
+  for (const IdlePiece& piece : pieces) {
+    const auto cause = static_cast<size_t>(piece.cause);
+    sweep.use.idle_ns[cause] += piece.duration_ns;
+    if (subject.steps.IsSteady(piece.start_ns))
+      sweep.use.steady_idle_ns[cause] += piece.duration_ns;
+    if (piece.cause == IdleCause::kHostCode) {
+      sweep.host_code_ns[subject.trace.PathOfScope(piece.scope)] += piece.duration_ns;
+    }
+  }
+}
 
 }  // namespace
 
@@ -45,16 +58,8 @@ std::vector<DeviceUse> MeasureDevices(const Subject& subject) {
     use.busy_ns = busy.total_ns();
     use.span_ns = busy.runs().back().end_ns() - busy.runs().front().start_ns;
   }
-  for (const IdlePiece& piece : subject.idle.pieces) {
-    Sweep& sweep = sweeps[piece.device];
-    const auto cause = static_cast<size_t>(piece.cause);
-    sweep.use.idle_ns[cause] += piece.duration_ns;
-    if (subject.steps.IsSteady(piece.start_ns))
-      sweep.use.steady_idle_ns[cause] += piece.duration_ns;
-    if (piece.cause == IdleCause::kHostCode) {
-      sweep.host_code_ns[trace.PathOfScope(piece.scope)] += piece.duration_ns;
-    }
-  }
+  for (const auto& [device, pieces] : subject.idle.pieces)
+    AddIdleTime(subject, pieces, sweeps[device]);
   std::vector<DeviceUse> devices;
   devices.reserve(sweeps.size());
   for (auto& [index, sweep] : sweeps) {

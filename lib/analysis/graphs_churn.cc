@@ -54,25 +54,27 @@ int64_t IdleWhileBuilding(const Subject& subject, const std::vector<uint32_t>& c
   Instance build;
   int64_t build_ns = 0;
   int64_t worst_ns = 0;
-  for (const IdlePiece& piece : subject.idle.pieces) {
-    if (piece.cause != IdleCause::kGraphBuilding || piece.call == kNoRow ||
-        call_build[piece.call] == kNoRow || !subject.steps.IsSteady(piece.start_ns)) {
-      continue;
+  for (const auto& [device, pieces] : subject.idle.pieces) {
+    for (const IdlePiece& piece : pieces) {
+      if (piece.cause != IdleCause::kGraphBuilding || piece.call == kNoRow ||
+          call_build[piece.call] == kNoRow || !subject.steps.IsSteady(piece.start_ns)) {
+        continue;
+      }
+      Accumulate(by_device[piece.device], piece.duration_ns);
+      most_ns = std::max(most_ns, by_device[piece.device]);
+      if (build.call == kNoRow || build.device != piece.device ||
+          call_build[build.call] != call_build[piece.call]) {
+        build = InstanceOfCall(subject.trace, piece.call, {piece.start_ns, 0});
+        build.device = piece.device;
+        build_ns = 0;
+      }
+      build.duration_ns = piece.end_ns() - build.start_ns;
+      build_ns += piece.duration_ns;
+      if (build_ns <= worst_ns) continue;
+      worst = build;
+      worst.call = piece.call;
+      worst_ns = build_ns;
     }
-    Accumulate(by_device[piece.device], piece.duration_ns);
-    most_ns = std::max(most_ns, by_device[piece.device]);
-    if (build.call == kNoRow || build.device != piece.device ||
-        call_build[build.call] != call_build[piece.call]) {
-      build = InstanceOfCall(subject.trace, piece.call, {piece.start_ns, 0});
-      build.device = piece.device;
-      build_ns = 0;
-    }
-    build.duration_ns = piece.end_ns() - build.start_ns;
-    build_ns += piece.duration_ns;
-    if (build_ns <= worst_ns) continue;
-    worst = build;
-    worst.call = piece.call;
-    worst_ns = build_ns;
   }
   return most_ns;
 }

@@ -1,6 +1,7 @@
 #include "analysis/idle.h"
 
 #include <algorithm>
+#include <functional>
 #include <tuple>
 #include <utility>
 
@@ -13,6 +14,8 @@
 #include "base/loss.h"
 #include "model/attribution.h"
 #include "model/left_out.h"
+#include "model/search.h"
+#include "model/sorting.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -55,34 +58,31 @@ IdleCause CauseOfCall(CallRole role, bool blocks) {
   return blocks ? IdleCause::kBlockingCall : IdleCause::kLaunching;
 }
 
-// A call, or a whole stream capture.
+// A call, or a whole stream capture. It starts with its call, or when the one before it ends.
 struct Activity {
-  uint32_t thread;
-  int64_t start_ns;
   int64_t end_ns;
+  uint32_t thread;
   uint32_t call;
-  IdleCause cause;
 };
 
 // In order of thread and time, and without overlap.
-std::vector<Activity> ListActivities(const model::Trace& trace, const std::vector<CallRole>& roles,
-                                     const Idle& idle) {
+std::vector<Activity> ListActivities(const model::Trace& trace,
+                                     const std::vector<CallRole>& roles) {
   std::vector<Activity> activities;
+  activities.reserve(roles.size());
   size_t open_capture = SIZE_MAX;
   for (uint32_t row = 0; row < roles.size(); ++row) {
     const format::Call& call = trace.records.calls[row];
     const bool same_thread = !activities.empty() && activities.back().thread == call.thread;
     if (!same_thread) open_capture = SIZE_MAX;
-    const int64_t start_ns = std::max(call.start_ns, same_thread ? activities.back().end_ns : 0);
-    const int64_t end_ns = std::max(start_ns, call.end_ns());
+    const int64_t end_ns = std::max(call.end_ns(), same_thread ? activities.back().end_ns : 0);
     if (roles[row] == CallRole::kEndCapture && open_capture != SIZE_MAX) {
       activities.resize(std::exchange(open_capture, SIZE_MAX) + 1);
       activities.back().end_ns = end_ns;
       continue;
     }
     if (roles[row] == CallRole::kBeginCapture) open_capture = activities.size();
-    activities.push_back(
-        {call.thread, start_ns, end_ns, row, CauseOfCall(roles[row], idle.call_blocks[row])});
+    activities.push_back({end_ns, call.thread, row});
   }
   return activities;
 }
@@ -93,13 +93,16 @@ Coverage FindWorkingTime(const model::Trace& trace) {
   const format::Records& records = trace.records;
   std::vector<format::Interval> open;
   for (const format::Scope& scope : records.scopes) {
-    if (records.sites[scope.site].role == pb::SITE_USER) open.push_back(scope);
+    const bool is_inside = !open.empty() && scope.start_ns >= open.back().start_ns &&
+                           scope.end_ns() <= open.back().end_ns();
+    if (!is_inside && records.sites[scope.site].role == pb::SITE_USER) open.push_back(scope);
   }
   Coverage working(std::move(open));
   int64_t inside_less_outside = 0;
+  size_t hint = 0;
   for (const uint32_t call : trace.operation_call) {
     if (call != kNoRow)
-      inside_less_outside += working.At(records.calls[call].start_ns).first ? 1 : -1;
+      inside_less_outside += working.At(records.calls[call].start_ns, hint).first ? 1 : -1;
   }
   const bool lacks_scopes = model::LeftOut(trace.state, base::Detail::kNvtx);
   return inside_less_outside > 0 || lacks_scopes ? working : Coverage({{0, format::kMaxTimeNs}});
@@ -119,25 +122,28 @@ Coverage FindLostTime(const format::Records& records, std::vector<format::Interv
 
 class GapSplitter {
  public:
-  GapSplitter(const model::Trace& trace, const std::vector<CallRole>& roles, Idle& idle)
+  GapSplitter(const model::Trace& trace, const std::vector<CallRole>& roles, const Idle& idle)
       : trace_(trace),
-        activities_(ListActivities(trace, roles, idle)),
+        roles_(roles),
+        call_blocks_(idle.call_blocks),
+        activities_(ListActivities(trace, roles)),
         working_(FindWorkingTime(trace)),
         lost_(FindLostTime(trace.records, TimesOfUnseenWork(trace, roles))),
-        damaged_(trace.losses.contains(std::string(base::LossName(base::Loss::kDamagedChunk)))),
-        pieces_(idle.pieces) {
+        damaged_(trace.losses.contains(std::string(base::LossName(base::Loss::kDamagedChunk)))) {
     for (const model::Wait& wait : trace.waits) {
       if (wait.sync.kind != pb::SYNC_STREAM_WAIT_EVENT) continue;
       stream_waits_.emplace_back(wait.sync.context, wait.sync.stream, wait.sync.correlation);
     }
     absl::c_sort(stream_waits_);
     if (stream_waits_.empty()) return;
+    ends_ns_.reserve(trace.records.operations.size());
     for (const format::Operation& row : trace.records.operations) ends_ns_.push_back(row.end_ns());
-    absl::c_sort(ends_ns_);
+    model::SortRows(ends_ns_, std::less<>());
   }
 
   // `previous_correlation` is that of the operation before it on its stream.
-  void Split(int64_t from_ns, uint32_t row, uint64_t previous_correlation) {
+  void Split(int64_t from_ns, uint32_t row, uint64_t previous_correlation, IdlePieces& pieces) {
+    pieces_ = &pieces;
     const format::Operation& operation = trace_.records.operations[row];
     const format::Interval gap{from_ns, operation.start_ns - from_ns};
     next_ = {};
@@ -158,37 +164,42 @@ class GapSplitter {
  private:
   void AddUntil(int64_t end_ns, IdleCause cause, uint32_t call = kNoRow, uint32_t scope = kNoRow) {
     if (end_ns <= next_.start_ns) return;
-    IdlePiece& piece = pieces_.emplace_back(next_);
-    piece.duration_ns = end_ns - piece.start_ns;
-    piece.cause = cause;
-    piece.call = call;
-    piece.scope = scope;
+    next_.duration_ns = end_ns - next_.start_ns;
+    next_.cause = cause;
+    next_.call = call;
+    next_.scope = scope;
+    pieces_->Add(next_);
     next_.start_ns = end_ns;
   }
 
   void SplitHostTime(uint32_t thread, int64_t end_ns) {
     while (next_.start_ns < end_ns) {
       const int64_t now_ns = next_.start_ns;
-      const auto [is_working, change_ns] = working_.At(now_ns);
+      const auto [is_working, change_ns] = working_.At(now_ns, working_hint_);
       const int64_t until_ns = std::min(end_ns, change_ns);
-      const auto activity = absl::c_partition_point(activities_, [&](const Activity& a) {
-        return std::pair(a.thread, a.end_ns) <= std::pair(thread, now_ns);
-      });
-      const bool any_left = activity != activities_.end() && activity->thread == thread;
+      activity_hint_ =
+          model::PartitionPointFrom(activities_, activity_hint_, [&](const Activity& a) {
+            return std::pair(a.thread, a.end_ns) <= std::pair(thread, now_ns);
+          });
+      const Activity* const activity = activities_.data() + activity_hint_;
+      const bool any_left = activity_hint_ < activities_.size() && activity->thread == thread;
+      const int64_t start_ns = any_left ? trace_.records.calls[activity->call].start_ns : INT64_MAX;
       if (!is_working) {
         AddUntil(until_ns, lacks_scopes_ ? IdleCause::kUnknown : IdleCause::kWaitingForWork);
-      } else if (any_left && activity->start_ns <= now_ns) {
-        AddUntil(std::min(until_ns, activity->end_ns), activity->cause, activity->call,
-                 trace_.call_scope[activity->call]);
+      } else if (start_ns <= now_ns) {
+        const uint32_t call = activity->call;
+        AddUntil(std::min(until_ns, activity->end_ns),
+                 CauseOfCall(roles_[call], call_blocks_[call]), call, trace_.call_scope[call]);
       } else {
-        AddHostCode(thread, any_left ? std::min(until_ns, activity->start_ns) : until_ns);
+        AddHostCode(thread, std::min(until_ns, start_ns));
       }
     }
   }
 
   // Up to where the innermost scope changes.
   void AddHostCode(uint32_t thread, int64_t end_ns) {
-    const auto [scope, change_ns] = model::InnermostScopeAndChange(trace_, thread, next_.start_ns);
+    const auto [scope, change_ns] =
+        model::InnermostScopeAndChange(trace_, thread, next_.start_ns, scope_hint_);
     AddUntil(std::min(end_ns, change_ns), IdleCause::kHostCode, kNoRow, scope);
   }
 
@@ -207,6 +218,8 @@ class GapSplitter {
   }
 
   const model::Trace& trace_;
+  const std::vector<CallRole>& roles_;
+  const std::vector<bool>& call_blocks_;
   const std::vector<Activity> activities_;
   const Coverage working_;
   const Coverage lost_;
@@ -216,7 +229,8 @@ class GapSplitter {
       model::LeftOut(trace_.state, base::Detail::kSyncs) && trace_.state.contexts_size() > 1;
   std::vector<std::tuple<uint32_t, uint32_t, uint64_t>> stream_waits_;  // context, stream, call
   std::vector<int64_t> ends_ns_;                                        // of all operations
-  std::vector<IdlePiece>& pieces_;
+  size_t working_hint_ = 0, activity_hint_ = 0, scope_hint_ = 0;
+  IdlePieces* pieces_ = nullptr;
   IdlePiece next_;
 };
 
@@ -241,11 +255,11 @@ Idle SplitIdle(const model::Trace& trace, const std::vector<CallRole>& call_role
     int64_t& until_ns = busy_until_ns.try_emplace(shape.device, operation.start_ns).first->second;
     const uint64_t previous =
         std::exchange(last_correlation[{shape.context, shape.stream}], operation.correlation);
-    if (operation.start_ns > until_ns) splitter.Split(until_ns, row, previous);
+    if (operation.start_ns > until_ns) {
+      splitter.Split(until_ns, row, previous, idle.pieces[shape.device]);
+    }
     until_ns = std::max(until_ns, operation.end_ns());
   }
-  absl::c_stable_sort(idle.pieces,
-                      [](const auto& a, const auto& b) { return a.device < b.device; });
   return idle;
 }
 

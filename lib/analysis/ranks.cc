@@ -103,11 +103,13 @@ void RanksBuilder::AddSteadyTime(const Subject& subject, const Communication& co
     exposure.by_path[subject.trace.operation_path[row]] += exposed_ns;
     exposure.by_shape[operation.shape] += exposed_ns;
   }
-  for (const IdlePiece& piece : subject.idle.pieces) {
-    const bool starves =
-        piece.cause == IdleCause::kLaunching || piece.cause == IdleCause::kHostCode;
-    if (starves && subject.steps.IsSteady(piece.start_ns)) {
-      Accumulate(exposures[piece.device].starved_ns, piece.duration_ns);
+  for (const auto& [device, pieces] : subject.idle.pieces) {
+    int64_t& starved_ns = exposures[device].starved_ns;
+    for (const IdlePiece& piece : pieces) {
+      const bool starves =
+          piece.cause == IdleCause::kLaunching || piece.cause == IdleCause::kHostCode;
+      if (starves && subject.steps.IsSteady(piece.start_ns))
+        Accumulate(starved_ns, piece.duration_ns);
     }
   }
   for (const auto& [device, overlap] : communication.devices) {

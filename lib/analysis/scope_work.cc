@@ -3,12 +3,17 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/container/flat_hash_map.h"
+#include "model/sorting.h"
 
 namespace gpuscope::analysis {
 namespace {
 
 using model::kNoRow;
+
+GpuWork WorkOf(const model::Trace& trace, const format::Operation& operation) {
+  return {1, trace.ShapeOf(operation).kind == pb::OPERATION_KERNEL ? 1U : 0U,
+          operation.duration_ns};
+}
 
 // `before_call` holds what all earlier rows of `calls` launched.
 GpuWork LaunchedDuring(const format::Scope& range, const std::vector<format::Call>& calls,
@@ -25,30 +30,54 @@ GpuWork LaunchedDuring(const format::Scope& range, const std::vector<format::Cal
   return {to.operations - from.operations, to.kernels - from.kernels, to.ns - from.ns};
 }
 
+// `nodes` are the rows of the operations whose paths go on beyond the scope that launched them.
+std::vector<Replay> SumReplays(const model::Trace& trace, std::vector<uint32_t> nodes) {
+  const format::Records& records = trace.records;
+  model::SortRows(nodes, [&](uint32_t a, uint32_t b) {
+    return records.operations[a].correlation < records.operations[b].correlation;
+  });
+  std::vector<Replay> replays;
+  replays.reserve(nodes.size());  // as a rule too many, but what stays unused is never touched
+  std::vector<size_t> ends(records.paths.size());  // by path: one past its latest in `replays`
+  size_t earlier = 0;                              // how many are of earlier launches
+  uint64_t correlation = 0;
+  for (const uint32_t row : nodes) {
+    const format::Operation& operation = records.operations[row];
+    if (std::exchange(correlation, operation.correlation) != operation.correlation) {
+      earlier = replays.size();
+    }
+    const uint32_t outside = trace.PathOfScope(trace.ScopeOf(row));
+    for (uint32_t path = trace.operation_path[row]; path != outside;
+         path = records.paths[path].parent) {
+      if (ends[path] <= earlier) {
+        replays.push_back({path, trace.operation_call[row], operation.start_ns, {}});
+        ends[path] = replays.size();
+      }
+      replays[ends[path] - 1].work.Add(WorkOf(trace, operation));
+    }
+  }
+  return replays;
+}
+
 }  // namespace
 
 ScopeWork MeasureScopeWork(const model::Trace& trace, absl::FunctionRef<bool(size_t)> counts) {
   const format::Records& records = trace.records;
   ScopeWork result{std::vector<GpuWork>(records.scopes.size()), {}};
-  std::vector<GpuWork> before_call(records.calls.size() + 1);
-  absl::flat_hash_map<std::pair<uint64_t, uint32_t>, size_t> replay_rows;  // by correlation, path
-  for (size_t row = 0; row < records.operations.size(); ++row) {
+  const bool has_ranges = absl::c_any_of(
+      records.scopes, [](const format::Scope& scope) { return scope.kind == pb::SCOPE_RANGE; });
+  std::vector<GpuWork> before_call(has_ranges ? records.calls.size() + 1 : 0);
+  std::vector<uint32_t> nodes;
+  for (uint32_t row = 0; row < records.operations.size(); ++row) {
     if (!counts(row)) continue;
-    const format::Operation& operation = records.operations[row];
-    const GpuWork work{1, trace.ShapeOf(operation).kind == pb::OPERATION_KERNEL ? 1U : 0U,
-                       operation.duration_ns};
+    const GpuWork work = WorkOf(trace, records.operations[row]);
     const uint32_t call = trace.operation_call[row];
     const uint32_t scope = trace.ScopeOf(row);
     if (scope != kNoRow) result.by_scope[scope].Add(work);
-    if (call != kNoRow) before_call[call + 1].Add(work);
-    for (uint32_t path = trace.operation_path[row]; path != trace.PathOfScope(scope);
-         path = records.paths[path].parent) {
-      const auto [entry, added] =
-          replay_rows.try_emplace(std::pair(operation.correlation, path), result.replays.size());
-      if (added) result.replays.push_back({path, call, operation.start_ns, {}});
-      result.replays[entry->second].work.Add(work);
-    }
+    if (call != kNoRow && has_ranges) before_call[call + 1].Add(work);
+    if (trace.operation_path[row] != trace.PathOfScope(scope)) nodes.push_back(row);
   }
+  result.replays = SumReplays(trace, std::move(nodes));
   for (size_t call = 1; call < before_call.size(); ++call) {
     before_call[call].Add(before_call[call - 1]);
   }

@@ -57,8 +57,10 @@ ThreadTime::ThreadTime(const Subject& subject, uint32_t device)
                 operation.end_ns());
     if (turn.duration_ns > 0) turns_.push_back({turn, row});
   }
-  absl::c_copy_if(subject.idle.pieces, std::back_inserter(holdups_), [&](const IdlePiece& piece) {
-    return piece.device == device && piece.call != kNoRow && piece.cause != IdleCause::kLaunching;
+  const auto idle = subject.idle.pieces.find(device);
+  if (idle == subject.idle.pieces.end()) return;
+  absl::c_copy_if(idle->second, std::back_inserter(holdups_), [&](const IdlePiece& piece) {
+    return piece.call != kNoRow && piece.cause != IdleCause::kLaunching;
   });
 }
 
@@ -127,8 +129,9 @@ void ThreadTime::AddTimeBetweenCalls(uint32_t thread, Interval time, PartTotals&
 }
 
 void ThreadTime::AddHostCode(uint32_t thread, Interval time, PartTotals& parts) const {
+  size_t hint = trace_.records.scopes.size();
   for (int64_t now_ns = time.start_ns; now_ns < time.end_ns();) {
-    const auto [scope, change_ns] = model::InnermostScopeAndChange(trace_, thread, now_ns);
+    const auto [scope, change_ns] = model::InnermostScopeAndChange(trace_, thread, now_ns, hint);
     const Interval piece = Between(now_ns, std::min(change_ns, time.end_ns()));
     Part& part = parts[{PartKind::kHostCode, 0, trace_.PathOfScope(scope), 0}];
     AddPiece(part, piece.duration_ns, busy_.Within(piece), kNoRow, kNoRow, scope);

@@ -33,7 +33,8 @@ absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const Subject& subject) {
     device.feeder = absl::c_max_element(device.launches, [](auto a, auto b) {
                       return a.second < b.second;
                     })->first;
-    busiest_ns[device.feeder] = std::max(busiest_ns[device.feeder], subject.BusyTime(index).Within(steady));
+    busiest_ns[device.feeder] =
+        std::max(busiest_ns[device.feeder], subject.BusyTime(index).Within(steady));
   }
   absl::flat_hash_map<uint32_t, int64_t> ceilings;
   for (const auto& [index, device] : devices)
@@ -48,16 +49,11 @@ std::vector<Finding> FindStalls(const Subject& subject) {
   constexpr int kMostDevices = 256;
   absl::flat_hash_map<uint32_t, int64_t> ceilings_ns = GainCeilings(subject);
   std::vector<Finding> findings;
-  absl::Span<const IdlePiece> rest = subject.idle.pieces;
-  for (int devices = 0; !rest.empty() && devices < kMostDevices; ++devices) {
-    const size_t count =
-        absl::c_partition_point(
-            rest, [&](const IdlePiece& piece) { return piece.device == rest.front().device; }) -
-        rest.begin();
-    const Claims claims = ClaimIdleTime(subject, rest.first(count));
-    const uint32_t device = rest.front().device;
+  int devices = 0;
+  for (const auto& [device, pieces] : subject.idle.pieces) {
+    if (devices++ == kMostDevices) break;
+    const Claims claims = ClaimIdleTime(subject, device);
     const int64_t ceiling_ns = ceilings_ns[device];
-    rest.remove_prefix(count);
     for (const auto blame : {BlameBlockingCalls, BlameHostPace}) {
       for (Finding& finding : blame(subject, claims)) {
         finding.gain_ns = std::min(finding.gain_ns.value_or(0), ceiling_ns);

@@ -1,11 +1,13 @@
 // Findings about a host that is too slow for its GPU: in many short gaps, or in a few long ones.
 #include <algorithm>
+#include <array>
 #include <map>
 #include <string>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/finding_parts.h"
 #include "analysis/stalls.h"
@@ -28,58 +30,34 @@ constexpr size_t kManyGaps = 16;
 
 // The unclaimed pieces that one operation ended.
 struct Gap {
-  absl::Span<const IdlePiece> pieces;
+  bool IsShort() const { return total_ns <= kShortGapNs; }
+
+  std::vector<IdlePiece> pieces;
   int64_t total_ns = 0;
   uint32_t launch = kNoRow;
 };
 
-std::vector<Gap> ListGaps(const model::Trace& trace, absl::Span<const IdlePiece> pieces) {
-  std::vector<Gap> gaps;
+// There can be one for each operation, so they are never listed.
+template <class Visitor>
+void ForEachGap(const model::Trace& trace, const IdlePieces& pieces, Visitor visit) {
+  Gap gap;
   for (const IdlePiece& piece : pieces) {
-    if (gaps.empty() || gaps.back().pieces[0].operation != piece.operation) {
-      gaps.push_back({{&piece, 0}, 0, trace.operation_call[piece.operation]});
+    if (!gap.pieces.empty() && gap.pieces[0].operation != piece.operation) {
+      visit(gap);
+      gap.pieces.clear();
+      gap.total_ns = 0;
     }
-    Gap& gap = gaps.back();
-    gap.pieces = {gap.pieces.data(), gap.pieces.size() + 1};
+    gap.pieces.push_back(piece);
     gap.total_ns += piece.duration_ns;
+    gap.launch = trace.operation_call[piece.operation];
   }
-  return gaps;
+  if (!gap.pieces.empty()) visit(gap);
 }
 
-int64_t TotalNs(absl::Span<const Gap> gaps) {
-  int64_t total_ns = 0;
-  for (const Gap& gap : gaps) total_ns += gap.total_ns;
-  return total_ns;
-}
-
-Instance InstanceOfGaps(const model::Trace& trace, const Gap& first, const Gap& last) {
-  return InstanceBetween(first.pieces.front().start_ns, last.pieces.back().end_ns(),
+// From `from_ns` to the end of `last`.
+Instance InstanceUpTo(const model::Trace& trace, int64_t from_ns, const Gap& last) {
+  return InstanceBetween(from_ns, last.pieces.back().end_ns(),
                          trace.records.calls[last.launch].thread);
-}
-
-// Of all runs of kManyGaps gaps, the one in which the device is idle for the largest share.
-Instance DensestGaps(const model::Trace& trace, absl::Span<const Gap> gaps) {
-  std::pair<double, Instance> densest(-1, {});
-  int64_t idle_ns = 0;
-  for (size_t last = 0; last < gaps.size(); ++last) {
-    idle_ns += gaps[last].total_ns;
-    if (last + 1 < kManyGaps) continue;
-    const Gap& first = gaps[last + 1 - kManyGaps];
-    const Instance run = InstanceOfGaps(trace, first, gaps[last]);
-    const double share = static_cast<double>(idle_ns) / static_cast<double>(run.duration_ns);
-    if (share > densest.first) densest = {share, run};
-    idle_ns -= first.total_ns;
-  }
-  return densest.second;
-}
-
-// One gap in each step is that step's host code, unless it is as short as a launch.
-bool AreMany(const Subject& subject, absl::Span<const Gap> gaps) {
-  const size_t steps =
-      absl::c_count_if(subject.steps.all, [](const Step& s) { return !s.warm_up; });
-  return gaps.size() >= kManyGaps &&
-         (gaps.size() >= 2 * steps ||
-          TotalNs(gaps) / static_cast<int64_t>(gaps.size()) <= kBareLaunchNs);
 }
 
 // The scope, or the nearest around it that is not a framework's operator. Where there is none, the
@@ -95,51 +73,84 @@ uint32_t UserScope(const Subject& subject, uint32_t scope, uint32_t launch) {
   return records.scopes[step_scope].thread == records.calls[launch].thread ? kNoRow : step_scope;
 }
 
-// The deepest scope that holds nine tenths of the time, as one of its rows.
-uint32_t SharedScope(const Subject& subject, absl::Span<const Gap> gaps) {
-  const model::Trace& trace = subject.trace;
-  absl::btree_map<uint32_t, std::pair<int64_t, uint32_t>> by_path;  // time, and a row
-  for (const Gap& gap : gaps) {
-    const uint32_t scope = UserScope(subject, trace.call_scope[gap.launch], gap.launch);
-    auto& [total_ns, row] = by_path[trace.PathOfScope(scope)];
-    total_ns += gap.total_ns;
-    row = scope;
-  }
-  const int64_t most_ns = TotalNs(gaps) / 10 * 9;
-  // A path comes after its parent, so the last one is complete.
-  for (;;) {
-    const auto [total_ns, row] = by_path.rbegin()->second;
-    if (row == kNoRow || total_ns >= most_ns) return row;
-    by_path.erase(std::prev(by_path.end()));
-    auto& parent = by_path[trace.PathOfScope(trace.scope_parent[row])];
-    parent = {parent.first + total_ns, trace.scope_parent[row]};
-  }
-}
+class ShortGaps {
+ public:
+  explicit ShortGaps(const Subject& subject) : subject_(subject), trace_(subject.trace) {}
 
-Finding DescribeLaunchBound(const Subject& subject, absl::Span<const Gap> gaps) {
-  const model::Trace& trace = subject.trace;
-  const uint32_t scope = SharedScope(subject, gaps);
-  Finding finding;
-  finding.kind = "launch_bound";
-  finding.scope = model::PathName(trace.records, trace.PathOfScope(scope));
-  finding.count = gaps.size();
-  finding.gain_ns = TotalNs(gaps);
-  finding.message = StrCat(
-      "The host launches work more slowly than the GPU runs it: ", gaps.size(), " short gaps, of ",
-      FormatDuration(TotalNs(gaps) / static_cast<int64_t>(gaps.size())), " on average.");
-  finding.advice = "Replay the work as a CUDA graph, fuse small kernels, or use larger batches.";
-  finding.stack = PlaceOfScope(trace, scope);
-  finding.worst = DensestGaps(trace, gaps);
-  return finding;
-}
+  void Add(const Gap& gap) {
+    const uint32_t scope = UserScope(subject_, trace_.call_scope[gap.launch], gap.launch);
+    auto& [path_ns, row] = by_path_[trace_.PathOfScope(scope)];
+    path_ns += gap.total_ns;
+    row = scope;
+    latest_[count_++ % kManyGaps] = {gap.pieces[0].start_ns, total_ns_};
+    total_ns_ += gap.total_ns;
+    if (count_ < kManyGaps) return;
+    const auto [from_ns, earlier_ns] = latest_[count_ % kManyGaps];
+    const Instance run = InstanceUpTo(trace_, from_ns, gap);
+    const double share =
+        static_cast<double>(total_ns_ - earlier_ns) / static_cast<double>(run.duration_ns);
+    if (share > densest_.first) densest_ = {share, run};
+  }
+
+  int64_t total_ns() const { return total_ns_; }
+
+  // One gap in each step is that step's host code, unless it is as short as a launch.
+  bool AreMany() const {
+    const size_t steps =
+        absl::c_count_if(subject_.steps.all, [](const Step& s) { return !s.warm_up; });
+    return count_ >= kManyGaps &&
+           (count_ >= 2 * steps || total_ns_ / static_cast<int64_t>(count_) <= kBareLaunchNs);
+  }
+
+  Finding Describe() const {
+    const uint32_t scope = SharedScope();
+    Finding finding;
+    finding.kind = "launch_bound";
+    finding.scope = model::PathName(trace_.records, trace_.PathOfScope(scope));
+    finding.count = count_;
+    finding.gain_ns = total_ns_;
+    finding.message = StrCat(
+        "The host launches work more slowly than the GPU runs it: ", count_, " short gaps, of ",
+        FormatDuration(total_ns_ / static_cast<int64_t>(count_)), " on average.");
+    finding.advice = "Replay the work as a CUDA graph, fuse small kernels, or use larger batches.";
+    finding.stack = PlaceOfScope(trace_, scope);
+    finding.worst = densest_.second;
+    return finding;
+  }
+
+ private:
+  // The deepest scope that holds nine tenths of the time, as one of its rows.
+  uint32_t SharedScope() const {
+    absl::btree_map<uint32_t, std::pair<int64_t, uint32_t>> by_path(by_path_.begin(),
+                                                                    by_path_.end());
+    const int64_t most_ns = total_ns_ / 10 * 9;
+    // A path comes after its parent, so the last one is complete.
+    for (;;) {
+      const auto [path_ns, row] = by_path.rbegin()->second;
+      if (row == kNoRow || path_ns >= most_ns) return row;
+      by_path.erase(std::prev(by_path.end()));
+      auto& parent = by_path[trace_.PathOfScope(trace_.scope_parent[row])];
+      parent = {parent.first + path_ns, trace_.scope_parent[row]};
+    }
+  }
+
+  const Subject& subject_;
+  const model::Trace& trace_;
+  size_t count_ = 0;
+  int64_t total_ns_ = 0;
+  absl::flat_hash_map<uint32_t, std::pair<int64_t, uint32_t>> by_path_;  // time, and a row
+  std::array<std::pair<int64_t, int64_t>, kManyGaps> latest_;  // a start, and the total before it
+  // Of all runs of kManyGaps gaps, the one in which the device is idle for the largest share.
+  std::pair<double, Instance> densest_{-1, {}};
+};
 
 struct HostGaps {
   std::vector<int64_t> one_off_ns;  // in each gap: what counts only if it recurs
   int64_t total_ns = 0;
   uint64_t count = 0;
-  const Gap* latest = nullptr;
-  int64_t latest_ns = 0;  // this group's part of it
-  const Gap* worst = nullptr;
+  uint32_t latest = kNoRow;  // the operation that ended the latest gap
+  int64_t latest_ns = 0;     // this group's part of it
+  Instance worst;
   std::pair<bool, int64_t> worst_rank;  // whether it surely counts, and the group's part of it
   uint32_t scope = kNoRow;
   uint32_t stack = 0;
@@ -167,7 +178,7 @@ class HostGapGrouper {
       HostGaps& group = groups_[{trace_.PathOfScope(scope), stack}];
       group.scope = scope;
       group.stack = stack;
-      if (std::exchange(group.latest, &gap) != &gap) {
+      if (std::exchange(group.latest, piece.operation) != piece.operation) {
         ++group.count;
         group.one_off_ns.push_back(0);
         group.latest_ns = 0;
@@ -180,7 +191,7 @@ class HostGapGrouper {
       (must_recur ? group.one_off_ns.back() : group.total_ns) += piece.duration_ns;
       group.latest_ns += piece.duration_ns;
       if (const std::pair rank(!must_recur, group.latest_ns); rank > group.worst_rank) {
-        group.worst = &gap;
+        group.worst = InstanceUpTo(trace_, gap.pieces[0].start_ns, gap);
         group.worst_rank = rank;
       }
     }
@@ -204,7 +215,7 @@ class HostGapGrouper {
       finding.advice = "Do that work on another thread or a step ahead, or make it faster.";
       finding.stack = group.stack != 0 ? model::BlamedLines(trace_.records, group.stack)
                                        : PlaceOfScope(trace_, group.scope);
-      finding.worst = InstanceOfGaps(trace_, *group.worst, *group.worst);
+      finding.worst = group.worst;
     }
   }
 
@@ -220,19 +231,18 @@ class HostGapGrouper {
 }  // namespace
 
 std::vector<Finding> BlameHostPace(const Subject& subject, const Claims& claims) {
-  std::vector<Gap> gaps = ListGaps(subject.trace, claims.unclaimed);
-  const auto first_long =
-      absl::c_stable_partition(gaps, [](const Gap& gap) { return gap.total_ns <= kShortGapNs; });
-  absl::Span<const Gap> rest = gaps;
-  std::vector<Finding> findings;
-  if (const auto short_gaps = rest.first(first_long - gaps.begin()); AreMany(subject, short_gaps)) {
-    rest.remove_prefix(short_gaps.size());
-    if (subject.IsWorthReporting(TotalNs(short_gaps))) {
-      findings.push_back(DescribeLaunchBound(subject, short_gaps));
-    }
-  }
+  ShortGaps short_gaps(subject);
   HostGapGrouper grouper(subject);
-  for (const Gap& gap : rest) grouper.Add(gap);
+  ForEachGap(subject.trace, claims.unclaimed,
+             [&](const Gap& gap) { gap.IsShort() ? short_gaps.Add(gap) : grouper.Add(gap); });
+  std::vector<Finding> findings;
+  if (!short_gaps.AreMany()) {
+    ForEachGap(subject.trace, claims.unclaimed, [&](const Gap& gap) {
+      if (gap.IsShort()) grouper.Add(gap);
+    });
+  } else if (subject.IsWorthReporting(short_gaps.total_ns())) {
+    findings.push_back(short_gaps.Describe());
+  }
   grouper.Report(findings);
   return findings;
 }

@@ -1,5 +1,6 @@
 #include "analysis/step_choice.h"
 
+#include <functional>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -8,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "analysis/coverage.h"
 #include "analysis/tally.h"
+#include "model/sorting.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -47,17 +49,17 @@ bool PathEndsWith(const format::Records& records, uint32_t path, absl::string_vi
 class LaunchedWork {
  public:
   explicit LaunchedWork(const model::Trace& trace) {
+    sums_.reserve(trace.records.operations.size());
     for (size_t row = 0; row < trace.records.operations.size(); ++row) {
       if (const uint32_t call = trace.operation_call[row]; call != kNoRow) {
         sums_.emplace_back(trace.records.calls[call].start_ns,
                            trace.records.operations[row].duration_ns);
       }
     }
-    absl::c_sort(sums_);
+    model::SortRows(sums_, std::less<>());
     for (size_t i = 1; i < sums_.size(); ++i) Accumulate(sums_[i].second, sums_[i - 1].second);
   }
 
-  int64_t total_ns() const { return Before(INT64_MAX); }
   int64_t During(const Coverage& times) const {
     int64_t work_ns = 0;
     for (const format::Interval& run : times.runs()) {
@@ -76,26 +78,48 @@ class LaunchedWork {
 };
 
 struct Candidate {
-  std::vector<format::Interval> runs;
+  bool ran = false;
   uint32_t last_thread = 0;
   uint32_t depth = 0;
   bool repeats = false;  // on one thread
   int64_t own_work_ns = 0;
 };
 
+bool CanBeStep(const format::Records& records, const format::Scope& scope) {
+  return HasDuration(scope) && scope.kind == pb::SCOPE_NESTED &&
+         records.sites[scope.site].role == pb::SITE_USER;
+}
+
+// By path.
+std::vector<std::vector<format::Interval>> RunsOfPaths(const model::Trace& trace) {
+  std::vector<std::vector<format::Interval>> runs(trace.records.paths.size());
+  for (size_t row = 0; row < trace.records.scopes.size(); ++row) {
+    const format::Scope& scope = trace.records.scopes[row];
+    if (CanBeStep(trace.records, scope)) runs[trace.scope_path[row]].push_back(scope);
+  }
+  return runs;
+}
+
+int64_t LaunchedNs(const model::Trace& trace) {
+  int64_t total_ns = 0;
+  for (size_t row = 0; row < trace.records.operations.size(); ++row) {
+    if (trace.operation_call[row] != kNoRow) {
+      Accumulate(total_ns, trace.records.operations[row].duration_ns);
+    }
+  }
+  return total_ns;
+}
+
 std::vector<Candidate> CandidatesByPath(const model::Trace& trace) {
   const format::Records& records = trace.records;
   std::vector<Candidate> candidates(records.paths.size());
   for (size_t row = 0; row < records.scopes.size(); ++row) {
     const format::Scope& scope = records.scopes[row];
-    if (!HasDuration(scope) || scope.kind != pb::SCOPE_NESTED ||
-        records.sites[scope.site].role != pb::SITE_USER) {
-      continue;
-    }
+    if (!CanBeStep(records, scope)) continue;
     Candidate& candidate = candidates[trace.scope_path[row]];
-    candidate.repeats |= !candidate.runs.empty() && candidate.last_thread == scope.thread;
+    candidate.repeats |= candidate.ran && candidate.last_thread == scope.thread;
     candidate.last_thread = scope.thread;
-    candidate.runs.push_back(scope);
+    candidate.ran = true;
   }
   for (size_t row = 0; row < records.operations.size(); ++row) {
     Accumulate(candidates[trace.PathOfScope(trace.ScopeOf(row))].own_work_ns,
@@ -115,21 +139,24 @@ std::vector<Candidate> CandidatesByPath(const model::Trace& trace) {
 // scope launches most of the work itself: a thread that merely waits would cover all of it.
 uint32_t OutermostRepeatingPath(const model::Trace& trace) {
   const std::vector<Candidate> candidates = CandidatesByPath(trace);
-  const LaunchedWork work(trace);
-  const int64_t half_ns = work.total_ns() / 2;
+  const int64_t half_ns = LaunchedNs(trace) / 2;
   uint32_t best = 0;
   const auto rank = [&](uint32_t path) {
     const Candidate& candidate = candidates[path];
-    return std::tuple(candidate.own_work_ns <= half_ns, candidate.depth, -candidate.own_work_ns);
+    return std::pair(candidate.depth, -candidate.own_work_ns);
   };
-  for (uint32_t path = 1; path < candidates.size(); ++path) {
-    const Candidate& candidate = candidates[path];
-    if (!candidate.repeats || candidate.own_work_ns <= half_ns / 5) continue;
-    if (best != 0 && rank(best) <= rank(path)) continue;
-    if (candidate.own_work_ns > half_ns || work.During(Coverage(candidate.runs)) > half_ns) {
-      best = path;
+  const auto choose = [&](auto launches_most) {
+    for (uint32_t path = 1; path < candidates.size(); ++path) {
+      const Candidate& candidate = candidates[path];
+      if (!candidate.repeats || candidate.own_work_ns <= half_ns / 5) continue;
+      if ((best == 0 || rank(path) < rank(best)) && launches_most(path)) best = path;
     }
-  }
+  };
+  choose([&](uint32_t path) { return candidates[path].own_work_ns > half_ns; });
+  if (best != 0 || half_ns == 0) return best;
+  const LaunchedWork work(trace);
+  std::vector<std::vector<format::Interval>> runs = RunsOfPaths(trace);
+  choose([&](uint32_t path) { return work.During(Coverage(std::move(runs[path]))) > half_ns; });
   return best;
 }
 

@@ -11,6 +11,7 @@
 #include "analysis/step_choice.h"
 #include "analysis/tally.h"
 #include "model/left_out.h"
+#include "model/search.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -32,13 +33,14 @@ std::vector<uint32_t> AssignCalls(const model::Trace& trace, const std::vector<S
   }
   std::vector<uint32_t> call_step;
   call_step.reserve(trace.records.calls.size());
+  size_t next = 0;
   for (const format::Call& call : trace.records.calls) {
     const auto own = by_thread.find(call.thread);
     const std::vector<uint32_t>& choice = own == by_thread.end() ? everyones : own->second;
     const int64_t middle_ns = call.start_ns + call.duration_ns / 2;
-    const auto next = absl::c_partition_point(
-        choice, [&](uint32_t i) { return ScopeOf(trace, steps[i]).start_ns <= middle_ns; });
-    uint32_t step = next == choice.begin() ? kNoRow : *std::prev(next);
+    next = model::PartitionPointFrom(
+        choice, next, [&](uint32_t i) { return ScopeOf(trace, steps[i]).start_ns <= middle_ns; });
+    uint32_t step = next == 0 ? kNoRow : choice[next - 1];
     if (step != kNoRow) {
       const format::Scope& scope = ScopeOf(trace, steps[step]);
       if (scope.state != pb::SCOPE_OPEN && middle_ns >= scope.end_ns()) step = kNoRow;

@@ -19,6 +19,12 @@ std::vector<base::CallRole> RolesOfCalls(const format::Records& records) {
 
 absl::btree_map<uint32_t, Coverage> BusyTimes(const model::Trace& trace) {
   absl::btree_map<uint32_t, Coverage> busy;
+  absl::btree_map<uint32_t, size_t> counts;
+  for (const format::Operation& operation : trace.records.operations) {
+    ++counts[trace.ShapeOf(operation).device];
+  }
+  // Growing would hold the runs twice, and room that stays unused is never touched.
+  for (const auto& [device, count] : counts) busy[device].Reserve(count);
   for (const format::Operation& operation : trace.records.operations) {
     busy[trace.ShapeOf(operation).device].Add(operation);
   }
@@ -38,6 +44,7 @@ Subject::Subject(const model::Trace& of, uint32_t position, absl::string_view st
       process(position),
       call_role(RolesOfCalls(of.records)),
       steps(FindSteps(of, step_name)),
-      idle(SplitIdle(of, call_role)), busy(BusyTimes(of)) {}
+      idle(SplitIdle(of, call_role)),
+      busy(BusyTimes(of)) {}
 
 }  // namespace gpuscope::analysis

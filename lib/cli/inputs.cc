@@ -35,7 +35,8 @@ format::Interval ExtentOf(const model::Trace& trace) {
 }
 
 // With `skim`, it passes over the chunks that tell nothing of a trace's extent.
-absl::StatusOr<Survey> TakeSurvey(const std::vector<import::TraceFile>& files, bool align, bool skim) {
+absl::StatusOr<Survey> TakeSurvey(const std::vector<import::TraceFile>& files, bool align,
+                                  bool skim) {
   constexpr size_t kHeldBytes = size_t{32} << 20;
   Survey survey;
   survey.trace_counts.resize(files.size());

@@ -25,8 +25,9 @@ using Loaded = absl::StatusOr<std::vector<model::Trace>>;
 struct Load {
   // With no thread to be had, it runs when its result is asked for.
   Load(const std::string& path, model::Excerpt* excerpt)
-      : result(std::async(std::launch::async | std::launch::deferred,
-                          [this, &path, excerpt] { return import::LoadTraces(path, progress, excerpt); })) {}
+      : result(std::async(std::launch::async | std::launch::deferred, [this, &path, excerpt] {
+          return import::LoadTraces(path, progress, excerpt);
+        })) {}
   Load(const Load&) = delete;
   Load& operator=(const Load&) = delete;
   ~Load() { progress.cancelled = true; }  // `result` then waits for the thread
@@ -78,7 +79,8 @@ bool IsPipe(const std::string& path) {
   return !std::filesystem::is_regular_file(path, error);
 }
 
-absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit, absl::Span<model::Excerpt> excerpts) {
+absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit,
+                         absl::Span<model::Excerpt> excerpts) {
   const size_t ahead = std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kMaxFilesAhead);
   ProgressLine line(files.size());
   std::deque<Load> loads;

@@ -24,6 +24,7 @@ using FileVisitor = std::function<absl::Status(size_t file, std::vector<model::T
 
 // Calls `visit` on this thread, in order, until the first error. A wrong guess is passed over,
 // unless no file is a trace. `excerpts` is empty, or has one for each file; a pipe is read whole.
-absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit, absl::Span<model::Excerpt> excerpts = {});
+absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit,
+                         absl::Span<model::Excerpt> excerpts = {});
 
 }  // namespace gpuscope::cli

@@ -37,6 +37,9 @@ class Explainer {
         units_(units),
         user_paths_(UserPaths(trace_)),
         unit_device_(units.times.size(), format::kNoId) {
+    for (const auto& [device, pieces] : subject.idle.pieces) {
+      pieces_.insert(pieces_.end(), pieces.begin(), pieces.end());
+    }
     std::vector<int64_t> end_ns(units.times.size());
     for (size_t row = 0; row < units.of_operation.size(); ++row) {
       const format::Operation& operation = trace_.records.operations[row];
@@ -101,11 +104,10 @@ class Explainer {
     const int64_t busy_ns = subject_.BusyTime(device).Within(time);
     overlap_ns_ += static_cast<double>(busy_ns);
     int64_t rest_ns = time.duration_ns - busy_ns;
-    const std::vector<IdlePiece>& pieces = subject_.idle.pieces;
-    auto piece = absl::c_partition_point(pieces, [&](const IdlePiece& p) {
+    auto piece = absl::c_partition_point(pieces_, [&](const IdlePiece& p) {
       return std::pair(p.device, p.end_ns()) <= std::pair(device, time.start_ns);
     });
-    for (; piece != pieces.end() && piece->device == device && piece->start_ns < time.end_ns();
+    for (; piece != pieces_.end() && piece->device == device && piece->start_ns < time.end_ns();
          ++piece) {
       const int64_t ns =
           std::min(piece->end_ns(), time.end_ns()) - std::max(piece->start_ns, time.start_ns);
@@ -122,6 +124,7 @@ class Explainer {
   const Units& units_;
   const std::vector<uint32_t> user_paths_;
   std::vector<uint32_t> unit_device_;
+  std::vector<IdlePiece> pieces_;  // by device, then time
 
   std::map<std::pair<uint32_t, uint32_t>, Amount> operations_;          // by shape and path
   std::map<std::pair<analysis::IdleCause, uint32_t>, double> idle_ns_;  // by cause and path

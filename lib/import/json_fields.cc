@@ -20,7 +20,8 @@ absl::string_view View(std::string_view text) { return {text.data(), text.size()
 // The parser has made sure that the first byte is no space.
 absl::string_view TokenOf(ondemand::value& value) {
   absl::string_view token = View(value.raw_json_token());
-  while (token.size() > 1 && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
+  while (token.size() > 1 && static_cast<unsigned char>(token.back()) <= ' ')
+    token.remove_suffix(1);
   return token;
 }
 

@@ -54,8 +54,9 @@ BlockMarks MarksOf(const char* block) {
   for (size_t at = 0; at < kBlockBytes; ++at) {
     const char byte = block[at];
     if (!kMarks[static_cast<unsigned char>(byte)]) continue;
-    (byte == '"' ? marks.quotes : byte == '\\' ? marks.backslashes : marks.brackets) |=
-        uint64_t{1} << at;
+    (byte == '"'    ? marks.quotes
+     : byte == '\\' ? marks.backslashes
+                    : marks.brackets) |= uint64_t{1} << at;
   }
 #endif
   return marks;
@@ -86,7 +87,8 @@ class ValueScanner {
   bool EndsInBlock(absl::string_view text, const BlockMarks& marks) {
     uint64_t in_strings = marks.quotes ^ (in_string_ ? 1 : 0);
     for (size_t shift = 1; shift < kBlockBytes; shift *= 2) in_strings ^= in_strings << shift;
-    for (uint64_t brackets = marks.brackets & ~in_strings; brackets != 0; brackets &= brackets - 1) {
+    for (uint64_t brackets = marks.brackets & ~in_strings; brackets != 0;
+         brackets &= brackets - 1) {
       const size_t at = scanned_ + __builtin_ctzll(brackets);
       CountBracket(text[at]);
       if (depth_ != 0) continue;

@@ -24,7 +24,8 @@ constexpr uint32_t kNoPid = UINT32_MAX;
 // not. One whose damage has swallowed another event is not taken for such, so that it is counted.
 bool IsFlowEvent(absl::string_view event) {
   const absl::string_view members = absl::StripLeadingAsciiWhitespace(event.substr(1));
-  return (absl::StartsWith(members, R"("ph": "s",)") || absl::StartsWith(members, R"("ph": "f",)")) &&
+  return (absl::StartsWith(members, R"("ph": "s",)") ||
+          absl::StartsWith(members, R"("ph": "f",)")) &&
          !absl::StrContains(members, '{');
 }
 

@@ -28,7 +28,8 @@ Traces ReadDatabase(absl::StatusOr<Database> database, Progress& progress) {
   return database.ok() ? ImportNsight(*database, progress) : database.status();
 }
 
-Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& progress, model::Excerpt* excerpt) {
+Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& progress,
+            model::Excerpt* excerpt) {
   if (!file.ok()) return file.status();
   absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
   if (!plain.ok()) return plain.status();
@@ -39,7 +40,8 @@ Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& prog
   const FileKind kind = KindOf(*head, path);
   if (kind == FileKind::kJson) {
     const bool is_packed_file = plain->changed && progress.total != 0;
-    return is_packed_file ? ImportKineto(*ReadAhead(std::move(plain->source))) : ImportKineto(source);
+    return is_packed_file ? ImportKineto(*ReadAhead(std::move(plain->source)))
+                          : ImportKineto(source);
   }
   const bool is_plain_file = !plain->changed && progress.total != 0;
   if (kind == FileKind::kSqlite) {

@@ -12,9 +12,11 @@
 
 namespace gpuscope::import {
 
-// One trace for each process in the file. An error starts with the path. Only our own format can be read in part.
+// One trace for each process in the file. An error starts with the path. Only our own format can be
+// read in part.
 absl::StatusOr<std::vector<model::Trace>> LoadTraces(const std::string& path);
-absl::StatusOr<std::vector<model::Trace>> LoadTraces(const std::string& path, Progress& progress, model::Excerpt* excerpt = nullptr);
+absl::StatusOr<std::vector<model::Trace>> LoadTraces(const std::string& path, Progress& progress,
+                                                     model::Excerpt* excerpt = nullptr);
 
 // The same for the contents of a file.
 absl::StatusOr<std::vector<model::Trace>> ParseTraces(absl::string_view bytes);

@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "model/search.h"
 
 namespace gpuscope::model {
 namespace {
@@ -30,7 +31,8 @@ struct LastPath {
 // Walks one thread's scopes in step with time.
 class ScopeWalker {
  public:
-  explicit ScopeWalker(Trace& trace) : trace_(trace), scopes_(trace.records.scopes), last_paths_(trace.records.sites.size()) {}
+  explicit ScopeWalker(Trace& trace)
+      : trace_(trace), scopes_(trace.records.scopes), last_paths_(trace.records.sites.size()) {}
 
   // The innermost scope open on `thread` at `time_ns`. Ask in order of thread, then time.
   uint32_t InnermostAt(uint32_t thread, int64_t time_ns) {
@@ -103,30 +105,25 @@ std::vector<uint32_t> PathChain(const format::Records& records, uint32_t path) {
 }
 
 uint32_t InnermostScope(const Trace& trace, uint32_t thread, int64_t time_ns) {
-  const std::vector<format::Scope>& scopes = trace.records.scopes;
-  const auto after = absl::c_partition_point(scopes, [&](const format::Scope& scope) {
-    return std::pair(scope.thread, scope.start_ns) <= std::pair(thread, time_ns);
-  });
-  uint32_t row = static_cast<uint32_t>(after - scopes.begin()) - 1;  // kNoRow before the first
-  for (; row != kNoRow && scopes[row].thread == thread; row = trace.scope_around[row]) {
-    if (HoldsOthers(scopes[row]) && IsOpenAt(scopes[row], time_ns)) return row;
-  }
-  return kNoRow;
+  size_t hint = trace.records.scopes.size();
+  return InnermostScopeAndChange(trace, thread, time_ns, hint).first;
 }
 
 std::pair<uint32_t, int64_t> InnermostScopeAndChange(const Trace& trace, uint32_t thread,
-                                                     int64_t time_ns) {
+                                                     int64_t time_ns, size_t& hint) {
   const std::vector<format::Scope>& scopes = trace.records.scopes;
-  const uint32_t scope = InnermostScope(trace, thread, time_ns);
-  int64_t change_ns = INT64_MAX;
-  if (scope != kNoRow && scopes[scope].end_ns() > time_ns) change_ns = scopes[scope].end_ns();
-  const auto later = absl::c_partition_point(scopes, [&](const format::Scope& row) {
-    return std::pair(row.thread, row.start_ns) <= std::pair(thread, time_ns);
+  const size_t later = hint = PartitionPointFrom(scopes, hint, [&](const format::Scope& scope) {
+    return std::pair(scope.thread, scope.start_ns) <= std::pair(thread, time_ns);
   });
-  if (later != scopes.end() && later->thread == thread) {
-    change_ns = std::min(change_ns, later->start_ns);
+  const int64_t change_ns =
+      later < scopes.size() && scopes[later].thread == thread ? scopes[later].start_ns : INT64_MAX;
+  uint32_t row = static_cast<uint32_t>(later) - 1;  // kNoRow before the first
+  for (; row != kNoRow && scopes[row].thread == thread; row = trace.scope_around[row]) {
+    const format::Scope& scope = scopes[row];
+    if (!HoldsOthers(scope) || !IsOpenAt(scope, time_ns)) continue;
+    return {row, scope.end_ns() > time_ns ? std::min(change_ns, scope.end_ns()) : change_ns};
   }
-  return {scope, change_ns};
+  return {kNoRow, change_ns};
 }
 
 void Attribute(Trace& trace) {

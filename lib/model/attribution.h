@@ -15,9 +15,9 @@ void Attribute(Trace& trace);
 
 // The innermost scope open on `thread` at `time_ns`, or kNoRow. Only after Attribute.
 uint32_t InnermostScope(const Trace& trace, uint32_t thread, int64_t time_ns);
-// The same, and a later time until which it stays so.
+// The same, and a later time until which it stays so. Keep `hint` from one call to the next.
 std::pair<uint32_t, int64_t> InnermostScopeAndChange(const Trace& trace, uint32_t thread,
-                                                     int64_t time_ns);
+                                                     int64_t time_ns, size_t& hint);
 
 // The paths that lead to `path`, outermost first and itself last.
 std::vector<uint32_t> PathChain(const format::Records& records, uint32_t path);

@@ -72,9 +72,8 @@ class EventSearch {
 
   // Forgets the waits that `unread` has no bearing on, and returns the ids of the rest.
   RangeSet<uint64_t> Narrow(const RangeSet<uint64_t>& unread) {
-    absl::erase_if(from_, [&](const auto& wait) {
-      return !unread.Meets(wait.second, wait.first.second);
-    });
+    absl::erase_if(from_,
+                   [&](const auto& wait) { return !unread.Meets(wait.second, wait.first.second); });
     RangeSet<uint64_t> ids;
     for (const auto& [wait, from] : from_) ids.Add(from, wait.second);
     ids.Tidy();
@@ -180,9 +179,8 @@ class ChunkChooser {
     // Three times: a driver call leads to the runtime call around it, and that to the others in it.
     for (int round = 0; round < 3; ++round) {
       WantTimesOfCalls();
-      UnpackIf([&](const pb::Index& index) {
-        return times_.Meets(index.first_ns(), index.last_ns());
-      });
+      UnpackIf(
+          [&](const pb::Index& index) { return times_.Meets(index.first_ns(), index.last_ns()); });
       UnpackWantedCalls();
     }
     UnpackEventRecords();
@@ -274,7 +272,8 @@ class ChunkChooser {
       if (entry.records != nullptr) note(entry);
     }
     for (Entry& entry : entries_) {
-      if (entry.records != nullptr || absl::c_all_of(entry.frame.index.devices(), is_known)) continue;
+      if (entry.records != nullptr || absl::c_all_of(entry.frame.index.devices(), is_known))
+        continue;
       Keep(Unpack(entry).records, entry);
       note(entry);
     }

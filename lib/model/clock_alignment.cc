@@ -82,8 +82,8 @@ bool ClockAligner::HasSeveralClocks() const {
 }
 
 std::vector<ClockOffset> ClockAligner::Finish() const {
-  const Links links =
-      LinksBetweenClocks(HasSeveralClocks() ? log_.FindTeams() : std::vector<Team>(), clock_of_trace_);
+  const Links links = LinksBetweenClocks(
+      HasSeveralClocks() ? log_.FindTeams() : std::vector<Team>(), clock_of_trace_);
   std::vector<std::optional<ClockOffset>> known(clock_of_trace_.size());
   std::vector<ClockOffset> offsets;
   offsets.reserve(clock_of_trace_.size());

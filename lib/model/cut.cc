@@ -131,7 +131,8 @@ void CutThreadNames(Trace& trace) {
   if (trace.state.has_snapshot()) return;  // its trigger may name any thread
   const format::Records& records = trace.records;
   absl::flat_hash_set<uint32_t> threads;
-  for (const format::Scope& scope : records.scopes) threads.insert({scope.thread, scope.end_thread});
+  for (const format::Scope& scope : records.scopes)
+    threads.insert({scope.thread, scope.end_thread});
   for (const format::Call& call : records.calls) threads.insert(call.thread);
   for (const format::MemoryEvent& event : records.memory) threads.insert(event.thread);
   for (const format::Overhead& overhead : records.overheads) threads.insert(overhead.thread);

@@ -104,7 +104,7 @@ std::vector<Wait> ResolveWaits(Trace& trace, const CallIndex& calls) {
     devices[context.id()] = context.device();
   std::vector<format::Sync> syncs = std::move(trace.records.syncs);
   SortRows(syncs, [](const auto& a, const auto& b) { return a.correlation < b.correlation; });
-  absl::flat_hash_map<uint32_t, const format::Sync*> last_record;  // by event
+  absl::flat_hash_map<uint32_t, const format::Sync*> last_record;        // by event
   std::vector<std::optional<bool>> polls(trace.records.strings.size());  // by name
   std::vector<Wait> waits;
   waits.reserve(absl::c_count_if(
@@ -195,7 +195,7 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
   }
   if (trace.state.has_snapshot()) MoveOpeningBalanceToStart(trace);
   SortRows(trace.records.memory_samples,
-                      [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
+           [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
   return trace;
 }
 

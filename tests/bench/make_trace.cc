@@ -1,9 +1,9 @@
 // make_trace MIX RECORDS FILE: writes the trace of a made-up decoding loop, in chunks of the size
 // that the library writes, and prints as JSON what a report on it must say.
 //
-//   eager   every kernel has its own launch, and the host is the slower: the most idle time to split
-//   graphs  each step is one replay of a graph that was captured under scopes
-//   scopes  scopes six deep on two threads, with a launch now and then
+//   eager   every kernel has its own launch, and the host is the slower: the most idle time to
+//   split graphs  each step is one replay of a graph that was captured under scopes scopes  scopes
+//   six deep on two threads, with a launch now and then
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
@@ -79,7 +79,8 @@ class Program {
     body();
     now_ns_ += Around(60);
     const format::Site site{rows().strings.Intern(name), 0, rows().strings.Intern("decode.cc"), 1};
-    rows().scopes.push_back({{start_ns, now_ns_ - start_ns}, thread_, 0, rows().sites.Intern(site)});
+    rows().scopes.push_back(
+        {{start_ns, now_ns_ - start_ns}, thread_, 0, rows().sites.Intern(site)});
     ++scopes_;
   }
 
@@ -214,7 +215,8 @@ class Program {
 int main(int argc, char** argv) {
   const std::string mix = argc == 4 ? argv[1] : "";
   uint64_t records = 0;
-  if ((mix != "eager" && mix != "graphs" && mix != "scopes") || !absl::SimpleAtoi(argv[2], &records)) {
+  if ((mix != "eager" && mix != "graphs" && mix != "scopes") ||
+      !absl::SimpleAtoi(argv[2], &records)) {
     std::cerr << "usage: make_trace eager|graphs|scopes RECORDS FILE\n";
     return 2;
   }

@@ -236,7 +236,8 @@ TEST_F(Stalls, WaitingForTheSlowerOfTwoDevicesIsNoFaultOfTheWait) {
 }
 
 // The second device has 1 ms to spare in each step of 10, in work whose launch was not recorded.
-void FeedABusierDevice(TraceBuilder& builder, HostTimeline& host, const std::function<void()>& step) {
+void FeedABusierDevice(TraceBuilder& builder, HostTimeline& host,
+                       const std::function<void()>& step) {
   HostTimeline busier(builder, 1, 1);
   host.Steps(10, [&] {
     const int64_t start_ns = busier.now_ns = host.now_ns;

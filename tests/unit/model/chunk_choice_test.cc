@@ -89,7 +89,9 @@ class RandomRun {
   uint32_t Pick(uint32_t limit) { return random_() % limit; }
   bool IsRare() { return Below(rarity_) == 0; }
   int64_t Length() { return 1 + Below(IsRare() ? 20 * kChunkNs : 40); }
-  uint32_t Name(absl::string_view stem) { return rows_.strings.Intern(absl::StrCat(stem, Below(9))); }
+  uint32_t Name(absl::string_view stem) {
+    return rows_.strings.Intern(absl::StrCat(stem, Below(9)));
+  }
 
   static void Describe(pb::State& state, int chunk, const std::string& host) {
     state.mutable_process()->set_host(host);
@@ -131,8 +133,12 @@ class RandomRun {
   void Launch(format::Call& call) {
     call.name = rows_.strings.Intern("cudaLaunchKernel");
     if (Below(3) == 0) {
-      rows_.calls.push_back({{call.start_ns, 1}, ++correlation_, call.thread,
-                             rows_.strings.Intern("cuLaunchKernel"), 0, pb::CALL_DRIVER});
+      rows_.calls.push_back({{call.start_ns, 1},
+                             ++correlation_,
+                             call.thread,
+                             rows_.strings.Intern("cuLaunchKernel"),
+                             0,
+                             pb::CALL_DRIVER});
     }
     format::Shape shape;
     shape.device = IsRare() && Below(4) == 0 ? 1 : 0;
@@ -156,7 +162,11 @@ class RandomRun {
   void Synchronize(format::Call& call) {
     const bool records = Below(2) == 0;
     call.name = rows_.strings.Intern(records ? "cudaEventRecord" : "cudaEventSynchronize");
-    rows_.syncs.push_back({{call.start_ns, 1}, call.correlation, 1, Pick(3), IsRare() ? 9 : Pick(4),
+    rows_.syncs.push_back({{call.start_ns, 1},
+                           call.correlation,
+                           1,
+                           Pick(3),
+                           IsRare() ? 9 : Pick(4),
                            static_cast<uint8_t>(records ? pb::SYNC_EVENT_RECORD : pb::SYNC_EVENT)});
     rows_.call_stacks.push_back({call.start_ns, call.correlation, rows_.stacks.Intern({Pick(5)})});
   }
@@ -177,10 +187,9 @@ std::string Spelled(const model::Trace& trace) {
                 absl::StrAppend(&text, bytes);
                 return absl::OkStatus();
               }).ok());
-  for (const auto* join :
-       {&trace.scope_parent, &trace.scope_around, &trace.scope_path, &trace.call_scope,
-        &trace.call_stack, &trace.operation_call, &trace.operation_path, &trace.memory_call,
-        &trace.memory_scope}) {
+  for (const auto* join : {&trace.scope_parent, &trace.scope_around, &trace.scope_path,
+                           &trace.call_scope, &trace.call_stack, &trace.operation_call,
+                           &trace.operation_path, &trace.memory_call, &trace.memory_scope}) {
     absl::StrAppend(&text, absl::StrJoin(*join, ","), "\n");
   }
   for (const model::Wait& wait : trace.waits) {

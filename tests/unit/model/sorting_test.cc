@@ -3,7 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <random>
-#include <tuple>
+
+#include "model/search.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -31,6 +32,19 @@ TEST(Sorting, AgreesWithAStableSortHoweverDisorderedTheRowsAre) {
     model::SortRowsByThread(rows, by_time);
     absl::c_stable_sort(expected, [](const Row& a, const Row& b) { return a.thread < b.thread; });
     ASSERT_EQ(rows, expected) << seed;
+  }
+}
+
+TEST(Search, AnyHintGivesThePartitionPoint) {
+  for (size_t size = 0; size < 20; ++size) {
+    std::vector<size_t> rows(size);
+    absl::c_iota(rows, 0);
+    for (size_t point = 0; point <= size; ++point) {
+      for (size_t hint = 0; hint <= size + 1; ++hint) {
+        ASSERT_EQ(model::PartitionPointFrom(rows, hint, [&](size_t row) { return row < point; }),
+                  point);
+      }
+    }
   }
 }
 
