@@ -55,10 +55,9 @@ std::vector<Finding> FindStalls(const Subject& subject) {
     const Claims claims = ClaimIdleTime(subject, device);
     const int64_t ceiling_ns = ceilings_ns[device];
     for (const auto blame : {BlameBlockingCalls, BlameHostPace}) {
-      for (Finding& finding : blame(subject, claims)) {
-        finding.gain_ns = std::min(finding.gain_ns.value_or(0), ceiling_ns);
+      for (Finding& finding : blame(subject, claims, ceiling_ns)) {
         if (finding.worst) finding.worst->device = device;
-        if (subject.IsWorthReporting(*finding.gain_ns)) findings.push_back(std::move(finding));
+        findings.push_back(std::move(finding));
       }
     }
   }

@@ -1,4 +1,5 @@
 // Findings about calls that block: one for each call site in each scope.
+#include <algorithm>
 #include <map>
 #include <string>
 #include <tuple>
@@ -181,13 +182,13 @@ Finding Describe(const Subject& subject, const Group& group, int64_t gain_ns) {
 
 }  // namespace
 
-std::vector<Finding> BlameBlockingCalls(const Subject& subject, const Claims& claims) {
+std::vector<Finding> BlameBlockingCalls(const Subject& subject, const Claims& claims, int64_t ceiling_ns) {
   std::vector<Finding> findings;
   const uint64_t steady_frees = CountSteadyFrees(subject);
   for (auto& [key, sites] : GroupCalls(subject, claims)) {
     AdoptCallsWithoutStack(sites);
     for (const auto& [place, group] : sites) {
-      const int64_t gain_ns = group.following_ns + RecurringNs(group.own_ns);
+      const int64_t gain_ns = std::min(group.following_ns + RecurringNs(group.own_ns), ceiling_ns);
       if (!subject.IsWorthReporting(gain_ns) || FillsCache(subject, group, steady_frees)) continue;
       findings.push_back(Describe(subject, group, gain_ns));
       findings.back().scope = model::PathName(subject.trace.records, key.first);

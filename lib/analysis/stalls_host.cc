@@ -102,16 +102,16 @@ class ShortGaps {
            (count_ >= 2 * steps || total_ns_ / static_cast<int64_t>(count_) <= kBareLaunchNs);
   }
 
-  Finding Describe() const {
+  Finding Describe(int64_t gain_ns) const {
     const uint32_t scope = SharedScope();
     Finding finding;
     finding.kind = "launch_bound";
     finding.scope = model::PathName(trace_.records, trace_.PathOfScope(scope));
     finding.count = count_;
-    finding.gain_ns = total_ns_;
+    finding.gain_ns = gain_ns;
     finding.message = StrCat(
-        "The host launches work more slowly than the GPU runs it: ", count_, " short gaps, of ",
-        FormatDuration(total_ns_ / static_cast<int64_t>(count_)), " on average.");
+        "The host launches work more slowly than the GPU runs it: ", count_, " short gaps, ", gain_ns == total_ns_ ? "of " : "which cost ",
+        FormatDuration(gain_ns / static_cast<int64_t>(count_)), " on average.");
     finding.advice = "Replay the work as a CUDA graph, fuse small kernels, or use larger batches.";
     finding.stack = PlaceOfScope(trace_, scope);
     finding.worst = densest_.second;
@@ -197,11 +197,12 @@ class HostGapGrouper {
     }
   }
 
-  void Report(std::vector<Finding>& findings) {
+  void Report(int64_t ceiling_ns, std::vector<Finding>& findings) {
     for (auto& [key, group] : groups_) {
-      const int64_t gain_ns = group.total_ns + RecurringNs(group.one_off_ns);
+      const int64_t idle_ns = group.total_ns + RecurringNs(group.one_off_ns);
+ const int64_t gain_ns = std::min(idle_ns, ceiling_ns);
       const bool is_few_and_brief = group.count < kManyGaps / 2 &&
-                                    gain_ns / static_cast<int64_t>(group.count) < kShortGapNs / 5;
+                                    idle_ns / static_cast<int64_t>(group.count) < kShortGapNs / 5;
       if (is_few_and_brief || !subject_.IsWorthReporting(gain_ns)) continue;
       Finding& finding = findings.emplace_back();
       finding.kind = "host_gap";
@@ -230,20 +231,21 @@ class HostGapGrouper {
 
 }  // namespace
 
-std::vector<Finding> BlameHostPace(const Subject& subject, const Claims& claims) {
+std::vector<Finding> BlameHostPace(const Subject& subject, const Claims& claims, int64_t ceiling_ns) {
   ShortGaps short_gaps(subject);
   HostGapGrouper grouper(subject);
   ForEachGap(subject.trace, claims.unclaimed,
              [&](const Gap& gap) { gap.IsShort() ? short_gaps.Add(gap) : grouper.Add(gap); });
   std::vector<Finding> findings;
+  const int64_t gain_ns = std::min(short_gaps.total_ns(), ceiling_ns);
   if (!short_gaps.AreMany()) {
     ForEachGap(subject.trace, claims.unclaimed, [&](const Gap& gap) {
       if (gap.IsShort()) grouper.Add(gap);
     });
-  } else if (subject.IsWorthReporting(short_gaps.total_ns())) {
-    findings.push_back(short_gaps.Describe());
+  } else if (subject.IsWorthReporting(gain_ns)) {
+    findings.push_back(short_gaps.Describe(gain_ns));
   }
-  grouper.Report(findings);
+  grouper.Report(ceiling_ns, findings);
   return findings;
 }
 

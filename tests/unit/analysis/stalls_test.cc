@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/devices.h"
+#include "base/text.h"
 #include "support/host_timeline.h"
 #include "support/random_chunk.h"
 
@@ -256,6 +257,27 @@ TEST_F(Stalls, WorkWithNoLaunchLeavesADeviceLessToSpare) {
     host_.Block();
   });
   EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 10, 10 * kMs)));
+}
+
+TEST_F(Stalls, AMessageQuotesTheGainAfterItsCeiling) {
+  FeedABusierDevice(builder_, host_, [&] {
+    host_.Kernel(3 * kMs);
+    host_.Block();
+    for (int i = 0; i < 20; ++i) {
+      host_.Compute(250 * kUs);
+      host_.Kernel(kUs);
+    }
+  });
+  const model::Trace trace = builder_.Build();
+  std::map<std::string, std::string> messages;
+  for (const analysis::Finding& finding : analysis::FindStalls(analysis::Subject(trace))) {
+    EXPECT_EQ(finding.gain_ns, 10 * kMs);
+    const int64_t each_ns = 10 * kMs / static_cast<int64_t>(finding.count);
+    EXPECT_THAT(finding.message, ::testing::HasSubstr(" " + base::FormatDuration(each_ns)));
+    messages[finding.kind] = finding.message;
+  }
+  EXPECT_THAT(messages["sync_stall"], ::testing::HasSubstr("idle for 1.00 ms"));
+  EXPECT_THAT(messages["launch_bound"], ::testing::HasSubstr("which cost"));
 }
 
 TEST_F(Stalls, AGapWithLostRecordsOrNoLaunchIsUnknown) {
