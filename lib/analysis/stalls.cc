@@ -6,9 +6,13 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 
 namespace gpuscope::analysis {
 namespace {
+
+// Each device costs a pass over the calls, and no machine has more.
+constexpr size_t kMostDevices = 256;
 
 // By device, the most that any fix can gain there. Devices that one thread feeds keep pace with
 // each other, so none can gain more than the busiest of them has to spare.
@@ -42,16 +46,40 @@ absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const Subject& subject) {
   return ceilings;
 }
 
+std::vector<uint32_t> IdlestFirst(const Subject& subject) {
+  const auto idle_ns = [&](uint32_t device) {
+    const Coverage& busy = subject.BusyTime(device);
+    return busy.runs().back().end_ns() - busy.runs().front().start_ns - busy.total_ns();
+  };
+  std::vector<uint32_t> devices;
+  devices.reserve(subject.idle.pieces.size());
+  for (const auto& [device, pieces] : subject.idle.pieces) devices.push_back(device);
+  absl::c_stable_sort(devices, [&](uint32_t a, uint32_t b) { return idle_ns(a) > idle_ns(b); });
+  return devices;
+}
+
+Finding DescribeSkipped(size_t devices) {
+  Finding finding;
+  finding.kind = "too_many_devices";
+  finding.count = devices;
+  finding.message = absl::StrCat("Stalls were sought only on the ", kMostDevices,
+                                 " idlest devices of this process, and not on ", devices, " more.");
+  finding.advice = "If it merges several processes, give the files that it was made from.";
+  return finding;
+}
+
 }  // namespace
 
 std::vector<Finding> FindStalls(const Subject& subject) {
-  // Each device costs a pass over the calls, and no machine has more.
-  constexpr int kMostDevices = 256;
   absl::flat_hash_map<uint32_t, int64_t> ceilings_ns = GainCeilings(subject);
   std::vector<Finding> findings;
-  int devices = 0;
-  for (const auto& [device, pieces] : subject.idle.pieces) {
-    if (devices++ == kMostDevices) break;
+  std::vector<uint32_t> devices = IdlestFirst(subject);
+  if (devices.size() > kMostDevices) {
+    findings.push_back(DescribeSkipped(devices.size() - kMostDevices));
+    devices.resize(kMostDevices);
+  }
+  absl::c_sort(devices);
+  for (const uint32_t device : devices) {
     const Claims claims = ClaimIdleTime(subject, device);
     const int64_t ceiling_ns = ceilings_ns[device];
     for (const auto blame : {BlameBlockingCalls, BlameHostPace}) {

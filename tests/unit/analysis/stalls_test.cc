@@ -280,6 +280,20 @@ TEST_F(Stalls, AMessageQuotesTheGainAfterItsCeiling) {
   EXPECT_THAT(messages["launch_bound"], ::testing::HasSubstr("which cost"));
 }
 
+TEST_F(Stalls, OfTooManyDevicesTheIdlestAreExaminedAndTheRestCounted) {
+  for (uint32_t device = 0; device < 260; ++device) {
+    HostTimeline host(builder_, 1 + device, device);
+    host.Steps(4, [&] {
+      host.Kernel(5 * kMs);
+      host.Block();
+      host.Compute(device == 259 ? kMs : kUs);
+      host.Kernel(kMs);
+    });
+  }
+  EXPECT_THAT(Found(), ElementsAre(::testing::StartsWith("sync_stall in step"),
+                                   Row("too_many_devices", "", 4, -1)));
+}
+
 TEST_F(Stalls, AGapWithLostRecordsOrNoLaunchIsUnknown) {
   host_.Steps(10, [&] {
     host_.Kernel(kMs);
