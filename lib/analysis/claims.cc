@@ -17,7 +17,8 @@ using model::kNoRow;
 // Follows one thread's calls through time.
 class CreditAccount {
  public:
-  CreditAccount(const Subject& subject, uint32_t thread) : subject_(subject) {
+  CreditAccount(const Subject& subject, uint32_t thread, const Coverage& busy)
+      : subject_(subject), busy_(busy) {
     const std::vector<format::Call>& calls = subject.trace.records.calls;
     const auto first_where = [&](auto test) {
       return static_cast<uint32_t>(absl::c_partition_point(calls, test) - calls.begin());
@@ -27,23 +28,58 @@ class CreditAccount {
     for (uint32_t call = next_; call < end_ && !ever_blocks_; ++call) {
       ever_blocks_ = subject.idle.call_blocks[call];
     }
+    if (ever_blocks_) credit_ns_ = OpeningCredit();
   }
 
   bool ever_blocks() const { return ever_blocks_; }
-  uint32_t holder() const { return holder_; }
+  uint32_t holder() const { return holder_; }  // kNoRow for a call from before the trace
 
   // Spends credit on `piece`, and returns how much. Give pieces in time order.
-  int64_t Spend(const IdlePiece& piece, const Coverage& busy) {
+  int64_t Spend(const IdlePiece& piece) {
     const std::vector<format::Call>& calls = subject_.trace.records.calls;
-    for (; next_ < end_ && calls[next_].start_ns <= piece.start_ns; ++next_) Pass(next_, busy);
+    for (; next_ < end_ && calls[next_].start_ns <= piece.start_ns; ++next_) Pass(next_);
     const int64_t spent_ns = std::min(credit_ns_, piece.duration_ns);
     credit_ns_ -= spent_ns;
     return spent_ns;
   }
 
  private:
+  // The work that a call waited for before the trace began is not in it.
+  int64_t CreditOf(const format::Call& call) const {
+    const int64_t from_ns = std::clamp(CutAt(), call.start_ns, call.end_ns());
+    return from_ns - call.start_ns + busy_.Within({from_ns, call.end_ns() - from_ns});
+  }
+
+  // Where calls were left out for being earlier; 0 for another profiler's whole trace.
+  int64_t CutAt() const {
+    const model::Trace& trace = subject_.trace;
+    return trace.window.from_ns >= trace.state.start_ns() ? trace.window.from_ns : 0;
+  }
+
+  // A trace that begins between two of a loop's blocking calls lacks the first. Without credit for
+  // it, the gaps that it caused would be put down to the host's pace.
+  int64_t OpeningCredit() const {
+    if (CutAt() == 0) return 0;
+    const std::vector<format::Call>& calls = subject_.trace.records.calls;
+    int64_t first_ns = INT64_MAX;
+    int64_t latest_ns = INT64_MAX;
+    int64_t longest_turn_ns = 0;
+    int64_t most_ns = 0;
+    for (uint32_t row = next_; row < end_; ++row) {
+      const format::Call& call = calls[row];
+      longest_turn_ns =
+          std::max(longest_turn_ns, call.start_ns - std::min(latest_ns, call.start_ns));
+      if (!subject_.idle.call_blocks[row]) continue;
+      first_ns = std::min(first_ns, call.start_ns);
+      latest_ns = call.end_ns();
+      most_ns = std::max(most_ns, CreditOf(call));
+    }
+    const bool is_part_of_a_turn = (first_ns - CutAt()) / 2 <= longest_turn_ns;
+    return is_part_of_a_turn ? most_ns : 0;
+  }
+
   // Outside steps, the next launch ends what would otherwise be one endless step.
-  void Pass(uint32_t call, const Coverage& busy) {
+  void Pass(uint32_t call) {
     const base::CallRole role = subject_.call_role[call];
     launched_ |= role == base::CallRole::kLaunch || role == base::CallRole::kLaunchGraph;
     if (!subject_.idle.call_blocks[call]) return;
@@ -51,12 +87,13 @@ class CreditAccount {
     const bool inherits =
         holder_ != kNoRow && step[holder_] == step[call] && (step[call] != kNoRow || !launched_);
     if (!inherits) credit_ns_ = 0;
-    Accumulate(credit_ns_, busy.Within(subject_.trace.records.calls[call]));
+    Accumulate(credit_ns_, CreditOf(subject_.trace.records.calls[call]));
     holder_ = call;
     launched_ = false;
   }
 
   const Subject& subject_;
+  const Coverage& busy_;
   uint32_t next_ = 0;
   uint32_t end_ = 0;
   bool ever_blocks_ = false;
@@ -72,7 +109,7 @@ Claims ClaimIdleTime(const Subject& subject, uint32_t device) {
   const Coverage& busy = subject.BusyTime(device);
   absl::flat_hash_map<uint32_t, CreditAccount> accounts;  // by thread
   const auto account_of = [&](uint32_t thread) {
-    return &accounts.try_emplace(thread, subject, thread).first->second;
+    return &accounts.try_emplace(thread, subject, thread, busy).first->second;
   };
   Claims claims;
   for (IdlePiece piece : subject.idle.pieces.at(device)) {
@@ -89,9 +126,9 @@ Claims ClaimIdleTime(const Subject& subject, uint32_t device) {
         step != kNoRow && !account->ever_blocks()) {
       account = account_of(trace.records.scopes[subject.steps.all[step].scope].thread);
     }
-    const int64_t spent_ns = account->Spend(piece, busy);
+    const int64_t spent_ns = account->Spend(piece);
     if (!is_steady) continue;
-    if (spent_ns > 0)
+    if (spent_ns > 0 && account->holder() != kNoRow)
       claims.by_call[account->holder()].Add(&Claim::following_ns, piece.start_ns, spent_ns);
     piece.start_ns += spent_ns;
     piece.duration_ns -= spent_ns;

@@ -14,7 +14,9 @@ std::vector<Finding> FindStalls(const Subject& subject);
 
 // Its two parts, for one device: sync_stall, pageable_copy and alloc_in_loop; launch_bound and
 // host_gap. No gain is above `ceiling_ns`.
-std::vector<Finding> BlameBlockingCalls(const Subject& subject, const Claims& claims, int64_t ceiling_ns);
-std::vector<Finding> BlameHostPace(const Subject& subject, const Claims& claims, int64_t ceiling_ns);
+std::vector<Finding> BlameBlockingCalls(const Subject& subject, const Claims& claims,
+                                        int64_t ceiling_ns);
+std::vector<Finding> BlameHostPace(const Subject& subject, const Claims& claims,
+                                   int64_t ceiling_ns);
 
 }  // namespace gpuscope::analysis

@@ -182,7 +182,8 @@ Finding Describe(const Subject& subject, const Group& group, int64_t gain_ns) {
 
 }  // namespace
 
-std::vector<Finding> BlameBlockingCalls(const Subject& subject, const Claims& claims, int64_t ceiling_ns) {
+std::vector<Finding> BlameBlockingCalls(const Subject& subject, const Claims& claims,
+                                        int64_t ceiling_ns) {
   std::vector<Finding> findings;
   const uint64_t steady_frees = CountSteadyFrees(subject);
   for (auto& [key, sites] : GroupCalls(subject, claims)) {

@@ -109,9 +109,10 @@ class ShortGaps {
     finding.scope = model::PathName(trace_.records, trace_.PathOfScope(scope));
     finding.count = count_;
     finding.gain_ns = gain_ns;
-    finding.message = StrCat(
-        "The host launches work more slowly than the GPU runs it: ", count_, " short gaps, ", gain_ns == total_ns_ ? "of " : "which cost ",
-        FormatDuration(gain_ns / static_cast<int64_t>(count_)), " on average.");
+    finding.message =
+        StrCat("The host launches work more slowly than the GPU runs it: ", count_, " short gaps, ",
+               gain_ns == total_ns_ ? "of " : "which cost ",
+               FormatDuration(gain_ns / static_cast<int64_t>(count_)), " on average.");
     finding.advice = "Replay the work as a CUDA graph, fuse small kernels, or use larger batches.";
     finding.stack = PlaceOfScope(trace_, scope);
     finding.worst = densest_.second;
@@ -200,7 +201,7 @@ class HostGapGrouper {
   void Report(int64_t ceiling_ns, std::vector<Finding>& findings) {
     for (auto& [key, group] : groups_) {
       const int64_t idle_ns = group.total_ns + RecurringNs(group.one_off_ns);
- const int64_t gain_ns = std::min(idle_ns, ceiling_ns);
+      const int64_t gain_ns = std::min(idle_ns, ceiling_ns);
       const bool is_few_and_brief = group.count < kManyGaps / 2 &&
                                     idle_ns / static_cast<int64_t>(group.count) < kShortGapNs / 5;
       if (is_few_and_brief || !subject_.IsWorthReporting(gain_ns)) continue;
@@ -231,7 +232,8 @@ class HostGapGrouper {
 
 }  // namespace
 
-std::vector<Finding> BlameHostPace(const Subject& subject, const Claims& claims, int64_t ceiling_ns) {
+std::vector<Finding> BlameHostPace(const Subject& subject, const Claims& claims,
+                                   int64_t ceiling_ns) {
   ShortGaps short_gaps(subject);
   HostGapGrouper grouper(subject);
   ForEachGap(subject.trace, claims.unclaimed,

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/devices.h"
 #include "base/text.h"
+#include "model/cut.h"
 #include "support/host_timeline.h"
 #include "support/random_chunk.h"
 
@@ -292,6 +293,32 @@ TEST_F(Stalls, OfTooManyDevicesTheIdlestAreExaminedAndTheRestCounted) {
   }
   EXPECT_THAT(Found(), ElementsAre(::testing::StartsWith("sync_stall in step"),
                                    Row("too_many_devices", "", 4, -1)));
+}
+
+TEST(StallsOfACut, GapsAfterAWaitThatWasCutAwayAreNotTheHostsPace) {
+  const auto kinds_from = [](int64_t from_ns) {
+    TraceBuilder builder;
+    HostTimeline host(builder);
+    host.Steps(4, [&] {
+      host.Kernel(2 * kMs);
+      host.Block();
+      for (int i = 0; i < 100; ++i) {
+        host.Compute(5 * kUs);
+        host.Kernel(kUs);
+      }
+    });
+    model::Trace trace = builder.Build();
+    trace.state.set_until_ns(host.now_ns);
+    model::CutTrace(trace, {from_ns, format::kMaxTimeNs});
+    std::vector<std::string> kinds;
+    for (const analysis::Finding& finding : analysis::FindStalls(analysis::Subject(trace))) {
+      kinds.push_back(finding.kind);
+    }
+    return kinds;
+  };
+  for (int64_t from_ns = 0; from_ns < 7 * kMs; from_ns += 130 * kUs) {
+    EXPECT_THAT(kinds_from(from_ns), ElementsAre("sync_stall")) << from_ns;
+  }
 }
 
 TEST_F(Stalls, AGapWithLostRecordsOrNoLaunchIsUnknown) {
