@@ -230,9 +230,11 @@ class Cutter {
   }
 
   void AddIdleTime() {
+    const auto pieces = subject_.idle.pieces.find(timeline_.device);
+    if (pieces == subject_.idle.pieces.end()) return;
     LaneBuilder lane(timeline_.window);
-    for (const IdlePiece& piece : subject_.idle.pieces) {
-      if (piece.device != timeline_.device || !IsInView(piece)) continue;
+    for (const IdlePiece& piece : pieces->second) {
+      if (!IsInView(piece)) continue;
       lane.Add(piece, static_cast<uint32_t>(piece.cause), BarKind::kIdle);
       timeline_.idle_ns += CommonNs(piece, instance_);
     }
