@@ -86,7 +86,7 @@ class RandomRun {
   };
 
   int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
-  uint32_t Pick(uint32_t limit) { return random_() % limit; }
+  uint32_t Pick(uint32_t limit) { return static_cast<uint32_t>(random_() % limit); }
   bool IsRare() { return Below(rarity_) == 0; }
   int64_t Length() { return 1 + Below(IsRare() ? 20 * kChunkNs : 40); }
   uint32_t Name(absl::string_view stem) {
@@ -247,7 +247,10 @@ TEST(ChunkChoice, GivesTheSameCutAndLossesOfADamagedFile) {
       if (random() % 20 == 0) frame.mutable_index()->set_last_ns(kStartNs);
       if (random() % 20 == 0) frame.clear_index();
     });
-    for (uint32_t i = 0; i < seed % 8; ++i) file[random() % file.size()] ^= 1 << random() % 8;
+    for (uint32_t i = 0; i < seed % 8; ++i) {
+      char& byte = file[random() % file.size()];
+      byte = static_cast<char>(byte ^ (1 << i));
+    }
     if (seed % 3 == 0) file.resize(file.size() - random() % 2000);
     left_out += ExpectSameCut(file, RandomWindow(random));
   }
