@@ -74,6 +74,7 @@ TEST_F(Stalls, EachKnowsItsWorstInstance) {
   host_.Steps(10, [&] {
     ++step;
     host_.Kernel(20 * kMs);
+    host_.Call("cudaFree", HostTimeline::kLatencyNs);  // ends the credit of the step before
     host_.Scope("prepare", [&] { host_.Compute((step == 4 ? 29 : 25) * kMs); });
     host_.Kernel(20 * kMs);
     host_.Block();
