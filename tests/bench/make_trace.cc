@@ -179,7 +179,8 @@ class Program {
   }
 
   void Nest(int depth, bool launches = true) {
-    if (depth == 0 && launches && random_() % 16 == 0) Launch(static_cast<uint32_t>(random_() % 14));
+    if (depth == 0 && launches && random_() % 16 == 0)
+      Launch(static_cast<uint32_t>(random_() % 14));
     for (int child = 0; child < 2 && depth > 0; ++child) {
       In(absl::StrCat("part", depth, ".", child), [&] { Nest(depth - 1, launches); });
     }
