@@ -22,17 +22,31 @@ bool IsOpenAt(const format::Scope& scope, int64_t time_ns) {
   return scope.state == pb::SCOPE_OPEN || time_ns < scope.end_ns();
 }
 
-// Where something led when it was last met. It nearly always has the same parent the next time.
-struct LastPath {
-  uint32_t parent = kNoRow;
-  uint32_t path = 0;
+// Where a step from a path led when it was last taken. Interning it anew costs as much as all the
+// rest of joining a row.
+class RecentPaths {
+ public:
+  template <class Find>
+  uint32_t Get(uint32_t from, uint32_t step, Find find) {
+    const uint64_t key = uint64_t{from} << 32 | step;
+    Entry& entry = entries_[(key * 0x9E3779B97F4A7C15) >> (64 - kBits)];
+    if (entry.from != from || entry.step != step) entry = {from, step, find()};
+    return entry.path;
+  }
+
+ private:
+  static constexpr int kBits = 11;
+  struct Entry {
+    uint32_t from = kNoRow, step = 0, path = 0;
+  };
+
+  std::vector<Entry> entries_ = std::vector<Entry>(size_t{1} << kBits);
 };
 
 // Walks one thread's scopes in step with time.
 class ScopeWalker {
  public:
-  explicit ScopeWalker(Trace& trace)
-      : trace_(trace), scopes_(trace.records.scopes), last_paths_(trace.records.sites.size()) {}
+  explicit ScopeWalker(Trace& trace) : trace_(trace), scopes_(trace.records.scopes) {}
 
   // The innermost scope open on `thread` at `time_ns`. Ask in order of thread, then time.
   uint32_t InnermostAt(uint32_t thread, int64_t time_ns) {
@@ -68,17 +82,16 @@ class ScopeWalker {
   }
 
   uint32_t PathOf(uint32_t parent, uint32_t site) {
-    LastPath& last = last_paths_[site];
-    if (last.parent == parent) return last.path;
-    uint32_t name = trace_.records.sites[site].name;
-    if (name == 0) name = trace_.records.strings.Intern(format::kNamelessScope);
-    last = {parent, trace_.records.paths.Intern({parent, name})};
-    return last.path;
+    return recent_.Get(parent, site, [&] {
+      uint32_t name = trace_.records.sites[site].name;
+      if (name == 0) name = trace_.records.strings.Intern(format::kNamelessScope);
+      return trace_.records.paths.Intern({parent, name});
+    });
   }
 
   Trace& trace_;
   const std::vector<format::Scope>& scopes_;
-  std::vector<LastPath> last_paths_;  // by site
+  RecentPaths recent_;
   uint32_t next_ = 0;
   std::vector<uint32_t> open_;
 };
@@ -140,19 +153,17 @@ void Attribute(Trace& trace) {
   walker.InnermostAt(UINT32_MAX, format::kMaxTimeNs);
 
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> replay_paths;
-  std::vector<LastPath> last_paths(records.paths.size());  // by capture path
+  RecentPaths recent;
   trace.operation_path.reserve(records.operations.size());
   for (size_t row = 0; row < records.operations.size(); ++row) {
     uint32_t path = trace.PathOfScope(trace.ScopeOf(row));
     if (const uint32_t capture = trace.ShapeOf(records.operations[row]).capture_path;
         capture != 0) {
-      LastPath& last = last_paths[capture];
-      if (last.parent != path) {
+      path = recent.Get(path, capture, [&] {
         const auto [known, added] = replay_paths.try_emplace(std::pair(path, capture));
         if (added) known->second = ReplayPath(records, path, capture);
-        last = {path, known->second};
-      }
-      path = last.path;
+        return known->second;
+      });
     }
     trace.operation_path.push_back(path);
   }
