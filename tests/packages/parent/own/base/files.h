@@ -1,0 +1,1 @@
+#error "gpuscope included the parent's base/files.h in place of its own"
