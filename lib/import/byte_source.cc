@@ -76,8 +76,10 @@ absl::StatusOr<absl::string_view> ByteSource::Peek(size_t size) {
   return absl::string_view(peeked_);
 }
 
-absl::StatusOr<std::string> ByteSource::ReadAll(int limit_gib) {
-  for (std::string bytes; bytes.size() <= (static_cast<uint64_t>(limit_gib) << 30);) {
+absl::StatusOr<std::string> ByteSource::ReadAll(int limit_gib, size_t expected_bytes) {
+  std::string bytes;
+  bytes.reserve(expected_bytes);
+  while (bytes.size() <= (static_cast<uint64_t>(limit_gib) << 30)) {
     const absl::StatusOr<absl::string_view> block = Next();
     if (!block.ok()) return block.status();
     if (block->empty()) return bytes;

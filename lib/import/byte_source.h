@@ -19,7 +19,7 @@ class ByteSource {
   absl::StatusOr<absl::string_view> Next();
   // The next `size` bytes or more, unless it ends sooner. Next() will give them again.
   absl::StatusOr<absl::string_view> Peek(size_t size);
-  absl::StatusOr<std::string> ReadAll(int limit_gib);
+  absl::StatusOr<std::string> ReadAll(int limit_gib, size_t expected_bytes);
 
   // Once it has ended: whether the wrapping shows that more should have come.
   virtual bool CutShort() const { return false; }

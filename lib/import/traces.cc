@@ -53,7 +53,7 @@ Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& prog
     return absl::ResourceExhaustedError(
         absl::StrCat("it is over the limit of ", kMaxWholeGib, " GiB"));
   }
-  absl::StatusOr<std::string> bytes = source.ReadAll(kMaxWholeGib);
+  absl::StatusOr<std::string> bytes = source.ReadAll(kMaxWholeGib, progress.total);
   if (!bytes.ok()) return bytes.status();
   if (kind == FileKind::kSqlite) return ReadDatabase(Database::FromBytes(*bytes), progress);
   // What looks like nothing may be a trace of ours whose start is damaged.

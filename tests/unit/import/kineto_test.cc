@@ -9,6 +9,7 @@
 #include "import/traces.h"
 #include "model/names.h"
 #include "support/sample_kineto.h"
+#include "support/sandbox.h"
 #include "support/views.h"
 
 namespace gpuscope::testing {
@@ -180,6 +181,45 @@ TEST(Kineto, ABlockMayEndAnywhere) {
     ASSERT_EQ(Spelled("{" + std::string((64 << 10) - edge, ' ') + kSample.substr(1)), expected)
         << edge;
   }
+}
+
+TEST(Kineto, QuotesEscapesAndBracketsInANameMayLieAnywhere) {
+  std::string file = "[";
+  Counts expected;
+  for (int before = 0; before < 140; ++before) {
+    for (const auto& [written, meant] :
+         {std::pair("}]", "}]"), {"\\\"}", "\"}"}, {"{\\\\", "{\\"}}) {
+      const std::string padding(before, 'x');
+      absl::StrAppend(&file, R"({"ph":"X","cat":"cpu_op","name":")", padding, written,
+                      R"(","pid":1,"tid":1,"dur":1,"args":{"a":[[]]},"ts":)", file.size(), "},");
+      ++expected[padding + meant];
+    }
+  }
+  EXPECT_EQ(ScopeCounts(Import(file)), expected);
+}
+
+TEST(Kineto, AnArrowIsPassedOverUnlessItSwallowsAnEvent) {
+  const std::string event = R"({"ph": "X", "cat": "cpu_op", "name": "a", "ts": 1, "dur": 1})";
+  EXPECT_THAT(Import("[" + event + R"(, {"ph": "s", "id": 1}])").losses, IsEmpty());
+  EXPECT_THAT(Import("[" + event + R"(, {"ph": "s", "id": 1 )" + event + "}]").losses,
+              ElementsAre(Pair("damaged_chunk", 1)));
+}
+
+TEST(Kineto, AFileThatIsUnpackedAheadReadsTheSameWholeCutOrDamaged) {
+  const std::string packed = Gzip("{" + std::string(3 << 20, ' ') + kSample.substr(1));
+  const Sandbox sandbox;
+  const auto load = [path = sandbox.folder() / "run.json.gz"](const std::string& bytes) {
+    WriteFile(path, bytes);
+    return import::LoadTraces(path);
+  };
+  EXPECT_EQ(Chrome(load(packed).value()), Spelled(kSample));
+  EXPECT_THAT(load(packed.substr(0, packed.size() - 1)).value().at(0).losses,
+              ElementsAre(Pair("cut_short", 1)));
+  std::string damaged = packed;
+  damaged[damaged.size() - 6] ^= 1;
+  EXPECT_THAT(std::string(load(damaged).status().message()), HasSubstr("gzip data is damaged"));
+  EXPECT_THAT(std::string(load(Gzip("[1" + std::string(3 << 20, ' '))).status().message()),
+              HasSubstr("expected an event"));
 }
 
 TEST(Kineto, ABareArrayNeedsNoClosingBracket) {
