@@ -37,14 +37,17 @@ void DrawLateFindings(const ReportOptions& options, const analysis::Summary& sum
   for (const auto& [process, findings] : by_process) {
     const analysis::ProcessSummary& wanted = summary.processes[process];
     if (std::error_code error; !std::filesystem::is_regular_file(wanted.file, error)) continue;
-    absl::StatusOr<std::vector<model::Trace>> traces = import::LoadTraces(wanted.file);
+    const bool cuts = !options.inputs.from.empty() || !options.inputs.to.empty();
+    import::Progress progress;
+    model::Excerpt excerpt{windows[process]};
+    absl::StatusOr<std::vector<model::Trace>> traces =
+        import::LoadTraces(wanted.file, progress, cuts ? &excerpt : nullptr);
     if (!traces.ok()) continue;
     const auto trace = absl::c_find_if(*traces, [&](const model::Trace& one) {
       return one.state.process().pid() == wanted.state.process().pid();
     });
     if (trace == traces->end()) continue;
-    if (!options.inputs.from.empty() || !options.inputs.to.empty())
-      model::CutTrace(*trace, windows[process]);
+    if (cuts) model::CutTrace(*trace, windows[process]);
     const analysis::Subject subject(*trace, process, options.step);
     for (const analysis::Finding* finding : findings) pictures.AddTimeline(subject, *finding);
   }
