@@ -175,7 +175,7 @@ TEST_F(Doctor, WithNoDriverJsonSaysWhyNothingIsAnswered) {
   EXPECT_TRUE(report["driver"].is_null());
   EXPECT_THAT(RowWhere(report["checks"], "result", "failed")["remedy"].dump(),
               HasSubstr("install NVIDIA's driver"));
-  EXPECT_THAT(report["questions"], SizeIs(14));
+  EXPECT_THAT(report["questions"], SizeIs(16));
   for (const json& answer : report["questions"]) {
     EXPECT_EQ(answer["answered"], false);
     EXPECT_THAT(answer["reason"].dump(), HasSubstr("no CUDA driver"));
