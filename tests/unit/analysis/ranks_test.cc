@@ -77,7 +77,8 @@ TEST(Ranks, ASlowRankIsNamedWhateverTheClocksAndWindows) {
     job.ranks = {{0, 0, 0, 0, 9}, {5 * kMs, 0, 0, 2}, {-5 * kMs}, {3'600'000 * kMs, 20, 0, 1}};
     job.ranks[seed % 4].extra_ns = job.compute_ns / 10;
     const std::optional<analysis::Straggler> straggler = Analyse(job.Build()).summary.straggler;
-    EXPECT_EQ(straggler.value_or(analysis::Straggler{9}).use, seed % 4) << seed;
+    ASSERT_TRUE(straggler.has_value()) << seed;
+    EXPECT_EQ(straggler->use, seed % 4) << seed;
   }
 }
 
