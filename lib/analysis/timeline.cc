@@ -20,6 +20,7 @@ using absl::StrCat;
 using format::Interval;
 using format::kNoId;
 using model::kNoRow;
+using Side = Lane::Side;
 
 constexpr int64_t kColumns = 400;
 constexpr size_t kMostScopeLanes = 5;
@@ -29,6 +30,16 @@ constexpr size_t kMostNameBytes = 400;
 
 int64_t CommonNs(const Interval& a, const Interval& b) {
   return std::max(std::min(a.end_ns(), b.end_ns()) - std::max(a.start_ns, b.start_ns), int64_t{0});
+}
+
+bool Nests(const format::Scope& scope) {
+  return scope.kind == pb::SCOPE_NESTED && scope.state != pb::SCOPE_UNCLOSED;
+}
+
+BarKind KindOf(const format::Shape& shape) {
+  if (Communicates(shape)) return BarKind::kCommunication;
+  const bool is_copy = shape.kind == pb::OPERATION_MEMCPY || shape.kind == pb::OPERATION_MEMSET;
+  return is_copy ? BarKind::kCopy : BarKind::kKernel;
 }
 
 // The instance with some room on each side and, unless that would dwarf it, the call to blame.
@@ -108,10 +119,12 @@ class Cutter {
 
   Timeline Cut() && {
     FindParticipants();
-    AddScopes();
-    AddCalls();
-    AddOperations();
     AddIdleTime();
+    AddUnnestedScope();
+    AddThread(timeline_.thread, Side::kThread);
+    if (timeline_.second_thread != kNoId) AddThread(timeline_.second_thread, Side::kSecondThread);
+    AddUnfinished();
+    AddOperations();
     const std::vector<Step>& steps = subject_.steps.all;
     const auto step = absl::c_find_if(
         steps, [&](const Step& row) { return row.time.end_ns() > instance_.start_ns; });
@@ -150,27 +163,42 @@ class Cutter {
   }
 
   template <class NameOf>
-  void AddLane(std::string label, bool on_gpu, LaneBuilder& lane, NameOf name_of) {
+  void AddLane(std::string label, Side side, LaneBuilder& lane, NameOf name_of) {
     std::vector<Bar> bars = lane.Finish();
     for (Bar& bar : bars) bar.name = NameId(name_of(bar.name));
-    timeline_.lanes.push_back({std::move(label), on_gpu, std::move(bars)});
+    timeline_.lanes.push_back({std::move(label), side, std::move(bars)});
   }
 
-  void AddScopes() {
-    const auto string_of = [&](uint32_t id) { return records_.strings[id]; };
+  void AddLaneOfStrings(std::string label, Side side, LaneBuilder& lane) {
+    AddLane(std::move(label), side, lane, [&](uint32_t id) { return records_.strings[id]; });
+  }
+
+  void AddLaneOfShapes(std::string label, Side side, LaneBuilder& lane) {
+    AddLane(std::move(label), side, lane,
+            [&](uint32_t id) { return model::OperationName(records_, records_.shapes[id]); });
+  }
+
+  void AddUnnestedScope() {
+    if (instance_.scope == kNoRow || Nests(records_.scopes[instance_.scope])) return;
+    const format::Scope& scope = records_.scopes[instance_.scope];
+    LaneBuilder lane(timeline_.window);
+    lane.Add(scope, records_.sites[scope.site].name, BarKind::kScope, /*blamed=*/true);
+    AddLaneOfStrings(scope.kind == pb::SCOPE_RANGE ? "range" : "unclosed", Side::kThread, lane);
+  }
+
+  void AddThread(uint32_t thread, Side side) {
+    AddScopes(thread, side);
+    AddCalls(thread, side);
+  }
+
+  void AddScopes(uint32_t thread, Side side) {
     absl::btree_map<size_t, LaneBuilder> by_depth;
     size_t around_all = 0;
     std::vector<uint32_t> open;
     for (uint32_t row = 0; row < records_.scopes.size(); ++row) {
       const format::Scope& scope = records_.scopes[row];
       const uint32_t name = records_.sites[scope.site].name;
-      const bool nests = scope.kind == pb::SCOPE_NESTED && scope.state != pb::SCOPE_UNCLOSED;
-      if (row == instance_.scope && !nests) {
-        LaneBuilder lane(timeline_.window);
-        lane.Add(scope, name, BarKind::kScope, /*blamed=*/true);
-        AddLane(scope.kind == pb::SCOPE_RANGE ? "range" : "unclosed", false, lane, string_of);
-      }
-      if (!nests || scope.thread != timeline_.thread || !IsInView(scope)) continue;
+      if (scope.thread != thread || !Nests(scope) || !IsInView(scope)) continue;
       while (!open.empty() && open.back() != trace_.scope_parent[row]) open.pop_back();
       by_depth.try_emplace(open.size(), timeline_.window)
           .first->second.Add(scope, name, BarKind::kScope, row == instance_.scope);
@@ -182,21 +210,44 @@ class Cutter {
       if (depth < first || depth >= first + kMostScopeLanes) {
         ++timeline_.lanes_left_out;
       } else {
-        AddLane(depth == first ? "scopes" : "", false, lane, string_of);
+        AddLaneOfStrings(depth == first ? "scopes" : "", side, lane);
       }
     }
   }
 
-  void AddCalls() {
+  void AddCalls(uint32_t thread, Side side) {
     LaneBuilder lane(timeline_.window);
     for (uint32_t row = 0; row < records_.calls.size(); ++row) {
       const format::Call& call = records_.calls[row];
-      if (call.thread != timeline_.thread || !IsInView(call)) continue;
+      if (call.thread != thread || !IsInView(call)) continue;
       lane.Add(call, call.name,
                subject_.idle.call_blocks[row] ? BarKind::kBlockingCall : BarKind::kCall,
                row == instance_.call);
     }
-    AddLane("CUDA calls", false, lane, [&](uint32_t id) { return records_.strings[id]; });
+    AddLaneOfStrings("CUDA calls", side, lane);
+  }
+
+  // Such work has no times, and an empty lane would read as an idle device. The oldest is drawn
+  // from its launch on; the rest may only be waiting for it.
+  void AddUnfinished() {
+    if (instance_.end_ns() < trace_.state.until_ns()) return;
+    const format::Operation* oldest = nullptr;
+    for (const format::Operation& operation : records_.unfinished) {
+      if (trace_.ShapeOf(operation).device != timeline_.device) continue;
+      if (oldest == nullptr || std::pair(operation.correlation, operation.graph_node) <
+                                   std::pair(oldest->correlation, oldest->graph_node)) {
+        oldest = &operation;
+      }
+    }
+    if (oldest == nullptr) return;
+    const auto launch = absl::c_find_if(records_.calls, [&](const format::Call& call) {
+      return call.correlation == oldest->correlation;
+    });
+    const int64_t from_ns = launch == records_.calls.end() ? instance_.start_ns : launch->start_ns;
+    LaneBuilder lane(timeline_.window);
+    lane.Add(InstanceBetween(from_ns, instance_.end_ns()), oldest->shape,
+             KindOf(trace_.ShapeOf(*oldest)), /*blamed=*/instance_.scope == kNoRow);
+    AddLaneOfShapes("unfinished", Side::kDevice, lane);
   }
 
   // A lane for each of the device's busiest streams. A fault that is no one thread's lies between
@@ -207,11 +258,8 @@ class Cutter {
       const format::Shape& shape = trace_.ShapeOf(operation);
       const bool is_own = shape.device == timeline_.device;
       if (!IsInView(operation) || (!is_own && instance_.thread != kNoId)) continue;
-      const BarKind kind = Communicates(shape) ? BarKind::kCommunication
-                           : Computes(shape)   ? BarKind::kKernel
-                                               : BarKind::kCopy;
       lanes.try_emplace({shape.device, is_own ? shape.stream : kNoId}, timeline_.window)
-          .first->second.Add(operation, operation.shape, kind);
+          .first->second.Add(operation, operation.shape, KindOf(shape));
     }
     std::vector<std::tuple<bool, int64_t, uint32_t, uint32_t>> order;
     order.reserve(lanes.size());
@@ -222,10 +270,8 @@ class Cutter {
     timeline_.lanes_left_out += order.size() - std::min(order.size(), kMostGpuLanes);
     order.resize(std::min(order.size(), kMostGpuLanes));
     for (const auto& [is_other, negated_ns, device, stream] : order) {
-      AddLane(is_other ? StrCat("all of GPU ", device) : StrCat("stream ", stream), true,
-              lanes.at({device, stream}), [&](uint32_t shape) {
-                return model::OperationName(records_, records_.shapes[shape]);
-              });
+      AddLaneOfShapes(is_other ? StrCat("GPU ", device) : StrCat("stream ", stream),
+                      is_other ? Side::kOtherDevices : Side::kDevice, lanes.at({device, stream}));
     }
   }
 
@@ -233,10 +279,20 @@ class Cutter {
     const auto pieces = subject_.idle.pieces.find(timeline_.device);
     if (pieces == subject_.idle.pieces.end()) return;
     LaneBuilder lane(timeline_.window);
+    absl::btree_map<uint32_t, int64_t> by_other_thread_ns;
     for (const IdlePiece& piece : pieces->second) {
       if (!IsInView(piece)) continue;
       lane.Add(piece, static_cast<uint32_t>(piece.cause), BarKind::kIdle);
       timeline_.idle_ns += CommonNs(piece, instance_);
+      const uint32_t launch = trace_.operation_call[piece.operation];
+      if (launch == kNoRow || records_.calls[launch].thread == timeline_.thread) continue;
+      by_other_thread_ns[records_.calls[launch].thread] += CommonNs(piece, instance_);
+    }
+    int64_t most_ns = instance_.duration_ns / 10;
+    for (const auto& [thread, ns] : by_other_thread_ns) {
+      if (ns <= most_ns) continue;
+      most_ns = ns;
+      timeline_.second_thread = thread;
     }
     timeline_.idle = lane.Finish();
     for (Bar& bar : timeline_.idle)

@@ -31,8 +31,10 @@ struct Bar : format::Interval {
 };
 
 struct Lane {
+  enum class Side : uint8_t { kThread, kSecondThread, kDevice, kOtherDevices };
+
   std::string label;
-  bool on_gpu = false;
+  Side side = Side::kThread;
   std::vector<Bar> bars;
 };
 
@@ -43,8 +45,9 @@ struct Timeline {
   int64_t idle_ns = 0;  // in the instance
   uint32_t step = model::kNoRow;
   uint32_t thread = format::kNoId;
+  uint32_t second_thread = format::kNoId;  // whose launches ended much of that idle time
   uint32_t device = format::kNoId;
-  std::vector<Lane> lanes;  // scopes, calls, streams, then other devices
+  std::vector<Lane> lanes;  // in order of their sides
   std::vector<Bar> idle;    // of the device
   size_t lanes_left_out = 0;
   std::vector<std::string> names;

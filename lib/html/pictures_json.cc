@@ -46,14 +46,16 @@ Json Describe(const analysis::Timeline& timeline) {
   constexpr size_t kCharactersOfAllNames = 30'000;
   static constexpr const char* kKinds[] = {"scope", "call",          "blocking", "kernel",
                                            "copy",  "communication", "idle"};
+  static constexpr const char* kSides[] = {"thread", "second_thread", "device", "other_devices"};
   const int64_t origin_ns = timeline.window.start_ns;
   const auto describe_bar = [&](const Bar& bar) {
     return Json::array({bar.start_ns - origin_ns, bar.duration_ns, bar.name,
                         static_cast<int>(bar.kind), bar.count, bar.covered_ns, int{bar.blamed}});
   };
   const auto describe_lane = [&](const analysis::Lane& lane) {
-    return Json{
-        {"label", lane.label}, {"on_gpu", lane.on_gpu}, {"bars", List(lane.bars, describe_bar)}};
+    return Json{{"label", lane.label},
+                {"side", kSides[static_cast<size_t>(lane.side)]},
+                {"bars", List(lane.bars, describe_bar)}};
   };
   const size_t characters = std::clamp<size_t>(
       kCharactersOfAllNames / std::max<size_t>(timeline.names.size(), 1), 16, kNameCharacters);
@@ -67,6 +69,7 @@ Json Describe(const analysis::Timeline& timeline) {
           {"idle_ns", timeline.idle_ns},
           {"step", IdOrNull(timeline.step)},
           {"thread", IdOrNull(timeline.thread)},
+          {"second_thread", IdOrNull(timeline.second_thread)},
           {"device", IdOrNull(timeline.device)},
           {"lanes", List(timeline.lanes, describe_lane)},
           {"lanes_left_out", timeline.lanes_left_out},

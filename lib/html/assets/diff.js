@@ -46,7 +46,7 @@ function diffView({ figures: diff, cuts }) {
     html(".tiles",
       tile("Before", duration(diff.before.time_ns), evidence(diff.before)),
       tile("After", duration(diff.after.time_ns), evidence(diff.after)),
-      tile("Change", change(diff.delta_ns), `for each ${unit}${diff.step ? ` of ${diff.step}` : ""}`, tone),
+      tile("Change", change(diff.delta_ns), `for each ${diff.step ?? unit}`, tone),
       tile("95% interval", diff.interval?.map((ratio) => ratio.toFixed(3)).join(" to ") ?? DASH, "times as long")),
     section("time", `Time of a ${unit}`, html(".card", sideBars(diff),
       diff.trimmed && diff.before.units >= 10 && note("The slowest and the fastest tenth are left out."))),
@@ -54,7 +54,7 @@ function diffView({ figures: diff, cuts }) {
       note(`The largest changes in each ${unit}. All the causes add up to ${change(diff.delta_ns)}.`)),
     table("All causes", diff.causes, [
       nameColumn("name", causeName, (cause) => cause.brief), textColumn("kind", causeKind),
-      nameColumn("scope", (cause) => cause.scope || null), column("change", "delta_ns", change),
+      pathColumn("scope", (cause) => cause.scope || null), column("change", "delta_ns", change),
       timeColumn("before", "before_ns"), timeColumn("after", "after_ns"),
       count("count before", "before_count"), count("count after", "after_count"),
     ], cuts.causes)),

@@ -23,8 +23,8 @@ function deviceUseChart(report, process) {
 }
 
 function findingPicture(report, finding, picture) {
-  if (picture?.type === "timeline") return timeline(picture, finding.kind);
-  if (picture?.type === "memory") return html("figure", memoryChart(picture, 160));
+  if (picture?.type === "timeline") return timeline(picture, finding);
+  if (picture?.type === "memory") return html("figure", memoryChart(picture, 160, timeOfChanges(picture)));
   if (finding.kind === "unused_device") return deviceUseChart(report, finding.process);
   return picture === null && note("This page has no picture of it.");
 }
@@ -33,14 +33,16 @@ function findingCard(report, finding, index, picture) {
   const gain = finding.gain_ns != null && html("span", "up to ",
     html("span.toned.bad", duration(finding.gain_ns)), `, ${percent(finding.gain_ns / finding.steady_ns)} of steady time`);
   const others = finding.other_processes ? `; also in ${counted(finding.other_processes, "more trace")}` : "";
+  const isLong = finding.scope.length > 48;
   return html("article.card.finding",
     html(".heading",
       html("h3", `${index + 1}. ${traceLabel(report, finding.process)}${finding.kind}`,
-        finding.scope && [html("span.muted", " in "), code(finding.scope)],
+        finding.scope && !isLong && [html("span.muted", " in "), code(finding.scope)],
         html("span.note", ` (${number(finding.count)}×${others})`)),
       gain),
     html("p", finding.message),
     html("dl",
+      isLong && [html("dt", "In"), html("dd", code(finding.scope))],
       finding.stack.length > 0 && [html("dt", "Where"), html("dd", findingPlaces(finding.stack))],
       finding.advice && [html("dt", "Try"), html("dd", finding.advice)]),
     findingPicture(report, finding, picture));
@@ -53,7 +55,7 @@ function findingsSection(report, pictures, cuts) {
     !findings.length && html(".card", "Nothing found."),
     findings.slice(0, pictures.length).map((finding, i) => findingCard(report, finding, i, pictures[i])),
     table("More findings", findings.slice(pictures.length), [
-      textColumn("kind", (row) => traceLabel(report, row.process) + row.kind), nameColumn("scope", "scope"),
+      textColumn("kind", (row) => traceLabel(report, row.process) + row.kind), pathColumn("scope", "scope"),
       nameColumn("message", "message"), countColumn("count"), timeColumn("up to", "gain_ns"),
     ]),
     cutNote(cuts.findings, "finding"));

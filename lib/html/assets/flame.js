@@ -35,7 +35,7 @@ function flameSection(report, { frames, of }) {
     const descend = (node, depth, from) => {
       draw(node, depth, from, from + node.ns / focus.ns);
       for (const child of node.children.sort((a, b) => b.ns - a.ns)) {
-        if (child.ns / focus.ns > 0.0005) descend(child, depth + 1, from);
+        if (child.ns / focus.ns > 0.002) descend(child, depth + 1, from);
         from += child.ns / focus.ns;
       }
     };

@@ -23,7 +23,7 @@ function idleCauses(idle) {
       boxes: box(idleStyle(cause)[0], 0, ns / causes[0][1].steady_ns),
       figure: `${duration(ns)}, ${percent(ns / total)}`,
     }))),
-    note(`${duration(total)} in steady state`, warmUp > 0 && `; ${duration(warmUp)} more lies outside it, in warm-up`, "."),
+    note(`${duration(total)} in steady state`, warmUp > 0 && `; ${duration(warmUp)} more before and after it`, "."),
   ];
 }
 

@@ -4,12 +4,20 @@ function levelAt(levels, ns) {
   return levels.findLast(([time]) => time <= ns)?.[1];
 }
 
+// A host that runs ahead of its GPU can make all of its allocations in a sliver of the run.
+function timeOfChanges({ allocated, used, until_ns: until }) {
+  const times = [...allocated, ...used].map(([time]) => time);
+  const [first, last] = [Math.min(...times), Math.max(...times)];
+  if (!(last > first && last - first < until / 2)) return [0, until];
+  return [Math.max(first - (last - first) / 20, 0), Math.min(last + (last - first) / 10, until)];
+}
+
 // What the driver counts lies behind what is allocated, so the part that shows is the unexplained.
-function memoryChart(curve, height) {
+function memoryChart(curve, height, [from, until] = [0, curve.until_ns]) {
   const { allocated, used, unexplained } = curve;
   const peak = (levels) => largest(levels.map(([, count]) => count));
   const staircase = (levels, x, y) =>
-    levels.flatMap(([time, count], i) => [[x(time), y(count)], [x(levels[i + 1]?.[0] ?? curve.until_ns), y(count)]]);
+    levels.flatMap(([time, count], i) => [[x(time - from), y(count)], [x((levels[i + 1]?.[0] ?? until) - from), y(count)]]);
   const layer = (levels, colour, lineColour, x, y) => {
     if (!levels.length) return null;
     const top = staircase(levels, x, y);
@@ -25,16 +33,17 @@ function memoryChart(curve, height) {
   return [
     legend([
       ["blue", `${curve.name || "allocated"}, peak ${bytes(peak(allocated))}`],
-      used.length > 0 && ["amber", `unexplained: in the driver's count, which peaks at ${bytes(peak(used))}, but in no allocation`],
+      used.length > 0 && ["amber", `unexplained, peak ${bytes(peak(unexplained))}: only the driver counts it, as it does contexts, code and graphs`],
     ].filter(Boolean)),
     plot({
       label: "Memory over time",
       height,
-      xAxis: { most: curve.until_ns, format: duration },
+      xAxis: { most: until - from, format: duration },
       yAxis: { most: 1.08 * Math.max(peak(allocated), peak(used)), format: bytes, base: 2 },
       draw: (x, y) => [layer(used, "amber", "warning", x, y), layer(allocated, "blue", "accent", x, y)],
-      tipAt,
+      tipAt: (ns) => tipAt(from + ns),
     }),
+    until - from < curve.until_ns && note(`The ${duration(until - from)} in which it changes, from ${duration(from)} into a run of ${duration(curve.until_ns)}.`),
     curve.device_wide && note("The driver's count is device-wide, so it includes other processes."),
     curve.thinned && note("The lowest and the highest level of each stretch are drawn."),
   ];

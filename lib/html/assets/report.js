@@ -1,19 +1,20 @@
 // The page of `gpuscope report`: what is missing, then what to act on, then where the time went.
 
-function processName({ program, pid, rank, host }) {
-  return `${program || "process"} (pid ${pid}${rank == null ? "" : `, rank ${rank}`}${host ? ` on ${host}` : ""})`;
+function processPlace({ pid, rank, host }) {
+  return `pid ${pid}${rank == null ? "" : `, rank ${rank}`}${host ? ` on ${host}` : ""}`;
 }
 
 function reportHeading(report) {
   const { sums, processes: [first] } = report;
   if (!first) return html("h1", "No traces");
-  const devices = [...new Set(report.devices.filter((device) => device.operations && device.name).map((device) => device.name))];
+  const deviceNames = (process) => [...new Set(
+    report.devices.filter((device) => device.process === process && device.operations).map((device) => device.name))];
   return [
     html("h1", first.program || fileName(first.file), sums.traces > 1 && html("span.muted", ` and ${counted(sums.traces - 1, "more trace")}`)),
-    html("p.muted", [
-      `pid ${first.pid}${first.rank == null ? "" : `, rank ${first.rank}`}${first.host ? ` on ${first.host}` : ""}`,
-      duration(first.duration_ns), ...devices.slice(0, 3), first.imported_from && `recorded by ${first.imported_from}`,
-    ].filter(Boolean).join(" · ")),
+    report.processes.slice(0, 4).map((process, i) => html("p.muted", traceLabel(report, i), [
+      processPlace(process), duration(process.duration_ns), ...deviceNames(i).slice(0, 3),
+      process.imported_from && `recorded by ${process.imported_from}`,
+    ].filter(Boolean).join(" · "))),
   ];
 }
 

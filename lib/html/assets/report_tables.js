@@ -6,16 +6,16 @@ function tablesSection(report, cuts) {
   const briefName = nameColumn("name", "name", (row) => row.brief);
   const times = [countColumn("count"), timeColumn("total", "total_ns"),
     timeColumn("mean", (row) => row.total_ns / row.count), timeColumn("max", "max_ns")];
-  const scope = nameColumn("scope", (row) => row.scope || "(no scope)");
+  const scope = pathColumn("scope", (row) => row.scope || "(no scope)");
   const memoryPlace = textColumn("memory", (row) =>
     `${label(row)}${row.device == null ? "host" : `GPU ${row.device}`} ${row.allocator ?? row.kind}${row.inside ? `, inside ${row.inside}` : ""}`);
   const held = [bytesColumn("peak", "peak_bytes"), bytesColumn("at end", "live_bytes")];
   const unlessZero = (title, key = title) => countColumn(title, (row) => row[key] || null);
 
   return section("tables", "Tables",
-    list("Unfinished at exit", "unfinished", [briefName, countColumn("count")]),
+    report.snapshots.length < report.sums.traces && list("Unfinished at exit", "unfinished", [briefName, countColumn("count")]),
     list("Scopes", "scopes", [
-      nameColumn("path", (row) => row.path + (row.kind === "range" ? " (range)" : "") + (row.open ? " (open)" : "")),
+      pathColumn("path", (row) => row.path + (row.kind === "range" ? " (range)" : "") + (row.open ? " (open)" : ""), 84),
       countColumn("count"), unlessZero("replays"), timeColumn("host", "host_ns"), timeColumn("host p50", "host_p50_ns"),
       timeColumn("host p99", "host_p99_ns"), timeColumn("GPU", (row) => row.gpu_ns || null), timeColumn("GPU p50", "gpu_p50_ns"),
       timeColumn("GPU p99", "gpu_p99_ns"), countColumn("kernels"),
@@ -30,7 +30,7 @@ function tablesSection(report, cuts) {
     table("Idle time in host code", [...report.host_code].sort((a, b) => b.idle_ns - a.idle_ns),
       [scope, timeColumn("GPU idle", "idle_ns")], cuts.host_code),
     list("Graphs", "graphs", [
-      nameColumn("scope", (row) => label(row) + (row.scope || "(no scope)")), unlessZero("captures"),
+      pathColumn("scope", (row) => label(row) + (row.scope || "(no scope)")), unlessZero("captures"),
       unlessZero("instantiations"), unlessZero("updates"), unlessZero("replays"), unlessZero("destroyed", "destructions"),
       unlessZero("most live", "peak_executables"), timeColumn("building", (row) => row.building_ns || null),
     ]),
@@ -52,7 +52,7 @@ function tablesSection(report, cuts) {
     ]),
     list("CUPTI and driver overhead", "overhead", [briefName, ...times]),
     table("Traces", report.processes.map((row, process) => ({ ...row, process })), [
-      nameColumn("file", (row) => label(row) + fileName(row.file)), nameColumn("process", processName),
+      nameColumn("file", (row) => label(row) + fileName(row.file)), nameColumn("process", (row) => `${row.program} (${processPlace(row)})`),
       timeColumn("length", "duration_ns"), countColumn("steps", (row) => row.steps.count),
       timeColumn("p50", (row) => row.steps.p50_ns), timeColumn("p99", (row) => row.steps.p99_ns),
     ], cuts.processes));

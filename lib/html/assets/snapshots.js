@@ -15,7 +15,7 @@ function snapshotBanner(report, cuts) {
   return banner("accent", title(first),
     html("p", `It reaches back ${duration(first.reach_ns)}`,
       first.reach_ns < 0.99 * first.window_ns && ` of the ${duration(first.window_ns)} asked for`,
-      `; ${counted(first.suppressed, "trigger")} suppressed before it.`),
+      first.suppressed ? `; ${counted(first.suppressed, "trigger")} before it had been suppressed.` : "."),
     first.hang?.forced_flush === "blocked" && html("p", "CUPTI holds back running work, and a forced flush did not return. " +
       "The kernel's name, launches, and work that did finish may be held back with it."),
     others.slice(0, 3).map((snapshot) => note(title(snapshot))),
@@ -31,18 +31,18 @@ function snapshotTables(report, { process, slow_run: run, hang }, cuts) {
   return [
     run && table(`${label}${run.scope}: ${duration(run.ns)}` +
       (compared ? `, against ${duration(run.typical_ns)} for ${number(run.compared)} runs around it` : ""), run.parts, [
-      nameColumn("part", partName), nameColumn("scope", "scope"), whereColumn, timeColumn("this", "ns"),
+      nameColumn("part", partName), pathColumn("scope", (row) => row.scope || null), whereColumn, timeColumn("this", "ns"),
       compared && timeColumn("typical", "typical_ns"), compared && column("change", "delta_ns", change),
       timeColumn("GPU idle", "gpu_idle_ns"),
     ], cuts["snapshots.slow_run.parts"]),
     hang && table(`${label}Threads`, hang.threads, [
-      textColumn("thread", (row) => `${row.thread} ${row.name ?? ""}`), nameColumn("in scope", "scope"),
+      textColumn("thread", (row) => `${row.thread} ${row.name ?? ""}`), pathColumn("in scope", (row) => row.scope || null),
       timeColumn("open for", (row) => row.open_scopes.findLast((scope) => scope.kind === "scope")?.open_ns),
       textColumn("blocked in", "call"), timeColumn("for", "blocked_ns"), whereColumn,
     ], cuts["snapshots.hang.threads"]),
     hang && table(`${label}Launches that never finished`, hang.launches, [
       nameColumn("name", (row) => row.name ?? "(name unavailable)"), countColumn("GPU", "device"), countColumn("stream"),
-      textColumn("call"), timeColumn("age", "age_ns"), nameColumn("scope", "scope"), whereColumn,
+      textColumn("call"), timeColumn("age", "age_ns"), pathColumn("scope", (row) => row.scope || null), whereColumn,
     ], cuts["snapshots.hang.launches"]),
   ];
 }

@@ -18,9 +18,18 @@ function nameColumn(title, pick = "name", briefOf = () => null) {
       if (cell.classList.contains("clamped")) cell.textContent = name;
       cell.classList.remove("clamped");
     };
-    return html("code.clamped", { onclick, "data-tip": name.length > 60 ? name : null }, briefOf(row) ?? name);
+    return html("code.clamped", { onclick, "data-tip": name.length > 56 ? name : null }, briefOf(row, name) ?? (name || "(unnamed)"));
   };
   return column(title, pick, show, "text.name");
+}
+
+// A long path keeps its end, which says most.
+function pathColumn(title, pick, characters = 56) {
+  return nameColumn(title, pick, (_, path) => {
+    if (path.length <= characters) return null;
+    const slash = path.indexOf("/", path.length - characters);
+    return slash < 0 ? `…${path.slice(-characters)}` : `…${path.slice(slash)}`;
+  });
 }
 
 const isMissing = (value) => value == null || (typeof value === "number" && !Number.isFinite(value));

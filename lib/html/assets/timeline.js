@@ -20,7 +20,7 @@ const INSTANCE_NAMES = {
   exposed_communication: "this transfer",
 };
 
-function timeline(picture, findingKind) {
+function timeline(picture, finding) {
   const at = (ns) => ns / picture.window_ns;
   const [from, to] = [at(picture.from_ns), at(picture.from_ns + picture.duration_ns)];
   const kindsSeen = new Set();
@@ -31,14 +31,15 @@ function timeline(picture, findingKind) {
     const name = kind === "idle" ? words(picture.names[nameId]) : picture.names[nameId] || "(unnamed)";
     const tip = count > 1 ? `${number(count)} brief ones, ${duration(covered)} in all; the longest:\n${name}` : `${name}\n${duration(length)}`;
     const element = box(`${BAR_STYLES[kind][0]}.${blamed ? "blamed" : ""}`, at(start), at(start + length), tip, count === 1 && name);
-    if (count > 1) element.style.opacity = Math.max(covered / (length || 1), 0.3);
+    if (count > 1) element.style.opacity = Math.max(covered / (length || 1), kind === "idle" ? 0.08 : 0.3);
     return element;
   };
   const lane = (side, label, content) =>
     html(`.lane.${side ? "first" : ""}`, html("span", side), html("span", label), html(".track", content));
-  const lanes = (side, list) => list.map((one, i) => lane(i === 0 ? side : "", one.label, one.bars.map(bar)));
+  const lanes = (title, side, ...more) => [...picture.lanes.filter((one) => one.side === side), ...more]
+    .map((one, i) => lane(i === 0 ? title : "", one.label, one.bars.map(bar)));
 
-  const name = INSTANCE_NAMES[findingKind];
+  const name = INSTANCE_NAMES[finding.kind];
   const isSolid = picture.idle_ns > 0.99 * picture.duration_ns;
   const caption = name
     ? name + (picture.duration_ns ? `: ${duration(picture.duration_ns)}` : "")
@@ -49,22 +50,21 @@ function timeline(picture, findingKind) {
     .map(([start, length]) => html(".gap", { style: placed(Math.max(at(start), from), Math.min(at(start + length), to)) }));
   const scale = ticks(picture.window_ns * 0.94, 8).map((ns) =>
     html("span.tick", { style: { left: `${100 * at(ns)}%` } }, tickLabel(duration(ns))));
-  const gpuLanes = picture.lanes.filter((one) => one.on_gpu);
+  const threads = [picture.thread, picture.second_thread].filter((thread) => thread != null);
 
   return html("figure",
     html(".timeline",
       lane("", "", html("span.caption", { style: { left: middle, transform: `translateX(-${middle})` } }, caption)),
-      lanes("Host", picture.lanes.filter((one) => !one.on_gpu)),
-      lanes(picture.device == null ? "GPU" : `GPU ${picture.device}`, [
-        ...gpuLanes.filter((one) => one.label.startsWith("stream")),
-        { label: "idle, and why", bars: picture.idle },
-      ]),
-      lanes("Others", gpuLanes.filter((one) => !one.label.startsWith("stream"))),
+      lanes("Host", "thread"),
+      lanes("Host", "second_thread"),
+      lanes(`GPU ${picture.device ?? ""}`, "device", { label: "idle, and why", bars: picture.idle }),
+      lanes("Others", "other_devices"),
       lane(" ", "", scale),
-      html(".overlay", gaps, html(".instance", { style: placed(from, to) }))),
+      html(".overlay", finding.kind === "straggler" ? html(".gap", { style: placed(from, to) }) : gaps, html(".instance", { style: placed(from, to) }))),
     legend(Object.entries(BAR_STYLES).filter(([kind]) => kindsSeen.has(kind)).map(([, style]) => style)),
     note(["The worst instance",
       picture.step != null && `in step ${number(picture.step + 1)}`,
-      picture.thread != null && `on thread ${picture.thread}`].filter(Boolean).join(", "), ".",
+      threads.length > 0 && `on thread${threads.length > 1 ? "s" : ""} ${threads.join(" and ")}`].filter(Boolean).join(", "), ".",
+      !name && finding.gain_ns != null && picture.idle_ns > 1.1 * finding.gain_ns && " Only part of this idle time is charged to the finding.",
       picture.lanes_left_out > 0 && ` Not drawn: ${counted(picture.lanes_left_out, "more lane")} of scopes or streams.`));
 }

@@ -92,6 +92,34 @@ TEST(Timelines, BriefWorkIsJoinedAndStillCounted) {
   }
 }
 
+TEST(Timelines, ASecondThreadIsShownIfTheDeviceWaitsForIt) {
+  TraceBuilder builder;
+  HostTimeline forward(builder, 1), backward(builder, 2);
+  forward.Kernel(kMs);
+  backward.Compute(5 * kMs);
+  backward.Kernel(kMs);
+  const model::Trace trace = builder.Build();
+  const analysis::Subject subject(trace);
+  EXPECT_EQ(CutTimeline(subject, {{kMs, 6 * kMs}, 1, 0}).second_thread, 2U);
+  EXPECT_EQ(CutTimeline(subject, {{kMs, kMs}, 1, 0}).second_thread, format::kNoId);
+}
+
+TEST_F(Picture, WorkThatNeverFinishedIsDrawnFromItsLaunch) {
+  ProgramBuilder program;
+  program.RunKernel(kMs);
+  const int64_t launch_ns = program.now_ns;
+  program.RunKernel(kMs);
+  program.records.unfinished.push_back(program.records.operations.back());
+  program.records.operations.pop_back();
+  program.state.set_until_ns(50 * kMs);
+  Add(program.Finish());
+  const auto& timeline = std::get<Timeline>(*pictures_.Of(Findings().at(0)));
+  const analysis::Lane& lane = timeline.lanes.at(1);
+  EXPECT_EQ(lane.label, "unfinished");
+  EXPECT_EQ(lane.bars.at(0).start_ns, launch_ns);
+  EXPECT_EQ(lane.bars.at(0).end_ns(), 50 * kMs);
+}
+
 TEST(Curves, ALongRunKeepsItsFastestAndSlowestStep) {
   TraceBuilder builder;
   HostTimeline host(builder);
