@@ -23,7 +23,8 @@ std::vector<Point> Thinned(const std::vector<Point>& points, Place Point::*place
                            int64_t Point::*value) {
   if (points.size() <= 2 * kCurveStretches) return points;
   const Place origin = points.front().*place;
-  const Place width = (points.back().*place - origin) / Place{kCurveStretches} + 1;
+  const Place width =
+      (std::max(points.back().*place, origin) - origin) / Place{kCurveStretches} + 1;
   std::vector<Point> kept;
   for (auto first = points.begin(); first != points.end();) {
     const auto end = std::find_if(first, points.end(), [&](const Point& point) {

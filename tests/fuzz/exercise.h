@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
@@ -13,6 +14,7 @@
 #include "base/text.h"
 #include "convert/writer.h"
 #include "export/chrome.h"
+#include "html/pages.h"
 #include "model/cut.h"
 #include "report/diff_report.h"
 #include "report/json_report.h"
@@ -34,6 +36,12 @@ inline bool IsSafeText(const std::string& text) {
   return text.find('\x1B') == text.npos && base::ValidUtf8(text) == text;
 }
 
+// Its own three scripts end, and no name ends another.
+inline bool IsSafePage(const std::string& page) {
+  const std::vector<absl::string_view> pieces = absl::StrSplit(page, "</script");
+  return pieces.size() == 4 && page.size() < 2'000'000 && IsSafeText(page);
+}
+
 inline diff::Side SideOf(const model::Trace& trace) {
   diff::Side side;
   side.Add("file", trace);
@@ -52,7 +60,10 @@ inline void CheckDiff(const diff::Side& before, const diff::Side& after) {
 
 inline void CheckOutputs(const model::Trace& trace) {
   analysis::SummaryBuilder builder;
-  builder.Add("file", trace);
+  analysis::Pictures pictures;
+  builder.Add("file", trace, [&](const analysis::Subject& subject, auto findings) {
+    pictures.Add(subject, findings);
+  });
   const analysis::Summary summary = std::move(builder).Finish();
   std::string chrome;
   const absl::Status status = exporter::WriteChromeTrace({&trace, 1}, [&](absl::string_view bytes) {
@@ -61,6 +72,7 @@ inline void CheckOutputs(const model::Trace& trace) {
   });
   if (!status.ok() || !nlohmann::json::accept(chrome) || !TimesArePositive(chrome) ||
       !nlohmann::json::accept(report::JsonReport(summary)) ||
+      !IsSafePage(html::ReportPage(summary, pictures, {})) ||
       !IsSafeText(report::TextReport(summary))) {
     std::abort();
   }

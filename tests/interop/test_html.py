@@ -75,7 +75,7 @@ def first_column(card):
 
 
 def stalling(names=("gemm",), steps=12, scale=1, slow_step=None):
-    """Every step runs each name as a scope and a kernel, waits, and leaves the GPU idle for 3 ms."""
+    """A step runs each name as a scope and a kernel, waits, and leaves the GPU idle for 3 ms."""
     program = Program()
     for step in range(steps):
         with program.scope("step"):

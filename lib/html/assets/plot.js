@@ -3,7 +3,7 @@
 // Each axis has `most`, `format`, and perhaps `least` and the `base` of its ticks. `draw(x, y)`
 // returns the shapes, and `tipAt(value)` the tooltip for a place along x.
 function plot({ label, height, xAxis, yAxis, draw, tipAt }) {
-  const margin = { left: 66, right: 24, top: 10, bottom: 22 };
+  const margin = { left: 66, right: 36, top: 10, bottom: 22 };
   const figure = html("figure.plot", { role: "img", "aria-label": label, style: { height: `${height}px` } });
   const xLeast = xAxis.least ?? 0;
   const xSpan = xAxis.most - xLeast || 1;

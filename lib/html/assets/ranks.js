@@ -16,7 +16,7 @@ function ranksSection(report, cuts) {
   if (ranks.length < 2 && !report.collectives.length) return null;
   const count = cuts.ranks?.of ?? ranks.length;
   const straggles = (use) => use.process === straggler?.process && use.device === straggler.device;
-  const shown = extremes(ranks, 32, (use) => (straggles(use) ? -1 : (use.waiting_ns ?? use.exposed_ns)));
+  const shown = extremes(ranks, 16, (use) => (straggles(use) ? -1 : (use.waiting_ns ?? use.exposed_ns)));
   const present = new Set(ranks.map((use) => use.rank).filter((rank) => rank != null)).size;
   return section("ranks", "Ranks and GPUs", html(".card",
     html("p", rankVerdict(report)),

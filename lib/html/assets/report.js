@@ -27,7 +27,7 @@ function missingData(report, cuts) {
     report.without_gpu_work.length > 0 && banner("warning", "GPU work is missing",
       bullets(report.without_gpu_work.map((row) => row.reason + inTraces(row.traces)))),
     report.left_out?.length > 0 && banner("warning", "Left out by the settings",
-      bullets(report.left_out.map((row) => [code(row.what), `: ${row.message}`]))),
+      bullets(report.left_out.map((row) => [code(row.what), `${inTraces(row.processes)}: ${row.message}`]))),
   ];
 }
 

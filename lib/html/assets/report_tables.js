@@ -2,6 +2,9 @@
 
 function tablesSection(report, cuts) {
   const list = (title, key, columns) => table(title, report[key], columns, cuts[key]);
+  const largestFirst = (key, field) => [...report[key]].sort((a, b) => b[field] - a[field]);
+  // A tree too large to see at once would begin with trifles.
+  const scopes = report.scopes.length > 15 ? largestFirst("scopes", "gpu_ns") : report.scopes;
   const label = (row) => traceLabel(report, row.process);
   const briefName = nameColumn("name", "name", (row) => row.brief);
   const times = [countColumn("count"), timeColumn("total", "total_ns"),
@@ -14,12 +17,12 @@ function tablesSection(report, cuts) {
 
   return section("tables", "Tables",
     report.snapshots.length < report.sums.traces && list("Unfinished at exit", "unfinished", [briefName, countColumn("count")]),
-    list("Scopes", "scopes", [
+    table("Scopes", scopes, [
       pathColumn("path", (row) => row.path + (row.kind === "range" ? " (range)" : "") + (row.open ? " (open)" : ""), 84),
       countColumn("count"), unlessZero("replays"), timeColumn("host", "host_ns"), timeColumn("host p50", "host_p50_ns"),
       timeColumn("host p99", "host_p99_ns"), timeColumn("GPU", (row) => row.gpu_ns || null), timeColumn("GPU p50", "gpu_p50_ns"),
       timeColumn("GPU p99", "gpu_p99_ns"), countColumn("kernels"),
-    ]),
+    ], cuts.scopes),
     list("Kernels", "kernels", [briefName, ...times, shareColumn("share", (row) => row.total_ns / report.kernel_sum_ns)]),
     list("Graphs traced whole", "whole_graphs", [briefName, ...times]),
     list("Graphs traced whole", "whole_graphs", [briefName, ...times]),
@@ -27,7 +30,7 @@ function tablesSection(report, cuts) {
     list("Copies and memsets", "copies", [briefName, ...times, bytesColumn("bytes", "bytes"),
       column("GB/s", (row) => row.bytes / row.total_ns, (rate) => rate.toFixed(2))]),
     list("Waits", "syncs", [briefName, ...times]),
-    table("Idle time in host code", [...report.host_code].sort((a, b) => b.idle_ns - a.idle_ns),
+    table("Idle time in host code", largestFirst("host_code", "idle_ns"),
       [scope, timeColumn("GPU idle", "idle_ns")], cuts.host_code),
     list("Graphs", "graphs", [
       pathColumn("scope", (row) => label(row) + (row.scope || "(no scope)")), unlessZero("captures"),
@@ -45,7 +48,7 @@ function tablesSection(report, cuts) {
       bytesColumn("allocated", "allocated_bytes"), ...held, bytesColumn("pool's peak", "pool_peak_bytes")]),
     list("Memory by device", "memory_by_device", [textColumn("device", (row) => `${label(row)}GPU ${row.device}`), ...held,
       bytesColumn("driver's peak", "used_peak_bytes"), bytesColumn("unexplained", "unexplained_bytes")]),
-    list("Memory by holder", "memory_by_stack", [scope, whereColumn, memoryPlace, countColumn("allocations"), ...held]),
+    table("Memory by holder", largestFirst("memory_by_stack", "peak_bytes"), [scope, whereColumn, memoryPlace, countColumn("allocations"), ...held], cuts.memory_by_stack),
     list("Devices", "devices", [
       textColumn("device", (row) => `${label(row)}GPU ${row.index} ${row.name}`), countColumn("streams"), countColumn("operations"),
       timeColumn("span", "span_ns"), timeColumn("busy", "busy_ns"), shareColumn("of span", (row) => row.busy_ns / row.span_ns),

@@ -39,7 +39,7 @@ function stepChart(report, curves) {
       height: 220,
       xAxis: { least: last > 1 ? 1 : 0, most: last, format: number },
       yAxis: { most: yMost, format: duration },
-      draw: (x, y) => curves.map((curve, i) => drawCurve(curve, CURVE_COLOURS[i], x, y)),
+      draw: (x, y) => curves.map((curve, i) => drawCurve(curve, CURVE_COLOURS[i], x, y)).reverse(),
       tipAt,
     }),
   ];

@@ -56,7 +56,7 @@ function timeline(picture, finding) {
     html(".timeline",
       lane("", "", html("span.caption", { style: { left: middle, transform: `translateX(-${middle})` } }, caption)),
       lanes("Host", "thread"),
-      lanes("Host", "second_thread"),
+      lanes("Host 2", "second_thread"),
       lanes(`GPU ${picture.device ?? ""}`, "device", { label: "idle, and why", bars: picture.idle }),
       lanes("Others", "other_devices"),
       lane(" ", "", scale),
