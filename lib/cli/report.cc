@@ -1,5 +1,3 @@
-#include <filesystem>
-#include <map>
 #include <utility>
 #include <vector>
 
@@ -11,49 +9,15 @@
 #include "cli/commands.h"
 #include "cli/html_file.h"
 #include "cli/inputs.h"
+#include "cli/late_pictures.h"
 #include "cli/place_notes.h"
 #include "cli/step_suggestion.h"
 #include "html/pages.h"
-#include "import/traces.h"
-#include "model/cut.h"
 #include "report/json_report.h"
 #include "report/text_report.h"
 #include "symbols/symbolizer.h"
 
 namespace gpuscope::cli {
-namespace {
-
-// A finding that rests on several traces is known only when they have all gone from memory, so the
-// one that it is about is read again. A pipe cannot be, and such a finding goes without a picture.
-void DrawLateFindings(const ReportOptions& options, const analysis::Summary& summary,
-                      const std::vector<model::Window>& windows, analysis::Pictures& pictures) {
-  std::map<uint32_t, std::vector<const analysis::Finding*>> by_process;
-  for (const analysis::Finding& finding :
-       absl::MakeConstSpan(summary.findings).subspan(0, analysis::Pictures::kMostFindings)) {
-    if (finding.worst && finding.worst->thread == format::kNoId && !pictures.Of(finding)) {
-      by_process[finding.process].push_back(&finding);
-    }
-  }
-  for (const auto& [process, findings] : by_process) {
-    const analysis::ProcessSummary& wanted = summary.processes[process];
-    if (std::error_code error; !std::filesystem::is_regular_file(wanted.file, error)) continue;
-    const bool cuts = !options.inputs.from.empty() || !options.inputs.to.empty();
-    import::Progress progress;
-    model::Excerpt excerpt{windows[process]};
-    absl::StatusOr<std::vector<model::Trace>> traces =
-        import::LoadTraces(wanted.file, progress, cuts ? &excerpt : nullptr);
-    if (!traces.ok()) continue;
-    const auto trace = absl::c_find_if(*traces, [&](const model::Trace& one) {
-      return one.state.process().pid() == wanted.state.process().pid();
-    });
-    if (trace == traces->end()) continue;
-    if (cuts) model::CutTrace(*trace, windows[process]);
-    const analysis::Subject subject(*trace, process, options.step);
-    for (const analysis::Finding* finding : findings) pictures.AddTimeline(subject, *finding);
-  }
-}
-
-}  // namespace
 
 int Report(const ReportOptions& options) {
   HtmlFile page(options.html_file);
@@ -61,7 +25,7 @@ int Report(const ReportOptions& options) {
     return Fail(status);
   }
   analysis::Pictures pictures;
-  std::vector<model::Window> windows;  // by trace
+  LatePictures late_pictures(options);
   analysis::SummaryBuilder::Observer draw;
   if (page.wanted()) draw = absl::bind_front(&analysis::Pictures::Add, &pictures);
   analysis::SummaryBuilder builder(options.step);
@@ -72,9 +36,9 @@ int Report(const ReportOptions& options) {
       ForEachTrace(options.inputs, [&](const std::string& file, model::Trace&& trace) {
         symbolizer.Resolve(trace);
         builder.Add(file, trace, draw);
-        windows.push_back(trace.window);
         if (options.by) groups.Add(trace);
         SuggestStep(options.step, trace, other_step);
+        if (page.wanted()) late_pictures.Add(std::move(trace));
       });
   if (!status.ok()) return Fail(status);
   analysis::Summary summary = std::move(builder).Finish();
@@ -93,7 +57,7 @@ int Report(const ReportOptions& options) {
                                     other_step.Text()));
   }
   const std::vector<std::string> notes = PlaceNotes(summary, symbolizer);
-  if (page.wanted()) DrawLateFindings(options, summary, windows, pictures);
+  if (page.wanted()) std::move(late_pictures).Draw(summary, pictures);
   const absl::Status written =
       page.Write([&] { return html::ReportPage(summary, pictures, notes); });
   if (!written.ok()) return Fail(written);

@@ -44,7 +44,9 @@ Json Sums(const Summary& summary) {
     Accumulate(busy_ns, device.busy_ns);
     used_devices += device.operations > 0 ? 1 : 0;
   }
-  for (const analysis::NamedTotal& copy : summary.totals.copies) Accumulate(gpu_ns, copy.total_ns);
+  for (const auto* list : {&summary.totals.copies, &summary.totals.whole_graphs}) {
+    for (const analysis::NamedTotal& total : *list) Accumulate(gpu_ns, total.total_ns);
+  }
   for (const analysis::ScopeTotal& scope : summary.scopes) {
     if (scope.depth == 0 && !scope.is_range) Accumulate(scoped_ns, scope.gpu_ns);
   }
@@ -110,6 +112,7 @@ Json ReportFigures(const Summary& summary, const std::vector<std::string>& notes
   for (Json& finding : figures["findings"]) {
     finding["other_processes"] = finding["other_processes"].size();
   }
+  for (Json& row : figures["left_out"]) row["processes"] = row["processes"].size();
   AddBriefNames(figures["kernels"]);
   AddBriefNames(figures["unfinished"]);
   figures["sums"] = Sums(summary);

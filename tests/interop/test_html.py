@@ -241,6 +241,14 @@ def test_losses_come_before_the_findings(show, tmp_path):
     assert drawn(page).index("Incomplete") < drawn(page).index("Findings")
 
 
+def test_what_the_settings_left_out_is_not_shown_as_zero(show, record):
+    page = show("report", record("examples/leaky_cache", GPUSCOPE_SKIP="memory").folder)
+    assert "memory: " in page.locator(".banner", has_text="Left out").text_content()
+    assert drawn(page).index("Left out") < drawn(page).index("Findings")
+    assert "allocated, peak" not in drawn(page)
+    assert "unexplained" not in drawn(page)
+
+
 def letters(number):
     """Numbers in a name would be taken for an argument."""
     return str(number).translate(str.maketrans("0123456789", "abcdefghij"))
@@ -288,6 +296,8 @@ def test_of_a_thousand_ranks_the_straggler_is_shown(show, tmp_path):
     page = show("report", tmp_path / "ranks")
     assert "rank 617, GPU 0 straggler" in page.locator("#ranks").text_content()
     assert "of 1,000 that wait most and least" in page.locator("#ranks").text_content()
+    assert page.locator(".finding .caption").first.text_content() == "the others wait: 2.00 ms"
+    page = show("report", *sorted(tmp_path.glob("ranks/061?.json")), "--from", "10ms")
     assert page.locator(".finding .caption").first.text_content() == "the others wait: 2.00 ms"
 
 

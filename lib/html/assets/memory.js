@@ -30,11 +30,14 @@ function memoryChart(curve, height, [from, until] = [0, curve.until_ns]) {
     ...[["allocated", allocated], ["the driver's count", used], ["unexplained", unexplained]]
       .filter(([, levels]) => levelAt(levels, ns) != null)
       .map(([name, levels]) => `${name}: ${bytes(Math.max(levelAt(levels, ns), 0))}`)].join("\n");
+  const lacksAllocations = used.length > 0 && unexplained.length === 0;
+  const entries = [
+    (!lacksAllocations || allocated.length > 0) && ["blue", `${curve.name || "allocated"}, peak ${bytes(peak(allocated))}`],
+    lacksAllocations && ["amber", `the driver's count, peak ${bytes(peak(used))}; allocations were left out`],
+    unexplained.length > 0 && ["amber", `unexplained, peak ${bytes(peak(unexplained))}: only the driver counts it, as it does contexts and code`],
+  ];
   return [
-    legend([
-      ["blue", `${curve.name || "allocated"}, peak ${bytes(peak(allocated))}`],
-      used.length > 0 && ["amber", `unexplained, peak ${bytes(peak(unexplained))}: only the driver counts it, as it does contexts, code and graphs`],
-    ].filter(Boolean)),
+    legend(entries.filter(Boolean)),
     plot({
       label: "Memory over time",
       height,

@@ -26,7 +26,7 @@ function missingData(report, cuts) {
       cutNote(cuts.losses, "reason")),
     report.without_gpu_work.length > 0 && banner("warning", "GPU work is missing",
       bullets(report.without_gpu_work.map((row) => row.reason + inTraces(row.traces)))),
-    report.left_out?.length > 0 && banner("warning", "Left out by the settings",
+    report.left_out.length > 0 && banner("warning", "Left out by the settings",
       bullets(report.left_out.map((row) => [code(row.what), `${inTraces(row.processes)}: ${row.message}`]))),
   ];
 }

@@ -25,7 +25,6 @@ function tablesSection(report, cuts) {
     ], cuts.scopes),
     list("Kernels", "kernels", [briefName, ...times, shareColumn("share", (row) => row.total_ns / report.kernel_sum_ns)]),
     list("Graphs traced whole", "whole_graphs", [briefName, ...times]),
-    list("Graphs traced whole", "whole_graphs", [briefName, ...times]),
     list("API calls", "api", [briefName, ...times]),
     list("Copies and memsets", "copies", [briefName, ...times, bytesColumn("bytes", "bytes"),
       column("GB/s", (row) => row.bytes / row.total_ns, (rate) => rate.toFixed(2))]),
