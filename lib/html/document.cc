@@ -27,7 +27,7 @@ constexpr absl::string_view kHead = R"(<!DOCTYPE html>
 <style>$3</style>
 </head>
 <body data-kind="$4">
-<noscript><p>The charts need JavaScript. This is the report as text.</p><pre>$5</pre></noscript>
+<div id="text"><p>The charts need JavaScript. This is the report as text.</p><pre>$5</pre></div>
 <script type="application/json" id="pictures">$6</script>
 <script type="application/json" id="figures">)";
 

@@ -18,7 +18,7 @@ MOST_BYTES = 2_000_000
 MARKUP = [
     "</script><script>document.title='owned'</script>",
     "<!--<script>",
-    "</noscript></title></pre><img src=x onerror=\"document.title='owned'\">",
+    "</div></title></pre><img src=x onerror=\"document.title='owned'\">",
     "&amp; $0 ${x} __proto__",
 ]
 SPELLED_OUT = {"right\u202eleft": "right\\xe2\\x80\\xaeleft", "\x1b[2J": "\\x1b[2J"}
@@ -207,6 +207,7 @@ def test_hostile_names_are_text(show, tmp_path):
     suite = show("diff", "--suite", folder / "before", folder / "after")
     assert first_column(table(suite, "Models")) == ["<!--<script>"]
     without_scripts = show("report", before, java_script_enabled=False)
+    assert report.locator("pre").count() == 0
     assert MARKUP[0] in without_scripts.locator("pre").text_content()
     for page in [report, diff, suite, without_scripts]:
         assert_only_text(page)

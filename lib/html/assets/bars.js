@@ -1,8 +1,14 @@
 // Rows of horizontal bars on one scale: a label, the bars, and a figure.
 
 function barRows(rows) {
-  return html(".bars", rows.map(({ label, tip, boxes, figure }) =>
-    [html("span", { "data-tip": tip }, label), html(".track", boxes), html("span", figure)]));
+  return html(
+    ".bars",
+    rows.map(({ label, tip, boxes, figure }) => [
+      html("span", { "data-tip": tip }, label),
+      html(".track", boxes),
+      html("span", figure),
+    ]),
+  );
 }
 
 // Each row has `parts`, each [colour, name, time].
@@ -11,11 +17,19 @@ function stackedBars(rows) {
   const seen = new Map();
   const stacks = rows.map((row) => {
     let end = 0;
-    const boxes = row.parts.filter(([, , ns]) => ns > 0).map(([colour, name, ns]) => {
-      seen.set(name, colour);
-      end += ns;
-      return box(colour, (end - ns) / most, end / most, `${name}: ${duration(ns)}`, ns > most / 14 && duration(ns));
-    });
+    const boxes = row.parts
+      .filter(([, , ns]) => ns > 0)
+      .map(([colour, name, ns]) => {
+        seen.set(name, colour);
+        end += ns;
+        return box(
+          colour,
+          (end - ns) / most,
+          end / most,
+          `${name}: ${duration(ns)}`,
+          ns > most / 14 && duration(ns),
+        );
+      });
     return { ...row, boxes };
   });
   return [legend([...seen].map(([name, colour]) => [colour, name])), barRows(stacks)];

@@ -33,21 +33,35 @@ function replaceContent(element, ...children) {
 
 const code = (text) => html("code", text);
 const note = (...text) => html("p.note", text);
-const bullets = (items) => html("ul", items.map((item) => html("li", item)));
+const bullets = (items) =>
+  html(
+    "ul",
+    items.map((item) => html("li", item)),
+  );
 const banner = (tone, title, ...body) => html(`.card.banner.${tone}`, html("h3", title), body);
 
 // Null if it would be empty.
 function section(id, title, ...content) {
-  return content.flat(Infinity).some(Boolean) ? html("section", { id }, html("h2", title), content) : null;
+  return content.flat(Infinity).some(Boolean)
+    ? html("section", { id }, html("h2", title), content)
+    : null;
 }
 
 function tile(label, value, detail, tone = "") {
-  return html(`.card.${tone}`, html("span.note", label), html("b", value), html("span.note", detail));
+  return html(
+    `.card.${tone}`,
+    html("span.note", label),
+    html("b", value),
+    html("span.note", detail),
+  );
 }
 
 // Each entry is a colour and what it stands for.
 function legend(entries) {
-  return html(".legend", entries.map(([colour, text]) => html("span", html(`i.${colour}`), text)));
+  return html(
+    ".legend",
+    entries.map(([colour, text]) => html("span", html(`i.${colour}`), text)),
+  );
 }
 
 // From and to are fractions of a track's width; what lies outside it is cut off.
@@ -60,7 +74,11 @@ function placed(from, to) {
 function box(classes, from, to, tip, label = "") {
   const style = placed(from, to);
   const percent = parseFloat(style.width);
-  return html(`.box.${classes}.${percent > 0.5 ? "wide" : ""}`, { style, "data-tip": tip }, percent > 3 && label);
+  return html(
+    `.box.${classes}.${percent > 0.5 ? "wide" : ""}`,
+    { style, "data-tip": tip },
+    percent > 3 && label,
+  );
 }
 
 // Shows the data-tip of whatever is under the pointer.

@@ -1,62 +1,107 @@
 // What to fix, each with its picture.
 
 function findingPlaces(stack) {
-  const place = (frame) => html("code", { "data-tip": frame.file ?? frame.module }, placeName(frame));
+  const place = (frame) =>
+    html("code", { "data-tip": frame.file ?? frame.module }, placeName(frame));
   const end = stack.findIndex((frame) => frame.function === "main") + 1 || stack.length;
   const [first, ...callers] = stack.slice(0, end);
   return [
     place(first),
     callers.slice(0, 2).map((frame) => [", from ", place(frame)]),
-    callers.length > 2 && html("details", html("summary.note", counted(callers.length - 2, "more caller")),
-      callers.slice(2).map((frame) => html("div", place(frame)))),
+    callers.length > 2 &&
+      html(
+        "details",
+        html("summary.note", counted(callers.length - 2, "more caller")),
+        callers.slice(2).map((frame) => html("div", place(frame))),
+      ),
   ];
 }
 
 // What never ran has no instant, so its picture is how busy each device was.
 function deviceUseChart(report, process) {
-  const devices = extremes(report.devices.filter((device) => device.process === process), 16, (device) => device.busy_ns);
-  return html("figure", stackedBars(devices.map((device) => ({
-    label: `GPU ${device.index}`,
-    parts: [["blue", "busy", device.busy_ns], ["grey", "idle", device.idle_ns]],
-    figure: device.operations ? counted(device.operations, "operation") : html("span.toned.bad", "ran nothing"),
-  }))));
+  const devices = extremes(
+    report.devices.filter((device) => device.process === process),
+    16,
+    (device) => device.busy_ns,
+  );
+  return html(
+    "figure",
+    stackedBars(
+      devices.map((device) => ({
+        label: `GPU ${device.index}`,
+        parts: [
+          ["blue", "busy", device.busy_ns],
+          ["grey", "idle", device.idle_ns],
+        ],
+        figure: device.operations
+          ? counted(device.operations, "operation")
+          : html("span.toned.bad", "ran nothing"),
+      })),
+    ),
+  );
 }
 
 function findingPicture(report, finding, picture) {
   if (picture?.type === "timeline") return timeline(picture, finding);
-  if (picture?.type === "memory") return html("figure", memoryChart(picture, 160, timeOfChanges(picture)));
+  if (picture?.type === "memory")
+    return html("figure", memoryChart(picture, 160, timeOfChanges(picture)));
   if (finding.kind === "unused_device") return deviceUseChart(report, finding.process);
   return picture === null && note("This page has no picture of it.");
 }
 
 function findingCard(report, finding, index, picture) {
-  const gain = finding.gain_ns != null && html("span", "up to ",
-    html("span.toned.bad", duration(finding.gain_ns)), `, ${percent(finding.gain_ns / finding.steady_ns)} of steady time`);
-  const others = finding.other_processes ? `; also in ${counted(finding.other_processes, "more trace")}` : "";
+  const gain =
+    finding.gain_ns != null &&
+    html(
+      "span",
+      "up to ",
+      html("span.toned.bad", duration(finding.gain_ns)),
+      `, ${percent(finding.gain_ns / finding.steady_ns)} of steady time`,
+    );
+  const others = finding.other_processes
+    ? `; also in ${counted(finding.other_processes, "more trace")}`
+    : "";
   const isLong = finding.scope.length > 48;
-  return html("article.card.finding",
-    html(".heading",
-      html("h3", `${index + 1}. ${traceLabel(report, finding.process)}${finding.kind}`,
+  return html(
+    "article.card.finding",
+    html(
+      ".heading",
+      html(
+        "h3",
+        `${index + 1}. ${traceLabel(report, finding.process)}${finding.kind}`,
         finding.scope && !isLong && [html("span.muted", " in "), code(finding.scope)],
-        html("span.note", ` (${number(finding.count)}×${others})`)),
-      gain),
+        html("span.note", ` (${number(finding.count)}×${others})`),
+      ),
+      gain,
+    ),
     html("p", finding.message),
-    html("dl",
+    html(
+      "dl",
       isLong && [html("dt", "In"), html("dd", code(finding.scope))],
       finding.stack.length > 0 && [html("dt", "Where"), html("dd", findingPlaces(finding.stack))],
-      finding.advice && [html("dt", "Try"), html("dd", finding.advice)]),
-    findingPicture(report, finding, picture));
+      finding.advice && [html("dt", "Try"), html("dd", finding.advice)],
+    ),
+    findingPicture(report, finding, picture),
+  );
 }
 
 // Those past the last picture are rows of a table.
 function findingsSection(report, pictures, cuts) {
   const { findings } = report;
-  return section("findings", "Findings",
+  return section(
+    "findings",
+    "Findings",
     !findings.length && html(".card", "Nothing found."),
-    findings.slice(0, pictures.length).map((finding, i) => findingCard(report, finding, i, pictures[i])),
+    findings
+      .slice(0, pictures.length)
+      .map((finding, i) => findingCard(report, finding, i, pictures[i])),
     table("More findings", findings.slice(pictures.length), [
-      textColumn("kind", (row) => traceLabel(report, row.process) + row.kind), pathColumn("scope", "scope"),
-      nameColumn("message", "message"), countColumn("count"), timeColumn("up to", "gain_ns"),
+      textColumn("kind", (row) => traceLabel(report, row.process) + row.kind),
+      pathColumn("scope", "scope"),
+      nameColumn("message", "message"),
+      countColumn("count"),
+      timeColumn("up to", "gain_ns"),
     ]),
-    cutNote(cuts.findings, "finding"));
+    cutNote(cuts.findings, "finding"),
+  );
 }

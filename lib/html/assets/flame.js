@@ -4,18 +4,40 @@ const FLAME_COLOURS = ["blue", "teal", "green", "olive", "amber", "pink", "purpl
 
 // Frames come parents first, as [depth, name, time, kernels].
 function flameTree(frames, sums) {
-  const root = { name: "all GPU work", ns: Math.max(sums.gpu_ns, sums.scoped_ns), children: [], colour: "grey" };
+  const root = {
+    name: "all GPU work",
+    ns: Math.max(sums.gpu_ns, sums.scoped_ns),
+    children: [],
+    colour: "grey",
+  };
   const open = [root];
   for (const [depth, name, ns, kernels] of frames) {
     const parent = open[depth];
     if (!parent) continue;
-    const hash = [...name].reduce((value, letter) => (value * 31 + letter.codePointAt(0)) % 9973, 0);
-    const node = { name, ns, kernels, parent, children: [], colour: FLAME_COLOURS[hash % FLAME_COLOURS.length] };
+    const hash = [...name].reduce(
+      (value, letter) => (value * 31 + letter.codePointAt(0)) % 9973,
+      0,
+    );
+    const node = {
+      name,
+      ns,
+      kernels,
+      parent,
+      children: [],
+      colour: FLAME_COLOURS[hash % FLAME_COLOURS.length],
+    };
     parent.children.push(node);
     open.splice(depth + 1, Infinity, node);
   }
   const unscoped = root.ns - sums.scoped_ns;
-  if (unscoped > 0) root.children.push({ name: "(no scope)", ns: unscoped, parent: root, children: [], colour: "grey" });
+  if (unscoped > 0)
+    root.children.push({
+      name: "(no scope)",
+      ns: unscoped,
+      parent: root,
+      children: [],
+      colour: "grey",
+    });
   return root;
 }
 
@@ -29,7 +51,10 @@ function flameSection(report, { frames, of }) {
     const draw = (node, depth, from, to) => {
       const figures = `${duration(node.ns)}, ${percent(node.ns / root.ns)}`;
       const tip = `${node.name}\n${figures} of GPU time${node.kernels ? `, ${counted(node.kernels, "kernel")}` : ""}`;
-      const element = box(node.colour, from, to, tip, [node.name, html("span", { style: { opacity: 0.8 } }, ` · ${figures}`)]);
+      const element = box(node.colour, from, to, tip, [
+        node.name,
+        html("span", { style: { opacity: 0.8 } }, ` · ${figures}`),
+      ]);
       (tracks[depth] ??= html(".track")).append(fill(element, { onclick: () => zoomTo(node) }, []));
     };
     const descend = (node, depth, from) => {
@@ -46,7 +71,17 @@ function flameSection(report, { frames, of }) {
     replaceContent(figure, tracks);
   };
   zoomTo(root);
-  return section("flame", "GPU time by scope", html(".card", figure,
-    note("Width is the GPU time of the work that a scope launched. Click one to zoom in, and one above it to zoom out.",
-      of > frames.length && ` The ${number(frames.length)} largest and outermost of ${counted(of, "scope")} are drawn.`)));
+  return section(
+    "flame",
+    "GPU time by scope",
+    html(
+      ".card",
+      figure,
+      note(
+        "Width is the GPU time of the work that a scope launched. Click one to zoom in, and one above it to zoom out.",
+        of > frames.length &&
+          ` The ${number(frames.length)} largest and outermost of ${counted(of, "scope")} are drawn.`,
+      ),
+    ),
+  );
 }

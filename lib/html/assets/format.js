@@ -20,7 +20,8 @@ function bytes(count) {
 const change = (ns) => (ns > 0 ? "+" : "") + duration(ns);
 const numberFormat = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
 const number = (value) => numberFormat.format(value);
-const percent = (fraction) => (Number.isFinite(fraction) ? `${(100 * fraction).toFixed(1)}%` : DASH);
+const percent = (fraction) =>
+  Number.isFinite(fraction) ? `${(100 * fraction).toFixed(1)}%` : DASH;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const words = (key) => key.replaceAll("_", " ");
 const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
@@ -31,7 +32,11 @@ const largest = (values) => values.reduce((most, value) => Math.max(most, value)
 function placeName(frame) {
   const line = frame.file && fileName(frame.file) + (frame.line ? `:${frame.line}` : "");
   if (frame.function && line) return `${frame.function} at ${line}`;
-  return line || frame.function || `${fileName(frame.module ?? "")}+0x${(frame.offset ?? 0).toString(16)}`;
+  return (
+    line ||
+    frame.function ||
+    `${fileName(frame.module ?? "")}+0x${(frame.offset ?? 0).toString(16)}`
+  );
 }
 
 // What tells the rows of one trace from those of another.

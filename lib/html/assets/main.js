@@ -7,7 +7,10 @@ function themeButton() {
     root.dataset.theme = dark ? "dark" : "light";
     button.textContent = dark ? "Light" : "Dark";
   };
-  const button = html("button", { id: "theme", onclick: () => setDark(root.dataset.theme !== "dark") });
+  const button = html("button", {
+    id: "theme",
+    onclick: () => setDark(root.dataset.theme !== "dark"),
+  });
   system.addEventListener("change", () => setDark(system.matches));
   setDark(system.matches);
   return button;
@@ -17,10 +20,20 @@ function drawPage() {
   const read = (id) => JSON.parse(document.getElementById(id).textContent);
   const data = read("figures");
   const view = { report: reportView, diff: diffView, suite: suiteView }[document.body.dataset.kind];
-  const main = html("main", view(data, read("pictures")),
-    data.names_cut_to && note(`Names of over ${number(data.names_cut_to)} characters are cut in the middle; --json has them whole.`));
-  const links = [...main.querySelectorAll("section")].map((part) => html("a", { href: `#${part.id}` }, part.firstChild.textContent));
+  const main = html(
+    "main",
+    view(data, read("pictures")),
+    data.names_cut_to &&
+      note(
+        `Names of over ${number(data.names_cut_to)} characters are cut in the middle; --json has them whole.`,
+      ),
+  );
+  const links = [...main.querySelectorAll("section")].map((part) =>
+    html("a", { href: `#${part.id}` }, part.firstChild.textContent),
+  );
   document.body.append(html("nav", html("b", "gpuscope"), links, themeButton()), main, tooltip());
+  // Unlike a noscript element, it also stays where a server's policy blocks this script.
+  document.getElementById("text").remove();
 }
 
 drawPage();

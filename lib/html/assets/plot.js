@@ -4,7 +4,11 @@
 // returns the shapes, and `tipAt(value)` the tooltip for a place along x.
 function plot({ label, height, xAxis, yAxis, draw, tipAt }) {
   const margin = { left: 66, right: 36, top: 10, bottom: 22 };
-  const figure = html("figure.plot", { role: "img", "aria-label": label, style: { height: `${height}px` } });
+  const figure = html("figure.plot", {
+    role: "img",
+    "aria-label": label,
+    style: { height: `${height}px` },
+  });
   const xLeast = xAxis.least ?? 0;
   const xSpan = xAxis.most - xLeast || 1;
   const yMost = yAxis.most || 1;
@@ -15,20 +19,47 @@ function plot({ label, height, xAxis, yAxis, draw, tipAt }) {
     const x = (value) => margin.left + (inner * (value - xLeast)) / xSpan;
     const y = (value) => floor - (floor - margin.top) * Math.min(Math.max(value / yMost, 0), 1);
     const across = ticks(yMost, height / 40, yAxis.base).map((value) => [
-      svg("line", { class: value ? "grid" : "axis", x1: margin.left, x2: margin.left + inner, y1: y(value), y2: y(value) }),
-      svg("text", { x: margin.left - 8, y: y(value) + 4, "text-anchor": "end" }, tickLabel(yAxis.format(value))),
+      svg("line", {
+        class: value ? "grid" : "axis",
+        x1: margin.left,
+        x2: margin.left + inner,
+        y1: y(value),
+        y2: y(value),
+      }),
+      svg(
+        "text",
+        { x: margin.left - 8, y: y(value) + 4, "text-anchor": "end" },
+        tickLabel(yAxis.format(value)),
+      ),
     ]);
-    const along = ticks(xAxis.most, Math.max(inner / 90, 1)).filter((value) => value >= xLeast).map((value) =>
-      svg("text", { x: x(value), y: height - 5, "text-anchor": "middle" }, tickLabel(xAxis.format(value))));
+    const along = ticks(xAxis.most, Math.max(inner / 90, 1))
+      .filter((value) => value >= xLeast)
+      .map((value) =>
+        svg(
+          "text",
+          { x: x(value), y: height - 5, "text-anchor": "middle" },
+          tickLabel(xAxis.format(value)),
+        ),
+      );
     const onpointermove = (event) => {
       const offset = event.clientX - figure.getBoundingClientRect().left - margin.left;
       figure.dataset.tip = tipAt(xLeast + xSpan * Math.min(Math.max(offset / inner, 0), 1));
     };
-    replaceContent(figure, svg("svg", { viewBox: `0 0 ${width} ${height}`, height, onpointermove }, across, along, draw(x, y)));
+    replaceContent(
+      figure,
+      svg(
+        "svg",
+        { viewBox: `0 0 ${width} ${height}`, height, onpointermove },
+        across,
+        along,
+        draw(x, y),
+      ),
+    );
   };
   render(1100);
   new ResizeObserver(() => render(Math.max(figure.clientWidth, 200))).observe(figure);
   return figure;
 }
 
-const pathThrough = (points) => points.map(([x, y], i) => `${i ? "L" : "M"}${x.toFixed(1)} ${y.toFixed(1)}`).join("");
+const pathThrough = (points) =>
+  points.map(([x, y], i) => `${i ? "L" : "M"}${x.toFixed(1)} ${y.toFixed(1)}`).join("");

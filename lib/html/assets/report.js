@@ -5,29 +5,75 @@ function processPlace({ pid, rank, host }) {
 }
 
 function reportHeading(report) {
-  const { sums, processes: [first] } = report;
+  const {
+    sums,
+    processes: [first],
+  } = report;
   if (!first) return html("h1", "No traces");
-  const deviceNames = (process) => [...new Set(
-    report.devices.filter((device) => device.process === process && device.operations).map((device) => device.name))];
+  const deviceNames = (process) => [
+    ...new Set(
+      report.devices
+        .filter((device) => device.process === process && device.operations)
+        .map((device) => device.name),
+    ),
+  ];
   return [
-    html("h1", first.program || fileName(first.file), sums.traces > 1 && html("span.muted", ` and ${counted(sums.traces - 1, "more trace")}`)),
-    report.processes.slice(0, 4).map((process, i) => html("p.muted", traceLabel(report, i), [
-      processPlace(process), duration(process.duration_ns), ...deviceNames(i).slice(0, 3),
-      process.imported_from && `recorded by ${process.imported_from}`,
-    ].filter(Boolean).join(" · "))),
+    html(
+      "h1",
+      first.program || fileName(first.file),
+      sums.traces > 1 && html("span.muted", ` and ${counted(sums.traces - 1, "more trace")}`),
+    ),
+    report.processes
+      .slice(0, 4)
+      .map((process, i) =>
+        html(
+          "p.muted",
+          traceLabel(report, i),
+          [
+            processPlace(process),
+            duration(process.duration_ns),
+            ...deviceNames(i).slice(0, 3),
+            process.imported_from && `recorded by ${process.imported_from}`,
+          ]
+            .filter(Boolean)
+            .join(" · "),
+        ),
+      ),
   ];
 }
 
 function missingData(report, cuts) {
   const inTraces = (count) => (report.sums.traces > 1 ? ` (${counted(count, "trace")})` : "");
   return [
-    report.losses.length > 0 && banner("bad", "Incomplete: the figures below leave out what was lost",
-      bullets(report.losses.map((loss) => [code(loss.reason), ` (${number(loss.count)}): ${loss.message}`])),
-      cutNote(cuts.losses, "reason")),
-    report.without_gpu_work.length > 0 && banner("warning", "GPU work is missing",
-      bullets(report.without_gpu_work.map((row) => row.reason + inTraces(row.traces)))),
-    report.left_out.length > 0 && banner("warning", "Left out by the settings",
-      bullets(report.left_out.map((row) => [code(row.what), `${inTraces(row.processes)}: ${row.message}`]))),
+    report.losses.length > 0 &&
+      banner(
+        "bad",
+        "Incomplete: the figures below leave out what was lost",
+        bullets(
+          report.losses.map((loss) => [
+            code(loss.reason),
+            ` (${number(loss.count)}): ${loss.message}`,
+          ]),
+        ),
+        cutNote(cuts.losses, "reason"),
+      ),
+    report.without_gpu_work.length > 0 &&
+      banner(
+        "warning",
+        "GPU work is missing",
+        bullets(report.without_gpu_work.map((row) => row.reason + inTraces(row.traces))),
+      ),
+    report.left_out.length > 0 &&
+      banner(
+        "warning",
+        "Left out by the settings",
+        bullets(
+          report.left_out.map((row) => [
+            code(row.what),
+            `${inTraces(row.processes)}: ${row.message}`,
+          ]),
+        ),
+      ),
   ];
 }
 
@@ -35,13 +81,28 @@ function reportTiles(report) {
   const { sums, findings } = report;
   const steps = report.processes[0]?.steps;
   const gain = largest(findings.map((finding) => finding.gain_ns ?? 0));
-  return html(".tiles",
-    tile("Findings", number(sums.findings), gain > 0 && `the largest gains up to ${duration(gain)}`, sums.findings ? "bad" : "good"),
-    steps?.p50_ns != null && tile(`${traceLabel(report, 0)}Median step`, duration(steps.p50_ns),
-      `${counted(steps.count - steps.warm_up, "steady step")} of ${steps.name}`),
-    sums.span_ns > 0 && tile("GPU busy", percent(sums.busy_ns / sums.span_ns),
-      `${duration(sums.busy_ns)} of ${duration(sums.span_ns)}${sums.used_devices > 1 ? `, on ${number(sums.used_devices)} GPUs` : ""}`),
-    tile("Kernels", number(report.counts.kernel), `${duration(report.kernel_sum_ns)} in all`));
+  return html(
+    ".tiles",
+    tile(
+      "Findings",
+      number(sums.findings),
+      gain > 0 && `the largest gains up to ${duration(gain)}`,
+      sums.findings ? "bad" : "good",
+    ),
+    steps?.p50_ns != null &&
+      tile(
+        `${traceLabel(report, 0)}Median step`,
+        duration(steps.p50_ns),
+        `${counted(steps.count - steps.warm_up, "steady step")} of ${steps.name}`,
+      ),
+    sums.span_ns > 0 &&
+      tile(
+        "GPU busy",
+        percent(sums.busy_ns / sums.span_ns),
+        `${duration(sums.busy_ns)} of ${duration(sums.span_ns)}${sums.used_devices > 1 ? `, on ${number(sums.used_devices)} GPUs` : ""}`,
+      ),
+    tile("Kernels", number(report.counts.kernel), `${duration(report.kernel_sum_ns)} in all`),
+  );
 }
 
 function reportView({ figures: report, cuts }, pictures) {

@@ -16,24 +16,44 @@ function stepChart(report, curves) {
       const isOutlier = !point[3] && point[1] > curve.outlier_above_ns;
       if (!isOutlier && !point[3] && last > 120) return null;
       const [cx, cy] = place(point);
-      return svg("circle", { cx, cy, r: isOutlier ? 4 : 2.8, class: isOutlier ? "bad" : point[3] ? "grey" : colour });
+      return svg("circle", {
+        cx,
+        cy,
+        r: isOutlier ? 4 : 2.8,
+        class: isOutlier ? "bad" : point[3] ? "grey" : colour,
+      });
     };
-    return [svg("path", { class: `curve ${colour}`, d: pathThrough(curve.points.map(place)) }), curve.points.map(dot)];
+    return [
+      svg("path", { class: `curve ${colour}`, d: pathThrough(curve.points.map(place)) }),
+      curve.points.map(dot),
+    ];
   };
-  const tipAt = (step) => curves.map((curve) => {
-    const distance = ([position]) => Math.abs(position + 1 - step);
-    const [position, ns, start, warmUp] = curve.points.reduce((a, b) => (distance(b) < distance(a) ? b : a));
-    return `${traceLabel(report, curve.process)}step ${number(position + 1)}: ${duration(ns)}, at ${duration(start)}${warmUp ? " (warm-up)" : ""}`;
-  }).join("\n");
+  const tipAt = (step) =>
+    curves
+      .map((curve) => {
+        const distance = ([position]) => Math.abs(position + 1 - step);
+        const [position, ns, start, warmUp] = curve.points.reduce((a, b) =>
+          distance(b) < distance(a) ? b : a,
+        );
+        return `${traceLabel(report, curve.process)}step ${number(position + 1)}: ${duration(ns)}, at ${duration(start)}${warmUp ? " (warm-up)" : ""}`;
+      })
+      .join("\n");
 
   const offScale = largest(points.map(([, ns]) => ns).filter((ns) => ns > yMost));
   return [
-    legend([
-      ...curves.map((curve, i) => [CURVE_COLOURS[i],
-        `${traceLabel(report, curve.process)}${curve.name}${curve.median_ns ? `, median ${duration(curve.median_ns)}` : ""}`]),
-      curves.some((curve) => curve.outlier_count) && ["bad", "outlier"],
-      steady.length < points.length && ["grey", `warm-up${offScale ? `, off the scale at up to ${duration(offScale)}` : ""}`],
-    ].filter(Boolean)),
+    legend(
+      [
+        ...curves.map((curve, i) => [
+          CURVE_COLOURS[i],
+          `${traceLabel(report, curve.process)}${curve.name}${curve.median_ns ? `, median ${duration(curve.median_ns)}` : ""}`,
+        ]),
+        curves.some((curve) => curve.outlier_count) && ["bad", "outlier"],
+        steady.length < points.length && [
+          "grey",
+          `warm-up${offScale ? `, off the scale at up to ${duration(offScale)}` : ""}`,
+        ],
+      ].filter(Boolean),
+    ),
     plot({
       label: "Time of each step",
       height: 220,
@@ -47,16 +67,38 @@ function stepChart(report, curves) {
 
 function stepsSection(report, { curves, of }) {
   if (!curves.length) return null;
-  const outliers = curves.flatMap((curve) => curve.outliers.map(([position, ns, start]) =>
-    ({ name: `${traceLabel(report, curve.process)}step ${position + 1}`, ns, start, ratio: ns / curve.median_ns })));
+  const outliers = curves.flatMap((curve) =>
+    curve.outliers.map(([position, ns, start]) => ({
+      name: `${traceLabel(report, curve.process)}step ${position + 1}`,
+      ns,
+      start,
+      ratio: ns / curve.median_ns,
+    })),
+  );
   const outlierCount = sum(curves.map((curve) => curve.outlier_count));
-  return section("steps", "Step time",
-    html(".card", stepChart(report, curves),
-      note(`${counted(sum(curves.map((curve) => curve.count)), "whole step")}, with ${outlierCount ? counted(outlierCount, "outlier") : "no outlier"}.`,
-        curves.some((curve) => curve.points.length < curve.count) && " The fastest and the slowest of each stretch are drawn.",
-        of > curves.length && ` These are the ${curves.length} of ${number(of)} traces with the slowest steps.`)),
-    table(outliers.length < outlierCount ? "The slowest outliers" : "Outliers", outliers.sort((a, b) => b.ns - a.ns), [
-      textColumn("step", "name"), timeColumn("time", "ns"),
-      column("times the median", "ratio", (ratio) => ratio.toFixed(2)), timeColumn("began at", "start"),
-    ]));
+  return section(
+    "steps",
+    "Step time",
+    html(
+      ".card",
+      stepChart(report, curves),
+      note(
+        `${counted(sum(curves.map((curve) => curve.count)), "whole step")}, with ${outlierCount ? counted(outlierCount, "outlier") : "no outlier"}.`,
+        curves.some((curve) => curve.points.length < curve.count) &&
+          " The fastest and the slowest of each stretch are drawn.",
+        of > curves.length &&
+          ` These are the ${curves.length} of ${number(of)} traces with the slowest steps.`,
+      ),
+    ),
+    table(
+      outliers.length < outlierCount ? "The slowest outliers" : "Outliers",
+      outliers.sort((a, b) => b.ns - a.ns),
+      [
+        textColumn("step", "name"),
+        timeColumn("time", "ns"),
+        column("times the median", "ratio", (ratio) => ratio.toFixed(2)),
+        timeColumn("began at", "start"),
+      ],
+    ),
+  );
 }

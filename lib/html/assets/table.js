@@ -18,7 +18,11 @@ function nameColumn(title, pick = "name", briefOf = () => null) {
       if (cell.classList.contains("clamped")) cell.textContent = name;
       cell.classList.remove("clamped");
     };
-    return html("code.clamped", { onclick, "data-tip": name.length > 56 ? name : null }, briefOf(row, name) ?? (name || "(unnamed)"));
+    return html(
+      "code.clamped",
+      { onclick, "data-tip": name.length > 56 ? name : null },
+      briefOf(row, name) ?? (name || "(unnamed)"),
+    );
   };
   return column(title, pick, show, "text.name");
 }
@@ -32,7 +36,8 @@ function pathColumn(title, pick, characters = 56) {
   });
 }
 
-const isMissing = (value) => value == null || (typeof value === "number" && !Number.isFinite(value));
+const isMissing = (value) =>
+  value == null || (typeof value === "number" && !Number.isFinite(value));
 
 // Missing values come last in either direction.
 function compareValues(a, b, direction) {
@@ -46,11 +51,19 @@ function table(title, rows, allColumns, cut) {
   const columns = allColumns.filter((one) => one && rows.some((row) => !isMissing(one.value(row))));
   const lines = rows.map((row) => {
     const values = columns.map((one) => one.value(row));
-    const cells = columns.map((one, i) => html(`td.${one.kind}`, isMissing(values[i]) ? DASH : one.show(values[i], row)));
-    const text = values.filter((value) => typeof value === "string").join("\n").toLowerCase();
+    const cells = columns.map((one, i) =>
+      html(`td.${one.kind}`, isMissing(values[i]) ? DASH : one.show(values[i], row)),
+    );
+    const text = values
+      .filter((value) => typeof value === "string")
+      .join("\n")
+      .toLowerCase();
     return { values, text, element: html("tr", cells) };
   });
-  const body = html("tbody", lines.map((line) => line.element));
+  const body = html(
+    "tbody",
+    lines.map((line) => line.element),
+  );
   const count = html("span.note", counted(rows.length, "row"));
 
   // Figures start with the largest, and names with A. A third click restores the report's order.
@@ -61,25 +74,45 @@ function table(title, rows, allColumns, cut) {
     const sorted = [...lines];
     if (order) {
       heads[index].setAttribute("aria-sort", order);
-      sorted.sort((a, b) => compareValues(a.values[index], b.values[index], order === "ascending" ? 1 : -1));
+      sorted.sort((a, b) =>
+        compareValues(a.values[index], b.values[index], order === "ascending" ? 1 : -1),
+      );
     }
-    replaceContent(body, sorted.map((line) => line.element));
+    replaceContent(
+      body,
+      sorted.map((line) => line.element),
+    );
   };
-  const heads = columns.map((one, i) => html(`th.${one.kind}`, { onclick: () => sortBy(i) }, html("button", one.title)));
+  const heads = columns.map((one, i) =>
+    html(`th.${one.kind}`, { onclick: () => sortBy(i) }, html("button", one.title)),
+  );
 
   const filter = ({ target }) => {
     const wanted = target.value.toLowerCase().split(/\s+/);
-    for (const line of lines) line.element.hidden = !wanted.every((word) => line.text.includes(word));
+    for (const line of lines)
+      line.element.hidden = !wanted.every((word) => line.text.includes(word));
     const shown = lines.filter((line) => !line.element.hidden).length;
-    count.textContent = (shown < rows.length ? `${number(shown)} of ` : "") + counted(rows.length, "row");
+    count.textContent =
+      (shown < rows.length ? `${number(shown)} of ` : "") + counted(rows.length, "row");
   };
-  const search = { type: "search", placeholder: "Filter", "aria-label": `Filter ${title}`, oninput: filter };
-  return html(".card.table", { "data-title": title },
+  const search = {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": `Filter ${title}`,
+    oninput: filter,
+  };
+  return html(
+    ".card.table",
+    { "data-title": title },
     html(".heading", html("h3", title), count, rows.length > 1 && html("input", search)),
     html(".scroll", html("table", html("thead", html("tr", heads)), body)),
-    cutNote(cut));
+    cutNote(cut),
+  );
 }
 
 function cutNote(cut, noun = "row") {
-  return cut && note(`${number(cut.shown)} of ${counted(cut.of, noun)} are in this page; --json has them all.`);
+  return (
+    cut &&
+    note(`${number(cut.shown)} of ${counted(cut.of, noun)} are in this page; --json has them all.`)
+  );
 }

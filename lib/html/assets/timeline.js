@@ -20,51 +20,97 @@ const INSTANCE_NAMES = {
   exposed_communication: "this transfer",
 };
 
+function instanceCaption({ duration_ns: length, idle_ns: idle }, finding) {
+  const name = INSTANCE_NAMES[finding.kind];
+  if (name) return length ? `${name}: ${duration(length)}` : name;
+  return `GPU idle for ${duration(idle)}${idle > 0.99 * length ? "" : ` of ${duration(length)}`}`;
+}
+
+function timelineNote(picture, finding) {
+  const threads = [picture.thread, picture.second_thread].filter((thread) => thread != null);
+  const gain = INSTANCE_NAMES[finding.kind] ? null : finding.gain_ns;
+  const isShared = gain != null && picture.idle_ns > 1.1 * gain;
+  const leftOut = picture.lanes_left_out;
+  return note(
+    "The worst instance",
+    picture.step != null && `, in step ${number(picture.step + 1)}`,
+    threads.length > 0 && `, on thread${threads.length > 1 ? "s" : ""} ${threads.join(" and ")}`,
+    ".",
+    isShared && " Only part of this idle time is charged to the finding.",
+    leftOut > 0 && ` Not drawn: ${counted(leftOut, "more lane")} of scopes or streams.`,
+  );
+}
+
+function readBar(picture, [start, length, nameId, kindId, count, covered, blamed]) {
+  const kind = picture.kinds[kindId];
+  const name = picture.names[nameId] || "(unnamed)";
+  const [from, to] = [start / picture.window_ns, (start + length) / picture.window_ns];
+  const share = length ? covered / length : 1;
+  return {
+    kind,
+    name: kind === "idle" ? words(name) : name,
+    from,
+    to,
+    count,
+    covered,
+    share,
+    blamed,
+  };
+}
+
+// A run of brief bars is paler the more of it is gaps.
+function drawBar({ kind, name, from, to, count, covered, share, blamed }) {
+  const classes = `${BAR_STYLES[kind][0]}.${blamed ? "blamed" : ""}`;
+  if (count === 1) return box(classes, from, to, `${name}\n${duration(covered)}`, name);
+  const tip = `${number(count)} brief ones, ${duration(covered)} in all; the longest:\n${name}`;
+  const run = box(classes, from, to, tip);
+  run.style.opacity = Math.max(share, kind === "idle" ? 0.08 : 0.3);
+  return run;
+}
+
+// A title starts a group of lanes.
+function drawLane(title, label, content) {
+  const cells = [html("span", title), html("span", label), html(".track", content)];
+  return html(title ? ".lane.first" : ".lane", cells);
+}
+
 function timeline(picture, finding) {
   const at = (ns) => ns / picture.window_ns;
   const [from, to] = [at(picture.from_ns), at(picture.from_ns + picture.duration_ns)];
-  const kindsSeen = new Set();
+  const idleLane = { side: "device", label: "idle, and why", bars: picture.idle };
+  const lanes = [...picture.lanes, idleLane].map((lane) => ({
+    ...lane,
+    bars: lane.bars.map((bar) => readBar(picture, bar)),
+  }));
+  const group = (title, side) =>
+    lanes
+      .filter((lane) => lane.side === side)
+      .map((lane, i) => drawLane(i === 0 ? title : "", lane.label, lane.bars.map(drawBar)));
 
-  const bar = ([start, length, nameId, kindId, count, covered, blamed]) => {
-    const kind = picture.kinds[kindId];
-    kindsSeen.add(kind);
-    const name = kind === "idle" ? words(picture.names[nameId]) : picture.names[nameId] || "(unnamed)";
-    const tip = count > 1 ? `${number(count)} brief ones, ${duration(covered)} in all; the longest:\n${name}` : `${name}\n${duration(length)}`;
-    const element = box(`${BAR_STYLES[kind][0]}.${blamed ? "blamed" : ""}`, at(start), at(start + length), tip, count === 1 && name);
-    if (count > 1) element.style.opacity = Math.max(covered / (length || 1), kind === "idle" ? 0.08 : 0.3);
-    return element;
-  };
-  const lane = (side, label, content) =>
-    html(`.lane.${side ? "first" : ""}`, html("span", side), html("span", label), html(".track", content));
-  const lanes = (title, side, ...more) => [...picture.lanes.filter((one) => one.side === side), ...more]
-    .map((one, i) => lane(i === 0 ? title : "", one.label, one.bars.map(bar)));
+  // A straggler is busy while the others wait.
+  const idle = lanes.at(-1).bars.filter((bar) => bar.to > from && bar.from < to && bar.share > 0.5);
+  const gaps = finding.kind === "straggler" ? [{ from, to }] : idle;
+  const shade = (gap) =>
+    html(".gap", { style: placed(Math.max(gap.from, from), Math.min(gap.to, to)) });
 
-  const name = INSTANCE_NAMES[finding.kind];
-  const isSolid = picture.idle_ns > 0.99 * picture.duration_ns;
-  const caption = name
-    ? name + (picture.duration_ns ? `: ${duration(picture.duration_ns)}` : "")
-    : `GPU idle for ${duration(picture.idle_ns)}` + (isSolid ? "" : ` of ${duration(picture.duration_ns)}`);
-  const middle = `${50 * (from + to)}%`;
-  const gaps = picture.idle
-    .filter(([start, length, , , , covered]) => at(start + length) > from && at(start) < to && covered > length / 2)
-    .map(([start, length]) => html(".gap", { style: placed(Math.max(at(start), from), Math.min(at(start + length), to)) }));
-  const scale = ticks(picture.window_ns * 0.94, 8).map((ns) =>
-    html("span.tick", { style: { left: `${100 * at(ns)}%` } }, tickLabel(duration(ns))));
-  const threads = [picture.thread, picture.second_thread].filter((thread) => thread != null);
-
-  return html("figure",
-    html(".timeline",
-      lane("", "", html("span.caption", { style: { left: middle, transform: `translateX(-${middle})` } }, caption)),
-      lanes("Host", "thread"),
-      lanes("Host 2", "second_thread"),
-      lanes(`GPU ${picture.device ?? ""}`, "device", { label: "idle, and why", bars: picture.idle }),
-      lanes("Others", "other_devices"),
-      lane(" ", "", scale),
-      html(".overlay", finding.kind === "straggler" ? html(".gap", { style: placed(from, to) }) : gaps, html(".instance", { style: placed(from, to) }))),
-    legend(Object.entries(BAR_STYLES).filter(([kind]) => kindsSeen.has(kind)).map(([, style]) => style)),
-    note(["The worst instance",
-      picture.step != null && `in step ${number(picture.step + 1)}`,
-      threads.length > 0 && `on thread${threads.length > 1 ? "s" : ""} ${threads.join(" and ")}`].filter(Boolean).join(", "), ".",
-      !name && finding.gain_ns != null && picture.idle_ns > 1.1 * finding.gain_ns && " Only part of this idle time is charged to the finding.",
-      picture.lanes_left_out > 0 && ` Not drawn: ${counted(picture.lanes_left_out, "more lane")} of scopes or streams.`));
+  const middle = 50 * (from + to);
+  const centred = { left: `clamp(110px, ${middle}%, 100% - 110px)`, transform: "translateX(-50%)" };
+  const tick = (ns) =>
+    html("span.tick", { style: { left: `${100 * at(ns)}%` } }, tickLabel(duration(ns)));
+  const kinds = new Set(lanes.flatMap((lane) => lane.bars.map((bar) => bar.kind)));
+  return html(
+    "figure",
+    html(
+      ".timeline",
+      drawLane("", "", html("span.caption", { style: centred }, instanceCaption(picture, finding))),
+      group("Host", "thread"),
+      group("Host 2", "second_thread"),
+      group(`GPU ${picture.device ?? ""}`, "device"),
+      group("Others", "other_devices"),
+      drawLane(" ", "", ticks(picture.window_ns * 0.94, 8).map(tick)),
+      html(".overlay", gaps.map(shade), html(".instance", { style: placed(from, to) })),
+    ),
+    legend(picture.kinds.filter((kind) => kinds.has(kind)).map((kind) => BAR_STYLES[kind])),
+    timelineNote(picture, finding),
+  );
 }
