@@ -99,7 +99,6 @@ std::string JsonReport(const analysis::Summary& summary) {
                   {{"kernel", counts.kernel},
                    {"memcpy", counts.memcpy},
                    {"memset", counts.memset},
-                   {"graph", counts.graph},
                    {"runtime", counts.runtime},
                    {"driver", counts.driver}}},
                  {"kernel_sum_ns", totals.kernel_sum_ns},

@@ -208,7 +208,7 @@ TEST_P(LeanMode, AWholeGraphIsOneOperationOfTheScopeThatReplayedIt) {
   EXPECT_EQ(report["left_out"][0]["what"], "graph_nodes");
   EXPECT_EQ(report["counts"]["kernel"], kSteps);
   EXPECT_EQ(report["counts"]["memcpy"], kSteps);
-  EXPECT_EQ(report["counts"]["graph"], kSteps);
+  EXPECT_EQ(report["whole_graphs"][0]["count"], kSteps);
   EXPECT_EQ(report["whole_graphs"][0]["total_ns"], graphs_ns);
   EXPECT_EQ(report["devices"][0]["busy_ns"], all_ns);
   EXPECT_EQ(RowWhere(report["scopes"], "path", "step")["gpu_ns"], all_ns);
@@ -302,7 +302,7 @@ TEST_F(Lean, LiveFiguresChargeWholeGraphsAndSayWhatIsMissing) {
         {{"GPUSCOPE_GRAPHS", "whole"}, {"GPUSCOPE_SKIP", "memory"}, {"GPUSCOPE_WINDOW", "10m"}});
   const json live = json::parse(Lines(run_.out).back());
   const json report = sandbox_.Report();
-  EXPECT_GT(report["counts"]["graph"], 0);
+  EXPECT_GT(report["whole_graphs"].at(0)["count"], 0);
   EXPECT_EQ(live["scope serve/step"]["gpu"]["ns"],
             RowWhere(report["scopes"], "path", "serve/step")["gpu_ns"]);
   EXPECT_EQ(live["device 0"]["busy_ns"], report["devices"][0]["busy_ns"]);
