@@ -5,13 +5,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "support/real_traces.h"
 #include "support/sample_kineto.h"
 #include "support/sandbox.h"
 #include "support/views.h"
@@ -25,13 +25,13 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::SizeIs;
 
-class PublishedTrace : public ::testing::TestWithParam<const char*> {
+class PublishedTrace : public RealTraceTest, public ::testing::WithParamInterface<const char*> {
  protected:
   void SetUp() override {
-    const char* const folder = getenv("GPUSCOPE_TEST_TRACES");
-    if (folder == nullptr || *folder == '\0') GTEST_SKIP() << "GPUSCOPE_TEST_TRACES is not set";
-    path_ = absl::StrCat(folder, "/", GetParam());
-    raw_ = ReadJson(absl::StrCat(folder, "/expected.json")).at(GetParam()).at("raw");
+    RealTraceTest::SetUp();
+    if (IsSkipped()) return;
+    path_ = folder_ / GetParam();
+    raw_ = ReadJson(folder_ / "expected.json").at(GetParam()).at("raw");
   }
 
   void ExpectRawWork(const json& report) const {
@@ -65,7 +65,6 @@ class PublishedTrace : public ::testing::TestWithParam<const char*> {
     }
   }
 
-  Sandbox sandbox_;
   std::string path_;
   json raw_;
 };

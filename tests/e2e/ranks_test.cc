@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "support/real_traces.h"
 #include "support/sandbox.h"
 #include "support/views.h"
 
@@ -146,24 +147,17 @@ TEST(MultiGpuExample, FixedItHasNoStraggler) {
               AllOf(Not(Contains("straggler")), Not(Contains("exposed_communication"))));
 }
 
-class RealJobs : public ::testing::Test {
+class RealJobs : public RealTraceTest {
  protected:
-  void SetUp() override {
-    if (folder_.empty()) GTEST_SKIP() << "GPUSCOPE_TEST_TRACES is not set";
-  }
-
   json Report(const Command& files) {
     Command arguments = {"report", "--json"};
-    for (const std::string& file : files) arguments.push_back(folder_ + "/" + file);
+    for (const std::string& file : files) arguments.push_back(folder_ / file);
     return json::parse(sandbox_.Gpuscope(arguments).out);
   }
-
-  const std::string folder_ = Variable("GPUSCOPE_TEST_TRACES");
-  Sandbox sandbox_;
 };
 
 TEST_F(RealJobs, CommunicationAndItsOverlapAreExactWhereKernelsAreNamedNccl) {
-  const json expected = ReadJson(folder_ + "/expected.json");
+  const json expected = ReadJson(folder_ / "expected.json");
   int devices_with_nccl = 0;
   for (const auto& [file, figures] : expected.items()) {
     if (absl::StartsWith(file, "llm_moe")) continue;

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "support/kineto_builder.h"
+#include "support/real_traces.h"
 #include "support/sandbox.h"
 #include "support/views.h"
 
@@ -15,19 +15,14 @@ using ::testing::HasSubstr;
 using ::testing::SizeIs;
 using ::testing::StartsWith;
 
-class RealTrace : public ::testing::TestWithParam<std::string> {};
+class RealTrace : public RealTraceTest, public ::testing::WithParamInterface<std::string> {};
 
 TEST_P(RealTrace, ReplayGivesTheIndependentFiguresToTheNanosecond) {
-  const std::string folder(absl::NullSafeStringView(std::getenv("GPUSCOPE_TEST_TRACES")));
-  if (folder.empty()) GTEST_SKIP() << "GPUSCOPE_TEST_TRACES is not set";
-  const std::string file = GetParam() + ".json.gz";
-  const json expected = ReadJson(folder + "/expected.json").at(file).at("raw");
-  Sandbox sandbox;
-  sandbox.Trace(
-      {Built("bin/gpuscope"), "record", "--", Built("sim/sim_replay"), folder + "/" + file},
-      OnSimulator({{"GPUSCOPE_API_CALLS", "all"}}));
+  const json expected = ReadJson(folder_ / "expected.json").at(GetParam() + ".json.gz").at("raw");
+  sandbox_.Trace({Built("bin/gpuscope"), "record", "--", Built("sim/sim_replay"), Path(GetParam())},
+                 OnSimulator({{"GPUSCOPE_API_CALLS", "all"}}));
 
-  const json report = sandbox.Report();
+  const json report = sandbox_.Report();
   EXPECT_EQ(report["losses"], json::array());
   EXPECT_EQ(report["counts"], expected["counts"]);
   EXPECT_EQ(report["kernel_sum_ns"], expected["kernel_sum_ns"]);

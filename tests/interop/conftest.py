@@ -38,12 +38,33 @@ def record(tmp_path):
     return run
 
 
+@pytest.fixture(
+    params=[
+        "tests/cuda_scenarios hostile_names",
+        "tests/cuda_scenarios leaked_scopes",
+        "tests/host_scenarios arguments",
+        "tests/host_scenarios ranges",
+        "tests/host_scenarios out_of_order",
+        "tests/host_scenarios marks_and_counters",
+        "tests/host_scenarios flush_then_vanish",
+    ]
+)
+def awkward_recording(request, record):
+    return record(*request.param.split())
+
+
 @pytest.fixture
-def replay_real(record):
+def real():
+    """Gives the path of a trace from a real GPU."""
     folder = os.environ.get("GPUSCOPE_TEST_TRACES")
     if not folder:
         pytest.skip("GPUSCOPE_TEST_TRACES is not set")
-    return lambda name: record("sim/sim_replay", f"{folder}/{name}.json.gz")
+    return lambda name: f"{folder}/{name}"
+
+
+@pytest.fixture
+def replay_real(record, real):
+    return lambda name: record("sim/sim_replay", real(f"{name}.json.gz"))
 
 
 @pytest.fixture

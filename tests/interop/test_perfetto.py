@@ -79,21 +79,8 @@ def test_example_has_named_tracks(check, record):
         assert (device, "Memory bytes") in counters
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "tests/cuda_scenarios hostile_names",
-        "tests/cuda_scenarios leaked_scopes",
-        "tests/host_scenarios arguments",
-        "tests/host_scenarios ranges",
-        "tests/host_scenarios out_of_order",
-        "tests/host_scenarios marks_and_counters",
-        "tests/host_scenarios flush_then_vanish",
-    ],
-)
-def test_awkward_program(check, record, tmp_path, command):
-    recording = record(*command.split())
-    recording.gpuscope("export", "-o", tmp_path / "exported.json")
+def test_awkward_program(check, awkward_recording, tmp_path):
+    awkward_recording.gpuscope("export", "-o", tmp_path / "exported.json")
     check(tmp_path / "exported.json")
 
 

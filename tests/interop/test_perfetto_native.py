@@ -1,7 +1,6 @@
 """A misplaced end silently gives a wrong duration, so every slice is compared with the JSON's."""
 
 import json
-import os
 import subprocess
 from collections import Counter
 from decimal import Decimal
@@ -68,14 +67,6 @@ def check(request, tmp_path):
     return run
 
 
-@pytest.fixture
-def real():
-    folder = os.environ.get("GPUSCOPE_TEST_TRACES")
-    if not folder:
-        pytest.skip("GPUSCOPE_TEST_TRACES is not set")
-    return lambda name: f"{folder}/{name}"
-
-
 @pytest.mark.parametrize(
     "name",
     [
@@ -112,18 +103,9 @@ def test_merged_ranks_keep_their_own_arrows_and_state_their_clocks(check, real):
     assert "within" in note
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "examples/decode",
-        "tests/cuda_scenarios hostile_names",
-        "tests/cuda_scenarios leaked_scopes",
-        "tests/host_scenarios arguments",
-        "tests/host_scenarios ranges",
-        "tests/host_scenarios out_of_order",
-        "tests/host_scenarios marks_and_counters",
-        "tests/host_scenarios flush_then_vanish",
-    ],
-)
-def test_awkward_program(check, record, command):
-    check([record(*command.split()).folder])
+def test_example(check, record):
+    check([record("examples/decode").folder])
+
+
+def test_awkward_program(check, awkward_recording):
+    check([awkward_recording.folder])
