@@ -33,11 +33,12 @@ void TotalsBuilder::AddOperations(const model::Trace& trace) {
     }
     total->Add(operation.duration_ns);
     Accumulate(total->bytes, static_cast<int64_t>(shape.bytes));
-    ++(is_kernel                            ? counts_.kernel
-       : is_graph                           ? counts_.graph
-       : shape.kind == pb::OPERATION_MEMSET ? counts_.memset
-                                            : counts_.memcpy);
-    if (is_kernel) Accumulate(kernel_sum_ns_, operation.duration_ns);
+    if (is_kernel) {
+      ++counts_.kernel;
+      Accumulate(kernel_sum_ns_, operation.duration_ns);
+    } else if (!is_graph) {
+      ++(shape.kind == pb::OPERATION_MEMSET ? counts_.memset : counts_.memcpy);
+    }
     if (operation.graph != 0) ++counts_.graph_operations;
     if (const uint32_t call = trace.operation_call[row]; call == model::kNoRow) {
       ++counts_.without_launch;

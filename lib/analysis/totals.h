@@ -20,7 +20,6 @@ struct Counts {
   uint64_t kernel = 0;
   uint64_t memcpy = 0;
   uint64_t memset = 0;
-  uint64_t graph = 0;  // replays that were traced whole
   uint64_t runtime = 0;
   uint64_t driver = 0;
   uint64_t graph_operations = 0;
