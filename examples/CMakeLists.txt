@@ -1,7 +1,8 @@
+# All have line information, so that a report can name the line.
 add_executable(decode decode/main.cu decode/model.cu decode/kernels.cu)
+target_compile_options(decode PRIVATE -g)
 target_link_libraries(decode PRIVATE gpuscope::gpuscope gpuscope_warnings Threads::Threads)
 
-# With line information, so that a report can name the line.
 add_custom_target(small_examples)
 function(small_example name source)
   add_executable(${name} ${source})
