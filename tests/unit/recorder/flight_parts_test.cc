@@ -151,5 +151,30 @@ TEST(HangWatch, AGpuThatIsNeverIdleKeepsABufferOutButIsNotHung) {
   EXPECT_FALSE(IsHang(71 * kSecondNs));
 }
 
+// A scope "connection" gets a snapshot, and ends before the forced flush is over. Returns whether a
+// later scope of this name gets another, by staying open while others keep ending in it.
+bool FiresAfterAConnection(absl::string_view name) {
+  recorder::HangWatch watch(30 * kSecondNs, [] { return true; });
+  const auto fires = [&](absl::string_view open_name, int64_t since_ns, int64_t now_ns) {
+    format::Records open;
+    format::Scope& scope = open.scopes.emplace_back();
+    scope.start_ns = since_ns;
+    scope.site = open.sites.Intern({open.strings.Intern(open_name)});
+    scope.kind = pb::SCOPE_NESTED;
+    scope.state = pb::SCOPE_OPEN;
+    format::Records batch;
+    batch.scopes.emplace_back().start_ns = now_ns;
+    EXPECT_FALSE(watch.Check(batch, open, {now_ns, 0, false}, {}, true));
+    return watch.Check({}, {}, {now_ns + kSecondNs, 0, false}, {}, true).has_value();
+  };
+  EXPECT_TRUE(fires("connection", 10 * kSecondNs, 50 * kSecondNs));
+  return fires(name, 60 * kSecondNs, 100 * kSecondNs);
+}
+
+TEST(HangWatch, ANameGetsOneSnapshotThoughItsScopeEndsDuringTheForcedFlush) {
+  EXPECT_FALSE(FiresAfterAConnection("connection"));
+  EXPECT_TRUE(FiresAfterAConnection("upload"));
+}
+
 }  // namespace
 }  // namespace gpuscope::testing
