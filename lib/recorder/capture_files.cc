@@ -7,6 +7,7 @@
 #include "absl/strings/strip.h"
 #include "base/notice.h"
 #include "format/frame.h"
+#include "format/losses.h"
 
 namespace gpuscope::recorder {
 namespace {
@@ -24,13 +25,8 @@ absl::Status CaptureFiles::Append(format::Chunk& chunk, bool only_state) {
     total.set_count(count);
   }
   // Drawn in the timeline. Its count is already in the totals.
-  if (unwritten_events_ > 0) {
-    const int64_t from_ns = std::max(written_until_ns_, chunk.state.start_ns());
-    chunk.records.losses.push_back(
-        {{from_ns, std::max(chunk.state.until_ns() - from_ns, int64_t{0})},
-         unwritten_events_,
-         chunk.records.strings.Intern(base::LossName(unwritten_reason_))});
-  }
+  format::AddLoss(chunk.records, unwritten_reason_, unwritten_events_,
+                  std::max(written_until_ns_, chunk.state.start_ns()), chunk.state.until_ns());
   const absl::StatusOr<std::string> bytes = output_.encoder.Encode(chunk, sequence_);
   if (!bytes.ok()) return bytes.status();
   const uint64_t spare_bytes = only_state ? 0 : kLastWordsBytes;

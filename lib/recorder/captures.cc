@@ -6,6 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "base/clock.h"
 #include "format/copier.h"
+#include "format/losses.h"
 
 namespace gpuscope::recorder {
 namespace {
@@ -164,16 +165,11 @@ void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Progr
   const int64_t until_ns =
       std::clamp(finishes && capture.stopped() ? capture.stop_ns : progress.until_ns,
                  capture.start_ns, capture.stop_ns);
-  const auto add_loss = [&](base::Loss loss, uint64_t count, int64_t from_ns) {
-    if (count == 0) return;
-    from_ns = std::clamp(from_ns, capture.start_ns, until_ns);
-    chunk_.records.losses.push_back({{from_ns, until_ns - from_ns},
-                                     count,
-                                     chunk_.records.strings.Intern(base::LossName(loss))});
-  };
-  add_loss(base::Loss::kUnfinishedWork, chunk_.records.unfinished.size(), until_ns);
+  format::AddLoss(chunk_.records, base::Loss::kUnfinishedWork, rows.unfinished.size(), until_ns,
+                  until_ns);
   if (finishes && capture.stopped() && progress.settled_ns <= capture.stop_ns) {
-    add_loss(base::Loss::kCuptiBufferWithheld, 1, progress.settled_ns);
+    format::AddLoss(chunk_.records, base::Loss::kCuptiBufferWithheld, 1,
+                    std::clamp(progress.settled_ns, capture.start_ns, until_ns), until_ns);
   }
   chunk_.state = shared;
   chunk_.state.set_capture(capture.number);

@@ -5,6 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/clock.h"
+#include "format/losses.h"
 
 namespace gpuscope::recorder {
 namespace {
@@ -142,7 +143,7 @@ void Flusher::CollectLosses() {
     if (loss == base::Loss::kCuptiDropped || loss == base::Loss::kCuptiOverBudget) {
       from_ns -= sources::kCuptiFlushPeriodNs;  // they are counted only when CUPTI is flushed
     }
-    batch_.AddLoss(loss, count, from_ns, batch_.clock.latest_ns());
+    format::AddLoss(batch_.records, loss, count, from_ns, batch_.clock.latest_ns());
   }
 }
 

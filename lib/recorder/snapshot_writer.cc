@@ -5,21 +5,15 @@
 
 #include "base/clock.h"
 #include "base/host_guards.h"
-#include "base/loss.h"
 #include "base/notice.h"
 #include "format/copier.h"
+#include "format/losses.h"
 
 namespace gpuscope::recorder {
 namespace {
 
+using format::AddLoss;
 using format::Records;
-
-void AddLoss(Records& records, base::Loss loss, uint64_t count, int64_t from_ns, int64_t to_ns) {
-  if (count == 0) return;
-  records.losses.push_back({{from_ns, std::max(to_ns - from_ns, int64_t{0})},
-                            count,
-                            records.strings.Intern(base::LossName(loss))});
-}
 
 Records RowsOf(const Segment& segment, const SnapshotJob& job) {
   absl::StatusOr<Records> rows = Unpack(segment.rows);

@@ -6,6 +6,7 @@
 
 #include "absl/base/attributes.h"
 #include "absl/strings/str_cat.h"
+#include "format/losses.h"
 
 namespace gpuscope::sources {
 namespace {
@@ -78,9 +79,10 @@ void ActivityDecoder::Decode(const ReturnedBuffer& buffer) {
     if (format::Sync& sync = batch_.records.syncs[i]; sync.start_ns == 0) sync.start_ns = first_ns;
   }
   // Untimed work may have run after everything else in its buffer.
-  batch_.AddLoss(Loss::kInvalidTimestamps, progress_.invalid, first_ns, std::max(last_ns, now_ns));
+  format::AddLoss(batch_.records, Loss::kInvalidTimestamps, progress_.invalid, first_ns,
+                  std::max(last_ns, now_ns));
   if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) {
-    batch_.AddLoss(Loss::kCuptiBufferUnreadable, 1, first_ns, now_ns);
+    format::AddLoss(batch_.records, Loss::kCuptiBufferUnreadable, 1, first_ns, now_ns);
   }
 }
 
