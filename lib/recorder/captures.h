@@ -13,15 +13,9 @@
 #include "format/records.h"
 #include "recorder/capture_files.h"
 #include "recorder/output.h"
+#include "recorder/progress.h"
 
 namespace gpuscope::recorder {
-
-// How far the flusher has read.
-struct Progress {
-  int64_t until_ns;    // all host events before this are in the batch, or an earlier one
-  int64_t settled_ns;  // likewise all that CUPTI has to say of calls made before this
-  bool last;           // the process is ending
-};
 
 class Captures {
  public:

@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "format/records.h"
-#include "recorder/captures.h"
+#include "recorder/progress.h"
 
 namespace gpuscope::recorder {
 

@@ -15,8 +15,8 @@
 #include "live/figures.h"
 #include "live/joiner.h"
 #include "live/level_keeper.h"
-#include "recorder/captures.h"
 #include "recorder/mailbox.h"
+#include "recorder/progress.h"
 #include "recorder/schedule.h"
 
 namespace gpuscope::recorder {

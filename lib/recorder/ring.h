@@ -11,8 +11,8 @@
 #include "absl/types/span.h"
 #include "format/encoder.h"
 #include "recorder/budget.h"
-#include "recorder/captures.h"
 #include "recorder/earlier_allocations.h"
+#include "recorder/progress.h"
 
 namespace gpuscope::recorder {
 

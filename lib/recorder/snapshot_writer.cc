@@ -8,6 +8,7 @@
 #include "base/notice.h"
 #include "format/copier.h"
 #include "format/losses.h"
+#include "recorder/captures.h"
 
 namespace gpuscope::recorder {
 namespace {
