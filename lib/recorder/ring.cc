@@ -30,6 +30,12 @@ absl::StatusOr<format::Records> Unpack(const std::string& rows) {
   return std::move(frame->chunk.records);
 }
 
+void Segment::AddMemoryRowsTo(EarlierAllocations& earlier, int64_t before_ns) const {
+  if (memory_rows.empty()) return;
+  const absl::StatusOr<format::Records> records = Unpack(memory_rows);
+  if (records.ok()) earlier.Add(*records, before_ns, progress.settled_ns);
+}
+
 absl::StatusOr<std::string> Ring::Pack(format::Records& records) {
   std::swap(chunk_.records, records);
   const absl::StatusOr<std::string> file = encoder_.Encode(chunk_, 0);
@@ -67,11 +73,7 @@ void Ring::DropBefore(int64_t time_ns) {
 
 void Ring::DropOldest() {
   const Segment& oldest = *segments_.front();
-  if (!oldest.memory_rows.empty()) {
-    if (const absl::StatusOr<format::Records> rows = Unpack(oldest.memory_rows); rows.ok()) {
-      earlier_.Add(*rows, format::kMaxTimeNs, oldest.progress.settled_ns);
-    }
-  }
+  oldest.AddMemoryRowsTo(earlier_, format::kMaxTimeNs);
   whole_from_ns_ = std::max(whole_from_ns_, oldest.latest_ns + 1);
   own_bytes_ -= oldest.MemoryBytes();
   segments_.pop_front();

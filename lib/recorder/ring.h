@@ -24,6 +24,7 @@ struct Segment {
   std::string memory_rows;  // again, those for EarlierAllocations; empty if there are none
 
   size_t MemoryBytes() const { return 4 * sizeof *this + rows.size() + memory_rows.size(); }
+  void AddMemoryRowsTo(EarlierAllocations& earlier, int64_t before_ns) const;
 };
 using Segments = std::deque<std::shared_ptr<const Segment>>;
 

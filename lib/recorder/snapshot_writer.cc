@@ -98,11 +98,7 @@ void SnapshotWriter::Write(SnapshotJob& job) {
   const Records none;
   for (; !job.segments.empty(); job.segments.pop_front()) {
     const Segment& segment = *job.segments.front();
-    if (!segment.memory_rows.empty()) {
-      if (const absl::StatusOr<Records> rows = Unpack(segment.memory_rows); rows.ok()) {
-        job.earlier.Add(*rows, start_ns, segment.progress.settled_ns);
-      }
-    }
+    segment.AddMemoryRowsTo(job.earlier, start_ns);
     if (segment.latest_ns < start_ns) continue;
     Records rows = RowsOf(segment, job);
     capture.Write(job.state, rows, none,
