@@ -17,21 +17,22 @@
 namespace gpuscope::base {
 namespace {
 
-int OpenForAppending(const std::string& path, int extra_flags) {
-  constexpr int kFlags = O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-  const int fd = open(path.c_str(), kFlags | extra_flags, S_IRUSR | S_IWUSR);
+constexpr mode_t kOwnerOnly = S_IRUSR | S_IWUSR;
+
+}  // namespace
+
+int OpenForWriting(const std::string& path, int extra_flags, mode_t mode) {
+  constexpr int kFlags = O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+  const int fd = open(path.c_str(), kFlags | extra_flags, mode);
   if (fd < 0 || fd > STDERR_FILENO) return fd;
-  // The host runs with a standard stream closed; its prints must not land in the trace.
   const int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   close(fd);
   return moved;
 }
 
-}  // namespace
-
 absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(std::string path) {
   std::unique_ptr<OutputFile> file(new OutputFile(std::move(path)));
-  file->fd_ = OpenForAppending(file->path_, O_CREAT | O_EXCL);
+  file->fd_ = OpenForWriting(file->path_, O_APPEND | O_CREAT | O_EXCL, kOwnerOnly);
   struct stat info {};
   if (file->fd_ < 0 || fstat(file->fd_, &info) != 0) {
     return ErrnoError(absl::StrCat("cannot create ", file->path_));
@@ -47,7 +48,7 @@ bool OutputFile::DescriptorIsOurs() const {
 }
 
 absl::Status OutputFile::Reopen() {
-  fd_ = OpenForAppending(path_, 0);
+  fd_ = OpenForWriting(path_, O_APPEND, kOwnerOnly);
   if (fd_ < 0) return ErrnoError(absl::StrCat("cannot reopen ", path_));
   if (DescriptorIsOurs()) return absl::OkStatus();
   close(std::exchange(fd_, -1));

@@ -12,6 +12,10 @@
 
 namespace gpuscope::base {
 
+// As open, but never through a link, and never with the number of a standard stream that the host
+// has closed: its prints would land in the file.
+int OpenForWriting(const std::string& path, int extra_flags, mode_t mode);
+
 class OutputFile {
  public:
   // Creates it readable by the owner only. Anything already at `path`, a link included, gives

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "base/output_file.h"
 #include "recorder/output.h"
 
 namespace gpuscope::recorder {
@@ -18,17 +19,8 @@ namespace {
 constexpr char kSuffix[] = ".prom";
 constexpr char kLockSuffix[] = ".prom.lock";
 constexpr int kMostProcesses = 1024;
-
-// Others may read it, since the collector runs as another user. It never gets the number of a
-// standard stream that the host has closed.
-int OpenForWriting(const std::string& path, int extra_flags) {
-  constexpr int kFlags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-  const int fd = open(path.c_str(), kFlags | extra_flags, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
-  if (fd < 0 || fd > STDERR_FILENO) return fd;
-  const int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  close(fd);
-  return moved;
-}
+// The collector runs as another user.
+constexpr mode_t kOthersMayRead = S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH;
 
 bool IsSameFile(const struct stat& a, const struct stat& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
@@ -82,7 +74,7 @@ absl::Status MetricsFile::Lock(std::string name) {
   Unlock();
   name_ = std::move(name);
   const std::string path = Path(kLockSuffix);
-  lock_fd_ = OpenForWriting(path, 0);
+  lock_fd_ = base::OpenForWriting(path, O_CREAT, kOthersMayRead);
   if (lock_fd_ < 0 || fstat(lock_fd_, &lock_identity_) != 0) {
     const absl::Status error = base::ErrnoError(absl::StrCat("cannot create ", path));
     const bool is_of_another_user = errno == EACCES && access(path.c_str(), F_OK) == 0;
@@ -117,7 +109,7 @@ absl::Status MetricsFile::Replace(absl::string_view text) const {
   // The collector reads only names that end in ".prom".
   const std::string temporary = Path(".prom.tmp");
   unlink(temporary.c_str());
-  const int fd = OpenForWriting(temporary, O_EXCL);
+  const int fd = base::OpenForWriting(temporary, O_CREAT | O_EXCL, kOthersMayRead);
   if (fd < 0) return base::ErrnoError(absl::StrCat("cannot create ", temporary));
   const bool written = base::WriteAll(fd, text);
   if (close(fd) == 0 && written && rename(temporary.c_str(), Path(kSuffix).c_str()) == 0) {
