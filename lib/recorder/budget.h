@@ -23,7 +23,9 @@ struct Budget {
         graph_node_bytes(total_bytes / 32),
         open_scope_bytes(std::clamp(total_bytes / 64, size_t{600} << 10, size_t{8} << 20)),
         batch_bytes(std::min(total_bytes / 64, size_t{2} << 20)),
-        json_row_bytes(std::min(total_bytes / (flight ? 32 : 16), size_t{32} << 20)),
+        json_row_bytes_beside_live(std::min(total_bytes / 32, size_t{32} << 20)),
+        json_row_bytes(flight ? json_row_bytes_beside_live
+                              : std::min(total_bytes / 16, size_t{32} << 20)),
         json_live_allocations(total_bytes / (flight ? 4096 : 2048)),
         live_bytes(total_bytes / 8),
         ring_bytes(total_bytes / 16 * 3),
@@ -36,7 +38,8 @@ struct Budget {
   size_t graph_node_bytes;
   size_t open_scope_bytes;  // holds at least the largest event
   size_t batch_bytes;       // rows that wait for the next chunk; encoding takes four times this
-  size_t json_row_bytes;    // rows that wait for the next JSON part; writing takes four times this
+  size_t json_row_bytes_beside_live;  // outside flight mode, the difference pays for live_bytes
+  size_t json_row_bytes;  // rows that wait for the next JSON part; writing takes four times this
   size_t json_live_allocations;
   size_t live_bytes;  // used only once live figures have been asked for
   // Flight mode only.

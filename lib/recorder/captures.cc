@@ -209,7 +209,7 @@ void Captures::KeepJsonWithinBudget() {
       total_bytes += json->MemoryBytes();
       if (largest == nullptr || json->MemoryBytes() > largest->MemoryBytes()) largest = json;
     }
-    if (largest == nullptr || total_bytes <= output_.budget.json_row_bytes) return;
+    if (largest == nullptr || total_bytes <= json_row_bytes_) return;
     if (is_snapshot_) {
       return largest->GiveUp(absl::ResourceExhaustedError(
           "too large for GPUSCOPE_MEMORY; `gpuscope export` makes it"));

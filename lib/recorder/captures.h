@@ -19,7 +19,8 @@ namespace gpuscope::recorder {
 
 class Captures {
  public:
-  explicit Captures(Output& output) : output_(output) {}
+  explicit Captures(Output& output)
+      : output_(output), json_row_bytes_(output.budget.json_row_bytes) {}
 
   // `takes_earlier`: it also takes records from before `start_ns`, as the whole run's capture does.
   void Start(int64_t start_ns, bool takes_earlier);
@@ -28,6 +29,9 @@ class Captures {
   void StartSnapshot(uint32_t number, int64_t start_ns, int64_t stop_ns);
   // Rows that are written whatever their times.
   void AddToNextChunk(format::Records rows) { added_ = std::move(rows); }
+
+  // JSON is written in smaller parts from here on.
+  void MakeRoomForLiveFigures() { json_row_bytes_ = output_.budget.json_row_bytes_beside_live; }
 
   bool AnyCanFinish(const Progress& progress) const;
 
@@ -68,6 +72,7 @@ class Captures {
   void KeepJsonWithinBudget();
 
   Output& output_;
+  size_t json_row_bytes_;
   std::deque<Capture> captures_;  // the unfinished ones, oldest first
   uint32_t started_ = 0;
   bool is_snapshot_ = false;

@@ -190,6 +190,7 @@ void Flusher::WriteBatch() {
   if (flight_) {
     flight_->Add(state, batch_, open, progress, CurrentGpuStatus());
   } else {
+    if (live_.started()) captures_.MakeRoomForLiveFigures();
     schedule_.OnCapturesFinished(captures_.Write(state, batch_.records, open, progress));
   }
   batch_.Clear();

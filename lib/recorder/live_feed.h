@@ -30,6 +30,8 @@ class LiveFeed {
   // For the flusher: every batch, once, before Captures::Write adds older rows to it.
   void Add(const pb::State& state, const format::Records& batch, const format::Records& open_scopes,
            const Progress& progress);
+  // For the flusher: whether the joining has begun to take its memory.
+  bool started() const { return started_; }
 
   // For any thread. The first call starts the measuring.
   live::Figures Read();

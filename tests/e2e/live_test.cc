@@ -118,6 +118,19 @@ TEST(Live, ItsThreadsDoNotKeepAProcessAlive) {
   EXPECT_THAT(box.Files(".prom"), IsEmpty());
 }
 
+// The scopes' rows fit in the JSON's share, but not in half of it.
+TEST(Live, TakesItsMemoryFromTheJson) {
+  const auto json_parts = [](const std::string& metrics) {
+    Sandbox box;
+    box.Trace(HostScenario("paced_scopes", {"50000"}),
+              {{"GPUSCOPE_MEMORY", "48M"}, {"GPUSCOPE_METRICS", metrics}});
+    EXPECT_THAT(box.LoadOnlyTrace().losses, IsEmpty());
+    return box.Files(".json").size();
+  };
+  EXPECT_EQ(json_parts(""), 1U);
+  EXPECT_GT(json_parts("app.prom"), 1U);
+}
+
 class Metrics : public ::testing::Test {
  protected:
   pid_t Start(const std::string& path) {
