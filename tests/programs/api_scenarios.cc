@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "programs/flushing.h"
 #include "programs/scenario.h"
 
 extern "C" void RecordFromC();
@@ -119,8 +120,7 @@ SCENARIO(windows) {
 SCENARIO(flush_then_vanish) {
   GPUSCOPE("open");
   gpuscope::Mark("flushed");
-  while (!gpuscope::Flush()) {
-  }
+  FlushUntilDone();
   _exit(0);
 }
 

@@ -15,15 +15,12 @@
 #include "gpuscope/gpuscope.h"
 #include "programs/cuda_work.h"
 #include "programs/faulty_system.h"
+#include "programs/flushing.h"
 #include "programs/scenario.h"
 
 namespace {
 
 constexpr uint64_t kHourNs = 3'600'000'000'000;
-
-void FlushUntilDone() {
-  for (int tries = 0; !gpuscope::Flush(); ++tries) Require(tries < 30, "a flush succeeds");
-}
 
 void Decode() {
   GPUSCOPE("decode");

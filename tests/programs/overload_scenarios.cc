@@ -11,14 +11,10 @@
 #include <vector>
 
 #include "programs/faulty_system.h"
+#include "programs/flushing.h"
 #include "programs/scenario.h"
 
 namespace {
-
-void FlushUntilDone() {
-  while (!gpuscope::Flush()) {
-  }
-}
 
 // Prints the most that `work` and the end of its capture added to resident memory, in KiB.
 template <class Work>
