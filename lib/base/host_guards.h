@@ -6,9 +6,7 @@
 #include <cerrno>
 #include <csignal>
 #include <exception>
-#include <functional>
 
-#include "absl/status/status.h"
 #include "base/notice.h"
 
 namespace gpuscope::base {
@@ -53,8 +51,5 @@ void Shielded(const Work& work) noexcept {
   }
   pthread_setcancelstate(cancel_state, nullptr);
 }
-
-// Starts a detached thread that never takes one of the host's signals.
-absl::Status StartThread(const char* name, std::function<void()> work);
 
 }  // namespace gpuscope::base

@@ -4,7 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/clock.h"
-#include "base/host_guards.h"
+#include "base/own_threads.h"
 
 namespace gpuscope::recorder {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
-#include "base/host_guards.h"
 #include "base/notice.h"
+#include "base/own_threads.h"
 #include "recorder/budget.h"
 #include "sources/thread_records.h"
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/host_guards.h"
 #include "base/notice.h"
+#include "base/own_threads.h"
 #include "format/copier.h"
 #include "format/losses.h"
 #include "recorder/captures.h"

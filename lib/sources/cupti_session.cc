@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/host_guards.h"
 #include "base/notice.h"
+#include "base/own_threads.h"
 #include "sources/cuda_driver.h"
 
 namespace gpuscope::sources {

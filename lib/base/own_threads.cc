@@ -1,4 +1,4 @@
-#include "base/host_guards.h"
+#include "base/own_threads.h"
 
 #include <dlfcn.h>
 
@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
-#include "base/own_threads.h"
+#include "base/host_guards.h"
 
 namespace gpuscope::base {
 namespace {
