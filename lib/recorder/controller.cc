@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "base/clock.h"
 #include "base/own_threads.h"
 #include "sources/cuda_driver.h"
@@ -25,41 +24,34 @@ Controller::Controller(const base::Settings& settings, sources::CuptiSession& cu
       awaits_delay_(settings.mode == base::Mode::kWholeRun && settings.delay_ns > 0),
       next_watch_ns_(started_ns_) {}
 
-bool Controller::FinishGpu(int64_t patience_ns) {
-  finishing_ = true;
-  mailbox_.Ask();
-  return base::WaitUntil(patience_ns, [&] { return finished_.load(); });
+absl::Status Controller::StartThread() {
+  return mailbox_.StartWorker("gpuscope-cupti", [this] { Run(); });
 }
 
 void Controller::Run() {
   bool host_is_gone = false;
-  {
-    const absl::Cleanup release_waiters = [&] {
-      mailbox_.Close();
-      finished_ = true;
-    };
-    for (int64_t last_flush_ns = started_ns_; !host_is_gone;) {
-      const Mailbox::Ticket ticket = mailbox_.Sleep(kTickNs);
-      if (finishing_) break;
-      const int64_t now_ns = base::MonotonicNs();
-      FollowTimers(now_ns);
-      WatchForCuda(now_ns);
-      // CUPTI's own timer hands over only buffers that are full.
-      const bool due = now_ns - last_flush_ns >= sources::kCuptiFlushPeriodNs;
-      if (due || mailbox_.IsNew(ticket) || schedule_.AnyAwaitingRecords()) {
-        const uint64_t ticks = base::Ticks();
-        cupti_.Flush();
-        schedule_.cupti_flush_ticks = ticks;
-      }
-      cupti_.Reconcile();
-      mailbox_.Serve(ticket);
-      if (!due) continue;
-      last_flush_ns = now_ns;
-      cupti_.LearnDriverVersion();
-      host_is_gone = base::OnlyOwnThreadsRemain();
+  for (int64_t last_flush_ns = started_ns_; !host_is_gone;) {
+    const Mailbox::Ticket ticket = mailbox_.Sleep(kTickNs);
+    if (mailbox_.finishing()) break;
+    const int64_t now_ns = base::MonotonicNs();
+    FollowTimers(now_ns);
+    WatchForCuda(now_ns);
+    // CUPTI's own timer hands over only buffers that are full.
+    const bool due = now_ns - last_flush_ns >= sources::kCuptiFlushPeriodNs;
+    if (due || mailbox_.IsNew(ticket) || schedule_.AnyAwaitingRecords()) {
+      const uint64_t ticks = base::Ticks();
+      cupti_.Flush();
+      schedule_.cupti_flush_ticks = ticks;
     }
-    CollectLastRecords();
+    cupti_.Reconcile();
+    mailbox_.Serve(ticket);
+    if (!due) continue;
+    last_flush_ns = now_ns;
+    cupti_.LearnDriverVersion();
+    host_is_gone = base::OnlyOwnThreadsRemain();
   }
+  CollectLastRecords();
+  mailbox_.Close();  // or the exit would wait for this very thread
   if (host_is_gone) actions_.exit_process();
 }
 

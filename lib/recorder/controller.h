@@ -1,7 +1,6 @@
 // The thread that keeps time for captures and makes the CUPTI calls that may block.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 
@@ -24,15 +23,15 @@ class Controller {
   Controller(const base::Settings& settings, sources::CuptiSession& cupti, Schedule& schedule,
              Actions actions);
 
-  // The thread's body. Returns after FinishGpu.
-  void Run();
+  absl::Status StartThread();
 
   // For other threads. Each returns false if its wait ran out.
   bool FlushCupti(int64_t patience_ns) { return mailbox_.AskAndWait(patience_ns); }
   // Collects the last GPU records, as the process exits.
-  bool FinishGpu(int64_t patience_ns);
+  bool FinishGpu(int64_t patience_ns) { return mailbox_.Finish(patience_ns); }
 
  private:
+  void Run();
   void FollowTimers(int64_t now_ns);
   void WatchForCuda(int64_t now_ns);
   void CollectLastRecords();
@@ -42,8 +41,6 @@ class Controller {
   Schedule& schedule_;
   const Actions actions_;
   Mailbox mailbox_;
-  std::atomic<bool> finishing_{false};
-  std::atomic<bool> finished_{false};
 
   // The rest belongs to the controller thread. Times are monotonic.
   const int64_t started_ns_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "base/clock.h"
 #include "format/losses.h"
 
@@ -44,20 +43,17 @@ Flusher::Flusher(const base::Settings& settings, buffer::BlockPool& pool,
   flight_.emplace(output_, [this] { return cupti_.StartForcedFlush(); });
 }
 
-bool Flusher::Finish(int64_t patience_ns) {
-  finishing_ = true;
-  mailbox_.Ask();
-  return base::WaitUntil(patience_ns, [&] { return finished_.load(); });
+absl::Status Flusher::StartThread() {
+  if (absl::Status status = flight_ ? flight_->Start() : absl::OkStatus(); !status.ok()) {
+    return status;
+  }
+  return mailbox_.StartWorker("gpuscope-flush", [this] { Run(); });
 }
 
 void Flusher::Run() {
-  const absl::Cleanup release_waiters = [&] {
-    mailbox_.Close();
-    finished_ = true;
-  };
   for (bool last = false; !last;) {
     const Mailbox::Ticket ticket = mailbox_.Sleep(kPassPeriodNs);
-    last = finishing_;
+    last = mailbox_.finishing();
     RunPass(mailbox_.IsNew(ticket), last);
     mailbox_.Serve(ticket);
   }

@@ -1,7 +1,6 @@
 // The thread that turns threads' blocks and CUPTI's buffers into files.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -31,12 +30,12 @@ class Flusher {
           const buffer::NameRegistry& names, const sources::StackTaker& stacks,
           sources::CuptiSession& cupti, Schedule& schedule);
 
-  // The thread's body. Returns after Finish.
-  void Run();
+  // In flight mode, also the one that writes snapshots.
+  absl::Status StartThread();
 
   // For other threads. Each returns false if its wait ran out.
   bool WriteNow(int64_t patience_ns) { return mailbox_.AskAndWait(patience_ns); }
-  bool Finish(int64_t patience_ns);
+  bool Finish(int64_t patience_ns) { return mailbox_.Finish(patience_ns); }
   void FinishSampling() { sampler_.Finish(); }
   LiveFeed& live() { return live_; }
   // Null unless GPUSCOPE=flight.
@@ -48,6 +47,7 @@ class Flusher {
   }
 
  private:
+  void Run();
   void RunPass(bool asked, bool last);
   void FollowSchedule();
   Progress CurrentProgress();
@@ -64,8 +64,6 @@ class Flusher {
   Schedule& schedule_;
   MemorySampler sampler_;
   Mailbox mailbox_;
-  std::atomic<bool> finishing_{false};
-  std::atomic<bool> finished_{false};
 
   // The rest belongs to the flusher thread.
   const pb::Process process_;

@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
 #include "base/notice.h"
-#include "base/own_threads.h"
 #include "live/prometheus.h"
 #include "live/window.h"
 #include "model/times.h"
@@ -87,13 +86,11 @@ void LiveFeed::Add(const pb::State& state, const format::Records& batch,
 }
 
 void LiveFeed::StartThreads(const pb::Process& process) {
-  absl::Status status = base::StartThread("gpuscope-live", [this] { JoinUntilFinished(); });
+  absl::Status status = join_mailbox_.StartWorker("gpuscope-live", [this] { JoinUntilFinished(); });
   if (!status.ok()) cannot_join_ = true;
   if (status.ok() && !settings_.metrics_path.empty()) {
-    writes_metrics_ = true;
-    status =
-        base::StartThread("gpuscope-prom", [this, process] { WriteMetricsUntilFinished(process); });
-    if (!status.ok()) writes_metrics_ = false;
+    status = metrics_mailbox_.StartWorker("gpuscope-prom",
+                                          [this, process] { WriteMetricsUntilFinished(process); });
   }
   if (!status.ok()) base::Notice(absl::StrCat(status.message(), "; going on without live figures"));
 }
@@ -116,11 +113,11 @@ std::optional<live::Batch> LiveFeed::Dequeue() {
 }
 
 void LiveFeed::JoinUntilFinished() {
-  const absl::Cleanup tell_readers = [&] { cannot_join_ = !finishing_; };
+  const absl::Cleanup tell_readers = [&] { cannot_join_ = !join_mailbox_.finishing(); };
   live::Joiner joiner(WaitingBytes(budget_bytes_));
   live::Window window(settings_.window_ns, WindowBytes(budget_bytes_));
   int64_t published_ns = 0;
-  for (bool has_news = false; !finishing_;) {
+  for (bool has_news = false; !join_mailbox_.finishing();) {
     std::optional<live::Batch> batch = Dequeue();
     const bool idle = !batch;
     if (!idle) {
@@ -138,7 +135,6 @@ void LiveFeed::JoinUntilFinished() {
 }
 
 void LiveFeed::WriteMetricsUntilFinished(const pb::Process& process) {
-  const absl::Cleanup release_waiter = [&] { writes_metrics_ = false; };
   MetricsFile file(settings_.metrics_path, process);
   bool failing = false;
   do {
@@ -154,14 +150,12 @@ void LiveFeed::WriteMetricsUntilFinished(const pb::Process& process) {
     }
     failing = !status.ok();
     metrics_mailbox_.Sleep(ready ? settings_.metrics_period_ns : 50 * kMillisecondNs);
-  } while (!finishing_);
+  } while (!metrics_mailbox_.finishing());
 }
 
 void LiveFeed::Finish() {
-  finishing_ = true;
-  join_mailbox_.Ask();
-  metrics_mailbox_.Ask();
-  base::WaitUntil(kSecondNs, [&] { return !writes_metrics_; });
+  join_mailbox_.Finish(0);
+  metrics_mailbox_.Finish(kSecondNs);  // it removes its file
 }
 
 }  // namespace gpuscope::recorder

@@ -53,8 +53,6 @@ class LiveFeed {
   const Schedule& schedule_;
   std::atomic<bool> wanted_;
   std::atomic<bool> cannot_join_{false};
-  std::atomic<bool> finishing_{false};
-  std::atomic<bool> writes_metrics_{false};
   Mailbox join_mailbox_;
   Mailbox metrics_mailbox_;
 

@@ -1,4 +1,5 @@
-// Lets any thread ask one of the library's threads for a round of work, and wait for it.
+// Starts one of the library's threads, the worker, and lets any thread ask it for a round of work
+// or to finish, and wait for that.
 #pragma once
 
 #include <linux/futex.h>
@@ -7,8 +8,13 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
+#include <utility>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status.h"
 #include "base/clock.h"
+#include "base/own_threads.h"
 
 namespace gpuscope::recorder {
 
@@ -16,6 +22,17 @@ namespace gpuscope::recorder {
 class Mailbox {
  public:
   using Ticket = uint32_t;
+
+  // Call once. The mailbox is open until `work` returns or throws.
+  absl::Status StartWorker(const char* name, std::function<void()> work) {
+    open_ = true;
+    absl::Status status = base::StartThread(name, [this, work = std::move(work)] {
+      const absl::Cleanup release_waiters = [&] { Close(); };
+      work();
+    });
+    if (!status.ok()) Close();
+    return status;
+  }
 
   Ticket Ask() {
     const Ticket ticket = ++asked_;
@@ -27,9 +44,17 @@ class Mailbox {
   bool AskAndWait(int64_t patience_ns) {
     const Ticket ticket = Ask();
     const auto served = [&] { return static_cast<int32_t>(served_ - ticket) >= 0; };
-    base::WaitUntil(patience_ns, [&] { return served() || closed_; });
+    base::WaitUntil(patience_ns, [&] { return served() || !open_; });
     return served();
   }
+
+  // Whether the mailbox closed in time. A worker that starts later finds finishing() set.
+  bool Finish(int64_t patience_ns) {
+    finishing_ = true;
+    Ask();
+    return base::WaitUntil(patience_ns, [&] { return !open_; });
+  }
+  bool finishing() const { return finishing_; }
 
   // For the worker. Sleeps until asked, at most `period_ns`, and returns the newest ticket.
   Ticket Sleep(int64_t period_ns) {
@@ -39,12 +64,13 @@ class Mailbox {
   }
   bool IsNew(Ticket ticket) const { return ticket != served_; }
   void Serve(Ticket ticket) { served_ = ticket; }
-  void Close() { closed_ = true; }
+  void Close() { open_ = false; }
 
  private:
   std::atomic<Ticket> asked_{0};
   std::atomic<Ticket> served_{0};
-  std::atomic<bool> closed_{false};
+  std::atomic<bool> open_{false};
+  std::atomic<bool> finishing_{false};
 };
 
 }  // namespace gpuscope::recorder

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/cleanup/cleanup.h"
 #include "base/clock.h"
-#include "base/own_threads.h"
 
 namespace gpuscope::recorder {
 namespace {
@@ -24,8 +22,9 @@ int64_t PeriodNs(int64_t capture_age_ns, int64_t round_ns) {
 
 void MemorySampler::Watch(sources::DeviceSet devices) {
   if (wanted_) watched_ |= devices;
-  if (watched_ == 0 || finishing_ || !schedule_.AnyUnfinished() || started_.exchange(true)) return;
-  if (!base::StartThread("gpuscope-nvml", [this] { Run(); }).ok()) finished_ = true;
+  if (started_ || watched_ == 0 || mailbox_.finishing() || !schedule_.AnyUnfinished()) return;
+  started_ = true;
+  mailbox_.StartWorker("gpuscope-nvml", [this] { Run(); }).IgnoreError();  // then no samples come
 }
 
 std::vector<MemorySampler::Sample> MemorySampler::TakeSamples() {
@@ -35,17 +34,13 @@ std::vector<MemorySampler::Sample> MemorySampler::TakeSamples() {
 
 void MemorySampler::Finish() {
   constexpr int64_t kPatienceNs = 500 * base::kMillisecondNs;
-  finishing_ = true;
-  if (!started_) return;
-  mailbox_.Ask();
   const int64_t now_ns = base::MonotonicNs();
   const int64_t busy_ns = now_ns - std::min(busy_since_ns_.load(), now_ns);
-  base::WaitUntil(kPatienceNs - busy_ns, [&] { return finished_.load(); });
+  mailbox_.Finish(kPatienceNs - busy_ns);
 }
 
 void MemorySampler::Run() {
-  const absl::Cleanup release_waiter = [&] { finished_ = true; };
-  if (finishing_) return;
+  if (mailbox_.finishing()) return;
   busy_since_ns_ = base::MonotonicNs();
   if (std::optional<sources::Nvml> nvml = sources::Nvml::Load()) SampleUntilFinished(*nvml);
 }
@@ -54,7 +49,7 @@ void MemorySampler::SampleUntilFinished(sources::Nvml& nvml) {
   int64_t capture_seen_ns = base::MonotonicNs();
   int64_t last_round_ns = 0;
   for (;;) {
-    const bool last = finishing_;
+    const bool last = mailbox_.finishing();
     const bool capturing = schedule_.AnyUnfinished();
     const int64_t start_ns = busy_since_ns_ = base::MonotonicNs();
     if (capturing) SampleAll(nvml);

@@ -43,11 +43,9 @@ class MemorySampler {
 
   const bool wanted_;
   const Schedule& schedule_;
+  bool started_ = false;  // the flusher's
   Mailbox mailbox_;
   std::atomic<sources::DeviceSet> watched_{0};
-  std::atomic<bool> started_{false};
-  std::atomic<bool> finishing_{false};
-  std::atomic<bool> finished_{false};
   std::atomic<int64_t> busy_since_ns_{INT64_MAX};  // monotonic; the largest value between rounds
   std::mutex mutex_;                               // never held across a call that can wait
   std::vector<Sample> samples_;

@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
 #include "base/notice.h"
-#include "base/own_threads.h"
 #include "recorder/budget.h"
 #include "sources/thread_records.h"
 
@@ -53,9 +52,8 @@ absl::Status Recorder::StartThreads() {
     schedule_.Start(/*from_process_start=*/true);
     ever_started_ = true;
   }
-  absl::Status status = base::StartThread("gpuscope-cupti", [this] { controller_.Run(); });
-  if (status.ok() && flusher_.flight() != nullptr) status = flusher_.flight()->Start();
-  if (status.ok()) status = base::StartThread("gpuscope-flush", [this] { flusher_.Run(); });
+  absl::Status status = controller_.StartThread();
+  if (status.ok()) status = flusher_.StartThread();
   if (status.ok()) {
     sources::ConnectThreads(pool_, names_, stacks_);
   } else {

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/host_guards.h"
 #include "base/notice.h"
-#include "base/own_threads.h"
 #include "format/copier.h"
 #include "format/losses.h"
 #include "recorder/captures.h"
@@ -50,7 +49,7 @@ Records Restated(SnapshotJob& job) {
 }  // namespace
 
 absl::Status SnapshotWriter::StartThread() {
-  return base::StartThread("gpuscope-save", [this] { Run(); });
+  return mailbox_.StartWorker("gpuscope-save", [this] { Run(); });
 }
 
 void SnapshotWriter::Submit(SnapshotJob job) {
