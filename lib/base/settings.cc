@@ -12,18 +12,12 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
+#include "base/unquoted.h"
 
 namespace gpuscope::base {
 namespace {
 
-// Strips the spaces, line ends and quotation marks that env files and YAML leave behind.
-absl::string_view Trimmed(const char* value) {
-  absl::string_view text = absl::StripAsciiWhitespace(value == nullptr ? "" : value);
-  if (text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'')) {
-    text = absl::StripAsciiWhitespace(text.substr(1, text.size() - 2));
-  }
-  return text;
-}
+absl::string_view Trimmed(const char* value) { return Unquoted(absl::NullSafeStringView(value)); }
 
 std::string LowerCaseWithoutSpaces(absl::string_view text) {
   std::string word = absl::AsciiStrToLower(text);

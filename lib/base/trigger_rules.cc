@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
+#include "base/unquoted.h"
 
 namespace gpuscope::base {
 namespace {
@@ -22,13 +23,6 @@ constexpr size_t kMostRules = 64;
 constexpr std::pair<absl::string_view, int> kSignals[] = {
     {"usr1", SIGUSR1}, {"usr2", SIGUSR2},   {"hup", SIGHUP}, {"quit", SIGQUIT},
     {"urg", SIGURG},   {"winch", SIGWINCH}, {"pwr", SIGPWR}};
-
-absl::string_view Unquoted(absl::string_view text) {
-  text = absl::StripAsciiWhitespace(text);
-  const bool quoted =
-      text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
-  return quoted ? absl::StripAsciiWhitespace(text.substr(1, text.size() - 2)) : text;
-}
 
 std::string Word(absl::string_view text) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(Unquoted(text)),
