@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/fork_guard.h"
+#include "sources/find_function.h"
 
 namespace gpuscope::sources {
 namespace {
@@ -20,12 +21,8 @@ void* OpenIfLoaded(const char* soname) {
 }
 
 CUresult AskDriver(void* driver, const char* function, int& answer) {
-  const auto ask = reinterpret_cast<CUresult (*)(int*)>(dlsym(driver, function));
-  if (ask == nullptr) {
-    dlerror();
-    return CUDA_ERROR_NOT_FOUND;
-  }
-  return ask(&answer);
+  CUresult (*ask)(int*) = nullptr;
+  return FindFunction(driver, function, ask) ? ask(&answer) : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult ProbeDriver() {

@@ -4,7 +4,6 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <type_traits>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -16,6 +15,7 @@
 #include "base/files.h"
 #include "sources/cuda_driver.h"
 #include "sources/cupti_search.h"
+#include "sources/find_function.h"
 
 namespace gpuscope::sources {
 namespace {
@@ -53,21 +53,10 @@ CuptiSearch Candidates(bool old_driver) {
   return all;
 }
 
-bool Exports(void* handle, const char* name) {
-  if (dlsym(handle, name) != nullptr) return true;
-  dlerror();
-  return false;
-}
-
 absl::Status Bind(void* handle, CuptiLibrary& cupti) {
-  const auto find = [&](auto& function, const char* name) {
-    function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(dlsym(handle, name));
-    if (function == nullptr) dlerror();
-    return function != nullptr;
-  };
   absl::Status status;
   const auto require = [&](auto& function, const char* name) {
-    if (find(function, name)) return;
+    if (FindFunction(handle, name, function)) return;
     status.Update(absl::NotFoundError(absl::StrCat(cupti.soname, " lacks ", name)));
   };
   require(cupti.get_version, "cuptiGetVersion");
@@ -87,10 +76,10 @@ absl::Status Bind(void* handle, CuptiLibrary& cupti) {
   require(cupti.flush_all, "cuptiActivityFlushAll");
   require(cupti.get_next_record, "cuptiActivityGetNextRecord");
   require(cupti.get_dropped_records, "cuptiActivityGetNumDroppedRecords");
-  find(cupti.enable_runtime_call, "cuptiActivityEnableRuntimeApi");
-  find(cupti.enable_driver_call, "cuptiActivityEnableDriverApi");
-  find(cupti.enable_all_sync_records, "cuptiActivityEnableAllSyncRecords");
-  find(cupti.enable_hardware_trace, "cuptiActivityEnableHWTrace");
+  FindFunction(handle, "cuptiActivityEnableRuntimeApi", cupti.enable_runtime_call);
+  FindFunction(handle, "cuptiActivityEnableDriverApi", cupti.enable_driver_call);
+  FindFunction(handle, "cuptiActivityEnableAllSyncRecords", cupti.enable_all_sync_records);
+  FindFunction(handle, "cuptiActivityEnableHWTrace", cupti.enable_hardware_trace);
   return status;
 }
 
@@ -114,7 +103,7 @@ absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_
     if (absl::Status status = Bind(handle, cupti); !status.ok()) return status;
     // Told by an entry point, since 13.2 cannot be asked its version without a driver that suits
     // it.
-    if (old_driver && Exports(handle, "cuptiSubscribe_v2")) {
+    if (void (*newer)() = nullptr; old_driver && FindFunction(handle, "cuptiSubscribe_v2", newer)) {
       return absl::FailedPreconditionError(absl::StrCat(
           candidate,
           " needs a CUDA 13 driver; set GPUSCOPE_CUPTI to the path of a libcupti.so.12"));

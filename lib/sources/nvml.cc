@@ -7,17 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/fork_guard.h"
+#include "sources/find_function.h"
 
 namespace gpuscope::sources {
 namespace {
 
 constexpr size_t kUuidBytes = 16;
-
-template <class Function>
-bool Lookup(void* library, const char* name, Function& function) {
-  if (library != nullptr) function = reinterpret_cast<Function>(dlsym(library, name));
-  return function != nullptr;
-}
 
 std::string UuidText(const unsigned char* uuid) {
   std::string text;
@@ -38,14 +33,15 @@ std::optional<Nvml> Nvml::Load() {
 
 bool Nvml::Bind() {
   const base::ForkGuard no_fork;
-  //  Under MIG, only this version gives the instance's UUID.
-  if (!Lookup(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), "cuDeviceGetUuid_v2", device_uuid_))
+  // Under MIG, only this version gives the instance's UUID.
+  if (!FindFunction(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), "cuDeviceGetUuid_v2",
+                    device_uuid_))
     return false;
   void* const library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  Lookup(library, "nvmlDeviceGetComputeRunningProcesses_v3", running_processes_);
-  return Lookup(library, "nvmlInit_v2", init_) &&
-         Lookup(library, "nvmlDeviceGetHandleByUUID", handle_by_uuid_) &&
-         Lookup(library, "nvmlDeviceGetMemoryInfo", memory_info_);
+  FindFunction(library, "nvmlDeviceGetComputeRunningProcesses_v3", running_processes_);
+  return FindFunction(library, "nvmlInit_v2", init_) &&
+         FindFunction(library, "nvmlDeviceGetHandleByUUID", handle_by_uuid_) &&
+         FindFunction(library, "nvmlDeviceGetMemoryInfo", memory_info_);
 }
 
 std::optional<Nvml::Device> Nvml::Find(uint32_t ordinal) const {
