@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
+#include "base/settings.h"
 #include "probe/tasks.h"
 #include "sources/cuda_driver.h"
 
@@ -105,9 +106,8 @@ const sources::CuptiLibrary& Cupti() {
   static const sources::CuptiLibrary* const cupti = [] {
     const absl::StatusOr<uint32_t> driver = sources::DriverVersion();
     if (!driver.ok()) GiveUp(std::string(driver.status().message()));
-    const char* const path = getenv("GPUSCOPE_CUPTI");
     absl::StatusOr<sources::CuptiLibrary> loaded =
-        sources::CuptiLibrary::Load(path == nullptr ? "" : path, *driver);
+        sources::CuptiLibrary::Load(base::ReadPath(getenv, "GPUSCOPE_CUPTI"), *driver);
     if (!loaded.ok()) GiveUp(std::string(loaded.status().message()));
     return new sources::CuptiLibrary(*std::move(loaded));
   }();

@@ -95,6 +95,14 @@ TEST_F(Doctor, PassesWithTheOldestCupti) {
   EXPECT_THAT(outcome.out, ContainsRegex("ok +cupti +version 18, .*libcupti.so.12"));
 }
 
+TEST_F(Doctor, ReadsThePathOfCuptiAsTheLibraryDoes) {
+  const Outcome outcome =
+      Run({}, OnSimulator({{"HOME", Built("sim")},
+                           {"GPUSCOPE_CUPTI", " \"~/cupti-12.6/libcupti.so.12\"\r"}}));
+  EXPECT_EQ(outcome.exit_status, 0) << outcome.out;
+  EXPECT_THAT(outcome.out, ContainsRegex("ok +cupti +version 24, "));
+}
+
 TEST_F(Doctor, WarnsOfAnOldDriverAndAnUntestedCupti) {
   EXPECT_THAT(Run({}, OnSimulator({{"GPUSCOPE_SIM_DRIVER_VERSION", "12000"}}, "12.1")).out,
               ContainsRegex("warning +driver +CUDA 12.0"));
