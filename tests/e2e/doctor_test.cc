@@ -330,9 +330,10 @@ TEST_F(Doctor, WithoutItsCudaModuleOnlyTheRuntimeQuestionGoesUnanswered) {
 }
 
 TEST_F(Doctor, OverheadHasEveryLoopAndModeInOffOnOffRounds) {
-  const Outcome outcome =
-      Run({"--overhead", "--json", "--rounds", "2", "--loop-ms", "1"}, OnSimulator());
+  const Outcome outcome = Run({"--overhead", "--json", "--rounds", "2", "--loop-ms", "1"},
+                              OnSimulator({{"GPUSCOPE_METRICS", "metrics"}}));
   ASSERT_EQ(outcome.exit_status, 0) << outcome.err;
+  EXPECT_THAT(sandbox_.Files("metrics"), IsEmpty()) << "the probe published figures";
   const json rows = json::parse(outcome.out)["questions"]["overhead"]["rows"];
   std::set<std::string> loops, modes;
   for (const json& row : rows) {
