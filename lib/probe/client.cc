@@ -134,13 +134,7 @@ CUpti_SubscriberHandle Attach(std::initializer_list<CUpti_ActivityKind> kinds, B
   CUpti_SubscriberHandle subscriber = nullptr;
   CheckCupti(Cupti().subscribe(&subscriber, callback ? callback : IgnoreCallback, nullptr),
              "cuptiSubscribe");
-  // As the library sets them.
-  const auto set_flag = [](CUpti_ActivityAttribute attribute, uint8_t value) {
-    size_t size = sizeof value;
-    Cupti().set_attribute(attribute, &size, &value);
-  };
-  if (Cupti().version >= sources::kCupti12_3) set_flag(sources::kPerThreadBuffers, 0);
-  set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);
+  Cupti().UseSharedZeroedBuffers();
   CheckCupti(Cupti().register_callbacks(OnBufferRequested, OnBufferCompleted),
              "cuptiActivityRegisterCallbacks");
   for (const CUpti_ActivityKind kind : kinds)

@@ -1,4 +1,4 @@
-// The least that a CUPTI client can be. It shares only the loader with the library, so what it
+// The least that a CUPTI client can be. It shares only CuptiLibrary with the library, so what it
 // sees and costs is CUPTI's own. A call that fails ends the probe and says why.
 #pragma once
 

@@ -125,6 +125,18 @@ absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_
       "; set GPUSCOPE_CUPTI to the path of libcupti.so, or CUDA_HOME to the toolkit"));
 }
 
+void CuptiLibrary::UseSharedZeroedBuffers() const {
+  // CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, which headers before 12.3 lack.
+  constexpr auto kPerThreadBuffers = static_cast<CUpti_ActivityAttribute>(9);
+  const auto set_flag = [&](CUpti_ActivityAttribute attribute, uint8_t value) {
+    size_t size = sizeof value;
+    set_attribute(attribute, &size, &value);
+  };
+  // A buffer for each thread would empty a fixed pool in a server with many threads.
+  if (version >= kCupti12_3) set_flag(kPerThreadBuffers, 0);
+  set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);
+}
+
 std::string CuptiLibrary::Describe(CUptiResult result) const {
   const char* name = nullptr;
   if (get_result_string(result, &name) != CUPTI_SUCCESS || name == nullptr) name = "error";

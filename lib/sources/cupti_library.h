@@ -24,14 +24,14 @@ inline constexpr uint32_t kCupti13_3 = 130300;    // copy and fill nodes no long
 inline constexpr uint32_t kCupti13_4_1 = 130401;  // fixes crashes in hardware tracing
 inline constexpr uint32_t kFirstUntestedCupti = 130600;
 
-// CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, which headers before 12.3 lack.
-inline constexpr auto kPerThreadBuffers = static_cast<CUpti_ActivityAttribute>(9);
-
 struct CuptiLibrary {
   // `path`, unless empty, is the only place to look. The driver must be known to work: without
   // one, some versions overflow the stack in their first call. `driver_version` is 0 if the driver
   // cannot be asked.
   static absl::StatusOr<CuptiLibrary> Load(const std::string& path, uint32_t driver_version = 0);
+
+  // Call before the buffer callbacks are registered. They must then lend only zeroed buffers.
+  void UseSharedZeroedBuffers() const;
 
   // "CUPTI_ERROR_NOT_INITIALIZED (15)"
   std::string Describe(CUptiResult result) const;

@@ -125,13 +125,7 @@ absl::Status CuptiSession::TryAttach(Occasion occasion) {
   loaded_ = true;
   attached_session = this;
 
-  const auto set_flag = [&](CUpti_ActivityAttribute attribute, uint8_t value) {
-    size_t size = sizeof value;
-    cupti_.set_attribute(attribute, &size, &value);
-  };
-  // A buffer for each thread would empty a fixed pool in a server with many threads.
-  if (cupti_.version >= kCupti12_3) set_flag(kPerThreadBuffers, 0);
-  set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);
+  cupti_.UseSharedZeroedBuffers();
   status = Check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM),
                  "cuptiSetThreadIdType");
   if (!status.ok()) return status;
