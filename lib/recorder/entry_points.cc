@@ -44,6 +44,8 @@ void WithRecorder(Action action) {
   });
 }
 
+bool WantsNvtx() { return Enabled() && !gpuscope::recorder::SkipsNvtx(); }
+
 template <class Function>
 Function* EarlierCopyOf(const char* symbol) {
   const gpuscope::base::KeepErrno keep_errno;
@@ -130,16 +132,16 @@ GPUSCOPE_EXPORT int InitializeInjection(void) {
 // Each module calls this at its first NVTX call, if NVTX_INJECTION64_PATH names this library.
 GPUSCOPE_EXPORT int InitializeInjectionNvtx2(void* get_export_table) {
   if (auto* const earlier = EarlierCopyOf<int(void*)>(__func__)) return earlier(get_export_table);
-  if (!Enabled() || get_export_table == nullptr || sources::IsForwarder(get_export_table)) return 0;
-  return !gpuscope::recorder::SkipsNvtx() && sources::InstallNvtxHandlers(get_export_table) ? 1 : 0;
+  if (!WantsNvtx() || get_export_table == nullptr || sources::IsForwarder(get_export_table))
+    return 0;
+  return sources::InstallNvtxHandlers(get_export_table) ? 1 : 0;
 }
 
 // And this at its first call of an NVTX extension.
 GPUSCOPE_EXPORT int InitializeInjectionNvtxExtension(void* module_info) {
   if (auto* const earlier = EarlierCopyOf<int(void*)>(__func__)) return earlier(module_info);
-  if (!Enabled() || module_info == nullptr) return 0;
-  return !gpuscope::recorder::SkipsNvtx() && sources::InstallNvtxExtensionHandlers(module_info) ? 1
-                                                                                                : 0;
+  if (!WantsNvtx() || module_info == nullptr) return 0;
+  return sources::InstallNvtxExtensionHandlers(module_info) ? 1 : 0;
 }
 
 }  // extern "C"
