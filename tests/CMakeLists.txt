@@ -23,17 +23,19 @@ add_executable(host_scenarios programs/api_scenarios.cc programs/c_interface.c
   programs/overload_scenarios.cc programs/scope_path_scenarios.cc)
 target_link_libraries(host_scenarios PRIVATE scenario gpuscope::gpuscope disabled)
 
-add_executable(cuda_scenarios programs/cuda_work.cu programs/work_scenarios.cc)
-target_sources(cuda_scenarios PRIVATE programs/faulty_system.cc programs/fork_scenarios.cc
-  programs/gpu_life_scenarios.cc)
+add_executable(cuda_scenarios programs/cuda_work.cu programs/cupti_scenarios.cc
+  programs/faulty_system.cc programs/fork_scenarios.cc programs/gpu_life_scenarios.cc
+  programs/hang_report_scenarios.cc programs/lean_scenarios.cc programs/live_scenarios.cc
+  programs/nccl_scenarios.cc programs/random_program.cc programs/work_scenarios.cc)
 target_link_libraries(cuda_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
 set_target_properties(cuda_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
-
-target_sources(cuda_scenarios PRIVATE programs/cupti_scenarios.cc programs/random_program.cc)
-target_sources(cuda_scenarios PRIVATE programs/lean_scenarios.cc programs/live_scenarios.cc)
-target_sources(cuda_scenarios PRIVATE programs/nccl_scenarios.cc)
-target_sources(cuda_scenarios PRIVATE programs/hang_report_scenarios.cc)
 set_source_files_properties(programs/hang_report_scenarios.cc PROPERTIES COMPILE_OPTIONS -g1)
+
+add_executable(flight_scenarios programs/cuda_work.cu programs/faulty_system.cc
+  programs/flight_scenarios.cc)
+target_link_libraries(flight_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
+set_target_properties(flight_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
+
 add_library(nvtx_module MODULE programs/nvtx_module.cc)
 target_link_libraries(nvtx_module PRIVATE gpuscope_warnings gpuscope_cuda_headers ${CMAKE_DL_LIBS})
 add_dependencies(cuda_scenarios nvtx_module)
@@ -81,7 +83,7 @@ list(FILTER e2e_sources INCLUDE REGEX "/(${GPUSCOPE_TEST_FILES})_test.cc$")
 gpuscope_tests(e2e_tests ${e2e_sources})
 target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_REAL_CUPTI="${GPUSCOPE_REAL_CUPTI}")
 add_dependencies(e2e_tests gpuscope_program gpuscope_sim decode host_scenarios cuda_scenarios
-  other_nvtx_tool driver_without_gpu plugin unlinked_scenarios)
+  flight_scenarios other_nvtx_tool driver_without_gpu plugin unlinked_scenarios)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*/*_test.cc)
 list(FILTER unit_sources INCLUDE REGEX "/(${GPUSCOPE_TEST_FILES})_test.cc$")
@@ -96,7 +98,6 @@ set_source_files_properties(e2e/recipes_test.cc e2e/snapshot_report_test.cc PROP
   COMPILE_DEFINITIONS GPUSCOPE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)
 include(stacks.cmake)
-include(flight.cmake)
 include(data/data.cmake)
 target_link_libraries(e2e_tests PRIVATE SQLite::SQLite3)
 # For one file only: a path in every command would defeat the compiler cache in another checkout.
