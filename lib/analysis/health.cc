@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "analysis/finding_parts.h"
 #include "analysis/health_scopes.h"
+#include "model/devices.h"
 #include "model/left_out.h"
 #include "model/names.h"
 
@@ -71,30 +72,13 @@ std::vector<Finding> FindUnfinishedWork(const model::Trace& trace) {
   return findings;
 }
 
-absl::btree_set<uint32_t> DevicesWithWork(const model::Trace& trace) {
-  std::vector<bool> shape_ran(trace.records.shapes.size());
-  for (const auto* table : {&trace.records.operations, &trace.records.unfinished}) {
-    for (const format::Operation& operation : *table) shape_ran[operation.shape] = true;
-  }
-  absl::btree_set<uint32_t> devices;
-  for (uint32_t id = 0; id < shape_ran.size(); ++id) {
-    if (!shape_ran[id]) continue;
-    const format::Shape& shape = trace.records.shapes[id];
-    devices.insert(shape.device);
-    if (shape.direction == pb::COPY_PTOP) {
-      devices.insert({shape.source_device, shape.destination_device});
-    }
-  }
-  return devices;
-}
-
 std::vector<Finding> FindUnusedDevices(const model::Trace& trace) {
   if (LostCudaRecords(trace) || LostAny(trace, {base::Loss::kCutShort})) return {};
   // A whole graph names only the device on which it began.
   if (model::LeftOutTransfers(trace.state) ||
       model::LeftOut(trace.state, base::Detail::kGraphNodes))
     return {};
-  const absl::btree_set<uint32_t> working = DevicesWithWork(trace);
+  const absl::btree_set<uint32_t> working = model::DevicesAtWork(trace.records);
   absl::btree_set<uint32_t> unused;
   for (const pb::Context& context : trace.state.contexts()) {
     if (!working.contains(context.device())) unused.insert(context.device());

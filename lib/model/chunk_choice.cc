@@ -8,9 +8,9 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "format/copier.h"
 #include "format/index.h"
+#include "model/devices.h"
 
 namespace gpuscope::model {
 namespace {
@@ -258,15 +258,8 @@ class ChunkChooser {
 
   // The cut tells a device that rests from one that is never used.
   void UnpackWorkOfEachDevice() {
-    absl::flat_hash_set<uint32_t> working;
-    const auto note = [&](const Entry& entry) {
-      for (const format::Operation& operation : entry.records->operations) {
-        const format::Shape& shape = entry.records->shapes[operation.shape];
-        working.insert(shape.device);
-        if (shape.direction != pb::COPY_PTOP) continue;
-        working.insert({shape.source_device, shape.destination_device});
-      }
-    };
+    absl::btree_set<uint32_t> working;
+    const auto note = [&](const Entry& entry) { working.merge(DevicesAtWork(*entry.records)); };
     const auto is_known = [&](uint32_t device) { return working.contains(device); };
     for (const Entry& entry : entries_) {
       if (entry.records != nullptr) note(entry);

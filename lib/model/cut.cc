@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "format/copier.h"
+#include "model/devices.h"
 
 namespace gpuscope::model {
 namespace {
@@ -86,20 +87,8 @@ void CutCalls(Trace& trace, Window window) {
   Filter(trace.waits, [](const Wait& wait) { return wait.call != kNoRow; });
 }
 
-absl::flat_hash_set<uint32_t> DevicesAtWork(const Trace& trace) {
-  absl::flat_hash_set<uint32_t> devices;
-  for (const format::Operation& operation : trace.records.operations) {
-    const format::Shape& shape = trace.ShapeOf(operation);
-    devices.insert(shape.device);
-    if (shape.direction == pb::COPY_PTOP) {
-      devices.insert({shape.source_device, shape.destination_device});
-    }
-  }
-  return devices;
-}
-
 void CutOperations(Trace& trace, Window window) {
-  const absl::flat_hash_set<uint32_t> before = DevicesAtWork(trace);
+  const absl::btree_set<uint32_t> before = DevicesAtWork(trace.records);
   Selection(trace.records.operations, Overlaps{window})
       .Apply(trace.records.operations, trace.operation_call, trace.operation_path);
   if (window.to_ns < trace.state.until_ns()) {
@@ -107,7 +96,7 @@ void CutOperations(Trace& trace, Window window) {
     trace.records.open_calls.clear();
   }
   // A device that works only at other times must not seem to have a context for nothing.
-  const absl::flat_hash_set<uint32_t> after = DevicesAtWork(trace);
+  const absl::btree_set<uint32_t> after = DevicesAtWork(trace.records);
   auto& contexts = *trace.state.mutable_contexts();
   const auto is_resting = [&](const pb::Context& context) {
     return before.contains(context.device()) && !after.contains(context.device());

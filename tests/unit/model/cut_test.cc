@@ -35,6 +35,26 @@ TEST(Cut, ClipsScopesAndKeepsOverlappingWorkWhole) {
   EXPECT_THAT(trace.call_scope, ElementsAre(1, 0));
 }
 
+TEST(Cut, OnlyADeviceThatNeverWorksIsLeftWithAnIdleContext) {
+  TraceBuilder builder;
+  const auto on_device = [&](uint32_t device) {
+    format::Shape shape;
+    shape.device = device;
+    return builder.records.shapes.Intern(shape);
+  };
+  builder.Kernel(builder.Launch(11, 12), 20, 100);
+  builder.records.operations.push_back({{500, 10}, builder.Launch(400, 401), 0, on_device(1)});
+  builder.records.unfinished.push_back({{}, builder.Launch(600, 601), 0, on_device(2)});
+  model::Trace trace = builder.Build();
+  trace.state.set_until_ns(1000);
+  for (const uint32_t device : {0, 1, 2, 3}) trace.state.add_contexts()->set_device(device);
+  model::CutTrace(trace, {0, 200});
+
+  ASSERT_THAT(trace.state.contexts(), SizeIs(2));
+  EXPECT_EQ(trace.state.contexts(0).device(), 0);
+  EXPECT_EQ(trace.state.contexts(1).device(), 3);
+}
+
 TEST(Cut, MemoryThatWasLiveStaysCounted) {
   TraceBuilder builder;
   const auto add = [&](int64_t time_ns, uint64_t address, pb::MemoryAction action) {
