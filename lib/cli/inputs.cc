@@ -73,14 +73,9 @@ absl::StatusOr<model::Window> WindowOf(const TimeRange& range, const Survey& sur
   int64_t start_ns = format::kMaxTimeNs;
   int64_t end_ns = 0;
   for (size_t i = 0; i < survey.extents.size(); ++i) {
-    const auto moved = [&](int64_t time_ns) {
-      const int64_t offset_ns =
-          std::clamp(survey.offsets[i].offset_ns, -format::kMaxTimeNs, format::kMaxTimeNs);
-      return std::clamp(std::min(time_ns, format::kMaxTimeNs) + offset_ns, int64_t{0},
-                        format::kMaxTimeNs);
-    };
-    start_ns = std::min(start_ns, moved(survey.extents[i].start_ns));
-    end_ns = std::max(end_ns, moved(survey.extents[i].end_ns()));
+    const int64_t offset_ns = survey.offsets[i].offset_ns;
+    start_ns = std::min(start_ns, model::Shifted(survey.extents[i].start_ns, offset_ns));
+    end_ns = std::max(end_ns, model::Shifted(survey.extents[i].end_ns(), offset_ns));
   }
   return range.Within({start_ns, end_ns - start_ns});
 }
@@ -89,7 +84,7 @@ absl::StatusOr<model::Window> WindowOf(const TimeRange& range, const Survey& sur
 model::Window OnOwnClock(model::Window window, int64_t offset_ns) {
   const auto moved_back = [&](int64_t time_ns) {
     if (time_ns == 0 || time_ns >= format::kMaxTimeNs) return time_ns;
-    return std::clamp(time_ns - offset_ns, int64_t{0}, format::kMaxTimeNs);
+    return model::Shifted(time_ns, -offset_ns);
   };
   const int64_t from_ns = moved_back(window.from_ns);
   return {from_ns, std::max(moved_back(window.to_ns), from_ns + 1)};

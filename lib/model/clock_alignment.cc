@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <queue>
-#include <type_traits>
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "model/times.h"
 
 namespace gpuscope::model {
 namespace {
@@ -14,10 +14,10 @@ namespace {
 using Basis = ClockOffset::Basis;
 using format::kMaxTimeNs;
 
-int64_t ClampedSum(int64_t a, int64_t b, int64_t least = -kMaxTimeNs) {
+int64_t ClampedSum(int64_t a, int64_t b) {
   int64_t sum = 0;
   if (__builtin_add_overflow(a, b, &sum)) sum = a;
-  return std::clamp(sum, least, kMaxTimeNs);
+  return std::clamp(sum, -kMaxTimeNs, kMaxTimeNs);
 }
 
 // How to get the times of `clock` onto another.
@@ -112,18 +112,8 @@ std::string DescribeOffset(const ClockOffset& offset) {
 
 void ShiftTrace(Trace& trace, int64_t offset_ns) {
   if (offset_ns == 0) return;
-  const auto shifted = [&](int64_t time_ns) { return ClampedSum(time_ns, offset_ns, 0); };
-  format::ForEachTable([&](auto table) {
-    for (auto& row : trace.records.*table) {
-      using Row = std::decay_t<decltype(row)>;
-      if constexpr (std::is_base_of_v<format::Interval, Row>) {
-        row.start_ns = shifted(row.start_ns);
-      } else if constexpr (!std::is_same_v<Row, format::Thread> &&
-                           !std::is_same_v<Row, format::Stream>) {
-        row.time_ns = shifted(row.time_ns);
-      }
-    }
-  });
+  const auto shifted = [&](int64_t time_ns) { return Shifted(time_ns, offset_ns); };
+  ShiftTimes(trace.records, offset_ns);
   for (Wait& wait : trace.waits) wait.sync.start_ns = shifted(wait.sync.start_ns);
   for (MemoryChange& change : trace.memory.changes) change.time_ns = shifted(change.time_ns);
   // An open side of the window stays open.

@@ -25,12 +25,6 @@ void ForEachTime(Records& records, Visitor visit) {
   instants(records.counters, records.memory, records.call_stacks, records.memory_samples);
 }
 
-int64_t Shifted(int64_t time_ns, int64_t offset_ns) {
-  offset_ns = std::clamp(offset_ns, -format::kMaxTimeNs, format::kMaxTimeNs);
-  return std::clamp(std::min(time_ns, format::kMaxTimeNs) + offset_ns, int64_t{0},
-                    format::kMaxTimeNs);
-}
-
 }  // namespace
 
 std::optional<format::Interval> ExtentOf(const format::Records& records) {
@@ -42,6 +36,13 @@ std::optional<format::Interval> ExtentOf(const format::Records& records) {
   });
   if (first_ns > last_ns) return std::nullopt;
   return format::Interval{first_ns, last_ns - first_ns};
+}
+
+int64_t Shifted(int64_t time_ns, int64_t offset_ns) {
+  constexpr int64_t kMostNs = format::kMaxTimeNs;
+  return std::clamp(
+      std::clamp(time_ns, -kMostNs, kMostNs) + std::clamp(offset_ns, -kMostNs, kMostNs), int64_t{0},
+      kMostNs);
 }
 
 void ShiftTimes(format::Records& records, int64_t offset_ns) {
