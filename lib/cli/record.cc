@@ -64,10 +64,6 @@ absl::StatusOr<std::string> PrepareEnvironment(const RecordOptions& options) {
   return folder;
 }
 
-size_t CountTraces(const std::string& folder) {
-  return model::FindTraces({folder}).value_or(std::vector<std::string>()).size();
-}
-
 // Passes on the signals that are sent to this process alone, until the child ends.
 int WaitFor(pid_t child, const sigset_t& signals) {
   for (;;) {
@@ -90,7 +86,7 @@ int Record(const RecordOptions& options) {
   }
   const absl::StatusOr<std::string> folder = PrepareEnvironment(options);
   if (!folder.ok()) return Fail(folder.status());
-  const size_t traces_before = CountTraces(*folder);
+  const size_t traces_before = model::NativeTracesIn(*folder).size();
 
   sigset_t signals;
   sigset_t original_mask;
@@ -118,7 +114,7 @@ int Record(const RecordOptions& options) {
   }
 
   const int status = WaitFor(child, signals);
-  if (CountTraces(*folder) <= traces_before) {
+  if (model::NativeTracesIn(*folder).size() <= traces_before) {
     base::Notice(
         absl::StrCat("no trace was written to ", *folder,
                      settings.mode == base::Mode::kFlight

@@ -48,8 +48,7 @@ absl::StatusOr<model::Trace> Prober::Record(const std::string& task, const std::
 }
 
 absl::StatusOr<model::Trace> LoadTraceIn(const std::string& folder) {
-  const std::vector<std::string> files =
-      model::FindTraces({folder}).value_or(std::vector<std::string>());
+  const std::vector<std::string> files = model::NativeTracesIn(folder);
   if (files.size() != 1)
     return absl::NotFoundError(absl::StrCat("the library wrote ", files.size(), " traces, not 1"));
   return model::LoadTrace(files[0]);

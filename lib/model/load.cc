@@ -4,12 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/cleanup/cleanup.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
@@ -21,8 +20,6 @@
 
 namespace gpuscope::model {
 namespace {
-
-namespace fs = std::filesystem;
 
 // Rows are numbered in 32 bits, and take some ten times their size in the file once loaded.
 constexpr size_t kMaxFileBytes = size_t{8} << 30;
@@ -44,25 +41,6 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
     if (size < 0 && errno != EINTR) return base::ErrnoError("cannot read it");
     if (size > 0) bytes.append(block, 0, size);
   }
-}
-
-absl::StatusOr<std::vector<std::string>> TracesInFolder(const std::string& folder) {
-  std::vector<std::string> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    // Names with a leading dot are left by other systems' copying, such as macOS's "._NAME".
-    const std::string name = entry->path().filename();
-    if (absl::EndsWith(name, format::kFileSuffix) && !absl::StartsWith(name, "._")) {
-      files.push_back(entry->path());
-    }
-  }
-  if (error) return absl::NotFoundError(absl::StrCat(folder, ": ", error.message()));
-  if (files.empty()) {
-    return absl::NotFoundError(absl::StrCat(folder, ": no ", format::kFileSuffix, " file in it"));
-  }
-  absl::c_sort(files);
-  return files;
 }
 
 absl::StatusOr<FileContents> ReadContents(absl::string_view file, const Excerpt* excerpt) {
@@ -128,20 +106,14 @@ absl::StatusOr<Trace> LoadTrace(const std::string& path) {
   return absl::Status(trace.status().code(), absl::StrCat(path, ": ", trace.status().message()));
 }
 
-absl::StatusOr<std::vector<std::string>> FindTraces(const std::vector<std::string>& paths) {
-  std::vector<std::string> traces;
-  absl::flat_hash_set<std::string> seen;
-  for (const std::string& path : paths) {
-    std::error_code error;
-    absl::StatusOr<std::vector<std::string>> files = std::vector{path};
-    if (fs::is_directory(path, error)) files = TracesInFolder(path);
-    if (!files.ok()) return files.status();
-    for (const std::string& file : *files) {
-      const std::string identity = fs::canonical(file, error);
-      if (error || seen.insert(identity).second) traces.push_back(file);
-    }
+std::vector<std::string> NativeTracesIn(const std::string& folder) {
+  std::vector<std::string> files;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (absl::EndsWith(entry->path().native(), format::kFileSuffix)) files.push_back(entry->path());
   }
-  return traces;
+  return files;
 }
 
 }  // namespace gpuscope::model

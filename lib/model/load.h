@@ -24,7 +24,8 @@ absl::StatusOr<Trace> LoadTrace(const std::string& path);
 // A report spells out every path, so a few long names nested deeply could fill any memory.
 absl::Status CheckNesting(const format::Records& records);
 
-// The trace files that `paths` name, each once. A folder stands for the traces directly in it.
-absl::StatusOr<std::vector<std::string>> FindTraces(const std::vector<std::string>& paths);
+// What the library has written to a folder, in no order; empty if that cannot be read. The paths
+// that users type go through import/folders.h instead.
+std::vector<std::string> NativeTracesIn(const std::string& folder);
 
 }  // namespace gpuscope::model

@@ -216,7 +216,7 @@ TEST_F(Doctor, BadUsageGivesStatusTwo) {
 
 TEST_F(Doctor, EachCheckNoticesItsOwnKindOfDamageToAKeptTrace) {
   ASSERT_EQ(Run({"-o", "."}, OnSimulator({{"GPUSCOPE_SIM_DEVICES", "2"}})).exit_status, 0);
-  const std::string file = model::FindTraces({sandbox_.Files("").at(0) + "/injected"}).value()[0];
+  const std::string file = model::NativeTracesIn(sandbox_.Files("").at(0) + "/injected").at(0);
   const auto failures = [&](auto damage) {
     model::Trace trace = model::LoadTrace(file).value();
     damage(trace);
