@@ -7,159 +7,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "model/collective_names.h"
+#include "model/nccl_calls.h"
 
 namespace gpuscope::model {
 namespace {
-
-constexpr absl::string_view kGroupName = "ncclGroup";
-constexpr absl::string_view kFrameworkPrefix = "nccl:";
-
-enum class Role : uint8_t { kNone, kCall, kGroupStart, kGroupEnd, kGroup };
-
-Role RoleOf(absl::string_view name) {
-  if (!absl::StartsWith(name, "nccl") || absl::StartsWith(name, kFrameworkPrefix)) {
-    return Role::kNone;
-  }
-  if (name == "ncclGroupStart") return Role::kGroupStart;
-  if (name == "ncclGroupEnd") return Role::kGroupEnd;
-  if (name == kGroupName) return Role::kGroup;
-  return CollectiveIn(name).empty() ? Role::kNone : Role::kCall;
-}
-
-// By site. Empty if NCCL has no range in the trace.
-std::vector<Role> RolesOfSites(const format::Records& records) {
-  std::vector<Role> roles;
-  // A trace cut out of a longer run has lost the names of its domains.
-  for (const absl::string_view domain : {"NCCL", ""}) {
-    for (uint32_t site = 0; site < records.sites.size(); ++site) {
-      if (records.strings[records.sites[site].domain] != domain) continue;
-      const Role role = RoleOf(records.strings[records.sites[site].name]);
-      if (role == Role::kNone) continue;
-      roles.resize(records.sites.size());
-      roles[site] = role;
-    }
-    if (!roles.empty()) break;
-  }
-  return roles;
-}
-
-// What one call, or all the calls of a group, asked for. 0 is unknown, or not the same for all.
-struct Request {
-  void Add(const Request& call, format::StringTable& strings) {
-    if (calls++ == 0) {
-      *this = call;
-      return;
-    }
-    const auto is_transfer = [&](uint32_t name) {
-      return strings[name] == "Send" || strings[name] == "Recv" || strings[name] == "SendRecv";
-    };
-    if (collective != call.collective) {
-      const bool transfers = is_transfer(collective) && is_transfer(call.collective);
-      collective = transfers ? strings.Intern("SendRecv") : 0;
-    }
-    if (communicator != call.communicator) communicator = 0;
-    if (bytes_each != call.bytes_each) bytes_each = 0;
-    sized = sized && call.sized && !__builtin_add_overflow(bytes, call.bytes, &bytes);
-  }
-
-  uint32_t calls = 0;
-  uint32_t collective = 0;    // string
-  uint32_t communicator = 0;  // string
-  bool sized = false;
-  uint64_t bytes = 0;
-  uint64_t bytes_each = 0;
-};
-
-Request RequestOfCall(format::Records& records, const format::Scope& scope) {
-  Request request;
-  request.calls = 1;
-  request.collective =
-      records.strings.Intern(CollectiveIn(records.strings[records.sites[scope.site].name]));
-  for (uint32_t i = 0; i < scope.argument_count; ++i) {
-    const format::Argument& argument = records.arguments[scope.first_argument + i];
-    if (argument.type != pb::ARGUMENT_UINT && argument.type != pb::ARGUMENT_INT) continue;
-    const absl::string_view key = records.strings[argument.key];
-    if (key == "Message size [bytes]" || key == "Bytes") {
-      request.sized = true;
-      request.bytes = request.bytes_each = argument.value;
-    } else if (key == "NCCL communicator ID" && argument.value != 0) {
-      request.communicator = records.strings.Intern(absl::StrCat("0x", absl::Hex(argument.value)));
-    }
-  }
-  return request;
-}
-
-bool Holds(const format::Scope& outer, const format::Scope& inner) {
-  return outer.thread == inner.thread && inner.start_ns < outer.end_ns();
-}
-
-// Calls `visit(first, last, request)` for each call outside a group, and for each outermost group
-// that holds any. These are rows of scopes; the work is launched in `last`.
-template <class Visitor>
-void ForEachRequest(format::Records& records, const std::vector<Role>& roles, Visitor visit) {
-  Request group;
-  uint32_t first = 0;
-  size_t depth = 0;
-  uint32_t lone_call = kNoRow;
-  for (uint32_t row = 0; row < records.scopes.size(); ++row) {
-    const format::Scope& scope = records.scopes[row];
-    if (scope.thread != records.scopes[first].thread) depth = 0;
-    const Role role = scope.kind == pb::SCOPE_NESTED ? roles[scope.site] : Role::kNone;
-    if (role == Role::kGroupStart && depth++ == 0) {
-      first = row;
-      group = {};
-    } else if (role == Role::kCall && depth > 0) {
-      group.Add(RequestOfCall(records, scope), records.strings);
-    } else if (role == Role::kCall) {
-      lone_call = row;
-      visit(row, row, RequestOfCall(records, scope));
-    } else if (role == Role::kGroupEnd && depth > 0 && --depth == 0) {
-      if (group.calls > 0) {
-        visit(first, row, group);
-      } else if (lone_call != kNoRow && Holds(records.scopes[lone_call], scope)) {
-        // Older releases put a group inside each send and receive.
-        visit(row, row, RequestOfCall(records, records.scopes[lone_call]));
-      }
-    }
-  }
-}
-
-// By scope: the innermost one that holds it, or kNoRow.
-std::vector<uint32_t> Parents(const std::vector<format::Scope>& scopes) {
-  std::vector<uint32_t> parents(scopes.size());
-  uint32_t open = kNoRow;
-  for (uint32_t row = 0; row < scopes.size(); ++row) {
-    const format::Scope& scope = scopes[row];
-    while (open != kNoRow &&
-           (scopes[open].thread != scope.thread || scopes[open].end_ns() <= scope.start_ns)) {
-      open = parents[open];
-    }
-    parents[row] = open;
-    if (scope.kind == pb::SCOPE_NESTED) open = row;
-  }
-  return parents;
-}
-
-format::Scope GroupScope(format::Records& records, const format::Scope& start,
-                         const format::Scope& end, const Request& request) {
-  format::StringTable& strings = records.strings;
-  format::Scope group = end;
-  group.start_ns = start.start_ns;
-  group.duration_ns = std::min(end.end_ns() - start.start_ns, format::kMaxTimeNs);
-  group.site = records.sites.Intern({strings.Intern(kGroupName), records.sites[end.site].domain});
-  group.first_argument = static_cast<uint32_t>(records.arguments.size());
-  const auto add = [&](absl::string_view key, pb::ArgumentType type, uint64_t value) {
-    if (value != 0) records.arguments.push_back({value, strings.Intern(key), uint8_t(type)});
-  };
-  add("calls", pb::ARGUMENT_UINT, request.calls);
-  add("collective", pb::ARGUMENT_TEXT, request.collective);
-  add("bytes", pb::ARGUMENT_UINT, request.sized ? request.bytes : 0);
-  add("communicator", pb::ARGUMENT_TEXT, request.communicator);
-  group.argument_count = static_cast<uint16_t>(records.arguments.size() - group.first_argument);
-  return group;
-}
 
 // A request, and what came of it.
 struct Launch {
@@ -170,7 +22,7 @@ struct Launch {
     return kernels == request.calls && devices.size() == kernels ? request.bytes_each : 0;
   }
 
-  Request request;
+  NcclRequest request;
   uint32_t launch_calls = 0;
   uint32_t kernels = 0;
   absl::flat_hash_set<uint32_t> devices;
@@ -178,7 +30,7 @@ struct Launch {
 
 // The requests that were captured into graphs at one place, and the nodes that came from there.
 struct Captured {
-  Request requests;
+  NcclRequest requests;
   absl::flat_hash_set<std::pair<uint32_t, uint64_t>> nodes;
 };
 
@@ -206,7 +58,7 @@ class Labeller {
   using Place = std::pair<uint32_t, uint32_t>;  // a path, and the name of a scope in it
 
   void FindLaunches() {
-    ForEachRequest(records_, roles_, [&](uint32_t, uint32_t last, const Request& request) {
+    ForEachRequest(records_, roles_, [&](uint32_t, uint32_t last, const NcclRequest& request) {
       launches_[last].request = request;
     });
     for (size_t row = 0; row < records_.calls.size(); ++row) {
@@ -229,10 +81,10 @@ class Labeller {
       if (launch.kernels > 0 || launch.launch_calls == 0) continue;
       // A node's path was taken while recording, when groups had no scope.
       uint32_t around = trace_.scope_parent[scope];
-      if (around != kNoRow && roles_[records_.scopes[around].site] == Role::kGroup) {
+      if (around != kNoRow && roles_[records_.scopes[around].site] == NcclRole::kGroup) {
         around = trace_.scope_parent[around];
       }
-      Request request = launch.request;
+      NcclRequest request = launch.request;
       request.calls = 1;
       request.bytes_each = request.sized && launch.launch_calls == 1 ? request.bytes : 0;
       const Place place(trace_.PathOfScope(around), records_.paths[trace_.scope_path[scope]].name);
@@ -285,7 +137,7 @@ class Labeller {
     const bool is_kernel = shape.kind == pb::OPERATION_KERNEL;
     const uint32_t hint =
         is_kernel ? Remembered(by_kernel_name_, shape.name, CollectiveOfKernel) : 0;
-    const Request* request = nullptr;
+    const NcclRequest* request = nullptr;
     if (const Launch* const launch = LaunchIn(trace_.ScopeOf(row))) {
       // Copies beside a kernel only set it up.
       if (!is_kernel && launch->kernels > 0) return;
@@ -308,34 +160,13 @@ class Labeller {
 
   Trace& trace_;
   format::Records& records_;
-  const std::vector<Role> roles_;
+  const std::vector<NcclRole> roles_;
   absl::flat_hash_map<uint32_t, Launch> launches_;  // by the scope that launches
   absl::flat_hash_map<Place, Captured> captures_;
   std::vector<std::optional<uint32_t>> by_kernel_name_, by_scope_name_;
 };
 
 }  // namespace
-
-void AddGroupScopes(format::Records& records) {
-  const std::vector<Role> roles = RolesOfSites(records);
-  if (roles.empty()) return;
-  const std::vector<format::Scope>& scopes = records.scopes;
-  const std::vector<uint32_t> parents = Parents(scopes);
-  std::vector<format::Scope> merged;
-  auto copied = scopes.begin();
-  ForEachRequest(records, roles, [&](uint32_t first, uint32_t last, const Request& request) {
-    const uint32_t parent = parents[first];
-    if (first == last || parent != parents[last] || scopes[last].state == pb::SCOPE_UNCLOSED)
-      return;
-    if (parent != kNoRow && roles[scopes[parent].site] == Role::kGroup) return;
-    merged.insert(merged.end(), copied, scopes.begin() + first);
-    copied = scopes.begin() + first;
-    merged.push_back(GroupScope(records, scopes[first], scopes[last], request));
-  });
-  if (merged.empty()) return;
-  merged.insert(merged.end(), copied, scopes.end());
-  records.scopes = std::move(merged);
-}
 
 void LabelCollectives(Trace& trace) { Labeller(trace).Run(); }
 

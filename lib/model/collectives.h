@@ -6,10 +6,6 @@
 
 namespace gpuscope::model {
 
-// Puts one scope, "ncclGroup", around each outermost group of calls, where that nests. The scopes
-// are in a Trace's order, and stay so.
-void AddGroupScopes(format::Records& records);
-
 // Afterwards an operation is part of a collective exactly if its shape has a `collective`. A
 // kernel's `bytes` stays 0 unless its size is certain. Needs the calls' and operations' scopes.
 void LabelCollectives(Trace& trace);

@@ -11,6 +11,7 @@
 #include "base/api_names.h"
 #include "model/attribution.h"
 #include "model/collectives.h"
+#include "model/nccl_calls.h"
 #include "model/sorting.h"
 
 namespace gpuscope::model {
