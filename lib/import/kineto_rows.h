@@ -8,37 +8,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "import/draft.h"
 #include "import/json_fields.h"
+#include "import/kineto_terms.h"
 #include "import/python_stacks.h"
 
 namespace gpuscope::import {
-
-enum class Category {
-  kOther,
-  // On a GPU's tracks
-  kKernel,
-  kCopy,
-  kFill,
-  kGraph,
-  kSync,
-  // On the host's
-  kRuntime,
-  kDriver,
-  kOperator,
-  kAnnotation,
-  kMark,
-  kRangeBegin,
-  kRangeEnd,
-  kPythonFrame,
-  kMemory,
-  kCounter,
-  kOverhead,
-  kLoss,
-  kThreadName,
-  kProcessName,
-};
-
-Category CategoryOf(const JsonFields& event);
-inline bool IsOnGpu(Category category) { return category <= Category::kSync; }
 
 class KinetoRows {
  public:
