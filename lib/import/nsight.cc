@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "base/api_names.h"
 #include "import/draft.h"
+#include "import/nsight_machine.h"
 #include "import/scope_names.h"
 
 namespace gpuscope::import {
@@ -64,8 +65,7 @@ class NsightReader {
     ReadMemory();
     ReadOverheads();
     ReadProcesses();
-    ReadDevices();
-    return Finish();
+    return Finish(NsightMachine(database_));
   }
 
  private:
@@ -272,62 +272,16 @@ class NsightReader {
         draft->state.mutable_process()->set_rank(row.Uint32(1));
       }
     });
-    database_.ForEachRow("TARGET_INFO_SYSTEM_ENV", {"name", "value"}, [&](const Row& row) {
-      if (row.Text(0) == "Hostname") shared_.mutable_process()->set_host(std::string(row.Text(1)));
-      if (row.Text(0) == "CudaDriverVersion") {
-        shared_.mutable_cupti()->set_driver_version(row.Uint32(1));
-      }
-    });
-    database_.ForEachRow("TARGET_INFO_SESSION_START_TIME", {"utcEpochNs"},
-                         [&](const Row& row) { origin_ns_ = row.Int64(0); });
   }
 
-  // A process numbers the GPUs that it can see, which need not be all of the machine's.
-  void ReadDevices() {
-    database_.ForEachRow("TARGET_INFO_GPU",
-                         {"id", "name", "totalMemory", "computeMajor", "computeMinor", "smCount"},
-                         [&](const Row& row) {
-                           pb::Device& device = gpus_[row.Uint32(0)];
-                           device.set_index(row.Uint32(0));
-                           device.set_name(std::string(row.Text(1)));
-                           device.set_memory_bytes(row.Int64(2));
-                           device.set_compute_major(row.Uint32(3));
-                           device.set_compute_minor(row.Uint32(4));
-                           device.set_multiprocessors(row.Uint32(5));
-                         });
-    database_.ForEachRow("TARGET_INFO_CUDA_DEVICE", {"pid", "cudaId", "gpuId"},
-                         [&](const Row& row) {
-                           gpu_of_ordinal_[{row.Uint32(0), row.Uint32(1)}] = row.Uint32(2);
-                         });
-  }
-
-  void Describe(uint32_t pid, Draft& draft) const {
-    draft.state.MergeFrom(shared_);
-    draft.state.set_imported_from("Nsight Systems");
-    draft.state.mutable_process()->set_pid(pid);
-    if (draft.state.process().program().empty())
-      draft.state.mutable_process()->set_program("process");
-    std::map<uint32_t, uint32_t> used;
-    for (uint32_t id = 0; id < draft.records.shapes.size(); ++id) {
-      const uint32_t ordinal = draft.records.shapes[id].device;
-      const auto stated = gpu_of_ordinal_.find(std::pair(pid, ordinal));
-      used[ordinal] = stated == gpu_of_ordinal_.end() ? ordinal : stated->second;
-    }
-    for (const auto& [ordinal, id] : used) {
-      if (const auto gpu = gpus_.find(id); gpu != gpus_.end()) {
-        (*draft.state.add_devices() = gpu->second).set_index(ordinal);
-      }
-    }
-  }
-
-  absl::StatusOr<std::vector<model::Trace>> Finish() {
+  absl::StatusOr<std::vector<model::Trace>> Finish(const NsightMachine& machine) {
     if (!database_.status().ok()) return database_.status();
     std::vector<model::Trace> traces;
     for (auto& [key, draft] : drafts_) {
       const format::Records& records = draft.records;
       if (records.scopes.empty() && records.calls.empty() && records.operations.empty()) continue;
-      Describe(LowId(key), draft);
-      absl::StatusOr<model::Trace> trace = FinishDraft(std::move(draft), origin_ns_);
+      machine.Describe(LowId(key), draft);
+      absl::StatusOr<model::Trace> trace = FinishDraft(std::move(draft), machine.origin_ns());
       if (!trace.ok()) return trace.status();
       traces.push_back(*std::move(trace));
     }
@@ -340,10 +294,6 @@ class NsightReader {
   Progress& progress_;
   absl::flat_hash_map<int64_t, std::string> strings_;
   std::map<uint64_t, Draft> drafts_;  // by process key
-  pb::State shared_;
-  int64_t origin_ns_ = 0;
-  absl::flat_hash_map<uint32_t, pb::Device> gpus_;
-  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> gpu_of_ordinal_;  // and pid
 };
 
 }  // namespace
