@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "analysis/coverage.h"
+#include "analysis/scope_work.h"
 #include "analysis/tally.h"
 #include "model/sorting.h"
 
@@ -16,10 +17,6 @@ namespace {
 
 using model::kNoRow;
 
-bool HasDuration(const format::Scope& scope) {
-  return scope.kind != pb::SCOPE_MARK && scope.state != pb::SCOPE_UNCLOSED;
-}
-
 template <class Matches>
 std::vector<uint32_t> OutermostOnPaths(const model::Trace& trace, Matches matches) {
   std::vector<bool> wanted(trace.records.paths.size());
@@ -27,7 +24,7 @@ std::vector<uint32_t> OutermostOnPaths(const model::Trace& trace, Matches matche
   const std::vector<format::Scope>& scopes = trace.records.scopes;
   std::vector<uint32_t> rows;
   for (uint32_t row = 0; row < scopes.size(); ++row) {
-    if (!wanted[trace.scope_path[row]] || !HasDuration(scopes[row])) continue;
+    if (!wanted[trace.scope_path[row]] || !IsRun(scopes[row])) continue;
     const bool is_inside = !rows.empty() && scopes[rows.back()].thread == scopes[row].thread &&
                            scopes[row].start_ns < scopes[rows.back()].end_ns();
     if (!is_inside) rows.push_back(row);
@@ -86,7 +83,7 @@ struct Candidate {
 };
 
 bool CanBeStep(const format::Records& records, const format::Scope& scope) {
-  return HasDuration(scope) && scope.kind == pb::SCOPE_NESTED &&
+  return IsRun(scope) && scope.kind == pb::SCOPE_NESTED &&
          records.sites[scope.site].role == pb::SITE_USER;
 }
 
