@@ -60,7 +60,8 @@ ExportFile::~ExportFile() {
 
 absl::Status ExportFile::Open(bool needs_path) {
   if (path_ == "-" || IsStream(path_)) {
-    stream_fd_ = path_ == "-" ? dup(STDOUT_FILENO) : open(path_.c_str(), O_WRONLY);
+    // Opening /dev/stdout opens the file behind it anew, at its start.
+    stream_fd_ = path_ == "-" ? dup(STDOUT_FILENO) : open(path_.c_str(), O_WRONLY | O_APPEND);
     if (stream_fd_ < 0) return base::ErrnoError("cannot create " + name_);
     if (!needs_path) return absl::OkStatus();
   }

@@ -232,6 +232,15 @@ TEST_F(Export, TheFormatFollowsTheFilesNameUnlessItIsGiven) {
   EXPECT_EQ(start_of("out.db", {"--format", " Chrome"}), "{");
 }
 
+TEST_F(Export, DevStdoutKeepsWhatWasWrittenBefore) {
+  WriteFile(sandbox_.folder() / "torch.json", kSampleKineto);
+  WriteFile(sandbox_.folder() / "log", "earlier\n");
+  sandbox_.Run(
+      {"sh", "-c", R"("$0" export torch.json -o /dev/stdout >> log)", Built("bin/gpuscope")});
+  EXPECT_EQ(ReadFile(sandbox_.folder() / "log"),
+            "earlier\n" + sandbox_.Gpuscope({"export", "torch.json", "-o", "-"}).out);
+}
+
 TEST_F(Export, SqliteCanGoToStdout) {
   WriteFile(sandbox_.folder() / "torch.json", kSampleKineto);
   const Outcome run = sandbox_.Gpuscope({"export", "torch.json", "--format", "sqlite", "-o", "-"},
