@@ -114,6 +114,9 @@ int Export(const ExportOptions& options) {
     base::Notice(absl::StrCat(output, " is in the format ", format, "; its name suggests --format ",
                               suggested));
   }
+  if (status.ok() && absl::EndsWithIgnoreCase(output, ".gz")) {
+    base::Notice(absl::StrCat(output, " is not compressed; for that, pipe -o - through gzip"));
+  }
   return status.ok() ? 0 : Fail(status);
 }
 

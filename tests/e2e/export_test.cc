@@ -232,6 +232,13 @@ TEST_F(Export, TheFormatFollowsTheFilesNameUnlessItIsGiven) {
   EXPECT_EQ(start_of("out.db", {"--format", " Chrome"}), "{");
 }
 
+TEST_F(Export, ANameThatPromisesGzipGetsANotice) {
+  WriteFile(sandbox_.folder() / "torch.json", kSampleKineto);
+  EXPECT_THAT(sandbox_.Gpuscope({"export", "torch.json", "-o", "out.json.gz"}).err,
+              HasSubstr("out.json.gz is not compressed"));
+  EXPECT_THAT(sandbox_.Gpuscope({"export", "torch.json", "-o", "out.json"}).err, IsEmpty());
+}
+
 TEST_F(Export, DevStdoutKeepsWhatWasWrittenBefore) {
   WriteFile(sandbox_.folder() / "torch.json", kSampleKineto);
   WriteFile(sandbox_.folder() / "log", "earlier\n");
