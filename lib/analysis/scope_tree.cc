@@ -15,7 +15,7 @@ class ScopeTreeBuilder::TraceAdder {
       : tree_(tree), trace_(trace), records_(trace.records), node_of_path_(records_.paths.size()) {}
 
   void AddAll() {
-    const ScopeWork work = MeasureScopeWork(trace_, [](size_t) { return true; });
+    const ScopeWork work = MeasureScopeWork(trace_, [&](size_t row) { return !HasOnlyPath(row); });
     for (size_t row = records_.scopes.size(); row-- > 0;) {
       const format::Scope& scope = records_.scopes[row];
       if (!IsRun(scope)) continue;
@@ -33,9 +33,28 @@ class ScopeTreeBuilder::TraceAdder {
       ++node.total.replays;
       AddWork(node, replay.work);
     }
+    for (size_t row = 0; row < records_.operations.size(); ++row) {
+      if (HasOnlyPath(row)) AddToTotals(records_.operations[row], trace_.operation_path[row]);
+    }
   }
 
  private:
+  // A cut takes an operation's launch away and leaves its path. It is then part of no run that can
+  // be told, and of no replay.
+  bool HasOnlyPath(size_t operation) const {
+    return trace_.operation_call[operation] == model::kNoRow &&
+           trace_.ShapeOf(records_.operations[operation]).capture_path == 0;
+  }
+
+  void AddToTotals(const format::Operation& operation, uint32_t path) {
+    for (uint32_t id = NodeOf(path); id != 0; id = tree_.nodes_[id].parent) {
+      Node& node = tree_.nodes_[id];
+      node.first_ns = std::min(node.first_ns, operation.start_ns);
+      Accumulate(node.total.gpu_ns, operation.duration_ns);
+      if (trace_.ShapeOf(operation).kind == pb::OPERATION_KERNEL) ++node.total.kernels;
+    }
+  }
+
   uint32_t NodeOf(uint32_t path) {
     if (path == 0 || node_of_path_[path] != 0) return node_of_path_[path];
     uint32_t node = 0;

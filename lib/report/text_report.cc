@@ -149,7 +149,8 @@ std::string Scopes(const Summary& summary) {
                    {name,
                     row.replays == 0 ? StrCat(row.count) : StrCat(row.count, "+", row.replays, "r"),
                     row.count == 0 ? "-" : FormatDuration(row.host_ns), TimeOrDash(row.host_p50_ns),
-                    TimeOrDash(row.host_p99_ns), row.gpu_p50_ns ? FormatDuration(row.gpu_ns) : "-",
+                    TimeOrDash(row.host_p99_ns),
+                    row.gpu_p50_ns || row.gpu_ns > 0 ? FormatDuration(row.gpu_ns) : "-",
                     TimeOrDash(row.gpu_p50_ns), TimeOrDash(row.gpu_p99_ns), StrCat(row.kernels)});
              }) +
          More(summary.scopes.size(), rows.size());
@@ -210,10 +211,9 @@ std::vector<std::string> NoteLines(const Summary& summary, const std::vector<std
     return std::any_of(summary.processes.begin(), summary.processes.end(), test);
   };
   const analysis::Counts& counts = summary.totals.counts;
-  note(
-      counts.without_launch > 0,
-      StrCat(counts.without_launch,
-             " GPU operations have no launch call in the trace, so no scope is charged for them."));
+  note(counts.without_launch > 0,
+       StrCat(counts.without_launch,
+              " GPU operations have no launch call in the trace, so their scope may be unknown."));
   note(counts.clock_skew > 0, StrCat(counts.clock_skew,
                                      " GPU operations seem to start before their launch call: "
                                      "clock skew. Their times are as recorded."));

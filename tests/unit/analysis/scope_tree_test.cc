@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "analysis/scope_tree.h"
+#include "model/cut.h"
 #include "support/trace_builder.h"
 
 namespace gpuscope::testing {
@@ -31,6 +32,30 @@ TEST(ScopeTree, PercentilesAreByNearestRankAndParentsIncludeChildren) {
   EXPECT_EQ(rows[1].host_p99_ns, 208);
   EXPECT_EQ(rows[1].gpu_p50_ns, 200);
   EXPECT_EQ(rows[1].gpu_p99_ns, 396);
+}
+
+TEST(ScopeTree, WorkWhoseLaunchWasCutAwayCountsButIsNoReplayAndNoSample) {
+  TraceBuilder builder;
+  builder.Scope("layer", 10, 90);
+  builder.Scope("step", 5, 95);
+  for (int64_t i = 0; i < 5; ++i) {
+    builder.Kernel(builder.Launch(20 + 10 * i, 25 + 10 * i), 110 + 10 * i, 111 + 10 * i);
+  }
+  builder.Scope("step", 200, 300);
+  builder.Kernel(builder.Launch(210, 215), 220, 260);
+  model::Trace trace = builder.Build();
+  model::CutTrace(trace, {100, 400});
+  analysis::ScopeTreeBuilder tree;
+  tree.Add(trace);
+  const std::vector<analysis::ScopeTotal> rows = tree.Finish();
+  ASSERT_THAT(rows, SizeIs(2));
+  EXPECT_EQ(rows[0].replays, 0U);
+  EXPECT_EQ(rows[0].gpu_ns, 45);
+  EXPECT_EQ(rows[0].kernels, 6U);
+  EXPECT_EQ(rows[0].gpu_p50_ns, 40);
+  EXPECT_EQ(rows[1].path, "step/layer");
+  EXPECT_EQ(rows[1].gpu_ns, 5);
+  EXPECT_EQ(rows[1].gpu_p50_ns, std::nullopt);
 }
 
 TEST(ScopeTree, AnOpenScopeHasWorkAndTimeSoFarButNoPercentile) {
