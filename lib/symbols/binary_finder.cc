@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/types/span.h"
 #include "base/notice.h"
+#include "base/unquoted.h"
 
 namespace gpuscope::symbols {
 namespace {
@@ -18,13 +19,6 @@ namespace fs = std::filesystem;
 constexpr char kSystemFolder[] = "/usr/lib/debug";
 constexpr size_t kMostFilesInFolder = 100'000;
 constexpr size_t kMostCopies = 8;
-
-absl::string_view Unquoted(absl::string_view text) {
-  text = absl::StripAsciiWhitespace(text);
-  const bool quoted = text.size() >= 2 && text.front() == text.back() &&
-                      (text.front() == '"' || text.front() == '\'');
-  return quoted ? text.substr(1, text.size() - 2) : text;
-}
 
 template <class Visitor>
 void ForEachFile(const std::string& folder, Visitor visit) {
@@ -56,8 +50,8 @@ std::vector<std::string> FoldersFromEnvironment() {
   std::vector<std::string> folders;
   const absl::string_view list = absl::NullSafeStringView(std::getenv("GPUSCOPE_SYMBOLS"));
   for (const absl::string_view entry :
-       absl::StrSplit(Unquoted(list), ':', absl::SkipWhitespace())) {
-    const std::string folder(Unquoted(entry));
+       absl::StrSplit(base::Unquoted(list), ':', absl::SkipWhitespace())) {
+    const std::string folder(base::Unquoted(entry));
     if (std::error_code error; fs::exists(folder, error)) {
       folders.push_back(folder);
     } else {
