@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <string>
 
 #include "programs/cuda_work.h"
@@ -23,12 +24,23 @@ void UseVirtualMemory() {
   Check(cuMemRelease(handle));
 }
 
-void PrintThreadNames() {
+// Empty while two are alike: a thread has the name of the one that started it until it first runs.
+std::set<std::string> ThreadNames() {
+  std::set<std::string> names;
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
     std::string name;
     std::getline(std::ifstream(task.path() / "comm"), name);
-    std::puts(name.c_str());
+    if (!names.insert(name).second) return {};
   }
+  return names;
+}
+
+void PrintThreadNames() {
+  std::set<std::string> names;
+  for (int tries = 0; (names = ThreadNames()).empty(); ++tries, SleepMs(10)) {
+    Require(tries < 6000, "each thread gets a name of its own");
+  }
+  for (const std::string& name : names) std::puts(name.c_str());
 }
 
 }  // namespace
