@@ -15,6 +15,7 @@
 #include "model/load.h"
 #include "support/sandbox.h"
 #include "support/views.h"
+#include "support/waiting.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -28,11 +29,6 @@ using ::testing::Key;
 using ::testing::Not;
 using ::testing::Pair;
 using ::testing::SizeIs;
-
-template <class Condition>
-bool Eventually(Condition holds) {
-  return base::WaitUntil(120 * kSecondNs, [&] { return holds() || usleep(50'000) < 0; }) && holds();
-}
 
 class Flight : public ::testing::Test {
  protected:
@@ -49,15 +45,6 @@ class Flight : public ::testing::Test {
   std::vector<model::Trace> Run(const Command& words, const Environment& settings = {}) {
     run_ = sandbox_.Trace(Scenario(words), InFlight(settings));
     return sandbox_.LoadTraces();
-  }
-
-  bool AwaitSnapshot() {
-    return Eventually([&] {
-      const std::vector<std::string> files = sandbox_.Files(".gpuscope.pb");
-      if (files.empty()) return false;
-      const absl::StatusOr<model::Trace> trace = model::LoadTrace(files[0]);
-      return trace.ok() && trace->state.finished();
-    });
   }
 
   // Those that the snapshots count, and those that the last line on stderr does.
@@ -157,7 +144,7 @@ TEST_F(Flight, RecordPassesOnARealTimeSignal) {
   const pid_t child = sandbox_.Start(command, InFlight({{"GPUSCOPE_TRIGGER", "signal=RTMIN+3"}}));
   EXPECT_TRUE(Eventually([&] { return !sandbox_.Files("ready").empty(); }));
   kill(child, SIGRTMIN + 3);
-  EXPECT_TRUE(AwaitSnapshot());
+  EXPECT_TRUE(AwaitSnapshot(sandbox_));
   kill(child, SIGTERM);
   EXPECT_EQ(sandbox_.Wait(child).exit_status, 128 + SIGTERM);
   EXPECT_THAT(OperationCounts(sandbox_.LoadOnlyTrace()), Contains(Key("decode: spin")));
@@ -172,7 +159,7 @@ TEST_P(FlightHang, AKernelThatNeverEndsIsSavedWhileTheProcessIsStillHung) {
   const pid_t child = sandbox_.Start(
       Scenario({"endless_kernel", host}),
       InFlight({{"GPUSCOPE_TRIGGER", "hang>3s"}, {"GPUSCOPE_SIM_FORCED_FLUSH", flush}}));
-  EXPECT_TRUE(AwaitSnapshot());
+  EXPECT_TRUE(AwaitSnapshot(sandbox_));
   kill(child, SIGKILL);
   EXPECT_EQ(sandbox_.Wait(child).signal, SIGKILL);
 
@@ -368,7 +355,7 @@ TEST_F(Flight, LlamaServerSavesASnapshotOnTheSignalAndFailsNoRequest) {
   }
   if (serves && Eventually([&] { return answered >= 8; })) {
     kill(server, SIGUSR2);
-    EXPECT_TRUE(AwaitSnapshot());
+    EXPECT_TRUE(AwaitSnapshot(sandbox_));
   }
   saved = true;
   for (std::thread& client : clients) client.join();

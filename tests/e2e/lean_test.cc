@@ -7,11 +7,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/summary.h"
-#include "base/clock.h"
-#include "model/load.h"
 #include "support/database.h"
 #include "support/sandbox.h"
 #include "support/views.h"
+#include "support/waiting.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -93,13 +92,7 @@ class Lean : public ::testing::Test {
     settings.insert({{"GPUSCOPE", "flight"}, {"GPUSCOPE_TRIGGER", "hang>2s"}});
     const pid_t child =
         sandbox_.Start(CudaScenario("waits_for_endless_graph"), OnSimulator(settings));
-    EXPECT_TRUE(base::WaitUntil(60 * base::kSecondNs, [&] {
-      usleep(20'000);
-      const std::vector<std::string> files = sandbox_.Files(".gpuscope.pb");
-      if (files.empty()) return false;
-      const absl::StatusOr<model::Trace> trace = model::LoadTrace(files[0]);
-      return trace.ok() && trace->state.finished();
-    }));
+    EXPECT_TRUE(AwaitSnapshot(sandbox_));
     kill(child, SIGKILL);
     sandbox_.Wait(child);
     return RowWhere(sandbox_.Report(sandbox_.Files(".gpuscope.pb").at(0))["findings"], "kind",

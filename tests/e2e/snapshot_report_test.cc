@@ -7,10 +7,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "base/clock.h"
-#include "model/load.h"
 #include "support/sandbox.h"
 #include "support/views.h"
+#include "support/waiting.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -111,12 +110,7 @@ class HangReport : public SnapshotReport {
                                        OnSimulator({{"GPUSCOPE", "flight"},
                                                     {"GPUSCOPE_TRIGGER", "hang>2s"},
                                                     {"GPUSCOPE_SIM_FORCED_FLUSH", forced_flush}}));
-    const bool saved = base::WaitUntil(60 * base::kSecondNs, [&] {
-      const std::vector<std::string> files = sandbox_.Files(kSuffix);
-      if (files.empty()) return false;
-      const absl::StatusOr<model::Trace> trace = model::LoadTrace(files[0]);
-      return trace.ok() && trace->state.finished();
-    });
+    const bool saved = AwaitSnapshot(sandbox_);
     kill(child, SIGKILL);
     const Outcome outcome = sandbox_.Wait(child);
     EXPECT_TRUE(saved) << outcome.err;
