@@ -2,13 +2,13 @@
 #include <sys/stat.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "support/database.h"
+#include "support/real_traces.h"
 #include "support/sample_kineto.h"
 #include "support/sandbox.h"
 #include "support/views.h"
@@ -153,17 +153,20 @@ TEST_F(Export, ClocksFiveMillisecondsApartMeetWithinTheStatedUncertainty) {
   EXPECT_LT(Number("SELECT count(*) FROM operations"), 20);
 }
 
-TEST_F(Export, TwoRealRanksMergeWithoutJoiningEachOthersIds) {
-  const char* const folder = getenv("GPUSCOPE_TEST_TRACES");
-  if (folder == nullptr || *folder == '\0') GTEST_SKIP() << "GPUSCOPE_TEST_TRACES is not set";
-  const Command ranks = {absl::StrCat(folder, "/dlrm_rank0_v100.json.gz"),
-                         absl::StrCat(folder, "/dlrm_rank1_v100.json.gz")};
-  ToSqlite(ranks);
-  EXPECT_GT(Number("SELECT count(*) FROM operations o JOIN calls c USING (correlation) "
-                   "WHERE o.trace != c.trace"),
-            0);
-  EXPECT_THAT(Ask("SELECT o.trace, c.trace, count(*) FROM operations o LEFT JOIN calls c "
-                  "ON c.id = o.call AND c.correlation = o.correlation GROUP BY 1, 2"),
+class RealExport : public RealTraceTest {};
+
+TEST_F(RealExport, TwoRanksMergeWithoutJoiningEachOthersIds) {
+  const Command ranks = {Path("dlrm_rank0_v100"), Path("dlrm_rank1_v100")};
+  const std::string database = sandbox_.folder() / "out.sqlite";
+  const Outcome run = sandbox_.Gpuscope({"export", ranks[0], ranks[1], "-o", database});
+  ASSERT_EQ(run.exit_status, 0) << run.err;
+  EXPECT_THAT(RunSql(database,
+                     "SELECT count(*) > 0 FROM operations o JOIN calls c USING (correlation) "
+                     "WHERE o.trace != c.trace"),
+              ElementsAre("1"));
+  EXPECT_THAT(RunSql(database,
+                     "SELECT o.trace, c.trace, count(*) FROM operations o LEFT JOIN calls c "
+                     "ON c.id = o.call AND c.correlation = o.correlation GROUP BY 1, 2"),
               ElementsAre("1|1|261", "2|NULL|64", "2|2|262"));
 
   const json chrome = json::parse(sandbox_.Gpuscope({"export", ranks[0], ranks[1], "-o", "-"}).out);

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -346,11 +345,11 @@ def test_a_bad_path_is_refused_first_and_nothing_is_harmed(tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
 
 
-def test_real_traces(show):
-    folder = os.environ.get("GPUSCOPE_TEST_TRACES")
-    if not folder:
-        pytest.skip("GPUSCOPE_TEST_TRACES is not set")
-    for path in [*Path(folder).glob("*.gz"), *Path(folder).glob("*.sqlite")]:
+def test_real_traces(show, real):
+    folder = Path(real(""))
+    paths = [*folder.glob("*.gz"), *folder.glob("*.sqlite")]
+    assert paths
+    for path in paths:
         page = show("report", path)
         assert page.locator(".finding .timeline").count() == page.locator(".finding").count(), path
         assert first_column(table(page, "Kernels"))
