@@ -9,7 +9,7 @@ const IDLE_CAUSES = {
   waiting_for_work: ["green", "no scope was open on any thread"],
   launch_latency: ["olive", "launched, but not yet started"],
   other_stream: ["blue", "waiting for another stream"],
-  unknown: ["grey", "its launch is not in the trace"],
+  unknown: ["grey", "its cause was not recorded"],
 };
 const idleStyle = (cause) => IDLE_CAUSES[cause] ?? ["grey", ""];
 
