@@ -1,9 +1,9 @@
 // make_trace MIX RECORDS FILE: writes the trace of a made-up decoding loop, in chunks of the size
 // that the library writes, and prints as JSON what a report on it must say.
 //
-//   eager   every kernel has its own launch, and the host is the slower: the most idle time to
-//   split graphs  each step is one replay of a graph that was captured under scopes scopes  scopes
-//   six deep on two threads, with a launch now and then
+// - eager: every kernel has its own launch, and the host is the slower.
+// - graphs: each step is one replay of a graph that was captured under scopes.
+// - scopes: scopes six deep on two threads, with a launch now and then.
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
