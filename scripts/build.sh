@@ -66,9 +66,12 @@ configure() {
     -DCMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=ccache "${@:2}"
 }
 
+# Compilers touch much memory once, so that page faults are a good part of their time.
+with_huge_pages() { GLIBC_TUNABLES=glibc.malloc.hugetlb=1 "$@"; }
+
 # compile FOLDER [TARGET...]
 compile() {
-  ninja -C "$1" -j "$(nproc)" "${@:2}" >&2
+  with_huge_pages ninja -C "$1" -j "$(nproc)" "${@:2}" >&2
 }
 
 # build_and_stage [CMAKE OPTION...]

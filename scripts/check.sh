@@ -50,7 +50,7 @@ check_tidy() {
   tools=$(need_venv lint)
   configure default
   compile build gpuscope_proto
-  PATH=$tools/bin:$PATH /usr/bin/python3 scripts/tidy.py build "$cache/tidy"
+  PATH=$tools/bin:$PATH with_huge_pages /usr/bin/python3 scripts/tidy.py build "$cache/tidy"
 }
 
 # check_sanitizer PRESET TARGET [CTEST OPTION...]
