@@ -6,6 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "analysis/tally.h"
 #include "base/text.h"
 #include "model/collectives.h"
 #include "model/names.h"
@@ -21,14 +22,6 @@ constexpr absl::string_view kPeerCopy = "PeerCopy";
 
 absl::string_view TransferName(const format::Records& records, const format::Shape& shape) {
   return shape.collective == 0 ? kPeerCopy : model::CollectiveOf(records, shape);
-}
-
-// The key with the largest total.
-template <class Totals>
-auto Largest(const Totals& totals) {
-  return absl::c_max_element(totals,
-                             [](const auto& a, const auto& b) { return a.second < b.second; })
-      ->first;
 }
 
 double Share(int64_t part_ns, int64_t whole_ns) {
@@ -121,12 +114,12 @@ void RanksBuilder::AddSteadyTime(const Subject& subject, const Communication& co
     if (exposure.total.count == 0) continue;
     steady.exposed = exposure.total;
     steady.most_exposed = exposure.worst;
-    steady.scope = model::PathName(records, Largest(exposure.by_path));
+    steady.scope = model::PathName(records, KeyOfLargest(exposure.by_path));
     std::map<absl::string_view, int64_t> by_name;
     for (const auto& [shape, ns] : exposure.by_shape) {
       by_name[TransferName(records, records.shapes[shape])] += ns;
     }
-    steady.collective = std::string(Largest(by_name));
+    steady.collective = std::string(KeyOfLargest(by_name));
   }
 }
 

@@ -72,13 +72,6 @@ std::vector<uint32_t> TypicalRunsAround(const model::Trace& trace, uint32_t slow
   return {rows.begin() + trim, rows.end() - trim};
 }
 
-template <class Number>
-uint32_t KeyOfLargest(const absl::btree_map<uint32_t, Number>& amounts, uint32_t otherwise) {
-  const auto largest = absl::c_max_element(
-      amounts, [](const auto& a, const auto& b) { return a.second < b.second; });
-  return largest == amounts.end() ? otherwise : largest->first;
-}
-
 // A range, such as a request, is often served by a thread other than the one that began it.
 uint32_t WorkingThread(const model::Trace& trace, const format::Scope& scope) {
   if (scope.kind != pb::SCOPE_RANGE) return scope.thread;
@@ -101,7 +94,7 @@ uint32_t DeviceOf(const model::Trace& trace, uint32_t thread) {
       Accumulate(own_ns[device], operation.duration_ns);
     }
   }
-  return KeyOfLargest(own_ns, KeyOfLargest(all_ns, 0));
+  return KeyOfLargest(own_ns, KeyOfLargest(all_ns));
 }
 
 // By call: the most that it allocated or freed.

@@ -7,6 +7,7 @@
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "analysis/tally.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -34,9 +35,7 @@ absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const Subject& subject) {
   const format::Interval steady{steps.steady_to_ns - steps.steady_ns, steps.steady_ns};
   absl::flat_hash_map<uint32_t, int64_t> busiest_ns;  // by thread
   for (auto& [index, device] : devices) {
-    device.feeder = absl::c_max_element(device.launches, [](auto a, auto b) {
-                      return a.second < b.second;
-                    })->first;
+    device.feeder = KeyOfLargest(device.launches);
     busiest_ns[device.feeder] =
         std::max(busiest_ns[device.feeder], subject.BusyTime(index).Within(steady));
   }

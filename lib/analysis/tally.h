@@ -25,6 +25,16 @@ struct Tally {
   int64_t max_ns = 0;
 };
 
+// Of equal amounts, the least key wins, whatever the order of the map.
+template <class Map>
+typename Map::key_type KeyOfLargest(const Map& amounts, typename Map::key_type if_empty = {}) {
+  const auto largest =
+      std::max_element(amounts.begin(), amounts.end(), [](const auto& a, const auto& b) {
+        return a.second != b.second ? a.second < b.second : b.first < a.first;
+      });
+  return largest == amounts.end() ? if_empty : largest->first;
+}
+
 // By nearest rank: the smallest value with at least `percent` of all at or below it. Reorders them.
 inline std::optional<int64_t> Percentile(std::vector<int64_t>& values, size_t percent) {
   if (values.empty()) return std::nullopt;
