@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <filesystem>
 
@@ -9,6 +10,8 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/scratch.h"
+#include "doctor/child.h"
 #include "doctor/machine.h"
 #include "doctor/output.h"
 #include "doctor/overhead.h"
@@ -23,11 +26,17 @@ using doctor::Json;
 constexpr int kExitSelfTestFailed = 1;
 constexpr int kSchema = 1;
 
+std::atomic<int> interrupted_by{0};
+
+// No handler can remove a folder. The examination runs to its end instead, silently and at once.
+void Interrupt(int signal) {
+  interrupted_by = signal;
+  doctor::CancelChildren();
+}
+
 // A new folder each time, so that no earlier trace is taken for this run's.
 absl::StatusOr<std::string> MakeFolder(const std::string& kept_in) {
-  const absl::string_view temporary = absl::NullSafeStringView(getenv("TMPDIR"));
-  const std::string parent = base::AbsolutePath(
-      !kept_in.empty() ? kept_in : std::string(temporary.empty() ? "/tmp" : temporary));
+  const std::string parent = base::AbsolutePath(kept_in.empty() ? TemporaryFolder() : kept_in);
   if (absl::Status status = base::CreateFolders(parent); !status.ok()) return status;
   std::string folder = parent + "/gpuscope-doctor-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) return base::ErrnoError("cannot write to " + parent);
@@ -57,7 +66,7 @@ class Examination {
     const bool kept = !options_.output_folder.empty();
     Say(passed ? "\ngpuscope works on this machine.\n" : "\ngpuscope has a problem here.\n");
     if (kept) Say(absl::StrCat("The traces are in ", base::TerminalSafe(prober_.folder), "\n"));
-    if (options_.json) {
+    if (options_.json && interrupted_by == 0) {
       const Json all = {{"schema", kSchema},
                         {"version", GPUSCOPE_VERSION},
                         {"ok", passed},
@@ -75,7 +84,7 @@ class Examination {
 
  private:
   void Say(absl::string_view text) const {
-    base::WriteAll(options_.json ? STDERR_FILENO : STDOUT_FILENO, text);
+    if (interrupted_by == 0) base::WriteAll(options_.json ? STDERR_FILENO : STDOUT_FILENO, text);
   }
 
   void Add(const doctor::Checks& checks) {
@@ -111,11 +120,13 @@ class Examination {
 int Doctor(const DoctorOptions& options) {
   if (options.rounds == 1 || (options.rounds == 0 && options.overhead))
     return Fail(absl::InvalidArgumentError("--rounds: an interval takes at least 2 rounds"));
+  OnInterruption(Interrupt);
   const absl::StatusOr<std::string> folder = MakeFolder(options.output_folder);
   if (!folder.ok()) return Fail(folder.status());
   const absl::Cleanup remove_folder = [&] {
     std::error_code ignored;
     if (options.output_folder.empty()) std::filesystem::remove_all(*folder, ignored);
+    if (interrupted_by != 0) DieOf(interrupted_by);
   };
   // If it is missing the probe cannot start, and that is reported with its remedy.
   return Examination(options, {LibraryPath(), *folder, options.timeout_s * base::kSecondNs}).Run();

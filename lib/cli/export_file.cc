@@ -6,7 +6,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -14,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/host_guards.h"
+#include "cli/scratch.h"
 
 namespace gpuscope::cli {
 namespace {
@@ -22,16 +22,7 @@ std::atomic<const char*> unfinished_draft{nullptr};
 
 void RemoveDraftAndDie(int signal) {
   if (const char* const path = unfinished_draft.load()) unlink(path);
-  std::signal(signal, SIG_DFL);
-  raise(signal);
-}
-
-// A signal that is ignored, as under nohup, stays so.
-void RemoveIfInterrupted(const char* draft) {
-  unfinished_draft = draft;
-  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
-    if (std::signal(signal, RemoveDraftAndDie) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
+  DieOf(signal);
 }
 
 bool IsStream(const std::string& path) {
@@ -39,11 +30,6 @@ bool IsStream(const std::string& path) {
   return stat(path.c_str(), &info) == 0 &&
          (!S_ISREG(info.st_mode) || absl::StartsWith(path, "/dev/std") ||
           absl::StartsWith(path, "/dev/fd/"));
-}
-
-std::string TemporaryFolder() {
-  const char* const folder = getenv("TMPDIR");
-  return folder == nullptr || *folder == '\0' ? "/tmp" : folder;
 }
 
 }  // namespace
@@ -72,7 +58,8 @@ absl::Status ExportFile::Open(bool needs_path) {
   draft_fd_ = mkstemps(draft.data(), kSuffix.size());
   if (draft_fd_ < 0) return base::ErrnoError("cannot create " + (stream_fd_ < 0 ? name_ : draft));
   draft_path_ = base::AbsolutePath(draft);
-  RemoveIfInterrupted(draft_path_.c_str());
+  unfinished_draft = draft_path_.c_str();
+  OnInterruption(RemoveDraftAndDie);
   return absl::OkStatus();
 }
 

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstring>
 
@@ -18,6 +19,8 @@
 
 namespace gpuscope::doctor {
 namespace {
+
+std::atomic<bool> cancelled{false};
 
 std::vector<std::string> ChangedEnvironment(const Variables& changes) {
   std::vector<std::string> entries;
@@ -43,6 +46,7 @@ absl::Status Await(pid_t child, int64_t patience_ns) {
   // Seldom, so that the waiting does not disturb a measurement.
   const auto has_ended = [&] {
     usleep(5000);
+    if (cancelled) kill(child, SIGKILL);
     return waitpid(child, &status, WNOHANG) == child;
   };
   if (!base::WaitUntil(patience_ns, has_ended)) {
@@ -63,6 +67,7 @@ absl::Status Await(pid_t child, int64_t patience_ns) {
 
 ChildOutcome RunChild(const std::vector<std::string>& command, const Variables& changes,
                       int64_t patience_ns) {
+  if (cancelled) return {absl::CancelledError("was not started"), "", ""};
   // Unlike pipes, these never block the child and need no reader while it runs.
   const int out = memfd_create("stdout", MFD_CLOEXEC);
   const int err = memfd_create("stderr", MFD_CLOEXEC);
@@ -90,5 +95,7 @@ ChildOutcome RunChild(const std::vector<std::string>& command, const Variables& 
   }
   return {Await(child, patience_ns), ReadFromStart(out), ReadFromStart(err)};
 }
+
+void CancelChildren() { cancelled = true; }
 
 }  // namespace gpuscope::doctor

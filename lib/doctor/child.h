@@ -23,4 +23,7 @@ struct ChildOutcome {
 ChildOutcome RunChild(const std::vector<std::string>& command, const Variables& changes,
                       int64_t patience_ns);
 
+// Kills the child that is running, and starts no more. Safe in a signal handler.
+void CancelChildren();
+
 }  // namespace gpuscope::doctor

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <csignal>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -195,6 +196,14 @@ TEST_F(Doctor, OutlivesADriverThatCrashesOrHangs) {
   EXPECT_THAT(OnlyFailure(WithFaultyDriver("hang", {"--timeout", "1"})),
               ContainsRegex("hung.*remedy:.*--timeout"));
   EXPECT_THAT(OnlyFailure(WithFaultyDriver("803")), ContainsRegex("803.*remedy:.*kernel module"));
+}
+
+TEST_F(Doctor, AnInterruptionEndsTheProbeBlamesNothingAndLeavesNoFolder) {
+  const Outcome outcome = WithFaultyDriver("interrupt", {"--json", "--timeout", "3600"});
+  EXPECT_EQ(outcome.signal, SIGTERM);
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_THAT(outcome.err, Not(HasSubstr("failed")));
+  EXPECT_THAT(sandbox_.Files(""), IsEmpty());
 }
 
 TEST_F(Doctor, SaysWhenItsProbeIsNotInstalled) {

@@ -1,6 +1,8 @@
-// A libcuda.so.1 whose cuInit does what DRIVER_FAULT says: "hang", "crash", or an error number.
+// A libcuda.so.1 whose cuInit does what DRIVER_FAULT says: "hang", "crash", "interrupt" (the
+// parent, then hang), or an error number.
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <string>
 
@@ -17,7 +19,8 @@ int cuInit(unsigned) {
   const char* const setting = std::getenv("DRIVER_FAULT");
   const std::string fault = setting == nullptr ? "crash" : setting;
   if (fault == "crash") std::abort();
-  if (fault != "hang") return std::stoi(fault);
+  if (fault == "interrupt") kill(getppid(), SIGTERM);
+  if (fault != "hang" && fault != "interrupt") return std::stoi(fault);
   for (;;) pause();
 }
 }
