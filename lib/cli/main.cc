@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -268,6 +269,19 @@ std::vector<std::string> TakeProgram(const Grammar& program, int& argc, char** a
   return {argv + first + skip, argv + std::exchange(argc, first)};
 }
 
+// The words to parse, last first. The parser would take a trace named "[a,b]" for a list of two.
+std::vector<std::string> WordsToParse(const Grammar& program, int argc, char** argv) {
+  std::vector<std::string> words(argv, argv + argc);
+  int next = SkipOptions(program, 1, argc, argv);
+  const Grammar* const command = next < argc ? program.FindCommand(argv[next]) : nullptr;
+  if (command != nullptr && !command->arguments.empty() && command->arguments[0].repeats) {
+    while ((next = SkipOptions(*command, next + 1, argc, argv)) < argc) {
+      if (argv[next][0] == '[') words[next].insert(0, "./");
+    }
+  }
+  return {words.rbegin(), words.rend() - std::min(argc, 1)};
+}
+
 // The command that was typed, or else the program.
 const Grammar& Chosen(const CLI::App& app, const Grammar& program) {
   const std::vector<CLI::App*> typed = app.get_subcommands();
@@ -323,7 +337,7 @@ int Run(int argc, char** argv) {
               fd);
   };
   try {
-    app.parse(argc, argv);
+    app.parse(WordsToParse(program, argc, argv));
   } catch (const CLI::CallForVersion&) {
     return Print("gpuscope " GPUSCOPE_VERSION "\n");
   } catch (const CLI::ParseError& error) {

@@ -64,6 +64,14 @@ TEST_F(Cli, ATraceNamedTwiceCountsOnce) {
   EXPECT_EQ(RowWhere(json::parse(run.out)["scopes"], "path", "outer/first")["count"], 3);
 }
 
+TEST_F(Cli, BracketsInANameAreNoList) {
+  sandbox_.Trace(HostScenario("nested"), {{"GPUSCOPE_OUTPUT", "[a,b]"}});
+  EXPECT_EQ(RowWhere(sandbox_.Report("[a,b]")["scopes"], "path", "outer/first")["count"], 3);
+  EXPECT_EQ(sandbox_.Gpuscope({"export", "-o", "[out]", "--", "[a,b]"}).exit_status, 0);
+  EXPECT_THAT(sandbox_.Files("/[out]"), SizeIs(1));
+  ExpectRefusal({"report", "--step", "[c]", "[a,b]"}, "--step [c]: no scope");
+}
+
 TEST_F(Cli, BadUsageAndBadInputGetOneLineThatNamesTheCause) {
   ExpectRefusal({"report", "."}, "no .gpuscope.pb file");
   ExpectRefusal({"report", "absent"}, "absent: cannot open it: No such file");
