@@ -260,6 +260,8 @@ class PerfettoFile : public Writer {
     const std::string key = absl::StrCat("gpuscope-", traces_++, "-");
     out_.Metadata(key + "process", model::ProcessName(trace.state.process()));
     if (origin.merged) out_.Metadata(key + "clock", model::DescribeOffset(origin.offset));
+    if (const auto& left_out = trace.state.cupti().left_out(); !left_out.empty())
+      out_.Metadata(key + "left-out", absl::StrJoin(left_out, ","));
     for (const auto& [reason, count] : trace.losses) {
       out_.Metadata(PortableText(absl::StrCat(key, "loss-", reason)), absl::StrCat(count));
     }

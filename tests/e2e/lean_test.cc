@@ -270,7 +270,8 @@ TEST_F(Lean, EveryExportKeepsWholeGraphsApartFromKernels) {
   EXPECT_THAT(RunSql(database, "SELECT left_out FROM traces"), ElementsAre("copies,graph_nodes"));
   sandbox_.Gpuscope({"export", trace, "--format", "perfetto", "-o", "out.pftrace"});
   EXPECT_THAT(ReadFile(sandbox_.folder() / "out.pftrace"),
-              AllOf(HasSubstr("gpu_graph"), HasSubstr("CUDA graph"), Not(HasSubstr("gpu_memcpy"))));
+              AllOf(HasSubstr("gpu_graph"), HasSubstr("CUDA graph"), Not(HasSubstr("gpu_memcpy")),
+                    HasSubstr("gpuscope-0-left-out"), HasSubstr("copies,graph_nodes")));
 }
 
 TEST_F(Lean, DiffComparesWholeGraphsAndWarnsOfOtherSettings) {
