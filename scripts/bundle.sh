@@ -19,17 +19,18 @@ make_bundle() {
 # Runs a copy, so that nothing in it can lean on the build tree.
 check_bundle() (
   make_bundle
-  local size_mib copy
+  local size_mib copy dynamic versions
   size_mib=$(du -sm --apparent-size "$bundle" | cut -f1)
   ((size_mib < 40)) || die "the bundle has $size_mib MiB; the limit is 40"
   copy=$(mktemp -d)
   trap 'rm -rf "$copy"' EXIT
   cp -a "$bundle" "$copy/a bundle"
-  if readelf -d "$copy/a bundle"/{bin/*,examples/*,tests/*,lib/*.so.*,lib/gpuscope/*} |
-    grep -E 'R(UN)?PATH.*(\[|:)/'; then
+  dynamic=$(readelf -d "$copy/a bundle"/{bin/*,examples/*,tests/*,lib/*.so.*,lib/gpuscope/*})
+  if grep -E 'R(UN)?PATH.*(\[|:)/' <<<"$dynamic"; then
     die "a program in the bundle searches a folder of this machine"
   fi
-  if readelf -V "$copy/a bundle"/{examples,tests}/* | grep 'File: libcuda\.so'; then
+  versions=$(readelf -V "$copy/a bundle"/{examples,tests}/*)
+  if grep 'File: libcuda\.so' <<<"$versions"; then
     die "a program in the bundle asks for a symbol version that NVIDIA's driver does not have"
   fi
 
