@@ -134,7 +134,8 @@ TEST_F(Lean, EachSkippedThingAloneIsOffInCuptiAndNamedAboveTheFindings) {
     EXPECT_EQ(Missing(trace), word == "nvml" || word == "overhead" ? Names() : Names{word});
     EXPECT_EQ(absl::c_count(Lines(run_.out), "gpuscope-nvml"), word == "nvml" ? 0 : 1);
     EXPECT_THAT(OperationCounts(trace), Contains(Pair("step/layer: spin", 2 * kSteps)));
-    EXPECT_EQ(RowWhere(sandbox_.Report()["left_out"], "what", word)["processes"], json({0}));
+    EXPECT_EQ(RowWhere(sandbox_.Report()["left_out"], "what", word)["processes"],
+              json::parse("[0]"));
     const std::string text = sandbox_.Gpuscope({"report", "."}).out;
     EXPECT_LT(text.find(StrCat("LEFT OUT by the settings\n  ", word, ": ")), text.find("indings"));
   }

@@ -44,6 +44,7 @@ class RandomRun {
   std::string File(const std::string& host = "host") {
     std::vector<format::Chunk> chunks(kChunks);
     std::vector<format::Copier> copiers;
+    copiers.reserve(chunks.size());
     for (format::Chunk& chunk : chunks) copiers.emplace_back(rows_, chunk.records);
     const auto deal = [&](auto table, bool can_be_late, auto time_of) {
       for (auto row : rows_.*table) {

@@ -19,7 +19,7 @@ TEST(Sorting, AgreesWithAStableSortHoweverDisorderedTheRowsAre) {
   for (uint32_t seed = 0; seed < 300; ++seed) {
     std::mt19937 random(seed);
     const uint32_t disorder = 1U << seed % 12;
-    std::vector<Row> rows(seed * 3);
+    std::vector<Row> rows(size_t{seed} * 3);
     for (uint32_t i = 0; i < rows.size(); ++i) {
       rows[i] = {static_cast<uint32_t>(random() % (1 + seed % 5)),
                  static_cast<uint32_t>(i / 2 + random() % disorder), i};
