@@ -131,7 +131,7 @@ void Launch(benchmark::State& state) {
 }
 BENCHMARK(Launch)->Apply(Burst)->Threads(1);
 
-// A capture of that many launch calls. The time is that of Stop alone.
+// A capture of that many launch calls. The time and the count are those of Stop alone.
 void Stop(benchmark::State& state) {
   using Clock = std::chrono::steady_clock;
   for ([[maybe_unused]] auto _ : state) {
@@ -141,8 +141,11 @@ void Stop(benchmark::State& state) {
       AppendCall(launch_id, now_ns, now_ns + 1, ++correlation);
     }
     const Clock::time_point start = Clock::now();
+    CALLGRIND_TOGGLE_COLLECT;
     gpuscope::Stop();
+    CALLGRIND_TOGGLE_COLLECT;
     state.SetIterationTime(std::chrono::duration<double>(Clock::now() - start).count());
+    CALLGRIND_DUMP_STATS_AT("Stop");
     gpuscope::Flush();
     state.counters["written_ns"] =
         std::chrono::duration<double, std::nano>(Clock::now() - start).count();

@@ -113,6 +113,17 @@ def time_host(build: Path) -> None:
     show("Blocking call with its stack", share, "of backtrace", at_most=0.2)
 
 
+def count_stop_instructions(build: Path) -> None:
+    def after(records: int) -> float:
+        result = run_host(build, f"Stop/{records}/", 1, {"GPUSCOPE": "manual"}, counted=True)
+        require("the count of calls", result.report["counts"]["runtime"], records)
+        return result.instructions["Stop"]
+
+    short = after(200_000)
+    show("Stop, after 200,000 records", short, "instructions")
+    show("Stop, after 2 million records", after(2_000_000), "instructions", at_most=short)
+
+
 def time_stop(build: Path) -> None:
     result = run_host(build, "Stop/", 7, {"GPUSCOPE": "manual"})
     short, long = result.named("Stop/200000/"), result.named("Stop/2000000/")
@@ -149,6 +160,7 @@ def load_flusher(build: Path, name: str, tape: Path) -> None:
 def measure_all(build: Path, folder: Path) -> None:
     count_scope_instructions(build)
     time_host(build)
+    count_stop_instructions(build)
     time_stop(build)
     loaded = "made up", folder / "made up"
     count_flusher_instructions(build, *loaded)
