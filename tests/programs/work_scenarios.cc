@@ -219,6 +219,7 @@ SCENARIO(changing_names) {
   }
   std::printf("%ld\n", ProcessStatus("VmRSS") - resident_before_kib);
   std::fflush(stdout);
+  gpuscope::Flush();  // The library's threads name themselves; this waits until both have run.
   Require(std::system("cat /proc/$PPID/task/*/comm; cat /proc/$PPID/maps; env") == 0,
           "the process is listed");
 }
