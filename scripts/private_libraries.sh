@@ -23,37 +23,47 @@ fetch_sources() {
   done
 }
 
-# install_library PREFIX SOURCE_FOLDER CMAKE_OPTION...
-install_library() {
+# configure_library PREFIX SOURCE_FOLDER CMAKE_OPTION...: into the folder objects.
+configure_library() {
+  rm -rf objects
   quietly cmake -G Ninja -S "$2" -B objects -DCMAKE_INSTALL_PREFIX="$1" \
     -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_STANDARD=17 \
     -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF \
     -DCMAKE_{C,CXX}_FLAGS="-ffunction-sections -fdata-sections" \
     -DCMAKE_{C,CXX}_FLAGS_RELEASE="-O2 -DNDEBUG" "${@:3}"
-  quietly cmake --build objects --target install --parallel "$(nproc)"
-  rm -rf objects
 }
 
 build_private_libraries() (
-  say "building Abseil, Protocol Buffers and zstd (once; a few minutes)"
+  say "building Abseil, Protocol Buffers and zstd (once; a minute or two)"
   mkdir "$1/work"
   cd "$1/work" || exit
   fetch_sources abseil protobuf libzstd
-  local protobuf
+
+  configure_library "$1" abseil-*/ -DABSL_PROPAGATE_CXX_STD=ON
+  quietly compile objects install
+
+  # Only the lite runtime, which is all that the generated code uses.
+  local protobuf component
   protobuf=$(echo protobuf-*/)
   [[ -e $protobuf/CMakeLists.txt ]] || protobuf+=cmake
-  install_library "$1" abseil-*/ -DABSL_PROPAGATE_CXX_STD=ON
-  install_library "$1" "$protobuf" -Dprotobuf_BUILD_TESTS=OFF -Dprotobuf_WITH_ZLIB=OFF \
+  configure_library "$1" "$protobuf" -Dprotobuf_BUILD_TESTS=OFF -Dprotobuf_WITH_ZLIB=OFF \
     -Dprotobuf_BUILD_PROTOC_BINARIES=OFF
-  install_library "$1" libzstd-*/build/cmake -DZSTD_BUILD_PROGRAMS=OFF -DZSTD_BUILD_SHARED=OFF \
+  quietly compile objects libprotobuf-lite
+  for component in libprotobuf-lite protobuf-headers; do
+    quietly cmake --install objects --component "$component"
+  done
+
+  configure_library "$1" libzstd-*/build/cmake -DZSTD_BUILD_PROGRAMS=OFF -DZSTD_BUILD_SHARED=OFF \
     -DZSTD_LEGACY_SUPPORT=OFF -DZSTD_MULTITHREAD_SUPPORT=OFF
+  quietly compile objects install
   rm -rf "$1/work"
 )
 
 # Prints their install prefix. The generated code must match the runtime, hence protoc in the key.
 need_private_libraries() {
   need_debs dpkg-dev protobuf-compiler
-  cached_folder libraries "$(protoc --version; c++ --version; declare -f install_library)" \
+  cached_folder libraries \
+    "$(protoc --version; c++ --version; declare -f configure_library build_private_libraries)" \
     build_private_libraries
 }
 
