@@ -23,9 +23,9 @@ class Union {
 };
 
 // One device's operations, in order.
-class Sweep {
+class OverlapSweep {
  public:
-  explicit Sweep(bool any_transfer) : any_transfer_(any_transfer) {}
+  explicit OverlapSweep(bool any_transfer) : any_transfer_(any_transfer) {}
 
   void Add(const format::Operation& operation, const format::Shape& shape, size_t row) {
     overlap_.busy_ns += busy_.Add(operation).duration_ns;
@@ -64,7 +64,7 @@ Communication MeasureCommunication(const model::Trace& trace) {
   const std::vector<format::Operation>& operations = trace.records.operations;
   const bool any_transfer = absl::c_any_of(
       operations, [&](const auto& operation) { return Communicates(trace.ShapeOf(operation)); });
-  absl::flat_hash_map<uint32_t, Sweep> sweeps;
+  absl::flat_hash_map<uint32_t, OverlapSweep> sweeps;
   for (size_t row = 0; row < operations.size(); ++row) {
     const format::Shape& shape = trace.ShapeOf(operations[row]);
     sweeps.try_emplace(shape.device, any_transfer).first->second.Add(operations[row], shape, row);

@@ -18,13 +18,13 @@ std::string FormatUuid(const std::string& bytes) {
   return "GPU-" + text;
 }
 
-struct Sweep {
+struct DeviceSweep {
   DeviceUse use;
   absl::btree_set<uint32_t> streams;
   absl::flat_hash_map<uint32_t, int64_t> host_code_ns;  // by path
 };
 
-void AddIdleTime(const Subject& subject, const IdlePieces& pieces, Sweep& sweep) {
+void AddIdleTime(const Subject& subject, const IdlePieces& pieces, DeviceSweep& sweep) {
   for (const IdlePiece& piece : pieces) {
     const auto cause = static_cast<size_t>(piece.cause);
     sweep.use.idle_ns[cause] += piece.duration_ns;
@@ -40,7 +40,7 @@ void AddIdleTime(const Subject& subject, const IdlePieces& pieces, Sweep& sweep)
 
 std::vector<DeviceUse> MeasureDevices(const Subject& subject) {
   const model::Trace& trace = subject.trace;
-  absl::btree_map<uint32_t, Sweep> sweeps;
+  absl::btree_map<uint32_t, DeviceSweep> sweeps;
   for (const pb::Device& device : trace.state.devices()) {
     sweeps[device.index()].use.name = device.name();
     sweeps[device.index()].use.uuid = FormatUuid(device.uuid());
@@ -49,7 +49,7 @@ std::vector<DeviceUse> MeasureDevices(const Subject& subject) {
   for (const format::Operation& operation : trace.records.operations) ++runs[operation.shape];
   for (uint32_t id = 0; id < runs.size(); ++id) {
     if (runs[id] == 0) continue;
-    Sweep& sweep = sweeps[trace.records.shapes[id].device];
+    DeviceSweep& sweep = sweeps[trace.records.shapes[id].device];
     sweep.use.operations += runs[id];
     sweep.streams.insert(trace.records.shapes[id].stream);
   }

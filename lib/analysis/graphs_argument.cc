@@ -39,7 +39,7 @@ struct Agreement {
 };
 
 // One argument of one scope, over the runs of that scope.
-class Candidate {
+class ArgumentCandidate {
  public:
   void Add(uint64_t value, uint32_t thread, uint32_t build) {
     // A scope may run many times in one capture, once for each layer.
@@ -82,15 +82,17 @@ std::vector<uint32_t> BuildsOfScopes(const model::Trace& trace,
   return scope_build;
 }
 
-using Candidates = absl::btree_map<std::pair<uint32_t, uint32_t>, Candidate>;  // by path and key
+using ArgumentCandidates =
+    absl::btree_map<std::pair<uint32_t, uint32_t>, ArgumentCandidate>;  // by path and key
 
-Candidates GatherCandidates(const model::Trace& trace, const std::vector<uint32_t>& scope_build) {
+ArgumentCandidates GatherCandidates(const model::Trace& trace,
+                                    const std::vector<uint32_t>& scope_build) {
   const format::Records& records = trace.records;
   std::vector<bool> path_builds(records.paths.size());
   for (size_t row = 0; row < scope_build.size(); ++row) {
     if (scope_build[row] != kNoRow) path_builds[trace.scope_path[row]] = true;
   }
-  Candidates candidates;
+  ArgumentCandidates candidates;
   for (size_t row = 0; row < scope_build.size(); ++row) {
     const format::Scope& scope = records.scopes[row];
     if (!path_builds[trace.scope_path[row]]) continue;

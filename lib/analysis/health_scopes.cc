@@ -133,11 +133,11 @@ std::vector<Finding> FindUnclosedScopes(const model::Trace& trace) {
   // Then the program may well have closed them.
   if (LostAny(trace, {base::Loss::kScopeEndLost}) || !trace.state.imported_from().empty())
     return {};
-  struct Group {
+  struct Occurrences {
     uint32_t first_row;
     uint64_t count;
   };
-  absl::btree_map<std::tuple<Fault, uint32_t, uint32_t>, Group> groups;  // with site and path
+  absl::btree_map<std::tuple<Fault, uint32_t, uint32_t>, Occurrences> groups;  // with site and path
   const Judge judge(trace);
   for (uint32_t row = 0; row < trace.records.scopes.size(); ++row) {
     const Fault fault = judge.FaultOf(row);
@@ -145,7 +145,7 @@ std::vector<Finding> FindUnclosedScopes(const model::Trace& trace) {
     // Each scope of a pile has a longer path than the one before.
     const uint32_t path = fault == Fault::kOutlivedParent ? trace.scope_path[row] : 0;
     const std::tuple key(fault, trace.records.scopes[row].site, path);
-    ++groups.try_emplace(key, Group{row, 0}).first->second.count;
+    ++groups.try_emplace(key, Occurrences{row, 0}).first->second.count;
   }
   std::vector<Finding> findings;
   for (const auto& [key, group] : groups) {

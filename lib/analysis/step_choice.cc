@@ -74,7 +74,7 @@ class LaunchedWork {
   std::vector<std::pair<int64_t, int64_t>> sums_;  // a launch's start, and the work up to it
 };
 
-struct Candidate {
+struct StepCandidate {
   bool ran = false;
   uint32_t last_thread = 0;
   uint32_t depth = 0;
@@ -107,13 +107,13 @@ int64_t LaunchedNs(const model::Trace& trace) {
   return total_ns;
 }
 
-std::vector<Candidate> CandidatesByPath(const model::Trace& trace) {
+std::vector<StepCandidate> CandidatesByPath(const model::Trace& trace) {
   const format::Records& records = trace.records;
-  std::vector<Candidate> candidates(records.paths.size());
+  std::vector<StepCandidate> candidates(records.paths.size());
   for (size_t row = 0; row < records.scopes.size(); ++row) {
     const format::Scope& scope = records.scopes[row];
     if (!CanBeStep(records, scope)) continue;
-    Candidate& candidate = candidates[trace.scope_path[row]];
+    StepCandidate& candidate = candidates[trace.scope_path[row]];
     candidate.repeats |= candidate.ran && candidate.last_thread == scope.thread;
     candidate.last_thread = scope.thread;
     candidate.ran = true;
@@ -135,16 +135,16 @@ std::vector<Candidate> CandidatesByPath(const model::Trace& trace) {
 // Work that other threads launch meanwhile, as PyTorch's backward pass does, counts only if no
 // scope launches most of the work itself: a thread that merely waits would cover all of it.
 uint32_t OutermostRepeatingPath(const model::Trace& trace) {
-  const std::vector<Candidate> candidates = CandidatesByPath(trace);
+  const std::vector<StepCandidate> candidates = CandidatesByPath(trace);
   const int64_t half_ns = LaunchedNs(trace) / 2;
   uint32_t best = 0;
   const auto rank = [&](uint32_t path) {
-    const Candidate& candidate = candidates[path];
+    const StepCandidate& candidate = candidates[path];
     return std::pair(candidate.depth, -candidate.own_work_ns);
   };
   const auto choose = [&](auto launches_most) {
     for (uint32_t path = 1; path < candidates.size(); ++path) {
-      const Candidate& candidate = candidates[path];
+      const StepCandidate& candidate = candidates[path];
       if (!candidate.repeats || candidate.own_work_ns <= half_ns / 5) continue;
       if ((best == 0 || rank(path) < rank(best)) && launches_most(path)) best = path;
     }

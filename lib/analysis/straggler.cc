@@ -108,16 +108,16 @@ class CollectiveComparison {
 };
 
 // What one device computed in one step.
-struct Share {
+struct DeviceShare {
   int64_t first_ns = 0;
   int64_t last_ns = 0;
   int64_t busy_ns = 0;
   absl::btree_set<uint32_t> kernels;
 };
-using Shares = absl::btree_map<uint32_t, Share>;  // by device
+using DeviceShares = absl::btree_map<uint32_t, DeviceShare>;  // by device
 
 // Devices that take turns, or do different jobs, cannot be expected to take equally long.
-bool WorkSideBySide(const Shares& shares) {
+bool WorkSideBySide(const DeviceShares& shares) {
   int64_t latest_start_ns = 0;
   int64_t earliest_end_ns = INT64_MAX;
   int64_t least_busy_ns = INT64_MAX;
@@ -130,8 +130,8 @@ bool WorkSideBySide(const Shares& shares) {
   return shares.size() > 1 && earliest_end_ns - latest_start_ns > least_busy_ns / 2;
 }
 
-absl::btree_map<uint32_t, Shares> SharesOfSteadySteps(const Subject& subject) {
-  absl::btree_map<uint32_t, Shares> steps;
+absl::btree_map<uint32_t, DeviceShares> SharesOfSteadySteps(const Subject& subject) {
+  absl::btree_map<uint32_t, DeviceShares> steps;
   const std::vector<format::Operation>& operations = subject.trace.records.operations;
   for (size_t row = 0; row < operations.size(); ++row) {
     const format::Operation& operation = operations[row];
@@ -139,7 +139,7 @@ absl::btree_map<uint32_t, Shares> SharesOfSteadySteps(const Subject& subject) {
     const uint32_t step = StepOf(subject, row);
     if (step == kNoRow || !Computes(shape)) continue;
     if (subject.steps.all[step].warm_up || !subject.steps.all[step].whole) continue;
-    Share& share = steps[step][shape.device];
+    DeviceShare& share = steps[step][shape.device];
     if (share.kernels.empty()) share.first_ns = operation.start_ns;
     share.kernels.insert(shape.name);
     if (operation.end_ns() <= share.last_ns) continue;

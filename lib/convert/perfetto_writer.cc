@@ -24,10 +24,10 @@ using exporter::Slice;
 using exporter::SliceKind;
 using TrackId = PerfettoStream::TrackId;
 
-class TraceWriter {
+class PacketWriter {
  public:
-  TraceWriter(const model::Trace& trace, const exporter::Layout& layout, uint64_t first_flow,
-              PerfettoStream& out)
+  PacketWriter(const model::Trace& trace, const exporter::Layout& layout, uint64_t first_flow,
+               PerfettoStream& out)
       : trace_(trace),
         records_(trace.records),
         layout_(layout),
@@ -266,7 +266,7 @@ class PerfettoFile : public Writer {
       out_.Metadata(PortableText(absl::StrCat(key, "loss-", reason)), absl::StrCat(count));
     }
     const exporter::Layout layout = exporter::LayOut(trace, origin.merged, ids_);
-    TraceWriter(trace, layout, next_flow_, out_).WriteAll(ids_);
+    PacketWriter(trace, layout, next_flow_, out_).WriteAll(ids_);
     next_flow_ += trace.records.operations.size();
     return out_.Flush();
   }

@@ -24,9 +24,9 @@ Cell TextOrNull(absl::string_view text) { return If(!text.empty(), text); }
 Cell IdOrNull(uint32_t id) { return If(id != format::kNoId, id); }
 Cell RowId(int64_t first, uint32_t row) { return If(row != model::kNoRow, first + row); }
 
-class TraceWriter {
+class RowWriter {
  public:
-  TraceWriter(const model::Trace& trace, NextIds& next, SqliteOutput& out)
+  RowWriter(const model::Trace& trace, NextIds& next, SqliteOutput& out)
       : trace_(trace),
         records_(trace.records),
         first_(next),
@@ -198,7 +198,7 @@ class SqliteFile : public Writer {
   const absl::Status& status() const { return out_.status(); }
 
   absl::Status Add(const Origin& origin, model::Trace trace) override {
-    TraceWriter(trace, next_, out_).WriteAll(origin);
+    RowWriter(trace, next_, out_).WriteAll(origin);
     return status();
   }
 

@@ -13,8 +13,9 @@ namespace {
 double Square(double value) { return value * value; }
 
 // Variances are relative to the square of the mean.
-struct Side {
-  explicit Side(const std::vector<Estimate>& runs) : count(static_cast<double>(runs.size())) {
+struct RunStatistics {
+  explicit RunStatistics(const std::vector<Estimate>& runs)
+      : count(static_cast<double>(runs.size())) {
     for (const Estimate& run : runs) mean_ns += run.mean_ns / count;
     for (const Estimate& run : runs) {
       squares_between += Square(run.mean_ns / mean_ns - 1);
@@ -33,10 +34,10 @@ struct Side {
 };
 
 // Welch's. A side with one sample is taken to vary as the other does.
-std::optional<double> MarginWithinRuns(const Side& a, const Side& b) {
+std::optional<double> MarginWithinRuns(const RunStatistics& a, const RunStatistics& b) {
   if (a.freedom_within == 0 && b.freedom_within == 0) return std::nullopt;
   if (a.freedom_within == 0 || b.freedom_within == 0) {
-    const Side& known = a.freedom_within == 0 ? b : a;
+    const RunStatistics& known = a.freedom_within == 0 ? b : a;
     const double shares = 1 / static_cast<double>(a.samples) + 1 / static_cast<double>(b.samples);
     return base::Student95(known.freedom_within) *
            std::sqrt(known.variance_within * static_cast<double>(known.samples) * shares);
@@ -50,7 +51,7 @@ std::optional<double> MarginWithinRuns(const Side& a, const Side& b) {
 }
 
 // Pooled, since there are few runs.
-std::optional<double> MarginBetweenRuns(const Side& a, const Side& b) {
+std::optional<double> MarginBetweenRuns(const RunStatistics& a, const RunStatistics& b) {
   const double freedom = a.count + b.count - 2;
   if (freedom < 1) return std::nullopt;
   return base::Student95(static_cast<size_t>(freedom)) *
@@ -94,8 +95,8 @@ Estimate EstimateTrimmedMean(const std::vector<double>& samples_ns, size_t trim,
 }
 
 Ratio EstimateRatio(const std::vector<Estimate>& before, const std::vector<Estimate>& after) {
-  const Side a(before);
-  const Side b(after);
+  const RunStatistics a(before);
+  const RunStatistics b(after);
   Ratio ratio{a.mean_ns, b.mean_ns, b.mean_ns / a.mean_ns, std::nullopt};
   // An empty optional is less than any number.
   if (const std::optional<double> margin =

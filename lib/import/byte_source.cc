@@ -13,7 +13,7 @@
 namespace gpuscope::import {
 namespace {
 
-constexpr size_t kBlockBytes = 64 << 10;
+constexpr size_t kReadBytes = 64 << 10;
 
 class FileSource : public ByteSource {
  public:
@@ -41,7 +41,7 @@ class FileSource : public ByteSource {
   const int fd_;
   Progress& progress_;
   bool ended_ = false;
-  char block_[kBlockBytes];
+  char block_[kReadBytes];
 };
 
 class MemorySource : public ByteSource {
@@ -50,7 +50,7 @@ class MemorySource : public ByteSource {
 
  private:
   absl::StatusOr<absl::string_view> Produce() override {
-    const absl::string_view block = rest_.substr(0, kBlockBytes);
+    const absl::string_view block = rest_.substr(0, kReadBytes);
     rest_.remove_prefix(block.size());
     return block;
   }

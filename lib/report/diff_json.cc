@@ -4,7 +4,7 @@
 namespace gpuscope::report {
 namespace {
 
-constexpr int kSchema = 1;
+constexpr int kDiffSchema = 1;
 
 Json DescribeCause(const diff::Cause& cause) {
   return {{"kind", cause.kind},
@@ -59,13 +59,13 @@ Json DescribeUnreadable(const diff::Unreadable& row) {
 }  // namespace
 
 std::string DiffJson(const diff::Comparison& comparison) {
-  Json report = {{"schema", kSchema}};
+  Json report = {{"schema", kDiffSchema}};
   report.update(DescribeComparison(comparison));
   return Printed(report);
 }
 
 std::string DiffJson(const diff::Suite& suite) {
-  return Printed({{"schema", kSchema},
+  return Printed({{"schema", kDiffSchema},
                   {"groups", List(suite.groups, DescribeGroup)},
                   {"models", List(suite.models, DescribeModel)},
                   {"only_before", List(suite.only_before, Text)},

@@ -20,7 +20,7 @@ using diff::Basis;
 using diff::Cause;
 using diff::Comparison;
 
-constexpr size_t kNameColumns = 44;
+constexpr size_t kKernelNameColumns = 44;
 
 std::string Time(double ns) {
   return StrCat(ns < 0 ? "-" : "", base::FormatDuration(std::abs(diff::RoundedNs(ns))));
@@ -66,7 +66,7 @@ std::vector<Cells> CauseRows(const Comparison& comparison) {
   std::vector<std::string> names;
   names.reserve(shown);
   for (size_t i = 0; i < shown; ++i) names.push_back(causes[i].name);
-  const auto short_names = ShortKernelNames(names, kNameColumns);
+  const auto short_names = ShortKernelNames(names, kKernelNameColumns);
   std::vector<Cells> rows{{StrCat("Causes, for each ", UnitName(comparison.basis)), "change",
                            "before", "after", "count"}};
   std::string scope;

@@ -17,7 +17,7 @@ int64_t AllNs(const analysis::Grouping& grouping) {
 
 std::string DashForNone(int64_t ns) { return ns == 0 ? "-" : FormatDuration(ns); }
 
-Json DescribeGroup(const analysis::Group& group) {
+Json GroupJson(const analysis::Group& group) {
   return {{"value", Text(group.value)},
           {"total_ns", group.total_ns()},
           {"own_ns", group.own_ns},
@@ -64,7 +64,7 @@ Json GroupsJson(const analysis::Summary& summary) {
           {"own_ns", grouping.own_ns},
           {"shared_ns", grouping.shared_ns},
           {"unassigned_ns", grouping.unassigned_ns},
-          {"groups", List(grouping.groups, DescribeGroup)}};
+          {"groups", List(grouping.groups, GroupJson)}};
 }
 
 }  // namespace gpuscope::report

@@ -10,7 +10,7 @@
 namespace gpuscope::report {
 namespace {
 
-constexpr int kSchema = 1;
+constexpr int kReportSchema = 1;
 
 Json DescribeLoss(const std::pair<const std::string, uint64_t>& loss) {
   return {{"reason", Text(loss.first)},
@@ -18,7 +18,7 @@ Json DescribeLoss(const std::pair<const std::string, uint64_t>& loss) {
           {"message", Text(base::ExplainLoss(loss.first))}};
 }
 
-Json DescribeSteps(const analysis::StepSummary& steps) {
+Json StepsJson(const analysis::StepSummary& steps) {
   return {{"name", TextOrNull(steps.name)}, {"count", steps.count},
           {"warm_up", steps.warm_up},       {"warm_up_ns", steps.warm_up_ns},
           {"steady_ns", steps.steady_ns},   {"p50_ns", OrNull(steps.p50_ns)},
@@ -40,7 +40,7 @@ Json DescribeProcess(const analysis::ProcessSummary& summary) {
           {"start_ns", state.start_ns()},
           {"duration_ns", state.until_ns() - state.start_ns()},
           {"unmatched_frees", summary.unmatched_frees},
-          {"steps", DescribeSteps(summary.steps)},
+          {"steps", StepsJson(summary.steps)},
           {"cupti",
            {{"library", TextOrNull(cupti.soname())},
             {"version", cupti.version()},
@@ -89,7 +89,7 @@ Json DescribeScope(const analysis::ScopeTotal& scope) {
 std::string JsonReport(const analysis::Summary& summary) {
   const analysis::Totals& totals = summary.totals;
   const analysis::Counts& counts = totals.counts;
-  Json report = {{"schema", kSchema},
+  Json report = {{"schema", kReportSchema},
                  {"complete", summary.losses.empty()},
                  {"losses", List(summary.losses, DescribeLoss)},
                  {"left_out", LeftOutJson(summary)},

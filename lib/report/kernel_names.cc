@@ -14,7 +14,7 @@
 namespace gpuscope::report {
 namespace {
 
-using Uses = absl::flat_hash_map<absl::string_view, int>;
+using WordCounts = absl::flat_hash_map<absl::string_view, int>;
 
 bool IsWordByte(char byte) {
   return absl::ascii_isalnum(byte) || byte == '_' || (byte & 0x80) != 0;
@@ -35,7 +35,7 @@ std::vector<absl::string_view> WordsOf(absl::string_view text) {
 }
 
 // "elementwise_kernel<..direct_copy_kernel_cuda..>". Words that `rival` lacks come first.
-std::string KeepRareWords(absl::string_view brief, const Uses& uses, absl::string_view rival,
+std::string KeepRareWords(absl::string_view brief, const WordCounts& uses, absl::string_view rival,
                           size_t columns) {
   absl::string_view function = brief.substr(0, brief.find('<'));
   std::vector<absl::string_view> words = WordsOf(brief.substr(function.size()));
@@ -87,7 +87,7 @@ absl::flat_hash_map<std::string, std::string> ShortKernelNames(
   briefs.reserve(names.size());
   absl::flat_hash_map<std::string, int> overloads;
   for (const std::string& name : names) ++overloads[briefs.emplace_back(BriefKernelName(name))];
-  Uses uses;
+  WordCounts uses;
   for (size_t i = 0; i < names.size(); ++i) {
     if (overloads[briefs[i]] > 1 && names[i].size() <= columns) briefs[i] = names[i];
     const absl::string_view brief = briefs[i];

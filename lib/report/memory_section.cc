@@ -37,7 +37,7 @@ std::string UseName(const MemoryUse& use) {
   return StrCat(on_device ? place + " " : "", account.allocator, " (own allocator)");
 }
 
-std::string Uses(const Summary& summary) {
+std::string MemoryUses(const Summary& summary) {
   std::vector<Cells> rows;
   for (const MemoryUse& use : summary.memory.uses) {
     std::string name = UseName(use);
@@ -157,7 +157,7 @@ Json DescribeDevice(const DeviceMemory& device) {
 }  // namespace
 
 std::string MemoryText(const Summary& summary) {
-  return StrCat(Uses(summary), Totals(summary), Holders(summary));
+  return StrCat(MemoryUses(summary), Totals(summary), Holders(summary));
 }
 
 Json MemoryJson(const analysis::MemorySummary& memory) {

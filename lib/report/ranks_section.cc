@@ -29,7 +29,7 @@ std::vector<size_t> RowOrder(const RankSummary& ranks) {
   return order;
 }
 
-std::string Uses(const analysis::Summary& summary) {
+std::string RankUses(const analysis::Summary& summary) {
   const RankSummary& ranks = summary.ranks;
   return Table({"Ranks and GPUs", "busy", "communicating", "hidden", "exposed", "waiting", "last"},
                RowOrder(ranks), kMostRanks, [&](size_t position) {
@@ -98,7 +98,7 @@ Json Identity(const RankUse& use) {
   return {{"process", use.gpu.first}, {"device", use.gpu.second}, {"rank", OrNull(use.rank)}};
 }
 
-Json DescribeUse(const RankUse& use) {
+Json DescribeRank(const RankUse& use) {
   Json json = Identity(use);
   json.update({{"busy_ns", use.busy_ns},
                {"communication_ns", use.communication_ns},
@@ -133,12 +133,12 @@ Json DescribeStraggler(const RankSummary& ranks) {
 std::string RanksText(const analysis::Summary& summary) {
   const RankSummary& ranks = summary.ranks;
   if (ranks.collectives.empty() && !ranks.straggler) return "";
-  return StrCat(Uses(summary), Notes(summary), Collectives(ranks));
+  return StrCat(RankUses(summary), Notes(summary), Collectives(ranks));
 }
 
 Json RanksJson(const RankSummary& ranks) {
   return {{"world_size", ranks.world_size == 0 ? Json() : Json(ranks.world_size)},
-          {"ranks", List(ranks.uses, DescribeUse)},
+          {"ranks", List(ranks.uses, DescribeRank)},
           {"collectives", List(ranks.collectives, DescribeCollective)},
           {"straggler", DescribeStraggler(ranks)}};
 }
