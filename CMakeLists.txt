@@ -8,6 +8,7 @@ include(cmake/Options.cmake)
 include(cmake/Folders.cmake)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Unity.cmake)
 include(cmake/Layer.cmake)
 
 add_subdirectory(proto)

@@ -11,9 +11,11 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+# Unity.cmake groups the files itself.
+set(CMAKE_UNITY_BUILD OFF)
+
 # A parent's settings are inherited. These undo the ones that this code cannot be built with.
 if(NOT PROJECT_IS_TOP_LEVEL)
-  set(CMAKE_UNITY_BUILD OFF)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fexceptions;-fno-fast-math;-Wno-error>")
   include_directories(BEFORE ${PROJECT_SOURCE_DIR}/lib) # the parent may have a base/files.h too
 endif()

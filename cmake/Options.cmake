@@ -14,6 +14,8 @@ option(GPUSCOPE_BUILD_TESTS "Build the tests, the simulator and the examples" OF
 option(GPUSCOPE_BUILD_FUZZERS "Build the libFuzzer targets; needs clang" OFF)
 option(GPUSCOPE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 set(GPUSCOPE_TEST_FILES ".*" CACHE STRING "Build only the files NAME_test.cc whose NAME matches")
+set(GPUSCOPE_COMPILE_ALONE "" CACHE STRING
+  "Keep the files whose paths match out of their folder's unity file; . matches all")
 set(GPUSCOPE_SANITIZE "" CACHE STRING "The value of -fsanitize=, such as address,undefined")
 
 # From here on a plain variable, ON or OFF, hides the cached one.

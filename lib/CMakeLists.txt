@@ -28,7 +28,8 @@ if(GPUSCOPE_BUILD_LIBRARY)
   target_compile_definitions(gpuscope_recorder PUBLIC
     GPUSCOPE_VERSION="${PROJECT_VERSION}" GPUSCOPE_SONAME="${soname}")
 
-  add_library(gpuscope SHARED recorder/entry_points.cc recorder/lifecycle.cc
+  add_library(gpuscope SHARED)
+  gpuscope_unity_sources(gpuscope recorder/entry_points.cc recorder/lifecycle.cc
     recorder/stats_entry_points.cc)
   add_library(gpuscope::gpuscope ALIAS gpuscope)
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/recorder/exports.map)

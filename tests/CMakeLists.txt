@@ -3,6 +3,13 @@ include(GoogleTest)
 find_file(GPUSCOPE_REAL_CUPTI libcupti.so.13 REQUIRED NO_DEFAULT_PATH
   PATHS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/lib64)
 
+# How tests reach the checkout. A path compiled in would defeat the compiler's cache in another one.
+foreach(folder docs examples tests/data)
+  cmake_path(GET folder FILENAME name)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/checkout)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/checkout/${name} SYMBOLIC)
+endforeach()
+
 add_subdirectory(sim)
 add_subdirectory(layouts)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
@@ -26,7 +33,8 @@ target_link_libraries(host_scenarios PRIVATE scenario gpuscope::gpuscope disable
 add_executable(cuda_scenarios programs/cuda_work.cu programs/cupti_scenarios.cc
   programs/faulty_system.cc programs/fork_scenarios.cc programs/gpu_life_scenarios.cc
   programs/hang_report_scenarios.cc programs/lean_scenarios.cc programs/live_scenarios.cc
-  programs/nccl_scenarios.cc programs/random_program.cc programs/work_scenarios.cc)
+  programs/nccl_scenarios.cc programs/random_program.cc programs/sample_trace_scenarios.cc
+  programs/work_scenarios.cc)
 target_link_libraries(cuda_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
 set_target_properties(cuda_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
 set_source_files_properties(programs/hang_report_scenarios.cc PROPERTIES COMPILE_OPTIONS -g1)
@@ -65,14 +73,17 @@ add_library(faulty_driver SHARED programs/faulty_driver.cc)
 set_target_properties(faulty_driver PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY faulty_driver)
 
-add_library(test_support STATIC support/random_chunk.cc support/sandbox.cc support/views.cc)
+add_library(test_support STATIC)
+gpuscope_unity_sources(test_support support/random_chunk.cc support/sandbox.cc support/views.cc)
+target_compile_options(test_support PRIVATE -O0)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpuscope_report gpuscope_warnings GTest::gmock
   GTest::gtest_main)
 
 # Tests compile twice as fast unoptimised, and spend their time in the code that they test.
 function(gpuscope_tests name)
-  add_executable(${name} ${ARGN})
+  add_executable(${name})
+  gpuscope_unity_sources(${name} ${ARGN})
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE test_support)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
@@ -94,15 +105,9 @@ add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
   -DPAGE=${PROJECT_SOURCE_DIR}/docs/cupti.md -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)
 
 add_dependencies(e2e_tests faulty_driver small_examples)
-set_source_files_properties(e2e/recipes_test.cc e2e/snapshot_report_test.cc PROPERTIES
-  COMPILE_DEFINITIONS GPUSCOPE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)
 include(stacks.cmake)
-include(data/data.cmake)
 target_link_libraries(e2e_tests PRIVATE SQLite::SQLite3)
-# For one file only: a path in every command would defeat the compiler cache in another checkout.
-set_source_files_properties(e2e/export_test.cc PROPERTIES
-  COMPILE_DEFINITIONS GPUSCOPE_DOCS="${PROJECT_SOURCE_DIR}/docs")
 include(hardware/hardware.cmake)
 
 add_custom_target(own_tests DEPENDS e2e_tests unit_tests)

@@ -4,8 +4,7 @@ set_source_files_properties(programs/stack_scenarios.cc PROPERTIES
   COMPILE_OPTIONS "-g1;-fno-optimize-sibling-calls")
 target_link_options(cuda_scenarios PRIVATE LINKER:--build-id)
 target_link_libraries(e2e_tests PRIVATE gpuscope_symbols)
-set_source_files_properties(e2e/stacks_test.cc PROPERTIES
-  COMPILE_DEFINITIONS GPUSCOPE_OBJCOPY="${CMAKE_OBJCOPY}")
+target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_OBJCOPY="${CMAKE_OBJCOPY}")
 
 # stack_plugin(NAME BUILD_ID_STYLE [DEFINITION...])
 function(stack_plugin name build_id_style)

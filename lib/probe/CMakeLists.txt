@@ -7,8 +7,9 @@ file(READ spin.ptx spin_ptx)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS spin.ptx)
 file(CONFIGURE OUTPUT spin_ptx.inc CONTENT "R\"ptx(@spin_ptx@)ptx\"\n" @ONLY)
 
-add_executable(gpuscope_probe client.cc driver.cc flush_experiments.cc id_experiments.cc inspect.cc
-  main.cc memory_experiments.cc work.cc)
+add_executable(gpuscope_probe)
+gpuscope_unity_sources(gpuscope_probe client.cc driver.cc flush_experiments.cc id_experiments.cc
+  inspect.cc main.cc memory_experiments.cc work.cc)
 set_target_properties(gpuscope_probe PROPERTIES OUTPUT_NAME probe)
 set_property(TARGET gpuscope_probe APPEND PROPERTY INSTALL_RPATH $ORIGIN/..)
 target_include_directories(gpuscope_probe PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

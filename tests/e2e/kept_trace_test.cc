@@ -18,11 +18,11 @@ using ::testing::ElementsAre;
 using ::testing::Pair;
 using ::testing::SizeIs;
 
-constexpr char kFile[] = GPUSCOPE_TEST_DATA "/version1.gpuscope.pb";
+std::string Version1Trace() { return Built("checkout/data/version1.gpuscope.pb"); }
 
 class KeptTrace : public ::testing::Test {
  protected:
-  const model::Trace trace_ = model::LoadTrace(kFile).value();
+  const model::Trace trace_ = model::LoadTrace(Version1Trace()).value();
   const format::Records& records_ = trace_.records;
 };
 
@@ -92,7 +92,7 @@ TEST_F(KeptTrace, HasEveryOtherTable) {
 }
 
 TEST_F(KeptTrace, TheProgramReportsOnIt) {
-  const json report = Sandbox().Report(kFile);
+  const json report = Sandbox().Report(Version1Trace());
   EXPECT_EQ(report["kernel_sum_ns"], 90000);
   EXPECT_EQ(report["counts"],
             json::parse(R"({"kernel": 6, "memcpy": 1, "memset": 1, "runtime": 20, "driver": 0})"));

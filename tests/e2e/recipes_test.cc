@@ -27,7 +27,7 @@ constexpr int64_t kMiB = 1 << 20;
 
 std::vector<size_t> MarkedLines(const std::string& example) {
   const std::vector<std::string> lines = absl::StrSplit(
-      ReadFile(absl::StrCat(GPUSCOPE_EXAMPLES, "/", example, "/", example, ".cu")), '\n');
+      ReadFile(absl::StrCat(Built("checkout/examples/"), example, "/", example, ".cu")), '\n');
   std::vector<size_t> marked;
   for (size_t i = 0; i < lines.size(); ++i) {
     if (absl::EndsWith(lines[i], "// the fault")) marked.push_back(i + 1);

@@ -61,8 +61,8 @@ class BatchingServer : public SnapshotReport {
   }
 
   static size_t LineOfTheFault() {
-    const std::vector<std::string> lines =
-        absl::StrSplit(ReadFile(GPUSCOPE_EXAMPLES "/batching_server/batching_server.cu"), '\n');
+    const std::vector<std::string> lines = absl::StrSplit(
+        ReadFile(Built("checkout/examples/batching_server/batching_server.cu")), '\n');
     size_t line = 0;
     while (!absl::EndsWith(lines.at(line++), "// the fault")) continue;
     return line;

@@ -46,7 +46,8 @@ function(sim_library target name major folder)
   string(REGEX REPLACE "^lib(cuda|nvidia-ml).so.1$" "" version "lib${name}.so.${major}")
   file(CONFIGURE OUTPUT "${script}"
        CONTENT "${version} { global: ${arg_EXPORT}; local: ${arg_HIDE}; };\n")
-  add_library(${target} SHARED ${arg_SOURCES})
+  add_library(${target} SHARED)
+  gpuscope_unity_sources(${target} ${arg_SOURCES})
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name} SUFFIX ".so.${major}" LIBRARY_OUTPUT_DIRECTORY "${folder}"
     CXX_VISIBILITY_PRESET default LINK_DEPENDS "${script}")
@@ -74,8 +75,9 @@ target_link_libraries(sim_cublas PUBLIC sim_cudart)
 sim_library(sim_nvml nvidia-ml 1 "${sim_dir}" EXPORT nvml* SOURCES nvml/nvml.cc)
 target_link_libraries(sim_nvml PUBLIC sim_cuda)
 
-add_library(sim_cupti_objects OBJECT cupti/activity_api.cc cupti/buffers.cc cupti/callback_api.cc
-            cupti/faults.cc cupti/identity_api.cc cupti/release.cc cupti/tracer.cc)
+add_library(sim_cupti_objects OBJECT)
+gpuscope_unity_sources(sim_cupti_objects cupti/activity_api.cc cupti/buffers.cc
+  cupti/callback_api.cc cupti/faults.cc cupti/identity_api.cc cupti/release.cc cupti/tracer.cc)
 set_target_properties(sim_cupti_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET default)
 target_link_libraries(sim_cupti_objects PUBLIC sim_headers)
