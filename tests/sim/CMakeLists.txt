@@ -77,7 +77,8 @@ target_link_libraries(sim_nvml PUBLIC sim_cuda)
 
 add_library(sim_cupti_objects OBJECT)
 gpuscope_unity_sources(sim_cupti_objects cupti/activity_api.cc cupti/buffers.cc
-  cupti/callback_api.cc cupti/faults.cc cupti/identity_api.cc cupti/release.cc cupti/tracer.cc)
+  cupti/callback_api.cc cupti/client_clock.cc cupti/external_ids.cc
+  cupti/faults.cc cupti/identity_api.cc cupti/release.cc cupti/tracer.cc)
 set_target_properties(sim_cupti_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET default)
 target_link_libraries(sim_cupti_objects PUBLIC sim_headers)
@@ -98,7 +99,7 @@ endfunction()
 sim_cupti_release(sim_cupti 13.0 "${sim_dir}")
 
 # Each other release has a folder that is complete, so that no second CUPTI is on the path.
-set(sim_lacks_12.9 cuptiSubscribe_v2)
+set(sim_lacks_12.9 cuptiSubscribe_v2 cuptiActivityEnableCudaEventDeviceTimestamps)
 set(sim_lacks_12.8 ${sim_lacks_12.9})
 set(sim_lacks_12.6 ${sim_lacks_12.8} cuptiActivityEnableAllSyncRecords cuptiActivityEnableHWTrace)
 set(sim_lacks_12.1 ${sim_lacks_12.6} cuptiActivityEnableDriverApi cuptiActivityEnableRuntimeApi

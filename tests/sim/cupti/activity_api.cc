@@ -2,6 +2,7 @@
 #include <cupti_activity.h>
 
 #include <cstring>
+#include <optional>
 
 #include "core/api_names.h"
 #include "core/devices.h"
@@ -9,6 +10,7 @@
 #include "core/machine.h"
 #include "core/publish.h"
 #include "core/settings.h"
+#include "cupti/external_ids.h"
 #include "cupti/release.h"
 #include "cupti/tracer.h"
 
@@ -36,6 +38,11 @@ CUptiResult SetApi(Switches& records, CUpti_CallbackDomain domain, uint32_t id, 
   if (FindApi(domain, id) == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   records.Set(id, on != 0);
   return CUPTI_SUCCESS;
+}
+
+bool IsExternalKind(CUpti_ExternalCorrelationKind kind) {
+  return kind > CUPTI_EXTERNAL_CORRELATION_KIND_INVALID &&
+         kind < CUPTI_EXTERNAL_CORRELATION_KIND_SIZE;
 }
 
 struct Attribute {
@@ -107,6 +114,37 @@ CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t on) {
   Tracer& tracer = EnterActivity(__func__);
   if (Version() < kCupti12_8) return CUPTI_ERROR_API_NOT_IMPLEMENTED;
   tracer.unfinished_queries = on != 0;
+  return CUPTI_SUCCESS;
+}
+
+// No record here has a device timestamp, so there is nothing to switch.
+CUptiResult cuptiActivityEnableCudaEventDeviceTimestamps(uint8_t /*on*/) {
+  EnterActivity(__func__);
+  return Version() < kCupti13_0_0 ? CUPTI_ERROR_API_NOT_IMPLEMENTED : CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc read) {
+  Tracer& tracer = EnterActivity(__func__);
+  if (read == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
+  tracer.clock.Register(read);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityPushExternalCorrelationId(CUpti_ExternalCorrelationKind kind,
+                                                   uint64_t id) {
+  Enter(__func__);
+  if (!IsExternalKind(kind)) return CUPTI_ERROR_INVALID_PARAMETER;
+  PushExternalId(kind, id);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityPopExternalCorrelationId(CUpti_ExternalCorrelationKind kind,
+                                                  uint64_t* last_id) {
+  Enter(__func__);
+  if (!IsExternalKind(kind)) return CUPTI_ERROR_INVALID_PARAMETER;
+  const std::optional<uint64_t> id = PopExternalId(kind);
+  if (!id) return CUPTI_ERROR_QUEUE_EMPTY;
+  if (last_id != nullptr) *last_id = *id;
   return CUPTI_SUCCESS;
 }
 
@@ -196,8 +234,8 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t*
     buffers.client_zeroes = wanted != 0;
   }
   if (attribute == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER) {
-    if (buffers.IsRegistered()) {
-      Abort("PER_THREAD_ACTIVITY_BUFFER must be set before the buffer callbacks are registered");
+    if (buffers.per_thread != (wanted != 0) && buffers.HoldsAny()) {
+      Abort("PER_THREAD_ACTIVITY_BUFFER must not change while CUPTI holds a buffer");
     }
     if (wanted != 0 && Version() == kCupti12_6) {
       Abort("flushing per-thread buffers is not thread-safe in CUPTI 12.6 before Update 2");

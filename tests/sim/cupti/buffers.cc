@@ -241,6 +241,11 @@ void Buffers::Flush(bool forced) {
   while (flushes_done_ < ticket) PauseOrAbort(kCaller);
 }
 
+bool Buffers::HoldsAny() {
+  const auto lock = LockOrAbort("cuptiActivitySetAttribute");
+  return !open_.empty() || !full_.empty();
+}
+
 size_t Buffers::TakeDropped() {
   // NVIDIA's samples ask from the completion callback, where this thread has the lock already.
   if (CallbackScope::Current() == Callback::kBuffer) return std::exchange(dropped_, 0);

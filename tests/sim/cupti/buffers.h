@@ -29,6 +29,8 @@ class Buffers {
   // Returns the buffers whose records are all finished or, if `forced`, every buffer.
   void Flush(bool forced);
 
+  bool HoldsAny();
+
   // Resets the count.
   size_t TakeDropped();
 

@@ -54,9 +54,9 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** name) {
 }
 
 CUptiResult cuptiGetTimestamp(uint64_t* now_ns) {
-  Enter(__func__);
+  const Tracer& tracer = Enter(__func__);
   if (now_ns == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
-  *now_ns = CuptiNowNs();
+  *now_ns = tracer.clock.Now();
   return CUPTI_SUCCESS;
 }
 

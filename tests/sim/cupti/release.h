@@ -60,6 +60,7 @@ constexpr size_t RecordSizeIn(uint32_t version, CUpti_ActivityKind kind) {
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
       return version >= kCupti12_6 ? 56 : 48;
     case CUPTI_ACTIVITY_KIND_STREAM:
+    case CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION:
       return 24;
     case CUPTI_ACTIVITY_KIND_OVERHEAD:
       return version >= kCupti12_6 ? 56 : 40;

@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <vector>
 
 #include "core/life_cycle.h"
 #include "core/settings.h"
+#include "cupti/external_ids.h"
 #include "cupti/release.h"
 
 namespace sim {
@@ -22,6 +24,11 @@ thread_local bool told_of_fatal_error = false;
 template <typename Record>
 const Record& As(const void* record) {
   return *static_cast<const Record*>(record);
+}
+
+bool IsCall(const void* record) {
+  const CUpti_ActivityKind kind = As<CUpti_Activity>(record).kind;
+  return kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER;
 }
 
 bool IsOfGraphNode(const void* record) {
@@ -82,7 +89,7 @@ void Tracer::Callback(CUpti_CallbackDomain domain, uint32_t id, const void* data
 
 bool Tracer::Wants(const void* record) const {
   const CUpti_ActivityKind kind = As<CUpti_Activity>(record).kind;
-  if (kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER) {
+  if (IsCall(record)) {
     return (kind == CUPTI_ACTIVITY_KIND_RUNTIME ? runtime_records : driver_records)
         .Get(As<CUpti_ActivityAPI>(record).cbid);
   }
@@ -117,6 +124,17 @@ void Tracer::Record(const void* record, size_t size_bytes, Span running) {
     kernel = As<CUpti_ActivityKernel10>(record);
     faults_.Apply(kernel);
     record = &kernel;
+  }
+  if (IsCall(record) && GetTally().enabled[CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION]) {
+    for (const auto& id : ExternalIdRecords(As<CUpti_ActivityAPI>(record).correlationId)) {
+      buffers.Append(&id, sizeof id, {});
+    }
+  }
+  std::vector<uint8_t> converted;
+  if (clock.IsRegistered()) {
+    converted.resize(size_bytes);
+    clock.Convert(std::memcpy(converted.data(), record, size_bytes));
+    record = converted.data();
   }
   buffers.Append(record, size_bytes, running);
   if (++record_count_ == GetSettings().fatal_after_records && Version() > kCupti12_1) FailFatally();

@@ -11,6 +11,7 @@
 
 #include "core/tool.h"
 #include "cupti/buffers.h"
+#include "cupti/client_clock.h"
 #include "cupti/faults.h"
 
 namespace sim {
@@ -60,6 +61,7 @@ class Tracer final : public Tool {
   }
 
   Buffers buffers;
+  ClientClock clock;
   // Never freed, since a callback can still be running after cuptiUnsubscribe.
   std::atomic<Subscriber*> subscriber{nullptr};
   Switches runtime_records;

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 
 #include "tests/harness.h"
@@ -171,6 +172,57 @@ TEST(SimClock, StartsSkewsAndSteps) {
                });
 }
 
+TEST(SimClock, RecordsCarryTheClientsClock) {
+  ExpectPasses({}, [] {
+    constexpr uint64_t kTicksPerNs = 3;
+    constexpr uint64_t kSpinNs = 2'000'000;
+    const auto read = []() -> uint64_t {
+      return kTicksPerNs * std::chrono::steady_clock::now().time_since_epoch().count();
+    };
+    ASSERT_OK(cuptiActivityRegisterTimestampCallback(read));
+    Client::Get().Attach({kKernel, CUPTI_ACTIVITY_KIND_RUNTIME});
+    const uint64_t before = read();
+    ASSERT_OK(cudaFree(nullptr));
+    ASSERT_OK(Spin(kSpinNs));
+    ASSERT_OK(cudaDeviceSynchronize());
+    usleep(1'000);
+    uint64_t after = 0;
+    ASSERT_OK(cuptiGetTimestamp(&after));
+    EXPECT_LE(after, read());
+    const auto kernel = Client::Get().Kernels().at(0);
+    const auto wait = Client::Get().Records<CUpti_ActivityAPI>(CUPTI_ACTIVITY_KIND_RUNTIME).back();
+    EXPECT_NEAR(kernel.end - kernel.start, kTicksPerNs * kSpinNs, kSpinNs / 100.0);
+    EXPECT_LT(before, kernel.start);
+    EXPECT_LE(kernel.end, wait.end);
+    EXPECT_LT(wait.end, after);
+  });
+}
+
+TEST(SimRecords, ACallNamesTheTopOfEachStackOfExternalIds) {
+  ExpectPasses({"FIRST_CORRELATION=50"}, [] {
+    constexpr auto kFirst = CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0;
+    constexpr auto kSecond = CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM1;
+    Client::Get().Attach({CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION});
+    ASSERT_OK(cuptiActivityPushExternalCorrelationId(kFirst, 1));
+    ASSERT_OK(cuptiActivityPushExternalCorrelationId(kFirst, 2));
+    cudaFree(nullptr);
+    std::thread([] { cudaFree(nullptr); }).join();
+    uint64_t popped = 0;
+    ASSERT_OK(cuptiActivityPopExternalCorrelationId(kFirst, &popped));
+    EXPECT_EQ(popped, 2U);
+    EXPECT_EQ(cuptiActivityPopExternalCorrelationId(kSecond, &popped), CUPTI_ERROR_QUEUE_EMPTY);
+    ASSERT_OK(cuptiActivityPushExternalCorrelationId(kSecond, 3));
+    cudaFree(nullptr);
+    std::vector<std::string> pairs;
+    for (const auto& record : Client::Get().Records<CUpti_ActivityExternalCorrelation>(
+             CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION)) {
+      pairs.push_back(std::to_string(record.correlationId) + ":" +
+                      std::to_string(record.externalId));
+    }
+    EXPECT_THAT(pairs, ElementsAre("50:2", "52:1", "52:3"));
+  });
+}
+
 TEST(SimRules, CallbacksMustNotCallBack) {
   ExpectAborts({}, "cudaFree was called from a CUPTI callback", [] {
     Client::Get().on_callback = [](auto...) { cudaFree(nullptr); };
@@ -201,8 +253,14 @@ TEST(SimRules, AttributesBindTheClient) {
     set(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER);
     TraceOneKernel();
   });
-  ExpectAborts({}, "before the buffer callbacks are registered", [&] {
-    Client::Get().Attach();
+  // PyTorch's profiler sets it for each session, though its callbacks are registered by then.
+  ExpectPasses({"CUPTI=12.9"}, [&] {
+    Client::Get().Attach({kKernel});
+    set(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER);
+  });
+  ExpectAborts({"CUPTI=12.9"}, "must not change while CUPTI holds a buffer", [&] {
+    Client::Get().Attach({kKernel});
+    SpinAndWait(1);
     set(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER);
   });
 }
