@@ -220,6 +220,16 @@ class Worker {
   std::vector<Operation> operations_;
 };
 
+// Otherwise a copy between devices would be two operations.
+void EnablePeerAccess() {
+  int device_count = 0;
+  Check(cudaGetDeviceCount(&device_count));
+  for (int device = 0; device < device_count; ++device) {
+    Check(cudaSetDevice(device));
+    for (int peer = 0; peer < device; ++peer) Check(cudaDeviceEnablePeerAccess(peer, 0));
+  }
+}
+
 }  // namespace
 
 // Arguments: the seed, and the steps that each thread takes. Threads share the graphs that the
@@ -227,6 +237,7 @@ class Worker {
 SCENARIO(random_program) {
   std::mt19937_64 random(NumberArgument(0));
   const auto steps = static_cast<int>(NumberArgument(1));
+  EnablePeerAccess();
   const std::vector<Graph> graphs = Worker(random(), {}).Run(steps);
   std::vector<std::thread> threads;
   for (uint64_t i = 1 + random() % 4; i > 0; --i) {

@@ -21,9 +21,23 @@ function(sim_name_table name header prefix drop)
   file(CONFIGURE OUTPUT "generated/${name}.inc" CONTENT "${table}")
 endfunction()
 
+# Writes DOMAIN_functions.inc, with a `SIM_FUNCTION(name)` line for each function of that API.
+function(sim_function_list domain)
+  file(READ "${CMAKE_CURRENT_BINARY_DIR}/generated/${domain}_callback_names.inc" text)
+  string(REGEX MATCHALL "\"cu[A-Za-z0-9_]+" names "${text}")
+  list(TRANSFORM names REPLACE "^\"|_v[0-9][0-9][0-9][0-9]+$" "")
+  list(REMOVE_DUPLICATES names)
+  # Without the first two, a static runtime gives up cleanly. The third returns no error code.
+  list(FILTER names EXCLUDE REGEX "^(cuGetProcAddress|cuGetExportTable|cudaCreateChannelDesc)")
+  list(TRANSFORM names REPLACE ".+" "SIM_FUNCTION(\\0)\n")
+  list(JOIN names "" lines)
+  file(CONFIGURE OUTPUT "generated/${domain}_functions.inc" CONTENT "${lines}")
+endfunction()
+
 foreach(domain runtime driver)
   string(TOUPPER "CUPTI_${domain}_TRACE_CBID_" prefix)
   sim_name_table(${domain}_callback_names cupti_${domain}_cbid.h ${prefix} ${prefix})
+  sim_function_list(${domain})
 endforeach()
 sim_name_table(activity_kind_names cupti_activity.h CUPTI_ACTIVITY_KIND_ CUPTI_ACTIVITY_KIND_)
 sim_name_table(cupti_result_names cupti_result.h "CUPTI_SUCCESS|CUPTI_ERROR_" "")
@@ -44,6 +58,7 @@ function(sim_library target name major folder)
   set(script "${CMAKE_CURRENT_BINARY_DIR}/generated/${target}.map")
   list(APPEND arg_HIDE "*")
   string(REGEX REPLACE "^lib(cuda|nvidia-ml).so.1$" "" version "lib${name}.so.${major}")
+  string(REGEX REPLACE "^libnvshmem.*" "NVSHMEM" version "${version}")
   file(CONFIGURE OUTPUT "${script}"
        CONTENT "${version} { global: ${arg_EXPORT}; local: ${arg_HIDE}; };\n")
   add_library(${target} SHARED)
@@ -58,19 +73,34 @@ endfunction()
 
 # libcuda also holds the machine, which the other libraries reach through namespace sim.
 sim_library(sim_cuda cuda 1 "${sim_dir}" EXPORT cu* _ZN3sim* _ZNK3sim* SOURCES
-  core/api_call.cc core/api_names.cc core/clock.cc core/devices.cc core/functions.cc core/graphs.cc
+  core/api_call.cc core/api_names.cc core/backlog.cc core/clock.cc core/completion.cc
+  core/devices.cc core/functions.cc core/graph_launch.cc core/graphs.cc
   core/life_cycle.cc core/log.cc core/machine.cc core/memory.cc core/publish.cc core/settings.cc
   core/streams.cc core/tool.cc core/work.cc
-  driver/device_api.cc driver/launch_api.cc driver/memory_api.cc driver/stream_api.cc
-  driver/virtual_memory_api.cc)
+  driver/device_api.cc driver/graph_api.cc driver/launch_api.cc driver/memory_api.cc
+  driver/stream_api.cc driver/virtual_memory_api.cc unmodelled/driver.cc)
 target_link_libraries(sim_cuda PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 sim_library(sim_cudart cudart 13 "${sim_dir}" EXPORT cuda* __cuda* SOURCES
-  runtime/device_api.cc runtime/launch_api.cc runtime/memory_api.cc runtime/stream_api.cc)
-target_link_libraries(sim_cudart PUBLIC sim_cuda)
+  runtime/device_api.cc runtime/driver_entry_points.cc runtime/launch_api.cc runtime/memory_api.cc
+  runtime/stream_api.cc unmodelled/runtime.cc)
+target_link_libraries(sim_cudart PUBLIC sim_cuda PRIVATE ${CMAKE_DL_LIBS})
 
-sim_library(sim_cublas cublas 13 "${sim_dir}" EXPORT cublas* SOURCES cublas/cublas.cc)
+sim_library(sim_cublas cublas 13 "${sim_dir}" EXPORT cublas*
+            SOURCES cublas/cublas.cc unmodelled/cublas.cc)
 target_link_libraries(sim_cublas PUBLIC sim_cudart)
+
+sim_library(sim_cublas_lt cublasLt 13 "${sim_dir}" EXPORT cublasLt* SOURCES cublas/cublas_lt.cc)
+target_link_libraries(sim_cublas_lt PUBLIC sim_cuda)
+
+sim_library(sim_cudnn cudnn 9 "${sim_dir}" EXPORT cudnn* SOURCES cudnn/cudnn.cc unmodelled/cudnn.cc)
+target_link_libraries(sim_cudnn PUBLIC sim_cudart)
+
+# PyTorch links these three, and a toolkit need not have them.
+sim_library(sim_cufile cufile 0 "${sim_dir}" EXPORT cuFile* SOURCES unmodelled/cufile.cc)
+sim_library(sim_cusparse_lt cusparseLt 0 "${sim_dir}" EXPORT cusparseLt*
+            SOURCES unmodelled/cusparselt.cc)
+sim_library(sim_nvshmem nvshmem_host 3 "${sim_dir}" EXPORT nvshmem* SOURCES unmodelled/nvshmem.cc)
 
 sim_library(sim_nvml nvidia-ml 1 "${sim_dir}" EXPORT nvml* SOURCES nvml/nvml.cc)
 target_link_libraries(sim_nvml PUBLIC sim_cuda)
@@ -97,6 +127,10 @@ function(sim_cupti_release target release folder)
 endfunction()
 
 sim_cupti_release(sim_cupti 13.0 "${sim_dir}")
+
+add_custom_target(sim_pytorch)
+add_dependencies(sim_pytorch sim_cublas sim_cublas_lt sim_cudnn sim_cufile sim_cupti
+                 sim_cusparse_lt sim_nvml sim_nvshmem)
 
 # Each other release has a folder that is complete, so that no second CUPTI is on the path.
 set(sim_lacks_12.9 cuptiSubscribe_v2 cuptiActivityEnableCudaEventDeviceTimestamps)

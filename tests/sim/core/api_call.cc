@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/api_names.h"
+#include "core/backlog.h"
 #include "core/devices.h"
 #include "core/functions.h"
 #include "core/life_cycle.h"
@@ -111,6 +112,7 @@ CUresult RunTraced(const CallSite& site, const ApiName& name,
 CUresult RunCall(const CallSite& site, const std::function<CUresult()>& body) {
   const ApiName& name = ApiNames(site.domain)[site.id];
   CheckCaller(name);
+  if (InHostFunction()) return CUDA_ERROR_NOT_PERMITTED;
   const bool starts_cuda = site.domain == CUPTI_CB_DOMAIN_RUNTIME_API
                                ? !WorksWithoutCuda(name)
                                : site.id == CUPTI_DRIVER_TRACE_CBID_cuInit;

@@ -4,19 +4,16 @@
 
 #include "core/publish.h"
 #include "core/settings.h"
-#include "core/streams.h"
 
 namespace sim {
 namespace {
 
 // Held by each executable graph, with no allocation record.
 constexpr uint64_t kExecutableBytes = uint64_t{150} << 10;
-// Branches of a replay run on the driver's own streams, which have no STREAM record.
-constexpr uint32_t kFirstInternalStreamId = 1'000'000;
 
 CUpti_GraphData Describe(Graph& graph, Node* node = nullptr) {
   constexpr CUgraphNodeType kTypes[] = {CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY,
-                                        CU_GRAPH_NODE_TYPE_MEMSET};
+                                        CU_GRAPH_NODE_TYPE_MEMSET, CU_GRAPH_NODE_TYPE_HOST};
   CUpti_GraphData data{};
   data.graph = reinterpret_cast<CUgraph>(&graph);
   data.node = reinterpret_cast<CUgraphNode>(node);
@@ -62,21 +59,6 @@ bool IsJoined(const Graph& graph, const NodeSet& frontier) {
     for (const size_t earlier : graph.nodes[position].dependencies) reached[earlier] = true;
   }
   return true;
-}
-
-void ReportReplay(Transaction& machine, const Graph& graph, const Stream& stream,
-                  uint64_t begin_ns) {
-  const Span running{begin_ns, std::max(begin_ns, graph.idle_at_ns)};
-  CUpti_ActivityGraphTrace2 record{};
-  record.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
-  record.correlationId = CurrentCall().correlation;
-  record.start = ToCuptiNs(running.start_ns) - GetSettings().skew_ns;
-  record.end = ToCuptiNs(running.end_ns) - GetSettings().skew_ns;
-  record.deviceId = record.endDeviceId = stream.device->ordinal;
-  record.contextId = record.endContextId = stream.device->context_id;
-  record.graphId = graph.id;
-  record.streamId = stream.id;
-  machine.Defer([record, running] { Publish(record, running); });
 }
 
 [[noreturn]] void Spoil(Capture& capture, CUresult result = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) {
@@ -152,7 +134,13 @@ void RefuseImplicitJoin(Transaction& machine, const Stream& stream) {
   }
 }
 
+CUstreamCaptureMode& ThreadCaptureMode() {
+  thread_local CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  return mode;
+}
+
 void RefuseUnsafeCall(Transaction& machine) {
+  if (ThreadCaptureMode() == CU_STREAM_CAPTURE_MODE_RELAXED) return;
   for (const auto& capture : machine->captures) {
     if (!capture->relaxed && capture->owner == std::this_thread::get_id()) Spoil(*capture);
   }
@@ -201,35 +189,6 @@ bool Update(Transaction& machine, Graph& executable, Graph& source) {
            DescribeClone(executable, source, position));
   }
   return true;
-}
-
-void Launch(Transaction& machine, Graph& executable, Stream& stream) {
-  RefuseIfCapturing(stream);
-  RefuseImplicitJoin(machine, stream);
-  // Replays of one executable graph never overlap, even on different streams.
-  const uint64_t begin_ns = std::max(NextStartNs(stream), executable.idle_at_ns + kGapNs);
-  std::vector<uint64_t> ends_ns;
-  ends_ns.reserve(executable.nodes.size());
-  for (const Node& node : executable.nodes) {
-    Placement at{stream.device, node.lane == 0 ? stream.id : kFirstInternalStreamId + node.lane,
-                 begin_ns, node.id};
-    for (const size_t earlier : node.dependencies) {
-      at.start_ns = std::max(at.start_ns, ends_ns[earlier] + kGapNs);
-    }
-    ends_ns.push_back(Execute(machine, node.work, at));
-    executable.idle_at_ns = std::max(executable.idle_at_ns, ends_ns.back());
-  }
-  if (executable.traceable_whole) ReportReplay(machine, executable, stream, begin_ns);
-  if (GetSettings().graph_memory_records) {
-    machine.Defer([steps = executable.memory_steps]() mutable {
-      for (CUpti_ActivityMemory4& step : steps) {
-        step.correlationId = CurrentCall().correlation;
-        step.timestamp = CuptiNowNs();
-        Publish(step);
-      }
-    });
-  }
-  Enqueue(machine, stream, std::max(begin_ns, executable.idle_at_ns));
 }
 
 void Destroy(Transaction& machine, Graph& graph) {

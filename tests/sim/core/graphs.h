@@ -17,13 +17,15 @@ void RefuseIfCapturing(Transaction& machine, const Device& device);
 void RefuseImplicitJoin(Transaction& machine, const Stream& stream);
 void RefuseUnsafeCall(Transaction& machine);
 
+// A thread whose mode is relaxed may make unsafe calls, such as cudaMalloc, during any capture.
+CUstreamCaptureMode& ThreadCaptureMode();
+
 Graph& GraphOf(Transaction& machine, CUgraph handle);
 Graph& GraphOf(Transaction& machine, CUgraphExec handle);
 
 Graph& Instantiate(Transaction& machine, Graph& source);
 // Keeps the node ids. Returns false, changing nothing, if the two differ in shape.
 bool Update(Transaction& machine, Graph& executable, Graph& source);
-void Launch(Transaction& machine, Graph& executable, Stream& stream);
 // The handles stay valid until the subscriber has been told.
 void Destroy(Transaction& machine, Graph& graph);
 

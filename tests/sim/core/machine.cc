@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "core/clock.h"
-
 namespace sim {
 namespace {
 
@@ -25,8 +23,8 @@ Transaction::~Transaction() {
 
 void Transaction::Defer(std::function<void()> action) { deferred_.push_back(std::move(action)); }
 
-void Transaction::BlockUntil(uint64_t machine_ns) {
-  Defer([machine_ns] { SleepUntil(machine_ns); });
+void Transaction::BlockUntil(const Completion& done) {
+  Defer([done] { done.Wait(); });
 }
 
 }  // namespace sim

@@ -2,11 +2,13 @@
 //
 // Nothing runs on a device. An operation gets its start and end when it is issued, from the times
 // at which its stream and what that waits for become free; to wait is to sleep until such a time.
+// Only a host function breaks this rule: see core/backlog.h.
 #pragma once
 
 #include <cupti_activity.h>
 
 #include <atomic>
+#include <bitset>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -18,6 +20,8 @@
 #include <vector>
 
 #include "core/api_call.h"
+#include "core/completion.h"
+#include "core/settings.h"
 #include "core/work.h"
 
 namespace sim {
@@ -34,6 +38,7 @@ struct Device {
   uint64_t idle_at_ns = 0;
   uint64_t blocking_streams_idle_at_ns = 0;
   uint64_t used_bytes = 0;
+  std::bitset<kMaxDevices> peer_access;  // By ordinal.
   struct Pool {
     bool created = false;
     uint64_t size_bytes = 0;
@@ -61,7 +66,7 @@ struct Graph {
   Device* device = nullptr;
   std::deque<Node> nodes;  // In dependency order. Their addresses are their handles.
   std::vector<CUpti_ActivityMemory4> memory_steps;  // What each replay allocates and frees.
-  uint64_t idle_at_ns = 0;
+  Completion last_replay;
 };
 
 struct Capture {
@@ -78,9 +83,10 @@ struct Stream {
   bool non_blocking = false;
   int priority = 0;
   uint64_t idle_at_ns = 0;
-  std::deque<uint64_t> queued_until_ns;  // One entry for each call that may still be running.
+  std::deque<Completion> queue;  // One entry for each call that may still be running.
   std::shared_ptr<Capture> capture;
-  NodeSet frontier;  // What the next captured node will depend on.
+  NodeSet frontier;                           // What the next captured node will depend on.
+  std::vector<CUgraphNode> frontier_handles;  // Lent out by cuStreamGetCaptureInfo.
 
   bool IsLegacy() const { return device->legacy_stream == this; }
 };
@@ -90,7 +96,7 @@ struct Event {
   uint32_t id = 0;
   bool timed = true;
   uint64_t sync_id = 0;  // Of the latest record; 0 if there has been none.
-  uint64_t done_at_ns = 0;
+  Completion done;
   std::weak_ptr<Capture> capture;
   NodeSet frontier;
 };
@@ -170,7 +176,7 @@ class Transaction {
 
   // Actions run in the order given, even if the call then fails. They must not throw.
   void Defer(std::function<void()> action);
-  void BlockUntil(uint64_t machine_ns);
+  void BlockUntil(const Completion& done);
 
  private:
   Machine* machine_;

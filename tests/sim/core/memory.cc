@@ -4,8 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <iterator>
+#include <memory>
+#include <vector>
 
+#include "core/backlog.h"
 #include "core/devices.h"
 #include "core/graphs.h"
 #include "core/publish.h"
@@ -74,8 +78,7 @@ Region AllocationAt(Transaction& machine, uintptr_t address, bool on_host) {
   return region;
 }
 
-void RemoveRegion(Transaction& machine, uintptr_t address, const Region& region,
-                  const Stream* stream) {
+void RemoveRegion(Transaction& machine, uintptr_t address, const Region& region, Stream* stream) {
   machine->regions.erase(address);
   if (region.source == Region::Source::kPool) {
     region.device->pool.used_bytes -= region.bytes;
@@ -84,8 +87,15 @@ void RemoveRegion(Transaction& machine, uintptr_t address, const Region& region,
   }
   Report(machine, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE, address, region, stream);
   // Last, so that the address is not reused before its release has been stamped.
-  machine.Defer(
-      [address, bytes = region.bytes] { munmap(reinterpret_cast<void*>(address), bytes); });
+  const auto unmap = [address, bytes = region.bytes](Transaction& now) {
+    now.Defer([address, bytes] { munmap(reinterpret_cast<void*>(address), bytes); });
+    return uint64_t{0};
+  };
+  if (stream != nullptr) {
+    InOrder(machine, *stream, unmap);  // A held copy may still need the pages.
+  } else {
+    unmap(machine);
+  }
 }
 
 void CaptureMemoryStep(Transaction& machine, const Stream& stream,
@@ -100,13 +110,25 @@ void CaptureMemoryStep(Transaction& machine, const Stream& stream,
 // Finds out what kind of memory `place` is, and checks that `extent_bytes` fit there.
 void Locate(Transaction& machine, Place& place, uint64_t extent_bytes) {
   Require(place.address != 0);
-  const auto next = machine->regions.upper_bound(place.address);
-  if (next == machine->regions.begin()) return;
-  const auto& [base, region] = *std::prev(next);
-  if (place.address - base >= region.bytes) return;
+  const auto* found = RegionAround(machine, place.address);
+  if (found == nullptr) return;
+  const auto& [base, region] = *found;
   Require(extent_bytes <= region.bytes - (place.address - base));
   place.kind = region.kind;
   if (region.kind != CUPTI_ACTIVITY_MEMORY_KIND_PINNED) place.device = region.device;
+}
+
+// The caller may reuse pageable memory as soon as the call returns.
+void StageSource(Copy& copy) {
+  if (copy.width_bytes * copy.rows > GetSettings().move_limit_bytes) return;
+  copy.staged = std::make_shared<std::vector<uint8_t>>(copy.width_bytes * copy.rows);
+  for (uint64_t row = 0; row < copy.rows; ++row) {
+    std::memcpy(copy.staged->data() + row * copy.width_bytes,
+                reinterpret_cast<void*>(copy.from.address + row * copy.from.pitch_bytes),
+                copy.width_bytes);
+  }
+  copy.from.address = reinterpret_cast<uintptr_t>(copy.staged->data());
+  copy.from.pitch_bytes = copy.width_bytes;
 }
 
 bool Blocks(const Copy& copy) {
@@ -123,6 +145,13 @@ uintptr_t ReservePages(uint64_t bytes, int protection) {
       mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   Require(pages != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
   return reinterpret_cast<uintptr_t>(pages);
+}
+
+const std::pair<const uintptr_t, Region>* RegionAround(Transaction& machine, uintptr_t address) {
+  const auto next = machine->regions.upper_bound(address);
+  if (next == machine->regions.begin()) return nullptr;
+  const auto& entry = *std::prev(next);
+  return address - entry.first < entry.second.bytes ? &entry : nullptr;
 }
 
 void Charge(Device& device, uint64_t bytes) {
@@ -188,13 +217,15 @@ void Free(uintptr_t address, bool on_host) {
   if (address == 0) return;
   RefuseUnsafeCall(machine);
   const Region region = AllocationAt(machine, address, on_host);
-  if (region.source != Region::Source::kPool) machine.BlockUntil(region.device->idle_at_ns);
+  if (region.source != Region::Source::kPool) {
+    machine.BlockUntil(DeviceIdle(machine, *region.device));
+  }
   RemoveRegion(machine, address, region, nullptr);
 }
 
 void FreeOnStream(uintptr_t address, CUstream handle) {
   Transaction machine;
-  const Stream& stream = StreamOf(machine, handle);
+  Stream& stream = StreamOf(machine, handle);
   if (address == 0) return;
   if (stream.capture != nullptr) {
     return CaptureMemoryStep(machine, stream, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE,
@@ -220,8 +251,12 @@ void IssueCopy(Copy copy, CUstream handle) {
   for (Place* place : {&copy.to, &copy.from}) {
     Locate(machine, *place, (copy.rows - 1) * place->pitch_bytes + copy.width_bytes);
   }
-  const uint64_t end_ns = Submit(machine, stream, copy);
-  if (Blocks(copy)) machine.BlockUntil(end_ns);
+  if (copy.from.kind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE && stream.capture == nullptr &&
+      IsHeld(machine, stream)) {
+    StageSource(copy);
+  }
+  const Completion done = Submit(machine, stream, copy);
+  if (Blocks(copy)) machine.BlockUntil(done);
 }
 
 void IssueCopy(uintptr_t to, uintptr_t from, uint64_t bytes, CUstream stream, bool async) {

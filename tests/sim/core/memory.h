@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "core/machine.h"
 
@@ -9,6 +10,9 @@ namespace sim {
 
 // Address space that costs nothing until it is written. `protection` is as for mmap.
 uintptr_t ReservePages(uint64_t bytes, int protection);
+
+// The region that holds `address`, with its first address. Null for pageable memory.
+const std::pair<const uintptr_t, Region>* RegionAround(Transaction& machine, uintptr_t address);
 
 // Counts `bytes` against the device, or fails the call if they do not fit.
 void Charge(Device& device, uint64_t bytes);

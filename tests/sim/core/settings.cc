@@ -88,6 +88,9 @@ Settings Read() {
   out.move_limit_bytes = in.Number("MOVE_LIMIT_BYTES", 4 << 20);
   out.driver_version = static_cast<int>(in.Number("DRIVER_VERSION", 13'000, 1, INT32_MAX));
   out.mig = in.Choice("MIG", {"0", "1"}) == 1;
+  out.has_peer_access = in.Choice("PEER_ACCESS", {"1", "0"}) == 0;
+  const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
+  out.launch_blocking = blocking != nullptr && std::strtol(blocking, nullptr, 10) != 0;
   out.has_hardware_trace = in.Choice("HARDWARE_TRACE", {"0", "1"}) == 1;
   out.nvml = NvmlState{
       in.Choice("NVML", {"works", "other_pids", "no_sizes", "fails", "hangs_at_start", "hangs"})};

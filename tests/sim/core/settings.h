@@ -23,6 +23,8 @@ struct Settings {
   uint64_t move_limit_bytes;
   int driver_version;
   bool mig;
+  bool has_peer_access;
+  bool launch_blocking;
   bool has_hardware_trace;
   NvmlState nvml;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/backlog.h"
 #include "core/devices.h"
 #include "core/graphs.h"
 #include "core/publish.h"
@@ -80,31 +81,41 @@ void Occupy(Stream& stream, uint64_t end_ns) {
   }
 }
 
-void Enqueue(Transaction& machine, Stream& stream, uint64_t end_ns) {
-  Occupy(stream, end_ns);
+void Enqueue(Transaction& machine, Stream& stream, const Completion& done) {
   const uint64_t depth = GetSettings().queue_depth;
   if (depth == 0) return;
-  std::deque<uint64_t>& queue = stream.queued_until_ns;
+  std::deque<Completion>& queue = stream.queue;
   const uint64_t now_ns = NowNs();
-  while (!queue.empty() && queue.front() <= now_ns) queue.pop_front();
-  queue.push_back(end_ns);
+  while (!queue.empty() && queue.front().AtNs() <= now_ns) queue.pop_front();
+  queue.push_back(done);
   if (queue.size() <= depth) return;
-  machine.Defer([room_at_ns = queue[queue.size() - depth - 1]] {
+  machine.Defer([room = queue[queue.size() - depth - 1]] {
     const uint64_t start_ns = CuptiNowNs();
-    SleepUntil(room_at_ns);
+    room.Wait();
     EmitOverhead(CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL, start_ns);
   });
 }
 
-uint64_t Submit(Transaction& machine, Stream& stream, const Work& work) {
+Completion StreamIdle(Transaction& machine, Stream& stream) {
+  return InOrder(machine, stream,
+                 [&stream](Transaction&) { return std::max(ReadyAtNs(stream), NowNs()); });
+}
+
+Completion Submit(Transaction& machine, Stream& stream, const Work& work) {
   if (stream.capture != nullptr) {
     CaptureWork(machine, stream, work);
-    return 0;
+    return {};
   }
   RefuseImplicitJoin(machine, stream);
-  const uint64_t end_ns = Execute(machine, work, {stream.device, stream.id, NextStartNs(stream)});
-  Enqueue(machine, stream, end_ns);
-  return end_ns;
+  const auto execute = [&stream, work, call = CurrentCall()](Transaction& now) {
+    Occupy(stream, Execute(now, work, {call, stream.device, stream.id, NextStartNs(stream)}));
+    return stream.idle_at_ns;
+  };
+  const auto* host_call = std::get_if<HostCall>(&work);
+  Completion done = host_call != nullptr ? IssueHostCall(machine, stream, *host_call)
+                                         : InOrder(machine, stream, execute);
+  Enqueue(machine, stream, done);
+  return done;
 }
 
 }  // namespace sim

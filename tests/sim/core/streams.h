@@ -27,10 +27,13 @@ uint64_t NextStartNs(const Stream& stream);
 // Makes later work on the stream wait until `end_ns`.
 void Occupy(Stream& stream, uint64_t end_ns);
 
-// The same for work issued by the current call, which blocks if the stream's queue is full.
-void Enqueue(Transaction& machine, Stream& stream, uint64_t end_ns);
+// Counts the current call against the stream's queue until `done`, and blocks it if that is full.
+void Enqueue(Transaction& machine, Stream& stream, const Completion& done);
 
-// Schedules the work and returns when it will end, or captures it and returns 0.
-uint64_t Submit(Transaction& machine, Stream& stream, const Work& work);
+// When everything that has been issued so far, and that the stream waits for, will have ended.
+Completion StreamIdle(Transaction& machine, Stream& stream);
+
+// Schedules the work and returns when it will end, or captures it and returns time 0.
+Completion Submit(Transaction& machine, Stream& stream, const Work& work);
 
 }  // namespace sim

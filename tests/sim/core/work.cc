@@ -12,7 +12,8 @@ namespace sim {
 namespace {
 
 constexpr uint64_t kShortestNs = 1'500;
-constexpr uint64_t kLinkBytesPerNs = 25;
+constexpr uint64_t kHostLinkBytesPerNs = 25;
+constexpr uint64_t kPeerLinkBytesPerNs = 250;
 constexpr uint64_t kDeviceBytesPerNs = 1'000;
 
 // Fills in what all GPU records share.
@@ -25,7 +26,7 @@ Span Stamp(Record& record, CUpti_ActivityKind kind, const Placement& at, uint64_
   record.deviceId = at.device->ordinal;
   record.contextId = at.device->context_id;
   record.streamId = at.stream_id;
-  record.correlationId = CurrentCall().correlation;
+  record.correlationId = at.call.correlation;
   record.graphNodeId = at.node_id;
   record.graphId = static_cast<uint32_t>(at.node_id >> 32);
   return running;
@@ -73,37 +74,66 @@ void MoveBytes(const Copy& copy) {
   }
 }
 
+uint64_t BytesPerNs(CUpti_ActivityMemcpyKind direction) {
+  if (direction == CUPTI_ACTIVITY_MEMCPY_KIND_DTOD) return kDeviceBytesPerNs;
+  return direction == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP ? kPeerLinkBytesPerNs : kHostLinkBytesPerNs;
+}
+
 template <typename Record>
-uint64_t RunCopy(Transaction& machine, Record record, CUpti_ActivityKind kind, const Copy& copy,
-                 const Placement& at) {
+uint64_t ReportCopy(Transaction& machine, Record record, CUpti_ActivityKind kind, const Copy& copy,
+                    const Placement& at) {
   record.bytes = copy.width_bytes * copy.rows;
   record.copyKind = Direction(copy);
   record.srcKind = static_cast<uint8_t>(copy.from.kind);
   record.dstKind = static_cast<uint8_t>(copy.to.kind);
   record.flags = copy.async ? CUPTI_ACTIVITY_FLAG_MEMCPY_ASYNC : CUPTI_ACTIVITY_FLAG_NONE;
-  const uint64_t bytes_per_ns =
-      record.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOD ? kDeviceBytesPerNs : kLinkBytesPerNs;
-  const Span running = Stamp(record, kind, at, kShortestNs + record.bytes / bytes_per_ns);
-  machine.Defer([record, running, copy] {
-    Publish(record, running);
-    MoveBytes(copy);
-  });
+  const Span running =
+      Stamp(record, kind, at, kShortestNs + record.bytes / BytesPerNs(Direction(copy)));
+  machine.Defer([record, running] { Publish(record, running); });
   return running.end_ns;
 }
 
-uint64_t Run(Transaction& machine, const Copy& copy, const Placement& at) {
-  if (Direction(copy) == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP) {
-    CUpti_ActivityMemcpyPtoP4 record{};
-    record.srcDeviceId = copy.from.device->ordinal;
-    record.srcContextId = copy.from.device->context_id;
-    record.dstDeviceId = copy.to.device->ordinal;
-    record.dstContextId = copy.to.device->context_id;
-    return RunCopy(machine, record, CUPTI_ACTIVITY_KIND_MEMCPY2, copy, at);
-  }
+uint64_t ReportLocalCopy(Transaction& machine, const Copy& copy, const Placement& at) {
   CUpti_ActivityMemcpy6 record{};
-  record.runtimeCorrelationId = CurrentCall().runtime ? CurrentCall().correlation : 0;
+  record.runtimeCorrelationId = at.call.runtime ? at.call.correlation : 0;
   record.copyCount = GetSettings().copy_count;
-  return RunCopy(machine, record, CUPTI_ACTIVITY_KIND_MEMCPY, copy, at);
+  return ReportCopy(machine, record, CUPTI_ACTIVITY_KIND_MEMCPY, copy, at);
+}
+
+// A download and an upload, each on its own device. CUDA moves the bytes piece by piece, so the
+// upload starts as soon as the first piece is down.
+uint64_t ReportCopyThroughHost(Transaction& machine, const Copy& copy, const Placement& at) {
+  const auto on = [&at](Device* device, uint64_t delay_ns) {
+    return Placement{at.call, device, device == at.device ? at.stream_id : kFirstInternalStreamId,
+                     at.start_ns + delay_ns, at.node_id};
+  };
+  Copy download = copy;
+  Copy upload = copy;
+  download.to = upload.from = {0, 0, CUPTI_ACTIVITY_MEMORY_KIND_PINNED};
+  ReportLocalCopy(machine, download, on(copy.from.device, 0));
+  return ReportLocalCopy(machine, upload, on(copy.to.device, kShortestNs));
+}
+
+uint64_t ReportPeerCopy(Transaction& machine, const Copy& copy, const Placement& at) {
+  const Device& from = *copy.from.device;
+  const Device& to = *copy.to.device;
+  if (!from.peer_access[to.ordinal] && !to.peer_access[from.ordinal]) {
+    return ReportCopyThroughHost(machine, copy, at);
+  }
+  CUpti_ActivityMemcpyPtoP4 record{};
+  record.srcDeviceId = from.ordinal;
+  record.srcContextId = from.context_id;
+  record.dstDeviceId = to.ordinal;
+  record.dstContextId = to.context_id;
+  return ReportCopy(machine, record, CUPTI_ACTIVITY_KIND_MEMCPY2, copy, at);
+}
+
+uint64_t Run(Transaction& machine, const Copy& copy, const Placement& at) {
+  const uint64_t end_ns = Direction(copy) == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP
+                              ? ReportPeerCopy(machine, copy, at)
+                              : ReportLocalCopy(machine, copy, at);
+  machine.Defer([copy] { MoveBytes(copy); });
+  return end_ns;
 }
 
 uint64_t Run(Transaction& machine, const Fill& fill, const Placement& at) {
@@ -151,7 +181,9 @@ Kernel MakeKernel(const void* function, dim3 grid, dim3 block, uint32_t shared_b
 }
 
 uint64_t Execute(Transaction& machine, const Work& work, const Placement& placement) {
-  return std::visit([&](const auto& item) { return Run(machine, item, placement); }, work);
+  if (const auto* kernel = std::get_if<Kernel>(&work)) return Run(machine, *kernel, placement);
+  if (const auto* copy = std::get_if<Copy>(&work)) return Run(machine, *copy, placement);
+  return Run(machine, std::get<Fill>(work), placement);
 }
 
 }  // namespace sim

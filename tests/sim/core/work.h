@@ -4,8 +4,12 @@
 #include <cupti_activity.h>
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <variant>
+#include <vector>
 
+#include "core/api_call.h"
 #include "core/clock.h"
 
 namespace sim {
@@ -37,6 +41,8 @@ struct Copy {
   uint64_t width_bytes = 0;
   uint64_t rows = 1;
   bool async = false;
+  // Owns the source, if it had to be copied before the call returned.
+  std::shared_ptr<std::vector<uint8_t>> staged = nullptr;
 };
 
 struct Fill {
@@ -46,7 +52,11 @@ struct Fill {
   bool async = false;
 };
 
-using Work = std::variant<Kernel, Copy, Fill>;
+struct HostCall {
+  std::function<void()> function;
+};
+
+using Work = std::variant<Kernel, Copy, Fill, HostCall>;
 
 inline constexpr uint16_t kRegistersPerThread = 32;
 
@@ -57,14 +67,19 @@ inline constexpr uint64_t kGapNs = 500;
 Kernel MakeKernel(const void* function, dim3 grid, dim3 block, uint32_t shared_bytes,
                   void** arguments);
 
+// The driver's own streams have ids from here on, and no STREAM record.
+inline constexpr uint32_t kFirstInternalStreamId = 1'000'000;
+
 struct Placement {
+  Call call;  // The one that issued the work.
   Device* device = nullptr;
   uint32_t stream_id = 0;
   uint64_t start_ns = 0;
   uint64_t node_id = 0;  // 0 outside graphs.
 };
 
-// Reports the work, moves its bytes, and returns the machine time at which it ends.
+// Reports the work, moves its bytes, and returns the machine time at which it ends. Host
+// functions go to IssueHostCall instead.
 uint64_t Execute(Transaction& machine, const Work& work, const Placement& placement);
 
 }  // namespace sim

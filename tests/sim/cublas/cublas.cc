@@ -1,30 +1,35 @@
-// The part of libcublas that llama.cpp imports. Each product is one kernel, launched through the
-// driver. cuBLAS's headers are not needed to build this: its enumerations are passed as int, and
-// the arguments after the last one that matters are left undeclared, as the x86-64 ABI allows.
+// libcublas: handles, and the products that llama.cpp and PyTorch use.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
-#include "core/functions.h"
+#include "cublas/product.h"
 
 namespace sim {
 namespace {
 
-constexpr int kSuccess = 0;
-constexpr int kNotInitialized = 1;
-constexpr int kExecutionFailed = 13;
-
 struct Blas {
   CUstream stream = nullptr;
+  int math_mode = 0;
+  int pointer_mode = 0;
 };
 
 int Launch(const Blas* blas, const char* name, int rows, int columns) {
-  constexpr int kTile = 64;
-  if (blas == nullptr) return kNotInitialized;
-  if (rows <= 0 || columns <= 0) return kSuccess;
-  const CUresult result = cuLaunchKernel(reinterpret_cast<CUfunction>(RegisterFunction(name)),
-                                         (rows + kTile - 1) / kTile, (columns + kTile - 1) / kTile,
-                                         1, 256, 1, 1, 0, blas->stream, nullptr, nullptr);
-  return result == CUDA_SUCCESS ? kSuccess : kExecutionFailed;
+  return blas != nullptr ? LaunchProduct(name, rows, columns, blas->stream) : kBlasNotInitialized;
+}
+
+template <typename T>
+int Set(Blas* blas, T Blas::*field, T value) {
+  if (blas == nullptr) return kBlasNotInitialized;
+  blas->*field = value;
+  return kBlasSuccess;
+}
+
+template <typename T>
+int Get(const Blas* blas, T Blas::*field, T* value) {
+  if (blas == nullptr) return kBlasNotInitialized;
+  if (value == nullptr) return kBlasInvalidValue;
+  *value = blas->*field;
+  return kBlasSuccess;
 }
 
 }  // namespace
@@ -32,33 +37,53 @@ int Launch(const Blas* blas, const char* name, int rows, int columns) {
 extern "C" {
 
 int cublasCreate_v2(Blas** blas) {
-  if (cudaFree(nullptr) != cudaSuccess) return kNotInitialized;  // Makes a context current.
+  if (cudaFree(nullptr) != cudaSuccess) return kBlasNotInitialized;  // Makes a context current.
   *blas = new Blas;
-  return kSuccess;
+  return kBlasSuccess;
 }
 
 int cublasDestroy_v2(Blas* blas) {
   delete blas;
-  return kSuccess;
+  return kBlasSuccess;
 }
 
-int cublasSetStream_v2(Blas* blas, CUstream stream) {
-  if (blas == nullptr) return kNotInitialized;
-  blas->stream = stream;
-  return kSuccess;
-}
+int cublasSetStream_v2(Blas* blas, CUstream stream) { return Set(blas, &Blas::stream, stream); }
+int cublasGetStream_v2(Blas* blas, CUstream* stream) { return Get(blas, &Blas::stream, stream); }
+int cublasSetMathMode(Blas* blas, int mode) { return Set(blas, &Blas::math_mode, mode); }
+int cublasGetMathMode(Blas* blas, int* mode) { return Get(blas, &Blas::math_mode, mode); }
+int cublasSetPointerMode_v2(Blas* blas, int mode) { return Set(blas, &Blas::pointer_mode, mode); }
+int cublasGetPointerMode_v2(Blas* blas, int* mode) { return Get(blas, &Blas::pointer_mode, mode); }
 
-int cublasSetMathMode(Blas* blas, int /*mode*/) {
-  return blas != nullptr ? kSuccess : kNotInitialized;
+// No product here needs a workspace.
+int cublasSetWorkspace_v2(Blas* blas) {
+  return blas != nullptr ? kBlasSuccess : kBlasNotInitialized;
 }
 
 const char* cublasGetStatusString(int status) {
-  if (status == kSuccess) return "success";
-  return status == kNotInitialized ? "the library was not initialized" : "the launch failed";
+  switch (status) {
+    case kBlasSuccess:
+      return "success";
+    case kBlasNotInitialized:
+      return "the library was not initialized";
+    case kBlasInvalidValue:
+      return "an unsupported value or parameter was passed to the function";
+    case kBlasNotSupported:
+      return "the requested functionality is not supported";
+    default:
+      return "the launch failed";
+  }
 }
 
 int cublasSgemm_v2(Blas* blas, int /*op_a*/, int /*op_b*/, int rows, int columns) {
   return Launch(blas, "simulated_sgemm", rows, columns);
+}
+
+int cublasDgemm_v2(Blas* blas, int /*op_a*/, int /*op_b*/, int rows, int columns) {
+  return Launch(blas, "simulated_dgemm", rows, columns);
+}
+
+int cublasSgemmEx(Blas* blas, int /*op_a*/, int /*op_b*/, int rows, int columns) {
+  return Launch(blas, "simulated_gemm", rows, columns);
 }
 
 int cublasGemmEx(Blas* blas, int /*op_a*/, int /*op_b*/, int rows, int columns) {
@@ -69,9 +94,29 @@ int cublasGemmBatchedEx(Blas* blas, int /*op_a*/, int /*op_b*/, int rows, int co
   return Launch(blas, "simulated_gemm_batched", rows, columns);
 }
 
+int cublasSgemmStridedBatched(Blas* blas, int /*op_a*/, int /*op_b*/, int rows, int columns) {
+  return Launch(blas, "simulated_sgemm_strided_batched", rows, columns);
+}
+
+int cublasDgemmStridedBatched(Blas* blas, int /*op_a*/, int /*op_b*/, int rows, int columns) {
+  return Launch(blas, "simulated_dgemm_strided_batched", rows, columns);
+}
+
 int cublasGemmStridedBatchedEx(Blas* blas, int /*op_a*/, int /*op_b*/, int rows, int columns) {
   return Launch(blas, "simulated_gemm_strided_batched", rows, columns);
 }
+
+int cublasSgemv_v2(Blas* blas, int /*op*/, int rows) {
+  return Launch(blas, "simulated_sgemv", rows, 1);
+}
+
+int cublasDgemv_v2(Blas* blas, int /*op*/, int rows) {
+  return Launch(blas, "simulated_dgemv", rows, 1);
+}
+
+int cublasSdot_v2(Blas* blas, int length) { return Launch(blas, "simulated_sdot", length, 1); }
+int cublasDdot_v2(Blas* blas, int length) { return Launch(blas, "simulated_ddot", length, 1); }
+int cublasDotEx(Blas* blas, int length) { return Launch(blas, "simulated_dot", length, 1); }
 
 int cublasStrsmBatched(Blas* blas, int /*side*/, int /*fill*/, int /*op*/, int /*diagonal*/,
                        int rows, int columns) {

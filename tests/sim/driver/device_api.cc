@@ -1,5 +1,6 @@
-// libcuda: start-up, errors, devices and contexts.
+// libcuda: start-up, errors, devices, contexts and peers.
 #include <cstdio>
+#include <vector>
 
 #include "core/devices.h"
 #include "core/entry_point.h"
@@ -12,6 +13,21 @@ namespace {
 constexpr EnumName kErrorNames[] = {
 #include "driver_error_names.inc"
 };
+
+// The contexts that were current before each push.
+thread_local std::vector<Device*> outer_devices;
+
+// Returns the earlier state.
+bool SetPeerAccess(CUcontext context, bool enabled) {
+  Transaction machine;
+  Device& device = CurrentDevice(machine);
+  const Device& peer = DeviceOf(machine, context);
+  Require(&peer != &device, CUDA_ERROR_INVALID_DEVICE);
+  Require(!enabled || GetSettings().has_peer_access, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+  const bool was_enabled = device.peer_access[peer.ordinal];
+  device.peer_access[peer.ordinal] = enabled;
+  return was_enabled;
+}
 
 }  // namespace
 
@@ -96,6 +112,30 @@ SIM_DRIVER(cuDevicePrimaryCtxRelease_v2, (CUdevice device), (device)) {
   return DeviceAt(machine, device).context_id != 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+SIM_DRIVER(cuDevicePrimaryCtxGetState, (CUdevice device, unsigned* flags, int* active),
+           (device, flags, active)) {
+  Transaction machine;
+  Deref(active) = DeviceAt(machine, device).context_id != 0;
+  Deref(flags) = 0;
+  return CUDA_SUCCESS;
+}
+
+SIM_DRIVER(cuCtxPushCurrent_v2, (CUcontext context), (context)) {
+  Transaction machine;
+  Device& device = DeviceOf(machine, context);
+  outer_devices.push_back(BoundDevice());
+  BindDevice(&device);
+  return CUDA_SUCCESS;
+}
+
+SIM_DRIVER(cuCtxPopCurrent_v2, (CUcontext * context), (context)) {
+  Require(BoundDevice() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+  if (context != nullptr) *context = BoundDevice()->Context();
+  BindDevice(outer_devices.empty() ? nullptr : outer_devices.back());
+  if (!outer_devices.empty()) outer_devices.pop_back();
+  return CUDA_SUCCESS;
+}
+
 SIM_DRIVER(cuCtxSetCurrent, (CUcontext context), (context)) {
   Transaction machine;
   BindDevice(context != nullptr ? &DeviceOf(machine, context) : nullptr);
@@ -111,6 +151,22 @@ SIM_DRIVER(cuCtxGetDevice, (CUdevice * device), (device)) {
   Transaction machine;
   Deref(device) = CurrentDevice(machine).ordinal;
   return CUDA_SUCCESS;
+}
+
+SIM_DRIVER(cuDeviceCanAccessPeer, (int* can, CUdevice device, CUdevice peer), (can, device, peer)) {
+  Transaction machine;
+  const bool differ = &DeviceAt(machine, device) != &DeviceAt(machine, peer);
+  Deref(can) = differ && GetSettings().has_peer_access;
+  return CUDA_SUCCESS;
+}
+
+SIM_DRIVER(cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags), (peer, flags)) {
+  Require(flags == 0);
+  return SetPeerAccess(peer, true) ? CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED : CUDA_SUCCESS;
+}
+
+SIM_DRIVER(cuCtxDisablePeerAccess, (CUcontext peer), (peer)) {
+  return SetPeerAccess(peer, false) ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
 }
 
 }  // namespace sim

@@ -1,10 +1,11 @@
-// libcuda: modules, kernel launches and graphs.
+// libcuda: modules, and launches of kernels and host functions.
 #include <algorithm>
 
 #include "core/devices.h"
 #include "core/entry_point.h"
 #include "core/functions.h"
 #include "core/graphs.h"
+#include "core/settings.h"
 #include "core/streams.h"
 
 namespace sim {
@@ -15,18 +16,34 @@ char the_module;
 
 CUresult LaunchKernel(const Kernel& kernel, CUstream stream) {
   Transaction machine;
-  Submit(machine, StreamOf(machine, stream), kernel);
+  const Completion done = Submit(machine, StreamOf(machine, stream), kernel);
+  if (GetSettings().launch_blocking) machine.BlockUntil(done);
   return CUDA_SUCCESS;
 }
 
-}  // namespace
-
-SIM_DRIVER(cuModuleLoadData, (CUmodule * module, const void* image), (module, image)) {
+CUresult LoadModule(CUmodule* module, const void* image) {
   Transaction machine;
   CurrentDevice(machine);
   Require(image != nullptr);
   Deref(module) = reinterpret_cast<CUmodule>(&the_module);
   return CUDA_SUCCESS;
+}
+
+void RequireFunction(CUfunction function) {
+  Require(FindFunction(function) != nullptr, CUDA_ERROR_INVALID_HANDLE);
+}
+
+}  // namespace
+
+SIM_DRIVER(cuModuleLoadData, (CUmodule * module, const void* image), (module, image)) {
+  return LoadModule(module, image);
+}
+
+SIM_DRIVER(cuModuleLoadDataEx,
+           (CUmodule * module, const void* image, unsigned count, CUjit_option* options,
+            void** values),
+           (module, image, count, options, values)) {
+  return LoadModule(module, image);
 }
 
 SIM_DRIVER(cuModuleUnload, (CUmodule module), (module)) {
@@ -39,6 +56,27 @@ SIM_DRIVER(cuModuleGetFunction, (CUfunction * function, CUmodule module, const c
   Require(module == reinterpret_cast<CUmodule>(&the_module), CUDA_ERROR_INVALID_HANDLE);
   Require(name != nullptr);
   Deref(function) = reinterpret_cast<CUfunction>(RegisterFunction(name));
+  return CUDA_SUCCESS;
+}
+
+// No attribute changes how long a simulated kernel takes.
+SIM_DRIVER(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value),
+           (function, attribute, value)) {
+  RequireFunction(function);
+  return CUDA_SUCCESS;
+}
+
+SIM_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor,
+           (int* blocks, CUfunction function, int threads, size_t shared_bytes),
+           (blocks, function, threads, shared_bytes)) {
+  RequireFunction(function);
+  Require(threads > 0);
+  const size_t shared_limit_bytes =
+      DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
+  Deref(blocks) =
+      std::min({DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
+                DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) / threads,
+                static_cast<int>(shared_limit_bytes / std::max<size_t>(shared_bytes, 1))});
   return CUDA_SUCCESS;
 }
 
@@ -71,77 +109,24 @@ SIM_DRIVER_PAIR(cuLaunchKernelEx, ptsz,
                       shape.hStream);
 }
 
-SIM_DRIVER_PAIR(cuStreamBeginCapture_v2, ptsz, (CUstream stream, CUstreamCaptureMode mode),
-                (stream, mode)) {
+SIM_DRIVER_PAIR(cuLaunchHostFunc, ptsz, (CUstream stream, CUhostFn function, void* data),
+                (stream, function, data)) {
+  Require(function != nullptr);
   Transaction machine;
-  BeginCapture(machine, StreamOf(machine, stream), mode == CU_STREAM_CAPTURE_MODE_RELAXED);
+  Submit(machine, StreamOf(machine, stream), HostCall{[function, data] { function(data); }});
   return CUDA_SUCCESS;
 }
 
-SIM_DRIVER_PAIR(cuStreamEndCapture, ptsz, (CUstream stream, CUgraph* graph), (stream, graph)) {
-  Deref(graph) = nullptr;
+// As in CUDA, this older form cannot be captured.
+SIM_DRIVER_PAIR(cuStreamAddCallback, ptsz,
+                (CUstream handle, CUstreamCallback callback, void* data, unsigned flags),
+                (handle, callback, data, flags)) {
+  Require(callback != nullptr && flags == 0);
   Transaction machine;
-  *graph = reinterpret_cast<CUgraph>(&EndCapture(machine, StreamOf(machine, stream)));
-  return CUDA_SUCCESS;
-}
-
-SIM_DRIVER_PAIR(cuStreamIsCapturing, ptsz, (CUstream stream, CUstreamCaptureStatus* status),
-                (stream, status)) {
-  Deref(status) = CU_STREAM_CAPTURE_STATUS_NONE;
-  Transaction machine;
-  if (const Capture* capture = StreamOf(machine, stream).capture.get()) {
-    *status = capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                   : CU_STREAM_CAPTURE_STATUS_ACTIVE;
-  }
-  return CUDA_SUCCESS;
-}
-
-SIM_DRIVER(cuGraphGetNodes, (CUgraph handle, CUgraphNode* nodes, size_t* count),
-           (handle, nodes, count)) {
-  Transaction machine;
-  Graph& graph = GraphOf(machine, handle);
-  Deref(count) = std::min(nodes != nullptr ? Deref(count) : SIZE_MAX, graph.nodes.size());
-  for (size_t i = 0; nodes != nullptr && i < *count; ++i) {
-    nodes[i] = reinterpret_cast<CUgraphNode>(&graph.nodes[i]);
-  }
-  return CUDA_SUCCESS;
-}
-
-SIM_DRIVER(cuGraphInstantiateWithFlags,
-           (CUgraphExec * executable, CUgraph graph, unsigned long long flags),
-           (executable, graph, flags)) {
-  Require(executable != nullptr);
-  Transaction machine;
-  *executable = reinterpret_cast<CUgraphExec>(&Instantiate(machine, GraphOf(machine, graph)));
-  return CUDA_SUCCESS;
-}
-
-SIM_DRIVER(cuGraphExecUpdate_v2,
-           (CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo* info),
-           (executable, graph, info)) {
-  Deref(info) = {};
-  Transaction machine;
-  if (Update(machine, GraphOf(machine, executable), GraphOf(machine, graph))) return CUDA_SUCCESS;
-  info->result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
-  return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
-}
-
-SIM_DRIVER_PAIR(cuGraphLaunch, ptsz, (CUgraphExec executable, CUstream stream),
-                (executable, stream)) {
-  Transaction machine;
-  Launch(machine, GraphOf(machine, executable), StreamOf(machine, stream));
-  return CUDA_SUCCESS;
-}
-
-SIM_DRIVER(cuGraphDestroy, (CUgraph graph), (graph)) {
-  Transaction machine;
-  Destroy(machine, GraphOf(machine, graph));
-  return CUDA_SUCCESS;
-}
-
-SIM_DRIVER(cuGraphExecDestroy, (CUgraphExec executable), (executable)) {
-  Transaction machine;
-  Destroy(machine, GraphOf(machine, executable));
+  Stream& stream = StreamOf(machine, handle);
+  RefuseIfCapturing(stream);
+  Submit(machine, stream,
+         HostCall{[handle, callback, data] { callback(handle, CUDA_SUCCESS, data); }});
   return CUDA_SUCCESS;
 }
 

@@ -106,10 +106,33 @@ SIM_DRIVER(cuDeviceGetDefaultMemPool, (CUmemoryPool * pool, CUdevice device), (p
 
 SIM_DRIVER(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void* value),
            (pool, attribute, value)) {
-  Require(attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, CUDA_ERROR_NOT_SUPPORTED);
   Transaction machine;
-  DeviceOfPool(machine, pool).pool.release_threshold_bytes = Deref(static_cast<uint64_t*>(value));
+  Device& device = DeviceOfPool(machine, pool);
+  // These only permit ways of reusing memory, and a pool is free not to take them.
+  if (attribute <= CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES) return CUDA_SUCCESS;
+  Require(attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, CUDA_ERROR_NOT_SUPPORTED);
+  device.pool.release_threshold_bytes = Deref(static_cast<uint64_t*>(value));
   return CUDA_SUCCESS;
+}
+
+SIM_DRIVER(cuMemPoolGetAttribute, (CUmemoryPool handle, CUmemPool_attribute attribute, void* value),
+           (handle, attribute, value)) {
+  Transaction machine;
+  const Device::Pool& pool = DeviceOfPool(machine, handle).pool;
+  uint64_t& bytes = Deref(static_cast<uint64_t*>(value));
+  switch (attribute) {
+    case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD:
+      bytes = pool.release_threshold_bytes;
+      return CUDA_SUCCESS;
+    case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT:
+      bytes = pool.size_bytes;
+      return CUDA_SUCCESS;
+    case CU_MEMPOOL_ATTR_USED_MEM_CURRENT:
+      bytes = pool.used_bytes;
+      return CUDA_SUCCESS;
+    default:
+      return CUDA_ERROR_NOT_SUPPORTED;
+  }
 }
 
 SIM_DRIVER(cuMemPoolTrimTo, (CUmemoryPool pool, size_t keep_bytes), (pool, keep_bytes)) {
@@ -131,6 +154,31 @@ SIM_DRIVER_PAIR(cuMemcpyHtoD_v2, ptds, (CUdeviceptr to, const void* from, size_t
 SIM_DRIVER_PAIR(cuMemcpyDtoH_v2, ptds, (void* to, CUdeviceptr from, size_t bytes),
                 (to, from, bytes)) {
   return CopyNow(Address(to), from, bytes);
+}
+
+SIM_DRIVER_PAIR(cuMemcpyDtoD_v2, ptds, (CUdeviceptr to, CUdeviceptr from, size_t bytes),
+                (to, from, bytes)) {
+  return CopyNow(to, from, bytes);
+}
+
+SIM_DRIVER_PAIR(cuMemcpyPeer, ptds,
+                (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                 size_t bytes),
+                (to, to_context, from, from_context, bytes)) {
+  return CopyNow(to, from, bytes);
+}
+
+SIM_DRIVER_PAIR(cuMemcpyDtoDAsync_v2, ptsz,
+                (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream),
+                (to, from, bytes, stream)) {
+  return CopyLater(to, from, bytes, stream);
+}
+
+SIM_DRIVER_PAIR(cuMemcpyPeerAsync, ptsz,
+                (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                 size_t bytes, CUstream stream),
+                (to, to_context, from, from_context, bytes, stream)) {
+  return CopyLater(to, from, bytes, stream);
 }
 
 SIM_DRIVER_PAIR(cuMemcpyAsync, ptsz,

@@ -1,6 +1,7 @@
 // libcuda: streams and events, and waiting for them.
 #include <algorithm>
 
+#include "core/backlog.h"
 #include "core/devices.h"
 #include "core/entry_point.h"
 #include "core/graphs.h"
@@ -26,9 +27,9 @@ class SyncRecord {
     record_.cudaEventSyncId = event != nullptr ? event->sync_id : UINT32_MAX;
   }
 
-  CUresult Wait(Transaction& machine, uint64_t done_at_ns) const {
-    machine.Defer([record = record_, device = device_, done_at_ns]() mutable {
-      SleepUntil(done_at_ns);
+  CUresult Wait(Transaction& machine, const Completion& done) const {
+    machine.Defer([record = record_, device = device_, done]() mutable {
+      done.Wait();
       record.end = CuptiNowNs();
       Publish(record, device);
     });
@@ -65,7 +66,7 @@ CUresult SynchronizeContext(CUcontext context) {
   RefuseIfCapturing(machine, device);
   return SyncRecord(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE, device, nullptr,
                     nullptr)
-      .Wait(machine, device.idle_at_ns);
+      .Wait(machine, DeviceIdle(machine, device));
 }
 
 CUresult NewStream(CUstream* handle, unsigned flags, int priority) {
@@ -73,6 +74,31 @@ CUresult NewStream(CUstream* handle, unsigned flags, int priority) {
   Transaction machine;
   *handle = reinterpret_cast<CUstream>(&CreateStream(machine, CurrentDevice(machine), flags != 0,
                                                      std::clamp(priority, kHighestPriority, 0)));
+  return CUDA_SUCCESS;
+}
+
+CUresult RecordEvent(CUevent handle, CUstream on, bool external) {
+  Transaction machine;
+  Event& event = machine->events.Get(handle);
+  Stream& stream = StreamOf(machine, on);
+  Require(event.device == stream.device, CUDA_ERROR_INVALID_HANDLE);
+  // An external record would be a node of the graph.
+  Require(!external || stream.capture == nullptr, CUDA_ERROR_NOT_SUPPORTED);
+  event.capture = stream.capture;
+  event.frontier = stream.frontier;
+  if (stream.capture != nullptr) return CUDA_SUCCESS;
+  event.done = StreamIdle(machine, stream);
+  event.sync_id = ++machine->last_sync_id;
+
+  CUpti_ActivityCudaEvent2 record{};
+  record.kind = CUPTI_ACTIVITY_KIND_CUDA_EVENT;
+  record.correlationId = CurrentCall().correlation;
+  record.contextId = stream.device->context_id;
+  record.streamId = stream.id;
+  record.eventId = event.id;
+  record.deviceId = stream.device->ordinal;
+  record.cudaEventSyncId = event.sync_id;
+  machine.Defer([record] { Emit(record); });
   return CUDA_SUCCESS;
 }
 
@@ -98,11 +124,15 @@ SIM_DRIVER(cuStreamCreateWithPriority, (CUstream * stream, unsigned flags, int p
 
 SIM_DRIVER(cuStreamDestroy_v2, (CUstream handle), (handle)) {
   Transaction machine;
-  const Stream& stream = machine->streams.Get(handle);
+  Stream& stream = machine->streams.Get(handle);
   RefuseIfCapturing(stream);
-  machine.Defer([context = stream.device->Context(), handle] {
+  machine.Defer([&stream, context = stream.device->Context(), handle] {
     NotifyResource(CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING, {context, {handle}, nullptr});
-    Transaction()->streams.Remove(handle);
+    Transaction later;
+    InOrder(later, stream, [handle](Transaction& now) {
+      now->streams.Remove(handle);
+      return uint64_t{0};
+    });
   });
   return CUDA_SUCCESS;
 }
@@ -122,14 +152,14 @@ SIM_DRIVER_PAIR(cuStreamGetPriority, ptsz, (CUstream stream, int* priority), (st
 
 SIM_DRIVER_PAIR(cuStreamSynchronize, ptsz, (CUstream handle), (handle)) {
   Transaction machine;
-  const Stream& stream = StreamOf(machine, handle);
-  return SyncWith(stream).Wait(machine, ReadyAtNs(stream));
+  Stream& stream = StreamOf(machine, handle);
+  return SyncWith(stream).Wait(machine, StreamIdle(machine, stream));
 }
 
 SIM_DRIVER_PAIR(cuStreamQuery, ptsz, (CUstream handle), (handle)) {
   Transaction machine;
   const Stream& stream = StreamOf(machine, handle);
-  return SyncWith(stream).Query(machine, ReadyAtNs(stream));
+  return SyncWith(stream).Query(machine, IsHeld(machine, stream) ? kNeverNs : ReadyAtNs(stream));
 }
 
 SIM_DRIVER_PAIR(cuStreamWaitEvent, ptsz, (CUstream waiter, CUevent handle, unsigned flags),
@@ -144,10 +174,14 @@ SIM_DRIVER_PAIR(cuStreamWaitEvent, ptsz, (CUstream waiter, CUevent handle, unsig
   if (stream.capture != nullptr) {
     return event.sync_id == 0 ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_ISOLATION;
   }
-  Occupy(stream, event.done_at_ns);
+  const auto wait = [&stream, done = event.done](Transaction&) {
+    Occupy(stream, done.AtNs());
+    return stream.idle_at_ns;
+  };
+  InOrder(machine, stream, wait, event.done);
   return SyncRecord(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT, *stream.device, &stream,
                     &event)
-      .Wait(machine, 0);
+      .Wait(machine, {});
 }
 
 SIM_DRIVER(cuEventCreate, (CUevent * handle, unsigned flags), (handle, flags)) {
@@ -171,39 +205,26 @@ SIM_DRIVER(cuEventDestroy_v2, (CUevent handle), (handle)) {
   return CUDA_SUCCESS;
 }
 
-SIM_DRIVER_PAIR(cuEventRecord, ptsz, (CUevent handle, CUstream on), (handle, on)) {
-  Transaction machine;
-  Event& event = machine->events.Get(handle);
-  const Stream& stream = StreamOf(machine, on);
-  Require(event.device == stream.device, CUDA_ERROR_INVALID_HANDLE);
-  event.capture = stream.capture;
-  event.frontier = stream.frontier;
-  if (stream.capture != nullptr) return CUDA_SUCCESS;
-  event.done_at_ns = std::max(ReadyAtNs(stream), NowNs());
-  event.sync_id = ++machine->last_sync_id;
+SIM_DRIVER_PAIR(cuEventRecord, ptsz, (CUevent event, CUstream stream), (event, stream)) {
+  return RecordEvent(event, stream, /*external=*/false);
+}
 
-  CUpti_ActivityCudaEvent2 record{};
-  record.kind = CUPTI_ACTIVITY_KIND_CUDA_EVENT;
-  record.correlationId = CurrentCall().correlation;
-  record.contextId = stream.device->context_id;
-  record.streamId = stream.id;
-  record.eventId = event.id;
-  record.deviceId = stream.device->ordinal;
-  record.cudaEventSyncId = event.sync_id;
-  machine.Defer([record] { Emit(record); });
-  return CUDA_SUCCESS;
+SIM_DRIVER_PAIR(cuEventRecordWithFlags, ptsz, (CUevent event, CUstream stream, unsigned flags),
+                (event, stream, flags)) {
+  Require(flags <= CU_EVENT_RECORD_EXTERNAL);
+  return RecordEvent(event, stream, flags == CU_EVENT_RECORD_EXTERNAL);
 }
 
 SIM_DRIVER(cuEventSynchronize, (CUevent handle), (handle)) {
   Transaction machine;
   const Event& event = machine->events.Get(handle);
-  return SyncWith(event).Wait(machine, event.done_at_ns);
+  return SyncWith(event).Wait(machine, event.done);
 }
 
 SIM_DRIVER(cuEventQuery, (CUevent handle), (handle)) {
   Transaction machine;
   const Event& event = machine->events.Get(handle);
-  return SyncWith(event).Query(machine, event.done_at_ns);
+  return SyncWith(event).Query(machine, event.done.AtNs());
 }
 
 SIM_DRIVER(cuEventElapsedTime_v2, (float* elapsed_ms, CUevent from, CUevent to),
@@ -213,8 +234,8 @@ SIM_DRIVER(cuEventElapsedTime_v2, (float* elapsed_ms, CUevent from, CUevent to),
   const Event& end = machine->events.Get(to);
   Require(start.timed && end.timed && start.sync_id != 0 && end.sync_id != 0,
           CUDA_ERROR_INVALID_HANDLE);
-  if (std::max(start.done_at_ns, end.done_at_ns) > NowNs()) return CUDA_ERROR_NOT_READY;
-  const auto elapsed_ns = static_cast<int64_t>(end.done_at_ns - start.done_at_ns);
+  if (std::max(start.done.AtNs(), end.done.AtNs()) > NowNs()) return CUDA_ERROR_NOT_READY;
+  const auto elapsed_ns = static_cast<int64_t>(end.done.AtNs() - start.done.AtNs());
   Deref(elapsed_ms) = static_cast<float>(elapsed_ns) / 1e6F;
   return CUDA_SUCCESS;
 }

@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <string>
 #include <vector>
 
 #include "core/clock.h"
 #include "core/devices.h"
 #include "core/settings.h"
+#include "unmodelled/unmodelled.h"
 
 namespace sim {
 namespace {
@@ -19,6 +22,7 @@ enum Result {
   kSuccess = 0,
   kUninitialized = 1,
   kInvalidArgument = 2,
+  kNotSupported = 3,
   kNotFound = 6,
   kInsufficientSize = 7,
   kDriverNotLoaded = 9,
@@ -35,6 +39,18 @@ struct ProcessInfo {
   unsigned long long used_memory;
   unsigned int gpu_instance_id = UINT32_MAX;
   unsigned int compute_instance_id = UINT32_MAX;
+};
+
+// What the oldest form of the query gives.
+struct ProcessInfoV1 {
+  unsigned int pid;
+  unsigned long long used_memory;
+
+  ProcessInfoV1& operator=(const ProcessInfo& info) {
+    pid = info.pid;
+    used_memory = info.used_memory;
+    return *this;
+  }
 };
 
 constexpr uint64_t kContextBytes = uint64_t{256} << 20;
@@ -75,6 +91,21 @@ std::vector<ProcessInfo> ProcessesOn(const char* handle) {
   return processes;
 }
 
+template <typename Info>
+Result ListProcesses(const char* handle, unsigned int* count, Info* infos) {
+  if (const Result result = CheckQuery(handle, count); result != kSuccess) return result;
+  const std::vector<ProcessInfo> processes = ProcessesOn(handle);
+  const bool fits = *count >= processes.size();
+  *count = static_cast<unsigned int>(processes.size());
+  if (!fits) return kInsufficientSize;
+  if (infos == nullptr) return kInvalidArgument;
+  for (ProcessInfo process : processes) {
+    if (GetSettings().nvml == NvmlState::kNoSizes) process.used_memory = UINT64_MAX;
+    *infos++ = process;
+  }
+  return kSuccess;
+}
+
 }  // namespace
 
 extern "C" {
@@ -83,6 +114,32 @@ Result nvmlInit_v2() {
   if (GetSettings().nvml == NvmlState::kFails) return kDriverNotLoaded;
   if (GetSettings().nvml == NvmlState::kHangsAtStart) SleepUntil(kNeverNs);
   initialized = true;
+  return kSuccess;
+}
+
+Result nvmlInit() { return nvmlInit_v2(); }
+
+Result nvmlSystemGetCudaDriverVersion_v2(int* version) {
+  if (version == nullptr) return kInvalidArgument;
+  *version = GetSettings().driver_version;
+  return kSuccess;
+}
+
+Result nvmlDeviceGetCount_v2(unsigned int* count) {
+  if (!initialized) return kUninitialized;
+  if (count == nullptr) return kInvalidArgument;
+  *count = GetSettings().device_count;
+  return kSuccess;
+}
+
+// The id is "domain:bus:device.function", and device N is on bus N + 1.
+Result nvmlDeviceGetHandleByPciBusId_v2(const char* id, char** handle) {
+  if (!initialized) return kUninitialized;
+  const char* colon = id != nullptr ? std::strchr(id, ':') : nullptr;
+  if (colon == nullptr || handle == nullptr) return kInvalidArgument;
+  const long index = std::strtol(colon + 1, nullptr, 16) - 1;
+  if (index < 0 || index >= GetSettings().device_count) return kNotFound;
+  *handle = &handles[index];
   return kSuccess;
 }
 
@@ -106,20 +163,20 @@ Result nvmlDeviceGetMemoryInfo(const char* handle, Memory* memory) {
   return kSuccess;
 }
 
+Result nvmlDeviceGetComputeRunningProcesses(const char* handle, unsigned int* count,
+                                            ProcessInfoV1* infos) {
+  return ListProcesses(handle, count, infos);
+}
+
 Result nvmlDeviceGetComputeRunningProcesses_v3(const char* handle, unsigned int* count,
                                                ProcessInfo* infos) {
-  if (const Result result = CheckQuery(handle, count); result != kSuccess) return result;
-  const std::vector<ProcessInfo> processes = ProcessesOn(handle);
-  const bool fits = *count >= processes.size();
-  *count = static_cast<unsigned int>(processes.size());
-  if (!fits) return kInsufficientSize;
-  if (infos == nullptr) return kInvalidArgument;
-  for (ProcessInfo process : processes) {
-    if (GetSettings().nvml == NvmlState::kNoSizes) process.used_memory = UINT64_MAX;
-    *infos++ = process;
-  }
-  return kSuccess;
+  return ListProcesses(handle, count, infos);
 }
 
 }  // extern "C"
+
+// PyTorch looks these up before it uses any of NVML.
+SIM_UNMODELLED(nvmlDeviceGetNvLinkRemoteDeviceType, kNotSupported)
+SIM_UNMODELLED(nvmlDeviceGetNvLinkRemotePciInfo_v2, kNotSupported)
+
 }  // namespace sim

@@ -1,12 +1,12 @@
 // libcudart: errors, devices and peers.
-#include <atomic>
+#include <cstdio>
 #include <utility>
 
 #include "core/devices.h"
 #include "core/enum_name.h"
-#include "core/settings.h"
 #include "core/streams.h"
 #include "runtime/entry_point.h"
+#include "unmodelled/unmodelled.h"
 
 // Their header ships in a package of its own, which an installation may lack.
 extern "C" CUresult cuProfilerStart();
@@ -28,18 +28,41 @@ constexpr EnumName kErrorTexts[] = {
     {cudaErrorNoDevice, "no CUDA-capable device is detected"},
     {cudaErrorInvalidDevice, "invalid device ordinal"},
     {cudaErrorNotReady, "device not ready"},
+    {cudaErrorNotPermitted, "operation not permitted"},
+    {cudaErrorNotSupported, "operation not supported"},
 };
-
-std::atomic<bool> peer_access[kMaxDevices][kMaxDevices];
 
 int CurrentOrdinal() { return BoundDevice() != nullptr ? BoundDevice()->ordinal : 0; }
 
-bool IsDevice(int ordinal) { return ordinal >= 0 && ordinal < DeviceCount(); }
+CUcontext PrimaryContext(int device) {
+  CUcontext context = nullptr;
+  Check(cuDevicePrimaryCtxRetain(&context, device));
+  return context;
+}
 
-// Returns the earlier state.
-bool SetPeerAccess(int peer, bool enabled) {
-  Require(IsDevice(peer) && peer != CurrentOrdinal(), CUDA_ERROR_INVALID_DEVICE);
-  return peer_access[CurrentOrdinal()][peer].exchange(enabled);
+void FillLimits(cudaDeviceProp& p) {
+  for (int axis = 0; axis < 3; ++axis) {
+    p.maxThreadsDim[axis] = DeviceAttribute(
+        static_cast<CUdevice_attribute>(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis));
+    p.maxGridSize[axis] =
+        DeviceAttribute(static_cast<CUdevice_attribute>(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis));
+  }
+  p.multiProcessorCount = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  p.warpSize = DeviceAttribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE);
+  p.maxThreadsPerBlock = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  p.maxThreadsPerMultiProcessor =
+      DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+  p.regsPerBlock = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
+  p.sharedMemPerBlock = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
+  p.sharedMemPerBlockOptin = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  p.sharedMemPerMultiprocessor =
+      DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
+  p.l2CacheSize = DeviceAttribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+  p.maxBlocksPerMultiProcessor = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR);
+  p.regsPerMultiprocessor = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR);
+  p.totalConstMem = DeviceAttribute(CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY);
+  p.memPitch = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH);
+  p.textureAlignment = DeviceAttribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT);
 }
 
 cudaError_t ReadLastError(uint32_t id) {
@@ -51,6 +74,11 @@ cudaError_t ReadLastError(uint32_t id) {
 cudaError_t& LastError() {
   thread_local cudaError_t error = cudaSuccess;
   return error;
+}
+
+int64_t RefuseRuntimeCall(const char* function) {
+  LastError() = cudaErrorNotSupported;
+  return Refuse(function, cudaErrorNotSupported);
 }
 
 extern "C" const char* cudaGetErrorName(cudaError_t error) {
@@ -102,9 +130,7 @@ SIM_RUNTIME(cudaGetDevice, v3020, (int* device), (device)) {
 }
 
 SIM_RUNTIME(cudaSetDevice, v3020, (int device), (device)) {
-  CUcontext context = nullptr;
-  Check(cuDevicePrimaryCtxRetain(&context, device));
-  return cuCtxSetCurrent(context);
+  return cuCtxSetCurrent(PrimaryContext(device));
 }
 
 // The flags choose how a thread waits, and here there is one way.
@@ -126,18 +152,19 @@ SIM_RUNTIME(cudaGetDeviceProperties, v12000, (cudaDeviceProp * properties, int d
   p.totalGlobalMem = kDeviceMemoryBytes;
   p.major = DeviceAttribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   p.minor = DeviceAttribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-  p.multiProcessorCount = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  p.warpSize = DeviceAttribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE);
-  p.maxThreadsPerBlock = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-  p.maxThreadsPerMultiProcessor =
-      DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
-  p.regsPerBlock = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
-  p.sharedMemPerBlock = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
-  p.sharedMemPerBlockOptin = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-  p.sharedMemPerMultiprocessor =
-      DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
-  p.l2CacheSize = DeviceAttribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
   p.concurrentKernels = p.cooperativeLaunch = p.managedMemory = p.unifiedAddressing = 1;
+  p.canMapHostMemory = p.hostRegisterSupported = p.memoryPoolsSupported = 1;
+  p.streamPrioritiesSupported = 1;
+  FillLimits(p);
+  return CUDA_SUCCESS;
+}
+
+SIM_RUNTIME(cudaDeviceGetPCIBusId, v4010, (char* text, int length, int device),
+            (text, length, device)) {
+  int bus = 0;
+  Check(cuDeviceGetAttribute(&bus, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, device));
+  Require(text != nullptr && length > 0);
+  std::snprintf(text, length, "0000:%02X:00.0", bus);
   return CUDA_SUCCESS;
 }
 
@@ -149,17 +176,15 @@ SIM_RUNTIME(cudaDeviceGetStreamPriorityRange, v5050, (int* lowest, int* highest)
 }
 
 SIM_RUNTIME(cudaDeviceCanAccessPeer, v4000, (int* can, int device, int peer), (can, device, peer)) {
-  Require(IsDevice(device) && IsDevice(peer), CUDA_ERROR_INVALID_DEVICE);
-  Deref(can) = device != peer;
-  return CUDA_SUCCESS;
+  return cuDeviceCanAccessPeer(can, device, peer);
 }
 
 SIM_RUNTIME(cudaDeviceEnablePeerAccess, v4000, (int peer, unsigned flags), (peer, flags)) {
-  return SetPeerAccess(peer, true) ? CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED : CUDA_SUCCESS;
+  return cuCtxEnablePeerAccess(PrimaryContext(peer), flags);
 }
 
 SIM_RUNTIME(cudaDeviceDisablePeerAccess, v4000, (int peer), (peer)) {
-  return SetPeerAccess(peer, false) ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
+  return cuCtxDisablePeerAccess(PrimaryContext(peer));
 }
 
 }  // namespace sim

@@ -1,6 +1,4 @@
-// libcudart: kernel launches, and the functions that nvcc's generated code calls.
-#include <algorithm>
-
+// libcudart: launches, and the functions that nvcc's generated code calls.
 #include "core/devices.h"
 #include "core/functions.h"
 #include "core/settings.h"
@@ -133,32 +131,47 @@ SIM_RUNTIME(cudaFuncGetAttributes, v3020, (cudaFuncAttributes * attributes, cons
   FunctionOf(host_stub);
   Deref(attributes) = {};
   attributes->maxThreadsPerBlock = DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  attributes->maxDynamicSharedSizeBytes =
+      DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
   attributes->numRegs = kRegistersPerThread;
   attributes->binaryVersion = 10 * DeviceAttribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   attributes->ptxVersion = attributes->binaryVersion;
   return CUDA_SUCCESS;
 }
 
-// No attribute changes how long a simulated kernel takes.
 SIM_RUNTIME(cudaFuncSetAttribute, v9000,
             (const void* host_stub, cudaFuncAttribute attribute, int value),
             (host_stub, attribute, value)) {
-  FunctionOf(host_stub);
-  return CUDA_SUCCESS;
+  return cuFuncSetAttribute(FunctionOf(host_stub), static_cast<CUfunction_attribute>(attribute),
+                            value);
 }
 
 SIM_RUNTIME(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, v7000,
             (int* blocks, const void* host_stub, int threads, size_t shared_bytes, unsigned flags),
             (blocks, host_stub, threads, shared_bytes, flags)) {
-  constexpr int kMostBlocks = 32;
-  FunctionOf(host_stub);
-  Require(threads > 0);
-  const size_t shared_limit_bytes =
-      DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
-  Deref(blocks) = std::min(
-      {kMostBlocks, DeviceAttribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) / threads,
-       static_cast<int>(shared_limit_bytes / std::max<size_t>(shared_bytes, 1))});
-  return CUDA_SUCCESS;
+  return cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, FunctionOf(host_stub), threads,
+                                                     shared_bytes);
+}
+
+SIM_RUNTIME(cudaOccupancyMaxActiveBlocksPerMultiprocessor, v6050,
+            (int* blocks, const void* host_stub, int threads, size_t shared_bytes),
+            (blocks, host_stub, threads, shared_bytes)) {
+  return cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, FunctionOf(host_stub), threads,
+                                                     shared_bytes);
+}
+
+SIM_RUNTIME_PAIR(cudaLaunchHostFunc, v10000, ptsz, v10000,
+                 (cudaStream_t stream, cudaHostFn_t function, void* data),
+                 (stream, function, data)) {
+  return cuLaunchHostFunc(stream, function, data);
+}
+
+// The two kinds of callback differ only in the enumeration that carries the status.
+SIM_RUNTIME_PAIR(cudaStreamAddCallback, v5000, ptsz, v7000,
+                 (cudaStream_t stream, cudaStreamCallback_t callback, void* data, unsigned flags),
+                 (stream, callback, data, flags)) {
+  return cuStreamAddCallback(
+      stream, reinterpret_cast<CUstreamCallback>(reinterpret_cast<void*>(callback)), data, flags);
 }
 
 }  // namespace sim

@@ -1,4 +1,5 @@
 // libcudart: allocations, copies and fills. The addresses decide a copy's direction.
+#include "core/memory.h"
 #include "runtime/entry_point.h"
 
 namespace sim {
@@ -30,6 +31,26 @@ CUresult CopyRows(CUdeviceptr to, size_t to_pitch, CUdeviceptr from, size_t from
 
 CUdeviceptr Corner(const cudaPitchedPtr& block, const cudaPos& at) {
   return Address(block.ptr) + (at.z * block.ysize + at.y) * block.pitch + at.x;
+}
+
+cudaPointerAttributes DescribePointer(const void* pointer) {
+  cudaPointerAttributes attributes{};
+  attributes.device = cudaInvalidDeviceId;
+  attributes.hostPointer = const_cast<void*>(pointer);
+  Transaction machine;
+  const auto* found = RegionAround(machine, Address(pointer));
+  if (found == nullptr || found->second.device == nullptr) return attributes;
+  const Region& region = found->second;
+  attributes.device = static_cast<int>(region.device->ordinal);
+  attributes.devicePointer = attributes.hostPointer;
+  if (region.kind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE) {
+    attributes.type = cudaMemoryTypeDevice;
+    attributes.hostPointer = nullptr;
+  } else {
+    const bool pinned = region.kind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED;
+    attributes.type = pinned ? cudaMemoryTypeHost : cudaMemoryTypeManaged;
+  }
+  return attributes;
 }
 
 }  // namespace
@@ -73,6 +94,19 @@ SIM_RUNTIME(cudaHostUnregister, v4000, (void* pointer), (pointer)) {
   return cuMemHostUnregister(pointer);
 }
 
+SIM_RUNTIME(cudaPointerGetAttributes, v4000,
+            (cudaPointerAttributes * attributes, const void* pointer), (attributes, pointer)) {
+  Deref(attributes) = DescribePointer(pointer);
+  return CUDA_SUCCESS;
+}
+
+SIM_RUNTIME(cudaHostGetDevicePointer, v3020, (void** on_device, void* on_host, unsigned flags),
+            (on_device, on_host, flags)) {
+  Require(DescribePointer(on_host).type == cudaMemoryTypeHost);
+  Deref(on_device) = on_host;
+  return CUDA_SUCCESS;
+}
+
 SIM_RUNTIME_PAIR(cudaMallocAsync, v11020, ptsz, v11020,
                  (void** pointer, size_t bytes, cudaStream_t stream), (pointer, bytes, stream)) {
   return AllocateInto(
@@ -93,6 +127,12 @@ SIM_RUNTIME(cudaMemPoolSetAttribute, v11020,
             (cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value),
             (pool, attribute, value)) {
   return cuMemPoolSetAttribute(pool, static_cast<CUmemPool_attribute>(attribute), value);
+}
+
+SIM_RUNTIME(cudaMemPoolGetAttribute, v11020,
+            (cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value),
+            (pool, attribute, value)) {
+  return cuMemPoolGetAttribute(pool, static_cast<CUmemPool_attribute>(attribute), value);
 }
 
 SIM_RUNTIME(cudaMemPoolTrimTo, v11020, (cudaMemPool_t pool, size_t keep_bytes),

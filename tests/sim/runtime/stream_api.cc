@@ -60,6 +60,11 @@ SIM_RUNTIME_PAIR(cudaEventRecord, v3020, ptsz, v7000, (cudaEvent_t event, cudaSt
   return cuEventRecord(event, stream);
 }
 
+SIM_RUNTIME_PAIR(cudaEventRecordWithFlags, v11010, ptsz, v11010,
+                 (cudaEvent_t event, cudaStream_t stream, unsigned flags), (event, stream, flags)) {
+  return cuEventRecordWithFlags(event, stream, flags);
+}
+
 SIM_RUNTIME(cudaEventSynchronize, v3020, (cudaEvent_t event), (event)) {
   return cuEventSynchronize(event);
 }
@@ -86,6 +91,27 @@ SIM_RUNTIME_PAIR(cudaStreamIsCapturing, v10000, ptsz, v10000,
   CUstreamCaptureStatus answer{};
   Check(cuStreamIsCapturing(stream, &answer));
   Deref(status) = static_cast<cudaStreamCaptureStatus>(answer);
+  return CUDA_SUCCESS;
+}
+
+SIM_RUNTIME_PAIR(cudaStreamGetCaptureInfo, v12030, ptsz, v12030,
+                 (cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id,
+                  cudaGraph_t* graph, const cudaGraphNode_t** nodes,
+                  const cudaGraphEdgeData** edges, size_t* count),
+                 (stream, status, id, graph, nodes, edges, count)) {
+  CUstreamCaptureStatus answer{};
+  cuuint64_t capture_id = 0;
+  Check(cuStreamGetCaptureInfo(stream, &answer, &capture_id, graph, nodes, nullptr, count));
+  Deref(status) = static_cast<cudaStreamCaptureStatus>(answer);
+  if (id != nullptr) *id = capture_id;
+  if (edges != nullptr) *edges = nullptr;
+  return CUDA_SUCCESS;
+}
+
+SIM_RUNTIME(cudaThreadExchangeStreamCaptureMode, v10010, (cudaStreamCaptureMode * mode), (mode)) {
+  auto exchanged = static_cast<CUstreamCaptureMode>(Deref(mode));
+  Check(cuThreadExchangeStreamCaptureMode(&exchanged));
+  *mode = static_cast<cudaStreamCaptureMode>(exchanged);
   return CUDA_SUCCESS;
 }
 

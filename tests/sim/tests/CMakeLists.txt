@@ -9,8 +9,8 @@ add_executable(sim_chevrons chevrons.cu)
 set_target_properties(sim_chevrons PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
 
 add_executable(sim_tests)
-gpuscope_unity_sources(sim_tests cuda_test.cc cupti_test.cc harness.cc layout_test.cc
-  program_test.cc)
+gpuscope_unity_sources(sim_tests cuda_test.cc cupti_test.cc harness.cc host_function_test.cc
+  layout_test.cc program_test.cc)
 target_compile_options(sim_tests PRIVATE -O0)
 target_link_libraries(sim_tests PRIVATE sim_client sim_cudart sim_kineto GTest::gtest_main
                       GTest::gmock nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -4,6 +4,9 @@
 
 #include <cstdlib>
 #include <map>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "tests/harness.h"
 
@@ -61,6 +64,28 @@ TEST(SimStreams, AFullQueueBlocksTheLaunch) {
     ASSERT_OK(Spin(kHourNs));
     EXPECT_EQ(cudaEventQuery(first_done), cudaSuccess);
   });
+}
+
+TEST(SimStreams, CudaLaunchBlockingMakesLaunchesWait) {
+  const auto launch = [](uint64_t spin_ns, cudaError_t expected) {
+    return [=] {
+      cudaStream_t stream = NewStream();
+      ASSERT_OK(Spin(spin_ns, stream));
+      EXPECT_EQ(cudaStreamQuery(stream), expected);
+
+      cudaStream_t replays = NewStream();
+      cudaGraph_t graph = nullptr;
+      cudaGraphExec_t executable = nullptr;
+      ASSERT_OK(cudaStreamBeginCapture(replays, cudaStreamCaptureModeGlobal));
+      ASSERT_OK(Spin(spin_ns, replays));
+      ASSERT_OK(cudaStreamEndCapture(replays, &graph));
+      ASSERT_OK(cudaGraphInstantiate(&executable, graph, 0));
+      ASSERT_OK(cudaGraphLaunch(executable, replays));
+      EXPECT_EQ(cudaStreamQuery(replays), expected);
+    };
+  };
+  ExpectPasses({"CUDA_LAUNCH_BLOCKING=0"}, launch(kHourNs, cudaErrorNotReady));
+  ExpectPasses({"CUDA_LAUNCH_BLOCKING=1"}, launch(30'000'000, cudaSuccess));
 }
 
 TEST(SimMemory, CopiesMoveBytesAndAreChecked) {
@@ -232,6 +257,62 @@ TEST(SimDevices, FollowCudaVisibleDevices) {
     EXPECT_THAT(visible, ElementsAre(3, 1));
   });
   ExpectPasses({"DEVICES=0"}, [] { EXPECT_EQ(cuInit(0), CUDA_ERROR_NO_DEVICE); });
+}
+
+TEST(SimDevices, ACopyGoesThroughTheHostWithoutPeerAccess) {
+  ExpectPasses({"DEVICES=2"}, [] {
+    Client& client = Client::Get();
+    client.Attach();
+    void* first = DeviceMemory(5);
+    ASSERT_OK(cudaSetDevice(1));
+    void* second = DeviceMemory(5);
+    const auto send = [&] {
+      ASSERT_OK(cudaMemcpyPeer(first, 0, second, 1, 5));
+      ASSERT_OK(cudaDeviceSynchronize());
+    };
+    send();
+    std::vector<std::pair<int, uint32_t>> legs;
+    for (const auto& copy : client.Records<CUpti_ActivityMemcpy6>(CUPTI_ACTIVITY_KIND_MEMCPY)) {
+      legs.emplace_back(copy.copyKind, copy.deviceId);
+    }
+    EXPECT_THAT(legs, ElementsAre(testing::Pair(CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, 1),
+                                  testing::Pair(CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, 0)));
+
+    ASSERT_OK(cudaDeviceEnablePeerAccess(0, 0));
+    EXPECT_EQ(cudaDeviceEnablePeerAccess(0, 0), cudaErrorPeerAccessAlreadyEnabled);
+    send();
+    ASSERT_OK(cudaDeviceDisablePeerAccess(0));
+    EXPECT_EQ(cudaDeviceDisablePeerAccess(0), cudaErrorPeerAccessNotEnabled);
+    send();
+    const auto direct = client.Records<CUpti_ActivityMemcpyPtoP4>(CUPTI_ACTIVITY_KIND_MEMCPY2);
+    ASSERT_EQ(direct.size(), 1U);
+    EXPECT_EQ(direct[0].srcDeviceId, 1U);
+    EXPECT_EQ(direct[0].dstDeviceId, 0U);
+    EXPECT_EQ(client.Records<CUpti_Activity>(CUPTI_ACTIVITY_KIND_MEMCPY).size(), 4U);
+  });
+}
+
+TEST(SimDevices, PeerAccessCanBeAbsent) {
+  for (const int present : {0, 1}) {
+    ExpectPasses({"DEVICES=2", "PEER_ACCESS=" + std::to_string(present)}, [present] {
+      int can = -1;
+      ASSERT_OK(cudaDeviceCanAccessPeer(&can, 0, 1));
+      EXPECT_EQ(can, present);
+      EXPECT_EQ(cudaDeviceEnablePeerAccess(1, 0),
+                present != 0 ? cudaSuccess : cudaErrorPeerAccessUnsupported);
+    });
+  }
+}
+
+TEST(SimLifeCycle, AFunctionThatIsNotModelledFailsAndSaysSo) {
+  const Outcome outcome = ExpectPasses({}, [] {
+    EXPECT_EQ(cudaDestroyTextureObject(1), cudaErrorNotSupported);
+    EXPECT_EQ(cudaGetLastError(), cudaErrorNotSupported);
+    EXPECT_EQ(cuTexObjectDestroy(1), CUDA_ERROR_NOT_SUPPORTED);
+  });
+  EXPECT_EQ(outcome.errors,
+            "simulated GPU: cudaDestroyTextureObject is not supported\n"
+            "simulated GPU: cuTexObjectDestroy is not supported\n");
 }
 
 TEST(SimLifeCycle, ProbesNeitherStartCudaNorOutliveIt) {

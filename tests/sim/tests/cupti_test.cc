@@ -191,7 +191,8 @@ TEST(SimClock, RecordsCarryTheClientsClock) {
     EXPECT_LE(after, read());
     const auto kernel = Client::Get().Kernels().at(0);
     const auto wait = Client::Get().Records<CUpti_ActivityAPI>(CUPTI_ACTIVITY_KIND_RUNTIME).back();
-    EXPECT_NEAR(kernel.end - kernel.start, kTicksPerNs * kSpinNs, kSpinNs / 100.0);
+    EXPECT_NEAR(static_cast<double>(kernel.end - kernel.start), kTicksPerNs * kSpinNs,
+                kSpinNs / 100.0);
     EXPECT_LT(before, kernel.start);
     EXPECT_LE(kernel.end, wait.end);
     EXPECT_LT(wait.end, after);

@@ -15,6 +15,7 @@ std::vector<uint8_t> RecordEveryKind() {
   Client::Get().Attach();
   void* here = DeviceMemory(8);
   cudaSetDevice(1);
+  cudaDeviceEnablePeerAccess(0, 0);
   void* there = nullptr;
   cudaMallocAsync(&there, 8, nullptr);
   cudaMemset(there, 0, 8);
