@@ -14,13 +14,13 @@ function(gpuscope_unity_sources target)
       cmake_path(GET name PARENT_PATH folder)
       string(MAKE_C_IDENTIFIER "${target}_${folder}" folder)
       list(APPEND folders ${folder})
-      string(APPEND text_${folder} "#include <${name}>  // NOLINT(bugprone-suspicious-include)\n")
+      string(APPEND text_${folder} "#include <${name}>\n")
     endif()
   endforeach()
 
   list(REMOVE_DUPLICATES folders)
   foreach(folder IN LISTS folders)
-    # Clang's analyzer looks into included source files only if this word is in the name.
+    # scripts/tidy.py knows a unity file by this prefix.
     set(unit ${CMAKE_CURRENT_BINARY_DIR}/UnifiedSource_${folder}.cc)
     file(CONFIGURE OUTPUT ${unit} CONTENT "${text_${folder}}")
     target_sources(${target} PRIVATE ${unit})

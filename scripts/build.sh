@@ -53,17 +53,29 @@ nccl_libraries() {
   echo "$old/nvidia/nccl/lib/libnccl.so.2:$new/nvidia/nccl/lib/libnccl.so.2"
 }
 
-# configure PRESET [CMAKE OPTION...]
-configure() {
-  need_debs g++ cmake ninja-build ccache libgtest-dev libgmock-dev libcli11-dev \
-    nlohmann-json3-dev zlib1g-dev zstd libsimdjson-dev libsqlite3-dev libdw-dev libbenchmark-dev valgrind
-  local libraries toolkit
-  libraries=$(need_private_libraries)
-  libraries+=";$(need_private_libunwind)"
+need_build_tools() {
+  need_debs g++ cmake ninja-build ccache dpkg-dev make python3-venv ca-certificates zstd valgrind \
+    protobuf-compiler libgtest-dev libgmock-dev libcli11-dev nlohmann-json3-dev zlib1g-dev \
+    libsimdjson-dev libsqlite3-dev libdw-dev libbenchmark-dev "$@"
+}
+
+# run_cmake PRESET [CMAKE OPTION...]
+run_cmake() {
+  local toolkit
   toolkit=$(need_toolkit)
-  quietly cmake --preset "$1" -DCMAKE_PREFIX_PATH="$libraries" -DCUDAToolkit_ROOT="$toolkit" \
+  quietly cmake --preset "$1" -DCUDAToolkit_ROOT="$toolkit" \
     -DCMAKE_CUDA_COMPILER="$toolkit/bin/nvcc" \
     -DCMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=ccache "${@:2}"
+}
+
+# configure PRESET [CMAKE OPTION...]
+configure() {
+  need_build_tools
+  side_by_side need_private_libraries need_private_libunwind need_toolkit
+  local libraries
+  libraries=$(need_private_libraries)
+  libraries+=";$(need_private_libunwind)"
+  run_cmake "$1" -DCMAKE_PREFIX_PATH="$libraries" "${@:2}"
 }
 
 # Compilers touch much memory once, so that page faults are a good part of their time.
@@ -94,38 +106,58 @@ fetch_libstdcxx() {
   "$(need_venv conda)/bin/python" scripts/install_conda_package.py 'libstdcxx ==15.2.0' "$1"
 }
 
+# Most tests spend their time waiting for the simulated GPU, so several share a core.
 run_ctest() {
-  ctest --test-dir "$1" --output-on-failure --no-tests=error --timeout 300 -j "$(nproc)" "${@:2}"
+  ctest --test-dir "$1" --output-on-failure --no-tests=error --timeout 300 -j $((3 * $(nproc))) \
+    "${@:2}"
+}
+
+need_cupti_releases() { cached_folder cupti-releases "${cupti_wheels[*]}" link_cupti_releases; }
+
+need_llama() {
+  need_debs libcurl4
+  cached_folder llama "$(declare -f fetch_llama; cat tests/sim/make_tiny_llama.py)" fetch_llama
+}
+
+need_libstdcxx() { cached_folder libstdcxx "$(declare -f fetch_libstdcxx)" fetch_libstdcxx; }
+
+need_mpi() { need_debs openmpi-bin mpich; }
+
+build_for_tests() {
+  side_by_side need_cupti_releases need_private_libraries
+  local releases
+  releases=$(need_cupti_releases)
+  build_and_stage -DGPUSCOPE_CUPTI_RELEASES="$releases"
 }
 
 run_tests() {
-  local releases
-  releases=$(cached_folder cupti-releases "${cupti_wheels[*]}" link_cupti_releases)
-  build_and_stage -DGPUSCOPE_CUPTI_RELEASES="$releases"
-  GPUSCOPE_TEST_LLAMA=$(cached_folder llama "$(declare -f fetch_llama; cat tests/sim/make_tiny_llama.py)" fetch_llama)
-  GPUSCOPE_TEST_LIBSTDCXX=$(cached_folder libstdcxx "$(declare -f fetch_libstdcxx)" fetch_libstdcxx)
-  export GPUSCOPE_TEST_LIBSTDCXX
-  need_debs libcurl4
+  need_build_tools
+  side_by_side build_for_tests need_llama need_libstdcxx need_mpi nccl_libraries
+  GPUSCOPE_TEST_LLAMA=$(need_llama)
+  GPUSCOPE_TEST_LIBSTDCXX=$(need_libstdcxx)
   GPUSCOPE_TEST_NCCL=$(nccl_libraries)
-  export GPUSCOPE_TEST_LLAMA GPUSCOPE_TEST_NCCL
-  need_debs openmpi-bin mpich
+  export GPUSCOPE_TEST_LLAMA GPUSCOPE_TEST_LIBSTDCXX GPUSCOPE_TEST_NCCL
   run_ctest build "$@"
 }
 
+# In half the time of a real build: it is not optimised, and takes the distribution's libraries,
+# which is safe since the example brings none of its own.
 run_demo() {
-  configure default
-  compile build gpuscope_program decode gpuscope_sim
+  local build=build/quick
+  need_build_tools libabsl-dev libprotobuf-dev libzstd-dev libunwind-dev
+  run_cmake quick
+  compile $build gpuscope_program decode sim_cudart sim_cupti sim_nvml
   local settings=(GPUSCOPE=1 GPUSCOPE_OUTPUT=build/demo)
   if [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]; then
     say "running the example on the GPU"
   else
     say "no GPU here, so the example runs on two simulated ones: its GPU times are made up"
-    settings+=("LD_LIBRARY_PATH=$PWD/build/sim" GPUSCOPE_SIM_DEVICES=2)
+    settings+=("LD_LIBRARY_PATH=$PWD/$build/sim" GPUSCOPE_SIM_DEVICES=2)
   fi
   rm -rf build/demo
-  env "${settings[@]}" build/examples/decode
+  env "${settings[@]}" $build/examples/decode
   echo
-  build/bin/gpuscope report build/demo
+  $build/bin/gpuscope report build/demo
   echo
   say "for the timeline, open $(echo build/demo/*.json) at https://ui.perfetto.dev"
 }

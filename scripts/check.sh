@@ -2,7 +2,10 @@
 # The check and format commands of ./dev.
 : "${cache:?}"
 
-check_parts=(format scripts tidy asan tsan fuzz counts interop packages bundle)
+lint_parts=(format scripts tidy)
+test_parts=(counts interop packages bundle)
+# Each of these compiles the code again, so they run only with --full.
+slow_parts=(includes subproject asan tsan fuzz)
 
 # sources PATTERN...: the project's files, whether committed yet or not.
 sources() {
@@ -48,9 +51,9 @@ check_tidy() {
   need_debs clang
   local tools
   tools=$(need_venv lint)
-  configure default
-  compile build gpuscope_proto
-  PATH=$tools/bin:$PATH with_huge_pages /usr/bin/python3 scripts/tidy.py build "$cache/tidy"
+  configure tidy
+  compile build/tidy proto/trace.pb.h
+  PATH=$tools/bin:$PATH with_huge_pages /usr/bin/python3 scripts/tidy.py build/tidy "$cache/tidy"
 }
 
 # check_sanitizer PRESET TARGET [CTEST OPTION...]
@@ -119,9 +122,8 @@ check_interop() {
     GPUSCOPE_TEST_PROMTOOL=$promtool "$python" -m pytest -q -rs -p no:cacheprovider tests/interop
 }
 
-check_packages() {
-  build_and_stage
-  make_packages
+# test_packages [PYTEST OPTION...]
+test_packages() {
   need_debs clang git pkg-config libabsl-dev libprotobuf-dev libzstd-dev libunwind-dev
   local python protobuf toolkit libraries
   python=$(need_venv interop)/bin/python
@@ -129,15 +131,53 @@ check_packages() {
   toolkit=$(need_toolkit)
   libraries=$(need_private_libraries)
   GPUSCOPE_TEST_PROTOBUF=$protobuf GPUSCOPE_TEST_TOOLKIT=$toolkit \
-    GPUSCOPE_TEST_PRIVATE_LIBRARIES=$libraries "$python" -m pytest -q -p no:cacheprovider tests/packages
+    GPUSCOPE_TEST_PRIVATE_LIBRARIES=$libraries "$python" -m pytest -q -p no:cacheprovider "$@"
 }
 
-run_checks() {
-  (($#)) || set -- "${check_parts[@]}"
-  local part
+check_packages() {
+  build_and_stage
+  make_packages
+  test_packages tests/packages --ignore tests/packages/test_subproject.py
+}
+
+check_subproject() {
+  build_and_stage
+  test_packages tests/packages/test_subproject.py
+}
+
+# A unity file hides a missing include, if an earlier file of the folder has it.
+check_includes() {
+  configure includes
+  compile build/includes all benchmarks
+}
+
+run_parts() {
+  local part start_s
   for part; do
-    [[ " ${check_parts[*]} " == *" $part "* ]] || die "no check named $part; there are: ${check_parts[*]}"
     say "checking: $part"
+    start_s=$SECONDS
     "check_$part"
+    say "passed: $part, in $((SECONDS - start_s)) s"
   done
+}
+
+# The linters take only the processor time that the other parts leave as they wait.
+run_lint_parts() {
+  renice -n 19 -p "$BASHPID" >/dev/null
+  run_parts "${lint_parts[@]}" >&2
+}
+run_test_parts() { run_parts "${test_parts[@]}" >&2; }
+
+# run_checks [--full | PART...]
+run_checks() {
+  if (($# == 0)) || [[ $* == --full ]]; then
+    side_by_side run_lint_parts run_test_parts
+    (($# == 0)) || run_parts "${slow_parts[@]}"
+    return
+  fi
+  local part parts="${lint_parts[*]} ${test_parts[*]} ${slow_parts[*]}"
+  for part; do
+    [[ " $parts " == *" $part "* ]] || die "no check named $part; give --full alone, or any of: $parts"
+  done
+  run_parts "$@"
 }

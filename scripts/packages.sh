@@ -23,6 +23,13 @@ quietly() {
   return "$status"
 }
 
+# side_by_side COMMAND...: each is one word, and what it prints on standard output is dropped.
+# Unlike jobs in the background, the commands of a pipeline all end at Ctrl-C.
+side_by_side() {
+  (($#)) || return 0
+  { "$1" >/dev/null; } | side_by_side "${@:2}"
+}
+
 need_debs() {
   command -v dpkg-query >/dev/null ||
     die "set-up needs Debian or Ubuntu; elsewhere use plain CMake (docs/building.md)"
@@ -33,10 +40,14 @@ need_debs() {
   done
   ((${#missing[@]})) || return 0
   say "installing ${missing[*]}"
-  # One unreachable third-party source must not stop the install.
-  quietly as_root apt-get update || true
-  quietly as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y --no-install-recommends "${missing[@]}"
+  mkdir -p "$cache"
+  (
+    flock 9 # apt fails if another runs
+    # One unreachable third-party source must not stop the install.
+    quietly as_root apt-get update || true
+    quietly as_root env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -y --no-install-recommends "${missing[@]}"
+  ) 9>"$cache/apt.lock"
 }
 
 # cached_folder NAME KEY COMMAND...
@@ -60,7 +71,7 @@ cached_folder() {
 make_venv() {
   say "installing the Python packages of ${1#"$PWD"/}"
   /usr/bin/python3 -m venv "$2"
-  quietly "$2/bin/pip" install --requirement "$1"
+  quietly "$2/bin/pip" install --no-compile --requirement "$1"
 }
 
 # Prints the folder of a Python environment that holds scripts/requirements/NAME.txt.
@@ -71,11 +82,10 @@ need_venv() {
 }
 
 unpack_wheels() {
-  local folder=${*: -1} wheels=("${@:1:$#-1}")
+  local folder=${*: -1} wheels=("${@:1:$#-1}") tools
   say "installing ${wheels[*]}"
-  /usr/bin/python3 -m venv "$folder/.pip"
-  quietly "$folder/.pip/bin/pip" install --no-deps --target "$folder" "${wheels[@]}"
-  rm -rf "$folder/.pip"
+  tools=$(cached_folder pip "$(/usr/bin/python3 -V)" /usr/bin/python3 -m venv)
+  quietly "$tools/bin/pip" install --no-compile --no-deps --target "$folder" "${wheels[@]}"
 }
 
 # need_wheels NAME REQUIREMENT...

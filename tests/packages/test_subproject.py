@@ -52,8 +52,8 @@ def check_nothing_leaks():
         return set(command.split(" -o ")[0].split())
 
     assert flags("with_gpuscope") ^ flags("without_gpuscope") == {f"-I{sources}/include"}
-    files = (Path(entry["file"]) for entry in entries)
-    assert {f.relative_to(sources).parts[0] for f in files if sources in f.parents} == {"lib"}
+    objects = (entry["command"].split(" -o ")[1] for entry in entries)
+    assert {o.split("/")[1] for o in objects if o.startswith("gpuscope/")} == {"lib", "proto"}
     assert not Path("build/gpuscope/bin").exists()
     run("cmake", "--install", "build", "--prefix", "installed_parent")
     assert [path.name for path in Path("installed_parent").rglob("*")] == ["bin", "app"]
@@ -61,11 +61,8 @@ def check_nothing_leaks():
 
 @pytest.mark.parametrize("route", ["fetch_content", "add_subdirectory"])
 @pytest.mark.parametrize("provider", PROVIDERS)
-def test_builds_only_the_library_and_leaks_nothing(git_url, provider, route, monkeypatch):
+def test_builds_only_the_library_and_leaks_nothing(git_url, provider, route):
     """With FetchContent gpuscope finds the libraries; with add_subdirectory the parent has them."""
-    # What ccache asks for before it takes precompiled headers.
-    sloppiness = "pch_defines,time_macros,include_file_mtime,include_file_ctime"
-    monkeypatch.setenv("CCACHE_SLOPPINESS", sloppiness)
     options, origin = PROVIDERS[provider]
     if route == "fetch_content":
         options = [*options, f"-DURL={git_url}"]

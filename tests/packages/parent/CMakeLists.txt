@@ -40,14 +40,6 @@ endif()
 write_variables(after.txt)
 set(CMAKE_UNITY_BUILD OFF)
 
-# Only to shorten the test: parsing these is most of the cost of each file.
-target_precompile_headers(gpuscope_format PRIVATE <model/trace.h> <absl/algorithm/container.h>
-  <absl/container/btree_map.h> <absl/container/flat_hash_set.h> <absl/status/statusor.h>
-  <absl/strings/str_cat.h>)
-foreach(layer model analysis export sources live recorder)
-  target_precompile_headers(gpuscope_${layer} REUSE_FROM gpuscope_format)
-endforeach()
-
 add_executable(app ../app.cu)
 target_link_libraries(app PRIVATE gpuscope::gpuscope)
 install(TARGETS app)
