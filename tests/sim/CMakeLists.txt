@@ -96,7 +96,10 @@ target_link_libraries(sim_cublas_lt PUBLIC sim_cuda)
 sim_library(sim_cudnn cudnn 9 "${sim_dir}" EXPORT cudnn* SOURCES cudnn/cudnn.cc unmodelled/cudnn.cc)
 target_link_libraries(sim_cudnn PUBLIC sim_cudart)
 
-# PyTorch links these three, and a toolkit need not have them.
+sim_library(sim_nvrtc nvrtc 13 "${sim_dir}" EXPORT nvrtc* SOURCES nvrtc/nvrtc.cc)
+
+# PyTorch links these four, which only have to load.
+sim_library(sim_cufft cufft 12 "${sim_dir}" EXPORT cufft* SOURCES unmodelled/cufft.cc)
 sim_library(sim_cufile cufile 0 "${sim_dir}" EXPORT cuFile* SOURCES unmodelled/cufile.cc)
 sim_library(sim_cusparse_lt cusparseLt 0 "${sim_dir}" EXPORT cusparseLt*
             SOURCES unmodelled/cusparselt.cc)
@@ -129,8 +132,8 @@ endfunction()
 sim_cupti_release(sim_cupti 13.0 "${sim_dir}")
 
 add_custom_target(sim_pytorch)
-add_dependencies(sim_pytorch sim_cublas sim_cublas_lt sim_cudnn sim_cufile sim_cupti
-                 sim_cusparse_lt sim_nvml sim_nvshmem)
+add_dependencies(sim_pytorch sim_cublas sim_cublas_lt sim_cudnn sim_cufft sim_cufile sim_cupti
+                 sim_cusparse_lt sim_nvml sim_nvrtc sim_nvshmem)
 
 # Each other release has a folder that is complete, so that no second CUPTI is on the path.
 set(sim_lacks_12.9 cuptiSubscribe_v2 cuptiActivityEnableCudaEventDeviceTimestamps)

@@ -1,6 +1,6 @@
-// libcudnn: the graph API, through which PyTorch runs attention in 16 bits, and convolutions.
-// Every graph has one engine, which needs no workspace and runs as one kernel. The numbers are
-// those of cudnn_graph.h, which not every toolkit has.
+// libcudnn: batch norm, and the graph API, through which PyTorch runs convolutions and attention
+// in 16 bits. Each needs no workspace and runs as one kernel. The numbers are those of
+// cudnn_graph.h, which not every toolkit has.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
@@ -56,6 +56,19 @@ void WriteNumber(void* values, int type, int value) {
   } else {
     *static_cast<int32_t*>(values) = value;
   }
+}
+
+Status Launch(const Dnn* dnn, const char* name) {
+  if (dnn == nullptr) return kBadParameter;
+  const CUresult result = cuLaunchKernel(reinterpret_cast<CUfunction>(RegisterFunction(name)), 132,
+                                         1, 1, 256, 1, 1, 0, dnn->stream, nullptr, nullptr);
+  return result == CUDA_SUCCESS ? kSuccess : kExecutionFailed;
+}
+
+Status NeedNoBytes(size_t* bytes) {
+  if (bytes == nullptr) return kBadParameter;
+  *bytes = 0;
+  return kSuccess;
 }
 
 }  // namespace
@@ -171,12 +184,47 @@ Status cudnnBackendGetAttribute(const Descriptor* descriptor, int attribute, int
 }
 
 Status cudnnBackendExecute(const Dnn* dnn, const Descriptor* plan) {
-  if (dnn == nullptr || plan == nullptr) return kBadParameter;
-  Function* kernel =
-      RegisterFunction(plan->convolves ? "simulated_cudnn_convolution" : "simulated_cudnn_graph");
-  const CUresult result = cuLaunchKernel(reinterpret_cast<CUfunction>(kernel), 132, 1, 1, 256, 1, 1,
-                                         0, dnn->stream, nullptr, nullptr);
-  return result == CUDA_SUCCESS ? kSuccess : kExecutionFailed;
+  if (plan == nullptr) return kBadParameter;
+  return Launch(dnn, plan->convolves ? "simulated_cudnn_convolution" : "simulated_cudnn_graph");
+}
+
+Status cudnnCreateTensorDescriptor(Descriptor** tensor) {
+  return cudnnBackendCreateDescriptor(0, tensor);
+}
+Status cudnnSetTensorNdDescriptor(Descriptor* tensor) { return cudnnBackendFinalize(tensor); }
+Status cudnnDestroyTensorDescriptor(Descriptor* tensor) {
+  return cudnnBackendDestroyDescriptor(tensor);
+}
+
+Status cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
+    Dnn* /*dnn*/, int /*mode*/, int /*operations*/, void* /*x*/, void* /*z*/, void* /*y*/,
+    void* /*scale*/, void* /*activation*/, size_t* bytes) {
+  return NeedNoBytes(bytes);
+}
+
+Status cudnnGetBatchNormalizationBackwardExWorkspaceSize(Dnn* /*dnn*/, int /*mode*/,
+                                                         int /*operations*/, void* /*x*/,
+                                                         void* /*y*/, void* /*dy*/, void* /*dz*/,
+                                                         void* /*dx*/, void* /*scale*/,
+                                                         void* /*activation*/, size_t* bytes) {
+  return NeedNoBytes(bytes);
+}
+
+Status cudnnGetBatchNormalizationTrainingExReserveSpaceSize(Dnn* /*dnn*/, int /*mode*/,
+                                                            int /*operations*/,
+                                                            void* /*activation*/, void* /*x*/,
+                                                            size_t* bytes) {
+  return NeedNoBytes(bytes);
+}
+
+Status cudnnBatchNormalizationForwardInference(const Dnn* dnn) {
+  return Launch(dnn, "simulated_cudnn_batch_norm");
+}
+Status cudnnBatchNormalizationForwardTrainingEx(const Dnn* dnn) {
+  return Launch(dnn, "simulated_cudnn_batch_norm");
+}
+Status cudnnBatchNormalizationBackwardEx(const Dnn* dnn) {
+  return Launch(dnn, "simulated_cudnn_batch_norm_backward");
 }
 
 }  // extern "C"

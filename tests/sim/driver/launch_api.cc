@@ -80,6 +80,18 @@ SIM_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor,
   return CUDA_SUCCESS;
 }
 
+// Only a kernel would read the descriptor.
+SIM_DRIVER(cuTensorMapEncodeTiled,
+           (CUtensorMap * map, CUtensorMapDataType type, cuuint32_t rank, void* address,
+            const cuuint64_t* shape, const cuuint64_t* strides, const cuuint32_t* box,
+            const cuuint32_t* steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+            CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill),
+           (map, type, rank, address, shape, strides, box, steps, interleave, swizzle, promotion,
+            fill)) {
+  Deref(map) = {};
+  return CUDA_SUCCESS;
+}
+
 SIM_DRIVER_PAIR(cuLaunchKernel, ptsz,
                 (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                  unsigned by, unsigned bz, unsigned shared_bytes, CUstream stream, void** arguments,
