@@ -20,9 +20,8 @@ need_pytorch() {
 }
 
 # The libraries that PyTorch links and the simulator does not replace, with the wheel of each.
-pytorch_libraries=(libcufft.so.12:nvidia-cufft==12.0.0.61 libcurand.so.10:nvidia-curand==10.4.0.35
-  libcusparse.so.12:nvidia-cusparse==12.6.3.3 libnvJitLink.so.13:nvidia-nvjitlink==13.0.88
-  libnvrtc.so.13:nvidia-cuda-nvrtc==13.0.88 libnccl.so.2:nvidia-nccl-cu13==2.28.9)
+pytorch_libraries=(libcurand.so.10:nvidia-curand==10.4.0.35 libnccl.so.2:nvidia-nccl-cu13==2.28.9
+  libcusparse.so.12:nvidia-cusparse==12.6.3.3 libnvJitLink.so.13:nvidia-nvjitlink==13.0.88)
 
 # Prints the LD_LIBRARY_PATH on which PyTorch finds the simulator, and fetches what the toolkit lacks.
 pytorch_library_path() {
@@ -38,3 +37,16 @@ pytorch_library_path() {
   fi
   echo "$path"
 }
+
+# python_on_simulator ARGUMENT...
+python_on_simulator() {
+  local python libraries
+  configure default
+  compile build gpuscope_program sim_pytorch
+  python=$(need_pytorch)/bin/python
+  libraries=$(pytorch_library_path)
+  # Without saved bytecode, each start of PyTorch takes seconds longer.
+  LD_LIBRARY_PATH=$libraries PYTHONDONTWRITEBYTECODE='' "$python" "$@"
+}
+
+check_pytorch() { python_on_simulator -m pytest -q -p no:cacheprovider tests/pytorch; }

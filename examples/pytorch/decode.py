@@ -1,6 +1,8 @@
 """Greedy decoding with a language model from Hugging Face. Nothing here knows about gpuscope.
 
 gpuscope record -- python decode.py [--graph]
+
+It needs PyTorch, and Transformers 5.27 or later.
 """
 
 import argparse
@@ -22,7 +24,6 @@ def capture(step: Callable[[], None]) -> Callable[[], None]:
     return replay
 
 
-@torch.no_grad()
 def decode(model: PreTrainedModel, prompt: list[int], count: int, *, graph: bool) -> list[int]:
     """Returns the next `count` tokens."""
     # A graph replays fixed addresses, so the cache and the latest token are updated in place.
@@ -30,7 +31,8 @@ def decode(model: PreTrainedModel, prompt: list[int], count: int, *, graph: bool
     token = torch.tensor([prompt[-1:]], device=model.device)
 
     def predict(inputs: torch.Tensor) -> None:
-        logits = model(inputs, cache=cache).logits
+        with torch.no_grad():
+            logits = model(inputs, cache=cache).logits
         torch.argmax(logits[:, -1], dim=-1, keepdim=True, out=token)
 
     def eager_step() -> None:
