@@ -64,6 +64,10 @@ std::optional<bool> ParseWantsWholeGraphs(absl::string_view word) {
   return IsOneOf(word, {"nodes", "whole"}) ? std::optional(word == "whole") : std::nullopt;
 }
 
+std::optional<bool> ParseWantsLean(absl::string_view word) {
+  return IsOneOf(word, {"default", "lean"}) ? std::optional(word == "lean") : std::nullopt;
+}
+
 // K, KB and KiB all mean 1024, and so on up.
 std::optional<uint64_t> ParseBytes(absl::string_view word, uint64_t least, uint64_t most) {
   absl::ConsumeSuffix(&word, "b");
@@ -90,18 +94,32 @@ std::optional<int64_t> ParseNanoseconds(absl::string_view word) {
   return absl::ToInt64Nanoseconds(duration);
 }
 
-// A word that is not understood adds a problem; the others still hold.
+// The cheapest set that still gives every scope its GPU time, and idle time its cause.
+void UseLeanDefaults(Settings& settings) {
+  settings.api_calls = ApiCalls::kLaunches;
+  settings.whole_graphs = true;
+  for (const Detail detail :
+       {Detail::kSyncs, Detail::kMemory, Detail::kStacks, Detail::kNvml, Detail::kOverhead}) {
+    settings.left_out.Add(detail);
+  }
+}
+
+// The list replaces the default one. A word that is not understood adds a problem; the others
+// still hold.
 void ReadSkipped(const Environment& environment, Settings& settings) {
   const std::string text = absl::AsciiStrToLower(Trimmed(environment("GPUSCOPE_SKIP")));
   std::vector<absl::string_view> unknown;
+  DetailSet skipped;
   for (const absl::string_view word :
        absl::StrSplit(text, absl::ByAnyChar(",; \t\r\n\"'"), absl::SkipEmpty())) {
     if (const std::optional<Detail> detail = DetailNamed(word);
         detail && *detail <= kLastSkippable) {
-      settings.left_out.Add(*detail);
+      skipped.Add(*detail);
     } else if (word != "none") {
       unknown.push_back(word);
+      continue;
     }
+    settings.left_out = skipped;
   }
   if (unknown.empty()) return;
   std::string accepted;
@@ -214,12 +232,15 @@ Settings ReadSettings(const Environment& environment) {
        "a size from 1MiB to 1024TiB", "using 4GiB");
   read("GPUSCOPE_DELAY", settings.delay_ns, ParseNanoseconds, kTimes, "using no delay");
   read("GPUSCOPE_DURATION", settings.duration_ns, ParseNanoseconds, kTimes, "using no limit");
+  bool lean = false;
+  read("GPUSCOPE_DETAIL", lean, ParseWantsLean, "default, lean", "using default");
+  if (lean) UseLeanDefaults(settings);
   read("GPUSCOPE_API_CALLS", settings.api_calls, ParseApiCalls, "default, all, launches, none",
-       "using default");
-  LeaveOutCalls(settings);
+       lean ? "using launches" : "using default");
   ReadSkipped(environment, settings);
+  LeaveOutCalls(settings);
   read("GPUSCOPE_GRAPHS", settings.whole_graphs, ParseWantsWholeGraphs, "nodes, whole",
-       "using nodes");
+       lean ? "using whole" : "using nodes");
   read("GPUSCOPE_HARDWARE_TRACE", settings.hardware_trace, ParseSwitch,
        "0 (false, off, no), 1 (true, on, yes)", "leaving it off");
   const auto at_least_100ms = [](absl::string_view word) {

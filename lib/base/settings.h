@@ -25,6 +25,7 @@ struct Settings {
   int64_t duration_ns = 0;                     // GPUSCOPE_DURATION; 0 is no limit
   std::string cupti_path;                      // GPUSCOPE_CUPTI; empty is to search
 
+  // GPUSCOPE_DETAIL=lean gives the next three other defaults.
   ApiCalls api_calls = ApiCalls::kDefault;  // GPUSCOPE_API_CALLS
   DetailSet left_out;                       // GPUSCOPE_SKIP, and what follows from `api_calls`
   bool whole_graphs = false;                // GPUSCOPE_GRAPHS

@@ -11,9 +11,10 @@ namespace gpuscope::doctor {
 
 Probed Prober::Run(std::vector<std::string> task, Variables changes) const {
   // The user's other settings, such as GPUSCOPE_CUPTI, are part of what is being checked.
-  for (const char* name : {"GPUSCOPE", "GPUSCOPE_FORMAT", "GPUSCOPE_DELAY", "GPUSCOPE_DURATION",
-                           "GPUSCOPE_TRIGGER", "GPUSCOPE_SKIP", "GPUSCOPE_API_CALLS",
-                           "GPUSCOPE_GRAPHS", "GPUSCOPE_HARDWARE_TRACE", "GPUSCOPE_METRICS"}) {
+  for (const char* name :
+       {"GPUSCOPE", "GPUSCOPE_FORMAT", "GPUSCOPE_DELAY", "GPUSCOPE_DURATION", "GPUSCOPE_TRIGGER",
+        "GPUSCOPE_DETAIL", "GPUSCOPE_SKIP", "GPUSCOPE_API_CALLS", "GPUSCOPE_GRAPHS",
+        "GPUSCOPE_HARDWARE_TRACE", "GPUSCOPE_METRICS"}) {
     changes.emplace(name, std::nullopt);
   }
   task.insert(task.begin(), std::filesystem::path(library).parent_path() / "gpuscope/probe");

@@ -85,7 +85,7 @@ void Inspect(const Arguments&) {
   Tell({{"cupti",
          {{"library", Resolved(CuptiPath())},
           {"version", Cupti().version},
-          {"tested", Cupti().version < sources::kFirstUntestedCupti}}}});
+          {"tested", Cupti().version < base::kFirstUntestedCupti}}}});
   TrySubscribing();
 }
 

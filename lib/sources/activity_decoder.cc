@@ -181,7 +181,7 @@ void ActivityDecoder::DecodeKernel(const CUpti_ActivityKernel9& kernel) {
 
 void ActivityDecoder::DecodeCopy(const CUpti_ActivityMemcpy5& copy) {
   format::Shape shape = CopyShape(copy);
-  if (cupti_.version >= kCupti12_8) {
+  if (cupti_.version >= base::kCupti12_8) {
     uint64_t count = 0;  // copyCount, the first field past the 12.1 layout
     std::memcpy(&count, reinterpret_cast<const char*>(&copy) + sizeof copy, sizeof count);
     shape.batched_copies = count > 1 ? static_cast<uint32_t>(count) : 0;

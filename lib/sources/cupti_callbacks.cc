@@ -113,7 +113,7 @@ void CuptiCallbacks::Enable(const CallTable& calls, const base::Settings& settin
     watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
     watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING);
   }
-  if (cupti_.version >= kCupti12_2) {
+  if (cupti_.version >= base::kCupti12_2) {
     cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
   }
 }

@@ -22,9 +22,10 @@ class HardwareTrace {
       return SayOff(absl::StrCat("CUPTI gave ", cupti.Describe(result)));
     }
     on_ = true;
-    base::Notice(absl::StrCat(
-        "hardware tracing is on",
-        cupti.version < kCupti13_4_1 ? "; CUPTI before 13.4 Update 1 can crash with it" : ""));
+    base::Notice(absl::StrCat("hardware tracing is on",
+                              cupti.version < base::kCupti13_4_1
+                                  ? "; CUPTI before 13.4 Update 1 can crash with it"
+                                  : ""));
   }
 
   // For when that moment has passed.

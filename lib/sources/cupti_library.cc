@@ -112,7 +112,7 @@ absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_
       return absl::UnavailableError(absl::StrCat("CUPTI is unavailable: cuptiGetVersion in ",
                                                  cupti.soname, " gave ", cupti.Describe(result)));
     }
-    if (cupti.version < kCupti12_1) {
+    if (cupti.version < base::kCupti12_1) {
       return absl::FailedPreconditionError(absl::StrCat(candidate, " is older than CUPTI 12.1"));
     }
     return cupti;
@@ -133,7 +133,7 @@ void CuptiLibrary::UseSharedZeroedBuffers() const {
     set_attribute(attribute, &size, &value);
   };
   // A buffer for each thread would empty a fixed pool in a server with many threads.
-  if (version >= kCupti12_3) set_flag(kPerThreadBuffers, 0);
+  if (version >= base::kCupti12_3) set_flag(kPerThreadBuffers, 0);
   set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);
 }
 

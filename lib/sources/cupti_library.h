@@ -7,22 +7,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/cupti_versions.h"
 
 namespace gpuscope::sources {
-
-// Values of cuptiGetVersion.
-inline constexpr uint32_t kCupti12_1 = 18;
-inline constexpr uint32_t kCupti12_2 = 20;        // reports its own fatal errors
-inline constexpr uint32_t kCupti12_3 = 21;        // can keep a buffer for each thread
-inline constexpr uint32_t kCupti12_6 = 24;        // traces whole graphs without crashing
-inline constexpr uint32_t kCupti12_8 = 26;        // one copy record can stand for a batch
-inline constexpr uint32_t kCupti12_9 = 27;        // survives being refused a buffer
-inline constexpr uint32_t kCupti13_0 = 130000;    // event records need no device timestamps
-inline constexpr uint32_t kCupti13_0_1 = 130001;  // kernel tracing can be disabled without deadlock
-inline constexpr uint32_t kCupti13_1_1 = 130101;  // graph launches keep their ids after a pause
-inline constexpr uint32_t kCupti13_3 = 130300;    // copy and fill nodes no longer leak
-inline constexpr uint32_t kCupti13_4_1 = 130401;  // fixes crashes in hardware tracing
-inline constexpr uint32_t kFirstUntestedCupti = 130600;
 
 struct CuptiLibrary {
   // `path`, unless empty, is the only place to look. The driver must be known to work: without

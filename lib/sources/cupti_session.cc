@@ -37,7 +37,7 @@ std::vector<CUpti_ActivityKind> WorkKinds(uint32_t version, const base::DetailSe
   add(Detail::kOverhead, {CUPTI_ACTIVITY_KIND_OVERHEAD});
   // Before 12.9 they come with SYNCHRONIZATION. In 12.9 they would add device timestamps to the
   // host's events, with no way to switch those off.
-  if (version >= kCupti13_0) add(Detail::kSyncs, {CUPTI_ACTIVITY_KIND_CUDA_EVENT});
+  if (version >= base::kCupti13_0) add(Detail::kSyncs, {CUPTI_ACTIVITY_KIND_CUDA_EVENT});
   return kinds;
 }
 
@@ -100,7 +100,7 @@ void CuptiSession::Attach(Occasion occasion) {
     if (failed_) losses_.Add(Loss::kCuptiFailed);
     return ReportProblem(std::string(status.message()), kScopesOnly);
   }
-  if (cupti_.version >= kFirstUntestedCupti) {
+  if (cupti_.version >= base::kFirstUntestedCupti) {
     base::Notice(absl::StrCat("CUPTI ", cupti_.version,
                               " is newer than any that this gpuscope was tested with; going on"));
   }
@@ -152,7 +152,7 @@ absl::Status CuptiSession::TryAttach(Occasion occasion) {
 // enabled before the first graph and stays on between captures.
 bool CuptiSession::EnableWholeGraphs(Occasion occasion) {
   std::string obstacle;
-  if (cupti_.version < kCupti12_6) {
+  if (cupti_.version < base::kCupti12_6) {
     obstacle = "CUPTI before 12.6 can crash with it";
   } else if (occasion == Occasion::kAfterCuda) {
     obstacle = "CUPTI was attached late, and would miss the graphs that exist";
@@ -192,7 +192,7 @@ bool CuptiSession::Reconcile() {
 }
 
 bool CuptiSession::CanPause() const {
-  return cupti_.version >= kCupti13_0_1 && !graph_defects_.ForbidPausing(cupti_.version);
+  return cupti_.version >= base::kCupti13_0_1 && !graph_defects_.ForbidPausing(cupti_.version);
 }
 
 // Needs switching_, and releases it.
@@ -286,7 +286,7 @@ void CuptiSession::FlushForExit() {
 void CuptiSession::OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_records) {
   const base::KeepErrno keep_errno;
   CuptiSession& session = *attached_session;
-  *data = session.buffers_.Lend(/*must_supply=*/session.cupti_.version < kCupti12_9);
+  *data = session.buffers_.Lend(/*must_supply=*/session.cupti_.version < base::kCupti12_9);
   *bytes = *data == nullptr ? 0 : kActivityBufferBytes;
   *max_records = 0;
 }

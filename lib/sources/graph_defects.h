@@ -23,7 +23,7 @@ class GraphDefects {
 
   // Whether graph work would get wrong correlation ids once tracing has been off.
   bool ForbidPausing(uint32_t version) const {
-    return version < kCupti13_1_1 && (met_ & kGraph) != 0;
+    return version < base::kCupti13_1_1 && (met_ & kGraph) != 0;
   }
 
   // Each is said once.
@@ -46,11 +46,11 @@ class GraphDefects {
     const char* effect;
   };
   static constexpr Defect kDefects[] = {
-      {kGraph, kCupti13_0_1, "13.0 Update 1", "can crash in a long trace of CUDA graphs"},
-      {kConditional, kCupti12_8, "12.8", "can miss the kernels in conditional graph nodes"},
-      {kResumed, kCupti13_1_1, "13.1 Update 1",
+      {kGraph, base::kCupti13_0_1, "13.0 Update 1", "can crash in a long trace of CUDA graphs"},
+      {kConditional, base::kCupti12_8, "12.8", "can miss the kernels in conditional graph nodes"},
+      {kResumed, base::kCupti13_1_1, "13.1 Update 1",
        "can give graph work to the wrong launch in captures after the first"},
-      {kCopyNode, kCupti13_3, "13.3", "leaks host memory on graphs that copy or fill memory"},
+      {kCopyNode, base::kCupti13_3, "13.3", "leaks host memory on graphs that copy or fill memory"},
   };
 
   std::atomic<uint32_t> met_{0};

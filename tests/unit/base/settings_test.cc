@@ -80,6 +80,34 @@ TEST(Settings, WhatToSkipIsAListAsPeopleTypeIt) {
   EXPECT_THAT(bad.problems, ElementsAre(HasSubstr("nodes, whole"), HasSubstr("leaving it off")));
 }
 
+TEST(Settings, LeanSetsTheDefaultsOfTheFinerSettings) {
+  for (const char* word : {"lean", " LEAN\r\n", "\"Lean\""}) {
+    const base::Settings lean = Read({{"GPUSCOPE_DETAIL", word}});
+    EXPECT_THAT(lean.left_out.Names(),
+                ElementsAre("syncs", "memory", "stacks", "nvml", "overhead", "other_calls"));
+    EXPECT_TRUE(lean.whole_graphs);
+    EXPECT_THAT(lean.problems, IsEmpty());
+  }
+  const base::Settings overridden = Read({{"GPUSCOPE_DETAIL", "lean"},
+                                          {"GPUSCOPE_SKIP", "none"},
+                                          {"GPUSCOPE_API_CALLS", "default"},
+                                          {"GPUSCOPE_GRAPHS", "nodes"}});
+  EXPECT_THAT(overridden.left_out.Names(), IsEmpty());
+  EXPECT_FALSE(overridden.whole_graphs);
+  EXPECT_THAT(Read({{"GPUSCOPE_DETAIL", "lean"}, {"GPUSCOPE_SKIP", "nvml"}}).left_out.Names(),
+              ElementsAre("nvml", "other_calls"));
+}
+
+TEST(Settings, ABadDetailIsNotLeanAndABadFinerSettingStaysLean) {
+  const base::Settings misspelt = Read({{"GPUSCOPE_DETAIL", "leen"}});
+  EXPECT_THAT(misspelt.left_out.Names(), IsEmpty());
+  EXPECT_THAT(misspelt.problems, ElementsAre(HasSubstr("accepted: default, lean")));
+  const base::Settings lean = Read(
+      {{"GPUSCOPE_DETAIL", "lean"}, {"GPUSCOPE_SKIP", "stack"}, {"GPUSCOPE_API_CALLS", "few"}});
+  EXPECT_EQ(lean.left_out.Names(), Read({{"GPUSCOPE_DETAIL", "lean"}}).left_out.Names());
+  EXPECT_THAT(lean.problems, ElementsAre(HasSubstr("using launches"), HasSubstr("ignoring it")));
+}
+
 TEST(Settings, AFolderKeepsItsCaseAndInnerSpaces) {
   EXPECT_EQ(Read({{"GPUSCOPE_OUTPUT", " \"My Traces\"\r"}}).output_folder, "My Traces");
   EXPECT_EQ(Read({{"GPUSCOPE_OUTPUT", "~/t"}, {"HOME", "/home/u"}}).output_folder, "/home/u/t");
