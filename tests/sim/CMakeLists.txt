@@ -110,7 +110,7 @@ target_link_libraries(sim_nvml PUBLIC sim_cuda)
 
 add_library(sim_cupti_objects OBJECT)
 gpuscope_unity_sources(sim_cupti_objects cupti/activity_api.cc cupti/buffers.cc
-  cupti/callback_api.cc cupti/client_clock.cc cupti/external_ids.cc
+  cupti/call_switches.cc cupti/callback_api.cc cupti/client_clock.cc cupti/external_ids.cc
   cupti/faults.cc cupti/identity_api.cc cupti/release.cc cupti/tracer.cc)
 set_target_properties(sim_cupti_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET default)

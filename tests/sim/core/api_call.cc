@@ -18,12 +18,7 @@ namespace sim {
 namespace {
 
 thread_local Call current_call;
-
-uint32_t NextCorrelation() {
-  static std::atomic<uint32_t> next{GetSettings().first_correlation};
-  const uint32_t id = next++;
-  return id != 0 ? id : next++;  // 0 means unknown.
-}
+thread_local uint32_t stuck_correlation = 0;
 
 bool WorksWithoutCuda(const ApiName& name) {
   return name.base.find("GetVersion") != name.base.npos;
@@ -83,7 +78,12 @@ CUresult RunTraced(const CallSite& site, const ApiName& name,
                    const std::function<CUresult()>& body) {
   const bool runtime = site.domain == CUPTI_CB_DOMAIN_RUNTIME_API;
   const bool outermost = current_call.correlation == 0;
-  if (outermost) current_call = {NextCorrelation(), runtime, name.per_thread};
+  if (outermost) {
+    current_call = {stuck_correlation != 0 ? stuck_correlation : NextCorrelation(), runtime,
+                    name.per_thread};
+  }
+  Tool* const tool = AttachedTool();
+  const uint64_t entry = tool != nullptr ? tool->EnterCall(site.domain, site.id) : 0;
 
   CUpti_ActivityAPI record{};
   uint64_t scratch = 0;
@@ -103,6 +103,9 @@ CUresult RunTraced(const CallSite& site, const ApiName& name,
   }
   NotifyApi(site, name, &scratch, &result);
 
+  if (tool != nullptr && tool->KeepsId(site.domain, site.id, entry)) {
+    stuck_correlation = current_call.correlation;
+  }
   if (outermost) current_call = {};
   return result;
 }
@@ -123,6 +126,12 @@ CUresult RunCall(const CallSite& site, const std::function<CUresult()>& body) {
   if (WorksWithoutCuda(name)) return Run(body);
   if (phase == Phase::kRunning) return CUDA_ERROR_NO_DEVICE;
   return phase == Phase::kTornDown ? CUDA_ERROR_DEINITIALIZED : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+uint32_t NextCorrelation() {
+  static std::atomic<uint32_t> next{GetSettings().first_correlation};
+  const uint32_t id = next++;
+  return id != 0 ? id : next++;  // 0 means unknown.
 }
 
 const Call& CurrentCall() { return current_call; }

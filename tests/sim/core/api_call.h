@@ -44,6 +44,8 @@ struct Call {
 
 const Call& CurrentCall();
 
+uint32_t NextCorrelation();
+
 // The calling thread's id, in the form that the tool has asked for.
 uint32_t ReportedThreadId();
 

@@ -56,6 +56,7 @@ std::string Summary() {
                   {"cupti_calls", tally.cupti_calls.load()},
                   {"api_callbacks", tally.api_callbacks.load()},
                   {"resource_callbacks", tally.resource_callbacks.load()},
+                  {"intercepted_calls", tally.intercepted_calls.load()},
                   {"hardware_trace", tally.hardware_trace.load()}};
   for (const auto& [kind, name] : kKindNames) {
     if (static_cast<size_t>(kind) >= kActivityKinds) continue;

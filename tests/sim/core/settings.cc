@@ -98,7 +98,10 @@ Settings Read() {
   out.cupti_release = in.Text("CUPTI");
   out.real_cupti_path = in.Text("REAL_CUPTI");
   out.shuffle_records = in.Choice("RECORD_ORDER", {"fifo", "shuffled"}) == 1;
-  out.buffer_order = BufferOrder{in.Choice("BUFFER_ORDER", {"shuffled", "fifo", "reversed"})};
+  out.buffer_order = BufferOrder{in.Choice("BUFFER_ORDER", {"fifo", "shuffled", "reversed"})};
+  out.holds_later_buffers = in.Choice("UNFINISHED_HOLDS", {"queue", "buffer"}) == 0;
+  out.counts_enabling = in.Choice("CALL_SWITCHES", {"counted", "separate"}) == 0;
+  out.stuck_ids = in.Choice("STUCK_IDS", {"1", "0"}) == 0;
   out.buffer_delay_ns = in.Milliseconds("BUFFER_DELAY_MS", 20);
   out.flush_on_caller = in.Choice("FLUSH_THREAD", {"worker", "caller"}) == 1;
   out.forced_flush = ForcedFlush{in.Choice("FORCED_FLUSH", {"zero", "started", "blocks"})};
@@ -130,6 +133,8 @@ Settings Read() {
   out.enable_stall_ns = in.Milliseconds("ENABLE_STALL_MS", 0);
   out.probe_stall_ns = in.Milliseconds("PROBE_STALL_MS", 0);
   out.refused_kind = in.Number("REFUSED_KIND", 0);
+  out.failing_call = in.Text("FAILING_CALL");
+  out.failing_after_calls = in.Number("FAILING_AFTER_CALLS", 0);
   out.stale_graph_ids = in.Choice("STALE_GRAPH_IDS", {"0", "1"}) == 1;
   out.fatal_after_records = in.Number("FATAL_AFTER_RECORDS", 0);
   out.clock_step_ns = in.Number("CLOCK_STEP_NS", 0, -kLargest);

@@ -9,7 +9,7 @@ namespace sim {
 
 inline constexpr int kMaxDevices = 16;
 
-enum class BufferOrder { kShuffled, kFifo, kReversed };
+enum class BufferOrder { kFifo, kShuffled, kReversed };
 enum class ForcedFlush { kZeroTimes, kStartOnly, kBlocks };
 enum class FlushExtra { kNone, kOverheadRecord, kEmptyBuffer };
 enum class VmmRecords { kNone, kAtCreate, kAtMap };
@@ -31,6 +31,9 @@ struct Settings {
   std::string cupti_release;  // Empty: the one that the loaded library was built as.
   std::string real_cupti_path;
   BufferOrder buffer_order;
+  bool holds_later_buffers;
+  bool counts_enabling;
+  bool stuck_ids;
   bool shuffle_records;
   uint64_t buffer_delay_ns;
   bool flush_on_caller;
@@ -60,6 +63,8 @@ struct Settings {
   uint64_t enable_stall_ns;
   uint64_t probe_stall_ns;
   int64_t refused_kind;  // 0: none.
+  std::string failing_call;
+  uint64_t failing_after_calls;
   bool stale_graph_ids;
   uint64_t fatal_after_records;  // 0: never.
   int64_t clock_step_ns;

@@ -14,6 +14,10 @@ namespace sim {
 // The driver holds none of its locks while it calls these.
 class Tool {
  public:
+  // A call begins. The result is for KeepsId.
+  virtual uint64_t EnterCall(CUpti_CallbackDomain domain, uint32_t id) = 0;
+  // The call ends. Whether the thread now keeps its correlation id for good.
+  virtual bool KeepsId(CUpti_CallbackDomain domain, uint32_t id, uint64_t entry) = 0;
   virtual bool WantsCallback(CUpti_CallbackDomain domain, uint32_t id) = 0;
   virtual void Callback(CUpti_CallbackDomain domain, uint32_t id, const void* data) = 0;
   // `record` has the layout of the headers. It is unfinished until `running` has ended.
@@ -59,6 +63,7 @@ struct Tally {
   std::atomic<uint64_t> cupti_calls;
   std::atomic<uint64_t> api_callbacks;
   std::atomic<uint64_t> resource_callbacks;
+  std::atomic<uint64_t> intercepted_calls;
   std::atomic<bool> hardware_trace;
 };
 

@@ -11,6 +11,7 @@
 #include "core/publish.h"
 #include "core/settings.h"
 #include "cupti/external_ids.h"
+#include "cupti/faults.h"
 #include "cupti/release.h"
 #include "cupti/tracer.h"
 
@@ -33,10 +34,10 @@ CUptiResult SetKind(Tracer& tracer, CUpti_ActivityKind kind, bool on) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult SetApi(Switches& records, CUpti_CallbackDomain domain, uint32_t id, uint8_t on) {
+CUptiResult SetApi(Tracer& tracer, CUpti_CallbackDomain domain, uint32_t id, uint8_t on) {
   if (Version() < kCupti12_6) return CUPTI_ERROR_API_NOT_IMPLEMENTED;
   if (FindApi(domain, id) == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
-  records.Set(id, on != 0);
+  tracer.calls.SetRecord(domain, id, on != 0);
   return CUPTI_SUCCESS;
 }
 
@@ -75,6 +76,7 @@ extern "C" {
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   Tracer& tracer = EnterActivity(__func__);
   if (request == nullptr || complete == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   tracer.buffers.Register(request, complete);
@@ -82,10 +84,12 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   return SetKind(EnterActivity(__func__), kind, true);
 }
 
 CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   if (CallbackScope::Current() == Callback::kBuffer) {
     Abort(
         "cuptiActivityEnableAndDump was called from a buffer callback, where CUPTI holds its lock");
@@ -96,6 +100,7 @@ CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && Version() < kCupti13_0) {
     Abort("disabling CONCURRENT_KERNEL can deadlock CUPTI before 13.0 Update 1");
   }
@@ -103,14 +108,17 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) {
-  return SetApi(EnterActivity(__func__).runtime_records, CUPTI_CB_DOMAIN_RUNTIME_API, id, on);
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
+  return SetApi(EnterActivity(__func__), CUPTI_CB_DOMAIN_RUNTIME_API, id, on);
 }
 
 CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t on) {
-  return SetApi(EnterActivity(__func__).driver_records, CUPTI_CB_DOMAIN_DRIVER_API, id, on);
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
+  return SetApi(EnterActivity(__func__), CUPTI_CB_DOMAIN_DRIVER_API, id, on);
 }
 
 CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t on) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   Tracer& tracer = EnterActivity(__func__);
   if (Version() < kCupti12_8) return CUPTI_ERROR_API_NOT_IMPLEMENTED;
   tracer.unfinished_queries = on != 0;
@@ -149,6 +157,7 @@ CUptiResult cuptiActivityPopExternalCorrelationId(CUpti_ExternalCorrelationKind 
 }
 
 CUptiResult cuptiActivityEnableHWTrace(uint8_t on) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   EnterActivity(__func__);
   if (Version() < kCupti12_8) return CUPTI_ERROR_API_NOT_IMPLEMENTED;
   if (GetPhase() < Phase::kRunning && Version() <= kCupti13_2) return CUPTI_ERROR_NOT_INITIALIZED;
@@ -162,6 +171,7 @@ CUptiResult cuptiActivityEnableHWTrace(uint8_t on) {
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   Tracer& tracer = EnterActivity(__func__);
   if (!tracer.buffers.IsRegistered()) return CUPTI_ERROR_INVALID_OPERATION;
   CheckFlushIsAllowed(__func__);
@@ -180,6 +190,7 @@ CUptiResult cuptiActivityFlushPeriod(uint32_t period_ms) {
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream_id*/,
                                               size_t* dropped) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   Tracer& tracer = EnterActivity(__func__);
   if (dropped == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   *dropped = tracer.buffers.TakeDropped();
@@ -188,6 +199,7 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t valid_bytes,
                                        CUpti_Activity** record) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   EnterPure();
   static const auto real =
       reinterpret_cast<decltype(&cuptiActivityGetNextRecord)>(RealEntryPoint(__func__));
@@ -224,6 +236,7 @@ CUptiResult cuptiActivityGetAttribute(CUpti_ActivityAttribute attribute, size_t*
 
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t* size_bytes,
                                       void* value) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   Buffers& buffers = EnterActivity(__func__).buffers;
   const CUptiResult result = CheckAttribute(attribute, size_bytes, value);
   if (result != CUPTI_SUCCESS) return result;
@@ -246,6 +259,7 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t*
 }
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   Tracer& tracer = EnterActivity(__func__);
   if (type >= CUPTI_ACTIVITY_THREAD_ID_TYPE_SIZE) return CUPTI_ERROR_INVALID_PARAMETER;
   tracer.thread_id_type = type;

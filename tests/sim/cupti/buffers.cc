@@ -97,15 +97,31 @@ Buffers::Buffer* Buffers::Room(size_t size_bytes) {
   const uint64_t key = per_thread ? ThreadKey() : 0;
   if (const auto found = open_.find(key); found != open_.end()) {
     if (fits(found->second)) return &found->second;
-    found->second.filled_at_ns = NowNs();
-    full_.push_back(std::move(found->second));
+    Close(std::move(found->second));
     open_.erase(found);
-    wake_worker_.notify_one();
   }
   Buffer fresh;
-  if (!Request(fresh)) return nullptr;
+  stalled_ = !Request(fresh);
+  if (stalled_) return nullptr;
+  fresh.queue = key;
+  for (const Buffer& earlier : full_) {
+    if (earlier.queue != key || !GetSettings().holds_later_buffers) continue;
+    fresh.finished_at_ns = std::max(fresh.finished_at_ns, earlier.finished_at_ns);
+  }
   Buffer& buffer = open_[key] = std::move(fresh);
   return fits(buffer) ? &buffer : nullptr;
+}
+
+void Buffers::Close(Buffer buffer) {
+  const uint64_t now_ns = buffer.filled_at_ns = NowNs();
+  // A client's memory is measured with the simulator's, which must not grow with finished work.
+  std::vector<Operation>& operations = buffer.operations;
+  const auto finished = [&](const Operation& one) { return one.running.end_ns <= now_ns; };
+  operations.erase(std::remove_if(operations.begin(), operations.end(), finished),
+                   operations.end());
+  operations.shrink_to_fit();
+  full_.push_back(std::move(buffer));
+  wake_worker_.notify_one();
 }
 
 bool Buffers::Request(Buffer& buffer) {
@@ -168,7 +184,7 @@ void Buffers::ShuffleRecords(Buffer& buffer) {
 bool Buffers::IsHolding() const { return offered_records_ < GetSettings().hold_records; }
 
 bool Buffers::FullBuffersAreDue(uint64_t now_ns) const {
-  if (IsHolding()) return false;
+  if (IsHolding() || stalled_) return false;
   const uint64_t delay_ns = period_ns != 0 ? period_ns.load() : GetSettings().buffer_delay_ns;
   size_t finished = 0;
   for (const Buffer& buffer : full_) {

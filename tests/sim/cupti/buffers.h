@@ -26,7 +26,7 @@ class Buffers {
   // Stores the record in the layout of the imitated release, or counts it as dropped.
   void Append(const void* record, size_t size_bytes, Span running);
 
-  // Returns the buffers whose records are all finished or, if `forced`, every buffer.
+  // Returns the buffers that no unfinished record holds back or, if `forced`, every buffer.
   void Flush(bool forced);
 
   bool HoldsAny();
@@ -44,11 +44,12 @@ class Buffers {
     Span running;
   };
   struct Buffer {
+    uint64_t queue = 0;  // Its key in open_.
     uint8_t* bytes = nullptr;
     size_t size_bytes = 0;
     size_t used_bytes = 0;
     size_t records_left = 0;
-    uint64_t finished_at_ns = 0;
+    uint64_t finished_at_ns = 0;  // With the buffers that hold it back.
     uint64_t filled_at_ns = 0;
     std::vector<Operation> operations;
   };
@@ -58,6 +59,7 @@ class Buffers {
   bool Request(Buffer& buffer);
   void Deliver(std::vector<Buffer>& batch);
   bool FullBuffersAreDue(uint64_t now_ns) const;
+  void Close(Buffer buffer);
   void TakeFinishedFullBuffers(uint64_t now_ns, std::vector<Buffer>& batch);
   uint64_t AllFinishedAtNs() const;
   void ShuffleRecords(Buffer& buffer);
@@ -83,6 +85,8 @@ class Buffers {
   size_t dropped_ = 0;
   uint64_t offered_records_ = 0;
   uint64_t refused_since_ns_ = 0;
+  bool stalled_ =
+      false;  // The worker was refused a buffer, and sleeps until it gets one or a flush.
   std::mt19937_64 random_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "core/api_names.h"
 #include "core/settings.h"
+#include "cupti/faults.h"
 #include "cupti/release.h"
 #include "cupti/tracer.h"
 
@@ -33,14 +34,14 @@ CUptiResult Subscribe(Tracer& tracer, CUpti_SubscriberHandle* handle, CUpti_Call
 }
 
 // Null unless `handle` is the subscriber, it has a callback, and the release has that domain.
-Switches* SwitchesOf(Tracer& tracer, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain) {
+Subscriber* ClientOf(Tracer& tracer, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain) {
   Subscriber* subscriber = tracer.subscriber;
   const CUpti_CallbackDomain end =
       Version() > kCupti12_1 ? CUPTI_CB_DOMAIN_SIZE : CUPTI_CB_DOMAIN_STATE;
   const bool valid = subscriber != nullptr && subscriber == reinterpret_cast<Subscriber*>(handle) &&
                      subscriber->callback != nullptr && domain != CUPTI_CB_DOMAIN_INVALID &&
                      domain < end;
-  return valid ? &subscriber->enabled[domain] : nullptr;
+  return valid ? subscriber : nullptr;
 }
 
 bool IsCallbackId(CUpti_CallbackDomain domain, uint32_t id) {
@@ -55,6 +56,7 @@ extern "C" {
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
                            void* user_data) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   return Subscribe(Enter(__func__), handle, callback, user_data, {});
 }
 
@@ -67,36 +69,42 @@ CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   Tracer& tracer = Enter(__func__);
   auto* expected = reinterpret_cast<Subscriber*>(handle);
-  return handle != nullptr && tracer.subscriber.compare_exchange_strong(expected, nullptr)
-             ? CUPTI_SUCCESS
-             : CUPTI_ERROR_INVALID_PARAMETER;
+  if (handle == nullptr || !tracer.subscriber.compare_exchange_strong(expected, nullptr)) {
+    return CUPTI_ERROR_INVALID_PARAMETER;
+  }
+  tracer.DisableCallbacks(*expected);
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  Switches* switches = SwitchesOf(Enter(__func__), handle, domain);
-  if (switches == nullptr || !IsCallbackId(domain, id)) return CUPTI_ERROR_INVALID_PARAMETER;
-  switches->Set(id, on != 0);
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
+  Tracer& tracer = Enter(__func__);
+  Subscriber* client = ClientOf(tracer, handle, domain);
+  if (client == nullptr || !IsCallbackId(domain, id)) return CUPTI_ERROR_INVALID_PARAMETER;
+  tracer.SetCallback(*client, domain, id, on != 0);
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiEnableDomain(uint32_t on, CUpti_SubscriberHandle handle,
                               CUpti_CallbackDomain domain) {
-  Switches* switches = SwitchesOf(Enter(__func__), handle, domain);
-  if (switches == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
-  switches->SetAll(on != 0);
+  Tracer& tracer = Enter(__func__);
+  Subscriber* client = ClientOf(tracer, handle, domain);
+  if (client == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
+  tracer.SetDomain(*client, domain, on != 0);
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiEnableAllDomains(uint32_t on, CUpti_SubscriberHandle handle) {
   Tracer& tracer = Enter(__func__);
   CUptiResult result = CUPTI_ERROR_INVALID_PARAMETER;
-  for (int domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; ++domain) {
-    if (Switches* switches =
-            SwitchesOf(tracer, handle, static_cast<CUpti_CallbackDomain>(domain))) {
-      switches->SetAll(on != 0);
+  for (int number = 0; number < CUPTI_CB_DOMAIN_SIZE; ++number) {
+    const auto domain = static_cast<CUpti_CallbackDomain>(number);
+    if (Subscriber* client = ClientOf(tracer, handle, domain)) {
+      tracer.SetDomain(*client, domain, on != 0);
       result = CUPTI_SUCCESS;
     }
   }
@@ -105,15 +113,16 @@ CUptiResult cuptiEnableAllDomains(uint32_t on, CUpti_SubscriberHandle handle) {
 
 CUptiResult cuptiGetCallbackState(uint32_t* on, CUpti_SubscriberHandle handle,
                                   CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  const Switches* switches = SwitchesOf(Enter(__func__), handle, domain);
-  if (on == nullptr || switches == nullptr || !IsCallbackId(domain, id)) {
+  const Subscriber* client = ClientOf(Enter(__func__), handle, domain);
+  if (on == nullptr || client == nullptr || !IsCallbackId(domain, id)) {
     return CUPTI_ERROR_INVALID_PARAMETER;
   }
-  *on = switches->Get(id);
+  *on = client->enabled[domain][SlotOf(id)];
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   EnterPure();
   static const auto real =
       reinterpret_cast<decltype(&cuptiGetCallbackName)>(RealEntryPoint(__func__));

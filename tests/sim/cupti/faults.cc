@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "core/settings.h"
-#include "core/tool.h"
 #include "cupti/release.h"
 
 namespace sim {
@@ -16,11 +15,9 @@ bool IsNamed(const CUpti_ActivityKernel10& kernel, const char* name) {
 
 }  // namespace
 
-void KernelFaults::Apply(CUpti_ActivityKernel10& kernel) {
+void KernelFaults::Apply(CUpti_ActivityKernel10& kernel, bool traces_calls) {
   if (IsNamed(kernel, "sim_untimed")) kernel.start = kernel.end = 0;
   if (IsNamed(kernel, "sim_backwards")) kernel.end = kernel.start - 1;
-  const bool traces_calls = GetTally().enabled[CUPTI_ACTIVITY_KIND_RUNTIME] &&
-                            GetTally().enabled[CUPTI_ACTIVITY_KIND_DRIVER];
   if (IsNamed(kernel, "sim_uncorrelated") || (GetSettings().ids_need_calls && !traces_calls)) {
     kernel.correlationId = 0;
   }
@@ -39,6 +36,16 @@ void KernelFaults::Apply(CUpti_ActivityKernel10& kernel) {
 void KernelFaults::SpoilNames() {
   const std::lock_guard lock(mutex_);
   for (auto& [name, lent] : lent_names_) std::fill(lent.begin(), lent.end(), '?');
+}
+
+bool Fails(const char* function) {
+  static std::atomic<uint64_t> calls{0};
+  return !GetSettings().failing_call.empty() && GetSettings().failing_call == function &&
+         ++calls > GetSettings().failing_after_calls;
+}
+
+bool IsLaunchedByDriver(const CUpti_ActivityKernel10& kernel) {
+  return IsNamed(kernel, "sim_internal");
 }
 
 bool IsLeftUnreadable(const void* record) {

@@ -6,6 +6,7 @@
 #include "core/enum_name.h"
 #include "core/life_cycle.h"
 #include "core/streams.h"
+#include "cupti/faults.h"
 #include "cupti/release.h"
 #include "cupti/tracer.h"
 
@@ -40,6 +41,7 @@ Device& DeviceOrCurrent(Transaction& machine, CUcontext context) {
 extern "C" {
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   EnterPure();
   if (version == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   *version = Version();
@@ -47,6 +49,7 @@ CUptiResult cuptiGetVersion(uint32_t* version) {
 }
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** name) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   EnterPure();
   if (name == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   *name = FindName(kResultNames, result);
@@ -54,6 +57,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** name) {
 }
 
 CUptiResult cuptiGetTimestamp(uint64_t* now_ns) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   const Tracer& tracer = Enter(__func__);
   if (now_ns == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   *now_ns = tracer.clock.Now();
@@ -66,6 +70,7 @@ CUptiResult cuptiGetContextId(CUcontext context, uint32_t* id) {
 }
 
 CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* id) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   return ReadId(__func__, id, CUPTI_ERROR_INVALID_DEVICE,
                 [&](Transaction& machine) { return DeviceOrCurrent(machine, context).ordinal; });
 }
@@ -102,6 +107,7 @@ CUptiResult cuptiGetGraphExecId(CUgraphExec executable, uint32_t* id) {
 }
 
 CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
+  if (Fails(__func__)) return CUPTI_ERROR_UNKNOWN;
   return ReadId(__func__, id, CUPTI_ERROR_INVALID_PARAMETER, [&](Transaction& machine) {
     const auto found = machine->node_ids.find(node);
     Require(found != machine->node_ids.end());

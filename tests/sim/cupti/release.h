@@ -41,6 +41,7 @@ constexpr size_t RecordSizeIn(uint32_t version, CUpti_ActivityKind kind) {
       return version >= kCupti13_5 ? 104 : 88;
     case CUPTI_ACTIVITY_KIND_DRIVER:
     case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API:
       return 40;
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
       return version >= kCupti12_8 ? 56 : 40;

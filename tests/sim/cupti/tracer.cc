@@ -6,6 +6,7 @@
 #include <cstring>
 #include <vector>
 
+#include "core/api_call.h"
 #include "core/life_cycle.h"
 #include "core/settings.h"
 #include "cupti/external_ids.h"
@@ -73,9 +74,24 @@ Tracer& Tracer::Get() {
   return *tracer;
 }
 
+// 0 for a call that is not intercepted.
+uint64_t Tracer::EnterCall(CUpti_CallbackDomain domain, uint32_t id) {
+  if (!calls.Intercepts(domain, id)) return 0;
+  ++GetTally().intercepted_calls;
+  return calls.driver_pauses() + 1;
+}
+
+// CUPTI clears a thread's id as the call returns, and so not if it has stopped watching the call.
+bool Tracer::KeepsId(CUpti_CallbackDomain domain, uint32_t id, uint64_t entry) {
+  return entry != 0 && domain == CUPTI_CB_DOMAIN_DRIVER_API && GetSettings().stuck_ids &&
+         Version() >= kCupti13_0_0 && Version() <= kCupti13_2 &&
+         (entry != calls.driver_pauses() + 1 || !calls.Intercepts(domain, id));
+}
+
 bool Tracer::WantsCallback(CUpti_CallbackDomain domain, uint32_t id) {
   const Subscriber* current = subscriber;
-  return current != nullptr && current->enabled[domain].Get(id) && ReleaseHas(domain, id);
+  return current != nullptr && current->enabled[domain][SlotOf(id)] && ReleaseHas(domain, id) &&
+         calls.Intercepts(domain, id);
 }
 
 void Tracer::Callback(CUpti_CallbackDomain domain, uint32_t id, const void* data) {
@@ -90,8 +106,9 @@ void Tracer::Callback(CUpti_CallbackDomain domain, uint32_t id, const void* data
 bool Tracer::Wants(const void* record) const {
   const CUpti_ActivityKind kind = As<CUpti_Activity>(record).kind;
   if (IsCall(record)) {
-    return (kind == CUPTI_ACTIVITY_KIND_RUNTIME ? runtime_records : driver_records)
-        .Get(As<CUpti_ActivityAPI>(record).cbid);
+    return calls.Records(kind == CUPTI_ACTIVITY_KIND_RUNTIME ? CUPTI_CB_DOMAIN_RUNTIME_API
+                                                             : CUPTI_CB_DOMAIN_DRIVER_API,
+                         As<CUpti_ActivityAPI>(record).cbid);
   }
   if (!GetTally().enabled[kind]) return false;
   if (GetTally().enabled[CUPTI_ACTIVITY_KIND_GRAPH_TRACE] && IsOfGraphNode(record)) return false;
@@ -122,7 +139,8 @@ void Tracer::Record(const void* record, size_t size_bytes, Span running) {
   CUpti_ActivityKernel10 kernel;
   if (As<CUpti_Activity>(record).kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
     kernel = As<CUpti_ActivityKernel10>(record);
-    faults_.Apply(kernel);
+    if (IsLaunchedByDriver(kernel)) kernel.correlationId = RecordInternalLaunch();
+    faults_.Apply(kernel, calls.RecordsLaunches());
     record = &kernel;
   }
   if (IsCall(record) && GetTally().enabled[CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION]) {
@@ -140,6 +158,17 @@ void Tracer::Record(const void* record, size_t size_bytes, Span running) {
   if (++record_count_ == GetSettings().fatal_after_records && Version() > kCupti12_1) FailFatally();
 }
 
+uint32_t Tracer::RecordInternalLaunch() {
+  CUpti_ActivityAPI call{};
+  call.kind = CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API;
+  call.start = call.end = CuptiNowNs();
+  call.processId = getpid();
+  call.threadId = ThreadId();
+  call.correlationId = NextCorrelation();
+  Record(&call, sizeof call, {});
+  return call.correlationId;
+}
+
 uint32_t Tracer::ThreadId() {
   thread_local const pid_t system_id = gettid();
   return thread_id_type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM
@@ -148,17 +177,31 @@ uint32_t Tracer::ThreadId() {
 }
 
 void Tracer::SetKind(CUpti_ActivityKind kind, bool on) {
-  Tally& tally = GetTally();
-  if (tally.enabled[kind].exchange(on) && !on && kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
-    faults_.NotePause();
-  }
-  if (kind == CUPTI_ACTIVITY_KIND_RUNTIME) runtime_records.SetAll(on);
-  if (kind == CUPTI_ACTIVITY_KIND_DRIVER) driver_records.SetAll(on);
+  const auto set = [&](CUpti_ActivityKind one) {
+    const bool was_on = GetTally().enabled[one].exchange(on);
+    if (was_on && !on && one == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) faults_.NotePause();
+    calls.SetKind(one, was_on, on);
+  };
+  set(kind);
   // Before 12.9 these two share a switch.
   if (Version() < kCupti12_9 &&
       (kind == CUPTI_ACTIVITY_KIND_SYNCHRONIZATION || kind == CUPTI_ACTIVITY_KIND_CUDA_EVENT)) {
-    tally.enabled[CUPTI_ACTIVITY_KIND_SYNCHRONIZATION] = on;
-    tally.enabled[CUPTI_ACTIVITY_KIND_CUDA_EVENT] = on;
+    set(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
+    set(CUPTI_ACTIVITY_KIND_CUDA_EVENT);
+  }
+}
+
+void Tracer::SetCallback(Subscriber& client, CUpti_CallbackDomain domain, uint32_t id, bool on) {
+  if (client.enabled[domain][SlotOf(id)].exchange(on) != on) calls.CountCallback(domain, id, on);
+}
+
+void Tracer::SetDomain(Subscriber& client, CUpti_CallbackDomain domain, bool on) {
+  for (uint32_t id = 0; id < kCallbackSlots; ++id) SetCallback(client, domain, id, on);
+}
+
+void Tracer::DisableCallbacks(Subscriber& client) {
+  for (int domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; ++domain) {
+    SetDomain(client, static_cast<CUpti_CallbackDomain>(domain), false);
   }
 }
 
@@ -166,7 +209,7 @@ void Tracer::Finalize() {
   for (size_t kind = 0; kind < kActivityKinds; ++kind) {
     SetKind(static_cast<CUpti_ActivityKind>(kind), false);
   }
-  subscriber = nullptr;
+  if (Subscriber* client = subscriber.exchange(nullptr)) DisableCallbacks(*client);
   if (buffers.IsRegistered()) buffers.Flush(/*forced=*/true);
   faults_.SpoilNames();
 }
@@ -206,6 +249,10 @@ void CheckFlushIsAllowed(const char* function) {
   const Callback callback = CallbackScope::Current();
   if (callback == Callback::kBuffer || callback == Callback::kResource) {
     Abort(std::string(function) + " is forbidden in buffer and resource callbacks");
+  }
+  if (GetTally().hardware_trace && Version() < kCupti13_5 && gettid() != getpid()) {
+    Abort(std::string(function) +
+          " in the background can corrupt the heap with hardware tracing before CUPTI 13.4");
   }
   if (GetPhase() == Phase::kNew) {
     Abort(std::string(function) + " can hang when CUDA has never been used");

@@ -11,31 +11,17 @@
 
 #include "core/tool.h"
 #include "cupti/buffers.h"
+#include "cupti/call_switches.h"
 #include "cupti/client_clock.h"
 #include "cupti/faults.h"
 
 namespace sim {
 
-// A switch for each callback id. Ids past the end, which no header knows, share the last one.
-class Switches {
- public:
-  bool Get(uint32_t id) const { return on_[Slot(id)]; }
-  void Set(uint32_t id, bool on) { on_[Slot(id)] = on; }
-  void SetAll(bool on) {
-    for (std::atomic<bool>& slot : on_) slot = on;
-  }
-
- private:
-  static constexpr uint32_t kSlots = 2048;
-  static uint32_t Slot(uint32_t id) { return id < kSlots ? id : kSlots - 1; }
-  std::atomic<bool> on_[kSlots] = {};
-};
-
 struct Subscriber {
   CUpti_CallbackFunc callback = nullptr;
   void* user_data = nullptr;
   std::string name;
-  Switches enabled[CUPTI_CB_DOMAIN_SIZE];
+  std::atomic<bool> enabled[CUPTI_CB_DOMAIN_SIZE][kCallbackSlots] = {};
 };
 
 class Tracer final : public Tool {
@@ -43,12 +29,17 @@ class Tracer final : public Tool {
   // Attaches to the driver on first use.
   static Tracer& Get();
 
+  uint64_t EnterCall(CUpti_CallbackDomain domain, uint32_t id) override;
+  bool KeepsId(CUpti_CallbackDomain domain, uint32_t id, uint64_t entry) override;
   bool WantsCallback(CUpti_CallbackDomain domain, uint32_t id) override;
   void Callback(CUpti_CallbackDomain domain, uint32_t id, const void* data) override;
   void Record(const void* record, size_t size_bytes, Span running) override;
   uint32_t ThreadId() override;
 
   void SetKind(CUpti_ActivityKind kind, bool on);
+  void SetCallback(Subscriber& client, CUpti_CallbackDomain domain, uint32_t id, bool on);
+  void SetDomain(Subscriber& client, CUpti_CallbackDomain domain, bool on);
+  void DisableCallbacks(Subscriber& client);
   // Returns all buffers and forgets what the client had switched on.
   void Finalize();
 
@@ -64,14 +55,14 @@ class Tracer final : public Tool {
   ClientClock clock;
   // Never freed, since a callback can still be running after cuptiUnsubscribe.
   std::atomic<Subscriber*> subscriber{nullptr};
-  Switches runtime_records;
-  Switches driver_records;
+  CallSwitches calls;
   std::atomic<bool> unfinished_queries;
   std::atomic<CUpti_ActivityThreadIdType> thread_id_type{CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT};
 
  private:
   Tracer();
   bool Wants(const void* record) const;
+  uint32_t RecordInternalLaunch();
   void FailFatally();
 
   KernelFaults faults_;

@@ -99,6 +99,82 @@ TEST(SimBuffers, OneRunningKernelWithholdsItsBufferUntilForced) {
   });
 }
 
+TEST(SimBuffers, ARunningKernelHoldsBackTheLaterBuffersOfItsQueue) {
+  const auto expect_returned = [](const SettingList& settings, size_t same_thread, size_t other) {
+    ExpectPasses(settings, [&] {
+      Client& client = Client::Get();
+      client.buffer_bytes = 256;  // One kernel each.
+      client.Attach({kKernel});
+      ASSERT_OK(Spin(kHourNs, NewStream()));
+      const auto work = [] {
+        ASSERT_OK(cudaSetDevice(0));
+        cudaStream_t stream = NewStream();
+        for (int i = 0; i < 5; ++i) ASSERT_OK(Spin(1, stream));
+        ASSERT_OK(cudaStreamSynchronize(stream));
+      };
+      work();
+      EXPECT_EQ(client.Kernels().size(), same_thread);
+      std::thread(work).join();
+      EXPECT_EQ(client.Kernels().size(), same_thread + other);
+      EXPECT_EQ(client.Kernels(kForced).size(), 11U);
+    });
+  };
+  expect_returned({"CUPTI=12.9"}, 0, 0);
+  expect_returned({"CUPTI=13.0"}, 0, 5);  // Each thread has a queue.
+  expect_returned({"CUPTI=12.9", "UNFINISHED_HOLDS=buffer"}, 5, 5);
+}
+
+TEST(SimBuffers, AfterARefusalNothingMovesUntilAFlush) {
+  ExpectPasses({"BUFFER_DELAY_MS=0"}, [] {
+    Client& client = Client::Get();
+    client.buffer_bytes = 256;
+    client.Attach({kKernel});
+    ASSERT_OK(Spin(1));
+    client.requests_to_refuse = 1;
+    SpinAndWait(1);
+    usleep(20'000);
+    EXPECT_TRUE(client.Returned().empty());
+    EXPECT_EQ(client.Kernels().size(), 1U);
+  });
+}
+
+TEST(SimCallbacks, DisablingAFilteredCallAgainDropsItsCallback) {
+  for (const std::string switches : {"counted", "separate"}) {
+    ExpectPasses({"CALL_SWITCHES=" + switches}, [&] {
+      constexpr auto kFree = CUPTI_RUNTIME_TRACE_CBID_cudaFree_v3020;
+      static int callbacks = 0;
+      Client::Get().on_callback = [](auto domain, auto id, const void* /*data*/) {
+        callbacks += domain == CUPTI_CB_DOMAIN_RUNTIME_API && id == kFree;
+      };
+      Client::Get().Attach({CUPTI_ACTIVITY_KIND_RUNTIME});
+      ASSERT_OK(cuptiActivityEnableRuntimeApi(kFree, 0));
+      cudaFree(nullptr);
+      EXPECT_EQ(callbacks, 2);
+      ASSERT_OK(cuptiActivityDisable(CUPTI_ACTIVITY_KIND_RUNTIME));
+      cudaFree(nullptr);
+      EXPECT_EQ(callbacks, switches == "counted" ? 2 : 4);
+    });
+  }
+}
+
+TEST(SimRecords, DisablingDriverCallsInsideOneLeavesItsThreadOneId) {
+  for (const std::string release : {"12.9", "13.0", "13.2", "13.5"}) {
+    ExpectPasses({"CUPTI=" + release}, [&] {
+      Client::Get().on_callback = [](auto domain, auto id, const void* /*data*/) {
+        if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id != CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2)
+          return;
+        cuptiActivityDisable(CUPTI_ACTIVITY_KIND_DRIVER);
+      };
+      Client::Get().Attach({kKernel, CUPTI_ACTIVITY_KIND_DRIVER});
+      DeviceMemory(1);
+      SpinAndWait(2);
+      const auto kernels = Client::Get().Kernels();
+      EXPECT_EQ(kernels.at(0).correlationId == kernels.at(1).correlationId,
+                release == "13.0" || release == "13.2");
+    });
+  }
+}
+
 TEST(SimBuffers, FullOnesArriveUnaskedShuffledAndFromAnotherThread) {
   for (const std::string order : {"shuffled", "fifo"}) {
     ExpectPasses({"BUFFER_ORDER=" + order, "BUFFER_DELAY_MS=3600000"}, [&] {
