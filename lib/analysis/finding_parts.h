@@ -55,8 +55,9 @@ inline bool LostAny(const model::Trace& trace, std::initializer_list<base::Loss>
 inline bool LostCudaRecords(const model::Trace& trace) {
   using base::Loss;
   return LostAny(trace, {Loss::kCuptiDropped, Loss::kCuptiOverBudget, Loss::kCuptiBufferUnreadable,
-                         Loss::kCuptiBufferWithheld, Loss::kCuptiFailed, Loss::kInvalidTimestamps,
-                         Loss::kDiskWriteFailed, Loss::kDiskQuota, Loss::kDamagedChunk});
+                         Loss::kCuptiBufferWithheld, Loss::kCuptiFlushedEarly, Loss::kCuptiFailed,
+                         Loss::kInvalidTimestamps, Loss::kDiskWriteFailed, Loss::kDiskQuota,
+                         Loss::kDamagedChunk});
 }
 
 // The same of what the host's threads record: scopes, tracked blocks and VMM calls.

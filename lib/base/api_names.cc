@@ -22,12 +22,48 @@ absl::string_view PlainCallName(absl::string_view name) {
 
 bool IsPollingCall(absl::string_view name) { return absl::EndsWith(name, "Query"); }
 
+// Getters are left out one by one, since most can be slow: they ask the kernel's driver, as
+// cudaMemGetInfo and cudaGetDeviceProperties do, take a lock, or load a module on first use.
 bool IsNoisyCall(absl::string_view name) {
-  constexpr absl::string_view kParts[] = {"Get",       "PeekAtLastError", "IsCapturing",
-                                          "Occupancy", "CanAccessPeer",   "__cuda"};
+  // By what follows "cuda" or "cu". Each reads a value that the process already has.
+  constexpr absl::string_view kCheapGetters[] = {"GetLastError",
+                                                 "PeekAtLastError",
+                                                 "GetErrorName",
+                                                 "GetErrorString",
+                                                 "GetDevice",
+                                                 "GetDeviceCount",
+                                                 "GetDeviceFlags",
+                                                 "DeviceGet",
+                                                 "DeviceGetCount",
+                                                 "DeviceGetUuid",
+                                                 "DevicePrimaryCtxGetState",
+                                                 "DeviceGetStreamPriorityRange",
+                                                 "CtxGetCurrent",
+                                                 "CtxGetDevice",
+                                                 "CtxGetId",
+                                                 "CtxGetFlags",
+                                                 "CtxGetApiVersion",
+                                                 "CtxGetStreamPriorityRange",
+                                                 "StreamIsCapturing",
+                                                 "StreamGetCaptureInfo",
+                                                 "StreamGetCtx",
+                                                 "StreamGetGreenCtx",
+                                                 "StreamGetDevice",
+                                                 "StreamGetFlags",
+                                                 "StreamGetId",
+                                                 "StreamGetPriority",
+                                                 "DriverGetVersion",
+                                                 "RuntimeGetVersion",
+                                                 "GetProcAddress",
+                                                 "GetExportTable",
+                                                 "GetDriverEntryPoint",
+                                                 "GetDriverEntryPointByVersion",
+                                                 "FuncGetName",
+                                                 "KernelGetName"};
   if (absl::StrContains(name, "Launch")) return false;
-  return IsPollingCall(name) ||
-         absl::c_any_of(kParts, [&](auto part) { return absl::StrContains(name, part); });
+  if (IsPollingCall(name) || absl::StartsWith(name, "__cuda")) return true;
+  if (!absl::ConsumePrefix(&name, "cuda")) absl::ConsumePrefix(&name, "cu");
+  return absl::c_linear_search(kCheapGetters, name.substr(0, name.find("_v")));
 }
 
 }  // namespace gpuscope::base

@@ -11,7 +11,8 @@ absl::string_view PlainCallName(absl::string_view cupti_name);
 // Asks whether work has finished, without waiting for it.
 bool IsPollingCall(absl::string_view plain_name);
 
-// A poll, a getter or the compiler's own plumbing. These can outnumber all other calls.
+// A poll, a getter that is never slow, or the compiler's own plumbing. These can outnumber all
+// other calls.
 bool IsNoisyCall(absl::string_view plain_name);
 
 }  // namespace gpuscope::base

@@ -9,6 +9,7 @@ namespace gpuscope::base {
 inline constexpr uint32_t kCupti12_1 = 18;
 inline constexpr uint32_t kCupti12_2 = 20;        // reports its own fatal errors
 inline constexpr uint32_t kCupti12_3 = 21;        // can keep a buffer for each thread
+inline constexpr uint32_t kCupti12_5 = 23;        // switches single calls on and off
 inline constexpr uint32_t kCupti12_6 = 24;        // traces whole graphs without crashing
 inline constexpr uint32_t kCupti12_8 = 26;        // one copy record can stand for a batch
 inline constexpr uint32_t kCupti12_9 = 27;        // survives being refused a buffer

@@ -38,10 +38,12 @@ void Controller::Run() {
     WatchForCuda(now_ns);
     // CUPTI's own timer hands over only buffers that are full.
     const bool due = now_ns - last_flush_ns >= sources::kCuptiFlushPeriodNs;
-    if (due || mailbox_.IsNew(ticket) || schedule_.AnyAwaitingRecords()) {
+    cupti_.buffers().PrepareToSpill();
+    if (cupti_.NeedsFlush() || due || mailbox_.IsNew(ticket) || schedule_.AnyAwaitingRecords()) {
       const uint64_t ticks = base::Ticks();
       cupti_.Flush();
       schedule_.cupti_flush_ticks = ticks;
+      FreeBuffersIfStuck(now_ns);
     }
     cupti_.Reconcile();
     mailbox_.Serve(ticket);
@@ -61,6 +63,28 @@ void Controller::FollowTimers(int64_t now_ns) {
     actions_.start_capture();
   }
   if (settings_.duration_ns > 0) schedule_.Stop(settings_.duration_ns);
+}
+
+// A forced flush costs the running work its times, so it waits until the records behind that work
+// would be lost too: for want of room, or because a capture or snapshot gives up on them after 30
+// s.
+void Controller::FreeBuffersIfStuck(int64_t now_ns) {
+  constexpr int64_t kStuckNs = base::kSecondNs;
+  constexpr int64_t kLongestAwaitedNs = 25 * base::kSecondNs;
+  sources::ActivityBuffers& buffers = cupti_.buffers();
+  const uint64_t oldest_ticks = buffers.has_backlog() ? buffers.OldestHeldTicks() : 0;
+  if (std::exchange(oldest_held_ticks_, oldest_ticks) != oldest_ticks || oldest_ticks == 0) {
+    stuck_since_ns_ = awaited_since_ns_ = now_ns;
+  }
+  // A hang trigger forces its own flush, and needs the record of the running work for itself.
+  const bool awaited = settings_.mode == base::Mode::kFlight ? settings_.triggers.hang_ns == 0
+                                                             : schedule_.AnyAwaitingRecords();
+  if (!awaited) awaited_since_ns_ = now_ns;
+  if ((buffers.TakeOutOfRoom() && now_ns - stuck_since_ns_ >= kStuckNs) ||
+      now_ns - awaited_since_ns_ >= kLongestAwaitedNs) {
+    cupti_.StartForcedFlush(sources::Forced::kToFreeBuffers);
+    stuck_since_ns_ = awaited_since_ns_ = now_ns;
+  }
 }
 
 // The driver may ignore an injection path that was set inside the process.

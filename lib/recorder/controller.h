@@ -33,6 +33,7 @@ class Controller {
  private:
   void Run();
   void FollowTimers(int64_t now_ns);
+  void FreeBuffersIfStuck(int64_t now_ns);
   void WatchForCuda(int64_t now_ns);
   void CollectLastRecords();
 
@@ -46,6 +47,9 @@ class Controller {
   const int64_t started_ns_;
   bool awaits_delay_;
   int64_t next_watch_ns_;
+  uint64_t oldest_held_ticks_ = 0;  // of a backlog; 0 if there is none
+  int64_t stuck_since_ns_ = 0;
+  int64_t awaited_since_ns_ = 0;
 };
 
 }  // namespace gpuscope::recorder

@@ -19,6 +19,7 @@ using pb::Snapshot;
 constexpr size_t kMostWaiting = 16;
 constexpr size_t kMostReasonBytes = 1024;
 constexpr int64_t kLateRecordPatienceNs = 2 * base::kSecondNs;
+constexpr int64_t kBacklogPatienceNs = 30 * base::kSecondNs;
 constexpr int64_t kLongestAftermathNs = 500 * base::kMillisecondNs;
 
 // A hang is noticed only once it is that old, and a slow scope once it is over.
@@ -96,6 +97,7 @@ void Flight::Add(const pb::State& state, sources::Batch& batch, format::Records&
   FireRequests(batch.clock);
   FireScopes(records);
   FireHang(records, open, progress, gpu);
+  if (gpu.backlog) WaitForBacklog(progress);
   if (std::exchange(hurry_, false) || progress.last) {
     for (Pending& pending : pending_) pending.patient_until_ns = 0;
   }
@@ -181,6 +183,16 @@ void Flight::FireHang(const format::Records& batch, const format::Records& open,
   Pending& pending = Fire(std::move(hang->snapshot));
   pending.start_ns = hang->since_ns - settings_.window_ns;
   pending.forced_ns = hang->forced_ns;
+}
+
+// Behind one long kernel, the work of every stream is missing until it ends. A hang has had its
+// forced flush, and a snapshot that was hurried stays so.
+void Flight::WaitForBacklog(const Progress& progress) {
+  for (Pending& pending : pending_) {
+    if (pending.snapshot.trigger() == Snapshot::HANG || pending.patient_until_ns == 0) continue;
+    pending.patient_until_ns = std::min(progress.until_ns + kLateRecordPatienceNs,
+                                        pending.snapshot.time_ns() + kBacklogPatienceNs);
+  }
 }
 
 bool Flight::NextIsDue(const Progress& progress) const {

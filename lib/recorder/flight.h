@@ -64,6 +64,7 @@ class Flight {
   void FireScopes(const format::Records& batch);
   void FireHang(const format::Records& batch, const format::Records& open, const Progress& progress,
                 const GpuStatus& gpu);
+  void WaitForBacklog(const Progress& progress);
   bool NextIsDue(const Progress& progress) const;
   void SaveNext(const pb::State& state, const format::Records& open, int64_t origin_ns,
                 const Progress& progress);

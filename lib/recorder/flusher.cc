@@ -13,10 +13,6 @@ namespace {
 constexpr int64_t kPassPeriodNs = 10 * base::kMillisecondNs;
 constexpr int64_t kWritePeriodNs = 500 * base::kMillisecondNs;
 
-base::ClockReading ReadClocks(const sources::CuptiSession& cupti) {
-  return base::ReadClocks([&] { return cupti.NowNs(); });
-}
-
 }  // namespace
 
 Flusher::Flusher(const base::Settings& settings, buffer::BlockPool& pool,
@@ -31,7 +27,7 @@ Flusher::Flusher(const base::Settings& settings, buffer::BlockPool& pool,
       captures_(output_),
       live_(settings, output_.budget.live_bytes, schedule),
       reader_(pool.slots),
-      batch_(ReadClocks(cupti)),
+      batch_(cupti.ReadClocks()),
       graph_scopes_(output_.budget.graph_node_bytes, pool.losses),
       host_decoder_(names, stacks.registry(), output_.budget.open_scope_bytes, graph_scopes_,
                     pool.losses, batch_),
@@ -40,7 +36,8 @@ Flusher::Flusher(const base::Settings& settings, buffer::BlockPool& pool,
       settled_ticks_(until_ticks_),
       last_write_ns_(base::MonotonicNs()) {
   if (settings.mode != base::Mode::kFlight) return;
-  flight_.emplace(output_, [this] { return cupti_.StartForcedFlush(); });
+  flight_.emplace(output_,
+                  [this] { return cupti_.StartForcedFlush(sources::Forced::kToShowWork); });
 }
 
 absl::Status Flusher::StartThread() {
@@ -72,7 +69,7 @@ void Flusher::RunPass(bool asked, bool last) {
   const std::vector<MemorySampler::Sample> samples = sampler_.TakeSamples();
   for (const Schedule::Edge& edge : schedule_.TakeEdges()) edges_.push_back(edge);
   if (flight_) flight_->TakeRequests();
-  batch_.clock.Add(ReadClocks(cupti_));
+  batch_.clock.Add(cupti_.ReadClocks());
 
   while (reader_.ReadNext(host_decoder_)) WriteIfFull();
   host_decoder_.FinishPass();
@@ -134,7 +131,9 @@ void Flusher::CollectLosses() {
     if (loss == base::Loss::kHostBufferFull || loss == base::Loss::kCuptiFailed) {
       host_decoder_.ForgetOpenCalls();
     }
-    int64_t from_ns = batch_.clock.FromTicks(until_ticks_);
+    int64_t from_ns = batch_.clock.FromTicks(loss == base::Loss::kCuptiFailed
+                                                 ? std::min(until_ticks_, cupti_.taken_over_ticks())
+                                                 : until_ticks_);
     if (loss == base::Loss::kAttachedLate) from_ns = batch_.clock.Origin();
     if (loss == base::Loss::kCuptiDropped || loss == base::Loss::kCuptiOverBudget) {
       from_ns -= sources::kCuptiFlushPeriodNs;  // they are counted only when CUPTI is flushed
@@ -162,7 +161,8 @@ Progress Flusher::CurrentProgress() {
 GpuStatus Flusher::CurrentGpuStatus() {
   return {cupti_.traces_calls(),
           held_ticks_ == UINT64_MAX ? format::kMaxTimeNs : batch_.clock.FromTicks(held_ticks_),
-          cupti_.forced_flushes_begun() > forced_flushes_read_};
+          cupti_.forced_flushes_begun() > forced_flushes_read_,
+          cupti_.buffers().has_backlog() && !cupti_.failed()};
 }
 
 void Flusher::WriteIfFull() {

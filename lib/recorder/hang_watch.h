@@ -18,6 +18,7 @@ struct GpuStatus {
   bool usable = false;  // and tracing calls, without which running work has no age
   int64_t held_since_ns = format::kMaxTimeNs;  // when the oldest unread buffer was lent
   bool forcing = false;  // a forced flush has not returned, or its buffers are not yet in a batch
+  bool backlog = false;  // CUPTI holds full buffers
 };
 
 // CUPTI withholds the record of running work, and the rest of its buffer. A buffer that stays out

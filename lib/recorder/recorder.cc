@@ -23,8 +23,9 @@ Recorder::Recorder(const base::Settings& settings, buffer::NameRegistry& names, 
               [this] {
                 return !settings_.left_out.Has(base::Detail::kStacks) && schedule_.AnyUnfinished();
               }),
-      cupti_(settings, Budget(settings).cupti_buffer_bytes, pool_.losses, MakeHooks(),
-             [this] { return schedule_.AnyUnfinished(); }),
+      cupti_(settings,
+             {Budget(settings).cupti_buffer_bytes, settings.disk_bytes / 4, settings.output_folder},
+             pool_.losses, MakeHooks(), [this] { return schedule_.AnyUnfinished(); }),
       flusher_(settings, pool_, names, stacks_, cupti_, schedule_),
       controller_(settings, cupti_, schedule_,
                   {[this] { StartCapture(); }, [this] { Attach(Occasion::kAfterCuda); },

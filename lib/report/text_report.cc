@@ -223,7 +223,7 @@ std::vector<std::string> NoteLines(const Summary& summary, const std::vector<std
          return process.state.imported_from().empty() && process.state.cupti().version() != 0 &&
                 !process.state.cupti().all_api_calls();
        }),
-       "Polling and getter calls were left out; GPUSCOPE_API_CALLS=all records them.");
+       "Polls and cheap getters were left out; GPUSCOPE_API_CALLS=all records them.");
   note(any_process([](const auto& process) { return process.state.cupti().stays_attached(); }),
        "This CUPTI cannot be paused safely: after Stop it goes on tracing, and the records are "
        "discarded.");

@@ -1,28 +1,65 @@
 #include "sources/activity_buffers.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
+#include <thread>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
 #include "base/clock.h"
+#include "base/notice.h"
+#include "base/own_threads.h"
 
 namespace gpuscope::sources {
+namespace {
 
-ActivityBuffers::ActivityBuffers(size_t budget_bytes)
-    : slots_(kActivityBufferBytes, budget_bytes / kActivityBufferBytes),
-      loans_(slots_.slot_count()) {}
+void SayNoSpill(const absl::Status& why) {
+  base::Notice(absl::StrCat("no file for the buffers that CUPTI holds back (", why.message(),
+                            "); records may be lost"));
+}
+
+}  // namespace
+
+ActivityBuffers::ActivityBuffers(const BufferLimits& limits)
+    : slots_(kActivityBufferBytes, limits.memory_bytes / kActivityBufferBytes),
+      spill_(kActivityBufferBytes, limits.spill_bytes, limits.spill_folder),
+      loans_(slots_.slot_count() + spill_.capacity()),
+      loans_used_(slots_.slot_count()) {}
+
+ActivityBuffers::Loan* ActivityBuffers::LoanOf(const uint8_t* data) {
+  if (slots_.Owns(data)) return &loans_[slots_.IndexOf(data)];
+  const std::optional<size_t> index = spill_.IndexOf(data);
+  return index ? &loans_[slots_.slot_count() + *index] : nullptr;
+}
 
 uint8_t* ActivityBuffers::Lend(bool must_supply) {
-  ever_lent_ = true;
-  void* data = slots_.Acquire();
+  ++requests_;
+  const bool held_back = IsHalfOfPool(held_);
+  if (held_back) may_spill_ = true;
+  auto* data = static_cast<uint8_t*>(slots_.Acquire());
   if (data != nullptr) {
-    Loan& loan = loans_[slots_.IndexOf(data)];
-    loan.lent_ticks = base::Ticks();
-    loan.held = true;
-    return static_cast<uint8_t*>(data);
+    if (held_back) ran_low_ = true;
+  } else if (may_spill_ && (data = spill_.Acquire()) != nullptr) {
+    loans_used_ = loans_.size();
+  } else {
+    ran_low_ = true;
+    if (held_back) ran_out_ = true;
+    return must_supply ? LendSpare() : nullptr;
   }
-  auto* const spare = static_cast<Spare*>(must_supply ? calloc(1, sizeof(Spare)) : nullptr);
+  Loan& loan = *LoanOf(data);
+  loan.lent_ticks = base::Ticks();
+  loan.held = true;
+  ++held_;
+  ++unread_;
+  return data;
+}
+
+uint8_t* ActivityBuffers::LendSpare() {
+  auto* const spare = static_cast<Spare*>(calloc(1, sizeof(Spare)));
   if (spare == nullptr) return nullptr;
   const std::lock_guard lock(spares_mutex_);
   spare->next = std::exchange(first_spare_, spare);
@@ -41,49 +78,97 @@ bool ActivityBuffers::FreeSpare(const uint8_t* data) {
   return false;
 }
 
-void ActivityBuffers::Return(const ReturnedBuffer& buffer) {
-  Loan& loan = loans_[slots_.IndexOf(buffer.data)];
-  loan.returned = buffer;
-  loan.returned.valid_bytes = std::min(buffer.valid_bytes, kActivityBufferBytes);
+bool ActivityBuffers::Return(const ReturnedBuffer& buffer) {
+  Loan* const loan = LoanOf(buffer.data);
+  if (loan == nullptr) return false;
+  if (!slots_.Owns(buffer.data)) spill_.Evict(buffer.data);
+  loan->returned = buffer;
+  loan->returned.valid_bytes = std::min(buffer.valid_bytes, kActivityBufferBytes);
+  loan->returned_before = last_returned_;
+  while (!last_returned_.compare_exchange_weak(loan->returned_before, loan)) {
+  }
   // Whoever sees it no longer held must find it queued; Recycle waits for this store.
-  slots_.Publish(buffer.data);
-  loan.held = false;
+  --held_;
+  loan->held = false;
+  return true;
 }
 
 std::vector<ReturnedBuffer> ActivityBuffers::TakeReturned() {
-  std::vector<void*> slots;
-  slots_.TakePublished(slots);
   std::vector<ReturnedBuffer> buffers;
-  buffers.reserve(slots.size());
-  for (void* slot : slots) buffers.push_back(loans_[slots_.IndexOf(slot)].returned);
+  for (Loan* loan = last_returned_.exchange(nullptr); loan != nullptr;
+       loan = loan->returned_before) {
+    buffers.push_back(loan->returned);
+  }
+  std::reverse(buffers.begin(), buffers.end());
   return buffers;
 }
 
 void ActivityBuffers::Recycle(uint8_t* data) {
+  const bool pooled = slots_.Owns(data);
   // CUPTI would otherwise zero it on a thread that is launching work.
-  std::memset(data, 0, kActivityBufferBytes);
-  Loan& loan = loans_[slots_.IndexOf(data)];
+  if (pooled) std::memset(data, 0, kActivityBufferBytes);
+  Loan& loan = *LoanOf(data);
   base::WaitUntil(base::kSecondNs, [&] { return !loan.held; });
   loan.lent_ticks = 0;
-  slots_.Release(data);
+  pooled ? slots_.Release(data) : spill_.Release(data);
+  if (!IsHalfOfPool(--unread_)) may_spill_ = false;
+}
+
+void ActivityBuffers::PrepareToSpill() {
+  // These last a tenth of a second at the very least, which is ample for making the first file.
+  constexpr size_t kReserveBuffers = 30;
+  if (tends_spill_ || spill_.capacity() == 0 || !ever_lent() ||
+      unread_ + kReserveBuffers <= slots_.slot_count()) {
+    return;
+  }
+  tends_spill_ = true;
+  const absl::Status started = base::StartThread("gpuscope-spill", [this] { TendSpillFiles(); });
+  if (!started.ok()) SayNoSpill(started);
+}
+
+void ActivityBuffers::TendSpillFiles() {
+  for (bool said = false;;) {
+    const absl::Status status = spill_.Tend();
+    // Most programs never need a file, and need not hear that there is none.
+    if (!status.ok() && unread_ >= slots_.slot_count() && may_spill_ &&
+        !std::exchange(said, true)) {
+      SayNoSpill(status);
+    }
+    const int pause_ms = !status.ok() ? 250 : spill_.in_use() ? 5 : 50;
+    std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
+  }
+}
+
+bool ActivityBuffers::TakeOutOfRoom() {
+  return ran_out_.exchange(false) || (IsHalfOfPool(held_) && spill_.NearlyFull());
 }
 
 uint64_t ActivityBuffers::SettledTicks(uint64_t now_ticks) const {
-  for (const Loan& loan : loans_) {
+  for (const Loan& loan : absl::MakeSpan(loans_.data(), loans_used_)) {
     if (const uint64_t lent = loan.lent_ticks; lent != 0) now_ticks = std::min(now_ticks, lent);
   }
   return now_ticks;
 }
 
+uint64_t ActivityBuffers::OldestHeldTicks() const {
+  uint64_t oldest = UINT64_MAX;
+  for (const Loan& loan : absl::MakeSpan(loans_.data(), loans_used_)) {
+    if (const uint64_t lent = loan.lent_ticks; lent != 0 && loan.held) {
+      oldest = std::min(oldest, lent);
+    }
+  }
+  return oldest;
+}
+
 size_t ActivityBuffers::UnreadSince(uint64_t ticks) const {
-  return std::count_if(loans_.begin(), loans_.end(), [&](const Loan& loan) {
+  return std::count_if(loans_.data(), loans_.data() + loans_used_, [&](const Loan& loan) {
     const uint64_t lent = loan.lent_ticks;
     return lent != 0 && lent < ticks;
   });
 }
 
 size_t ActivityBuffers::HeldSince(uint64_t ticks) const {
-  return std::count_if(loans_.begin(), loans_.end(),
+  return std::count_if(loans_.data(), loans_.data() + loans_used_,
                        [&](const Loan& loan) { return loan.held && loan.lent_ticks < ticks; });
 }
 

@@ -60,11 +60,13 @@ const Record& As(const CUpti_Activity& record) {
 
 void ActivityDecoder::Decode(const ReturnedBuffer& buffer) {
   progress_ = {};
-  progress_.forced = buffer.forced;
+  progress_.forced = buffer.forced != Forced::kNo;
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
     call_names_[domain].assign(calls_[domain].size(), 0);
   }
-  const size_t first_sync = batch_.records.syncs.size();
+  const StuckIds::FirstRows first = {batch_.records.calls.size(), batch_.records.operations.size(),
+                                     batch_.records.syncs.size()};
+  const size_t first_unfinished = batch_.records.unfinished.size();
   CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
   CUpti_Activity* record = nullptr;
   // Only CUPTI knows how long its records are.
@@ -75,12 +77,19 @@ void ActivityDecoder::Decode(const ReturnedBuffer& buffer) {
   const int64_t now_ns = batch_.clock.latest_ns();
   const int64_t first_ns = std::min(progress_.first_ns, now_ns);
   const int64_t last_ns = progress_.last_ns == 0 ? now_ns : progress_.last_ns;
-  for (size_t i = first_sync; i < batch_.records.syncs.size(); ++i) {
+  for (size_t i = first.sync; i < batch_.records.syncs.size(); ++i) {
     if (format::Sync& sync = batch_.records.syncs[i]; sync.start_ns == 0) sync.start_ns = first_ns;
   }
   // Untimed work may have run after everything else in its buffer.
   format::AddLoss(batch_.records, Loss::kInvalidTimestamps, progress_.invalid, first_ns,
                   std::max(last_ns, now_ns));
+  if (buffer.forced == Forced::kToFreeBuffers) {
+    format::AddLoss(batch_.records, Loss::kCuptiFlushedEarly,
+                    batch_.records.unfinished.size() - first_unfinished, first_ns, now_ns);
+    batch_.records.unfinished.resize(first_unfinished);
+  }
+  format::AddLoss(batch_.records, Loss::kLaunchUnknown, stuck_ids_.Remove(batch_.records, first),
+                  first_ns, last_ns);
   if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) {
     format::AddLoss(batch_.records, Loss::kCuptiBufferUnreadable, 1, first_ns, now_ns);
   }
@@ -103,6 +112,8 @@ void ActivityDecoder::DecodeRecord(const CUpti_Activity& record) {
       return DecodeCall(As<CUpti_ActivityAPI>(record), pb::CALL_RUNTIME);
     case CUPTI_ACTIVITY_KIND_DRIVER:
       return DecodeCall(As<CUpti_ActivityAPI>(record), pb::CALL_DRIVER);
+    case CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API:
+      return DecodeInternalLaunch(As<CUpti_ActivityAPI>(record));
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
       return DecodeSync(As<CUpti_ActivitySynchronization>(record));
     case CUPTI_ACTIVITY_KIND_CUDA_EVENT:
@@ -237,6 +248,18 @@ void ActivityDecoder::DecodeCall(const CUpti_ActivityAPI& call, pb::CallDomain d
   if (row.name == 0) row.name = CallName(domain, call.cbid);
   row.result = call.returnValue;
   row.domain = static_cast<uint8_t>(domain);
+  batch_.records.calls.push_back(row);
+}
+
+// The driver launched a kernel outside any call, so the record has no call id.
+void ActivityDecoder::DecodeInternalLaunch(const CUpti_ActivityAPI& call) {
+  format::Call row;
+  if (progress_.forced && call.end == 0) return;
+  if (!ReadTimesOrCount(call.start, call.end, row)) return;
+  row.correlation = batch_.correlations.Widen(call.correlationId);
+  row.thread = call.threadId;
+  row.name = batch_.records.strings.Intern("internal launch");
+  row.domain = pb::CALL_DRIVER;
   batch_.records.calls.push_back(row);
 }
 

@@ -11,6 +11,7 @@
 #include "sources/gpu_inventory.h"
 #include "sources/graph_scopes.h"
 #include "sources/recent_kernels.h"
+#include "sources/stuck_ids.h"
 
 namespace gpuscope::sources {
 
@@ -35,6 +36,7 @@ class ActivityDecoder {
   void DecodeMemset(const CUpti_ActivityMemset4& fill);
   void DecodeGraph(const CUpti_ActivityGraphTrace& graph);
   void DecodeCall(const CUpti_ActivityAPI& call, pb::CallDomain domain);
+  void DecodeInternalLaunch(const CUpti_ActivityAPI& call);
   void DecodeSync(const CUpti_ActivitySynchronization& sync);
   void DecodeEventRecord(const CUpti_ActivityCudaEvent& event);
   void DecodeMemory(const CUpti_ActivityMemory3& memory);
@@ -64,6 +66,7 @@ class ActivityDecoder {
   } progress_;
   std::array<std::vector<uint32_t>, 2> call_names_;  // strings of the batch, like a CallTable
   RecentKernels recent_kernels_;
+  StuckIds stuck_ids_;
 };
 
 }  // namespace gpuscope::sources

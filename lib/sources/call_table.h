@@ -5,11 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "base/api_names.h"
 #include "base/call_roles.h"
 #include "base/settings.h"
 #include "sources/cupti_library.h"
+#include "sources/cupti_problems.h"
 #include "trace.pb.h"
 
 namespace gpuscope::sources {
@@ -35,18 +37,29 @@ inline bool IsRecorded(absl::string_view plain_name, base::ApiCalls wanted) {
          absl::EndsWith(plain_name, "StreamWaitEvent");
 }
 
-inline CallTable ReadCallTable(const CuptiLibrary& cupti, base::ApiCalls wanted) {
+inline absl::StatusOr<CallTable> ReadCallTable(const CuptiLibrary& cupti, base::ApiCalls wanted,
+                                               CuptiProblems& problems) {
   constexpr uint32_t kIdsToTry = 2048;  // CUDA 13.0 uses about 800
   CallTable table;
+  CUptiResult failure = CUPTI_SUCCESS;
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
     for (uint32_t id = 1; id < kIdsToTry; ++id) {
       const char* name = nullptr;
-      if (cupti.get_callback_name(CallbackDomain(domain), id, &name) != CUPTI_SUCCESS) continue;
+      if (const CUptiResult result = cupti.get_callback_name(CallbackDomain(domain), id, &name);
+          result != CUPTI_SUCCESS) {
+        if (result != CUPTI_ERROR_INVALID_PARAMETER) failure = result;  // that is an unused id
+        continue;
+      }
       const absl::string_view plain = base::PlainCallName(absl::NullSafeStringView(name));
       table[domain].resize(id);
       table[domain].push_back({std::string(plain), !IsRecorded(plain, wanted)});
     }
   }
+  // Without the names, launches and cudaProfilerStart would be missed.
+  if (failure != CUPTI_SUCCESS && (table[0].empty() || table[1].empty())) {
+    return problems.Require(failure, "cuptiGetCallbackName");
+  }
+  problems.WarnIfFailed(failure, "cuptiGetCallbackName", "some calls may be missing or unnamed");
   return table;
 }
 

@@ -64,7 +64,7 @@ void OnProfilerStop(const CuptiHooks& hooks, const CUpti_CallbackData& /*call*/)
 // The last outermost call with a stack. The driver calls inside a runtime call have its id.
 struct OuterCall {
   uint32_t correlation;
-  const void* awaited;  // stands for the kind of call whose return is to be recorded
+  const void* awaited;  // stands for the kind of call that has yet to return
 };
 __thread OuterCall outer_call __attribute__((tls_model("initial-exec")));
 
@@ -82,8 +82,14 @@ constexpr std::pair<absl::string_view, void (*)(const CuptiHooks&, const CUpti_C
 
 CUptiResult CuptiCallbacks::Subscribe() { return cupti_.subscribe(&subscriber_, Dispatch, this); }
 
-void CuptiCallbacks::Enable(const CallTable& calls, const base::Settings& settings,
-                            bool whole_graphs) {
+absl::Status CuptiCallbacks::Enable(const CallTable& calls, const base::Settings& settings,
+                                    bool whole_graphs) {
+  absl::Status status;
+  const auto watch = [&](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    if (!status.ok()) return;
+    status = problems_.Require(cupti_.enable_callback(1, subscriber_, domain, id),
+                               "cuptiEnableCallback");
+  };
   watches_blocking_calls_ =
       !settings.left_out.Has(base::Detail::kStacks) || settings.triggers.hang_ns > 0;
   const bool with_returns = watches_blocking_calls_ && settings.mode == base::Mode::kFlight;
@@ -97,13 +103,11 @@ void CuptiCallbacks::Enable(const CallTable& calls, const base::Settings& settin
         if (calls[domain][id].name != name || (!with_vmm && absl::StartsWith(name, "cuMem")))
           continue;
         watches_[domain][id].on_success = handler;
-        cupti_.enable_callback(1, subscriber_, CallbackDomain(domain), id);
+        watch(CallbackDomain(domain), id);
       }
     }
   }
-  const auto watch_resource = [&](CUpti_CallbackId id) {
-    cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
-  };
+  const auto watch_resource = [&](CUpti_CallbackId id) { watch(CUPTI_CB_DOMAIN_RESOURCE, id); };
   if (settings.hardware_trace) watch_resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
   watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
   if (whole_graphs) {
@@ -114,17 +118,21 @@ void CuptiCallbacks::Enable(const CallTable& calls, const base::Settings& settin
     watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING);
   }
   if (cupti_.version >= base::kCupti12_2) {
-    cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    watch(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
   }
+  return status;
 }
 
-void CuptiCallbacks::SwitchStacks(bool on, const std::atomic<bool>& usable) const {
+void CuptiCallbacks::SwitchStacks(bool on, const std::atomic<bool>& in_charge) const {
   if (!watches_blocking_calls_) return;
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
-    for (uint32_t id = 0; id < watches_[domain].size() && usable; ++id) {
+    for (uint32_t id = 0; id < watches_[domain].size() && in_charge; ++id) {
       const Watch& watch = watches_[domain][id];
       if (!WantsStack(watch.role) || watch.on_success != nullptr) continue;
-      cupti_.enable_callback(on ? 1 : 0, subscriber_, CallbackDomain(domain), id);
+      problems_.WarnIfFailed(
+          cupti_.enable_callback(on ? 1 : 0, subscriber_, CallbackDomain(domain), id),
+          "cuptiEnableCallback",
+          on ? "some calls have no stack" : "tracing goes on between captures");
     }
   }
 }
@@ -149,13 +157,13 @@ void CuptiCallbacks::Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_Cal
 }
 
 void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
-                            const CUpti_CallbackData& call) const {
+                            const CUpti_CallbackData& call) {
   if (id >= watches_[domain].size()) return;
   const Watch& watch = watches_[domain][id];
   if (call.callbackSite == CUPTI_API_ENTER) {
     if (!WantsStack(watch.role) || outer_call.correlation == call.correlationId) return;
     // On entry, where the time that it takes hides behind the wait that follows.
-    outer_call = {call.correlationId, watch.name.empty() ? nullptr : &watch};
+    outer_call = {call.correlationId, &watch};
     buffer::Event event(EventKind::kCallStack);
     event.correlation = call.correlationId;
     event.id = domain;
@@ -164,8 +172,13 @@ void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
   }
   if (outer_call.awaited == &watch) {
     outer_call.awaited = nullptr;
-    buffer::Event event(EventKind::kCallEnd);
-    RecordEvent(event);
+    // A lower bound will do, which saves a locked instruction.
+    returned_calls_.store(returned_calls_.load(std::memory_order_relaxed) + 1,
+                          std::memory_order_relaxed);
+    if (!watch.name.empty()) {
+      buffer::Event event(EventKind::kCallEnd);
+      RecordEvent(event);
+    }
   }
   // CUresult and cudaError_t are both ints, with 0 for success.
   if (watch.on_success != nullptr && call.functionReturnValue != nullptr &&
@@ -175,7 +188,9 @@ void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
 }
 
 void CuptiCallbacks::OnContextCreated(CUcontext context) {
-  if (uint32_t ordinal = 0; cupti_.get_device_id(context, &ordinal) == CUPTI_SUCCESS) {
+  if (uint32_t ordinal = 0;
+      !problems_.WarnIfFailed(cupti_.get_device_id(context, &ordinal), "cuptiGetDeviceId",
+                              "memory samples may start late")) {
     devices_with_context_ |= OnlyDevice(ordinal);
   }
   hooks_.context_created();
@@ -193,7 +208,13 @@ void CuptiCallbacks::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& r
                           ? EventKind::kGraphNodeCloned
                           : EventKind::kGraphNodeDestroyed);
   const auto read_id = [&](CUgraphNode node, uint64_t& node_id) {
-    return node != nullptr && cupti_.get_graph_node_id(node, &node_id) == CUPTI_SUCCESS;
+    if (node == nullptr) return false;
+    const bool failed =
+        problems_.WarnIfFailed(cupti_.get_graph_node_id(node, &node_id), "cuptiGetGraphNodeId",
+                               "graph nodes lack the scopes that they were captured in");
+    if (failed && event.kind != EventKind::kGraphNodeDestroyed)
+      losses_.Add(base::Loss::kGraphNodeLimit);
+    return !failed;
   };
   if (graph == nullptr || !read_id(graph->node, event.id)) return;
   if (event.kind == EventKind::kGraphNodeCreated) hooks_.graph_node_created(graph->nodeType);

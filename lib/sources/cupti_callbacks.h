@@ -7,10 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "base/call_roles.h"
+#include "base/loss.h"
 #include "base/settings.h"
 #include "sources/call_table.h"
 #include "sources/cupti_library.h"
+#include "sources/cupti_problems.h"
 #include "sources/device_set.h"
 
 namespace gpuscope::sources {
@@ -28,16 +31,20 @@ struct CuptiHooks {
 
 class CuptiCallbacks {
  public:
-  CuptiCallbacks(const CuptiLibrary& cupti, CuptiHooks hooks)
-      : cupti_(cupti), hooks_(std::move(hooks)) {}
+  CuptiCallbacks(const CuptiLibrary& cupti, CuptiProblems& problems, base::LossCounters& losses,
+                 CuptiHooks hooks)
+      : cupti_(cupti), problems_(problems), losses_(losses), hooks_(std::move(hooks)) {}
 
   // Becomes the process's one subscriber. This object must then never be destroyed.
   CUptiResult Subscribe();
+  CUptiResult Unsubscribe() const { return cupti_.unsubscribe(subscriber_); }
   // Enables only those that the settings need. `calls` must last.
-  void Enable(const CallTable& calls, const base::Settings& settings, bool whole_graphs);
+  absl::Status Enable(const CallTable& calls, const base::Settings& settings, bool whole_graphs);
   // Switches the callbacks that serve only to take stacks and to show a call that hangs, for as
-  // long as `usable` holds.
-  void SwitchStacks(bool on, const std::atomic<bool>& usable) const;
+  // long as `in_charge` holds.
+  void SwitchStacks(bool on, const std::atomic<bool>& in_charge) const;
+  // At least this many of those calls have returned.
+  uint64_t returned_calls() const { return returned_calls_; }
 
   // Those on which a context was seen to be created.
   DeviceSet devices_with_context() const { return devices_with_context_; }
@@ -52,15 +59,18 @@ class CuptiCallbacks {
 
   static void CUPTIAPI Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                 const void* data);
-  void OnCall(pb::CallDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call) const;
+  void OnCall(pb::CallDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void OnContextCreated(CUcontext context);
 
   const CuptiLibrary& cupti_;
+  CuptiProblems& problems_;
+  base::LossCounters& losses_;
   const CuptiHooks hooks_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::array<std::vector<Watch>, 2> watches_;  // indexed like a CallTable
   bool watches_blocking_calls_ = false;
+  std::atomic<uint64_t> returned_calls_{0};
   std::atomic<DeviceSet> devices_with_context_{0};
 };
 

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "absl/strings/str_cat.h"
+#include "base/cupti_versions.h"
 #include "base/notice.h"
 #include "sources/cupti_library.h"
 
@@ -17,15 +18,15 @@ class HardwareTrace {
   // For the end of the driver's start: the one moment that suits every release.
   void Enable(const CuptiLibrary& cupti) {
     if (!undecided_.exchange(false)) return;
-    if (cupti.enable_hardware_trace == nullptr) return SayOff("it needs CUPTI 12.8");
+    if (base::kHardwareTraceDefect.Affects(cupti.version)) {
+      return SayOff(base::kHardwareTraceDefect.message);
+    }
+    if (cupti.enable_hardware_trace == nullptr) return SayOff("this CUPTI lacks it");
     if (const CUptiResult result = cupti.enable_hardware_trace(1); result != CUPTI_SUCCESS) {
-      return SayOff(absl::StrCat("CUPTI gave ", cupti.Describe(result)));
+      return SayOff(absl::StrCat("cuptiActivityEnableHWTrace gave ", cupti.Describe(result)));
     }
     on_ = true;
-    base::Notice(absl::StrCat("hardware tracing is on",
-                              cupti.version < base::kCupti13_4_1
-                                  ? "; CUPTI before 13.4 Update 1 can crash with it"
-                                  : ""));
+    base::Notice("hardware tracing is on");
   }
 
   // For when that moment has passed.

@@ -66,6 +66,7 @@ absl::Status Bind(void* handle, CuptiLibrary& cupti) {
   require(cupti.get_graph_node_id, "cuptiGetGraphNodeId");
   require(cupti.get_device_id, "cuptiGetDeviceId");
   require(cupti.subscribe, "cuptiSubscribe");
+  require(cupti.unsubscribe, "cuptiUnsubscribe");
   require(cupti.enable_callback, "cuptiEnableCallback");
   require(cupti.set_thread_id_type, "cuptiSetThreadIdType");
   require(cupti.set_attribute, "cuptiActivitySetAttribute");
@@ -83,6 +84,22 @@ absl::Status Bind(void* handle, CuptiLibrary& cupti) {
   return status;
 }
 
+CUptiResult SetFlag(const CuptiLibrary& cupti, CUpti_ActivityAttribute attribute, bool on) {
+  uint8_t value = on ? 1 : 0;
+  size_t size = sizeof value;
+  return cupti.set_attribute(attribute, &size, &value);
+}
+
+CUptiResult SetBufferFlags(const CuptiLibrary& cupti, bool per_thread, bool zeroed) {
+  // CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, which headers before 12.3 lack.
+  constexpr auto kPerThreadBuffers = static_cast<CUpti_ActivityAttribute>(9);
+  const CUptiResult first = cupti.version >= base::kCupti12_3
+                                ? SetFlag(cupti, kPerThreadBuffers, per_thread)
+                                : CUPTI_SUCCESS;
+  const CUptiResult second = SetFlag(cupti, CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, zeroed);
+  return first != CUPTI_SUCCESS ? first : second;
+}
+
 }  // namespace
 
 absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_t driver_version) {
@@ -91,6 +108,7 @@ absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_
   const CuptiSearch search = path.empty() ? Candidates(old_driver) : CuptiSearch{{path}, {}};
   std::string error;
   for (const std::string& candidate : search.files) {
+    const bool was_in_process = !LoadedLibraryPath(candidate).empty();
     void* const handle = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (handle == nullptr) {
       const char* const reason = dlerror();
@@ -100,6 +118,7 @@ absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_
     }
     CuptiLibrary cupti;
     cupti.soname = std::string(base::BaseName(candidate));
+    cupti.was_in_process = was_in_process;
     if (absl::Status status = Bind(handle, cupti); !status.ok()) return status;
     // Told by an entry point, since 13.2 cannot be asked its version without a driver that suits
     // it.
@@ -125,16 +144,17 @@ absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_
       "; set GPUSCOPE_CUPTI to the path of libcupti.so, or CUDA_HOME to the toolkit"));
 }
 
-void CuptiLibrary::UseSharedZeroedBuffers() const {
-  // CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, which headers before 12.3 lack.
-  constexpr auto kPerThreadBuffers = static_cast<CUpti_ActivityAttribute>(9);
-  const auto set_flag = [&](CUpti_ActivityAttribute attribute, uint8_t value) {
-    size_t size = sizeof value;
-    set_attribute(attribute, &size, &value);
-  };
-  // A buffer for each thread would empty a fixed pool in a server with many threads.
-  if (version >= base::kCupti12_3) set_flag(kPerThreadBuffers, 0);
-  set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);
+// A buffer for each thread would empty a fixed pool in a server with many threads.
+CUptiResult CuptiLibrary::UseSharedZeroedBuffers() const {
+  return SetBufferFlags(*this, /*per_thread=*/false, /*zeroed=*/true);
+}
+
+CUptiResult CuptiLibrary::AcceptDirtyBuffers() const {
+  return SetFlag(*this, CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, false);
+}
+
+CUptiResult CuptiLibrary::UseDefaultBuffers() const {
+  return SetBufferFlags(*this, /*per_thread=*/version >= base::kCupti13_0, /*zeroed=*/false);
 }
 
 std::string CuptiLibrary::Describe(CUptiResult result) const {

@@ -18,13 +18,18 @@ struct CuptiLibrary {
   static absl::StatusOr<CuptiLibrary> Load(const std::string& path, uint32_t driver_version = 0);
 
   // Call before the buffer callbacks are registered. They must then lend only zeroed buffers.
-  void UseSharedZeroedBuffers() const;
+  CUptiResult UseSharedZeroedBuffers() const;
+  // CUPTI zeroes buffers itself again.
+  CUptiResult AcceptDirtyBuffers() const;
+  // Undoes UseSharedZeroedBuffers.
+  CUptiResult UseDefaultBuffers() const;
 
   // "CUPTI_ERROR_NOT_INITIALIZED (15)"
   std::string Describe(CUptiResult result) const;
 
   std::string soname;
   uint32_t version = 0;
+  bool was_in_process = false;  // so something else there may use it too
 
   decltype(&cuptiGetVersion) get_version = nullptr;
   decltype(&cuptiGetResultString) get_result_string = nullptr;
@@ -33,6 +38,7 @@ struct CuptiLibrary {
   decltype(&cuptiGetGraphNodeId) get_graph_node_id = nullptr;
   decltype(&cuptiGetDeviceId) get_device_id = nullptr;
   decltype(&cuptiSubscribe) subscribe = nullptr;
+  decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
   decltype(&cuptiEnableCallback) enable_callback = nullptr;
   decltype(&cuptiSetThreadIdType) set_thread_id_type = nullptr;
   decltype(&cuptiActivitySetAttribute) set_attribute = nullptr;

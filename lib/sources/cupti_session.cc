@@ -1,10 +1,10 @@
 #include "sources/cupti_session.h"
 
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
+#include "base/cupti_versions.h"
 #include "base/files.h"
 #include "base/host_guards.h"
 #include "base/notice.h"
@@ -22,35 +22,18 @@ std::atomic<CuptiSession*> attached_session{nullptr};
 
 constexpr absl::string_view kScopesOnly = "recording scopes only";
 
-// Never CUPTI_ACTIVITY_KIND_KERNEL, which serialises kernels.
-std::vector<CUpti_ActivityKind> WorkKinds(uint32_t version, const base::DetailSet& left_out) {
-  std::vector<CUpti_ActivityKind> kinds;
-  const auto add = [&](Detail detail, std::initializer_list<CUpti_ActivityKind> more) {
-    if (!left_out.Has(detail)) kinds.insert(kinds.end(), more);
-  };
-  add(Detail::kCalls, {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER});
-  kinds.push_back(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-  add(Detail::kCopies, {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2});
-  add(Detail::kMemsets, {CUPTI_ACTIVITY_KIND_MEMSET});
-  add(Detail::kSyncs, {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION});
-  add(Detail::kMemory, {CUPTI_ACTIVITY_KIND_MEMORY2});
-  add(Detail::kOverhead, {CUPTI_ACTIVITY_KIND_OVERHEAD});
-  // Before 12.9 they come with SYNCHRONIZATION. In 12.9 they would add device timestamps to the
-  // host's events, with no way to switch those off.
-  if (version >= base::kCupti13_0) add(Detail::kSyncs, {CUPTI_ACTIVITY_KIND_CUDA_EVENT});
-  return kinds;
-}
-
 }  // namespace
 
-CuptiSession::CuptiSession(const base::Settings& settings, size_t buffer_bytes,
+CuptiSession::CuptiSession(const base::Settings& settings, const BufferLimits& limits,
                            base::LossCounters& losses, CuptiHooks hooks,
                            std::function<bool()> wanted)
     : settings_(settings),
       losses_(losses),
       wanted_(std::move(wanted)),
-      buffers_(buffer_bytes),
-      callbacks_(cupti_, CompleteHooks(std::move(hooks))),
+      buffers_(limits),
+      problems_(cupti_, losses),
+      callbacks_(cupti_, problems_, losses, CompleteHooks(std::move(hooks))),
+      switches_(settings, cupti_, calls_, problems_, in_charge_),
       hardware_trace_(settings.hardware_trace) {}
 
 CuptiHooks CuptiSession::CompleteHooks(CuptiHooks hooks) {
@@ -71,26 +54,8 @@ void CuptiSession::OnFatalError(const std::string& message) {
   failed_ = true;
   Close();
   losses_.Add(Loss::kCuptiFailed);
-  ReportProblem(absl::StrCat("CUPTI failed (", message, ")"), "recording scopes only from here");
+  problems_.Report(absl::StrCat("CUPTI failed (", message, ")"), "recording scopes only from here");
   base::WaitUntil(base::kSecondNs, [&] { return readers_ == 0; });
-}
-
-void CuptiSession::ReportProblem(const std::string& problem, absl::string_view outcome) {
-  {
-    const std::lock_guard lock(problem_mutex_);
-    if (!problem_.empty()) return;
-    problem_ = problem;
-  }
-  base::Notice(absl::StrCat(problem, "; ", outcome));
-}
-
-absl::Status CuptiSession::Check(CUptiResult result, absl::string_view what) const {
-  if (result == CUPTI_SUCCESS) return absl::OkStatus();
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-    return absl::UnavailableError("another profiler or debugger holds CUPTI in this process");
-  }
-  return absl::UnavailableError(absl::StrCat("CUPTI is unavailable: ", what, " in ", cupti_.soname,
-                                             " gave ", cupti_.Describe(result)));
 }
 
 void CuptiSession::Attach(Occasion occasion) {
@@ -98,15 +63,23 @@ void CuptiSession::Attach(Occasion occasion) {
   if (const absl::Status status = TryAttach(occasion); !status.ok()) {
     failed_ = occasion == Occasion::kInjection || driver_version_ != 0;
     if (failed_) losses_.Add(Loss::kCuptiFailed);
-    return ReportProblem(std::string(status.message()), kScopesOnly);
+    return problems_.Report(std::string(status.message()), kScopesOnly);
   }
+  WarnOfRelease();
+  FollowWanted();
+  // Last, so that the loss covers the time that switching took.
+  if (occasion == Occasion::kAfterCuda && wanted_()) losses_.Add(Loss::kAttachedLate);
+}
+
+void CuptiSession::WarnOfRelease() const {
   if (cupti_.version >= base::kFirstUntestedCupti) {
     base::Notice(absl::StrCat("CUPTI ", cupti_.version,
                               " is newer than any that this gpuscope was tested with; going on"));
   }
-  FollowWanted();
-  // Last, so that the loss covers the time that switching took.
-  if (occasion == Occasion::kAfterCuda && wanted_()) losses_.Add(Loss::kAttachedLate);
+  if (settings_.mode != base::Mode::kFlight) return;
+  for (const base::CuptiDefect& defect : base::kLongTraceDefects) {
+    if (defect.Affects(cupti_.version)) base::Notice(absl::StrCat(defect.message, "; going on"));
+  }
 }
 
 absl::Status CuptiSession::TryAttach(Occasion occasion) {
@@ -119,33 +92,70 @@ absl::Status CuptiSession::TryAttach(Occasion occasion) {
   if (!library.ok()) return library.status();
   cupti_ = *std::move(library);
   // First, and nothing more if it fails: activity calls would disturb whoever holds CUPTI.
-  absl::Status status = Check(callbacks_.Subscribe(), "cuptiSubscribe");
+  absl::Status status = problems_.Require(callbacks_.Subscribe(), "cuptiSubscribe");
   if (!status.ok()) return status;
-  calls_ = ReadCallTable(cupti_, settings_.api_calls);
-  loaded_ = true;
   attached_session = this;
+  status = SetUp(occasion);
+  if (!status.ok()) GiveBack();
+  return status;
+}
 
-  cupti_.UseSharedZeroedBuffers();
-  status = Check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM),
-                 "cuptiSetThreadIdType");
+absl::Status CuptiSession::SetUp(Occasion occasion) {
+  absl::StatusOr<CallTable> calls = ReadCallTable(cupti_, settings_.api_calls, problems_);
+  if (!calls.ok()) return calls.status();
+  calls_ = *std::move(calls);
+  loaded_ = true;
+
+  CUptiResult result = cupti_.UseSharedZeroedBuffers();
+  // Whatever loaded it may lend buffers of its own at any moment, as PyTorch's profiler does.
+  if (result == CUPTI_SUCCESS && cupti_.was_in_process) result = cupti_.AcceptDirtyBuffers();
+  problems_.WarnIfFailed(result, "cuptiActivitySetAttribute", "each thread may take a buffer");
+  absl::Status status = problems_.Require(
+      cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "cuptiSetThreadIdType");
   if (!status.ok()) return status;
-  status = Check(cupti_.register_callbacks(OnBufferRequested, OnBufferCompleted),
-                 "cuptiActivityRegisterCallbacks");
+  status = problems_.Require(cupti_.register_callbacks(OnBufferRequested, OnBufferCompleted),
+                             "cuptiActivityRegisterCallbacks");
   if (!status.ok()) return status;
-  usable_ = true;
+  usable_ = in_charge_ = true;
   if (occasion == Occasion::kAfterCuda) hardware_trace_.GiveUp();
   whole_graphs_ = settings_.whole_graphs && EnableWholeGraphs(occasion);
-  callbacks_.Enable(calls_, settings_, whole_graphs_);
+  status = callbacks_.Enable(calls_, settings_, whole_graphs_);
+  if (!status.ok()) return status;
+
   // These stay on between captures, since each record comes only once. Before CUDA is up there is
   // nothing to dump, and a driver that is still starting is better not asked.
   const bool dumps = occasion == Occasion::kAfterCuda;
   devices_dumped_ = dumps;
-  for (const CUpti_ActivityKind kind :
-       {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT, CUPTI_ACTIVITY_KIND_STREAM}) {
-    const bool dumped = dumps && usable_ && cupti_.enable_and_dump(kind) == CUPTI_SUCCESS;
-    if (!dumped && usable_) cupti_.enable(kind);
+  const auto enable = [&](CUpti_ActivityKind kind) {
+    const bool dumped = dumps && usable_ && Dump(kind);
+    return dumped || !usable_ ? CUPTI_SUCCESS : cupti_.enable(kind);
+  };
+  status = problems_.Require(enable(CUPTI_ACTIVITY_KIND_DEVICE), "cuptiActivityEnable");
+  if (!status.ok()) return status;
+  for (const CUpti_ActivityKind kind : {CUPTI_ACTIVITY_KIND_CONTEXT, CUPTI_ACTIVITY_KIND_STREAM}) {
+    problems_.WarnIfFailed(enable(kind), "cuptiActivityEnable",
+                           "contexts and streams are known only by their work");
   }
   return absl::OkStatus();
+}
+
+// Leaves CUPTI as another client expects to find it. The buffer callbacks cannot be withdrawn, but
+// that client's replace them. Only the subscription is worth a second line if it fails.
+void CuptiSession::GiveBack() {
+  Close();
+  if (failed_) return;  // CUPTI has finalized itself
+  if (whole_graphs_.exchange(false)) cupti_.disable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+  if (loaded_) {
+    cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
+    cupti_.UseDefaultBuffers();
+  }
+  problems_.WarnIfFailed(callbacks_.Unsubscribe(), "cuptiUnsubscribe",
+                         "no other profiler can attach");
+}
+
+bool CuptiSession::Dump(CUpti_ActivityKind kind) {
+  return !problems_.WarnIfFailed(cupti_.enable_and_dump(kind), "cuptiActivityEnableAndDump",
+                                 "devices, contexts and streams may be unknown");
 }
 
 // CUPTI gives no record for a graph that was instantiated while this kind was off, so it is
@@ -158,7 +168,7 @@ bool CuptiSession::EnableWholeGraphs(Occasion occasion) {
     obstacle = "CUPTI was attached late, and would miss the graphs that exist";
   } else if (const CUptiResult result = cupti_.enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
              result != CUPTI_SUCCESS) {
-    obstacle = absl::StrCat("CUPTI gave ", cupti_.Describe(result));
+    obstacle = absl::StrCat("cuptiActivityEnable gave ", cupti_.Describe(result));
   } else {
     return true;
   }
@@ -170,14 +180,14 @@ void CuptiSession::ExplainIfNoDriver() {
   // A real driver is not loaded only to find that it is there.
   if (!base::ReadSmallFile("/proc/driver/nvidia/version").empty()) return;
   if (const absl::StatusOr<uint32_t> version = DriverVersion(); !version.ok()) {
-    ReportProblem(std::string(version.status().message()), kScopesOnly);
+    problems_.Report(std::string(version.status().message()), kScopesOnly);
   }
 }
 
 void CuptiSession::ReportNeverAttached() {
   losses_.Add(Loss::kAttachedLate);
-  ReportProblem("the driver did not load gpuscope as CUDA started",
-                "GPU work is missing; run the program under `gpuscope record`");
+  problems_.Report("the driver did not load gpuscope as CUDA started",
+                   "GPU work is missing; run the program under `gpuscope record`");
 }
 
 void CuptiSession::LearnDriverVersion() {
@@ -185,7 +195,7 @@ void CuptiSession::LearnDriverVersion() {
 }
 
 bool CuptiSession::Reconcile() {
-  if (!usable_) return true;
+  if (!in_charge_) return true;
   if (!base::WaitUntil(base::kSecondNs, [&] { return !switching_.exchange(true); })) return false;
   FollowWanted();
   return true;
@@ -197,64 +207,45 @@ bool CuptiSession::CanPause() const {
 
 // Needs switching_, and releases it.
 void CuptiSession::FollowWanted() {
-  absl::Status status;
-  while (usable_ && wanted_() != tracing_ && (!tracing_ || CanPause())) {
+  while (in_charge_ && wanted_() != tracing_ && (!tracing_ || CanPause())) {
     tracing_ = !tracing_;
     was_paused_ |= !tracing_;
     if (tracing_) graph_defects_.NoteTracing(/*resumed=*/was_paused_);
-    status.Update(SwitchTracing(tracing_));
+    // In this order, a call with a callback always has a record.
+    if (!tracing_) callbacks_.SwitchStacks(false, in_charge_);
+    switches_.Switch(tracing_);
+    if (tracing_) callbacks_.SwitchStacks(true, in_charge_);
   }
   switching_ = false;
-  if (status.ok()) return;
-  losses_.Add(Loss::kCuptiFailed);
-  ReportProblem(std::string(status.message()), "some GPU work is not recorded");
 }
 
-absl::Status CuptiSession::SwitchTracing(bool on) {
-  callbacks_.SwitchStacks(on, usable_);
-  absl::Status status;
-  for (const CUpti_ActivityKind kind : WorkKinds(cupti_.version, settings_.left_out)) {
-    if (!usable_) return status;
-    if (on) {
-      status.Update(Check(cupti_.enable(kind),
-                          absl::StrCat("enabling activity kind ", static_cast<int>(kind))));
-    } else {
-      cupti_.disable(kind);
-    }
-  }
-  if (!on || !traces_calls()) return status;
-  if (cupti_.enable_all_sync_records != nullptr) cupti_.enable_all_sync_records(0);
-  // Enabling a kind resets its filter. Where there is no filter, the decoder drops these calls.
-  for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
-    const auto enable_call =
-        domain == pb::CALL_RUNTIME ? cupti_.enable_runtime_call : cupti_.enable_driver_call;
-    for (uint32_t id = 0; enable_call != nullptr && id < calls_[domain].size(); ++id) {
-      if (calls_[domain][id].left_out && usable_) enable_call(id, 0);
-    }
-  }
-  return status;
+bool CuptiSession::FlushAll(bool forced) {
+  return in_charge_ &&
+         !problems_.WarnIfFailed(cupti_.flush_all(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0),
+                                 "cuptiActivityFlushAll", "records may come late, or not at all");
 }
 
-void CuptiSession::Flush() {
+bool CuptiSession::Flush() {
   // A flush has been seen to hang when CUDA was never used.
-  if (!usable_ || !buffers_.ever_lent()) return;
+  if (!in_charge_ || !buffers_.ever_lent()) return false;
   graph_defects_.Warn(cupti_.version);
   // The driver may have announced its devices before it loaded us.
-  if (has_context_ && !devices_dumped_.exchange(true)) {
-    cupti_.enable_and_dump(CUPTI_ACTIVITY_KIND_DEVICE);
-  }
+  if (has_context_ && !devices_dumped_.exchange(true)) Dump(CUPTI_ACTIVITY_KIND_DEVICE);
   // Before as well, so that a capture which this flush completes has its count.
-  CountDropped();
-  if (usable_) cupti_.flush_all(forcing_ ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
-  CountDropped();
+  CheckOnRecords();
+  const bool flushed = FlushAll(forcing_);
+  CheckOnRecords();
+  return flushed;
 }
 
-bool CuptiSession::StartForcedFlush() {
-  if (!usable_ || forcing_ || !buffers_.ever_lent()) return false;
+bool CuptiSession::StartForcedFlush(Forced why) {
+  if (!in_charge_ || forcing_ || !buffers_.ever_lent()) return false;
+  if (why == Forced::kToFreeBuffers && forced_flushes_begun_ > forced_flushes_over_) return false;
+  forced_flush_reason_ = why;
   ++forced_flushes_begun_;
   const absl::Status started = base::StartThread("gpuscope-force", [this] {
     const uint64_t lent_before = base::Ticks();
-    if (usable_) cupti_.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    FlushAll(/*forced=*/true);
     // The buffers may come back after the flush has returned.
     base::WaitUntil(base::kSecondNs / 2, [&] { return buffers_.HeldSince(lent_before) == 0; });
     ++forced_flushes_over_;
@@ -263,24 +254,54 @@ bool CuptiSession::StartForcedFlush() {
   return started.ok();
 }
 
-void CuptiSession::CountDropped() {
+// Counts those that CUPTI dropped, and finds out if they go to someone else.
+void CuptiSession::CheckOnRecords() {
+  if (!in_charge_) return;
+  const bool refused = refused_buffer_.exchange(false);
   size_t dropped = 0;
-  if (usable_ && cupti_.get_dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS) {
+  const CUptiResult result = cupti_.get_dropped_records(nullptr, 0, &dropped);
+  if (result == CUPTI_SUCCESS) {
     losses_.Add(Loss::kCuptiDropped, dropped);
+  } else if (refused) {
+    problems_.CountIfFailed(result, "cuptiActivityGetNumDroppedRecords");
+  } else {
+    problems_.WarnIfFailed(result, "cuptiActivityGetNumDroppedRecords",
+                           "what CUPTI drops cannot be counted");
   }
+
+  const uint64_t calls = traces_calls() ? callbacks_.returned_calls() : 0;
+  if (takeover_.clock_was_replaced()) {
+    YieldToOtherProfiler("its clock has changed rate");
+  } else if (takeover_.CallsLeaveNoRecords(calls, buffers_.requests(),
+                                           buffers_.held() + buffers_.spares_held())) {
+    YieldToOtherProfiler("calls no longer leave records");
+  }
+}
+
+// Switching or flushing would now disturb that profiler. What has come back can still be read.
+void CuptiSession::YieldToOtherProfiler(absl::string_view sign) {
+  if (!in_charge_.exchange(false)) return;
+  problems_.WarnIfFailed(cupti_.AcceptDirtyBuffers(), "cuptiActivitySetAttribute",
+                         "the other profiler may get spoilt records");
+  taken_over_ticks_ = buffers_.SettledTicks(takeover_.heard_ticks());
+  failed_ = true;
+  losses_.Add(Loss::kCuptiFailed);
+  problems_.Report(absl::StrCat("another profiler seems to have taken CUPTI over (", sign, ")"),
+                   "recording scopes only from here");
 }
 
 void CuptiSession::FlushForExit() {
   uint64_t lent_before = base::Ticks();
-  const auto all_back = [&] { return !usable_ || buffers_.HeldSince(lent_before) == 0; };
+  const auto all_back = [&] { return !in_charge_ || buffers_.HeldSince(lent_before) == 0; };
   base::WaitUntil(2 * base::kSecondNs, [&] {
     Flush();
     return all_back();
   });
   lent_before = base::Ticks();
   forcing_ = true;
-  Flush();
+  const bool flushed = Flush();
   base::WaitUntil(base::kSecondNs / 2, [&] { return all_back() && buffers_.spares_held() == 0; });
+  if (flushed && !all_back()) YieldToOtherProfiler("a forced flush did not return our buffers");
 }
 
 void CuptiSession::OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_records) {
@@ -289,6 +310,7 @@ void CuptiSession::OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_
   *data = session.buffers_.Lend(/*must_supply=*/session.cupti_.version < base::kCupti12_9);
   *bytes = *data == nullptr ? 0 : kActivityBufferBytes;
   *max_records = 0;
+  if (*data == nullptr) session.refused_buffer_ = true;
 }
 
 void CuptiSession::OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
@@ -296,11 +318,12 @@ void CuptiSession::OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
   if (data == nullptr) return;
   const base::KeepErrno keep_errno;
   CuptiSession& session = *attached_session;
-  if (session.buffers_.IsPooled(data)) {
-    const bool forced =
-        session.forcing_ || session.forced_flushes_begun_ > session.forced_flushes_over_;
-    return session.buffers_.Return({data, valid_bytes, forced});
+  Forced forced = Forced::kNo;
+  if (session.forced_flushes_begun_ > session.forced_flushes_over_) {
+    forced = session.forced_flush_reason_;
   }
+  if (session.forcing_) forced = Forced::kToShowWork;
+  if (session.buffers_.Return({data, valid_bytes, forced})) return;
   uint64_t count = 0;
   CUptiResult result = valid_bytes == 0 ? CUPTI_ERROR_MAX_LIMIT_REACHED : CUPTI_SUCCESS;
   for (CUpti_Activity* record = nullptr; result == CUPTI_SUCCESS && session.usable_;) {
@@ -314,11 +337,17 @@ void CuptiSession::OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
   }
 }
 
-int64_t CuptiSession::NowNs() const {
+int64_t CuptiSession::NowNs() {
   uint64_t now_ns = 0;
-  if (usable_ && cupti_.get_timestamp(&now_ns) == CUPTI_SUCCESS)
-    return static_cast<int64_t>(now_ns);
-  return base::RealtimeNs();
+  const bool known = in_charge_ && !problems_.WarnIfFailed(cupti_.get_timestamp(&now_ns),
+                                                           "cuptiGetTimestamp", "using wall time");
+  return known ? static_cast<int64_t>(now_ns) : base::RealtimeNs();
+}
+
+base::ClockReading CuptiSession::ReadClocks() {
+  const base::ClockReading reading = base::ReadClocks([this] { return NowNs(); });
+  takeover_.NoteClock(reading);
+  return reading;
 }
 
 pb::Cupti CuptiSession::Describe() const {
@@ -335,8 +364,7 @@ pb::Cupti CuptiSession::Describe() const {
   for (std::string& name : left_out.Names()) cupti.add_left_out(std::move(name));
   cupti.set_hardware_tracing(hardware_trace_.on());
   cupti.set_excess_bytes(buffers_.peak_spare_bytes());
-  const std::lock_guard lock(problem_mutex_);
-  cupti.set_problem(problem_);
+  cupti.set_problem(problems_.first());
   return cupti;
 }
 

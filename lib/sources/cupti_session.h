@@ -5,19 +5,22 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
 #include "base/clock.h"
 #include "base/loss.h"
 #include "base/settings.h"
+#include "base/trace_clock.h"
 #include "sources/activity_buffers.h"
+#include "sources/activity_switches.h"
 #include "sources/call_table.h"
 #include "sources/cupti_callbacks.h"
 #include "sources/cupti_hardware_trace.h"
 #include "sources/cupti_library.h"
+#include "sources/cupti_problems.h"
 #include "sources/graph_defects.h"
+#include "sources/takeover_watch.h"
 #include "trace.pb.h"
 
 namespace gpuscope::sources {
@@ -29,8 +32,8 @@ class CuptiSession {
  public:
   // `wanted` says whether work should be traced now. Of the hooks, the caller sets only
   // profiler_start, profiler_stop and context_created.
-  CuptiSession(const base::Settings& settings, size_t buffer_bytes, base::LossCounters& losses,
-               CuptiHooks hooks, std::function<bool()> wanted);
+  CuptiSession(const base::Settings& settings, const BufferLimits& limits,
+               base::LossCounters& losses, CuptiHooks hooks, std::function<bool()> wanted);
 
   enum class Occasion { kInjection, kBeforeCuda, kAfterCuda };
   // Only the first call acts. On failure it says why, once.
@@ -47,17 +50,22 @@ class CuptiSession {
   bool Reconcile();
 
   // Asks for the buffers whose work has finished, and collects the count of dropped records.
-  void Flush();
+  // Returns false if it could not ask.
+  bool Flush();
+  // Whether the next flush should not wait for its time. For the thread that flushes.
+  bool NeedsFlush() {
+    return buffers_.TakeRanLow() || (in_charge_ && takeover_.clock_was_replaced());
+  }
   // Gives running work two seconds to finish, then takes whatever CUPTI has.
   void FlushForExit();
   // Asks for running work too, on a thread of its own, since the call may wait for the GPU. That
   // work never gets its times. Returns false if none was begun.
-  bool StartForcedFlush();
+  bool StartForcedFlush(Forced why);
   uint64_t forced_flushes_begun() const { return forced_flushes_begun_; }
   // Their buffers have been returned.
   uint64_t forced_flushes_over() const { return forced_flushes_over_; }
   // No CUPTI call is begun after this.
-  void Close() { usable_ = false; }
+  void Close() { usable_ = in_charge_ = false; }
 
   // Runs `read`, which walks a buffer, unless CUPTI can no longer be called. A CUPTI that fails
   // meanwhile is kept waiting, since it may free the names that its records point at.
@@ -70,15 +78,17 @@ class CuptiSession {
     return true;
   }
 
-  // The clock of the records.
-  int64_t NowNs() const;
+  // Reads the clock of the records beside the others. For the flusher.
+  base::ClockReading ReadClocks();
   pb::Cupti Describe() const;
 
   bool attempted() const { return attempted_; }
-  bool traces_calls() const { return usable_ && !settings_.left_out.Has(base::Detail::kCalls); }
+  bool traces_calls() const { return in_charge_ && !settings_.left_out.Has(base::Detail::kCalls); }
   bool usable() const { return usable_; }
-  // There is a driver, but CUPTI could not be attached or has shut itself down.
+  // There is a driver, but CUPTI could not be attached, was taken over or has shut itself down.
   bool failed() const { return failed_; }
+  // Since when another profiler may have had the records; UINT64_MAX if none has.
+  uint64_t taken_over_ticks() const { return taken_over_ticks_; }
   DeviceSet devices_with_context() const { return callbacks_.devices_with_context(); }
   ActivityBuffers& buffers() { return buffers_; }
   // These two are set before a buffer can be returned.
@@ -93,13 +103,18 @@ class CuptiSession {
   CuptiHooks CompleteHooks(CuptiHooks hooks);
   void OnFatalError(const std::string& message);
   absl::Status TryAttach(Occasion occasion);
+  absl::Status SetUp(Occasion occasion);
+  void GiveBack();
+  bool Dump(CUpti_ActivityKind kind);
   bool EnableWholeGraphs(Occasion occasion);
-  absl::Status Check(CUptiResult result, absl::string_view what) const;
-  void CountDropped();
+  void WarnOfRelease() const;
+  int64_t NowNs();
+  // Returns false if CUPTI could not be flushed.
+  bool FlushAll(bool forced);
+  void CheckOnRecords();
+  void YieldToOtherProfiler(absl::string_view sign);
   bool CanPause() const;
   void FollowWanted();
-  absl::Status SwitchTracing(bool on);
-  void ReportProblem(const std::string& problem, absl::string_view outcome);
 
   const base::Settings& settings_;
   base::LossCounters& losses_;
@@ -107,29 +122,35 @@ class CuptiSession {
   ActivityBuffers buffers_;
   CuptiLibrary cupti_;
   CallTable calls_;
+  CuptiProblems problems_;
   CuptiCallbacks callbacks_;
+  ActivitySwitches switches_;
+  TakeoverWatch takeover_;
   GraphDefects graph_defects_;
   HardwareTrace hardware_trace_;
 
   std::atomic<bool> attempted_{false};
   std::atomic<bool> loaded_{false};  // publishes cupti_ and calls_
   std::atomic<bool> usable_{false};
+  std::atomic<bool> in_charge_{false};  // usable, and no other profiler has taken over
+  std::atomic<uint64_t> taken_over_ticks_{UINT64_MAX};
   std::atomic<bool> failed_{false};
   std::atomic<bool> whole_graphs_{false};
   std::atomic<bool> forcing_{false};
+  std::atomic<bool> refused_buffer_{false};
   std::atomic<bool> has_context_{false};
   std::atomic<bool> devices_dumped_{false};
   std::atomic<int> readers_{0};
+  std::atomic<Forced> forced_flush_reason_{Forced::kNo};
   std::atomic<uint64_t> forced_flushes_begun_{0};
   std::atomic<uint64_t> forced_flushes_over_{0};
-  // Guards the two below, and is never waited for without a deadline. Attach holds it from the
-  // start: the program must not get to run while another thread is still switching tracing on.
+  // Guards switches_ and the two below, and is never waited for without a deadline. Attach holds it
+  // from the start: the program must not get to run while another thread is still switching tracing
+  // on.
   std::atomic<bool> switching_{true};
   bool tracing_ = false;
   bool was_paused_ = false;
   std::atomic<uint32_t> driver_version_{0};
-  mutable std::mutex problem_mutex_;  // never held across a CUPTI call
-  std::string problem_;
 };
 
 }  // namespace gpuscope::sources

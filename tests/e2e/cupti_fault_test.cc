@@ -47,6 +47,8 @@ TEST_P(CuptiOverload, EveryRecordIsWrittenOrCountedAndOldReleasesAreNeverRefused
   const model::Trace trace = Trace(CudaScenario("flood", {"14000"}),
                                    {{"GPUSCOPE_MEMORY", "8MiB"},
                                     {"GPUSCOPE_FORMAT", "pb"},
+                                    {"GPUSCOPE_DISK", "100MiB"},  // too little for spill files
+                                    {"GPUSCOPE_SIM_FORCED_FLUSH", "blocks"},
                                     // 12.1 cannot leave calls out at the source.
                                     {"GPUSCOPE_API_CALLS", GetParam() == "12.1" ? "all" : ""},
                                     {"GPUSCOPE_SIM_HOLD_RECORDS", "24000"}},
@@ -113,6 +115,18 @@ TEST_F(CuptiFault, AKernelWithNoNameOrNoCorrelationIdIsKept) {
   const model::Trace trace = Trace(CudaScenario("odd_kernels"));
   EXPECT_EQ(OperationCounts(trace), (Counts{{"all: ", 1}, {": sim_uncorrelated", 1}}));
   EXPECT_EQ(sandbox_.Report()["operations_without_launch"], 1);
+}
+
+TEST_F(CuptiFault, AKernelThatTheDriverLaunchedItselfHasItsScope) {
+  const model::Trace trace =
+      Trace(CudaScenario("two_batches", {"sim_internal", "3", "plain", "1"}));
+  EXPECT_EQ(OperationCounts(trace), (Counts{{"first: sim_internal", 3}, {"second: plain", 1}}));
+  EXPECT_EQ(RowWhere(sandbox_.Report()["api"], "name", "internal launch")["count"], 3);
+}
+
+TEST_F(CuptiFault, AFullLaunchQueueShowsAsOverhead) {
+  Trace(CudaScenario("bad_times"), {{"GPUSCOPE_SIM_QUEUE_DEPTH", "2"}});
+  EXPECT_GT(RowWhere(sandbox_.Report()["overhead"], "name", "Command Buffer Full")["total_ns"], 0);
 }
 
 // The simulator aborts on any CUPTI call after the error.

@@ -61,9 +61,10 @@ TEST_P(CuptiRelease, IsNamedInTheTraceAndAskedOnlyForSafeKinds) {
   EXPECT_THAT(sandbox_.Report()["api"].dump(), Not(::testing::ContainsRegex("Query|Get")));
   EXPECT_EQ(log.back()["produced"]["RUNTIME"] < 40, From("12.6")) << "polls are filtered by CUPTI";
 
-  std::vector<std::string> kinds = {"CONCURRENT_KERNEL", "MEMCPY", "MEMCPY2",         "MEMSET",
-                                    "RUNTIME",           "DRIVER", "SYNCHRONIZATION", "MEMORY2",
-                                    "OVERHEAD",          "DEVICE", "CONTEXT",         "STREAM"};
+  std::vector<std::string> kinds = {
+      "CONCURRENT_KERNEL",  "MEMCPY",  "MEMCPY2",  "MEMSET", "RUNTIME", "DRIVER",
+      "SYNCHRONIZATION",    "MEMORY2", "OVERHEAD", "DEVICE", "CONTEXT", "STREAM",
+      "INTERNAL_LAUNCH_API"};
   const bool has_events = GetParam() != "12.9";
   if (has_events) kinds.emplace_back("CUDA_EVENT");
   EXPECT_THAT(log.back()["enabled"].get<std::vector<std::string>>(),
@@ -88,6 +89,38 @@ TEST_P(CuptiRelease, AfterStopTracingIsOffWhereThatIsSafeAndOtherwiseTheReportSa
             From("13.0") ? 5 : 10'005);
   EXPECT_EQ(sandbox_.Gpuscope({"report", "."}).out.find("cannot be paused") == std::string::npos,
             From("13.0"));
+}
+
+TEST_P(CuptiRelease, EveryCaptureIsWholeWhateverCallsAreTraced) {
+  for (Environment settings :
+       {Environment{{"GPUSCOPE_API_CALLS", "default"}}, Environment{{"GPUSCOPE_API_CALLS", "all"}},
+        Environment{{"GPUSCOPE_API_CALLS", "launches"}},
+        Environment{{"GPUSCOPE_API_CALLS", "none"}}, Environment{{"GPUSCOPE_DETAIL", "lean"}}}) {
+    const std::string word = settings.begin()->second;
+    SCOPED_TRACE(word);
+    settings.insert({{"GPUSCOPE", "manual"}, {"GPUSCOPE_FORMAT", "pb"}});
+    Sandbox sandbox;
+    sandbox.Trace(CudaScenario("captures_that_pause_inside_a_call"),
+                  OnSimulator(settings, GetParam()));
+    const std::vector<model::Trace> traces = sandbox.LoadTraces();
+    const std::vector<std::string> scopes = {"one", "two", "three"};
+    ASSERT_EQ(traces.size(), scopes.size());
+    for (size_t i = 0; i < traces.size(); ++i) {
+      EXPECT_THAT(traces[i].losses, IsEmpty());
+      EXPECT_EQ(OperationCounts(traces[i]),
+                (Counts{{StrCat(word == "none" ? "" : scopes[i], ": spin"), 10}}));
+      EXPECT_EQ(traces[i].records.call_stacks.empty(), word == "none" || word == "lean");
+    }
+  }
+}
+
+TEST_P(CuptiRelease, FlightModeWarnsOfWhatALongTraceCanMeet) {
+  run_ = sandbox_.Trace(CudaScenario("launches", {"5"}),
+                        OnSimulator({{"GPUSCOPE", "flight"}}, GetParam()));
+  std::vector<::testing::Matcher<std::string>> expected;
+  if (!From("13.5")) expected.push_back(HasSubstr("ever more host memory"));
+  if (GetParam() == "13.2") expected.push_back(HasSubstr("can slow down"));
+  EXPECT_THAT(Warnings(run_), UnorderedElementsAreArray(expected));
 }
 
 TEST_P(CuptiRelease, EachGraphDefectThatAppliesIsNamedOnce) {

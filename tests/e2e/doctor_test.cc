@@ -285,6 +285,7 @@ TEST_F(Doctor, AnswersFollowTheOppositeSettings) {
                             {"GPUSCOPE_SIM_GRAPH_MEMORY_RECORDS", "1"},
                             {"GPUSCOPE_SIM_NESTED_RECORDS", "1"},
                             {"GPUSCOPE_SIM_HARDWARE_TRACE", "1"},
+                            {"GPUSCOPE_SIM_CUPTI", "13.5"},
                             {"GPUSCOPE_SIM_REFUSED_KIND", "51"},
                             {"GPUSCOPE_SIM_FLUSH_THREAD", "caller"},
                             {"GPUSCOPE_SIM_FORCED_FLUSH", "started"},

@@ -66,7 +66,8 @@ class Flight : public ::testing::Test {
 };
 
 TEST_F(Flight, NothingIsWrittenWithoutATriggerAndAMisspeltRuleIsNamed) {
-  Run({"no_trigger"}, {{"GPUSCOPE_TRIGGER", "decode>1m, decoed>1ns, hang>1m, signal=USR2"}});
+  Run({"no_trigger"}, {{"GPUSCOPE_TRIGGER", "decode>1m, decoed>1ns, hang>1m, signal=USR2"},
+                       {"GPUSCOPE_SIM_CUPTI", "13.5"}});
   EXPECT_THAT(sandbox_.Files(""), IsEmpty());
   EXPECT_THAT(Lines(run_.err), ElementsAre(HasSubstr("\"decoed>1ns\"")));
 }

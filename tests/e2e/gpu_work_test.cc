@@ -165,6 +165,15 @@ TEST_F(GpuWork, SyncsAreRecordedAndPollsAndGettersAreLeftOut) {
       RowWhere(EventsIn(chrome, "cuda_runtime"), "name", "cudaEventRecord")["args"]["correlation"]);
 }
 
+TEST_F(GpuWork, GettersThatCanBeSlowAreRecorded) {
+  Trace("slow_getters");
+  const json calls = sandbox_.Report()["api"];
+  for (const char* name : {"cudaMemGetInfo", "cuMemGetInfo_v2", "cudaGetDeviceProperties",
+                           "cudaFuncGetAttributes", "cudaDeviceGetAttribute"}) {
+    EXPECT_EQ(RowWhere(calls, "name", name)["count"], 1);
+  }
+}
+
 TEST_F(GpuWork, AllCallsCanBeAskedForAndPollsAreStillNotWaits) {
   EXPECT_THAT(Trace("syncs_and_polls", {{"GPUSCOPE_API_CALLS", "all"}}).waits, SizeIs(4));
   const json calls = sandbox_.Report()["api"];

@@ -210,7 +210,41 @@ TEST_P(LeanMode, AWholeGraphIsOneOperationOfTheScopeThatReplayedIt) {
   EXPECT_EQ(report["processes"][0]["steps"]["count"], kSteps);
 }
 
+TEST_P(LeanMode, OneWordChoosesTheCheapSetAndTheReportSaysWhatItLacks) {
+  TraceEverything({{"GPUSCOPE", GetParam()}});
+  const int intercepted_by_default = tally_["intercepted_calls"];
+  const model::Trace trace = TraceEverything({{"GPUSCOPE", GetParam()},
+                                              {"GPUSCOPE_DETAIL", "lean"},
+                                              {"GPUSCOPE_SIM_KERNEL_IDS", "with_calls"}});
+  EXPECT_EQ(OperationCounts(trace), (Counts{{"step: spin", kSteps},
+                                            {"step: CUDA graph", kSteps},
+                                            {"step: Memset (Device)", kSteps},
+                                            {"step: Memcpy DtoD (Device -> Device)", kSteps}}));
+  EXPECT_THAT(tally_["enabled"].get<Names>(),
+              Each(Not(::testing::AnyOf("RUNTIME", "DRIVER", "SYNCHRONIZATION", "CUDA_EVENT"))));
+  EXPECT_LT(tally_["intercepted_calls"], intercepted_by_default);
+  EXPECT_EQ(tally_["api_callbacks"], 0);
+
+  const json report = sandbox_.Report();
+  EXPECT_EQ(report["processes"][0]["steps"]["count"], kSteps);
+  EXPECT_GE(RowWhere(report["api"], "name", "cudaStreamSynchronize")["count"], kSteps);
+  const std::string text = sandbox_.Gpuscope({"report", "."}).out;
+  for (const char* name :
+       {"syncs", "memory", "stacks", "nvml", "overhead", "other_calls", "graph_nodes"}) {
+    EXPECT_EQ(RowWhere(report["left_out"], "what", name)["processes"], json::parse("[0]"));
+    EXPECT_THAT(text, HasSubstr(StrCat("\n  ", name, ": ")));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Modes, LeanMode, ::testing::Values("1", "manual", "flight"));
+
+TEST_F(Lean, FinerSettingsOverrideTheOneWord) {
+  const model::Trace trace = TraceEverything(
+      {{"GPUSCOPE_DETAIL", "lean"}, {"GPUSCOPE_GRAPHS", "nodes"}, {"GPUSCOPE_SKIP", "nvml"}});
+  EXPECT_THAT(trace.state.cupti().left_out(), ElementsAre("nvml", "other_calls"));
+  EXPECT_THAT(Missing(trace), IsEmpty());
+  EXPECT_THAT(OperationCounts(trace), Contains(Pair("step/layer: spin", 2 * kSteps)));
+}
 
 TEST_F(Lean, AGraphBuiltBeforeTheFirstCaptureIsWholeInEach) {
   sandbox_.Trace(CudaScenario("everything_skippable", {"2"}),
@@ -281,7 +315,8 @@ TEST_F(Lean, DiffComparesWholeGraphsAndWarnsOfOtherSettings) {
   sandbox_.Trace(command, OnSimulator({{"GPUSCOPE_OUTPUT", "whole"},
                                        {"GPUSCOPE_GRAPHS", "whole"},
                                        {"GPUSCOPE_HARDWARE_TRACE", "1"},
-                                       {"GPUSCOPE_SIM_HARDWARE_TRACE", "1"}}));
+                                       {"GPUSCOPE_SIM_HARDWARE_TRACE", "1"}},
+                                      "13.5"));
   const auto diff = [&](const char* before) {
     return json::parse(sandbox_.Gpuscope({"diff", before, "whole", "--json"}).out);
   };
@@ -352,12 +387,13 @@ TEST_F(Lean, HardwareTracingIsOnWhereItExistsAndOtherwiseCostsOneLine) {
     EXPECT_EQ(tally_["hardware_trace"], on);
     EXPECT_EQ(sandbox_.Report()["processes"][0]["cupti"]["hardware_tracing"], on);
   };
-  expect("12.6", {}, "no hardware tracing: it needs CUPTI 12.8");
-  expect("12.8", {}, "is on; CUPTI before 13.4 Update 1 can crash");
-  expect("13.2", {{"CUDA_INJECTION64_PATH", "none"}}, "is on");
+  for (const char* release : {"12.6", "12.8", "13.0", "13.2"}) {
+    expect(release, {}, "no hardware tracing: CUPTI before 13.4 Update 1");
+  }
+  expect("13.5", {{"CUDA_INJECTION64_PATH", "none"}}, "is on");
   expect("13.5", {{"GPUSCOPE", "1"}}, "is on");
-  expect("13.0", {{"GPUSCOPE_SIM_HARDWARE_TRACE", "0"}}, "CUPTI_ERROR_NOT_SUPPORTED");
-  expect("13.0", {{"GPUSCOPE_SIM_MIG", "1"}}, "CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED");
+  expect("13.5", {{"GPUSCOPE_SIM_HARDWARE_TRACE", "0"}}, "CUPTI_ERROR_NOT_SUPPORTED");
+  expect("13.5", {{"GPUSCOPE_SIM_MIG", "1"}}, "CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED");
 }
 
 }  // namespace

@@ -101,7 +101,9 @@ TEST_F(Overload, AStalledDiskHoldsUpNeitherScopesNorStopNorExit) {
 
 TEST_F(Overload, AStalledDiskDoesNotHoldUpLaunchesAndTheirLossIsCounted) {
   run_ = sandbox_.Trace(CudaScenario("launch_on_stalled_disk"),
-                        OnSimulator({{"GPUSCOPE_MEMORY", "8MiB"}, {"GPUSCOPE_FORMAT", "pb"}}));
+                        OnSimulator({{"GPUSCOPE_MEMORY", "8MiB"},
+                                     {"GPUSCOPE_FORMAT", "pb"},
+                                     {"GPUSCOPE_DISK", "100MiB"}}));  // too little for spill files
   EXPECT_THAT(sandbox_.LoadOnlyTrace().losses, ElementsAre(Pair("cupti_dropped", Gt(0U))));
 }
 

@@ -91,6 +91,8 @@ const std::vector<std::pair<std::string, Rows>>& OpenQuestions() {
   static const std::vector<std::pair<std::string, Rows>> questions = {
       {"DEVICES", {"1", "2", "4"}},
       {"BUFFER_ORDER", {"shuffled", "fifo", "reversed"}},
+      {"UNFINISHED_HOLDS", {"queue", "buffer"}},
+      {"CALL_SWITCHES", {"counted", "separate"}},
       {"RECORD_ORDER", {"fifo", "shuffled"}},
       {"FLUSH_THREAD", {"worker", "caller"}},
       {"FLUSH_EXTRA", {"none", "overhead", "empty"}},

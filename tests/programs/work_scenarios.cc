@@ -177,6 +177,20 @@ SCENARIO(syncs_and_polls) {
   }
 }
 
+SCENARIO(slow_getters) {
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  cudaDeviceProp properties{};
+  cudaFuncAttributes attributes{};
+  int multiprocessors = 0;
+  GPUSCOPE("ask");
+  Check(cudaMemGetInfo(&free_bytes, &total_bytes));
+  Check(cuMemGetInfo(&free_bytes, &total_bytes));
+  Check(cudaGetDeviceProperties(&properties, 0));
+  Check(cudaFuncGetAttributes(&attributes, SpinKernel()));
+  Check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+}
+
 // Each name is a thread's, a scope's, a key, a value, a kernel's, a range's and a counter's.
 SCENARIO(hostile_names) {
   for (const std::string& name : HostileNames()) {

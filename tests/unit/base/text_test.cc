@@ -46,12 +46,21 @@ TEST(CallNames, LoseCuptisSuffixesOnly) {
 }
 
 TEST(CallNames, NothingThatLaunchesWaitsOrAllocatesIsNoise) {
-  for (const char* name : {"cudaEventQuery", "cuCtxGetCurrent", "cudaPeekAtLastError",
-                           "__cudaPushCallConfiguration"}) {
+  for (const char* name :
+       {"cudaEventQuery", "cuCtxGetCurrent", "cudaPeekAtLastError", "__cudaPushCallConfiguration",
+        "cudaGetDevice", "cuStreamGetCaptureInfo_v3"}) {
     EXPECT_TRUE(base::IsNoisyCall(name)) << name;
   }
   for (const char* name :
        {"cudaLaunchKernel", "cuGraphLaunch", "cudaStreamSynchronize", "cudaFree", "cuMemMap"}) {
+    EXPECT_FALSE(base::IsNoisyCall(name)) << name;
+  }
+}
+
+TEST(CallNames, AGetterIsNoiseOnlyIfItIsKnownToBeCheap) {
+  for (const char* name : {"cuMemGetInfo_v2", "cudaGetDeviceProperties", "cuModuleGetFunction",
+                           "cudaIpcGetMemHandle", "cudaOccupancyMaxActiveClusters",
+                           "cudaDeviceCanAccessPeer", "cudaGetWhatALaterReleaseAdds"}) {
     EXPECT_FALSE(base::IsNoisyCall(name)) << name;
   }
 }

@@ -1,0 +1,87 @@
+// CUPTI returns buffers in order, so one running kernel holds back every later record.
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "absl/algorithm/container.h"
+#include "support/sandbox.h"
+#include "support/views.h"
+
+namespace gpuscope::testing {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::Gt;
+using ::testing::IsEmpty;
+using ::testing::Key;
+using ::testing::Pair;
+using ::testing::SizeIs;
+
+class CuptiBacklog : public ::testing::Test {
+ protected:
+  model::Trace Trace(const Command& command, Environment settings) {
+    settings.insert({{"GPUSCOPE_FORMAT", "pb"}, {"GPUSCOPE_SIM_LOG", ""}});
+    run_ = sandbox_.Trace(command, OnSimulator(settings));
+    return sandbox_.LoadOnlyTrace();
+  }
+
+  Sandbox sandbox_;
+  Outcome run_;
+};
+
+class LongKernel : public CuptiBacklog, public ::testing::WithParamInterface<Environment> {};
+
+// The records take 30 MB, nearly twice the whole budget.
+TEST_P(LongKernel, BesideABusyStreamLosesNothingAndKeepsTheBudget) {
+  Environment settings = GetParam();
+  settings.insert({{"GPUSCOPE_MEMORY", "16MiB"}, {"GPUSCOPE_WINDOW", "10m"}});
+  const model::Trace trace =
+      Trace(CudaScenario("long_kernel_beside_busy_stream", {"4000", "120", "1"}), settings);
+  EXPECT_THAT(trace.losses, IsEmpty());
+  EXPECT_EQ(OperationCounts(trace),
+            (Counts{{"first: spin", 1}, {"long: spin", 1}, {"busy: spin", 120'000}}));
+  EXPECT_EQ(absl::c_count_if(trace.records.operations,
+                             [](const auto& row) { return row.duration_ns == 4'000'000'000; }),
+            1);
+  EXPECT_THAT(sandbox_.Files(""), SizeIs(1));
+  if (!kSanitized) {
+    EXPECT_LE(std::stoi(run_.out), 16 << 10) << "KiB";
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Modes, LongKernel,
+    ::testing::Values(Environment{{"GPUSCOPE", "1"}},
+                      Environment{{"GPUSCOPE", "manual"}, {"GPUSCOPE_SIM_CUPTI", "12.8"}},
+                      Environment{{"GPUSCOPE", "flight"}, {"GPUSCOPE_DETAIL", "lean"}}));
+
+// A quarter of this quota is one file.
+TEST_F(CuptiBacklog, BeforeTheFilesAreFullOnlyTheRunningWorkIsGivenUp) {
+  const model::Trace trace =
+      Trace(CudaScenario("endless_kernel_beside_busy_stream", {"75000", "1"}),
+            {{"GPUSCOPE_MEMORY", "8MiB"}, {"GPUSCOPE_DISK", "128MiB"}});
+  ASSERT_THAT(trace.losses, ElementsAre(Key("cupti_flushed_early")));
+  EXPECT_EQ(trace.records.operations.size() + trace.losses.begin()->second, 80'006U);
+  EXPECT_LE(trace.losses.begin()->second, 1026U) << "the endless kernel, and one stream's queue";
+  EXPECT_THAT(trace.records.unfinished, IsEmpty());
+  EXPECT_EQ(sandbox_.Report()["complete"], false);
+}
+
+TEST_F(CuptiBacklog, WithNoFilesItDropsRecordsUntilAForcedFlushAndThenGoesOn) {
+  const model::Trace trace = Trace(CudaScenario("endless_kernel_beside_busy_stream", {"5000", "0"}),
+                                   {{"GPUSCOPE_MEMORY", "8MiB"}, {"GPUSCOPE_DISK", "100MiB"}});
+  EXPECT_THAT(trace.losses,
+              ElementsAre(Pair("cupti_dropped", Gt(0U)), Pair("cupti_flushed_early", Gt(0U))));
+  EXPECT_THAT(OperationCounts(trace), Contains(Pair("after: spin", 5)));
+}
+
+TEST_F(CuptiBacklog, AStoppedCaptureGivesUpAnEndlessKernelRatherThanTheWorkBehindIt) {
+  const model::Trace trace = Trace(CudaScenario("stop_behind_endless_kernel"), {});
+  EXPECT_THAT(trace.losses, ElementsAre(Pair("cupti_flushed_early", 1)));
+  EXPECT_EQ(OperationCounts(trace), (Counts{{"busy: spin", 5000}}));
+}
+
+}  // namespace
+}  // namespace gpuscope::testing
