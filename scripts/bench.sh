@@ -11,19 +11,32 @@ check_counts() {
   /usr/bin/python3 -B tests/bench/recording.py build --guard
 }
 
-# run_benchmarks [recording] [reading]
-run_benchmarks() {
-  (($#)) || set -- recording reading
-  local part python hta
-  for part; do
-    [[ $part == recording || $part == reading ]] ||
-      die "no benchmark named $part; there are: recording reading"
-  done
+bench_parts=(recording reading pytorch)
+
+bench_recording() {
   build_benchmarks
+  /usr/bin/python3 -B tests/bench/recording.py build
+}
+
+bench_reading() {
+  build_benchmarks
+  local python hta
   python=$(need_venv interop)/bin/python
   hta=$(need_hta)
+  PYTHONPATH=$hta "$python" -B tests/bench/reading.py build
+}
+
+bench_pytorch() { python_on_simulator tests/bench/pytorch.py build; }
+
+run_benchmarks() {
+  (($#)) || set -- "${bench_parts[@]}"
+  local part
+  for part; do
+    [[ " ${bench_parts[*]} " == *" $part "* ]] ||
+      die "no benchmark named $part; there are: ${bench_parts[*]}"
+  done
   sed -n 's/^model name\s*: //p' /proc/cpuinfo | uniq -c | sed -E 's/ *([0-9]+) /\1 cores: /'
   for part; do
-    PYTHONPATH=$hta "$python" -B "tests/bench/$part.py" build
+    "bench_$part"
   done
 }
