@@ -1,8 +1,11 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -43,76 +46,114 @@ absl::StatusOr<std::string> MakeFolder(const std::string& kept_in) {
   return folder;
 }
 
-// Prints each result as it comes, since the whole can take minutes.
+// Prints and saves each result as it comes, since the whole can take minutes. What comes after an
+// interruption is only its echo, and is dropped.
 class Examination {
  public:
   Examination(const DoctorOptions& options, doctor::Prober prober)
       : options_(options), prober_(std::move(prober)) {}
 
   int Run() {
-    const doctor::Machine machine = doctor::InspectMachine(prober_);
-    const int device_count = static_cast<int>(machine.devices.size());
-    Add(machine.checks);
+    machine_ = doctor::InspectMachine(prober_);
+    const int device_count = static_cast<int>(machine_.devices.size());
+    Add(machine_.checks);
     const absl::Status blocker = Blocker();
     if (blocker.ok()) Add(doctor::RunSelfTest(prober_, device_count));
 
     // A failed self-test is when the answers help most.
-    Json answers = options_.json ? doctor::AnswerQuestions(prober_, device_count, blocker) : Json();
-    if (options_.json || options_.overhead)
-      answers["overhead"] =
-          blocker.ok() ? MeasureOverhead() : doctor::NotAnswered(blocker.message());
-
-    const bool passed = !doctor::AnyFailed(checks_);
-    const bool kept = !options_.output_folder.empty();
-    Say(passed ? "\ngpuscope works on this machine.\n" : "\ngpuscope has a problem here.\n");
-    if (kept) Say(absl::StrCat("The traces are in ", base::TerminalSafe(prober_.folder), "\n"));
-    if (options_.json && interrupted_by == 0) {
-      const Json all = {{"schema", kSchema},
-                        {"version", GPUSCOPE_VERSION},
-                        {"ok", passed},
-                        {"driver", machine.driver},
-                        {"cupti", machine.cupti},
-                        {"devices", machine.devices},
-                        {"checks", doctor::ChecksJson(checks_)},
-                        {"traces", kept ? Json(prober_.folder) : Json()},
-                        {"questions", answers}};
-      const int status = Print(all.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
-      if (status != 0) return status;
+    if (options_.json) {
+      doctor::AnswerQuestions(
+          prober_, device_count, blocker,
+          [this](const char* question, const Json& answer) { Answer(question, answer); });
     }
-    return passed ? 0 : kExitSelfTestFailed;
+    if (!blocker.ok()) {
+      Answer("overhead", doctor::NotAnswered(blocker.message()));
+    } else if (options_.json || options_.overhead) {
+      MeasureOverhead();
+    }
+
+    complete_ = interrupted_by == 0;
+    Save();
+    Say(Passed() ? "\ngpuscope works on this machine.\n" : "\ngpuscope has a problem here.\n");
+    if (KeepsFolder())
+      Say(absl::StrCat("The traces are in ", base::TerminalSafe(prober_.folder), "\n"));
+    if (const int status = options_.json ? Print(JsonText()) : 0; status != 0) return status;
+    return Passed() ? 0 : kExitSelfTestFailed;
   }
 
  private:
+  bool Passed() const { return complete_ && !doctor::AnyFailed(checks_); }
+  bool KeepsFolder() const { return !options_.output_folder.empty(); }
+
   void Say(absl::string_view text) const {
     if (interrupted_by == 0) base::WriteAll(options_.json ? STDERR_FILENO : STDOUT_FILENO, text);
   }
 
   void Add(const doctor::Checks& checks) {
-    Say(doctor::ChecksText(checks));
+    if (interrupted_by != 0) return;
     checks_.insert(checks_.end(), checks.begin(), checks.end());
+    Save();
+    Say(doctor::ChecksText(checks));
+  }
+
+  void Answer(const char* question, const Json& answer) {
+    if (interrupted_by != 0) return;
+    answers_[question] = answer;
+    Save();
+  }
+
+  std::string JsonText() const {
+    const Json all = {{"schema", kSchema},
+                      {"version", GPUSCOPE_VERSION},
+                      {"ok", Passed()},
+                      {"complete", complete_},
+                      {"driver", machine_.driver},
+                      {"cupti", machine_.cupti},
+                      {"devices", machine_.devices},
+                      {"checks", doctor::ChecksJson(checks_)},
+                      {"traces", KeepsFolder() ? Json(prober_.folder) : Json()},
+                      {"questions", answers_}};
+    return all.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  }
+
+  // Renamed into place, so that it is whole whenever the doctor is killed.
+  void Save() {
+    if (!options_.json || !KeepsFolder()) return;
+    const std::string path = prober_.folder + "/doctor.json";
+    const std::string partial = path + ".partial";
+    std::ofstream file(partial);
+    file << JsonText();
+    file.close();
+    if (file && std::rename(partial.c_str(), path.c_str()) == 0) return;
+    if (!std::exchange(save_failed_, true))
+      Say(absl::StrCat("gpuscope: cannot write ", base::TerminalSafe(path), "\n"));
   }
 
   absl::Status Blocker() const {
-    if (!doctor::AnyFailed(checks_)) return absl::OkStatus();
-    return absl::FailedPreconditionError(checks_.back().detail);
+    if (!doctor::AnyFailed(machine_.checks)) return absl::OkStatus();
+    return absl::FailedPreconditionError(machine_.checks.back().detail);
   }
 
-  Json MeasureOverhead() {
-    if (options_.rounds == 0) return doctor::NotAnswered("--rounds is 0");
+  void MeasureOverhead() {
+    if (options_.rounds == 0) return Answer("overhead", doctor::NotAnswered("--rounds is 0"));
     Say(absl::StrCat("\nMeasuring the overhead in ", options_.rounds, " rounds...\n"));
-    const auto rows = doctor::MeasureOverhead(prober_, options_.rounds, options_.loop_ms);
-    if (!rows.ok()) {
-      Add({doctor::Failed("overhead", std::string(rows.status().message()), doctor::kReportIt)});
-      return doctor::NotAnswered(rows.status().message());
-    }
-    Say(doctor::OverheadText(*rows));
-    return {
-        {"answered", true}, {"loop_ms", options_.loop_ms}, {"rows", doctor::OverheadJson(*rows)}};
+    const doctor::Overhead overhead = doctor::MeasureOverhead(
+        prober_, options_.rounds, options_.loop_ms, [this](const doctor::Overhead& so_far) {
+          Answer("overhead", doctor::OverheadJson(so_far, options_.loop_ms));
+        });
+    if (!overhead.rows.empty()) Say(doctor::OverheadText(overhead.rows));
+    for (const auto& [mode, why] : overhead.failures)
+      Add({doctor::Failed("overhead", absl::StrCat("in mode ", mode, ": ", why),
+                          doctor::kReportIt)});
   }
 
   const DoctorOptions& options_;
   const doctor::Prober prober_;
+  doctor::Machine machine_;
   doctor::Checks checks_;
+  Json answers_ = Json::object();
+  bool complete_ = false;
+  bool save_failed_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The mean of a few measurements, and how far to trust it.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <vector>
@@ -15,10 +16,11 @@ struct Estimate {
   double margin = 0;
 };
 
-// Student's t, for two or more independent samples.
+// Student's t, for independent samples. One alone has no margin, which is then NaN.
 inline Estimate EstimateMean(const std::vector<double>& samples) {
   const auto count = static_cast<double>(samples.size());
   const double mean = std::accumulate(samples.begin(), samples.end(), 0.0) / count;
+  if (samples.size() < 2) return {mean, std::nan("")};
   double squares = 0;
   for (const double sample : samples) squares += (sample - mean) * (sample - mean);
   return {mean, base::Student95(samples.size() - 1) * std::sqrt(squares / (count - 1) / count)};
@@ -48,14 +50,14 @@ inline Cost EstimateCost(const std::vector<Round>& rounds) {
 }
 
 // How much slower one mode is than another, in percent. Rounds are paired, and each run counts
-// relative to its own off runs.
+// relative to its own off runs. Rounds that only one of the two reached are left out.
 inline Estimate EstimatePercentOver(const std::vector<Round>& rounds,
                                     const std::vector<Round>& baseline) {
   const auto slowdown = [](const Round& round) {
     return 2 * round.on_ns / (round.before_ns + round.after_ns);
   };
-  std::vector<double> percent(rounds.size());
-  for (size_t i = 0; i < rounds.size(); ++i)
+  std::vector<double> percent(std::min(rounds.size(), baseline.size()));
+  for (size_t i = 0; i < percent.size(); ++i)
     percent[i] = 100 * (slowdown(rounds[i]) / slowdown(baseline[i]) - 1);
   return EstimateMean(percent);
 }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/cupti_versions.h"
 #include "base/files.h"
 #include "base/injection.h"
 #include "base/settings.h"
@@ -115,6 +116,12 @@ void Diagnose(const Probed& probed, Machine& machine) {
   }
   machine.cupti = facts["cupti"];
   add(CheckCupti(machine.cupti));
+  for (const base::CuptiDefect& defect : base::kLongTraceDefects) {
+    if (!defect.Affects(machine.cupti.value("version", 0U))) continue;
+    add(Warned("defect", defect.message,
+               "short captures are safe; for flight mode, watch the process for a few hours, or "
+               "use a later CUPTI"));
+  }
 
   if (facts.contains("rival")) {
     const std::string name = Text(facts, "rival");

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
+#include "doctor/questions.h"
 #include "report/text_table.h"
 
 namespace gpuscope::doctor {
@@ -21,14 +22,17 @@ report::Tone ToneOf(Result result) {
                                       : Tone::kBad;
 }
 
+// NaN is printed as null.
 Json Interval(const Estimate& estimate) {
   return {{"mean", estimate.mean},
           {"low", estimate.mean - estimate.margin},
           {"high", estimate.mean + estimate.margin}};
 }
 
-std::string PercentText(const Estimate& percent) {
-  return absl::StrFormat("%+.1f ± %.1f", percent.mean, percent.margin);
+std::string EstimateText(const Estimate& estimate, int decimals) {
+  const std::string mean = absl::StrFormat("%+.*f", decimals, estimate.mean);
+  if (std::isnan(estimate.margin)) return mean + " ± ?";
+  return absl::StrFormat("%s ± %.*f", mean, decimals, estimate.margin);
 }
 
 }  // namespace
@@ -67,10 +71,9 @@ std::string OverheadText(const std::vector<OverheadRow>& rows) {
     for (; row != rows.end() && row->loop == loop; ++row) {
       const Cost cost = EstimateCost(row->rounds);
       table.AddRow({absl::StrCat(row->mode, row->fell_back ? "*" : ""),
-                    base::FormatDuration(std::llround(cost.off_ns)),
-                    absl::StrFormat("%+.0f ± %.0f", cost.added_ns.mean, cost.added_ns.margin),
-                    PercentText(cost.added_percent),
-                    row->over_bare_percent ? PercentText(*row->over_bare_percent) : "-",
+                    base::FormatDuration(std::llround(cost.off_ns)), EstimateText(cost.added_ns, 0),
+                    EstimateText(cost.added_percent, 1),
+                    row->over_bare_percent ? EstimateText(*row->over_bare_percent, 1) : "-",
                     absl::StrCat(row->lost)});
     }
     absl::StrAppend(&text, "\n", table.Render());
@@ -79,9 +82,13 @@ std::string OverheadText(const std::vector<OverheadRow>& rows) {
   return text + (any_fell_back ? "  * This CUPTI traced each node, not whole graphs.\n" : "");
 }
 
-Json OverheadJson(const std::vector<OverheadRow>& rows) {
+Json OverheadJson(const Overhead& overhead, int loop_ms) {
+  if (overhead.rows.empty() && !overhead.failures.empty()) {
+    const auto& [mode, why] = *overhead.failures.begin();
+    return NotAnswered(absl::StrCat("in mode ", mode, ": ", why));
+  }
   Json list = Json::array();
-  for (const OverheadRow& row : rows) {
+  for (const OverheadRow& row : overhead.rows) {
     const Cost cost = EstimateCost(row.rounds);
     Json rounds = Json::array();
     for (const Round& round : row.rounds)
@@ -98,7 +105,10 @@ Json OverheadJson(const std::vector<OverheadRow>& rows) {
          {"lost", row.lost},
          {"off_on_off_ns", rounds}});
   }
-  return list;
+  return {{"answered", true},
+          {"loop_ms", loop_ms},
+          {"rows", list},
+          {"failed_modes", overhead.failures}};
 }
 
 }  // namespace gpuscope::doctor

@@ -13,6 +13,7 @@ std::string ChecksText(const Checks& checks);
 Json ChecksJson(const Checks& checks);
 
 std::string OverheadText(const std::vector<OverheadRow>& rows);
-Json OverheadJson(const std::vector<OverheadRow>& rows);
+// The answer to the question "overhead".
+Json OverheadJson(const Overhead& overhead, int loop_ms);
 
 }  // namespace gpuscope::doctor

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "doctor/estimate.h"
 #include "doctor/prober.h"
 
@@ -18,12 +19,18 @@ struct OverheadRow {
   std::string mode;
   std::vector<Round> rounds;
   uint64_t lost = 0;  // the mode's losses, over all loops; dropping is cheaper than recording
-  std::optional<Estimate> over_bare_percent;  // empty for the bare client itself
+  std::optional<Estimate> over_bare_percent;  // empty for the bare client, or without it
   bool fell_back = false;  // whole graphs were asked for, and their nodes were traced
 };
 
-// Ordered by loop, then mode. `rounds` is at least 2.
-absl::StatusOr<std::vector<OverheadRow>> MeasureOverhead(const Prober& prober, int rounds,
-                                                         int loop_ms);
+struct Overhead {
+  std::vector<OverheadRow> rows;                // by loop, then mode; each has at least one round
+  std::map<std::string, std::string> failures;  // why, by mode
+};
+
+// A mode that fails keeps its rounds so far and gets no more; a failed off run ends them all.
+// `on_progress` sees all that is known after each run.
+Overhead MeasureOverhead(const Prober& prober, int rounds, int loop_ms,
+                         const std::function<void(const Overhead&)>& on_progress);
 
 }  // namespace gpuscope::doctor

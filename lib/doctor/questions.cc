@@ -99,10 +99,10 @@ Json NotAnswered(absl::string_view reason) {
   return {{"answered", false}, {"reason", std::string(reason)}};
 }
 
-Json AnswerQuestions(const Prober& prober, int device_count, const absl::Status& blocker) {
-  Json answers;
+void AnswerQuestions(const Prober& prober, int device_count, const absl::Status& blocker,
+                     const OnAnswer& on_answer) {
   const auto ask = [&](const char* question, const std::function<Json()>& find_out) {
-    answers[question] = blocker.ok() ? find_out() : NotAnswered(blocker.message());
+    on_answer(question, blocker.ok() ? find_out() : NotAnswered(blocker.message()));
   };
   const auto ask_probe = [&](const char* question, const char* task) {
     ask(question, [&] {
@@ -130,7 +130,6 @@ Json AnswerQuestions(const Prober& prober, int device_count, const absl::Status&
   ask("hidden_device_ids", [&] { return AskAboutDevices(prober, device_count, 1); });
   ask_probe("injection_set_in_process", "injection");
   ask_probe("pageable_upload", "pageable-upload");
-  return answers;
 }
 
 }  // namespace gpuscope::doctor

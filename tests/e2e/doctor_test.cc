@@ -1,10 +1,12 @@
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/clock.h"
 #include "doctor/trace_checks.h"
 #include "model/load.h"
 #include "support/sandbox.h"
@@ -76,10 +78,12 @@ class Doctor : public ::testing::Test {
 };
 
 TEST_F(Doctor, PassesOnEveryDeviceAndLeavesNothingBehind) {
-  // A mode and a window in the user's shell must not reach the self-test.
-  const Outcome outcome = Run(
-      {}, OnSimulator(
-              {{"GPUSCOPE_SIM_DEVICES", "3"}, {"GPUSCOPE", "manual"}, {"GPUSCOPE_DELAY", "100s"}}));
+  // A mode, a window and a level of detail in the user's shell must not reach the self-test.
+  const Outcome outcome = Run({}, OnSimulator({{"GPUSCOPE_SIM_DEVICES", "3"},
+                                               {"GPUSCOPE_SIM_CUPTI", "13.5"},
+                                               {"GPUSCOPE", "manual"},
+                                               {"GPUSCOPE_DELAY", "100s"},
+                                               {"GPUSCOPE_DETAIL", "lean"}}));
   EXPECT_EQ(outcome.exit_status, 0) << outcome.out;
   EXPECT_THAT(Lines(outcome.out), Contains(ContainsRegex("^ok +device .*Simulated GPU")).Times(3));
   for (const std::string check : {"driver", "cupti", "rival", "trace", "kernels", "copies", "syncs",
@@ -111,8 +115,18 @@ TEST_F(Doctor, WarnsOfAnOldDriverAndAnUntestedCupti) {
               ContainsRegex("warning +cupti .*newer than any"));
 }
 
+TEST_F(Doctor, WarnsOfEachPublishedDefectOfItsCuptiAndStillPasses) {
+  for (const auto& [release, defects] : Counts{{"13.0", 1}, {"13.2", 2}}) {
+    const Outcome outcome = Run({}, OnSimulator({{"GPUSCOPE_SIM_CUPTI", release}}));
+    EXPECT_EQ(outcome.exit_status, 0) << outcome.out;
+    EXPECT_THAT(Lines(outcome.out), Contains(ContainsRegex("^warning +defect ")).Times(defects));
+    EXPECT_THAT(outcome.out, HasSubstr("host memory"));
+  }
+}
+
 TEST_F(Doctor, WarnsOfBadSettingsAndOtherToolsAndStillPasses) {
   const Outcome outcome = Run({}, OnSimulator({{"GPUSCOPE_MEMORY", "plenty"},
+                                               {"GPUSCOPE_SIM_CUPTI", "13.5"},
                                                {"CUDA_INJECTION64_PATH", "/opt/\x1B[2Jtool.so"}}));
   EXPECT_EQ(outcome.exit_status, 0) << outcome.out;
   EXPECT_THAT(Lines(outcome.out), AllOf(Contains(ContainsRegex("^warning.*GPUSCOPE_MEMORY")),
@@ -201,9 +215,35 @@ TEST_F(Doctor, OutlivesADriverThatCrashesOrHangs) {
 TEST_F(Doctor, AnInterruptionEndsTheProbeBlamesNothingAndLeavesNoFolder) {
   const Outcome outcome = WithFaultyDriver("interrupt", {"--json", "--timeout", "3600"});
   EXPECT_EQ(outcome.signal, SIGTERM);
-  EXPECT_EQ(outcome.out, "");
+  const json report = json::parse(outcome.out);
+  EXPECT_EQ(report["complete"], false);
+  EXPECT_EQ(report["ok"], false);
+  EXPECT_THAT(report["checks"], IsEmpty());
   EXPECT_THAT(outcome.err, Not(HasSubstr("failed")));
   EXPECT_THAT(sandbox_.Files(""), IsEmpty());
+}
+
+TEST_F(Doctor, EndedHalfwayItLeavesWhatItHadFound) {
+  const pid_t doctor = sandbox_.Start(
+      {Built("bin/gpuscope"), "doctor", "--json", "-o", ".", "--rounds", "1000", "--loop-ms", "1"},
+      OnSimulator());
+  // What is on the disk while it runs is what SIGKILL would leave.
+  json saved;
+  base::WaitUntil(200 * base::kSecondNs, [&] {
+    usleep(50'000);
+    const std::vector<std::string> folders = sandbox_.Files("");
+    if (folders.empty() || !fs::exists(folders[0] + "/doctor.json")) return false;
+    saved = ReadJson(folders[0] + "/doctor.json");
+    return saved["questions"].contains("overhead");
+  });
+  kill(doctor, SIGTERM);
+  for (json report : {saved, json::parse(sandbox_.Wait(doctor).out)}) {
+    EXPECT_EQ(report["complete"], false);
+    EXPECT_EQ(RowWhere(report["checks"], "name", "linked")["result"], "ok");
+    EXPECT_EQ(report["questions"]["pageable_upload"]["answered"], true);
+    EXPECT_GT(report["questions"]["overhead"]["rows"][0]["off_ns"], 0);
+    EXPECT_THAT(report["questions"]["overhead"]["failed_modes"], IsEmpty());
+  }
 }
 
 TEST_F(Doctor, SaysWhenItsProbeIsNotInstalled) {
@@ -365,6 +405,17 @@ TEST_F(Doctor, OverheadHasEveryLoopAndModeInOffOnOffRounds) {
   EXPECT_THAT(loops, ElementsAre("gpu_bound", "graph_replay", "launch_bound"));
   EXPECT_THAT(modes, ElementsAre("bare_cupti", "flight", "flight_lean", "lean", "manual_paused",
                                  "manual_waiting", "pb", "pb_json", "whole_graphs"));
+}
+
+TEST_F(Doctor, AModeThatFailsIsNamedAndTheOthersKeepTheirRows) {
+  // Of all the modes, only the bare client cannot do without records of waits.
+  const Outcome outcome = Run({"--overhead", "--rounds", "2", "--loop-ms", "1"},
+                              OnSimulator({{"GPUSCOPE_SIM_REFUSED_KIND", "38"}}));
+  EXPECT_EQ(outcome.exit_status, 1);
+  EXPECT_THAT(Lines(outcome.out),
+              AllOf(Contains(ContainsRegex("^failed +overhead +in mode bare_cupti: cupti")),
+                    Contains(ContainsRegex("^  lean .* ± [0-9]")).Times(3),
+                    Not(Contains(StartsWith("  bare_cupti")))));
 }
 
 TEST_F(Doctor, OverheadOwnsUpToRecordsThatWereDropped) {
