@@ -7,14 +7,19 @@ file(READ spin.ptx spin_ptx)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS spin.ptx)
 file(CONFIGURE OUTPUT spin_ptx.inc CONTENT "R\"ptx(@spin_ptx@)ptx\"\n" @ONLY)
 
+# The GPU bundle also loads the bare client into other programs.
+add_library(gpuscope_probe_client STATIC)
+gpuscope_unity_sources(gpuscope_probe_client client.cc tell.cc)
+target_link_libraries(gpuscope_probe_client PUBLIC gpuscope_sources nlohmann_json::nlohmann_json
+  gpuscope_warnings)
+
 add_executable(gpuscope_probe)
-gpuscope_unity_sources(gpuscope_probe client.cc driver.cc flush_experiments.cc id_experiments.cc
-  inspect.cc main.cc memory_experiments.cc work.cc)
+gpuscope_unity_sources(gpuscope_probe driver.cc flush_experiments.cc id_experiments.cc inspect.cc
+  life_cycle_experiments.cc main.cc memory_experiments.cc runtime.cc work.cc)
 set_target_properties(gpuscope_probe PROPERTIES OUTPUT_NAME probe)
 set_property(TARGET gpuscope_probe APPEND PROPERTY INSTALL_RPATH $ORIGIN/..)
 target_include_directories(gpuscope_probe PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(gpuscope_probe PRIVATE gpuscope::gpuscope gpuscope_sources
-  nlohmann_json::nlohmann_json gpuscope_warnings)
+target_link_libraries(gpuscope_probe PRIVATE gpuscope::gpuscope gpuscope_probe_client)
 
 set(modules injection_witness)
 add_library(gpuscope_injection_witness MODULE injection_witness.cc)

@@ -11,8 +11,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
+#include "base/cupti_versions.h"
 #include "base/settings.h"
-#include "probe/tasks.h"
+#include "probe/tell.h"
 #include "sources/cuda_driver.h"
 
 namespace gpuscope::probe {
@@ -21,9 +22,10 @@ namespace {
 constexpr size_t kBufferBytes = 1 << 20;
 
 struct Client {
-  Buffers buffers = Buffers::kRead;
+  std::atomic<Buffers> buffers{Buffers::kRead};
   std::atomic<int> lent{0};
   std::atomic<uint64_t> filled{0};
+  std::atomic<uint64_t> kernels{0};
   std::mutex mutex;  // never held across a CUPTI call
   std::vector<Record> records;
   std::vector<uint8_t*> all_buffers;
@@ -84,9 +86,14 @@ void OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t, size_t valid_
   Client& client = TheClient();
   std::vector<Record> records;
   CUpti_Activity* raw = nullptr;
-  while (client.buffers == Buffers::kRead &&
+  const Buffers treatment = client.buffers;
+  while (treatment != Buffers::kDiscard &&
          Cupti().get_next_record(data, valid_bytes, &raw) == CUPTI_SUCCESS) {
-    Record& record = records.emplace_back(Decode(raw));
+    const Record decoded = Decode(raw);
+    if (decoded.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && decoded.end_ns != 0)
+      ++client.kernels;
+    if (treatment != Buffers::kRead) continue;
+    Record& record = records.emplace_back(decoded);
     record.delivered_ns = base::MonotonicNs();
     record.delivered_on_main_thread = gettid() == getpid();
   }
@@ -99,6 +106,16 @@ void OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t, size_t valid_
 }
 
 void IgnoreCallback(void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}
+
+// A refusal is told, and the experiment goes on: most do not depend on these.
+void SetFlag(CUpti_ActivityAttribute attribute, bool on) {
+  uint8_t value = on ? 1 : 0;
+  size_t size = sizeof value;
+  if (const CUptiResult result = Cupti().set_attribute(attribute, &size, &value);
+      result != CUPTI_SUCCESS) {
+    Tell({{absl::StrCat("refused_attribute_", attribute), Cupti().Describe(result)}});
+  }
+}
 
 }  // namespace
 
@@ -128,19 +145,31 @@ void CheckCupti(CUptiResult result, const char* function) {
   if (result != CUPTI_SUCCESS) GiveUp(absl::StrCat(function, " gave ", Cupti().Describe(result)));
 }
 
-CUpti_SubscriberHandle Attach(std::initializer_list<CUpti_ActivityKind> kinds, Buffers buffers,
-                              CUpti_CallbackFunc callback) {
-  TheClient().buffers = buffers;
+CUpti_SubscriberHandle Attach(Kinds kinds, Buffers buffers, CUpti_CallbackFunc callback,
+                              Queues queues) {
+  TreatBuffers(buffers);
   CUpti_SubscriberHandle subscriber = nullptr;
   CheckCupti(Cupti().subscribe(&subscriber, callback ? callback : IgnoreCallback, nullptr),
              "cuptiSubscribe");
-  Cupti().UseSharedZeroedBuffers();
+  // CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, which came with 12.3.
+  constexpr auto kPerThreadBuffers = static_cast<CUpti_ActivityAttribute>(9);
+  if (queues == Queues::kPerThread || Cupti().version >= base::kCupti12_3)
+    SetFlag(kPerThreadBuffers, queues == Queues::kPerThread);
+  SetFlag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, true);
   CheckCupti(Cupti().register_callbacks(OnBufferRequested, OnBufferCompleted),
              "cuptiActivityRegisterCallbacks");
-  for (const CUpti_ActivityKind kind : kinds)
-    CheckCupti(Cupti().enable(kind), "cuptiActivityEnable");
+  SwitchKinds(kinds, true);
   return subscriber;
 }
+
+void SwitchKinds(Kinds kinds, bool on) {
+  for (const CUpti_ActivityKind kind : kinds) {
+    CheckCupti(on ? Cupti().enable(kind) : Cupti().disable(kind),
+               on ? "cuptiActivityEnable" : "cuptiActivityDisable");
+  }
+}
+
+void TreatBuffers(Buffers buffers) { TheClient().buffers = buffers; }
 
 void Flush(uint32_t flags) { CheckCupti(Cupti().flush_all(flags), "cuptiActivityFlushAll"); }
 
@@ -156,6 +185,8 @@ std::vector<Record> CollectRecords() {
 }
 
 uint64_t CountFilledBuffers() { return TheClient().filled; }
+int CountLentBuffers() { return TheClient().lent; }
+uint64_t CountKernels() { return TheClient().kernels; }
 
 std::string CallName(const Record& call) {
   const CUpti_CallbackDomain domain = call.kind == CUPTI_ACTIVITY_KIND_RUNTIME

@@ -36,12 +36,23 @@ std::string CuptiPath();
 void* FindInCupti(const char* symbol);  // null if this release lacks it
 void CheckCupti(CUptiResult result, const char* function);
 
-enum class Buffers { kRead, kDiscard };
+enum class Buffers { kRead, kCountKernels, kDiscard };
+enum class Queues { kShared, kPerThread };
+using Kinds = std::initializer_list<CUpti_ActivityKind>;
 
-// Once in a process, before CUDA starts.
-CUpti_SubscriberHandle Attach(std::initializer_list<CUpti_ActivityKind> kinds,
-                              Buffers buffers = Buffers::kRead,
-                              CUpti_CallbackFunc callback = nullptr);
+// The kinds that the library enables by default and that a loop of launches produces.
+inline const Kinds kCallsKernelsAndWaits = {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,
+                                            CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                            CUPTI_ACTIVITY_KIND_SYNCHRONIZATION};
+
+// Once in a process.
+CUpti_SubscriberHandle Attach(Kinds kinds, Buffers buffers = Buffers::kRead,
+                              CUpti_CallbackFunc callback = nullptr,
+                              Queues queues = Queues::kShared);
+
+void SwitchKinds(Kinds kinds, bool on);
+// What becomes of the buffers that come back from now on.
+void TreatBuffers(Buffers buffers);
 
 void Flush(uint32_t flags = 0);
 
@@ -53,6 +64,10 @@ std::vector<Record> CollectRecords();
 
 // How many buffers have come back with records in them.
 uint64_t CountFilledBuffers();
+// How many CUPTI has now.
+int CountLentBuffers();
+// How many kernels with an end time were in the buffers that were not discarded.
+uint64_t CountKernels();
 
 // The name of an API record's call, with its version suffix.
 std::string CallName(const Record& call);

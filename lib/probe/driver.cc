@@ -5,7 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "doctor/known_work.h"
-#include "probe/tasks.h"
+#include "probe/tell.h"
 
 namespace gpuscope::probe {
 namespace {
@@ -54,16 +54,17 @@ std::string UuidOfDevice(int ordinal) {
 }
 
 Gpu::Gpu(int ordinal) {
-  CUcontext context = nullptr;
   CUmodule module = nullptr;
   GPUSCOPE_CU(cuInit, (0));
   GPUSCOPE_CU(cuDeviceGet, (&device_, ordinal));
-  GPUSCOPE_CU(cuDevicePrimaryCtxRetain, (&context, device_));
-  GPUSCOPE_CU(cuCtxSetCurrent, (context));
+  GPUSCOPE_CU(cuDevicePrimaryCtxRetain, (&context_, device_));
+  MakeCurrent();
   GPUSCOPE_CU(cuModuleLoadData, (&module, kSpinPtx));
   GPUSCOPE_CU(cuModuleGetFunction, (&spin_, module, known_work::kSpinKernel));
   GPUSCOPE_CU(cuStreamCreate, (&stream_, CU_STREAM_NON_BLOCKING));
 }
+
+void Gpu::MakeCurrent() const { GPUSCOPE_CU(cuCtxSetCurrent, (context_)); }
 
 void Gpu::Spin(int64_t duration_ns) const {
   void* arguments[] = {&duration_ns};

@@ -43,6 +43,8 @@ class Gpu {
   CUdevice device() const { return device_; }
   CUstream stream() const { return stream_; }
 
+  // For a thread other than the one that made it.
+  void MakeCurrent() const;
   // Queues a kernel that lasts this long.
   void Spin(int64_t duration_ns) const;
   void Wait() const;
@@ -53,6 +55,7 @@ class Gpu {
 
  private:
   CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
   CUstream stream_ = nullptr;
   CUfunction spin_ = nullptr;
 };

@@ -1,16 +1,14 @@
 // Which ids CUPTI gives to calls, graphs and devices.
-#include <dlfcn.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <filesystem>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "probe/client.h"
 #include "probe/driver.h"
+#include "probe/runtime.h"
 #include "probe/tasks.h"
 
 namespace gpuscope::probe {
@@ -24,20 +22,6 @@ std::vector<Record> KernelsIn(const std::vector<Record>& records, size_t expecte
   if (kernels.size() != expected)
     GiveUp(absl::StrCat("CUPTI delivered ", kernels.size(), " kernels, not ", expected));
   return kernels;
-}
-
-void* LoadRuntimeLaunch() {
-  const std::string module = OwnFile("runtime_launch.so");
-  if (access(module.c_str(), F_OK) != 0) GiveUp("this gpuscope was built without nvcc");
-  void* library = dlopen(module.c_str(), RTLD_NOW);
-  if (library == nullptr) {
-    // The runtime may be off the loader's path, and beside CUPTI.
-    const std::filesystem::path folder = std::filesystem::path(CuptiPath()).parent_path();
-    dlopen((folder / absl::StrCat("libcudart.so.", CUDA_VERSION / 1000)).c_str(), RTLD_NOW);
-    library = dlopen(module.c_str(), RTLD_NOW);
-  }
-  if (library == nullptr) GiveUp(absl::StrCat("no CUDA runtime: ", dlerror()));
-  return library;
 }
 
 std::atomic<int> cloned_nodes{0};
@@ -64,13 +48,10 @@ Json NodeIdsOf(CUgraph graph, size_t count) {
 void TryRuntimeLaunch(const Arguments&) {
   Attach({CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,
           CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL});
-  const auto launch =
-      reinterpret_cast<const char* (*)()>(dlsym(LoadRuntimeLaunch(), "LaunchWithChevrons"));
-  if (launch == nullptr) GiveUp(dlerror());
   std::vector<Record> records;
   // The first launch also starts the runtime and loads the kernel.
   for (int i = 0; i < 2; ++i) {
-    if (const char* error = launch()) GiveUp(absl::StrCat("the launch gave ", error));
+    LaunchThroughRuntime();
     records = CollectRecords();
   }
   const uint32_t correlation = KernelsIn(records, 1)[0].correlation;
@@ -95,6 +76,32 @@ void TryWithoutApiTracing(const Arguments&) {
   std::set<uint32_t> ids;
   for (const Record& kernel : KernelsIn(CollectRecords(), kKernels)) ids.insert(kernel.correlation);
   Tell({{"ids_are_set", ids.size() == kKernels && ids.count(0) == 0}, {"correlation_ids", ids}});
+}
+
+// Lean recording rests on this: one call is enabled by its id, and neither kind of call is.
+void TryCallsById(const Arguments&) {
+  constexpr size_t kKernels = 3;
+  Attach({CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL});
+  if (Cupti().enable_driver_call == nullptr) GiveUp("this CUPTI cannot enable a call by its id");
+  CheckCupti(Cupti().enable_driver_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, 1),
+             "cuptiActivityEnableDriverApi");
+  const Gpu gpu;
+  for (size_t i = 0; i < kKernels; ++i) gpu.Spin(1000);
+  gpu.Wait();
+  const std::vector<Record> records = CollectRecords();
+  std::set<uint32_t> launch_ids;
+  std::set<std::string> calls;
+  for (const Record& record : records) {
+    if (record.call_id == 0) continue;
+    calls.insert(CallName(record));
+    if (record.call_id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel)
+      launch_ids.insert(record.correlation);
+  }
+  std::set<uint32_t> kernel_ids;
+  for (const Record& kernel : KernelsIn(records, kKernels)) kernel_ids.insert(kernel.correlation);
+  Tell({{"works", kernel_ids.size() == kKernels && kernel_ids == launch_ids},
+        {"calls_recorded", calls},
+        {"correlation_ids", kernel_ids}});
 }
 
 void TryGraphIds(const Arguments&) {

@@ -1,32 +1,10 @@
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
 #include <map>
+#include <string>
 
-#include "base/files.h"
 #include "probe/tasks.h"
-
-namespace gpuscope::probe {
-
-void Tell(const Json& facts) {
-  // Another tool in the process may have left a line unfinished.
-  base::WriteAll(STDOUT_FILENO,
-                 "\n" + facts.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
-}
-
-void GiveUp(const std::string& why) {
-  Tell({{"error", why}});
-  _exit(1);
-}
-
-std::string OwnFile(const std::string& name) {
-  std::error_code error;
-  return std::filesystem::canonical("/proc/self/exe", error).parent_path() / name;
-}
-
-}  // namespace gpuscope::probe
 
 int main(int argc, char** argv) {
   namespace probe = gpuscope::probe;
@@ -45,8 +23,17 @@ int main(int argc, char** argv) {
       {"forced-flush", probe::TryForcedFlush},
       {"runtime-launch", probe::TryRuntimeLaunch},
       {"without-api-tracing", probe::TryWithoutApiTracing},
+      {"calls-by-id", probe::TryCallsById},
       {"graph-ids", probe::TryGraphIds},
-      {"device-ids", probe::TryDeviceIds}};
+      {"device-ids", probe::TryDeviceIds},
+      {"graph-instances", probe::RunGraphInstances},
+      {"long-kernel", probe::TryLongKernel},
+      {"flush-during-capture", probe::TryFlushDuringCapture},
+      {"two-captures", probe::TryTwoCaptures},
+      {"profiler-start-twice", probe::TryProfilerStartTwice},
+      {"attach", probe::TryAttaching},
+      {"exit-flush", probe::TryExitFlush},
+      {"steady-load", probe::RunSteadyLoad}};
   const auto task = tasks.find(argc > 1 ? argv[1] : "");
   if (task == tasks.end()) probe::GiveUp("no such task; this program is run by `gpuscope doctor`");
   task->second({argv + 2, argv + argc});

@@ -28,10 +28,11 @@ Json CountMemoryRecords(const std::vector<Record>& records) {
 
 }  // namespace
 
-void TryVirtualMemory(const Arguments&) {
-  Attach({CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_MEMORY2});
+void TryVirtualMemory(const Arguments& arguments) {
+  const bool bare = IsBare(arguments);
+  if (bare) Attach({CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_MEMORY2});
   const Gpu gpu;
-  CollectRecords();
+  if (bare) CollectRecords();
 
   CUmemAllocationProp properties{};
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
@@ -49,14 +50,15 @@ void TryVirtualMemory(const Arguments&) {
   GPUSCOPE_CU(cuMemUnmap, (address, bytes));
   GPUSCOPE_CU(cuMemRelease, (handle));
   GPUSCOPE_CU(cuMemAddressFree, (address, bytes));
-  Tell({{"records_by_call", CountMemoryRecords(CollectRecords())}});
+  if (bare) Tell({{"records_by_call", CountMemoryRecords(CollectRecords())}});
 }
 
-void TryGraphAllocation(const Arguments&) {
+void TryGraphAllocation(const Arguments& arguments) {
   constexpr int kReplays = 3;
-  Attach({CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_MEMORY2});
+  const bool bare = IsBare(arguments);
+  if (bare) Attach({CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_MEMORY2});
   const Gpu gpu;
-  CollectRecords();
+  if (bare) CollectRecords();
   CUgraphExec graph = Instantiate(gpu.Capture([&] {
     CUdeviceptr memory = 0;
     GPUSCOPE_CU(cuMemAllocAsync, (&memory, 4 << 20, gpu.stream()));
@@ -65,7 +67,8 @@ void TryGraphAllocation(const Arguments&) {
   }));
   for (int replay = 0; replay < kReplays; ++replay) gpu.Replay(graph);
   gpu.Wait();
-  Tell({{"replays", kReplays}, {"records_by_call", CountMemoryRecords(CollectRecords())}});
+  Tell({{"replays", kReplays}});
+  if (bare) Tell({{"records_by_call", CountMemoryRecords(CollectRecords())}});
 }
 
 void TryPageableUpload(const Arguments&) {

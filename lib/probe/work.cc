@@ -1,7 +1,6 @@
 // Work for the library to record, marked as a user would mark it.
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
 #include "doctor/known_work.h"
@@ -107,18 +106,26 @@ void ExitWhileBusy(const Arguments&) {
   for (int i = 0; i < known_work::kLastKernels; ++i) gpu.Spin(5 * base::kMillisecondNs);
 }
 
+void RunGraphInstances(const Arguments&) {
+  constexpr int kInstances = 2;
+  const Gpu gpu;
+  CUgraph source = gpu.Capture([&] {
+    GPUSCOPE("captured");
+    for (int node = 0; node < known_work::kGraphNodes; ++node) gpu.Spin(1000);
+  });
+  for (int instance = 0; instance < kInstances; ++instance) {
+    GPUSCOPE("replay");
+    gpu.Replay(Instantiate(source));
+  }
+  gpu.Wait();
+  Tell({{"launched", kInstances * known_work::kGraphNodes}});
+}
+
 void TimeLoops(const Arguments& arguments) {
   constexpr int kKernelsPerStep = 20;
-  int64_t loop_ms = 0;
-  if (arguments.size() != 2 || !absl::SimpleAtoi(arguments[0], &loop_ms)) GiveUp("bad arguments");
-  const int64_t loop_ns = loop_ms * base::kMillisecondNs;
-  const bool bare = arguments[1] == "bare";
-  if (bare) {
-    // The kinds that the library enables and that these loops produce.
-    Attach({CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,
-            CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION},
-           Buffers::kDiscard);
-  }
+  const int64_t loop_ns = MillisecondsAsNs(ArgumentAt(arguments, 0));
+  const bool bare = ArgumentAt(arguments, 1) == "bare";
+  if (bare) Attach(kCallsKernelsAndWaits, Buffers::kDiscard);
   const Gpu gpu;
   const auto launch_empty_kernels = [&] {
     for (int i = 0; i < kKernelsPerStep; ++i) gpu.Spin(0);
