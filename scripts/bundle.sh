@@ -5,7 +5,7 @@ bundle=build/gpu-bundle
 
 make_bundle() {
   configure default
-  compile build gpuscope_program gpuscope_completions hardware_tests
+  compile build gpu_bundle
   rm -rf "$bundle"
   local component
   for component in Unspecified bundle; do
@@ -16,39 +16,40 @@ make_bundle() {
   say "packed $bundle ($(du -sh "$bundle" | cut -f1)); copy it to a machine with a GPU, and start its run"
 }
 
-# Runs a copy, so that nothing in it can lean on the build tree.
-check_bundle() (
-  make_bundle
-  local size_mib copy dynamic versions
+# It must work on a machine that has neither this one's folders nor the simulator.
+check_bundle_files() {
+  local size_mib dynamic versions
   size_mib=$(du -sm --apparent-size "$bundle" | cut -f1)
   ((size_mib < 40)) || die "the bundle has $size_mib MiB; the limit is 40"
-  copy=$(mktemp -d)
-  trap 'rm -rf "$copy"' EXIT
-  cp -a "$bundle" "$copy/a bundle"
-  dynamic=$(readelf -d "$copy/a bundle"/{bin/*,examples/*,tests/*,lib/*.so.*,lib/gpuscope/*})
+  local programs=("$bundle"/{examples/*,tests/{hardware_tests,cuda_scenarios},tests/*.so})
+  dynamic=$(readelf -d "${programs[@]}" "$bundle"/{bin/*,lib/*.so.*,lib/gpuscope/*})
   if grep -E 'R(UN)?PATH.*(\[|:)/' <<<"$dynamic"; then
     die "a program in the bundle searches a folder of this machine"
   fi
-  versions=$(readelf -V "$copy/a bundle"/{examples,tests}/*)
+  versions=$(readelf -V "${programs[@]}")
   if grep 'File: libcuda\.so' <<<"$versions"; then
     die "a program in the bundle asks for a symbol version that NVIDIA's driver does not have"
   fi
-
-  [[ $(ldd "$copy/a bundle/bin/gpuscope") == *"a bundle/"*/libsimdjson.so* ]] ||
+  [[ $(ldd "$bundle/bin/gpuscope") == *"$bundle/"*/libsimdjson.so* ]] ||
     die "the program in the bundle does not use the libraries packed with it"
+}
 
-  # The simulator, laid out as a driver and NVIDIA's Python packages are.
-  mkdir -p "$copy"/{driver,python/nvidia/cu13/lib}
-  cp build/sim/lib{cuda,nvidia-ml}.so.1 "$copy/driver"
-  cp build/sim/lib{cudart,cupti}.so.13 "$copy/python/nvidia/cu13/lib"
-  quietly env -u CUDA_HOME -u CONDA_PREFIX LD_LIBRARY_PATH="$copy/driver" \
-    PYTHONPATH="$copy/python" GPUSCOPE_SIM_DEVICES=2 "$copy/a bundle/run" "$copy/results"
-  tail -n 1 "$copy/results/log.txt"
-  tar -xzf "$copy/results/traces.tar.gz" -C "$copy/results"
-  quietly build/bin/gpuscope report "$copy"/results/{gpuscope-doctor-*,tests}/*/
+test_bundle() {
+  "$GPUSCOPE_TEST_PYTHON" -m pytest -q -p no:cacheprovider "${@/#/tests/hardware/test_}"
+}
 
+check_bundle() (
+  make_bundle
+  check_bundle_files
+  compile build cupti_replay sim_pytorch
+  GPUSCOPE_TEST_PYTHON=$(need_pytorch)/bin/python
+  GPUSCOPE_TEST_LIBRARY_PATH=$(pytorch_library_path)
+  GPUSCOPE_TEST_TOOLKIT=$(need_toolkit)
+  export GPUSCOPE_TEST_PYTHON GPUSCOPE_TEST_LIBRARY_PATH GPUSCOPE_TEST_TOOLKIT
+  export GPUSCOPE_TEST_BUILD=$PWD/build
+  # Side by side, since the first half mostly waits.
   local status=0
-  LD_LIBRARY_PATH=$PWD/build/sim GPUSCOPE_SIM_DEVICES=0 GTEST_FILTER='*Example*' \
-    "$copy/a bundle/run" "$copy/no-gpu" >/dev/null || status=$?
-  ((status == 1)) || die "with no GPU the bundle exits with $status, not 1"
+  test_bundle smoke.py failures.py &
+  test_bundle cost.py questions.py || status=$?
+  wait $! && return "$status"
 )

@@ -166,6 +166,14 @@ TEST_F(Hardware, WithOnlyLaunchesAndNothingElseWorkStillHasItsScope) {
   EXPECT_THAT(trace.waits, IsEmpty());
 }
 
+TEST_F(Hardware, LeanWorkHasItsScopeAndEachReplayIsOneOperation) {
+  const model::Trace trace =
+      Trace({Built("lib/gpuscope/probe"), "known-work"}, {{"GPUSCOPE_DETAIL", "lean"}});
+  EXPECT_THAT(OperationCounts(trace), IsSupersetOf(Counts{{"device 0/kernels: spin", 3},
+                                                          {"device 0/graph: CUDA graph", 4}}));
+  EXPECT_GT(RowWhere(sandbox_.Report()["api"], "name", "cuStreamSynchronize")["count"], 0);
+}
+
 TEST_F(Hardware, AManualWindowKeepsTheScopesOfAnEarlierStreamCapture) {
   EXPECT_THAT(
       OperationCounts(Trace(CudaScenario("captured_before_window"), {{"GPUSCOPE", "manual"}})),
