@@ -22,6 +22,7 @@ struct State {
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   std::atomic<size_t> dropped{0};
+  std::atomic<bool> records_are_late{false};
 
   std::mutex mutex;  // guards the buffer in hand
   uint8_t* buffer = nullptr;
@@ -88,6 +89,8 @@ void Append(const void* record, WhenRefused when_refused) {
   }
 }
 
+void SetRecordsAreLate(bool late) { Shared().records_are_late = late; }
+
 int Call(uint32_t callback_id, uint32_t correlation) {
   State& state = Shared();
   if (!state.watched.at(callback_id).load(std::memory_order_relaxed)) return 0;
@@ -145,6 +148,11 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 CUptiResult cuptiActivityFlushAll(uint32_t) {
   const std::lock_guard lock(Shared().mutex);
   feeder::HandBack(Shared());
+  if (Shared().records_are_late) {
+    size_t most_records = 0;
+    Shared().request(&Shared().buffer, &Shared().size_bytes, &most_records);
+    feeder::HandBack(Shared());
+  }
   return CUPTI_SUCCESS;
 }
 

@@ -22,4 +22,8 @@ void Append(const void* record, WhenRefused when_refused);
 // Makes the callbacks that the library asked for around a runtime call. Returns how many.
 int Call(uint32_t callback_id, uint32_t correlation);
 
+// While so, each flush takes a buffer and returns it empty. Calls with no sign of a record would
+// otherwise look as if another profiler had taken CUPTI over.
+void SetRecordsAreLate(bool late);
+
 }  // namespace feeder

@@ -114,6 +114,7 @@ void AppendCall(uint32_t id, uint64_t start_ns, uint64_t end_ns, uint32_t call_c
 
 void BlockingCall(benchmark::State& state) {
   const uint32_t first = correlation + 1;
+  feeder::SetRecordsAreLate(true);
   Below(kAddedFrames,
         [&] { Repeat(state, "BlockingCall", [] { feeder::Call(sync_id, ++correlation); }); });
   // Writing these is CUPTI's work.
@@ -121,6 +122,7 @@ void BlockingCall(benchmark::State& state) {
     const uint64_t now_ns = feeder::NowNs();
     AppendCall(sync_id, now_ns, now_ns + 1, id);
   }
+  feeder::SetRecordsAreLate(false);
 }
 BENCHMARK(BlockingCall)->Apply(Burst)->Threads(1);
 
