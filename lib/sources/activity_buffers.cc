@@ -15,14 +15,6 @@
 #include "base/own_threads.h"
 
 namespace gpuscope::sources {
-namespace {
-
-void SayNoSpill(const absl::Status& why) {
-  base::Notice(absl::StrCat("no file for the buffers that CUPTI holds back (", why.message(),
-                            "); records may be lost"));
-}
-
-}  // namespace
 
 ActivityBuffers::ActivityBuffers(const BufferLimits& limits)
     : slots_(kActivityBufferBytes, limits.memory_bytes / kActivityBufferBytes),
@@ -47,7 +39,7 @@ uint8_t* ActivityBuffers::Lend(bool must_supply) {
     loans_used_ = loans_.size();
   } else {
     ran_low_ = true;
-    if (held_back) ran_out_ = true;
+    if (held_back) ran_out_ = was_short_ = true;
     return must_supply ? LendSpare() : nullptr;
   }
   Loan& loan = *LoanOf(data);
@@ -115,25 +107,34 @@ void ActivityBuffers::Recycle(uint8_t* data) {
 }
 
 void ActivityBuffers::PrepareToSpill() {
-  // These last a tenth of a second at the very least, which is ample for making the first file.
+  // These hold 60,000 launches, which leaves time to make the first file.
   constexpr size_t kReserveBuffers = 30;
-  if (tends_spill_ || spill_.capacity() == 0 || !ever_lent() ||
-      unread_ + kReserveBuffers <= slots_.slot_count()) {
-    return;
+  if (!tends_spill_ && spill_.capacity() > 0 && ever_lent() &&
+      unread_ + kReserveBuffers > slots_.slot_count()) {
+    tends_spill_ = true;
+    NoteSpillStatus(base::StartThread("gpuscope-spill", [this] { TendSpillFiles(); }));
   }
-  tends_spill_ = true;
-  const absl::Status started = base::StartThread("gpuscope-spill", [this] { TendSpillFiles(); });
-  if (!started.ok()) SayNoSpill(started);
+  // Most programs never need a file, and need not hear that there is none.
+  if (!was_short_ || said_no_spill_) return;
+  std::unique_lock lock(spill_error_mutex_);
+  const absl::Status error = spill_error_;
+  lock.unlock();
+  if (error.ok()) return;
+  said_no_spill_ = true;
+  base::Notice(absl::StrCat("no file for the buffers that CUPTI holds back (", error.message(),
+                            "); records are lost"));
+}
+
+void ActivityBuffers::NoteSpillStatus(const absl::Status& status) {
+  if (status.ok()) return;
+  const std::lock_guard lock(spill_error_mutex_);
+  spill_error_ = status;
 }
 
 void ActivityBuffers::TendSpillFiles() {
-  for (bool said = false;;) {
+  for (;;) {
     const absl::Status status = spill_.Tend();
-    // Most programs never need a file, and need not hear that there is none.
-    if (!status.ok() && unread_ >= slots_.slot_count() && may_spill_ &&
-        !std::exchange(said, true)) {
-      SayNoSpill(status);
-    }
+    NoteSpillStatus(status);
     const int pause_ms = !status.ok() ? 250 : spill_.in_use() ? 5 : 50;
     std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
   }

@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "buffer/slot_pool.h"
 #include "sources/spill_files.h"
 
@@ -59,7 +60,8 @@ class ActivityBuffers {
   // Every record written before this time is in a buffer that has been recycled.
   uint64_t SettledTicks(uint64_t now_ticks) const;
 
-  // For the controller. Starts the thread that tends the files, once they may soon be needed.
+  // For the controller. Starts the thread that tends the files, once they may soon be needed,
+  // and says if records are lost for want of one.
   void PrepareToSpill();
   // Whether, since the last call, CUPTI has taken one of the pool's last buffers or been refused.
   bool TakeRanLow() { return ran_low_.exchange(false); }
@@ -97,6 +99,7 @@ class ActivityBuffers {
   uint8_t* LendSpare();
   bool IsHalfOfPool(size_t count) const { return 2 * count >= slots_.slot_count(); }
   void TendSpillFiles();
+  void NoteSpillStatus(const absl::Status& status);
 
   buffer::SlotPool slots_;
   SpillFiles spill_;
@@ -109,7 +112,11 @@ class ActivityBuffers {
   std::atomic<bool> may_spill_{false};
   std::atomic<bool> ran_low_{false};
   std::atomic<bool> ran_out_{false};
-  bool tends_spill_ = false;  // belongs to the controller
+  std::atomic<bool> was_short_{false};  // like ran_out_, but never reset
+  bool tends_spill_ = false;            // these two belong to the controller
+  bool said_no_spill_ = false;
+  std::mutex spill_error_mutex_;
+  absl::Status spill_error_;  // the latest
   std::mutex spares_mutex_;   // for changes to the three below; never held across a CUPTI call
   Spare* first_spare_ = nullptr;
   std::atomic<uint64_t> spares_{0};

@@ -25,9 +25,10 @@ void ActivitySwitches::SwitchKind(CUpti_ActivityKind kind, bool on) {
   if (!on) {
     problems_.WarnIfFailed(cupti_.disable(kind), "cuptiActivityDisable",
                            "tracing goes on between captures");
-  } else if (const CUptiResult result = cupti_.enable(kind); result == CUPTI_SUCCESS) {
     return;
-  } else if (kind == CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API) {
+  }
+  const CUptiResult result = cupti_.enable(kind);
+  if (kind == CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API) {
     problems_.WarnIfFailed(result, "cuptiActivityEnable", "the driver's own kernels have no call");
   } else {
     problems_.CountIfFailed(result, absl::StrCat("cuptiActivityEnable, enabling activity kind ",
@@ -54,7 +55,10 @@ void ActivitySwitches::SwitchCalls(bool on) {
   // With a kind on, CUPTI intercepts every call, even one that gets no record.
   if (settings_.api_calls == base::ApiCalls::kLaunches && has_ids && !ids_were_refused_) {
     const auto wanted = [](const KnownCall& call) { return !call.name.empty() && !call.left_out; };
-    if (!on) return void(SwitchEach(wanted, false, "tracing goes on between captures"));
+    if (!on) {
+      SwitchEach(wanted, false, "tracing goes on between captures");
+      return;
+    }
     ids_were_refused_ = !SwitchEach(wanted, true, "tracing all calls, at a higher cost");
     if (!ids_were_refused_) return;
   }

@@ -14,6 +14,7 @@ namespace {
 using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::Gt;
+using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Key;
 using ::testing::Pair;
@@ -74,6 +75,16 @@ TEST_F(CuptiBacklog, WithNoFilesItDropsRecordsUntilAForcedFlushAndThenGoesOn) {
                                    {{"GPUSCOPE_MEMORY", "8MiB"}, {"GPUSCOPE_DISK", "100MiB"}});
   EXPECT_THAT(trace.losses,
               ElementsAre(Pair("cupti_dropped", Gt(0U)), Pair("cupti_flushed_early", Gt(0U))));
+  EXPECT_THAT(OperationCounts(trace), Contains(Pair("after: spin", 5)));
+}
+
+// Reserving a file past the limit raises SIGXFSZ, which kills by default.
+TEST_F(CuptiBacklog, IfNoFileCanBeMadeItSaysWhyAndTheHostRunsOn) {
+  Command command = CudaScenario("endless_kernel_beside_busy_stream", {"5000", "0"});
+  command.insert(command.begin(), {"bash", "-c", R"(ulimit -f 8192 && exec "$0" "$@")"});
+  const model::Trace trace = Trace(command, {{"GPUSCOPE_MEMORY", "8MiB"}});
+  EXPECT_THAT(Lines(run_.err), Contains(HasSubstr("File too large")).Times(1));
+  EXPECT_THAT(trace.losses, Contains(Key("cupti_dropped")));
   EXPECT_THAT(OperationCounts(trace), Contains(Pair("after: spin", 5)));
 }
 
