@@ -3,6 +3,10 @@ if(CUDAToolkit_VERSION VERSION_LESS 13.0)
   message(FATAL_ERROR "The simulator needs the headers of CUDA 13, not ${CUDAToolkit_VERSION}")
 endif()
 set(sim_dir "${PROJECT_BINARY_DIR}/sim")
+# Even in the demo's build, since a report takes the simulator's own time for the host's.
+if(NOT GPUSCOPE_SANITIZE)
+  set(sim_optimisation -O2)
+endif()
 
 find_path(GPUSCOPE_SIM_CUPTI_HEADERS cupti_activity.h REQUIRED NO_DEFAULT_PATH
           PATHS ${CUDAToolkit_INCLUDE_DIRS} "${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include")
@@ -63,6 +67,7 @@ function(sim_library target name major folder)
        CONTENT "${version} { global: ${arg_EXPORT}; local: ${arg_HIDE}; };\n")
   add_library(${target} SHARED)
   gpuscope_unity_sources(${target} ${arg_SOURCES})
+  target_compile_options(${target} PRIVATE ${sim_optimisation})
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name} SUFFIX ".so.${major}" LIBRARY_OUTPUT_DIRECTORY "${folder}"
     CXX_VISIBILITY_PRESET default LINK_DEPENDS "${script}")
@@ -114,6 +119,7 @@ gpuscope_unity_sources(sim_cupti_objects cupti/activity_api.cc cupti/buffers.cc
   cupti/faults.cc cupti/identity_api.cc cupti/release.cc cupti/tracer.cc)
 set_target_properties(sim_cupti_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET default)
+target_compile_options(sim_cupti_objects PRIVATE ${sim_optimisation})
 target_link_libraries(sim_cupti_objects PUBLIC sim_headers)
 
 add_custom_target(gpuscope_sim)
