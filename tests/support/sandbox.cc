@@ -107,6 +107,8 @@ pid_t Sandbox::Start(const Command& command, const Environment& settings) {
   const std::string suppressions = root_ / "tsan_suppressions";
   if (runs_ == 0) WriteFile(suppressions, "race:nvtxInitOnce\n");
   all["TSAN_OPTIONS"] += " die_after_fork=0 atexit_sleep_ms=0 suppressions=" + suppressions;
+  // Up to GCC 13, the leak check can misjudge a loaded library's thread-local block, and crash.
+  all["ASAN_OPTIONS"] += " intercept_tls_get_addr=0";
   std::vector<std::string> variables;
   for (const auto& [name, value] : all) variables.push_back(absl::StrCat(name, "=", value));
 

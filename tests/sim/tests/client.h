@@ -3,8 +3,10 @@
 
 #include <cupti.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <deque>
 #include <functional>
 #include <mutex>
@@ -54,7 +56,11 @@ class Client {
       CUpti_Activity* record = nullptr;
       while (cuptiActivityGetNextRecord(buffer.bytes.data(), buffer.bytes.size(), &record) ==
              CUPTI_SUCCESS) {
-        if (record->kind == kind) records.push_back(*reinterpret_cast<Record*>(record));
+        if (record->kind != kind) continue;
+        // An older release's record is shorter, and may be the buffer's last.
+        const auto left_bytes = static_cast<size_t>(buffer.bytes.data() + buffer.bytes.size() -
+                                                    reinterpret_cast<uint8_t*>(record));
+        std::memcpy(&records.emplace_back(), record, std::min(sizeof(Record), left_bytes));
       }
     }
     return records;
