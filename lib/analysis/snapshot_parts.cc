@@ -49,19 +49,57 @@ void AddPiece(Part& part, int64_t ns, int64_t busy_ns, uint32_t operation, uint3
 
 ThreadTime::ThreadTime(const Subject& subject, uint32_t device)
     : subject_(subject), trace_(subject.trace), busy_(subject.BusyTime(device)) {
-  for (uint32_t row = 0; row < trace_.records.operations.size(); ++row) {
-    const format::Operation& operation = trace_.records.operations[row];
-    if (trace_.ShapeOf(operation).device != device) continue;
-    const Interval turn =
-        Between(std::max(operation.start_ns, turns_.empty() ? 0 : turns_.back().end_ns()),
-                operation.end_ns());
-    if (turn.duration_ns > 0) turns_.push_back({turn, row});
+  const std::vector<format::Operation>& operations = trace_.records.operations;
+  for (uint32_t row = 0; row < operations.size(); ++row) {
+    if (trace_.ShapeOf(operations[row]).device == device) by_end_.push_back(row);
   }
+  turns_ = TakeTurns(by_end_);
+  absl::c_sort(by_end_, [&](uint32_t a, uint32_t b) {
+    return operations[a].end_ns() < operations[b].end_ns();
+  });
   const auto idle = subject.idle.pieces.find(device);
   if (idle == subject.idle.pieces.end()) return;
   absl::c_copy_if(idle->second, std::back_inserter(holdups_), [&](const IdlePiece& piece) {
     return piece.call != kNoRow && piece.cause != IdleCause::kLaunching;
   });
+}
+
+std::vector<ThreadTime::Turn> ThreadTime::TakeTurns(absl::Span<const uint32_t> rows) const {
+  std::vector<Turn> turns;
+  for (const uint32_t row : rows) {
+    const format::Operation& operation = trace_.records.operations[row];
+    const Interval turn =
+        Between(std::max(operation.start_ns, turns.empty() ? 0 : turns.back().end_ns()),
+                operation.end_ns());
+    if (turn.duration_ns > 0) turns.push_back({turn, row});
+  }
+  return turns;
+}
+
+// Work that ran on after the wait was not what it waited for, unless it is the call's own copy.
+std::vector<ThreadTime::Turn> ThreadTime::Awaited(const format::Call& wait, Interval time) const {
+  constexpr int64_t kClockSkewNs = 100'000;
+  const std::vector<format::Operation>& operations = trace_.records.operations;
+  const auto ends_by = [&](int64_t time_ns) {
+    return [&operations, time_ns](uint32_t row) { return operations[row].end_ns() <= time_ns; };
+  };
+  const auto ends_in_time = ends_by(wait.end_ns() + kClockSkewNs);
+  const absl::Span<const Turn> during = During(turns_, time);
+  std::vector<Turn> awaited(during.begin(), during.end());
+  if (awaited.empty() || ends_in_time(awaited.back().operation) ||
+      operations[awaited.back().operation].correlation == wait.correlation) {
+    return awaited;
+  }
+  const Interval hidden = Common(awaited.back(), time);
+  awaited.pop_back();
+  std::vector<uint32_t> rows(absl::c_partition_point(by_end_, ends_by(hidden.start_ns)),
+                             absl::c_partition_point(by_end_, ends_in_time));
+  absl::c_sort(rows);
+  for (const Turn& turn : TakeTurns(rows)) {
+    const Interval shown = Common(turn, hidden);
+    if (shown.duration_ns > 0) awaited.push_back({shown, turn.operation});
+  }
+  return awaited;
 }
 
 void ThreadTime::Split(uint32_t thread, Interval time, PartTotals& parts) const {
@@ -94,24 +132,27 @@ void ThreadTime::AddCall(uint32_t call, Interval time, PartTotals& parts) const 
       subject_.idle.call_blocks[call] && role != CallRole::kAllocate && role != CallRole::kFree;
   const uint32_t scope = trace_.call_scope[call];
   const int64_t busy_ns = busy_.Within(time);
-  std::pair<int64_t, uint32_t> longest(0, kNoRow);
-  for (const Turn& turn : During(turns_, time)) {
+  if (!is_wait) {
+    std::pair<int64_t, uint32_t> longest(0, kNoRow);
+    for (const Turn& turn : During(turns_, time)) {
+      longest = std::max(longest, {Common(turn, time).duration_ns, turn.operation});
+    }
+    return AddPiece(PartOfCall(call, parts), time.duration_ns, busy_ns, longest.second, call,
+                    scope);
+  }
+  int64_t awaited_ns = 0;
+  for (const Turn& turn : Awaited(trace_.records.calls[call], time)) {
     const int64_t ns = Common(turn, time).duration_ns;
-    longest = std::max(longest, {ns, turn.operation});
-    if (!is_wait) continue;
-    const format::Operation& operation = trace_.records.operations[turn.operation];
-    const format::Shape& shape = trace_.ShapeOf(operation);
+    awaited_ns += ns;
+    const format::Shape& shape = trace_.ShapeOf(trace_.records.operations[turn.operation]);
     // Copies have no name, and go by their kind and direction.
     const uint32_t variety = shape.kind << 8 | shape.direction;
     AddPiece(
         parts[{PartKind::kOperation, shape.name, trace_.operation_path[turn.operation], variety}],
         ns, ns, turn.operation, call, scope);
   }
-  if (is_wait) {
-    AddPiece(PartOfCall(call, parts), time.duration_ns - busy_ns, 0, kNoRow, call, scope);
-  } else {
-    AddPiece(PartOfCall(call, parts), time.duration_ns, busy_ns, longest.second, call, scope);
-  }
+  AddPiece(PartOfCall(call, parts), time.duration_ns - awaited_ns, busy_ns - awaited_ns, kNoRow,
+           call, scope);
 }
 
 // A thread may be waiting for another that launches in its place, as PyTorch's backward pass does.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/types/span.h"
 #include "analysis/coverage.h"
 #include "analysis/subject.h"
 
@@ -47,6 +48,10 @@ class ThreadTime {
     uint32_t operation = 0;
   };
 
+  // `rows` are operations, in order.
+  std::vector<Turn> TakeTurns(absl::Span<const uint32_t> rows) const;
+  // What ran during `time`, a part of that wait, and may be what it waited for.
+  std::vector<Turn> Awaited(const format::Call& wait, format::Interval time) const;
   void AddCall(uint32_t call, format::Interval time, PartTotals& parts) const;
   void AddTimeBetweenCalls(uint32_t thread, format::Interval time, PartTotals& parts) const;
   void AddHostCode(uint32_t thread, format::Interval time, PartTotals& parts) const;
@@ -56,6 +61,7 @@ class ThreadTime {
   const model::Trace& trace_;
   const Coverage& busy_;
   std::vector<Turn> turns_;
+  std::vector<uint32_t> by_end_;    // the device's operations
   std::vector<IdlePiece> holdups_;  // idle time that a call caused
 };
 

@@ -167,6 +167,18 @@ TEST_F(Snapshots, ASyncPassesTheBlameToItsKernels) {
   EXPECT_EQ(run().parts[1].delta_ns(), 9 * kMs);
 }
 
+TEST_F(Snapshots, ASyncDoesNotBlameAKernelThatRunsOnAfterIt) {
+  HostTimeline other(builder_, 2);
+  other.Kernel(1000 * kMs, "persistent");
+  format::Shape shape = records_.shapes[records_.operations.back().shape];
+  shape.stream = 99;
+  records_.operations.back().shape = records_.shapes.Intern(shape);
+  SlowStep([&] { host_.Kernel(30 * kMs, "prefill"); });
+  Report();
+  EXPECT_EQ(run().parts.at(0).name, "prefill") << text_;
+  EXPECT_NEAR(static_cast<double>(run().parts[0].delta_ns()), 30e6, 10e3);
+}
+
 TEST_F(Snapshots, HostCodeIsBlamedThoughTheGpuIsBusy) {
   SlowStep([&] {
     host_.Kernel(40 * kMs);
