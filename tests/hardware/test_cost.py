@@ -24,6 +24,13 @@ def test_every_mode_has_a_speed_and_all_clients_count_the_same_kernels(trial):
     assert trial.report(lean)["whole_graphs"]
 
 
+def test_a_trace_that_has_only_some_replays_fails():
+    scopes = [{"path": "warm_up_graphed", "count": 3}, {"path": "timed_graphed", "count": 40}]
+    cost.check_replays({"scopes": scopes, "whole_graphs": [{"count": 43}]}, is_snapshot=False)
+    with pytest.raises(cost.Failed, match="3 whole graphs for 43 tokens"):
+        cost.check_replays({"scopes": scopes, "whole_graphs": [{"count": 3}]}, is_snapshot=True)
+
+
 def test_only_rounds_that_are_both_late_and_many_are_left_to_lean():
     every = [*MODES]
     assert cost.modes_of_round(every, 3, 0.9) == cost.modes_of_round(every, 9, 0.4) == every

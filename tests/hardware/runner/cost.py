@@ -113,14 +113,22 @@ class Worker:
             per_token[loop] = kernels_under(report, f"counted_{loop}") / COUNTED_TOKENS
         if self.facts["losses"]:
             raise Failed(f"its trace has losses: {self.facts['losses']}")
-        if self.mode.whole_graphs and not report["whole_graphs"]:
-            raise Failed("its trace has no whole graphs")
+        if self.mode.whole_graphs:
+            check_replays(report, is_snapshot=self.mode.settings["GPUSCOPE"] == "flight")
         if self.mode.settings["GPUSCOPE"] != "1":
             return
         for loop, kernels in per_token.items():
             expected = kernels * sum(turn[loop]["tokens"] for turn in self.facts["turns"])
             if (found := kernels_under(report, f"timed_{loop}")) != expected:
                 raise Failed(f"its {loop} turns have {found} kernels, not {expected:.0f}")
+
+
+def check_replays(report: Json, is_snapshot: bool) -> None:
+    """Each token of the graphed loop is one replay, but a snapshot may begin inside a token."""
+    tokens = sum(row["count"] for row in report["scopes"] if row["path"].endswith("_graphed"))
+    replays = sum(row["count"] for row in report["whole_graphs"])
+    if replays < max(tokens - int(is_snapshot), COUNTED_TOKENS):
+        raise Failed(f"its trace has {replays} whole graphs for {tokens} tokens")
 
 
 def alive(workers: list[Worker]) -> Iterator[Worker]:
