@@ -112,7 +112,8 @@ void Captures::ForEachRule(const Capture& capture, const std::vector<Capture*>& 
   visit(&Records::calls, starts_inside);
   visit(&Records::operations,
         [&, owner = owners.begin()](const auto&) mutable { return *owner++ == &capture; });
-  visit(&Records::unfinished, launched_inside);
+  visit(&Records::unfinished,
+        [&](const auto& row) { return takes_all_unfinished_ || launched_inside(row); });
   visit(&Records::syncs, launched_inside);
   visit(&Records::memory, happens_inside);
   visit(&Records::call_stacks, happens_inside);

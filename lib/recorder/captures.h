@@ -27,6 +27,8 @@ class Captures {
   void Stop(int64_t stop_ns);
   // A capture of the past. It gets JSON only if that fits in one part.
   void StartSnapshot(uint32_t number, int64_t start_ns, int64_t stop_ns);
+  // For a hang: work that is still running belongs here, even if its launch has left the ring.
+  void TakeAllUnfinishedWork() { takes_all_unfinished_ = true; }
   // Rows that are written whatever their times.
   void AddToNextChunk(format::Records rows) { added_ = std::move(rows); }
 
@@ -76,6 +78,7 @@ class Captures {
   std::deque<Capture> captures_;  // the unfinished ones, oldest first
   uint32_t started_ = 0;
   bool is_snapshot_ = false;
+  bool takes_all_unfinished_ = false;
   format::Records added_;
   format::Records undecided_;
   format::Chunk chunk_;

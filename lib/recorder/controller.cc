@@ -66,8 +66,7 @@ void Controller::FollowTimers(int64_t now_ns) {
 }
 
 // A forced flush costs the running work its times, so it waits until the records behind that work
-// would be lost too: for want of room, or because a capture or snapshot gives up on them after 30
-// s.
+// would be lost too: for want of room, or because a capture or snapshot is about to give up.
 void Controller::FreeBuffersIfStuck(int64_t now_ns) {
   constexpr int64_t kStuckNs = base::kSecondNs;
   constexpr int64_t kLongestAwaitedNs = 25 * base::kSecondNs;
@@ -77,8 +76,11 @@ void Controller::FreeBuffersIfStuck(int64_t now_ns) {
     stuck_since_ns_ = awaited_since_ns_ = now_ns;
   }
   // A hang trigger forces its own flush, and needs the record of the running work for itself.
-  const bool awaited = settings_.mode == base::Mode::kFlight ? settings_.triggers.hang_ns == 0
-                                                             : schedule_.AnyAwaitingRecords();
+  // Unless calls are traced, it cannot see that work, and so frees no buffers.
+  const bool watches_hangs = settings_.triggers.hang_ns > 0;
+  if (watches_hangs && cupti_.traces_calls()) return;
+  const bool awaited =
+      settings_.mode == base::Mode::kFlight ? !watches_hangs : schedule_.AnyAwaitingRecords();
   if (!awaited) awaited_since_ns_ = now_ns;
   if ((buffers.TakeOutOfRoom() && now_ns - stuck_since_ns_ >= kStuckNs) ||
       now_ns - awaited_since_ns_ >= kLongestAwaitedNs) {

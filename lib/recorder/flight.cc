@@ -178,6 +178,9 @@ void Flight::FireHang(const format::Records& batch, const format::Records& open,
                       const Progress& progress, const GpuStatus& gpu) {
   std::optional<HangWatch::Hang> hang =
       hang_watch_.Check(batch, open, progress, gpu, CooledDown(Snapshot::HANG, progress.until_ns));
+  if (!hang && ring_.WillSoonDrop(hang_watch_.suspected_ns())) {
+    hang = hang_watch_.ConcludeEarly(progress.until_ns);
+  }
   if (!hang) return;
   hang->snapshot.set_reason(settings_.triggers.hang_text);
   Pending& pending = Fire(std::move(hang->snapshot));
@@ -199,7 +202,7 @@ bool Flight::NextIsDue(const Progress& progress) const {
   if (pending_.empty()) return false;
   const Pending& next = pending_.front();
   return progress.settled_ns > next.snapshot.time_ns() + 1 ||
-         progress.until_ns >= next.patient_until_ns;
+         progress.until_ns >= next.patient_until_ns || ring_.WillSoonDrop(next.snapshot.time_ns());
 }
 
 void Flight::SaveNext(const pb::State& state, const format::Records& open, int64_t origin_ns,

@@ -12,6 +12,8 @@ namespace {
 // Scopes cannot wake the flusher, since that would be a system call; it looks this often.
 constexpr int64_t kPassPeriodNs = 10 * base::kMillisecondNs;
 constexpr int64_t kWritePeriodNs = 500 * base::kMillisecondNs;
+// A backlog can take seconds to read, and the threads' blocks do not last that long.
+constexpr size_t kBuffersBetweenThreadReads = 4;
 
 }  // namespace
 
@@ -57,32 +59,26 @@ void Flusher::Run() {
 }
 
 void Flusher::RunPass(bool asked, bool last) {
-  // The order matters. Whatever the buffers refer to, such as a graph node, is in the snapshot
-  // taken after them; a start or stop older than any record is among the edges taken after that;
-  // and the clock reading comes after every time that it must convert.
   const uint64_t pass_ticks = base::Ticks();
   const uint64_t flush_ticks = schedule_.cupti_flush_ticks;
   const uint64_t forced_flushes_over = cupti_.forced_flushes_over();
   const std::vector<sources::ReturnedBuffer> buffers = cupti_.buffers().TakeReturned();
-  const uint64_t snapshot_ticks = base::Ticks();
-  reader_.Snapshot();
-  const std::vector<MemorySampler::Sample> samples = sampler_.TakeSamples();
-  for (const Schedule::Edge& edge : schedule_.TakeEdges()) edges_.push_back(edge);
-  if (flight_) flight_->TakeRequests();
-  batch_.clock.Add(cupti_.ReadClocks());
-
-  while (reader_.ReadNext(host_decoder_)) WriteIfFull();
-  host_decoder_.FinishPass();
-  graph_scopes_.ApplyBefore(snapshot_ticks);
-  DecodeActivity(buffers);
-  AddSamples(samples);
+  absl::Span<const sources::ReturnedBuffer> unread = buffers;
+  for (;;) {
+    ReadThreads();
+    const auto next = unread.subspan(0, kBuffersBetweenThreadReads);
+    DecodeActivity(next);
+    CollectLosses();
+    unread.remove_prefix(next.size());
+    if (unread.empty()) break;
+    // So that a snapshot is saved before the rest of the backlog floods the ring.
+    settled_ticks_ = SettledTicks(until_ticks_, flush_ticks);
+  }
   // The callback tells sooner, and the records also tell of contexts older than the attachment.
   sampler_.Watch(cupti_.devices_with_context() | inventory_.devices_with_context());
-  CollectLosses();
 
   until_ticks_ = last ? batch_.clock.latest().ticks : pass_ticks;
-  settled_ticks_ = cupti_.failed() ? pass_ticks : cupti_.buffers().SettledTicks(pass_ticks);
-  if (cupti_.usable()) settled_ticks_ = std::min(settled_ticks_, flush_ticks);
+  settled_ticks_ = SettledTicks(pass_ticks, flush_ticks);
   held_ticks_ = cupti_.buffers().SettledTicks(UINT64_MAX);
   forced_flushes_read_ = forced_flushes_over;
   last_ = last;
@@ -98,12 +94,34 @@ void Flusher::RunPass(bool asked, bool last) {
   }
 }
 
+// The order matters. Whatever CUPTI's buffers refer to, such as a graph node, is in a snapshot
+// taken after them; a start or stop older than any record is among the edges taken after that;
+// and the clock reading comes after every time that it must convert.
+void Flusher::ReadThreads() {
+  const uint64_t snapshot_ticks = base::Ticks();
+  reader_.Snapshot();
+  const std::vector<MemorySampler::Sample> samples = sampler_.TakeSamples();
+  for (const Schedule::Edge& edge : schedule_.TakeEdges()) edges_.push_back(edge);
+  if (flight_) flight_->TakeRequests();
+  batch_.clock.Add(cupti_.ReadClocks());
+
+  while (reader_.ReadNext(host_decoder_)) WriteIfFull();
+  host_decoder_.FinishPass();
+  graph_scopes_.ApplyBefore(snapshot_ticks);
+  AddSamples(samples);
+}
+
+uint64_t Flusher::SettledTicks(uint64_t read_ticks, uint64_t flush_ticks) const {
+  const uint64_t ticks = cupti_.failed() ? read_ticks : cupti_.buffers().SettledTicks(read_ticks);
+  return cupti_.usable() ? std::min(ticks, flush_ticks) : ticks;
+}
+
 bool Flusher::WantsBatchEarly() {
   return flight_ ? flight_->WantsBatch(CurrentProgress())
                  : captures_.AnyCanFinish(CurrentProgress());
 }
 
-void Flusher::DecodeActivity(const std::vector<sources::ReturnedBuffer>& buffers) {
+void Flusher::DecodeActivity(absl::Span<const sources::ReturnedBuffer> buffers) {
   for (const sources::ReturnedBuffer& buffer : buffers) {
     // Reading a buffer takes CUPTI calls. Those left at exit have been counted already.
     const bool read = cupti_.WhileUsable([&] { activity_decoder_.Decode(buffer); });

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "base/settings.h"
 #include "buffer/block_reader.h"
 #include "buffer/name_registry.h"
@@ -49,10 +50,12 @@ class Flusher {
  private:
   void Run();
   void RunPass(bool asked, bool last);
+  void ReadThreads();
+  uint64_t SettledTicks(uint64_t read_ticks, uint64_t flush_ticks) const;
   void FollowSchedule();
   Progress CurrentProgress();
   GpuStatus CurrentGpuStatus();
-  void DecodeActivity(const std::vector<sources::ReturnedBuffer>& buffers);
+  void DecodeActivity(absl::Span<const sources::ReturnedBuffer> buffers);
   void AddSamples(const std::vector<MemorySampler::Sample>& samples);
   void CollectLosses();
   bool WantsBatchEarly();

@@ -26,18 +26,26 @@ std::optional<HangWatch::Hang> HangWatch::Check(const format::Records& batch,
   if (limit_ns_ == 0) return std::nullopt;
   const int64_t now_ns = progress.until_ns;
   NoteProgress(batch, open);
+  if (flush_is_partly_read_) flushed_until_ns_ = now_ns + 1;
+  flush_is_partly_read_ &= gpu.forcing;
   if (suspicion_) {
     NoteFlushed(batch);
     if (!gpu.forcing) return Conclude(now_ns, pb::Snapshot::RETURNED);
     const bool waits = now_ns - suspicion_->hang.forced_ns < kFlushPatienceNs && !progress.last;
     return waits ? std::nullopt : Conclude(now_ns, pb::Snapshot::BLOCKED);
   }
-  if (may_fire) suspicion_ = Suspect(open, now_ns, gpu);
+  if (may_fire && !flush_is_partly_read_) suspicion_ = Suspect(open, now_ns, gpu);
   if (!suspicion_) return std::nullopt;
   if (gpu.forcing) return Conclude(now_ns, pb::Snapshot::BLOCKED);  // since an earlier hang
   if (progress.last || !force_flush_()) return Conclude(now_ns, pb::Snapshot::NOT_TRIED);
   suspicion_->hang.forced_ns = now_ns;
   return std::nullopt;
+}
+
+std::optional<HangWatch::Hang> HangWatch::ConcludeEarly(int64_t now_ns) {
+  if (!suspicion_ || suspicion_->first_unfinished == UINT64_MAX) return std::nullopt;
+  flush_is_partly_read_ = true;
+  return Conclude(now_ns, pb::Snapshot::RETURNED);
 }
 
 void HangWatch::NoteProgress(const format::Records& batch, const format::Records& open) {

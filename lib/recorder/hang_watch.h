@@ -39,6 +39,14 @@ class HangWatch {
   std::optional<Hang> Check(const format::Records& batch, const format::Records& open,
                             const Progress& progress, const GpuStatus& gpu, bool may_fire);
 
+  // When the hang that awaits its forced flush was noticed; kMaxTimeNs if there is none.
+  int64_t suspected_ns() const {
+    return suspicion_ ? suspicion_->hang.snapshot.time_ns() : format::kMaxTimeNs;
+  }
+  // Decides without the rest of that flush's records, if it has shown unfinished work. They come
+  // in order, so the oldest is among the first.
+  std::optional<Hang> ConcludeEarly(int64_t now_ns);
+
   // When the last forced flush was over. What it found unfinished may have finished since.
   int64_t flushed_until_ns() const { return flushed_until_ns_; }
 
@@ -64,6 +72,7 @@ class HangWatch {
   int64_t reported_until_ns_ = 0;  // what began before this has had its snapshot
   int64_t last_forced_ns_ = 0;
   int64_t flushed_until_ns_ = 0;
+  bool flush_is_partly_read_ = false;
   absl::flat_hash_map<uint32_t, int64_t> last_end_ns_;  // by the threads that have open scopes
   absl::flat_hash_set<size_t> reported_names_;          // hashes
 };

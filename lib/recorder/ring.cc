@@ -61,14 +61,21 @@ void Ring::Add(format::Records& batch, absl::Span<const uint64_t> allocating_cal
     all_bytes_ -= old->MemoryBytes();
     delete old;
   });
-  // The last quarter lets recording go on while a stalled disk keeps a whole ring waiting.
-  while (!segments_.empty() && (own_bytes_ > budget_bytes_ / 4 * 3 || all_bytes_ > budget_bytes_)) {
+  while (!segments_.empty() && (own_bytes_ > most_own_bytes() || all_bytes_ > budget_bytes_)) {
     DropOldest();
   }
 }
 
 void Ring::DropBefore(int64_t time_ns) {
   while (!segments_.empty() && segments_.front()->latest_ns < time_ns) DropOldest();
+}
+
+bool Ring::WillSoonDrop(int64_t time_ns) const {
+  size_t bytes = 0;
+  for (auto it = segments_.rbegin(); it != segments_.rend() && (*it)->latest_ns >= time_ns; ++it) {
+    bytes += (*it)->MemoryBytes();
+  }
+  return bytes > most_own_bytes() / 4 * 3;
 }
 
 void Ring::DropOldest() {

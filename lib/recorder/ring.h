@@ -41,6 +41,8 @@ class Ring {
            const Progress& progress);
   void DropBefore(int64_t time_ns);
 
+  // Whether what has come since that time fills most of the ring.
+  bool WillSoonDrop(int64_t time_ns) const;
   // Nothing from this time on has been dropped.
   int64_t whole_from_ns() const { return whole_from_ns_; }
   const Segments& segments() const { return segments_; }
@@ -50,6 +52,8 @@ class Ring {
  private:
   absl::StatusOr<std::string> Pack(format::Records& records);
   void DropOldest();
+  // The last quarter lets recording go on while a stalled disk keeps a whole ring waiting.
+  size_t most_own_bytes() const { return budget_bytes_ / 4 * 3; }
 
   const size_t budget_bytes_;
   size_t own_bytes_ = 0;

@@ -95,6 +95,7 @@ void SnapshotWriter::Write(SnapshotJob& job) {
   job.state.mutable_snapshot()->set_suppressed(suppressed_.exchange(0));
   Captures capture(output_);
   capture.StartSnapshot(written_++, start_ns, until_ns);
+  if (job.state.snapshot().trigger() == pb::Snapshot::HANG) capture.TakeAllUnfinishedWork();
   const Records none;
   for (; !job.segments.empty(); job.segments.pop_front()) {
     const Segment& segment = *job.segments.front();

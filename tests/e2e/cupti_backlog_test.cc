@@ -1,12 +1,14 @@
 // CUPTI returns buffers in order, so one running kernel holds back every later record.
 #include <gmock/gmock.h>
 
+#include <csignal>
 #include <nlohmann/json.hpp>
 #include <string>
 
 #include "absl/algorithm/container.h"
 #include "support/sandbox.h"
 #include "support/views.h"
+#include "support/waiting.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -57,6 +59,47 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::Values(Environment{{"GPUSCOPE", "1"}},
                       Environment{{"GPUSCOPE", "manual"}, {"GPUSCOPE_SIM_CUPTI", "12.8"}},
                       Environment{{"GPUSCOPE", "flight"}, {"GPUSCOPE_DETAIL", "lean"}}));
+
+// The threads' blocks hold 4 MiB, and get 7 MB while the backlog is written.
+TEST_F(CuptiBacklog, TheHostsScopesAreReadMeanwhile) {
+  const model::Trace trace =
+      Trace(CudaScenario("scopes_while_a_backlog_is_read"), {{"GPUSCOPE_MEMORY", "16MiB"}});
+  EXPECT_THAT(trace.losses, IsEmpty());
+  EXPECT_THAT(ScopeCounts(trace), Contains(Pair("meanwhile", std::stoi(run_.out))));
+}
+
+TEST_F(CuptiBacklog, ASnapshotIsSavedBeforeTheBacklogFloodsTheRing) {
+  const model::Trace trace = Trace(CudaScenario("snapshot_before_a_backlog"),
+                                   {{"GPUSCOPE", "flight"}, {"GPUSCOPE_MEMORY", "8MiB"}});
+  EXPECT_THAT(OperationCounts(trace), Contains(Pair("early: spin", 10)));
+  EXPECT_THAT(OperationCounts(trace), Contains(Pair("long: spin", 1)));
+}
+
+// With files the backlog floods the ring, and without them the buffers run out.
+class HangBehindBacklog : public CuptiBacklog, public ::testing::WithParamInterface<bool> {};
+
+TEST_P(HangBehindBacklog, IsSavedWithTheKernelThatHangs) {
+  const bool files = GetParam();
+  const pid_t child = sandbox_.Start(CudaScenario("hang_before_a_backlog", {files ? "1" : "0"}),
+                                     OnSimulator({{"GPUSCOPE", "flight"},
+                                                  {"GPUSCOPE_DETAIL", "lean"},
+                                                  {"GPUSCOPE_TRIGGER", "hang>4s"},
+                                                  {"GPUSCOPE_MEMORY", "8MiB"},
+                                                  {"GPUSCOPE_DISK", files ? "4GiB" : "100MiB"},
+                                                  {"GPUSCOPE_FORMAT", "pb"},
+                                                  {"GPUSCOPE_SIM_LOG", ""}}));
+  EXPECT_TRUE(AwaitSnapshot(sandbox_));
+  kill(child, SIGKILL);
+  EXPECT_EQ(sandbox_.Wait(child).signal, SIGKILL);
+  const model::Trace trace = sandbox_.LoadOnlyTrace();
+  EXPECT_EQ(trace.state.snapshot().trigger(), pb::Snapshot::HANG);
+  // Only the kernel that hangs was launched this early.
+  EXPECT_THAT(trace.records.unfinished,
+              Contains(::testing::Field(&format::Operation::correlation, ::testing::Lt(100U))));
+  EXPECT_THAT(sandbox_.Report()["findings"][0]["message"].get<std::string>(), HasSubstr("spin"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Files, HangBehindBacklog, ::testing::Bool());
 
 // A quarter of this quota is one file.
 TEST_F(CuptiBacklog, BeforeTheFilesAreFullOnlyTheRunningWorkIsGivenUp) {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "programs/cuda_work.h"
+#include "programs/faulty_system.h"
 #include "programs/flushing.h"
 #include "programs/scenario.h"
 
@@ -60,6 +61,57 @@ SCENARIO(long_kernel_beside_busy_stream) {
   Check(cudaStreamSynchronize(slow));
   for (int i = 0; i < 2; ++i) FlushUntilDone();
   std::printf("%ld\n", ProcessStatus("VmHWM") - before_kib);
+}
+
+// The host keeps step with the flusher as that reads a backlog: 100 KB of scopes for each write.
+// Prints how many scopes that made.
+SCENARIO(scopes_while_a_backlog_is_read) {
+  cudaStream_t busy = NewStream();
+  KeepBusy("first", 1, busy);
+  AwaitSpillFile();
+  cudaStream_t slow = StartLongKernel(4'000'000'000);
+  for (int i = 0; i < 250; ++i) {
+    KeepBusy("busy", 1000, busy);
+    if (cudaStreamQuery(slow) == cudaSuccess) FlushUntilDone();
+  }
+  SetDisk(Disk::kStalled);
+  Check(cudaStreamSynchronize(slow));
+  const std::string text(1000, 'x');
+  int scopes = 0;
+  for (int polls = 0; scopes < 7000 && polls < 3000; ++polls, SleepMs(1)) {
+    if (!PassOneWrite()) continue;
+    for (int i = 0; i < 100; ++i, ++scopes) GPUSCOPE("meanwhile", "text", text);
+  }
+  SetDisk(Disk::kSound);
+  for (int i = 0; i < 2; ++i) FlushUntilDone();
+  std::printf("%d\n", scopes);
+}
+
+// Far more records than the smallest ring holds pile up after the trigger.
+SCENARIO(snapshot_before_a_backlog) {
+  cudaStream_t busy = NewStream();
+  KeepBusy("first", 1, busy);
+  AwaitSpillFile();
+  cudaStream_t slow = StartLongKernel(4'000'000'000);
+  KeepBusy("early", 10, busy);
+  gpuscope::Snapshot("early");
+  KeepBusy("busy", 400'000, busy);
+  Check(cudaStreamSynchronize(slow));
+  for (int i = 0; i < 2; ++i) FlushUntilDone();
+}
+
+// Argument: whether to wait for a file. It never ends.
+SCENARIO(hang_before_a_backlog) {
+  cudaStream_t busy = NewStream();
+  KeepBusy("first", 1, busy);
+  if (NumberArgument(0) != 0) AwaitSpillFile();
+  StartLongKernel(kEndlessNs);
+  for (int i = 0; i < 400; ++i) {
+    KeepBusy("busy", 1000, busy);
+    // These push the launch out of the ring.
+    for (int k = 0; k < 1000; ++k) GPUSCOPE("host", "number", (i * 1000U + k) * 2654435761U);
+  }
+  for (;; SleepMs(10)) KeepBusy("busy", 1, busy);
 }
 
 // Arguments: how many launches follow the first 5,000, and whether to wait for a file.

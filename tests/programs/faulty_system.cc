@@ -16,6 +16,7 @@ namespace {
 
 std::atomic<Disk> disk_state{Disk::kSound};
 std::atomic<bool> fault_seen{false};
+std::atomic<bool> write_waits{false};
 
 bool OnFlusher() {
   char name[16] = {};
@@ -27,6 +28,8 @@ bool OnFlusher() {
 
 void SetDisk(Disk disk) { disk_state = disk; }
 
+bool PassOneWrite() { return write_waits.exchange(false); }
+
 void AwaitDiskFault() {
   while (!fault_seen) SleepMs(1);
 }
@@ -34,7 +37,8 @@ void AwaitDiskFault() {
 extern "C" ssize_t write(int fd, const void* bytes, size_t size) {
   if (disk_state != Disk::kSound && fd > STDERR_FILENO && OnFlusher()) {
     if (disk_state == Disk::kSlow) SleepMs(2);
-    for (; disk_state == Disk::kStalled; SleepMs(1)) fault_seen = true;
+    write_waits = disk_state == Disk::kStalled;
+    for (; disk_state == Disk::kStalled && write_waits; SleepMs(1)) fault_seen = true;
     if (disk_state == Disk::kFull) {
       // It fills up halfway through.
       if (size > 100) return syscall(SYS_write, fd, bytes, size / 2);

@@ -5,5 +5,8 @@
 enum class Disk { kSound, kSlow, kStalled, kFull };
 void SetDisk(Disk disk);
 
+// With a stalled disk: lets the write that is waiting, if any, go through. Returns whether one was.
+bool PassOneWrite();
+
 // Waits until the flusher has run into the stalled or full disk.
 void AwaitDiskFault();
