@@ -62,7 +62,7 @@ absl::StatusOr<FileContents> ReadContents(absl::string_view file, const Excerpt*
 }  // namespace
 
 absl::Status CheckNesting(const format::Records& records) {
-  constexpr uint32_t kMaxDepth = 4096;
+  constexpr uint32_t kMaxPathDepth = 4096;
   constexpr uint64_t kMaxSpelledBytes = uint64_t{1} << 30;
   std::vector<uint32_t> depths(records.paths.size());
   std::vector<uint64_t> bytes(records.paths.size());
@@ -71,7 +71,7 @@ absl::Status CheckNesting(const format::Records& records) {
     const format::Path& path = records.paths[id];
     depths[id] = depths[path.parent] + 1;
     total_bytes += bytes[id] = bytes[path.parent] + records.strings[path.name].size() + 1;
-    if (depths[id] > kMaxDepth || total_bytes > kMaxSpelledBytes) {
+    if (depths[id] > kMaxPathDepth || total_bytes > kMaxSpelledBytes) {
       return absl::ResourceExhaustedError(
           "its scopes are over the limit of 4096 levels, or of 1 GiB of path names");
     }
