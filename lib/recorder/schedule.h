@@ -2,9 +2,9 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <mutex>
-#include <utility>
 #include <vector>
 
 #include "base/clock.h"
@@ -20,6 +20,9 @@ class Schedule {
   };
 
   enum class Outcome { kStarted, kAlreadyRunning, kTooManyUnfinished };
+
+  // Room for every edge that can wait for the flusher, so that Start and Stop never allocate.
+  Schedule() { edges_.reserve(size_t{2} * kMaxUnfinished); }
 
   Outcome Start(bool from_process_start = false) {
     const std::lock_guard lock(mutex_);
@@ -45,7 +48,9 @@ class Schedule {
     // A host may call exit from a signal handler that interrupted Start or Stop.
     std::unique_lock lock(mutex_, std::defer_lock);
     if (!base::WaitUntil(base::kSecondNs, [&] { return lock.try_lock(); })) return {};
-    return std::exchange(edges_, {});
+    std::vector<Edge> taken = edges_;
+    edges_.clear();
+    return taken;
   }
   void OnCapturesFinished(int count) { unfinished_ -= count; }
 
