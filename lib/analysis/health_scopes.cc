@@ -25,7 +25,9 @@ enum class Fault { kNone, kOutlivedParent, kPiledUp, kOpenAtExit };
 bool RunsToExit(const model::Trace& trace) {
   const pb::State& state = trace.state;
   if (state.has_snapshot()) return false;
-  return state.finished() && state.has_clock() && state.clock().trace_ns() <= state.until_ns() &&
+  constexpr int64_t kRoundingNs = 1;  // some released traces end that much before the reading
+  return state.finished() && state.has_clock() &&
+         state.clock().trace_ns() <= state.until_ns() + kRoundingNs &&
          state.until_ns() <= trace.window.to_ns;
 }
 

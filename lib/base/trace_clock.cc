@@ -1,6 +1,7 @@
 #include "base/trace_clock.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "base/clock.h"
@@ -91,7 +92,7 @@ int64_t TraceClock::FromTicks(uint64_t ticks) {
   const auto elapsed_ticks = static_cast<double>(static_cast<int64_t>(ticks - before->ticks));
   constexpr double kFarthestNs = 1e17;
   const double elapsed_ns = std::clamp(elapsed_ticks * ns_per_tick, -kFarthestNs, kFarthestNs);
-  return std::max(before->trace_ns + static_cast<int64_t>(elapsed_ns), int64_t{0});
+  return std::max(before->trace_ns + int64_t{std::llround(elapsed_ns)}, int64_t{0});
 }
 
 }  // namespace gpuscope::base

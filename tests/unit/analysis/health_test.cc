@@ -51,6 +51,12 @@ TEST_F(Health, RangesStillOpenAtExitAreUnclosed) {
   EXPECT_THAT(Check(), ElementsAre(FieldsAre("unclosed_scope", "group", 4)));
 }
 
+TEST_F(Health, AnExitThatWasRoundedDownIsStillAnExit) {
+  Open("group", 1, pb::SCOPE_RANGE);
+  state.mutable_clock()->set_trace_ns(kEndNs + 1);
+  EXPECT_THAT(Check(), ElementsAre(FieldsAre("unclosed_scope", "group", 1)));
+}
+
 TEST_F(Health, RequestsInFlightAtExitAreNotButAnOldOneIs) {
   for (int64_t i = 1; i <= 50; ++i) Scope("request", i * 100, i * 100 + 250).kind = pb::SCOPE_RANGE;
   for (const int64_t start_ns : {150, 5100, 5200}) Open("request", start_ns, pb::SCOPE_RANGE);

@@ -24,6 +24,17 @@ TEST(TraceClock, InterpolatesTicksAndLeavesSourceTimesExact) {
   EXPECT_EQ(clock.FromSource(kStartNs + 123), kStartNs + 123);
 }
 
+// A report tells that a capture ran until exit by its ending at the last reading.
+TEST(TraceClock, GivesAReadingItsOwnTime) {
+  base::TraceClock clock(At(0));
+  for (int64_t i = 1; i <= 1000; ++i) {
+    base::ClockReading reading = At(10'007 * i * i);
+    reading.ticks += static_cast<uint64_t>(i);
+    clock.Add(reading);
+    ASSERT_EQ(clock.FromTicks(reading.ticks), reading.source_ns) << i;
+  }
+}
+
 TEST(TraceClock, RemovesAStepInEitherDirectionEvenFromRecordsThatComeLate) {
   for (const int64_t step_ns : {kHourNs, -kHourNs}) {
     base::TraceClock clock(At(0));
