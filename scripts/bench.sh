@@ -23,7 +23,8 @@ bench_reading() {
   local python hta
   python=$(need_venv interop)/bin/python
   hta=$(need_hta)
-  PYTHONPATH=$hta "$python" -B tests/bench/reading.py build
+  # Unless the peer's first run saves its bytecode, each run is charged for compiling it.
+  PYTHONPATH=$hta PYTHONDONTWRITEBYTECODE='' "$python" -B tests/bench/reading.py build
 }
 
 bench_pytorch() { python_on_simulator tests/bench/pytorch.py build; }
