@@ -1,8 +1,10 @@
 #include "recorder/flusher.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "base/clock.h"
 #include "format/losses.h"
 
@@ -101,14 +103,18 @@ void Flusher::ReadThreads() {
   const uint64_t snapshot_ticks = base::Ticks();
   reader_.Snapshot();
   const std::vector<MemorySampler::Sample> samples = sampler_.TakeSamples();
-  for (const Schedule::Edge& edge : schedule_.TakeEdges()) edges_.push_back(edge);
   if (flight_) flight_->TakeRequests();
-  batch_.clock.Add(cupti_.ReadClocks());
+  ReadScheduleAndClock();
 
   while (reader_.ReadNext(host_decoder_)) WriteIfFull();
   host_decoder_.FinishPass();
   graph_scopes_.ApplyBefore(snapshot_ticks);
   AddSamples(samples);
+}
+
+void Flusher::ReadScheduleAndClock() {
+  for (const Schedule::Edge& edge : schedule_.TakeEdges()) edges_.push_back(edge);
+  batch_.clock.Add(cupti_.ReadClocks());
 }
 
 uint64_t Flusher::SettledTicks(uint64_t read_ticks, uint64_t flush_ticks) const {
@@ -141,9 +147,16 @@ void Flusher::AddSamples(const std::vector<MemorySampler::Sample>& samples) {
 }
 
 void Flusher::CollectLosses() {
-  for (size_t kind = 0; kind < base::kLossKinds; ++kind) {
+  std::array<uint64_t, base::kLossKinds> counts{};
+  for (size_t kind = 0; kind < counts.size(); ++kind) {
+    counts[kind] = pool_.losses.Take(static_cast<base::Loss>(kind));
+  }
+  if (absl::c_all_of(counts, [](uint64_t count) { return count == 0; })) return;
+  // After the counts, since a loss may belong to a capture that started during this pass.
+  ReadScheduleAndClock();
+  for (size_t kind = 0; kind < counts.size(); ++kind) {
     const auto loss = static_cast<base::Loss>(kind);
-    const uint64_t count = pool_.losses.Take(loss);
+    const uint64_t count = counts[kind];
     if (count == 0) continue;
     // The return of a call may be what was lost.
     if (loss == base::Loss::kHostBufferFull || loss == base::Loss::kCuptiFailed) {

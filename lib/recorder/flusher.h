@@ -51,6 +51,7 @@ class Flusher {
   void Run();
   void RunPass(bool asked, bool last);
   void ReadThreads();
+  void ReadScheduleAndClock();
   uint64_t SettledTicks(uint64_t read_ticks, uint64_t flush_ticks) const;
   void FollowSchedule();
   Progress CurrentProgress();
