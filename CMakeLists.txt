@@ -32,5 +32,5 @@ endif()
 
 # Last, so that it can use nvcc where the tests have brought it in.
 if(GPUSCOPE_BUILD_LIBRARY AND GPUSCOPE_BUILD_PROGRAM)
-  add_subdirectory(lib/probe)
+  add_subdirectory(lib/tools/doctor/probe)
 endif()

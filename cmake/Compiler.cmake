@@ -17,7 +17,7 @@ set(CMAKE_UNITY_BUILD OFF)
 # A parent's settings are inherited. These undo the ones that this code cannot be built with.
 if(NOT PROJECT_IS_TOP_LEVEL)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fexceptions;-fno-fast-math;-Wno-error>")
-  include_directories(BEFORE ${PROJECT_SOURCE_DIR}/lib) # the parent may have a base/files.h too
+  include_directories(BEFORE ${PROJECT_SOURCE_DIR}/lib) # the parent may have a core/base/files.h too
 endif()
 
 add_library(gpuscope_warnings INTERFACE)

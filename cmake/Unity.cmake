@@ -1,7 +1,8 @@
 # gpuscope_unity_sources(TARGET FILE...)
 #
 # Adds the files to the target as one translation unit for each folder, since parsing the headers is
-# most of the cost of a small file. Names in anonymous namespaces must so be unique in their folder.
+# most of the cost of a small file. A layer such as tools/analysis shares one with its subfolders.
+# Names in anonymous namespaces must therefore be unique in their layer.
 # CMake's own unity files hold absolute paths, which defeat the compiler's cache in another checkout.
 function(gpuscope_unity_sources target)
   set(folders "")
@@ -12,6 +13,7 @@ function(gpuscope_unity_sources target)
       target_sources(${target} PRIVATE ${file})
     else()
       cmake_path(GET name PARENT_PATH folder)
+      string(REGEX REPLACE "((core|runtime|tools)/[^/]+)/.*" "\\1" folder "${folder}")
       string(MAKE_C_IDENTIFIER "${target}_${folder}" folder)
       list(APPEND folders ${folder})
       string(APPEND text_${folder} "#include <${name}>\n")

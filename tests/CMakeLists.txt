@@ -4,7 +4,7 @@ find_file(GPUSCOPE_REAL_CUPTI libcupti.so.13 REQUIRED NO_DEFAULT_PATH
   PATHS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/lib64)
 
 # How tests reach the checkout. A path compiled in would defeat the compiler's cache in another one.
-foreach(folder docs examples tests/data)
+foreach(folder cmake docs examples lib tests/data)
   cmake_path(GET folder FILENAME name)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/checkout)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/checkout/${name} SYMBOLIC)
@@ -77,8 +77,8 @@ add_library(test_support STATIC)
 gpuscope_unity_sources(test_support support/random_chunk.cc support/sandbox.cc support/views.cc)
 target_compile_options(test_support PRIVATE -O0)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC gpuscope_report gpuscope_warnings GTest::gmock
-  GTest::gtest_main)
+target_link_libraries(test_support PUBLIC gpuscope_import gpuscope_report gpuscope_warnings
+  GTest::gmock GTest::gtest_main)
 
 # Tests compile twice as fast unoptimised, and spend their time in the code that they test.
 function(gpuscope_tests name)
@@ -92,14 +92,15 @@ endfunction()
 file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/*_test.cc)
 list(FILTER e2e_sources INCLUDE REGEX "/(${GPUSCOPE_TEST_FILES})_test.cc$")
 gpuscope_tests(e2e_tests ${e2e_sources})
-target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_REAL_CUPTI="${GPUSCOPE_REAL_CUPTI}")
+target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_REAL_CUPTI="${GPUSCOPE_REAL_CUPTI}"
+  GPUSCOPE_CMAKE="${CMAKE_COMMAND}")
 add_dependencies(e2e_tests gpuscope_program gpuscope_sim decode host_scenarios cuda_scenarios
   flight_scenarios other_nvtx_tool driver_without_gpu plugin unlinked_scenarios)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*/*_test.cc)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*_test.cc)
 list(FILTER unit_sources INCLUDE REGEX "/(${GPUSCOPE_TEST_FILES})_test.cc$")
 gpuscope_tests(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE gpuscope_recorder gpuscope_cli)
+target_link_libraries(unit_tests PRIVATE gpuscope_process gpuscope_cli)
 
 add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
   -DPAGE=${PROJECT_SOURCE_DIR}/docs/cupti.md -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)

@@ -13,7 +13,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "format/encoder.h"
+#include "core/format/encoder.h"
 
 namespace gpuscope {
 namespace {

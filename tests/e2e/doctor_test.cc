@@ -6,11 +6,11 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "base/clock.h"
-#include "doctor/trace_checks.h"
-#include "model/load.h"
+#include "core/base/clock.h"
 #include "support/sandbox.h"
 #include "support/views.h"
+#include "tools/doctor/trace_checks.h"
+#include "tools/import/native/load.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -265,9 +265,9 @@ TEST_F(Doctor, BadUsageGivesStatusTwo) {
 
 TEST_F(Doctor, EachCheckNoticesItsOwnKindOfDamageToAKeptTrace) {
   ASSERT_EQ(Run({"-o", "."}, OnSimulator({{"GPUSCOPE_SIM_DEVICES", "2"}})).exit_status, 0);
-  const std::string file = model::NativeTracesIn(sandbox_.Files("").at(0) + "/injected").at(0);
+  const std::string file = import::NativeTracesIn(sandbox_.Files("").at(0) + "/injected").at(0);
   const auto failures = [&](auto damage) {
-    model::Trace trace = model::LoadTrace(file).value();
+    model::Trace trace = import::LoadTrace(file).value();
     damage(trace);
     std::vector<std::string> names;
     for (const doctor::Check& check : doctor::CheckKnownWork(trace, 2)) {

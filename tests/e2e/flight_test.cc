@@ -11,11 +11,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/clock.h"
-#include "model/load.h"
+#include "core/base/clock.h"
 #include "support/sandbox.h"
 #include "support/views.h"
 #include "support/waiting.h"
+#include "tools/import/native/load.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -277,7 +277,7 @@ TEST_F(Flight, InASoakMemoryIsFlatTheQuotaHoldsAndEverySnapshotOpens) {
   EXPECT_LE(WrittenBytes(), disk_mib << 20);
   size_t most_records = 0;
   for (const std::string& file : files) {
-    const absl::StatusOr<model::Trace> trace = model::LoadTrace(file);
+    const absl::StatusOr<model::Trace> trace = import::LoadTrace(file);
     ASSERT_TRUE(trace.ok()) << trace.status();
     EXPECT_THAT(trace->losses, IsEmpty()) << file;
     most_records = std::max(most_records, trace->records.EventCount());

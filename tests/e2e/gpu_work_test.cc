@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_replace.h"
-#include "model/names.h"
+#include "core/model/names.h"
 #include "programs/hostile_names.h"
 #include "support/sandbox.h"
 #include "support/views.h"

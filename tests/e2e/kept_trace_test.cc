@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/base/casts.h"
-#include "model/load.h"
 #include "support/blame.h"
 #include "support/sandbox.h"
 #include "support/views.h"
+#include "tools/import/native/load.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -22,7 +22,7 @@ std::string Version1Trace() { return Built("checkout/data/version1.gpuscope.pb")
 
 class KeptTrace : public ::testing::Test {
  protected:
-  const model::Trace trace_ = model::LoadTrace(Version1Trace()).value();
+  const model::Trace trace_ = import::LoadTrace(Version1Trace()).value();
   const format::Records& records_ = trace_.records;
 };
 

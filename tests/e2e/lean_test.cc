@@ -6,11 +6,11 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/summary.h"
 #include "support/database.h"
 #include "support/sandbox.h"
 #include "support/views.h"
 #include "support/waiting.h"
+#include "tools/analysis/summary.h"
 
 namespace gpuscope::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/match.h"
-#include "base/clock.h"
+#include "core/base/clock.h"
 #include "support/sandbox.h"
 
 namespace gpuscope::testing {

@@ -7,7 +7,7 @@
 #include "support/blame.h"
 #include "support/sandbox.h"
 #include "support/views.h"
-#include "symbols/symbolizer.h"
+#include "tools/symbols/symbolizer.h"
 
 namespace gpuscope::testing {
 namespace {

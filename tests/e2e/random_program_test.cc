@@ -6,8 +6,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "base/api_names.h"
-#include "model/names.h"
+#include "core/cuda_api/calls.h"
+#include "core/model/names.h"
 #include "support/sandbox.h"
 #include "support/views.h"
 
@@ -57,7 +57,7 @@ void ExpectSameCallsAndMemoryAsLog(const model::Trace& trace, const std::vector<
   for (const json& line : log) {
     const auto number = [&](const char* key) { return line.at(key).get<uint64_t>(); };
     const std::string kind = line.at("kind");
-    if (kind == "api" && !base::IsNoisyCall(line.value("name", ""))) {
+    if (kind == "api" && !cuda_api::ClassifyCall(line.value("name", "")).Has(cuda_api::kNoisy)) {
       logged.push_back(StrCat(line.value("name", ""), " thread ", number("thread"), " id ",
                               number("correlation"), " at ", number("start_ns"), "-",
                               number("end_ns")));

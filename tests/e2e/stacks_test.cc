@@ -3,11 +3,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "base/clock.h"
+#include "core/base/clock.h"
 #include "support/blame.h"
 #include "support/sandbox.h"
 #include "support/views.h"
-#include "symbols/symbolizer.h"
+#include "tools/symbols/symbolizer.h"
 
 namespace gpuscope::testing {
 namespace {

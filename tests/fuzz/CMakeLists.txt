@@ -1,6 +1,6 @@
 add_library(fuzz_support INTERFACE)
 target_include_directories(fuzz_support INTERFACE ..)
-target_link_libraries(fuzz_support INTERFACE gpuscope_html gpuscope_convert gpuscope_import
+target_link_libraries(fuzz_support INTERFACE gpuscope_report gpuscope_export gpuscope_import
   gpuscope_warnings)
 
 add_executable(write_seeds write_seeds.cc ../support/random_chunk.cc)

@@ -10,15 +10,15 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "analysis/summary.h"
-#include "base/text.h"
-#include "convert/writer.h"
-#include "export/chrome.h"
-#include "html/pages.h"
-#include "model/cut.h"
-#include "report/diff_report.h"
-#include "report/json_report.h"
-#include "report/text_report.h"
+#include "core/base/text.h"
+#include "core/chrome/writer.h"
+#include "tools/analysis/summary.h"
+#include "tools/export/writer.h"
+#include "tools/import/cut.h"
+#include "tools/report/diff_report.h"
+#include "tools/report/html/pages.h"
+#include "tools/report/json/report.h"
+#include "tools/report/text/report.h"
 
 namespace gpuscope::testing {
 
@@ -60,13 +60,13 @@ inline void CheckDiff(const diff::Side& before, const diff::Side& after) {
 
 inline void CheckOutputs(const model::Trace& trace) {
   analysis::SummaryBuilder builder;
-  analysis::Pictures pictures;
-  builder.Add("file", trace, [&](const analysis::Subject& subject, auto findings) {
+  analysis::ChartData pictures;
+  builder.Add("file", trace, [&](const analysis::AnalysisContext& subject, auto findings) {
     pictures.Add(subject, findings);
   });
   const analysis::Summary summary = std::move(builder).Finish();
   std::string chrome;
-  const absl::Status status = exporter::WriteChromeTrace({&trace, 1}, [&](absl::string_view bytes) {
+  const absl::Status status = chrome::WriteChromeTrace({&trace, 1}, [&](absl::string_view bytes) {
     chrome.append(bytes.data(), bytes.size());
     return absl::OkStatus();
   });
@@ -83,12 +83,12 @@ inline void Exercise(model::Trace trace) {
   const diff::Side whole = SideOf(trace);
   if (const auto& calls = trace.records.calls; !calls.empty()) {
     const auto [from_ns, to_ns] = std::minmax(calls.front().start_ns, calls.back().start_ns);
-    model::CutTrace(trace, {from_ns, to_ns});
+    import::CutTrace(trace, {from_ns, to_ns});
     CheckOutputs(trace);
   }
   CheckDiff(whole, SideOf(trace));
   const auto discard = [](absl::string_view) { return absl::OkStatus(); };
-  if (!convert::PerfettoWriter(discard)->Add({}, std::move(trace)).ok()) std::abort();
+  if (!exporter::PerfettoWriter(discard)->Add({}, std::move(trace)).ok()) std::abort();
 }
 
 }  // namespace gpuscope::testing

@@ -1,7 +1,7 @@
 // The framing of a trace file, and the search for the next frame after damage.
 #include <cstdlib>
 
-#include "format/file_reader.h"
+#include "core/format/file_reader.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   uint64_t visited = 0;

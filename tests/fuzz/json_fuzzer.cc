@@ -1,6 +1,6 @@
 // Another profiler's JSON, through the importer, the joins and every writer.
 #include "fuzz/exercise.h"
-#include "import/traces.h"
+#include "tools/import/traces.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   auto traces = gpuscope::import::ParseTraces({data, size});

@@ -2,10 +2,10 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "base/api_names.h"
-#include "base/settings.h"
-#include "base/text.h"
-#include "report/kernel_names.h"
+#include "core/base/settings.h"
+#include "core/base/text.h"
+#include "core/cuda_api/calls.h"
+#include "tools/report/kernel_names.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   namespace base = gpuscope::base;
@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   if (text.find('\0') == text.npos && read_back != base::ValidUtf8(text)) std::abort();
   const std::string safe = base::TerminalSafe(text);
   if (base::TerminalSafe(safe) != safe) std::abort();
-  if (base::PlainCallName(text).size() > size ||
+  if (cuda_api::PlainCallName(text).size() > size ||
       gpuscope::report::BriefKernelName(text).size() > size)
     std::abort();
   return 0;

@@ -2,22 +2,22 @@
 #include <fstream>
 #include <string>
 
-#include "export/chrome.h"
-#include "model/load.h"
+#include "core/chrome/writer.h"
 #include "support/frames.h"
 #include "support/random_chunk.h"
 #include "support/sample_kineto.h"
+#include "tools/import/native/load.h"
 
 namespace {
 
 std::string ChromeOf(const std::string& file) {
-  const gpuscope::model::Trace trace = gpuscope::model::ParseTrace(file).value();
+  const gpuscope::model::Trace trace = gpuscope::import::ParseTrace(file).value();
   std::string chrome;
   const auto append = [&](absl::string_view bytes) {
     chrome.append(bytes.data(), bytes.size());
     return absl::OkStatus();
   };
-  gpuscope::exporter::WriteChromeTrace({&trace, 1}, append).IgnoreError();
+  gpuscope::chrome::WriteChromeTrace({&trace, 1}, append).IgnoreError();
   return chrome;
 }
 

@@ -2,7 +2,7 @@
 // a CUPTI that is already in the process, such as PyTorch's.
 #include <cstdint>
 
-#include "probe/client.h"
+#include "tools/doctor/probe/client.h"
 
 namespace probe = gpuscope::probe;
 

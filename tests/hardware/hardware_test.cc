@@ -11,11 +11,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "base/clock.h"
-#include "model/load.h"
+#include "core/base/clock.h"
 #include "support/blame.h"
 #include "support/sandbox.h"
 #include "support/views.h"
+#include "tools/import/native/load.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -240,7 +240,7 @@ TEST_F(Hardware, AKilledProgramLeavesATraceThatOpensAndSaysSo) {
     usleep(20'000);
     const std::vector<std::string> files = sandbox_.Files(".gpuscope.pb");
     if (files.empty()) return false;
-    const absl::StatusOr<model::Trace> trace = model::LoadTrace(files[0]);
+    const absl::StatusOr<model::Trace> trace = import::LoadTrace(files[0]);
     return trace.ok() && !trace->records.operations.empty();
   });
   kill(child, SIGKILL);

@@ -1,5 +1,5 @@
 // Compiled once against the headers of each CUPTI release; there is nothing to run. It pins every
-// field and constant that lib/sources takes from CUPTI, and the simulator's record sizes.
+// field and constant that lib/runtime/cupti takes from CUPTI, and the simulator's record sizes.
 #include <cupti_activity.h>
 #include <cupti_version.h>
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <string>
 
-#include "model/names.h"
-#include "model/stacks.h"
-#include "model/trace.h"
+#include "core/model/names.h"
+#include "core/model/stacks.h"
+#include "core/model/trace.h"
 
 namespace gpuscope::testing {
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "format/frame.h"
+#include "core/format/frame.h"
 #include "trace.pb.h"
 
 namespace gpuscope::testing {

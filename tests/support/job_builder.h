@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "model/trace.h"
+#include "core/model/trace.h"
 #include "support/trace_builder.h"
 
 namespace gpuscope::testing {

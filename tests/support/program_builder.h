@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "model/trace.h"
+#include "core/model/trace.h"
 #include "support/trace_builder.h"
 
 namespace gpuscope::testing {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "format/encoder.h"
+#include "core/format/encoder.h"
 
 namespace gpuscope::testing {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "format/records.h"
+#include "core/format/records.h"
 
 namespace gpuscope::testing {
 

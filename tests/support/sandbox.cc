@@ -18,8 +18,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "base/argv.h"
-#include "model/load.h"
+#include "tools/doctor/argv.h"
+#include "tools/import/native/load.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -122,8 +122,9 @@ pid_t Sandbox::Start(const Command& command, const Environment& settings) {
   posix_spawn_file_actions_addopen(&actions, 2, (prefix + ".err").c_str(), O_WRONLY | O_CREAT,
                                    0600);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, command[0].c_str(), &actions, nullptr,
-                                 base::Pointers(command).data(), base::Pointers(variables).data());
+  const int error =
+      posix_spawnp(&child, command[0].c_str(), &actions, nullptr, doctor::Pointers(command).data(),
+                   doctor::Pointers(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::runtime_error("cannot run " + command[0]);
   run_of_child_[child] = runs_;
@@ -174,7 +175,7 @@ std::vector<std::string> Sandbox::Files(const std::string& suffix) const {
 std::vector<model::Trace> Sandbox::LoadTraces() const {
   std::vector<model::Trace> traces;
   for (const std::string& file : Files(".gpuscope.pb")) {
-    absl::StatusOr<model::Trace> trace = model::LoadTrace(file);
+    absl::StatusOr<model::Trace> trace = import::LoadTrace(file);
     if (!trace.ok()) throw std::runtime_error(trace.status().ToString());
     traces.push_back(*std::move(trace));
   }

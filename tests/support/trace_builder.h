@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "model/trace.h"
+#include "core/model/trace.h"
 
 namespace gpuscope::testing {
 

@@ -8,8 +8,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/base/casts.h"
 #include "absl/strings/str_cat.h"
-#include "model/names.h"
-#include "report/kernel_names.h"
+#include "core/model/names.h"
+#include "tools/report/kernel_names.h"
 
 namespace gpuscope::testing {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "base/clock.h"
-#include "model/load.h"
+#include "core/base/clock.h"
 #include "support/sandbox.h"
+#include "tools/import/native/load.h"
 
 namespace gpuscope::testing {
 
@@ -27,7 +27,7 @@ inline bool AwaitSnapshot(const Sandbox& sandbox) {
   return Eventually([&] {
     const std::vector<std::string> files = sandbox.Files(".gpuscope.pb");
     if (files.empty()) return false;
-    const absl::StatusOr<model::Trace> trace = model::LoadTrace(files[0]);
+    const absl::StatusOr<model::Trace> trace = import::LoadTrace(files[0]);
     return trace.ok() && trace->state.finished();
   });
 }

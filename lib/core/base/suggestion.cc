@@ -1,0 +1,60 @@
+#include "core/base/suggestion.h"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace gpuscope::base {
+namespace {
+
+constexpr size_t kMostEdits = 3;
+constexpr size_t kShortestPrefix = 3;
+constexpr size_t kLongestWord = 256;  // a comparison takes the square of this
+
+std::string Plain(absl::string_view word) {
+  word = absl::StripAsciiWhitespace(word);
+  return absl::AsciiStrToLower(absl::ClippedSubstr(word, word.find_first_not_of('-')));
+}
+
+// An edit adds, removes or changes a byte, or swaps two neighbours.
+size_t EditsBetween(absl::string_view a, absl::string_view b) {
+  std::vector<size_t> older(b.size() + 1), old(b.size() + 1), row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (size_t i = 1; i <= a.size(); ++i) {
+    older.swap(old);
+    old.swap(row);
+    row[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      row[j] = std::min({old[j] + 1, row[j - 1] + 1, old[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        row[j] = std::min(row[j], older[j - 2] + 1);
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+Suggestion::Suggestion(absl::string_view typed)
+    : typed_(Plain(typed)), limit_(std::min(typed_.size() / 3, kMostEdits) + 1) {}
+
+void Suggestion::Consider(absl::string_view word) {
+  if (word.size() > kLongestWord || typed_.size() > kLongestWord) return;
+  const std::string plain = Plain(word);
+  const bool is_begun = typed_.size() >= kShortestPrefix && absl::StartsWith(plain, typed_);
+  const size_t edits =
+      is_begun ? std::min<size_t>(plain.size() - typed_.size(), 1) : EditsBetween(typed_, plain);
+  if (edits >= limit_) return;
+  limit_ = edits;
+  best_ = std::string(word);
+}
+
+std::string Suggestion::Text() const {
+  return best_.empty() ? "" : absl::StrCat("; did you mean ", best_, "?");
+}
+
+}  // namespace gpuscope::base

@@ -1,0 +1,17 @@
+// Chrome's JSON trace format, as Perfetto and PyTorch's tools read it. docs/chrome-trace.md has the
+// rules that it keeps.
+#pragma once
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "core/chrome/json_stream.h"
+#include "core/collectives/clock_alignment.h"
+#include "core/model/trace.h"
+
+namespace gpuscope::chrome {
+
+// Writes one or more traces as one file. `offsets`, if given, say how each has been moved.
+absl::Status WriteChromeTrace(absl::Span<const model::Trace> traces, Sink sink,
+                              absl::Span<const collectives::ClockOffset> offsets = {});
+
+}  // namespace gpuscope::chrome

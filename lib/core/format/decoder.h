@@ -1,0 +1,21 @@
+// Turns one frame back into a chunk, trusting nothing in it.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/format/records.h"
+
+namespace gpuscope::format {
+
+struct DecodedFrame {
+  Chunk chunk;
+  uint64_t sequence = 0;
+};
+
+// `bytes` is a serialized pb::Frame. Damage gives DataLoss; a later format gives Unimplemented.
+// Either way, what it unpacked is added to `unpacked_bytes`.
+absl::StatusOr<DecodedFrame> DecodeFrame(absl::string_view bytes, size_t& unpacked_bytes);
+
+}  // namespace gpuscope::format

@@ -1,0 +1,102 @@
+#include "core/model/frame_owners.h"
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "absl/types/span.h"
+#include "core/base/files.h"
+#include "core/cuda_api/calls.h"
+
+namespace gpuscope::model {
+namespace {
+
+using Texts = absl::Span<const absl::string_view>;
+
+// Modules and functions go by how their names start, and files by a part of their path.
+constexpr absl::string_view kCudaModules[] = {"libcuda.so", "libcudart", "libcupti", "libnvidia-",
+                                              "libgpuscope.so"};
+constexpr absl::string_view kCudaFunctions[] = {"__cuda",
+                                                "cudart::",
+                                                "libcudart_static_",
+                                                "__device_stub__",
+                                                "__wrapper__device_stub_",
+                                                "gpuscope::TrackAlloc"};
+constexpr absl::string_view kCudaFiles[] = {"/cuda_runtime.h", ".cudafe1.stub.c", "/include/crt/",
+                                            "/gpuscope/gpuscope.h"};
+
+constexpr absl::string_view kRuntimeModules[] = {
+    "libc.so", "libc-2.",  "libpthread", "ld-linux",  "libstdc++", "libc++", "libgcc_s",
+    "libgomp", "libasan.", "libtsan.",   "libpython", "python3",   "libffi"};
+constexpr absl::string_view kRuntimeFunctions[] = {"__libc_", "<built-in", "nn.Module: "};
+constexpr absl::string_view kRuntimeFiles[] = {"/include/c++/"};
+constexpr absl::string_view kRuntimeScripts[] = {"<frozen ", "contextlib.py", "runpy.py",
+                                                 "threading.py"};
+
+constexpr absl::string_view kLibraryModules[] = {
+    "libcublas",   "libcudnn",    "libnccl",     "libcufft",   "libcurand",
+    "libcusolver", "libcusparse", "libcutensor", "libnvinfer", "libnvrtc",
+    "libnvshmem",  "libtorch.",   "libtorch_",   "libc10"};
+// With no line tables, a standard template may be all that shows of a lambda inlined into it.
+constexpr absl::string_view kLibraryFunctions[] = {
+    "std::", "__gnu_cxx::", "thrust::", "cub::", "at::", "c10::", "torch::"};
+constexpr absl::string_view kLibraryFiles[] = {
+    "/include/thrust/", "/include/cub/", "/include/cccl/",  "/include/cuda/std/",
+    "/include/ATen/",   "/include/c10/", "/include/torch/", "-packages/torch/"};
+// PyTorch's profiler leaves out the folder of installed packages.
+constexpr absl::string_view kLibraryScripts[] = {"torch/"};
+
+constexpr absl::string_view kLibraryApis[] = {"cublas", "cudnn",    "nccl",    "cufft",
+                                              "curand", "cusolver", "cusparse"};
+
+bool StartsWithAny(absl::string_view text, Texts starts) {
+  return absl::c_any_of(starts, [&](auto start) { return absl::StartsWith(text, start); });
+}
+
+bool ContainsAny(absl::string_view text, Texts parts) {
+  return absl::c_any_of(parts, [&](auto part) { return absl::StrContains(text, part); });
+}
+
+// NVIDIA's archives have no line tables, so a function with a file is the program's own wrapper.
+absl::string_view NameIfFileless(const format::Records& records, const format::Stack& frame) {
+  return frame.file == 0 ? records.strings[frame.function] : absl::string_view();
+}
+
+bool IsOfApi(absl::string_view name, absl::string_view api) {
+  return absl::ConsumePrefix(&name, api) && !name.empty() && absl::ascii_isupper(name.front());
+}
+
+bool IsCudaCall(absl::string_view name) {
+  return IsOfApi(name, "cuda") && cuda_api::ClassifyCall(name).role != cuda_api::CallRole::kOther;
+}
+
+}  // namespace
+
+bool EntersStaticLibrary(const format::Records& records, const format::Stack& frame) {
+  const absl::string_view name = NameIfFileless(records, frame);
+  return absl::c_any_of(kLibraryApis, [&](absl::string_view api) { return IsOfApi(name, api); });
+}
+
+FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame) {
+  const absl::string_view module = base::BaseName(records.strings[frame.module]);
+  const absl::string_view function = records.strings[frame.function];
+  const absl::string_view file = records.strings[frame.file];
+  const auto matches = [&](Texts modules, Texts functions, Texts files, Texts scripts) {
+    return StartsWithAny(module, modules) || StartsWithAny(function, functions) ||
+           ContainsAny(file, files) || (module.empty() && StartsWithAny(file, scripts));
+  };
+  if (matches(kCudaModules, kCudaFunctions, kCudaFiles, {}) ||
+      IsCudaCall(NameIfFileless(records, frame)))
+    return FrameOwner::kCuda;
+  if (matches(kRuntimeModules, kRuntimeFunctions, kRuntimeFiles, kRuntimeScripts) ||
+      function == "_start" || module == "python") {
+    return FrameOwner::kRuntime;
+  }
+  if (matches(kLibraryModules, kLibraryFunctions, kLibraryFiles, kLibraryScripts) ||
+      EntersStaticLibrary(records, frame)) {
+    return FrameOwner::kLibrary;
+  }
+  return FrameOwner::kProgram;
+}
+
+}  // namespace gpuscope::model

@@ -1,0 +1,72 @@
+#include "core/model/names.h"
+
+#include <iterator>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/base/text.h"
+#include "core/model/attribution.h"
+
+namespace gpuscope::model {
+namespace {
+
+// A value from a later version gets the first name.
+template <size_t kSize>
+absl::string_view Pick(const char* const (&names)[kSize], int value) {
+  return names[static_cast<size_t>(value) < kSize ? value : 0];
+}
+
+}  // namespace
+
+absl::string_view OperationKindName(int kind) {
+  static constexpr const char* kNames[] = {"kernel", "memcpy", "memset", "graph"};
+  return Pick(kNames, kind);
+}
+
+absl::string_view DirectionName(int direction) {
+  static constexpr const char* kNames[] = {"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
+                                           "AtoD",    "DtoA", "DtoD", "HtoH", "PtoP"};
+  return Pick(kNames, direction);
+}
+
+absl::string_view MemoryKindName(int kind) {
+  static constexpr const char* kCupti[] = {"Unknown",       "Pageable",      "Pinned",
+                                           "Device",        "Array",         "Managed",
+                                           "Device Static", "Managed Static"};
+  static constexpr const char* kOurs[] = {"Stream-Ordered", "VMM", "VMM Host", "Tracked"};
+  const bool ours = kind >= pb::MEMORY_STREAM_ORDERED && kind <= pb::MEMORY_TRACKED;
+  return ours ? Pick(kOurs, kind - pb::MEMORY_STREAM_ORDERED) : Pick(kCupti, kind);
+}
+
+absl::string_view SyncName(int kind) {
+  static constexpr const char* kNames[] = {"Unknown Sync", "Event Sync", "Stream Wait Event",
+                                           "Stream Sync", "Context Sync"};
+  return Pick(kNames, kind);
+}
+
+std::string OperationName(const format::Records& records, const format::Shape& shape) {
+  if (shape.kind == pb::OPERATION_MEMCPY) {
+    return absl::StrCat("Memcpy ", DirectionName(shape.direction), " (",
+                        MemoryKindName(shape.source_kind), " -> ",
+                        MemoryKindName(shape.destination_kind), ")");
+  }
+  if (shape.kind == pb::OPERATION_MEMSET) {
+    return absl::StrCat("Memset (", MemoryKindName(shape.destination_kind), ")");
+  }
+  if (shape.kind == pb::OPERATION_GRAPH) return "CUDA graph";
+  return base::Demangle(records.strings[shape.name]);
+}
+
+std::string PathName(const format::Records& records, uint32_t path) {
+  return absl::StrJoin(PathChain(records, path), "/", [&](std::string* out, uint32_t step) {
+    absl::StrAppend(out, records.strings[records.paths[step].name]);
+  });
+}
+
+std::string ProcessName(const pb::Process& process) {
+  return absl::StrCat(process.program(), " (pid ", process.pid(),
+                      process.has_rank() ? absl::StrCat(", rank ", process.rank()) : "",
+                      process.host().empty() ? "" : " on ", process.host(), ")");
+}
+
+}  // namespace gpuscope::model

@@ -1,0 +1,97 @@
+#include "core/model/nccl/collective_names.h"
+
+#include <initializer_list>
+#include <string>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "core/base/text.h"
+
+namespace gpuscope::model {
+namespace {
+
+// "_one_shot_all_reduce_2_" for "oneShotAllReduce2", so that a search finds only whole words.
+std::string Words(absl::string_view name) {
+  std::string words = "_";
+  char previous = '_';
+  for (const char c : name) {
+    const bool begins_word = (absl::ascii_isupper(c) && absl::ascii_islower(previous)) ||
+                             absl::ascii_isdigit(c) != absl::ascii_isdigit(previous);
+    if ((begins_word || !absl::ascii_isalnum(c)) && words.back() != '_') words += '_';
+    if (absl::ascii_isalnum(c)) words += absl::ascii_tolower(c);
+    previous = c;
+  }
+  return words + '_';
+}
+
+bool HasAny(absl::string_view words, std::initializer_list<absl::string_view> wanted) {
+  return absl::c_any_of(wanted, [&](auto word) { return absl::StrContains(words, word); });
+}
+
+// Without template arguments and parameters, where any type may be named.
+std::string FunctionName(absl::string_view demangled) {
+  std::string name;
+  int depth = 0;
+  for (const char c : absl::StrReplaceAll(demangled, {{"(anonymous namespace)", ""}})) {
+    if (c == '(' && depth == 0) break;
+    depth += c == '<' ? 1 : c == '>' ? -1 : 0;
+    if (depth == 0) name += c;
+  }
+  return name;
+}
+
+// Those that mean nothing else.
+absl::string_view PlainCollective(absl::string_view words) {
+  if (HasAny(words, {"_all_reduce_", "_allreduce_", "_cross_device_reduce_"})) return "AllReduce";
+  if (HasAny(words, {"_all_gather_", "_allgather_", "_allgatherv_"})) return "AllGather";
+  if (HasAny(words, {"_reduce_scatter_", "_reducescatter_"})) return "ReduceScatter";
+  if (HasAny(words, {"_all_to_all", "_allto_all", "_alltoall", "_all_2_all_"})) return "AllToAll";
+  return "";
+}
+
+absl::string_view AnyCollective(absl::string_view words) {
+  if (const absl::string_view plain = PlainCollective(words); !plain.empty()) return plain;
+  if (HasAny(words, {"_send_recv_", "_sendrecv_"})) return "SendRecv";
+  if (HasAny(words, {"_broadcast_", "_bcast_"})) return "Broadcast";
+  for (const absl::string_view name :
+       {"Send", "Recv", "Reduce", "Gather", "Scatter", "Barrier", "Dispatch", "Combine"}) {
+    if (absl::StrContains(words, Words(name))) return name;
+  }
+  return "";
+}
+
+// Reductions within one GPU, and kernels named after the collective that they prepare or follow.
+bool OnlyComputes(absl::string_view words) {
+  return HasAny(words, {"_warp_all", "_block_all", "_thread_all", "_triton_poi_", "_triton_red_",
+                        "_triton_per_", "_triton_tem_", "_triton_for_", "_copy_in_", "_copy_out_",
+                        "_gemm_", "_matmul_", "_layout_"});
+}
+
+bool IsOfCommunicationLibrary(absl::string_view words) {
+  return HasAny(words, {"_rccl", "_msccl", "_nvshmem", "_rocshmem", "_deep_ep_", "_multimem_",
+                        "_userbuffers_", "_kuserbuffers_", "_quickreduce_"});
+}
+
+}  // namespace
+
+absl::string_view CollectiveIn(absl::string_view name) { return AnyCollective(Words(name)); }
+
+absl::string_view CollectiveOfKernel(absl::string_view name) {
+  const std::string words = Words(FunctionName(base::Demangle(name)));
+  if (!absl::StrContains(absl::AsciiStrToLower(name), "nccl")) {
+    if (OnlyComputes(words)) return "";
+    if (!IsOfCommunicationLibrary(words)) return PlainCollective(words);
+  }
+  const absl::string_view collective = AnyCollective(words);
+  return collective.empty() ? kOtherCollective : collective;
+}
+
+bool EndsTogether(absl::string_view collective) {
+  const std::initializer_list<absl::string_view> one_way = {"Send",   "Recv",   "Broadcast",
+                                                            "Reduce", "Gather", "Scatter"};
+  return !absl::c_linear_search(one_way, collective);
+}
+
+}  // namespace gpuscope::model

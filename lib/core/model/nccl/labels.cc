@@ -1,0 +1,182 @@
+#include "core/model/nccl/labels.h"
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "core/model/call_classifier.h"
+#include "core/model/nccl/calls.h"
+#include "core/model/nccl/collective_names.h"
+
+namespace gpuscope::model {
+namespace {
+
+// A request, and what came of it.
+struct Launch {
+  // Calls and kernels are many to many, so a kernel's share is certain in two cases only.
+  uint64_t BytesOfKernel() const {
+    if (!request.sized || launch_calls > kernels) return 0;
+    if (kernels == 1) return request.bytes;
+    return kernels == request.calls && devices.size() == kernels ? request.bytes_each : 0;
+  }
+
+  NcclRequest request;
+  uint32_t launch_calls = 0;
+  uint32_t kernels = 0;
+  absl::flat_hash_set<uint32_t> devices;
+};
+
+// The requests that were captured into graphs at one place, and the nodes that came from there.
+struct Captured {
+  NcclRequest requests;
+  absl::flat_hash_set<std::pair<uint32_t, uint64_t>> nodes;
+};
+
+class Labeller {
+ public:
+  explicit Labeller(Trace& trace)
+      : trace_(trace), records_(trace.records), roles_(RolesOfSites(records_)) {}
+
+  void Run() {
+    if (!roles_.empty()) {
+      FindLaunches();
+      FindCaptures();
+    }
+    // Without NCCL's ranges only the shape tells, so one that is no collective never is.
+    std::vector<uint8_t> is_plain(records_.shapes.size());
+    for (size_t row = 0, count = records_.operations.size(); row < count; ++row) {
+      const uint32_t shape = records_.operations[row].shape;
+      if (is_plain[shape] != 0) continue;
+      Label(row);
+      is_plain[shape] = roles_.empty() && records_.operations[row].shape == shape ? 1 : 0;
+    }
+  }
+
+ private:
+  using Place = std::pair<uint32_t, uint32_t>;  // a path, and the name of a scope in it
+
+  void FindLaunches() {
+    ForEachRequest(records_, roles_, [&](uint32_t, uint32_t last, const NcclRequest& request) {
+      launches_[last].request = request;
+    });
+    CallClassifier classifier(records_);
+    for (size_t row = 0; row < records_.calls.size(); ++row) {
+      Launch* const launch = LaunchIn(trace_.call_scope[row]);
+      if (launch == nullptr) continue;
+      const cuda_api::CallInfo info = classifier.Classify(records_.calls[row]);
+      if (info.role == cuda_api::CallRole::kLaunch && info.Has(cuda_api::kQueuesKernels)) {
+        ++launch->launch_calls;
+      }
+    }
+    for (size_t row = 0; row < records_.operations.size(); ++row) {
+      const format::Shape& shape = trace_.ShapeOf(records_.operations[row]);
+      Launch* const launch = LaunchIn(trace_.ScopeOf(row));
+      if (launch == nullptr || shape.kind != pb::OPERATION_KERNEL) continue;
+      ++launch->kernels;
+      launch->devices.insert(shape.device);
+    }
+  }
+
+  void FindCaptures() {
+    for (const auto& [scope, launch] : launches_) {
+      if (launch.kernels > 0 || launch.launch_calls == 0) continue;
+      // A node's path was taken while recording, when groups had no scope.
+      uint32_t around = trace_.scope_parent[scope];
+      if (around != kNoRow && roles_[records_.scopes[around].site] == NcclRole::kGroup) {
+        around = trace_.scope_parent[around];
+      }
+      NcclRequest request = launch.request;
+      request.calls = 1;
+      request.bytes_each = request.sized && launch.launch_calls == 1 ? request.bytes : 0;
+      const Place place(trace_.PathOfScope(around), records_.paths[trace_.scope_path[scope]].name);
+      captures_[place].requests.Add(request, records_.strings);
+    }
+    for (const format::Operation& operation : records_.operations) {
+      if (Captured* const captured = CaptureOf(trace_.ShapeOf(operation))) {
+        captured->nodes.emplace(operation.graph, operation.graph_node);
+      }
+    }
+  }
+
+  Launch* LaunchIn(uint32_t scope) {
+    const auto found = launches_.find(scope);
+    return found == launches_.end() ? nullptr : &found->second;
+  }
+
+  Captured* CaptureOf(const format::Shape& shape) {
+    if (shape.capture_path == 0 || shape.kind != pb::OPERATION_KERNEL) return nullptr;
+    const format::Path& path = records_.paths[shape.capture_path];
+    const auto found = captures_.find(Place(path.parent, path.name));
+    return found == captures_.end() ? nullptr : &found->second;
+  }
+
+  // The string of the collective that `find` sees in the string `name`.
+  template <class Find>
+  uint32_t Remembered(std::vector<std::optional<uint32_t>>& known, uint32_t name, Find find) {
+    if (name >= known.size()) known.resize(records_.strings.size());
+    if (!known[name]) known[name] = records_.strings.Intern(find(records_.strings[name]));
+    return *known[name];
+  }
+
+  // A range such as PyTorch's "nccl:all_to_all" says more than the sends and receives in it.
+  uint32_t CollectiveOfFramework(uint32_t path) {
+    const auto find = [](absl::string_view name) {
+      return absl::StartsWith(name, kFrameworkPrefix) ? CollectiveIn(name) : "";
+    };
+    // Between it and the kernel there are at most a group and its end.
+    for (int level = 0; level < 3; ++level, path = records_.paths[path].parent) {
+      const uint32_t collective = Remembered(by_scope_name_, records_.paths[path].name, find);
+      if (collective != 0) return collective;
+    }
+    return 0;
+  }
+
+  void Label(size_t row) {
+    format::Operation& operation = records_.operations[row];
+    format::Shape shape = trace_.ShapeOf(operation);
+    if (shape.collective != 0 || shape.kind > pb::OPERATION_MEMCPY) return;
+    const bool is_kernel = shape.kind == pb::OPERATION_KERNEL;
+    const uint32_t hint =
+        is_kernel ? Remembered(by_kernel_name_, shape.name, CollectiveOfKernel) : 0;
+    const NcclRequest* request = nullptr;
+    if (const Launch* const launch = LaunchIn(trace_.ScopeOf(row))) {
+      // Copies beside a kernel only set it up.
+      if (!is_kernel && launch->kernels > 0) return;
+      request = &launch->request;
+      if (is_kernel) shape.bytes = launch->BytesOfKernel();
+    } else if (const Captured* const captured = CaptureOf(shape)) {
+      request = &captured->requests;
+      // Any more nodes were captured before the trace began, with sizes of their own.
+      if (captured->nodes.size() <= request->calls) shape.bytes = request->bytes_each;
+    } else if (hint == 0) {
+      return;
+    }
+    shape.collective = CollectiveOfFramework(trace_.operation_path[row]);
+    if (shape.collective == 0 && request != nullptr) shape.collective = request->collective;
+    if (shape.collective == 0) shape.collective = hint;
+    if (shape.collective == 0) shape.collective = records_.strings.Intern(kOtherCollective);
+    if (request != nullptr) shape.communicator = request->communicator;
+    operation.shape = records_.shapes.Intern(shape);
+  }
+
+  Trace& trace_;
+  format::Records& records_;
+  const std::vector<NcclRole> roles_;
+  absl::flat_hash_map<uint32_t, Launch> launches_;  // by the scope that launches
+  absl::flat_hash_map<Place, Captured> captures_;
+  std::vector<std::optional<uint32_t>> by_kernel_name_, by_scope_name_;
+};
+
+}  // namespace
+
+void LabelCollectives(Trace& trace) { Labeller(trace).Run(); }
+
+absl::string_view CollectiveOf(const format::Records& records, const format::Shape& shape) {
+  const absl::string_view usual = CollectiveIn(records.strings[shape.collective]);
+  return usual.empty() ? records.strings[shape.collective] : usual;
+}
+
+}  // namespace gpuscope::model

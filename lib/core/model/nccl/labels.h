@@ -1,0 +1,16 @@
+// Ties NCCL's calls to the GPU work that they launched, and marks all communication as such.
+#pragma once
+
+#include "absl/strings/string_view.h"
+#include "core/model/trace.h"
+
+namespace gpuscope::model {
+
+// Afterwards an operation is part of a collective exactly if its shape has a `collective`. A
+// kernel's `bytes` stays 0 unless its size is certain. Needs the calls' and operations' scopes.
+void LabelCollectives(Trace& trace);
+
+// The usual spelling of the shape's collective.
+absl::string_view CollectiveOf(const format::Records& records, const format::Shape& shape);
+
+}  // namespace gpuscope::model

@@ -1,0 +1,49 @@
+#include "core/model/stacks.h"
+
+#include "absl/strings/str_cat.h"
+#include "core/base/files.h"
+#include "core/model/frame_owners.h"
+
+namespace gpuscope::model {
+
+uint32_t BlamedFrame(const format::Records& records, uint32_t stack) {
+  // CUDA is at the inner end. The bound keeps the work linear, however deep a file's stacks are.
+  constexpr int kMostFrames = 512;
+  uint32_t program = 0;
+  uint32_t library = 0;
+  for (int depth = 0; stack != 0 && depth < kMostFrames; ++depth) {
+    const format::Stack& frame = records.stacks[stack];
+    const FrameOwner owner = OwnerOf(records, frame);
+    // What seemed the program's was inside a call that is linked into the same module.
+    if (frame.module == records.stacks[program].module &&
+        (owner == FrameOwner::kCuda || EntersStaticLibrary(records, frame))) {
+      program = 0;
+    }
+    if (owner == FrameOwner::kProgram && program == 0) program = stack;
+    if (owner == FrameOwner::kLibrary && library == 0) library = stack;
+    stack = frame.caller;
+  }
+  return program != 0 ? program : library;
+}
+
+std::vector<SourceLine> BlamedLines(const format::Records& records, uint32_t stack) {
+  const auto text = [&](uint32_t id) { return std::string(records.strings[id]); };
+  std::vector<SourceLine> lines;
+  for (uint32_t id = BlamedFrame(records, stack); id != 0; id = records.stacks[id].caller) {
+    const format::Stack& frame = records.stacks[id];
+    lines.push_back(
+        {text(frame.function), text(frame.file), frame.line, text(frame.module), frame.offset});
+  }
+  return lines;
+}
+
+std::string PlaceName(const SourceLine& place) {
+  if (place.file.empty() && place.module.empty()) return place.function;
+  const std::string where =
+      place.file.empty()
+          ? absl::StrCat(base::BaseName(place.module), "+0x", absl::Hex(place.offset))
+          : absl::StrCat(base::BaseName(place.file), ":", place.line);
+  return place.function.empty() ? where : absl::StrCat(place.function, " at ", where);
+}
+
+}  // namespace gpuscope::model

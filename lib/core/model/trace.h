@@ -1,0 +1,76 @@
+// One capture of one process in memory, with its joins. Reports and exports read only this.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "core/format/records.h"
+#include "core/model/memory_ledger.h"
+
+namespace gpuscope::model {
+
+inline constexpr uint32_t kNoRow = UINT32_MAX;
+
+// A synchronising call, and what it waited on.
+struct Wait {
+  format::Sync sync;
+  uint32_t call = kNoRow;
+  uint32_t device = format::kNoId;
+  // For a wait on an event: where that was last recorded, if known.
+  uint32_t recorded_stream = format::kNoId;
+  uint64_t recorded_correlation = 0;
+};
+
+// The time to which scopes are clipped.
+struct Window {
+  int64_t from_ns = 0;
+  int64_t to_ns = format::kMaxTimeNs;
+};
+
+struct Trace {
+  pb::State state;
+  Window window;
+  absl::btree_map<std::string, uint64_t> losses;  // by reason
+
+  // Scopes and calls are ordered by thread, then start, parents first; operations by start.
+  // A driver call inside a runtime call has been dropped. `paths` also holds the paths below.
+  format::Records records;
+
+  // By scope. Ranges, marks and unclosed scopes have no children; a range's path is its own name.
+  std::vector<uint32_t> scope_parent;
+  std::vector<uint32_t> scope_around;  // the parent; for a range, the scope in which it began
+  std::vector<uint32_t> scope_path;
+  // By call: the innermost scope open on its thread at the middle of the call.
+  std::vector<uint32_t> call_scope;
+  std::vector<uint32_t> call_stack;  // 0 where none was taken
+  // By operation. The path of a graph node goes on with the scopes that it was captured under.
+  std::vector<uint32_t> operation_call;
+  std::vector<uint32_t> operation_path;
+
+  // By row of records.memory: the call that made it, and the innermost scope around it.
+  std::vector<uint32_t> memory_call;
+  std::vector<uint32_t> memory_scope;
+
+  std::vector<Wait> waits;
+  MemoryHistory memory;
+
+  // Whether both its ends lie in the trace, so that its duration is real.
+  bool IsWhole(const format::Scope& scope) const {
+    return scope.state == pb::SCOPE_CLOSED && scope.start_ns > window.from_ns;
+  }
+  const format::Shape& ShapeOf(const format::Operation& operation) const {
+    return records.shapes[operation.shape];
+  }
+  // The innermost scope that launched the operation in row `operation`, or kNoRow.
+  uint32_t ScopeOf(size_t operation) const {
+    return operation_call[operation] == kNoRow ? kNoRow : call_scope[operation_call[operation]];
+  }
+  uint32_t PathOfScope(uint32_t scope) const { return scope == kNoRow ? 0 : scope_path[scope]; }
+};
+
+// Sorts and joins. `records` includes the scopes that were still open.
+Trace BuildTrace(pb::State state, format::Records records, Window window, MemoryLedger& ledger);
+
+}  // namespace gpuscope::model

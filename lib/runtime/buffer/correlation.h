@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace gpuscope::runtime {
+
+// Widens CUPTI's 32-bit correlation ids, which wrap within hours on a busy server. They may come
+// in any order, as long as they stay within 2^31 of the highest so far.
+class CorrelationWidener {
+ public:
+  uint64_t Widen(uint32_t id) {
+    if (id == 0) return 0;
+    if (highest_ == 0) return highest_ = id;
+    const int64_t wide =
+        static_cast<int64_t>(highest_) + static_cast<int32_t>(id - static_cast<uint32_t>(highest_));
+    // A straggler from before a wrap that was never seen keeps its own value.
+    if (wide <= 0) return id;
+    highest_ = std::max(highest_, static_cast<uint64_t>(wide));
+    return static_cast<uint64_t>(wide);
+  }
+
+ private:
+  uint64_t highest_ = 0;
+};
+
+}  // namespace gpuscope::runtime

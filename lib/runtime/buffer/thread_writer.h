@@ -1,0 +1,73 @@
+// Appends one thread's records to its block.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "core/base/clock.h"
+#include "core/base/loss.h"
+#include "runtime/buffer/block.h"
+#include "runtime/buffer/event.h"
+#include "runtime/buffer/slot_pool.h"
+
+namespace gpuscope::runtime {
+
+// What all writers share.
+struct BlockPool {
+  explicit BlockPool(size_t bytes) : slots(kBlockBytes, bytes / kBlockBytes) {}
+
+  SlotPool slots;
+  base::LossCounters losses;
+};
+
+// Longer events would waste much of the block that they do not fit.
+inline constexpr size_t kLongEventBytes = 1024;
+
+// The short way for the commonest event, whose only text is its name. Returns its ticks, or 0 if
+// it is not such an event or the block has no room.
+inline uint64_t TryAppendEvent(gpuscope_cursor& cursor, const Event& event) {
+  const size_t bytes = sizeof(EventHeader) + event.name.size();
+  const size_t words = 1 + (bytes + 7) / 8;
+  uint64_t* const next = cursor.next;
+  if (!event.file.empty() || !event.arguments.empty() || bytes > kLongEventBytes ||
+      cursor.limit - next < static_cast<std::ptrdiff_t>(words)) {
+    return 0;
+  }
+  EventHeader header = event;
+  header.name_bytes = static_cast<uint32_t>(event.name.size());
+  header.ticks = base::Ticks();
+  next[0] = bytes << 8 | kEvent;
+  auto* const out = reinterpret_cast<char*>(next + 1);
+  std::memcpy(out, &header, sizeof header);
+  std::copy(event.name.begin(), event.name.end(), out + sizeof header);
+  __atomic_store_n(&cursor.next, next + words, __ATOMIC_RELEASE);
+  return header.ticks;
+}
+
+// Used by one thread only. Once it has a block, no method locks, allocates or enters the kernel.
+// What finds no room is counted in the pool's losses. Trivial to construct and destroy, so that it
+// can be thread-local at no cost.
+class ThreadWriter {
+ public:
+  // Each returns the record's ticks, or 0 if it was dropped.
+  uint64_t WriteBegin(BlockPool& pool, uint32_t name_id);
+  uint64_t WriteEvent(BlockPool& pool, Event& event);
+
+  // Writes a kEnd, kPop or kRangeEnd record, in the reserve if need be.
+  void WriteEnd(BlockPool& pool, Tag tag, uint64_t token);
+
+  // Hands the block over for good, as the thread exits.
+  void Retire();
+
+  // Null until the first record.
+  gpuscope_cursor* cursor() const { return block_ == nullptr ? nullptr : &block_->cursor; }
+
+ private:
+  bool MakeRoom(BlockPool& pool, size_t words);
+  uint64_t Append(uint64_t first_word, uint64_t second_word);
+  uint64_t WriteLongEvent(BlockPool& pool, Event& event, size_t bytes);
+
+  Block* block_ = nullptr;
+};
+
+}  // namespace gpuscope::runtime

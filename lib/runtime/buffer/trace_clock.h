@@ -1,0 +1,67 @@
+// Puts scope ticks and CUPTI's timestamps on one steady timeline.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <vector>
+
+namespace gpuscope::runtime {
+
+// One instant on each clock. The source is the clock of CUPTI's records, which can step.
+struct ClockReading {
+  uint64_t ticks = 0;
+  int64_t source_ns = 0;
+  int64_t monotonic_ns = 0;
+  int64_t uncertainty_ns = 0;
+};
+
+// Keeps the tightest of a few tries, since the thread can be preempted between two reads.
+ClockReading ReadClocks(const std::function<int64_t()>& read_source_ns);
+
+// Trace time is source time with its steps removed; without a step the two are equal.
+class TraceClock {
+ public:
+  explicit TraceClock(const ClockReading& first);
+
+  // Add one after the events to be converted, so that they are interpolated, never extrapolated.
+  void Add(const ClockReading& reading);
+
+  int64_t FromTicks(uint64_t ticks);
+  int64_t FromSource(int64_t source_ns) {
+    in_use_ = true;
+    return epochs_.size() == 1 ? source_ns : source_ns + NearestEpoch(source_ns).offset_ns;
+  }
+
+  // The trace time of the first reading.
+  int64_t Origin() {
+    in_use_ = true;
+    return origin_ns_;
+  }
+  bool in_use() const { return in_use_; }
+  const ClockReading& latest() const { return latest_; }
+  int64_t latest_ns() const { return samples_.back().trace_ns; }
+
+ private:
+  struct Sample {
+    uint64_t ticks;
+    int64_t trace_ns;
+  };
+  // A stretch of source time between two steps.
+  struct Epoch {
+    int64_t first_source_ns;
+    int64_t last_source_ns;
+    int64_t offset_ns;
+  };
+
+  void Step(int64_t step_ns, const ClockReading& after);
+  const Epoch& NearestEpoch(int64_t source_ns) const;
+
+  ClockReading latest_;
+  int64_t origin_ns_;
+  std::deque<Sample> samples_;
+  std::vector<Epoch> epochs_;
+  bool in_use_ = false;  // until a time is handed out, the timeline may still move with a step
+};
+
+}  // namespace gpuscope::runtime

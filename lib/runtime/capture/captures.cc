@@ -1,0 +1,224 @@
+#include "runtime/capture/captures.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "core/base/clock.h"
+#include "core/format/copier.h"
+#include "core/format/losses.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+// A kernel that never ends must not keep a stopped capture unfinished for ever.
+constexpr int64_t kLongestWaitNs = 30 * base::kSecondNs;
+
+}  // namespace
+
+bool Captures::Capture::CanFinish(const Watermarks& watermarks) const {
+  return watermarks.last || (stopped() && std::max(watermarks.settled_ns,
+                                                   watermarks.until_ns - kLongestWaitNs) > stop_ns);
+}
+
+void Captures::Start(int64_t start_ns, bool takes_earlier) {
+  Capture& capture = captures_.emplace_back();
+  capture.number = started_++;
+  capture.start_ns = start_ns;
+  capture.takes_from_ns = takes_earlier ? 0 : start_ns;
+  capture.first_correlation = takes_earlier ? 1 : UINT64_MAX;
+}
+
+void Captures::Stop(int64_t stop_ns) {
+  captures_.back().stop_ns = std::max(stop_ns, captures_.back().start_ns);
+}
+
+void Captures::StartSnapshot(uint32_t number, int64_t start_ns, int64_t stop_ns) {
+  is_snapshot_ = true;
+  started_ = number;
+  Start(start_ns, /*takes_earlier=*/false);
+  Stop(stop_ns);
+}
+
+bool Captures::AnyCanFinish(const Watermarks& watermarks) const {
+  return !captures_.empty() && captures_.front().CanFinish(watermarks);
+}
+
+Captures::Capture* Captures::ByTime(int64_t time_ns) {
+  const auto found = absl::c_partition_point(
+      captures_, [&](const Capture& capture) { return capture.stop_ns <= time_ns; });
+  return found != captures_.end() && found->Holds(time_ns) ? &*found : nullptr;
+}
+
+Captures::Capture* Captures::ByCorrelation(uint64_t correlation) {
+  for (auto capture = captures_.rbegin(); capture != captures_.rend(); ++capture) {
+    if (capture->first_correlation <= correlation &&
+        (correlation <= capture->last_correlation || !capture->stopped())) {
+      return &*capture;
+    }
+  }
+  return nullptr;
+}
+
+void Captures::NoteCalls(const format::Records& records) {
+  Capture* capture = nullptr;
+  for (const format::Call& call : records.calls) {
+    if (capture == nullptr || !capture->Holds(call.start_ns)) capture = ByTime(call.start_ns);
+    if (capture == nullptr || call.correlation == 0) continue;
+    capture->first_correlation = std::min(capture->first_correlation, call.correlation);
+    capture->last_correlation = std::max(capture->last_correlation, call.correlation);
+  }
+}
+
+// Work launched outside every capture goes to the one that it ran in, since it kept that device
+// busy.
+std::vector<Captures::Capture*> Captures::AssignOperations(const format::Records& records,
+                                                           const Watermarks& watermarks) {
+  std::vector<Capture*> owners;
+  owners.reserve(records.operations.size());
+  const size_t most_undecided = output_.budget.batch_bytes / sizeof(format::Operation);
+  format::Copier(records, undecided_)
+      .CopyTable(&format::Records::operations, [&](const format::Operation& row) {
+        Capture* owner = ByCorrelation(row.correlation);
+        bool undecided = false;
+        if (owner == nullptr) {
+          owner = ByTime(row.start_ns);
+          undecided = row.correlation != 0 && row.end_ns() >= watermarks.settled_ns &&
+                      !watermarks.last && (owner == nullptr || !owner->CanFinish(watermarks)) &&
+                      undecided_.operations.size() < most_undecided;
+        }
+        owners.push_back(undecided ? nullptr : owner);
+        return undecided;
+      });
+  return owners;
+}
+
+// Calls `visit(table, keep)` for each table of events; `keep(row)` tells if a row is the capture's.
+template <class Visitor>
+void Captures::ForEachRule(const Capture& capture, const std::vector<Capture*>& owners,
+                           Visitor visit) {
+  using format::Records;
+  const auto overlaps = [&](const format::Interval& row) { return capture.Overlaps(row); };
+  const auto starts_inside = [&](const format::Interval& row) {
+    return capture.Holds(row.start_ns);
+  };
+  const auto happens_inside = [&](const auto& row) { return capture.Holds(row.time_ns); };
+  const auto launched_inside = [&](const auto& row) {
+    const Capture* const owner = ByCorrelation(row.correlation);
+    return owner != nullptr ? owner == &capture : capture.Holds(row.start_ns);
+  };
+  visit(&Records::scopes, overlaps);
+  visit(&Records::counters, happens_inside);
+  visit(&Records::calls, starts_inside);
+  visit(&Records::operations,
+        [&, owner = owners.begin()](const auto&) mutable { return *owner++ == &capture; });
+  visit(&Records::unfinished,
+        [&](const auto& row) { return takes_all_unfinished_ || launched_inside(row); });
+  visit(&Records::syncs, launched_inside);
+  visit(&Records::memory, happens_inside);
+  visit(&Records::call_stacks, happens_inside);
+  visit(&Records::memory_samples, happens_inside);
+  visit(&Records::overheads, starts_inside);
+  visit(&Records::losses, overlaps);
+}
+
+void Captures::Select(format::Records& batch, const format::Records& open_scopes,
+                      const std::vector<Capture*>& owners, const Capture& capture) {
+  using format::Records;
+  chunk_.records.Clear();
+  chunk_.open_scopes.Clear();
+  format::Copier(open_scopes, chunk_.open_scopes).CopyTable(&Records::scopes, [&](const auto& row) {
+    return capture.Overlaps(row);
+  });
+  // Usually one capture takes the whole batch, and nothing need be copied.
+  bool takes_all = captures_.size() == 1 && batch.EventCount() > 0 && batch.open_calls.empty();
+  ForEachRule(capture, owners, [&](auto table, auto keep) {
+    if (!takes_all) return;
+    for (const auto& row : batch.*table) takes_all &= keep(row);
+  });
+  if (takes_all) {
+    std::swap(batch, chunk_.records);
+  } else {
+    format::Copier copier(batch, chunk_.records);
+    ForEachRule(capture, owners, [&](auto table, auto keep) { copier.CopyTable(table, keep); });
+    if (chunk_.records.EventCount() + chunk_.open_scopes.EventCount() > 0) {
+      copier.CopyTable(&Records::threads, [](const auto&) { return true; });
+      copier.CopyTable(&Records::streams, [](const auto&) { return true; });
+    }
+  }
+  for (format::Loss& loss : chunk_.records.losses) {
+    const int64_t end_ns = std::clamp(loss.end_ns(), capture.start_ns, capture.stop_ns);
+    loss.start_ns = std::max(loss.start_ns, capture.start_ns);
+    loss.duration_ns = end_ns - loss.start_ns;
+  }
+}
+
+void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Watermarks& watermarks) {
+  const bool finishes = capture.CanFinish(watermarks);
+  const format::Records& rows = chunk_.records;
+  // A call that blocks has its stack in an earlier batch than its record.
+  const bool has_news = rows.EventCount() + rows.losses.size() + rows.call_stacks.size() > 0 ||
+                        (is_snapshot_ && !rows.memory_samples.empty());
+  // A running capture also writes when idle, so that a killed process shows how long it lived.
+  const bool beats =
+      !capture.stopped() && (capture.files != nullptr || !chunk_.open_scopes.scopes.empty());
+  if (!finishes && !has_news && !beats) return;
+  const int64_t until_ns =
+      std::clamp(finishes && capture.stopped() ? capture.stop_ns : watermarks.until_ns,
+                 capture.start_ns, capture.stop_ns);
+  format::AddLoss(chunk_.records, base::Loss::kUnfinishedWork, rows.unfinished.size(), until_ns,
+                  until_ns);
+  if (finishes && capture.stopped() && watermarks.settled_ns <= capture.stop_ns) {
+    format::AddLoss(chunk_.records, base::Loss::kCuptiBufferWithheld, 1,
+                    std::clamp(watermarks.settled_ns, capture.start_ns, until_ns), until_ns);
+  }
+  chunk_.state = shared;
+  chunk_.state.set_capture(capture.number);
+  chunk_.state.set_start_ns(capture.start_ns);
+  chunk_.state.set_until_ns(until_ns);
+  chunk_.state.set_finished(finishes);
+  if (capture.files == nullptr) capture.files = std::make_unique<CaptureFiles>(output_);
+  capture.files->Write(chunk_, watermarks.settled_ns);
+  if (capture.stopped()) capture.files->Rest();
+}
+
+int Captures::Write(const pb::State& shared, format::Records& batch,
+                    const format::Records& open_scopes, const Watermarks& watermarks) {
+  format::CopyAll(std::exchange(undecided_, {}), batch);
+  if (captures_.empty()) return 0;
+  NoteCalls(batch);
+  const std::vector<Capture*> owners = AssignOperations(batch, watermarks);
+  for (Capture& capture : captures_) {
+    Select(batch, open_scopes, owners, capture);
+    if (is_snapshot_) format::CopyAll(std::exchange(added_, {}), chunk_.records);
+    WriteChunk(capture, shared, watermarks);
+    if (capture.CanFinish(watermarks)) capture.files.reset();
+  }
+  int finished = 0;
+  for (; AnyCanFinish(watermarks); ++finished) captures_.pop_front();
+  KeepJsonWithinBudget();
+  return finished;
+}
+
+void Captures::KeepJsonWithinBudget() {
+  for (;;) {
+    size_t total_bytes = 0;
+    ChromeParts* largest = nullptr;
+    for (Capture& capture : captures_) {
+      ChromeParts* const json = capture.files == nullptr ? nullptr : capture.files->json();
+      if (json == nullptr) continue;
+      total_bytes += json->MemoryBytes();
+      if (largest == nullptr || json->MemoryBytes() > largest->MemoryBytes()) largest = json;
+    }
+    if (largest == nullptr || total_bytes <= json_row_bytes_) return;
+    if (is_snapshot_) {
+      return largest->GiveUp(absl::ResourceExhaustedError(
+          "too large for GPUSCOPE_MEMORY; `gpuscope export` makes it"));
+    }
+    const size_t before_bytes = largest->MemoryBytes();
+    largest->WriteOlderRows();
+    if (largest->MemoryBytes() >= before_bytes) return;
+  }
+}
+
+}  // namespace gpuscope::runtime

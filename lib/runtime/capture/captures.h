@@ -1,0 +1,88 @@
+// Sorts each batch of records into the captures that they belong to.
+//
+// Host events go by their time. A GPU operation goes with the call that launched it, however late
+// it runs or arrives, so a stopped capture stays here until CUPTI has handed back every buffer that
+// it held at the stop.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <utility>
+
+#include "core/format/records.h"
+#include "runtime/buffer/watermarks.h"
+#include "runtime/capture/files.h"
+#include "runtime/capture/output.h"
+
+namespace gpuscope::runtime {
+
+class Captures {
+ public:
+  explicit Captures(Output& output)
+      : output_(output), json_row_bytes_(output.budget.json_row_bytes) {}
+
+  // `takes_earlier`: it also takes records from before `start_ns`, as the whole run's capture does.
+  void Start(int64_t start_ns, bool takes_earlier);
+  void Stop(int64_t stop_ns);
+  // A capture of the past. It gets JSON only if that fits in one part.
+  void StartSnapshot(uint32_t number, int64_t start_ns, int64_t stop_ns);
+  // For a hang: work that is still running belongs here, even if its launch has left the ring.
+  void TakeAllUnfinishedWork() { takes_all_unfinished_ = true; }
+  // Rows that are written whatever their times.
+  void AddToNextChunk(format::Records rows) { added_ = std::move(rows); }
+
+  // JSON is written in smaller parts from here on.
+  void MakeRoomForLiveFigures() { json_row_bytes_ = output_.budget.json_row_bytes_beside_live; }
+
+  bool AnyCanFinish(const Watermarks& watermarks) const;
+
+  // Writes a chunk for each capture, and returns how many of them that finished. `shared` is the
+  // state that all have in common. Operations whose launch is still unknown join the next batch.
+  // It may take the rows out of `batch`.
+  int Write(const pb::State& shared, format::Records& batch, const format::Records& open_scopes,
+            const Watermarks& watermarks);
+
+ private:
+  struct Capture {
+    uint32_t number;
+    int64_t start_ns;
+    int64_t takes_from_ns;
+    int64_t stop_ns = format::kMaxTimeNs;
+    // Ids are given out in order, so those of the capture's calls form a range.
+    uint64_t first_correlation;
+    uint64_t last_correlation = 0;
+    std::unique_ptr<CaptureFiles> files;  // made on first use
+
+    bool stopped() const { return stop_ns != format::kMaxTimeNs; }
+    bool Holds(int64_t time_ns) const { return takes_from_ns <= time_ns && time_ns < stop_ns; }
+    bool Overlaps(const format::Interval& row) const {
+      return takes_from_ns <= row.end_ns() && row.start_ns < stop_ns;
+    }
+    bool CanFinish(const Watermarks& watermarks) const;
+  };
+
+  Capture* ByTime(int64_t time_ns);
+  Capture* ByCorrelation(uint64_t correlation);
+  void NoteCalls(const format::Records& records);
+  std::vector<Capture*> AssignOperations(const format::Records& records,
+                                         const Watermarks& watermarks);
+  template <class Visitor>
+  void ForEachRule(const Capture& capture, const std::vector<Capture*>& owners, Visitor visit);
+  void Select(format::Records& batch, const format::Records& open_scopes,
+              const std::vector<Capture*>& owners, const Capture& capture);
+  void WriteChunk(Capture& capture, const pb::State& shared, const Watermarks& watermarks);
+  void KeepJsonWithinBudget();
+
+  Output& output_;
+  size_t json_row_bytes_;
+  std::deque<Capture> captures_;  // the unfinished ones, oldest first
+  uint32_t started_ = 0;
+  bool is_snapshot_ = false;
+  bool takes_all_unfinished_ = false;
+  format::Records added_;
+  format::Records undecided_;
+  format::Chunk chunk_;
+};
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,50 @@
+// Writes a capture as Chrome JSON while it runs, in parts that each open alone.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "core/format/records.h"
+#include "core/model/trace.h"
+#include "runtime/capture/output.h"
+
+namespace gpuscope::runtime {
+
+// The first part is STEM.json, and later ones STEM.part0002.json and so on.
+class ChromeParts {
+ public:
+  ChromeParts(std::string stem, Output& output)
+      : stem_(std::move(stem)), output_(output), ledger_(output.budget.json_live_allocations) {}
+
+  // Every launch made before `settled_ns` has been added by now, with its operations.
+  void Add(const format::Chunk& chunk, int64_t settled_ns);
+  size_t MemoryBytes() const { return waiting_.MemoryBytes(); }
+
+  // Writes out the older rows, at least half of them.
+  void WriteOlderRows();
+  void Finish();
+  // Nothing more is kept or written.
+  void GiveUp(absl::Status why);
+
+  // "/tmp/decode.node7.41.0.json (3 parts)", and why it stopped early if it did.
+  std::string Summary() const;
+
+ private:
+  void WritePart(format::Records part, int64_t cut_ns);
+  absl::Status WriteFile(const model::Trace& trace);
+  std::string PartPath(int number) const;
+
+  const std::string stem_;
+  Output& output_;
+  format::Records waiting_;
+  format::Records open_scopes_;
+  pb::State state_;
+  int64_t settled_ns_ = 0;
+  int64_t last_cut_ns_ = 0;
+  model::MemoryLedger ledger_;  // carries the memory counters from part to part
+  int parts_ = 0;
+  absl::Status status_;  // after a failure, nothing more is kept or written
+};
+
+}  // namespace gpuscope::runtime

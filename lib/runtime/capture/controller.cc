@@ -1,0 +1,113 @@
+#include "runtime/capture/controller.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/clock.h"
+#include "runtime/cupti/cuda_driver.h"
+#include "runtime/os/own_threads.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+constexpr int64_t kTickNs = 10 * base::kMillisecondNs;
+
+}  // namespace
+
+Controller::Controller(const base::Settings& settings, CuptiSession& cupti, Schedule& schedule,
+                       Actions actions)
+    : settings_(settings),
+      cupti_(cupti),
+      schedule_(schedule),
+      actions_(std::move(actions)),
+      started_ns_(base::MonotonicNs()),
+      awaits_delay_(settings.mode == base::Mode::kWholeRun && settings.delay_ns > 0),
+      next_watch_ns_(started_ns_) {}
+
+absl::Status Controller::StartThread() {
+  return worker_.StartWorker("gpuscope-cupti", [this] { Run(); });
+}
+
+void Controller::Run() {
+  bool host_is_gone = false;
+  for (int64_t last_flush_ns = started_ns_; !host_is_gone;) {
+    const WorkerThread::Ticket ticket = worker_.Sleep(kTickNs);
+    if (worker_.finishing()) break;
+    const int64_t now_ns = base::MonotonicNs();
+    FollowTimers(now_ns);
+    WatchForCuda(now_ns);
+    // CUPTI's own timer hands over only buffers that are full.
+    const bool due = now_ns - last_flush_ns >= kCuptiFlushPeriodNs;
+    cupti_.buffers().PrepareToSpill();
+    if (cupti_.NeedsFlush() || due || worker_.IsNew(ticket) || schedule_.AnyAwaitingRecords()) {
+      const uint64_t ticks = base::Ticks();
+      cupti_.Flush();
+      schedule_.cupti_flush_ticks = ticks;
+      FreeBuffersIfStuck(now_ns);
+    }
+    cupti_.Reconcile();
+    worker_.Serve(ticket);
+    if (!due) continue;
+    last_flush_ns = now_ns;
+    cupti_.LearnDriverVersion();
+    host_is_gone = OnlyOwnThreadsRemain();
+  }
+  CollectLastRecords();
+  worker_.Close();  // or the exit would wait for this very thread
+  if (host_is_gone) actions_.exit_process();
+}
+
+void Controller::FollowTimers(int64_t now_ns) {
+  if (awaits_delay_ && now_ns - started_ns_ >= settings_.delay_ns) {
+    awaits_delay_ = false;
+    actions_.start_capture();
+  }
+  if (settings_.duration_ns > 0) schedule_.Stop(settings_.duration_ns);
+}
+
+// A forced flush costs the running work its times, so it waits until the records behind that work
+// would be lost too: for want of room, or because a capture or snapshot is about to give up.
+void Controller::FreeBuffersIfStuck(int64_t now_ns) {
+  constexpr int64_t kStuckNs = base::kSecondNs;
+  constexpr int64_t kLongestAwaitedNs = 25 * base::kSecondNs;
+  ActivityBuffers& buffers = cupti_.buffers();
+  const uint64_t oldest_ticks = buffers.has_backlog() ? buffers.OldestHeldTicks() : 0;
+  if (std::exchange(oldest_held_ticks_, oldest_ticks) != oldest_ticks || oldest_ticks == 0) {
+    stuck_since_ns_ = awaited_since_ns_ = now_ns;
+  }
+  // A hang trigger forces its own flush, and needs the record of the running work for itself.
+  // Unless calls are traced, it cannot see that work, and so frees no buffers.
+  const bool watches_hangs = settings_.triggers.hang_ns > 0;
+  if (watches_hangs && cupti_.traces_calls()) return;
+  const bool awaited =
+      settings_.mode == base::Mode::kFlight ? !watches_hangs : schedule_.AnyAwaitingRecords();
+  if (!awaited) awaited_since_ns_ = now_ns;
+  if ((buffers.TakeOutOfRoom() && now_ns - stuck_since_ns_ >= kStuckNs) ||
+      now_ns - awaited_since_ns_ >= kLongestAwaitedNs) {
+    cupti_.StartForcedFlush(Forced::kToFreeBuffers);
+    stuck_since_ns_ = awaited_since_ns_ = now_ns;
+  }
+}
+
+// The driver may ignore an injection path that was set inside the process.
+void Controller::WatchForCuda(int64_t now_ns) {
+  if (cupti_.attempted() || now_ns < next_watch_ns_) return;
+  next_watch_ns_ = now_ns + std::min((now_ns - started_ns_) / 4, base::kSecondNs);
+  if (CudaHasStarted()) actions_.attach_late();
+}
+
+void Controller::CollectLastRecords() {
+  if (!cupti_.attempted()) {
+    const bool was_used = CudaHasStarted() || CudaHasShutDown();
+    return was_used ? cupti_.ReportNeverAttached() : cupti_.ExplainIfNoDriver();
+  }
+  // A flush could then crash. What CUPTI still holds is counted as lost.
+  if (CudaHasShutDown()) return;
+  cupti_.LearnDriverVersion();
+  const uint64_t ticks = base::Ticks();
+  cupti_.FlushForExit();
+  // A snapshot that is pending need wait no longer.
+  if (settings_.mode == base::Mode::kFlight) schedule_.cupti_flush_ticks = ticks;
+}
+
+}  // namespace gpuscope::runtime

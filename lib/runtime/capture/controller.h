@@ -1,0 +1,55 @@
+// The thread that keeps time for captures and makes the CUPTI calls that may block.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "core/base/settings.h"
+#include "runtime/capture/schedule.h"
+#include "runtime/cupti/session.h"
+#include "runtime/os/worker_thread.h"
+
+namespace gpuscope::runtime {
+
+// Nothing waits for it without a deadline, so a CUPTI call that hangs costs only this thread.
+class Controller {
+ public:
+  struct Actions {
+    std::function<void()> start_capture;
+    std::function<void()> attach_late;
+    std::function<void()> exit_process;
+  };
+
+  Controller(const base::Settings& settings, CuptiSession& cupti, Schedule& schedule,
+             Actions actions);
+
+  absl::Status StartThread();
+
+  // For other threads. Each returns false if its wait ran out.
+  bool FlushCupti(int64_t timeout_ns) { return worker_.AskAndWait(timeout_ns); }
+  // Collects the last GPU records, as the process exits.
+  bool FinishGpu(int64_t timeout_ns) { return worker_.Finish(timeout_ns); }
+
+ private:
+  void Run();
+  void FollowTimers(int64_t now_ns);
+  void FreeBuffersIfStuck(int64_t now_ns);
+  void WatchForCuda(int64_t now_ns);
+  void CollectLastRecords();
+
+  const base::Settings& settings_;
+  CuptiSession& cupti_;
+  Schedule& schedule_;
+  const Actions actions_;
+  WorkerThread worker_;
+
+  // The rest belongs to the controller thread. Times are monotonic.
+  const int64_t started_ns_;
+  bool awaits_delay_;
+  int64_t next_watch_ns_;
+  uint64_t oldest_held_ticks_ = 0;  // of a backlog; 0 if there is none
+  int64_t stuck_since_ns_ = 0;
+  int64_t awaited_since_ns_ = 0;
+};
+
+}  // namespace gpuscope::runtime

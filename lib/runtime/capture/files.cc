@@ -1,0 +1,101 @@
+#include "runtime/capture/files.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "core/base/notice.h"
+#include "core/format/frame.h"
+#include "core/format/losses.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+// Kept free on the disk and in the quota, for a last chunk that says what was lost.
+constexpr uint64_t kLastWordsBytes = 16 << 10;
+
+}  // namespace
+
+absl::Status CaptureFiles::Append(format::Chunk& chunk, bool only_state) {
+  chunk.state.clear_losses();
+  for (const auto& [reason, count] : losses_) {
+    pb::LossTotal& total = *chunk.state.add_losses();
+    total.set_reason(reason);
+    total.set_count(count);
+  }
+  // Drawn in the timeline. Its count is already in the totals.
+  format::AddLoss(chunk.records, unwritten_reason_, unwritten_events_,
+                  std::max(written_until_ns_, chunk.state.start_ns()), chunk.state.until_ns());
+  const absl::StatusOr<std::string> bytes = output_.encoder.Encode(chunk, sequence_);
+  if (!bytes.ok()) return bytes.status();
+  const uint64_t spare_bytes = only_state ? 0 : kLastWordsBytes;
+  if (!output_.HasRoomForTrace(bytes->size() + spare_bytes)) {
+    return absl::OutOfRangeError("GPUSCOPE_DISK is used up");
+  }
+  if (file_ == nullptr) {
+    auto created = output_.CreateTraceFile();
+    if (!created.ok()) return created.status();
+    file_ = *std::move(created);
+    if (output_.settings.write_json) {
+      json_.emplace(std::string(absl::StripSuffix(file_->path(), format::kFileSuffix)), output_);
+    }
+  }
+  if (absl::Status status = file_->Append(*bytes, spare_bytes); !status.ok()) return status;
+  output_.used_bytes += bytes->size();
+  ++sequence_;
+  events_ += chunk.records.EventCount();
+  written_until_ns_ = chunk.state.until_ns();
+  unwritten_events_ = 0;
+  return absl::OkStatus();
+}
+
+void CaptureFiles::CountUnwritten(const format::Chunk& chunk, const absl::Status& cause) {
+  const uint64_t events =
+      chunk.records.EventCount() + (chunk.state.finished() ? chunk.open_scopes.EventCount() : 0);
+  unwritten_reason_ =
+      absl::IsOutOfRange(cause) ? base::Loss::kDiskQuota : base::Loss::kDiskWriteFailed;
+  unwritten_events_ += events;
+  if (events > 0) losses_[std::string(base::LossName(unwritten_reason_))] += events;
+  if (!std::exchange(reported_failure_, true)) {
+    base::Notice(absl::StrCat(
+        cause.message(), "; records are being dropped",
+        file_ == nullptr && !absl::IsOutOfRange(cause) ? "; check GPUSCOPE_OUTPUT" : ""));
+  }
+}
+
+void CaptureFiles::Write(format::Chunk& chunk, int64_t settled_ns) {
+  for (const format::Loss& loss : chunk.records.losses) {
+    losses_[std::string(chunk.records.strings[loss.reason])] += loss.count;
+  }
+  absl::Status status = Append(chunk, /*only_state=*/false);
+  if (!status.ok()) {
+    CountUnwritten(chunk, status);
+    chunk.records.Clear();
+    chunk.open_scopes.Clear();
+    if (chunk.state.finished()) status = Append(chunk, /*only_state=*/true);
+  }
+  if (json_) json_->Add(chunk, settled_ns);
+  if (!chunk.state.finished()) return;
+  Rest();
+  if (json_) json_->Finish();
+  if (sequence_ > 0) Announce(chunk.state);
+}
+
+void CaptureFiles::Rest() {
+  if (file_ != nullptr) file_->ReleaseDescriptor();
+}
+
+void CaptureFiles::Announce(const pb::State& state) const {
+  std::string line = absl::StrCat("wrote ", events_, " records to ", file_->path());
+  if (json_) absl::StrAppend(&line, " and ", json_->Summary());
+  if (!losses_.empty()) {
+    absl::StrAppend(&line, "; lost: ", absl::StrJoin(losses_, ", ", absl::PairFormatter(" ")));
+  }
+  if (state.has_snapshot()) {
+    absl::StrAppend(&line, "; a snapshot for \"", state.snapshot().reason().substr(0, 80), "\"");
+  }
+  base::Notice(line);
+}
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,51 @@
+// The files of one capture.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/container/btree_map.h"
+#include "core/base/loss.h"
+#include "core/format/records.h"
+#include "runtime/capture/chrome_parts.h"
+#include "runtime/capture/output.h"
+#include "runtime/capture/output_file.h"
+
+namespace gpuscope::runtime {
+
+class CaptureFiles {
+ public:
+  explicit CaptureFiles(Output& output) : output_(output) {}
+
+  // Adds the loss totals to the chunk's state and writes it. A chunk that cannot be written is
+  // counted, and later ones are still tried. The finished chunk also ends the JSON, and says on
+  // stderr what was written.
+  void Write(format::Chunk& chunk, int64_t settled_ns);
+
+  // Many stopped captures can be waiting for late records; they must not use up descriptors.
+  void Rest();
+
+  // Null unless JSON is being written.
+  ChromeParts* json() { return json_ ? &*json_ : nullptr; }
+
+ private:
+  absl::Status Append(format::Chunk& chunk, bool only_state);
+  void CountUnwritten(const format::Chunk& chunk, const absl::Status& cause);
+  void Announce(const pb::State& state) const;
+
+  Output& output_;
+  std::unique_ptr<OutputFile> file_;
+  std::optional<ChromeParts> json_;
+  uint64_t sequence_ = 0;
+  uint64_t events_ = 0;
+  int64_t written_until_ns_ = 0;
+  absl::btree_map<std::string, uint64_t> losses_;  // by reason
+  // What was not written since the last chunk that was.
+  uint64_t unwritten_events_ = 0;
+  base::Loss unwritten_reason_ = base::Loss::kDiskWriteFailed;
+  bool reported_failure_ = false;
+};
+
+}  // namespace gpuscope::runtime

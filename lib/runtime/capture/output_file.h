@@ -1,0 +1,56 @@
+// A file that the library creates and appends to.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace gpuscope::runtime {
+
+// As open, but never through a link, and never with the number of a standard stream that the host
+// has closed: its prints would land in the file.
+int OpenForWriting(const std::string& path, int extra_flags, mode_t mode);
+
+class OutputFile {
+ public:
+  // Creates it readable by the owner only. Anything already at `path`, a link included, gives
+  // AlreadyExists.
+  static absl::StatusOr<std::unique_ptr<OutputFile>> Create(std::string path);
+
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile() { ReleaseDescriptor(); }
+
+  // Adds all of `bytes` or none. Fails unless the disk also has room for `spare_bytes` more, which
+  // are then set aside for a later call.
+  absl::Status Append(absl::string_view bytes, uint64_t spare_bytes = 0);
+
+  // Gives back the descriptor and the spare room. A later Append reopens the file.
+  void ReleaseDescriptor();
+
+  // Never replaces another file.
+  absl::Status Rename(std::string new_path);
+  void Remove();
+
+  const std::string& path() const { return path_; }
+  uint64_t size_bytes() const { return size_bytes_; }
+
+ private:
+  explicit OutputFile(std::string path) : path_(std::move(path)) {}
+  // A host that closes every descriptor, as daemons do, may since have been given our number.
+  bool DescriptorIsOurs() const;
+  absl::Status Reopen();
+
+  std::string path_;
+  int fd_ = -1;
+  dev_t device_ = 0;
+  ino_t inode_ = 0;
+  uint64_t size_bytes_ = 0;
+};
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,152 @@
+#include "runtime/cupti/activity/spill_files.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/files.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+// MADV_POPULATE_WRITE, which the headers before Linux 5.14 lack. Those kernels refuse it.
+constexpr int kPopulateForWriting = 23;
+
+// A write to a mapping that the file system cannot take raises SIGBUS in the host. These keep the
+// room that fallocate reserves; one that copies on write or lies across a network may not, and
+// tmpfs would only be memory under another name.
+bool KeepsReservedRoom(const struct statfs& system) {
+  constexpr int64_t kXfs = 0x58465342;
+  return system.f_type == EXT4_SUPER_MAGIC || system.f_type == kXfs ||
+         system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+absl::StatusOr<uint8_t*> MapNamelessFile(const std::string& folder, size_t bytes) {
+  constexpr uint64_t kLeftFreeBytes = uint64_t{256} << 20;
+  struct statfs system {};
+  if (statfs(folder.c_str(), &system) != 0) return base::ErrnoError(folder);
+  if (!KeepsReservedRoom(system)) {
+    return absl::FailedPreconditionError(absl::StrCat(folder, ": not ext4, XFS or overlayfs"));
+  }
+  if (system.f_bavail * static_cast<uint64_t>(system.f_bsize) < bytes + kLeftFreeBytes) {
+    return absl::ResourceExhaustedError(absl::StrCat(folder, ": nearly full"));
+  }
+  const int fd = open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (fd < 0) return base::ErrnoError(folder);
+  const absl::Cleanup close_file = [fd] { close(fd); };
+  if (fallocate(fd, 0, 0, static_cast<off_t>(bytes)) != 0) return base::ErrnoError(folder);
+  // Out of reach at first: in a host that locks all its memory, mapping would read the whole file.
+  void* const data = mmap(nullptr, bytes, PROT_NONE, MAP_SHARED, fd, 0);
+  if (data == MAP_FAILED) return base::ErrnoError(folder);
+  munlock(data, bytes);
+  madvise(data, bytes, MADV_DONTFORK);
+  madvise(data, bytes, MADV_DONTDUMP);
+  if (mprotect(data, bytes, PROT_READ | PROT_WRITE) == 0) return static_cast<uint8_t*>(data);
+  absl::Status error = base::ErrnoError(folder);
+  munmap(data, bytes);
+  return error;
+}
+
+}  // namespace
+
+SpillFiles::SpillFiles(size_t buffer_bytes, uint64_t most_bytes, std::string folder)
+    : buffer_bytes_(buffer_bytes),
+      file_bytes_(buffer_bytes * kBuffersPerFile),
+      most_files_(std::min<uint64_t>(most_bytes / file_bytes_, kMostFiles)),
+      folder_(std::move(folder)) {}
+
+uint8_t* SpillFiles::BufferAt(uint64_t number) {
+  return FileOf(number).data + number % kBuffersPerFile * buffer_bytes_;
+}
+
+absl::Status SpillFiles::AddFile() {
+  std::string reasons;
+  for (const std::string& folder : {folder_, std::string("/var/tmp"), std::string("/tmp")}) {
+    const absl::StatusOr<uint8_t*> data = MapNamelessFile(folder, file_bytes_);
+    if (data.ok()) {
+      FileOf(ready_).data = *data;
+      ready_ += kBuffersPerFile;
+      return absl::OkStatus();
+    }
+    absl::StrAppend(&reasons, reasons.empty() ? "" : "; ", data.status().message());
+  }
+  return absl::UnavailableError(reasons);
+}
+
+void SpillFiles::AdviseEach(uint64_t first, uint64_t end, int advice) {
+  while (first < end) {
+    const uint64_t count = std::min(end - first, kBuffersPerFile - first % kBuffersPerFile);
+    madvise(BufferAt(first), count * buffer_bytes_, advice);
+    first += count;
+  }
+}
+
+absl::Status SpillFiles::Tend() {
+  for (; retired_ < ready_ && FileOf(retired_).released == kBuffersPerFile;
+       retired_ += kBuffersPerFile) {
+    File& file = FileOf(retired_);
+    munmap(file.data.exchange(nullptr), file_bytes_);
+    file.released = 0;
+  }
+  const bool busy = in_use();
+  if (const uint64_t next = next_; busy) {
+    // CUPTI brings pages back as it fills in the times of work that has finished.
+    AdviseEach(retired_, next - 1, MADV_DONTNEED);
+    // So that the thread which launches work does not meet the file system.
+    AdviseEach(next, std::min<uint64_t>(next + 1, ready_), kPopulateForWriting);
+  }
+  absl::Status status;
+  const uint64_t ahead = busy ? 2 * kBuffersPerFile : kBuffersPerFile / 2;
+  while (status.ok() && ready_ - next_ < ahead && ready_ - retired_ < capacity()) {
+    status = AddFile();
+  }
+  can_grow_ = status.ok() && ready_ - retired_ < capacity();
+  return status;
+}
+
+uint8_t* SpillFiles::Acquire() {
+  uint64_t number = next_;
+  do {
+    if (number >= ready_) return nullptr;
+  } while (!next_.compare_exchange_weak(number, number + 1));
+  // The earlier ones are full. Only this file is sure to stay mapped meanwhile.
+  AdviseEach(number - number % kBuffersPerFile, number, MADV_DONTNEED);
+  return BufferAt(number);
+}
+
+void SpillFiles::Evict(uint8_t* buffer) const { madvise(buffer, buffer_bytes_, MADV_DONTNEED); }
+
+void SpillFiles::Release(uint8_t* buffer) {
+  const std::optional<size_t> index = IndexOf(buffer);
+  if (!index) return;
+  Evict(buffer);
+  ++released_;
+  ++files_[*index / kBuffersPerFile].released;
+}
+
+std::optional<size_t> SpillFiles::IndexOf(const uint8_t* buffer) const {
+  for (size_t file = 0; file < most_files_; ++file) {
+    const auto start = reinterpret_cast<uintptr_t>(files_[file].data.load());
+    const uintptr_t offset_bytes = reinterpret_cast<uintptr_t>(buffer) - start;
+    if (start != 0 && offset_bytes < file_bytes_) {
+      return file * kBuffersPerFile + offset_bytes / buffer_bytes_;
+    }
+  }
+  return std::nullopt;
+}
+
+bool SpillFiles::NearlyFull() const {
+  const uint64_t next = next_;
+  return in_use() && !can_grow_ && ready_ - next <= kBuffersPerFile / 2;
+}
+
+}  // namespace gpuscope::runtime

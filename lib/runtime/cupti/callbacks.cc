@@ -1,0 +1,224 @@
+#include "runtime/cupti/callbacks.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "core/base/host_guards.h"
+#include "runtime/scopes/thread_records.h"
+#include "runtime/stacks/stack_taker.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+void RecordVmm(const CUpti_CallbackData& call, EventKind kind, uint64_t handle, uint64_t bytes = 0,
+               uint64_t extra = 0) {
+  Event event(kind);
+  event.id = handle;
+  event.value = bytes;
+  event.extra = extra;
+  event.correlation = call.correlationId;
+  RecordEvent(event);
+}
+
+template <class Parameters>
+const Parameters& ParametersOf(const CUpti_CallbackData& call) {
+  return *static_cast<const Parameters*>(call.functionParams);
+}
+
+void OnMemCreate(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+  const auto& in = ParametersOf<cuMemCreate_params>(call);
+  const bool on_device = in.prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  RecordVmm(call, on_device ? EventKind::kVmmCreate : EventKind::kVmmCreateOnHost, *in.handle,
+            in.size, on_device ? in.prop->location.id : 0);
+}
+
+void OnMemRetain(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+  RecordVmm(call, EventKind::kVmmRetain,
+            *ParametersOf<cuMemRetainAllocationHandle_params>(call).handle);
+}
+
+void OnMemRelease(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+  RecordVmm(call, EventKind::kVmmRelease, ParametersOf<cuMemRelease_params>(call).handle);
+}
+
+void OnMemMap(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+  const auto& in = ParametersOf<cuMemMap_params>(call);
+  RecordVmm(call, EventKind::kVmmMap, in.handle, in.size, in.ptr);
+}
+
+void OnMemUnmap(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+  const auto& in = ParametersOf<cuMemUnmap_params>(call);
+  RecordVmm(call, EventKind::kVmmUnmap, 0, in.size, in.ptr);
+}
+
+void OnProfilerStart(const CuptiHooks& hooks, const CUpti_CallbackData& /*call*/) {
+  hooks.profiler_start();
+}
+
+void OnProfilerStop(const CuptiHooks& hooks, const CUpti_CallbackData& /*call*/) {
+  hooks.profiler_stop();
+}
+
+// The last outermost call with a stack. The driver calls inside a runtime call have its id.
+struct OuterCall {
+  uint32_t correlation;
+  const void* awaited;  // stands for the kind of call that has yet to return
+};
+__thread OuterCall outer_call __attribute__((tls_model("initial-exec")));
+
+// Each is handled as it returns, and only if it succeeded.
+constexpr std::pair<absl::string_view, void (*)(const CuptiHooks&, const CUpti_CallbackData&)>
+    kWatchedCalls[] = {
+        {"cuMemCreate", OnMemCreate},         {"cuMemRetainAllocationHandle", OnMemRetain},
+        {"cuMemRelease", OnMemRelease},       {"cuMemMap", OnMemMap},
+        {"cuMemUnmap", OnMemUnmap},           {"cudaProfilerStart", OnProfilerStart},
+        {"cuProfilerStart", OnProfilerStart}, {"cudaProfilerStop", OnProfilerStop},
+        {"cuProfilerStop", OnProfilerStop},
+};
+
+}  // namespace
+
+CUptiResult CuptiCallbacks::Subscribe() { return cupti_.subscribe(&subscriber_, Dispatch, this); }
+
+absl::Status CuptiCallbacks::Enable(const CallTable& calls, const base::Settings& settings,
+                                    bool whole_graphs) {
+  absl::Status status;
+  const auto watch = [&](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    if (!status.ok()) return;
+    status = problems_.Require(cupti_.enable_callback(1, subscriber_, domain, id),
+                               "cuptiEnableCallback");
+  };
+  watches_blocking_calls_ =
+      !settings.left_out.Has(base::Detail::kStacks) || settings.triggers.hang_ns > 0;
+  const bool with_returns = watches_blocking_calls_ && settings.mode == base::Mode::kFlight;
+  const bool with_vmm = !settings.left_out.Has(base::Detail::kMemory);
+  for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
+    watches_[domain].resize(calls[domain].size());
+    for (uint32_t id = 0; id < calls[domain].size(); ++id) {
+      watches_[domain][id].info = calls[domain][id].info;
+      if (with_returns) watches_[domain][id].name = calls[domain][id].name;
+      for (const auto& [name, handler] : kWatchedCalls) {
+        if (calls[domain][id].name != name || (!with_vmm && absl::StartsWith(name, "cuMem")))
+          continue;
+        watches_[domain][id].on_success = handler;
+        watch(CallbackDomain(domain), id);
+      }
+    }
+  }
+  const auto watch_resource = [&](CUpti_CallbackId id) { watch(CUPTI_CB_DOMAIN_RESOURCE, id); };
+  if (settings.hardware_trace) watch_resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
+  watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+  if (whole_graphs) {
+    watch_resource(CUPTI_CBID_RESOURCE_GRAPH_CREATED);
+  } else {
+    watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+    watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+    watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING);
+  }
+  if (cupti_.version >= cuda_api::kCupti12_2) {
+    watch(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+  }
+  return status;
+}
+
+void CuptiCallbacks::SwitchStacks(bool on, const std::atomic<bool>& in_charge) const {
+  if (!watches_blocking_calls_) return;
+  for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
+    for (uint32_t id = 0; id < watches_[domain].size() && in_charge; ++id) {
+      const Watch& watch = watches_[domain][id];
+      if (!watch.info.Has(cuda_api::kTakesStack) || watch.on_success != nullptr) continue;
+      problems_.WarnIfFailed(
+          cupti_.enable_callback(on ? 1 : 0, subscriber_, CallbackDomain(domain), id),
+          "cuptiEnableCallback",
+          on ? "some calls have no stack" : "tracing goes on between captures");
+    }
+  }
+}
+
+void CuptiCallbacks::Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                              const void* data) {
+  // The end of the driver's start concerns no resource, so it may come with no data.
+  if (data == nullptr && domain != CUPTI_CB_DOMAIN_RESOURCE) return;
+  auto& callbacks = *static_cast<CuptiCallbacks*>(self);
+  base::RunCatchingExceptions([&] {
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+      callbacks.OnCall(domain == CUPTI_CB_DOMAIN_RUNTIME_API ? pb::CALL_RUNTIME : pb::CALL_DRIVER,
+                       id, *static_cast<const CUpti_CallbackData*>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+      callbacks.OnResource(id, data == nullptr ? CUpti_ResourceData{}
+                                               : *static_cast<const CUpti_ResourceData*>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
+      const char* const message = static_cast<const CUpti_StateData*>(data)->notification.message;
+      callbacks.hooks_.fatal_error(message == nullptr ? "no reason given" : message);
+    }
+  });
+}
+
+void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
+                            const CUpti_CallbackData& call) {
+  if (id >= watches_[domain].size()) return;
+  const Watch& watch = watches_[domain][id];
+  if (call.callbackSite == CUPTI_API_ENTER) {
+    if (!watch.info.Has(cuda_api::kTakesStack) || outer_call.correlation == call.correlationId)
+      return;
+    // On entry, where the time that it takes hides behind the wait that follows.
+    outer_call = {call.correlationId, &watch};
+    Event event(EventKind::kCallStack);
+    event.correlation = call.correlationId;
+    event.id = domain;
+    event.name = watch.name;
+    return RecordCallStack(watch.info.role, event);
+  }
+  if (outer_call.awaited == &watch) {
+    outer_call.awaited = nullptr;
+    // A lower bound will do, which saves a locked instruction.
+    returned_calls_.store(returned_calls_.load(std::memory_order_relaxed) + 1,
+                          std::memory_order_relaxed);
+    if (!watch.name.empty()) {
+      Event event(EventKind::kCallEnd);
+      RecordEvent(event);
+    }
+  }
+  // CUresult and cudaError_t are both ints, with 0 for success.
+  if (watch.on_success != nullptr && call.functionReturnValue != nullptr &&
+      *static_cast<const int*>(call.functionReturnValue) == 0) {
+    watch.on_success(hooks_, call);
+  }
+}
+
+void CuptiCallbacks::OnContextCreated(CUcontext context) {
+  if (uint32_t ordinal = 0;
+      !problems_.WarnIfFailed(cupti_.get_device_id(context, &ordinal), "cuptiGetDeviceId",
+                              "memory samples may start late")) {
+    devices_with_context_ |= OnlyDevice(ordinal);
+  }
+  hooks_.context_created();
+}
+
+void CuptiCallbacks::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) return OnContextCreated(resource.context);
+  if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) return hooks_.driver_started();
+  if (id == CUPTI_CBID_RESOURCE_GRAPH_CREATED) return hooks_.graph_created();
+  const auto* const graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
+  // A node is created inside the call that is being captured, so the flusher finds the scopes of
+  // that call open when it reaches this record.
+  Event event(id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED  ? EventKind::kGraphNodeCreated
+              : id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED ? EventKind::kGraphNodeCloned
+                                                           : EventKind::kGraphNodeDestroyed);
+  const auto read_id = [&](CUgraphNode node, uint64_t& node_id) {
+    if (node == nullptr) return false;
+    const bool failed =
+        problems_.WarnIfFailed(cupti_.get_graph_node_id(node, &node_id), "cuptiGetGraphNodeId",
+                               "graph nodes lack the scopes that they were captured in");
+    if (failed && event.kind != EventKind::kGraphNodeDestroyed)
+      losses_.Add(base::Loss::kGraphNodeLimit);
+    return !failed;
+  };
+  if (graph == nullptr || !read_id(graph->node, event.id)) return;
+  if (event.kind == EventKind::kGraphNodeCreated) hooks_.graph_node_created(graph->nodeType);
+  if (event.kind == EventKind::kGraphNodeCloned && !read_id(graph->originalNode, event.value))
+    return;
+  RecordEvent(event);
+}
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,77 @@
+// The few things that activity records do not show: stacks, graph nodes, VMM, cudaProfilerStart and
+// CUPTI's own failure. There is no callback on the path of a plain launch.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "core/base/loss.h"
+#include "core/base/settings.h"
+#include "core/cuda_api/calls.h"
+#include "runtime/cupti/call_table.h"
+#include "runtime/cupti/device_set.h"
+#include "runtime/cupti/library.h"
+#include "runtime/cupti/problems.h"
+
+namespace gpuscope::runtime {
+
+// They run inside the host's CUDA calls, and must not call CUDA or flush.
+struct CuptiHooks {
+  std::function<void()> profiler_start;
+  std::function<void()> profiler_stop;
+  std::function<void()> driver_started;
+  std::function<void()> context_created;
+  std::function<void()> graph_created;
+  std::function<void(CUgraphNodeType type)> graph_node_created;
+  std::function<void(const std::string& message)> fatal_error;
+};
+
+class CuptiCallbacks {
+ public:
+  CuptiCallbacks(const CuptiLibrary& cupti, CuptiProblems& problems, base::LossCounters& losses,
+                 CuptiHooks hooks)
+      : cupti_(cupti), problems_(problems), losses_(losses), hooks_(std::move(hooks)) {}
+
+  // Becomes the process's one subscriber. This object must then never be destroyed.
+  CUptiResult Subscribe();
+  CUptiResult Unsubscribe() const { return cupti_.unsubscribe(subscriber_); }
+  // Enables only those that the settings need. `calls` must last.
+  absl::Status Enable(const CallTable& calls, const base::Settings& settings, bool whole_graphs);
+  // Switches the callbacks that serve only to take stacks and to show a call that hangs, for as
+  // long as `in_charge` holds.
+  void SwitchStacks(bool on, const std::atomic<bool>& in_charge) const;
+  // At least this many of those calls have returned.
+  uint64_t returned_calls() const { return returned_calls_; }
+
+  // Those on which a context was seen to be created.
+  DeviceSet devices_with_context() const { return devices_with_context_; }
+
+ private:
+  using Handler = void (*)(const CuptiHooks&, const CUpti_CallbackData&);
+  struct Watch {
+    Handler on_success = nullptr;
+    cuda_api::CallInfo info;
+    absl::string_view name;  // empty unless returns are recorded
+  };
+
+  static void CUPTIAPI Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                const void* data);
+  void OnCall(pb::CallDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
+  void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
+  void OnContextCreated(CUcontext context);
+
+  const CuptiLibrary& cupti_;
+  CuptiProblems& problems_;
+  base::LossCounters& losses_;
+  const CuptiHooks hooks_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::array<std::vector<Watch>, 2> watches_;  // indexed like a CallTable
+  bool watches_blocking_calls_ = false;
+  std::atomic<uint64_t> returned_calls_{0};
+  std::atomic<DeviceSet> devices_with_context_{0};
+};
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,48 @@
+// GPUSCOPE_HARDWARE_TRACE: the GPU times its own kernels. It cannot be undone.
+#pragma once
+
+#include <atomic>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/notice.h"
+#include "core/cuda_api/cupti_versions.h"
+#include "runtime/cupti/library.h"
+
+namespace gpuscope::runtime {
+
+// Thread-safe. It is tried once, and the outcome is said in one line.
+class HardwareTrace {
+ public:
+  explicit HardwareTrace(bool wanted) : undecided_(wanted) {}
+
+  // For the end of the driver's start: the one moment that suits every release.
+  void Enable(const CuptiLibrary& cupti) {
+    if (!undecided_.exchange(false)) return;
+    if (cuda_api::kHardwareTraceDefect.Affects(cupti.version)) {
+      return SayOff(cuda_api::kHardwareTraceDefect.message);
+    }
+    if (cupti.enable_hardware_trace == nullptr) return SayOff("this CUPTI lacks it");
+    if (const CUptiResult result = cupti.enable_hardware_trace(1); result != CUPTI_SUCCESS) {
+      return SayOff(absl::StrCat("cuptiActivityEnableHWTrace gave ", cupti.Describe(result)));
+    }
+    on_ = true;
+    base::Notice("hardware tracing is on");
+  }
+
+  // For when that moment has passed.
+  void GiveUp() {
+    if (undecided_.exchange(false)) SayOff("CUPTI was attached after the driver had started");
+  }
+
+  bool on() const { return on_; }
+
+ private:
+  static void SayOff(absl::string_view why) {
+    base::Notice(absl::StrCat("no hardware tracing: ", why, "; timing kernels in software"));
+  }
+
+  std::atomic<bool> undecided_;
+  std::atomic<bool> on_{false};
+};
+
+}  // namespace gpuscope::runtime

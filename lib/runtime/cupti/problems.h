@@ -1,0 +1,46 @@
+// Checks what CUPTI's functions return, and says once what went wrong.
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "core/base/loss.h"
+#include "runtime/cupti/library.h"
+
+namespace gpuscope::runtime {
+
+// Thread-safe. `call` is the function's name.
+class CuptiProblems {
+ public:
+  CuptiProblems(const CuptiLibrary& cupti, base::LossCounters& losses)
+      : cupti_(cupti), losses_(losses) {}
+
+  // For a call without which nothing can be traced.
+  absl::Status Require(CUptiResult result, absl::string_view call) const;
+  // For one without which records are missing. A failure is counted, and reported.
+  bool CountIfFailed(CUptiResult result, absl::string_view call);
+  // For any other. Each function's first failure gets a line that ends in `outcome`.
+  bool WarnIfFailed(CUptiResult result, const char* call, const char* outcome) {
+    if (result != CUPTI_SUCCESS) Warn(result, call, outcome);
+    return result != CUPTI_SUCCESS;
+  }
+
+  // Says why GPU work is missing. The first reason is kept for the trace, and the rest dropped.
+  void Report(const std::string& problem, absl::string_view outcome);
+  std::string first() const;
+
+ private:
+  std::string Describe(CUptiResult result, absl::string_view call) const;
+  void Warn(CUptiResult result, const char* call, const char* outcome);
+
+  const CuptiLibrary& cupti_;
+  base::LossCounters& losses_;
+  mutable std::mutex mutex_;  // never held across a CUPTI call
+  std::string first_;
+  absl::flat_hash_set<absl::string_view> warned_calls_;
+};
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,156 @@
+// The process's one attachment to CUPTI. It is never finalized: that races with threads inside
+// CUDA.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "absl/cleanup/cleanup.h"
+#include "core/base/clock.h"
+#include "core/base/loss.h"
+#include "core/base/settings.h"
+#include "runtime/buffer/trace_clock.h"
+#include "runtime/cupti/activity/buffers.h"
+#include "runtime/cupti/activity/switches.h"
+#include "runtime/cupti/call_table.h"
+#include "runtime/cupti/callbacks.h"
+#include "runtime/cupti/graph_defects.h"
+#include "runtime/cupti/hardware_trace.h"
+#include "runtime/cupti/library.h"
+#include "runtime/cupti/problems.h"
+#include "runtime/cupti/takeover_watch.h"
+#include "trace.pb.h"
+
+namespace gpuscope::runtime {
+
+inline constexpr int64_t kCuptiFlushPeriodNs = 250 * base::kMillisecondNs;
+
+// Thread-safe. CUPTI's callbacks refer to it, so once attached it must never be destroyed.
+class CuptiSession {
+ public:
+  // `wanted` says whether work should be traced now. Of the hooks, the caller sets only
+  // profiler_start, profiler_stop and context_created.
+  CuptiSession(const base::Settings& settings, const BufferLimits& limits,
+               base::LossCounters& losses, CuptiHooks hooks, std::function<bool()> wanted);
+
+  enum class Occasion { kInjection, kBeforeCuda, kAfterCuda };
+  // Only the first call acts. On failure it says why, once.
+  void Attach(Occasion occasion);
+  // For a process that never started CUDA: says so if that is for want of a driver.
+  void ExplainIfNoDriver();
+  // For a process that used CUDA and ended before it was noticed.
+  void ReportNeverAttached();
+  // Fills in the driver's version, which cannot be asked for during injection.
+  void LearnDriverVersion();
+
+  // Switches tracing to match `wanted`, where this version can. Returns false if another thread's
+  // switch kept it waiting for over a second.
+  bool Reconcile();
+
+  // Asks for the buffers whose work has finished, and collects the count of dropped records.
+  // Returns false if it could not ask.
+  bool Flush();
+  // Whether the next flush should not wait for its time. For the thread that flushes.
+  bool NeedsFlush() {
+    return buffers_.TakeRanLow() || (in_charge_ && takeover_.clock_was_replaced());
+  }
+  // Gives running work two seconds to finish, then takes whatever CUPTI has.
+  void FlushForExit();
+  // Asks for running work too, on a thread of its own, since the call may wait for the GPU. That
+  // work never gets its times. Returns false if none was begun.
+  bool StartForcedFlush(Forced why);
+  uint64_t forced_flushes_begun() const { return forced_flushes_begun_; }
+  // Their buffers have been returned.
+  uint64_t forced_flushes_over() const { return forced_flushes_over_; }
+  // No CUPTI call is begun after this.
+  void Close() { usable_ = in_charge_ = false; }
+
+  // Runs `read`, which walks a buffer, unless CUPTI can no longer be called. A CUPTI that fails
+  // meanwhile is kept waiting, since it may free the names that its records point at.
+  template <class Read>
+  bool WhileUsable(Read read) {
+    ++readers_;
+    const absl::Cleanup leave = [&] { --readers_; };
+    if (!usable_) return false;
+    read();
+    return true;
+  }
+
+  // Reads the clock of the records beside the others. For the flusher.
+  ClockReading ReadClocks();
+  pb::Cupti Describe() const;
+
+  bool attempted() const { return attempted_; }
+  bool traces_calls() const { return in_charge_ && !settings_.left_out.Has(base::Detail::kCalls); }
+  bool usable() const { return usable_; }
+  // There is a driver, but CUPTI could not be attached, was taken over or has shut itself down.
+  bool failed() const { return failed_; }
+  // Since when another profiler may have had the records; UINT64_MAX if none has.
+  uint64_t taken_over_ticks() const { return taken_over_ticks_; }
+  DeviceSet devices_with_context() const { return callbacks_.devices_with_context(); }
+  ActivityBuffers& buffers() { return buffers_; }
+  // These two are set before a buffer can be returned.
+  const CuptiLibrary& library() const { return cupti_; }
+  const CallTable& calls() const { return calls_; }
+
+ private:
+  static void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_records);
+  static void CUPTIAPI OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
+                                         size_t valid_bytes);
+
+  CuptiHooks CompleteHooks(CuptiHooks hooks);
+  void OnFatalError(const std::string& message);
+  absl::Status TryAttach(Occasion occasion);
+  absl::Status SetUp(Occasion occasion);
+  void GiveBack();
+  bool Dump(CUpti_ActivityKind kind);
+  bool EnableWholeGraphs(Occasion occasion);
+  void WarnOfRelease() const;
+  int64_t NowNs();
+  // Returns false if CUPTI could not be flushed.
+  bool FlushAll(bool forced);
+  void CheckOnRecords();
+  void YieldToOtherProfiler(absl::string_view sign);
+  bool CanPause() const;
+  void FollowWanted();
+
+  const base::Settings& settings_;
+  base::LossCounters& losses_;
+  const std::function<bool()> wanted_;
+  ActivityBuffers buffers_;
+  CuptiLibrary cupti_;
+  CallTable calls_;
+  CuptiProblems problems_;
+  CuptiCallbacks callbacks_;
+  ActivitySwitches switches_;
+  TakeoverWatch takeover_;
+  GraphDefects graph_defects_;
+  HardwareTrace hardware_trace_;
+
+  std::atomic<bool> attempted_{false};
+  std::atomic<bool> loaded_{false};  // publishes cupti_ and calls_
+  std::atomic<bool> usable_{false};
+  std::atomic<bool> in_charge_{false};  // usable, and no other profiler has taken over
+  std::atomic<uint64_t> taken_over_ticks_{UINT64_MAX};
+  std::atomic<bool> failed_{false};
+  std::atomic<bool> whole_graphs_{false};
+  std::atomic<bool> forcing_{false};
+  std::atomic<bool> refused_buffer_{false};
+  std::atomic<bool> has_context_{false};
+  std::atomic<bool> devices_dumped_{false};
+  std::atomic<int> readers_{0};
+  std::atomic<Forced> forced_flush_reason_{Forced::kNo};
+  std::atomic<uint64_t> forced_flushes_begun_{0};
+  std::atomic<uint64_t> forced_flushes_over_{0};
+  // Guards switches_ and the two below, and is never waited for without a deadline. Attach holds it
+  // from the start: the program must not get to run while another thread is still switching tracing
+  // on.
+  std::atomic<bool> switching_{true};
+  bool tracing_ = false;
+  bool was_paused_ = false;
+  std::atomic<uint32_t> driver_version_{0};
+};
+
+}  // namespace gpuscope::runtime

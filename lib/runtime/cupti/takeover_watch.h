@@ -1,0 +1,63 @@
+// Notices a profiler that has taken CUPTI over without subscribing, which CUPTI allows.
+#pragma once
+
+#include <atomic>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+
+#include "core/base/clock.h"
+#include "runtime/buffer/trace_clock.h"
+#include "runtime/cupti/activity/buffers.h"
+
+namespace gpuscope::runtime {
+
+class TakeoverWatch {
+ public:
+  // For the flusher. A clock that steps has a wrong rate once; another clock keeps its rate.
+  void NoteClock(const ClockReading& now) {
+    const int64_t elapsed_ns = now.monotonic_ns - last_.monotonic_ns;
+    if (elapsed_ns < base::kMillisecondNs + 100 * (now.uncertainty_ns + last_.uncertainty_ns)) {
+      if (now.uncertainty_ns < last_.uncertainty_ns) last_ = now;
+      return;
+    }
+    const double rate =
+        (static_cast<double>(now.source_ns) - static_cast<double>(last_.source_ns)) /
+        static_cast<double>(elapsed_ns);
+    const bool repeats = std::abs(rate - 1) > 0.15 && std::abs(rate - rate_) <= 0.02 * rate;
+    repeats_ = repeats ? repeats_ + 1 : 0;
+    rate_ = rate;
+    last_ = now;
+    if (repeats_ == 3) clock_was_replaced_ = true;
+  }
+  bool clock_was_replaced() const { return clock_was_replaced_; }
+
+  // For the controller. `calls` counts those that have returned, and must each have left a record.
+  // It is true only the second time in a row, since a record can follow its call's return.
+  bool CallsLeaveNoRecords(uint64_t calls, uint64_t buffer_requests, size_t buffers_held) {
+    if (std::pair(buffer_requests, buffers_held) != buffers_) {
+      buffers_ = {buffer_requests, buffers_held};
+      calls_ = calls;
+      heard_ticks_ = base::Ticks();
+    }
+    constexpr uint64_t kMostCallsInBuffer = kActivityBufferBytes / 40;
+    constexpr uint64_t kMargin = 16;
+    const bool missing = calls - calls_ > kMargin + (buffers_held > 0 ? kMostCallsInBuffer : 0);
+    return std::exchange(suspected_, missing) && missing;
+  }
+  // When CUPTI was last seen to take or return a buffer.
+  uint64_t heard_ticks() const { return heard_ticks_; }
+
+ private:
+  ClockReading last_;
+  double rate_ = 1;
+  int repeats_ = 0;
+  std::atomic<bool> clock_was_replaced_{false};
+
+  std::pair<uint64_t, size_t> buffers_;
+  uint64_t calls_ = 0;
+  uint64_t heard_ticks_ = 0;
+  bool suspected_ = false;
+};
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,243 @@
+#include "runtime/flight/flight.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/clock.h"
+#include "core/base/loss.h"
+#include "core/base/notice.h"
+#include "core/format/copier.h"
+#include "runtime/flight/trigger_signal.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+using pb::Snapshot;
+
+constexpr size_t kMostWaiting = 16;
+constexpr size_t kMostReasonBytes = 1024;
+constexpr int64_t kLateRecordPatienceNs = 2 * base::kSecondNs;
+constexpr int64_t kBacklogPatienceNs = 30 * base::kSecondNs;
+constexpr int64_t kLongestAftermathNs = 500 * base::kMillisecondNs;
+
+// A hang is noticed only once it is that old, and a slow scope once it is over.
+int64_t TimeToKeepNs(const base::Settings& settings) {
+  constexpr int64_t kNoticingNs = 5 * base::kSecondNs;
+  const int64_t hang_ns = settings.triggers.hang_ns;
+  int64_t keep_ns = settings.window_ns + (hang_ns > 0 ? hang_ns + hang_ns / 10 + kNoticingNs : 0);
+  for (const base::ScopeRule& rule : settings.triggers.scopes) {
+    keep_ns = std::max(keep_ns, 2 * rule.budget_ns);
+  }
+  return keep_ns;
+}
+
+// Each kind has its own cooldown, so that slow steps do not swallow an operator's signal.
+size_t KindOf(Snapshot::Trigger trigger) {
+  return trigger == Snapshot::OUTLIER ? Snapshot::BUDGET : trigger;
+}
+
+}  // namespace
+
+Flight::Flight(Output& output, std::function<bool()> force_flush)
+    : settings_(output.settings),
+      keep_ns_(TimeToKeepNs(settings_)),
+      ring_(output.budget),
+      scope_triggers_(settings_.triggers.scopes),
+      hang_watch_(settings_.triggers.hang_ns, std::move(force_flush)),
+      writer_(output, suppressed_) {}
+
+absl::Status Flight::Start() {
+  TakeSignalTicks();  // in a forked child, the parent's
+  absl::Status status = writer_.StartThread();
+  if (status.ok() && settings_.triggers.signal != 0) WatchSignal(settings_.triggers.signal);
+  return status;
+}
+
+void Flight::Request(absl::string_view reason) {
+  const std::lock_guard lock(requests_mutex_);
+  if (requests_.size() >= kMostWaiting) {
+    ++suppressed_;
+    return;
+  }
+  requests_.push_back(
+      {Snapshot::CALL, base::Ticks(), std::string(reason.substr(0, kMostReasonBytes))});
+}
+
+bool Flight::AwaitWritten(int64_t timeout_ns) const {
+  const uint64_t fired = fired_;
+  return base::WaitUntil(timeout_ns, [&] { return writer_.jobs_done() + given_up_ >= fired; });
+}
+
+void Flight::TakeRequests() {
+  if (settings_.triggers.signal != 0) WatchSignal(settings_.triggers.signal);
+  // A host may call exit from a signal handler that interrupted Request.
+  std::unique_lock lock(requests_mutex_, std::defer_lock);
+  if (base::WaitUntil(100 * base::kMillisecondNs, [&] { return lock.try_lock(); })) {
+    for (Asked& request : std::exchange(requests_, {})) asked_.push_back(std::move(request));
+  }
+  if (const uint64_t ticks = TakeSignalTicks(); ticks != 0) {
+    asked_.push_back({Snapshot::SIGNAL, ticks, settings_.triggers.signal_text});
+  }
+}
+
+bool Flight::WantsBatch(const Watermarks& watermarks) const {
+  return !writer_.busy() && NextIsDue(watermarks);
+}
+
+void Flight::Add(const pb::State& state, Batch& batch, format::Records& open,
+                 const Watermarks& watermarks, const GpuStatus& gpu) {
+  format::Records& records = batch.records;
+  ring_.Add(records, batch.allocating_calls, batch.clock.latest_ns(), watermarks);
+  for (const format::Loss& loss : records.losses) {
+    if (records.strings[loss.reason] != base::LossName(base::Loss::kCuptiFailed)) continue;
+    cupti_failed_ns_ = std::min(cupti_failed_ns_, loss.end_ns());
+  }
+  FireRequests(batch.clock);
+  FireScopes(records);
+  FireHang(records, open, watermarks, gpu);
+  if (gpu.backlog) WaitForBacklog(watermarks);
+  if (std::exchange(hurry_, false) || watermarks.last) {
+    for (Pending& pending : pending_) pending.patient_until_ns = 0;
+  }
+  if (!pending_.empty()) {
+    format::Copier(records, open).CopyTable(&format::Records::threads, [](auto&) { return true; });
+  }
+  Watermarks reached = watermarks;
+  if (watermarks.last && gpu.held_since_ns == format::kMaxTimeNs) {
+    reached.settled_ns = format::kMaxTimeNs;  // no more will come
+  }
+  // The exiting thread has the deadline.
+  const auto await_writer = [&] {
+    return base::WaitUntil(watermarks.last ? 60 * base::kSecondNs : 0,
+                           [&] { return !writer_.busy(); });
+  };
+  while (await_writer() && NextIsDue(watermarks)) {
+    SaveNext(state, open, batch.clock.Origin(), reached);
+  }
+  int64_t keep_from_ns = watermarks.until_ns - keep_ns_;
+  for (const Pending& pending : pending_) keep_from_ns = std::min(keep_from_ns, pending.start_ns);
+  ring_.DropBefore(keep_from_ns);
+  if (watermarks.last) SayLastWords();
+}
+
+bool Flight::CooledDown(Snapshot::Trigger trigger, int64_t time_ns) const {
+  const std::optional<int64_t>& last_ns = last_fired_ns_[KindOf(trigger)];
+  return pending_.size() < kMostWaiting &&
+         (!last_ns || std::abs(time_ns - *last_ns) >= settings_.cooldown_ns);
+}
+
+bool Flight::Admit(Snapshot::Trigger trigger, int64_t time_ns) {
+  if (CooledDown(trigger, time_ns)) return true;
+  ++suppressed_;
+  return false;
+}
+
+Flight::Pending& Flight::Fire(Snapshot snapshot) {
+  const int64_t time_ns = snapshot.time_ns();
+  last_fired_ns_[KindOf(snapshot.trigger())] = time_ns;
+  snapshot.set_window_ns(settings_.window_ns);
+  ++fired_;
+  return pending_.emplace_back(Pending{std::move(snapshot), time_ns - settings_.window_ns,
+                                       hang_watch_.flushed_until_ns(),
+                                       time_ns + kLateRecordPatienceNs});
+}
+
+void Flight::FireRequests(TraceClock& clock) {
+  for (Asked& asked : std::exchange(asked_, {})) {
+    const int64_t time_ns = clock.FromTicks(asked.ticks);
+    if (!Admit(asked.trigger, time_ns)) continue;
+    Snapshot snapshot;
+    snapshot.set_trigger(asked.trigger);
+    snapshot.set_reason(std::move(asked.reason));
+    snapshot.set_time_ns(time_ns);
+    Fire(std::move(snapshot));
+  }
+}
+
+void Flight::FireScopes(const format::Records& batch) {
+  for (const auto& [scope, rule, limit_ns] : scope_triggers_.Check(batch)) {
+    const Snapshot::Trigger trigger = rule->budget_ns > 0 ? Snapshot::BUDGET : Snapshot::OUTLIER;
+    if (!Admit(trigger, scope->end_ns())) continue;
+    Snapshot snapshot;
+    snapshot.set_trigger(trigger);
+    snapshot.set_reason(rule->text);
+    snapshot.set_time_ns(scope->end_ns());
+    snapshot.set_scope(rule->scope);
+    snapshot.set_thread(scope->thread);
+    snapshot.set_scope_start_ns(scope->start_ns);
+    snapshot.set_scope_duration_ns(scope->duration_ns);
+    snapshot.set_limit_ns(limit_ns);
+    Pending& pending = Fire(std::move(snapshot));
+    pending.start_ns = std::min(pending.start_ns, scope->start_ns - 1);
+  }
+}
+
+void Flight::FireHang(const format::Records& batch, const format::Records& open,
+                      const Watermarks& watermarks, const GpuStatus& gpu) {
+  std::optional<HangWatch::Hang> hang = hang_watch_.Check(
+      batch, open, watermarks, gpu, CooledDown(Snapshot::HANG, watermarks.until_ns));
+  if (!hang && ring_.WillSoonDrop(hang_watch_.suspected_ns())) {
+    hang = hang_watch_.ConcludeEarly(watermarks.until_ns);
+  }
+  if (!hang) return;
+  hang->snapshot.set_reason(settings_.triggers.hang_text);
+  Pending& pending = Fire(std::move(hang->snapshot));
+  pending.start_ns = hang->since_ns - settings_.window_ns;
+  pending.forced_ns = hang->forced_ns;
+}
+
+// Behind one long kernel, the work of every stream is missing until it ends. A hang has had its
+// forced flush, and a snapshot that was hurried stays so.
+void Flight::WaitForBacklog(const Watermarks& watermarks) {
+  for (Pending& pending : pending_) {
+    if (pending.snapshot.trigger() == Snapshot::HANG || pending.patient_until_ns == 0) continue;
+    pending.patient_until_ns = std::min(watermarks.until_ns + kLateRecordPatienceNs,
+                                        pending.snapshot.time_ns() + kBacklogPatienceNs);
+  }
+}
+
+bool Flight::NextIsDue(const Watermarks& watermarks) const {
+  if (pending_.empty()) return false;
+  const Pending& next = pending_.front();
+  return watermarks.settled_ns > next.snapshot.time_ns() + 1 ||
+         watermarks.until_ns >= next.patient_until_ns ||
+         ring_.WillSoonDrop(next.snapshot.time_ns());
+}
+
+void Flight::SaveNext(const pb::State& state, const format::Records& open, int64_t origin_ns,
+                      const Watermarks& watermarks) {
+  const Pending next = std::move(pending_.front());
+  pending_.pop_front();
+  const int64_t time_ns = next.snapshot.time_ns();
+  if (ring_.whole_from_ns() > time_ns) {  // it waited for the disk until its records were gone
+    ++suppressed_;
+    ++given_up_;
+    return;
+  }
+  SnapshotJob job{ring_.earlier().Copy(), ring_.segments(), state, {}};
+  *job.state.mutable_snapshot() = next.snapshot;
+  job.state.set_start_ns(
+      std::min(std::max({next.start_ns, ring_.whole_from_ns(), origin_ns}), time_ns));
+  // Past the settled time there would be scopes without their GPU work.
+  job.state.set_until_ns(std::clamp(std::min(watermarks.settled_ns - 1, watermarks.until_ns),
+                                    time_ns + 1, time_ns + kLongestAftermathNs));
+  format::CopyAll(open, job.open);
+  job.settled_ns = watermarks.settled_ns;
+  job.forced_ns = next.forced_ns;
+  job.cupti_failed_earlier = cupti_failed_ns_ < job.state.start_ns();
+  writer_.Submit(std::move(job));
+}
+
+void Flight::SayLastWords() const {
+  for (const std::string& rule : scope_triggers_.RulesThatNeverMatched()) {
+    base::Notice(absl::StrCat("GPUSCOPE_TRIGGER: no scope or range that \"", rule.substr(0, 80),
+                              "\" names ever ended"));
+  }
+  if (suppressed_ > 0) {
+    base::Notice(absl::StrCat("suppressed ", suppressed_.load(), " more triggers"));
+  }
+}
+
+}  // namespace gpuscope::runtime

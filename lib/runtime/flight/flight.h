@@ -1,0 +1,93 @@
+// GPUSCOPE=flight: keeps the flusher's batches in a ring, and saves them when a trigger fires.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/buffer/batch.h"
+#include "runtime/capture/output.h"
+#include "runtime/flight/hang_watch.h"
+#include "runtime/flight/ring.h"
+#include "runtime/flight/scope_triggers.h"
+#include "runtime/flight/snapshot_writer.h"
+
+namespace gpuscope::runtime {
+
+class Flight {
+ public:
+  // From here on, only the thread that writes snapshots uses `output`.
+  Flight(Output& output, std::function<bool()> force_flush);
+
+  // Starts the thread that writes, and takes the signal. Call before the flusher runs.
+  absl::Status Start();
+
+  // For any thread.
+  void Request(absl::string_view reason);
+  // Whether the snapshots whose triggers the flusher has seen were written in time.
+  bool AwaitWritten(int64_t timeout_ns) const;
+
+  // The rest is for the flusher. Call before the clock is read.
+  void TakeRequests();
+  bool has_requests() const { return !asked_.empty(); }
+  // Whether a batch should be ended early, to get a snapshot under way.
+  bool WantsBatch(const Watermarks& watermarks) const;
+  // Snapshots stop waiting for late records. Call before the batch.
+  void Hurry() { hurry_ = true; }
+  // With watermarks.last it waits until all snapshots are written.
+  void Add(const pb::State& state, Batch& batch, format::Records& open,
+           const Watermarks& watermarks, const GpuStatus& gpu);
+
+ private:
+  struct Asked {
+    pb::Snapshot::Trigger trigger;
+    uint64_t ticks;
+    std::string reason;
+  };
+  struct Pending {
+    pb::Snapshot snapshot;
+    int64_t start_ns;
+    int64_t forced_ns;
+    int64_t patient_until_ns;
+  };
+
+  bool CooledDown(pb::Snapshot::Trigger trigger, int64_t time_ns) const;
+  bool Admit(pb::Snapshot::Trigger trigger, int64_t time_ns);
+  Pending& Fire(pb::Snapshot snapshot);
+  void FireRequests(TraceClock& clock);
+  void FireScopes(const format::Records& batch);
+  void FireHang(const format::Records& batch, const format::Records& open,
+                const Watermarks& watermarks, const GpuStatus& gpu);
+  void WaitForBacklog(const Watermarks& watermarks);
+  bool NextIsDue(const Watermarks& watermarks) const;
+  void SaveNext(const pb::State& state, const format::Records& open, int64_t origin_ns,
+                const Watermarks& watermarks);
+  void SayLastWords() const;
+
+  const base::Settings& settings_;
+  std::atomic<uint64_t> suppressed_{0};
+  std::atomic<uint64_t> fired_{0};
+  std::atomic<uint64_t> given_up_{0};  // of those; the others go to the writer, in order
+  std::mutex requests_mutex_;          // never held across a call that can wait
+  std::vector<Asked> requests_;
+
+  // The rest belongs to the flusher.
+  const int64_t keep_ns_;
+  Ring ring_;
+  ScopeTriggers scope_triggers_;
+  HangWatch hang_watch_;
+  SnapshotWriter writer_;
+  std::vector<Asked> asked_;
+  std::deque<Pending> pending_;
+  std::array<std::optional<int64_t>, pb::Snapshot::Trigger_ARRAYSIZE> last_fired_ns_;
+  int64_t cupti_failed_ns_ = format::kMaxTimeNs;
+  bool hurry_ = false;
+};
+
+}  // namespace gpuscope::runtime

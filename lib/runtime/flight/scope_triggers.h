@@ -1,0 +1,46 @@
+// Finds the scopes and ranges that ended over their budget, or far over their recent median.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/base/trigger_rules.h"
+#include "core/format/records.h"
+
+namespace gpuscope::runtime {
+
+class ScopeTriggers {
+ public:
+  struct Overrun {
+    const format::Scope* scope;
+    const base::ScopeRule* rule;
+    int64_t limit_ns;
+  };
+
+  explicit ScopeTriggers(const std::vector<base::ScopeRule>& rules);
+
+  // In order of ending, and one for a scope however many rules it broke. They point into `batch`.
+  std::vector<Overrun> Check(const format::Records& batch);
+
+  // As typed. Empty if the program had no scopes at all.
+  std::vector<std::string> RulesThatNeverMatched() const;
+
+ private:
+  static constexpr size_t kRecent = 128;
+
+  struct Watch {
+    const base::ScopeRule* rule;
+    uint64_t seen = 0;
+    int64_t limit_ns = format::kMaxTimeNs;
+    std::array<int64_t, kRecent> recent_ns{};
+
+    void Note(int64_t duration_ns);
+  };
+
+  std::vector<Watch> watches_;
+  bool any_scope_seen_ = false;
+};
+
+}  // namespace gpuscope::runtime

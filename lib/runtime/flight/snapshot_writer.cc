@@ -1,0 +1,114 @@
+#include "runtime/flight/snapshot_writer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/clock.h"
+#include "core/base/host_guards.h"
+#include "core/base/notice.h"
+#include "core/format/copier.h"
+#include "core/format/losses.h"
+#include "runtime/capture/captures.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+using format::AddLoss;
+using format::Records;
+
+Records RowsOf(const Segment& segment, const SnapshotJob& job) {
+  absl::StatusOr<Records> rows = Unpack(segment.rows);
+  if (!rows.ok()) {
+    rows = Records();
+    AddLoss(*rows, base::Loss::kDamagedChunk, 1, job.state.start_ns(), segment.latest_ns);
+  }
+  if (segment.watermarks.until_ns < job.forced_ns) {
+    AddLoss(*rows, base::Loss::kInvalidTimestamps, rows->unfinished.size(),
+            segment.watermarks.settled_ns, job.state.until_ns());
+    rows->unfinished.clear();
+  }
+  return *std::move(rows);
+}
+
+// What lies before the snapshot's start or is still going on, and so is in no segment's share.
+Records Restated(SnapshotJob& job) {
+  const int64_t start_ns = job.state.start_ns();
+  const int64_t until_ns = job.state.until_ns();
+  Records rows;
+  format::CopyAll(job.earlier.Finish(), rows);
+  format::Copier copier(job.open, rows);
+  copier.CopyTable(&Records::open_calls, [&](const auto& row) { return row.start_ns < until_ns; });
+  copier.CopyTable(&Records::call_stacks, [&](const auto& row) { return row.time_ns < start_ns; });
+  copier.CopyTable(&Records::threads, [](const auto&) { return true; });
+  for (format::Call& call : rows.open_calls) call.duration_ns = until_ns - call.start_ns;
+  AddLoss(rows, base::Loss::kLiveAllocationLimit, job.earlier.forgotten(), start_ns, start_ns);
+  AddLoss(rows, base::Loss::kCuptiFailed, job.cupti_failed_earlier ? 1 : 0, start_ns, until_ns);
+  return rows;
+}
+
+}  // namespace
+
+absl::Status SnapshotWriter::StartThread() {
+  return worker_.StartWorker("gpuscope-save", [this] { Run(); });
+}
+
+void SnapshotWriter::Submit(SnapshotJob job) {
+  job_ = std::move(job);
+  busy_ = true;
+  worker_.Ask();
+}
+
+void SnapshotWriter::Run() {
+  for (;;) {
+    worker_.Serve(worker_.Sleep(60 * base::kSecondNs));
+    if (!busy_) continue;
+    if (MayWrite(*job_)) {
+      base::RunCatchingExceptions([&] { Write(*job_); });
+    } else {
+      ++suppressed_;
+    }
+    job_.reset();
+    ++jobs_done_;
+    busy_ = false;
+  }
+}
+
+// A snapshot that ran into the quota would lack its end, which is the part that matters.
+bool SnapshotWriter::MayWrite(const SnapshotJob& job) {
+  if (base::MonotonicNs() > output_.json_deadline_ns) return false;  // exit will not wait for it
+  uint64_t bytes = 32 << 10;
+  const size_t state_bytes = job.state.ByteSizeLong();
+  for (const auto& segment : job.segments) {
+    if (segment->latest_ns >= job.state.start_ns()) bytes += segment->MemoryBytes() + state_bytes;
+  }
+  if (output_.HasRoomForTrace(bytes + bytes / 8)) return true;
+  if (!std::exchange(reported_quota_, true)) {
+    base::Notice(
+        "GPUSCOPE_DISK has no room for another snapshot; those that do not fit are skipped");
+  }
+  return false;
+}
+
+void SnapshotWriter::Write(SnapshotJob& job) {
+  const int64_t start_ns = job.state.start_ns();
+  const int64_t until_ns = job.state.until_ns();
+  job.state.mutable_snapshot()->set_suppressed(suppressed_.exchange(0));
+  Captures capture(output_);
+  capture.StartSnapshot(written_++, start_ns, until_ns);
+  if (job.state.snapshot().trigger() == pb::Snapshot::HANG) capture.TakeAllUnfinishedWork();
+  const Records none;
+  for (; !job.segments.empty(); job.segments.pop_front()) {
+    const Segment& segment = *job.segments.front();
+    segment.AddMemoryRowsTo(job.earlier, start_ns);
+    if (segment.latest_ns < start_ns) continue;
+    Records rows = RowsOf(segment, job);
+    capture.Write(job.state, rows, none,
+                  {std::min(segment.watermarks.until_ns, until_ns),
+                   std::min(segment.watermarks.settled_ns, until_ns), false});
+  }
+  capture.AddToNextChunk(Restated(job));
+  Records rows;
+  capture.Write(job.state, rows, job.open, {until_ns, job.settled_ns, true});
+}
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,105 @@
+#include "runtime/flight/trigger_signal.h"
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "core/base/clock.h"
+#include "core/base/notice.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+using Handler = void (*)(int, siginfo_t*, void*);
+
+// Each handler of the host's gets one of ours, which calls it and no other. A host that calls or
+// restores the handler that it found therefore gets what it would have without us.
+struct Next {
+  void (*plain)(int);
+  Handler with_info;
+};
+constexpr size_t kSlots = 32;
+std::array<Next, kSlots> next_of_slot;  // set before the slot is installed, and never changed
+std::atomic<size_t> slots_used{0};
+std::atomic<uint64_t> signal_ticks{0};
+
+// The call of the host's handler that this thread is in, or left by longjmp.
+struct Passing {
+  size_t slot;
+  const void* context;
+  uintptr_t frame;
+};
+__thread Passing passing __attribute__((tls_model("initial-exec")));
+
+__attribute__((noinline)) void Handle(size_t slot, int signal, siginfo_t* info, void* context) {
+  uint64_t none = 0;
+  signal_ticks.compare_exchange_strong(none, base::Ticks());
+  if (slot >= slots_used) return;
+  // A host that installs its handler twice finds ours there, and may call it from that handler.
+  const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  if (passing.slot == slot && passing.context == context && frame < passing.frame) return;
+  const Passing outer = std::exchange(passing, {slot, context, frame});
+  const Next& next = next_of_slot[slot];
+  if (next.with_info != nullptr) next.with_info(signal, info, context);
+  if (next.plain != nullptr) next.plain(signal);
+  passing = outer;
+}
+
+template <size_t... kSlot>
+constexpr std::array<Handler, kSlots> MakeHandlers(std::index_sequence<kSlot...> /*slots*/) {
+  return {
+      [](int signal, siginfo_t* info, void* context) { Handle(kSlot, signal, info, context); }...};
+}
+constexpr std::array<Handler, kSlots> kHandlers = MakeHandlers(std::make_index_sequence<kSlots>());
+
+bool IsHandled(const struct sigaction& action) {
+  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+}
+
+// kSlots if none is left.
+size_t SlotFor(const struct sigaction& action) {
+  Next next{};
+  if (IsHandled(action) && (action.sa_flags & SA_SIGINFO) != 0) {
+    next.with_info = action.sa_sigaction;
+  } else if (IsHandled(action)) {
+    next.plain = action.sa_handler;
+  }
+  const size_t used = slots_used;
+  for (size_t slot = 0; slot < used; ++slot) {
+    const Next& known = next_of_slot[slot];
+    if (known.plain == next.plain && known.with_info == next.with_info) return slot;
+  }
+  if (used < kSlots) {
+    next_of_slot[used] = next;
+    ++slots_used;
+  }
+  return used;
+}
+
+}  // namespace
+
+void WatchSignal(int signal) {
+  struct sigaction found {};
+  if (sigaction(signal, nullptr, &found) != 0) return;
+  if (absl::c_linear_search(kHandlers, found.sa_sigaction)) return;
+  const size_t slot = SlotFor(found);
+  if (slot == kSlots) {
+    static bool said = false;
+    if (std::exchange(said, true)) return;
+    return base::Notice("the program has too many handlers for the signal; it may save nothing");
+  }
+  struct sigaction ours = found;
+  ours.sa_sigaction = kHandlers[slot];
+  ours.sa_flags = SA_SIGINFO | (IsHandled(found) ? found.sa_flags : SA_RESTART | SA_ONSTACK);
+  struct sigaction replaced {};
+  // If the host got in between, its handler goes back until the next call.
+  if (sigaction(signal, &ours, &replaced) == 0 && replaced.sa_handler != found.sa_handler) {
+    sigaction(signal, &replaced, nullptr);
+  }
+}
+
+uint64_t TakeSignalTicks() { return signal_ticks.exchange(0); }
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,160 @@
+#include "runtime/live/feed.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/clock.h"
+#include "core/base/notice.h"
+#include "core/model/times.h"
+#include "runtime/live/metrics_file.h"
+#include "runtime/live/prometheus.h"
+#include "runtime/live/window.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+using base::kMillisecondNs;
+using base::kSecondNs;
+
+// Shares of the budget. The rest is for the join, which takes twice the size of its rows.
+size_t QueueBytes(size_t budget_bytes) { return budget_bytes / 8; }
+size_t WaitingBytes(size_t budget_bytes) { return budget_bytes / 16 * 3; }
+size_t WindowBytes(size_t budget_bytes) { return budget_bytes / 8; }
+size_t MostAllocations(size_t budget_bytes) { return budget_bytes / 512; }
+
+int64_t FirstTimeNs(const format::Records& records, int64_t at_latest_ns) {
+  const std::optional<format::Interval> extent = model::ExtentOf(records);
+  return extent ? std::min(extent->start_ns, at_latest_ns) : at_latest_ns;
+}
+
+}  // namespace
+
+LiveFeed::LiveFeed(const base::Settings& settings, size_t budget_bytes, const Schedule& schedule)
+    : settings_(settings),
+      budget_bytes_(budget_bytes),
+      schedule_(schedule),
+      wanted_(!settings.metrics_path.empty()),
+      level_keeper_(settings.window_ns, MostAllocations(budget_bytes)) {}
+
+template <class Part>
+void LiveFeed::Publish(Part part, std::shared_ptr<const Part>& place) {
+  auto other = std::make_shared<const Part>(std::move(part));
+  // A host may call exit from a signal handler that interrupted Read.
+  std::unique_lock lock(published_mutex_, std::defer_lock);
+  if (base::WaitUntil(2 * kMillisecondNs, [&] { return lock.try_lock(); })) place.swap(other);
+}
+
+Figures LiveFeed::Read() {
+  wanted_ = true;
+  std::unique_lock lock(published_mutex_);
+  const auto levels = levels_;
+  const auto window = window_;
+  lock.unlock();
+  Figures figures = Combine(levels.get(), window.get(), base::MonotonicNs());
+  if (cannot_join_) figures.note = "the thread that measures could not run";
+  return figures;
+}
+
+void LiveFeed::Add(const pb::State& state, const format::Records& batch,
+                   const format::Records& open_scopes, const Watermarks& watermarks) {
+  if (watermarks.last) return;
+  Publish(level_keeper_.Add(state, batch, watermarks.settled_ns), levels_);
+  if (!wanted_ || cannot_join_) {
+    left_out_until_ns_ = state.clock().trace_ns();
+    return;
+  }
+  if (!std::exchange(started_, true)) StartThreads(state.process());
+  if (!left_out_until_ns_) {
+    left_out_until_ns_ = FirstTimeNs(batch, FirstTimeNs(open_scopes, watermarks.until_ns));
+  }
+  if (std::unique_lock lock(queue_mutex_); queued_bytes_ > QueueBytes(budget_bytes_)) {
+    left_out_until_ns_ = state.clock().trace_ns();
+    skipped_rows_ += batch.scopes.size() + batch.calls.size() + batch.operations.size();
+    return;
+  }
+  LiveBatch copy;
+  copy.CopyRows(batch, open_scopes);
+  copy.whole_from_ns = *left_out_until_ns_;
+  copy.until_ns = watermarks.until_ns;
+  copy.settled_ns = watermarks.settled_ns;
+  copy.skipped_rows = std::exchange(skipped_rows_, 0);
+  copy.uses_cuda = state.cupti().version() != 0;
+  copy.gpu_traced = schedule_.AnyUnfinished() && state.cupti().problem().empty();
+  Enqueue(std::move(copy));
+}
+
+void LiveFeed::StartThreads(const pb::Process& process) {
+  absl::Status status = join_mailbox_.StartWorker("gpuscope-live", [this] { JoinUntilFinished(); });
+  if (!status.ok()) cannot_join_ = true;
+  if (status.ok() && !settings_.metrics_path.empty()) {
+    status = metrics_mailbox_.StartWorker("gpuscope-prom",
+                                          [this, process] { WriteMetricsUntilFinished(process); });
+  }
+  if (!status.ok()) base::Notice(absl::StrCat(status.message(), "; going on without live figures"));
+}
+
+void LiveFeed::Enqueue(LiveBatch batch) {
+  {
+    const std::lock_guard lock(queue_mutex_);
+    queued_bytes_ += queue_.emplace_back(std::move(batch)).MemoryBytes() + sizeof(LiveBatch);
+  }
+  join_mailbox_.Ask();
+}
+
+std::optional<LiveBatch> LiveFeed::Dequeue() {
+  const std::lock_guard lock(queue_mutex_);
+  if (queue_.empty()) return std::nullopt;
+  queued_bytes_ -= queue_.front().MemoryBytes() + sizeof(LiveBatch);
+  std::optional<LiveBatch> batch = std::move(queue_.front());
+  queue_.pop_front();
+  return batch;
+}
+
+void LiveFeed::JoinUntilFinished() {
+  const absl::Cleanup tell_readers = [&] { cannot_join_ = !join_mailbox_.finishing(); };
+  Joiner joiner(WaitingBytes(budget_bytes_));
+  Window window(settings_.window_ns, WindowBytes(budget_bytes_));
+  int64_t published_ns = 0;
+  for (bool has_news = false; !join_mailbox_.finishing();) {
+    std::optional<LiveBatch> batch = Dequeue();
+    const bool idle = !batch;
+    if (!idle) {
+      window.Add(joiner.Add(*std::move(batch)));
+      has_news = true;
+    }
+    // A flood brings many batches a second, and measuring after each would fall behind.
+    if (has_news && base::MonotonicNs() - published_ns >= 100 * kMillisecondNs) {
+      Publish(window.Measure(), window_);
+      published_ns = base::MonotonicNs();
+      has_news = false;
+    }
+    if (idle) join_mailbox_.Serve(join_mailbox_.Sleep((has_news ? 50 : 1000) * kMillisecondNs));
+  }
+}
+
+void LiveFeed::WriteMetricsUntilFinished(const pb::Process& process) {
+  MetricsFile file(settings_.metrics_path, process);
+  bool failing = false;
+  do {
+    const Figures figures = Read();
+    const bool ready = figures.state == LiveStats::State::kReady;
+    absl::Status status = file.AttributedIdle();
+    if (status.ok() && ready) {
+      status = file.Replace(PrometheusText(figures, process, file.name(), base::RealtimeNs()));
+    }
+    if (!status.ok() && !failing) {
+      base::Notice(absl::StrCat("GPUSCOPE_METRICS: ", status.message(), "; will keep trying"));
+    }
+    failing = !status.ok();
+    metrics_mailbox_.Sleep(ready ? settings_.metrics_period_ns : 50 * kMillisecondNs);
+  } while (!metrics_mailbox_.finishing());
+}
+
+void LiveFeed::Finish() {
+  join_mailbox_.Finish(0);
+  metrics_mailbox_.Finish(kSecondNs);  // it removes its file
+}
+
+}  // namespace gpuscope::runtime

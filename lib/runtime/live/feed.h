@@ -1,0 +1,74 @@
+// Turns the flusher's batches into live figures. Until some are asked for, it follows only memory
+// and losses, and has no thread.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "core/base/settings.h"
+#include "core/format/records.h"
+#include "runtime/buffer/watermarks.h"
+#include "runtime/capture/schedule.h"
+#include "runtime/live/figures.h"
+#include "runtime/live/joiner.h"
+#include "runtime/live/level_keeper.h"
+#include "runtime/os/worker_thread.h"
+
+namespace gpuscope::runtime {
+
+// The flusher only copies rows. One thread joins them, and another writes the metrics file, so
+// neither a slow join nor a slow disk loses records.
+class LiveFeed {
+ public:
+  LiveFeed(const base::Settings& settings, size_t budget_bytes, const Schedule& schedule);
+
+  // For the flusher: every batch, once, before Captures::Write adds older rows to it.
+  void Add(const pb::State& state, const format::Records& batch, const format::Records& open_scopes,
+           const Watermarks& watermarks);
+  // For the flusher: whether the joining has begun to take its memory.
+  bool started() const { return started_; }
+
+  // For any thread. The first call starts the measuring.
+  Figures Read();
+
+  // For the exiting thread, after the flusher has finished. It has a deadline.
+  void Finish();
+
+ private:
+  void StartThreads(const pb::Process& process);
+  void Enqueue(LiveBatch batch);
+  std::optional<LiveBatch> Dequeue();
+  void JoinUntilFinished();
+  void WriteMetricsUntilFinished(const pb::Process& process);
+  template <class Part>
+  void Publish(Part part, std::shared_ptr<const Part>& place);
+
+  const base::Settings& settings_;
+  const size_t budget_bytes_;
+  const Schedule& schedule_;
+  std::atomic<bool> wanted_;
+  std::atomic<bool> cannot_join_{false};
+  WorkerThread join_mailbox_;
+  WorkerThread metrics_mailbox_;
+
+  std::mutex published_mutex_;  // held only to copy or swap these two
+  std::shared_ptr<const Levels> levels_;
+  std::shared_ptr<const WindowFigures> window_;
+
+  std::mutex queue_mutex_;  // the host's threads never take it
+  std::deque<LiveBatch> queue_;
+  size_t queued_bytes_ = 0;
+
+  // The rest belongs to the flusher thread.
+  LevelKeeper level_keeper_;
+  bool started_ = false;
+  std::optional<int64_t> left_out_until_ns_;  // when the last batch that was not queued was read
+  uint64_t skipped_rows_ = 0;
+};
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,62 @@
+// What gpuscope::Stats and the metrics file show. gpuscope/stats.h explains the members.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/base/left_out.h"
+#include "gpuscope/stats.h"
+
+namespace gpuscope::runtime {
+
+// Since the row was first measured.
+struct RunningTotal {
+  uint64_t count = 0;
+  int64_t ns = 0;
+};
+
+struct ScopeFigures : ScopeStats {
+  RunningTotal all_host, all_gpu;
+};
+
+struct DeviceFigures : DeviceStats {
+  int64_t all_busy_ns = 0;
+};
+
+// The part that takes a join.
+struct WindowFigures {
+  int64_t from_ns = 0;  // trace time
+  int64_t until_ns = 0;
+  int64_t traced_ns = 0;
+  std::vector<ScopeFigures> scopes;  // by path; also those that did not run in the window
+  std::map<uint32_t, DeviceFigures> devices;
+  LossStats skipped;
+};
+
+// The part that is kept even if nobody has asked.
+struct Levels {
+  int64_t trace_less_monotonic_ns = 0;
+  std::string cupti_problem;
+  bool misses_allocations = false;
+  base::DetailSet left_out;
+  std::map<uint32_t, DeviceStats> devices;
+  std::vector<LossStats> losses;
+};
+
+struct Figures {
+  LiveStats::State state = LiveStats::State::kStarting;
+  std::string note;
+  int64_t window_ns = 0;
+  int64_t age_ns = 0;
+  std::vector<ScopeFigures> scopes;
+  std::vector<DeviceFigures> devices;
+  std::vector<LossStats> losses;
+  bool knows_allocations = true;
+};
+
+// Either is null until there is one.
+Figures Combine(const Levels* levels, const WindowFigures* window, int64_t monotonic_ns);
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,37 @@
+// Follows memory and losses, which are cheap to follow and cannot be made up for later.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/format/records.h"
+#include "core/model/memory_ledger.h"
+#include "runtime/live/figures.h"
+#include "runtime/live/slices.h"
+
+namespace gpuscope::runtime {
+
+class LevelKeeper {
+ public:
+  LevelKeeper(int64_t window_ns, size_t most_allocations)
+      : slice_ns_(SliceNs(window_ns)),
+        most_allocations_(most_allocations),
+        ledger_(most_allocations) {}
+
+  // All memory events before `settled_ns` have been added by now.
+  const Levels& Add(const pb::State& state, const format::Records& batch, int64_t settled_ns);
+
+ private:
+  void FollowAllocations(const format::Records& batch, int64_t settled_ns);
+
+  const int64_t slice_ns_;
+  const size_t most_allocations_;
+  model::MemoryLedger ledger_;
+  std::vector<format::MemoryEvent> waiting_;  // a free can arrive before its allocation
+  std::map<std::string, SlidingSum> losses_;
+  Levels levels_;
+};
+
+}  // namespace gpuscope::runtime

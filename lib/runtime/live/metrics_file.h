@@ -1,0 +1,47 @@
+// This process's file in the folder of node_exporter's textfile collector.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "trace.pb.h"
+
+namespace gpuscope::runtime {
+
+// A process takes the first of NAME.prom, NAME.1.prom and so on whose lock is free. The system
+// frees the lock of one that dies, so its successor replaces its file and carries on its series.
+class MetricsFile {
+ public:
+  // `path` is a folder, or a file if it ends in ".prom".
+  MetricsFile(const std::string& path, const pb::Process& process);
+  MetricsFile(const MetricsFile&) = delete;
+  MetricsFile& operator=(const MetricsFile&) = delete;
+  // Removes the file, since its figures would look current for ever.
+  ~MetricsFile();
+
+  // Call before each Replace: the host may have closed the lock, or someone emptied the folder.
+  absl::Status AttributedIdle();
+  // Readers see the old text or the new, never a part.
+  absl::Status Replace(absl::string_view text) const;
+
+  // Without ".prom"; no other process that writes to the folder has it.
+  const std::string& name() const { return name_; }
+
+ private:
+  bool DescriptorIsOurs() const;
+  bool HoldsLock() const;
+  void Unlock();
+  absl::Status Lock(std::string name);
+  std::string Path(absl::string_view suffix) const;
+
+  std::string folder_;
+  std::string stem_;
+  std::string name_;
+  int lock_fd_ = -1;
+  struct stat lock_identity_ {};
+};
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,173 @@
+#include "runtime/live/window.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/text.h"
+#include "core/model/names.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+constexpr size_t kBudgetBytesPerRow = 4096;  // half for the row itself, and half for bins
+constexpr size_t kFewestBins = 8;
+
+// FNV-1a of each path as it is spelled, so that two with one spelling share a row. It goes on from
+// the parent's, which spares spelling them all.
+std::vector<uint64_t> Fingerprints(const format::Records& records) {
+  std::vector<uint64_t> fingerprints(records.paths.size(), 0xcbf29ce484222325);
+  for (uint32_t id = 1; id < records.paths.size(); ++id) {
+    const format::Path& path = records.paths[id];
+    uint64_t hash = fingerprints[path.parent];
+    for (const char c : "/" + base::ValidUtf8(records.strings[path.name])) {
+      hash = (hash ^ static_cast<uint8_t>(c)) * 0x100000001b3;
+    }
+    fingerprints[id] = hash;
+  }
+  return fingerprints;
+}
+
+// A long path keeps its two ends, and stays unlike any other.
+std::string Spell(const format::Records& records, uint32_t path, uint64_t fingerprint) {
+  std::string text = base::ValidUtf8(model::PathName(records, path));
+  if (text.size() <= kMostPathBytes) return text;
+  constexpr size_t kEndBytes = (kMostPathBytes - 24) / 2;
+  const auto character_at = [&](size_t at) {
+    while ((static_cast<uint8_t>(text[at]) & 0xc0) == 0x80) --at;
+    return at;
+  };
+  return absl::StrCat(text.substr(0, character_at(kEndBytes)), "~",
+                      absl::Hex(fingerprint, absl::kZeroPad16), "~",
+                      text.substr(character_at(text.size() - kEndBytes)));
+}
+
+}  // namespace
+
+Window::Window(int64_t window_ns, size_t budget_bytes)
+    : slice_ns_(SliceNs(window_ns)),
+      most_rows_(std::clamp(budget_bytes / kBudgetBytesPerRow, size_t{16}, kMostScopes)),
+      most_bins_(budget_bytes / 2 / Histogram::kBytesPerBin) {
+  others_.path = "(others)";
+}
+
+void Window::Times::Add(int64_t slice, int64_t duration_ns) {
+  ++all.count;
+  base::Accumulate(all.ns, duration_ns);
+  if (Histogram* const histogram = slices.Find(slice)) histogram->Add(duration_ns);
+}
+
+// Those that ran most come first, so a name that is used once does not keep out one in steady use.
+void Window::Admit(const Round& round, const std::vector<uint64_t>& fingerprints) {
+  absl::flat_hash_map<std::pair<uint32_t, bool>, int64_t> runs_by_path;
+  for (const Run& run : round.runs) {
+    if (const auto row = rows_.find(RowKey(fingerprints[run.path], run.is_range));
+        row != rows_.end()) {
+      row->second.last_slice = std::max(row->second.last_slice, run.end_ns / slice_ns_);
+    } else {
+      ++runs_by_path[{run.path, run.is_range}];
+    }
+  }
+  if (rows_.size() + runs_by_path.size() > most_rows_) {
+    absl::erase_if(
+        rows_, [&](const auto& row) { return row.second.last_slice <= last_slice() - kSlices; });
+  }
+  std::vector<std::tuple<int64_t, uint32_t, bool>> ranking;  // negated runs, path, is_range
+  ranking.reserve(runs_by_path.size());
+  for (const auto& [path, runs] : runs_by_path)
+    ranking.emplace_back(-runs, path.first, path.second);
+  absl::c_sort(ranking);
+  for (const auto& [negated_runs, path, is_range] : ranking) {
+    if (rows_.size() == most_rows_) break;
+    Row& row = rows_[{fingerprints[path], is_range}];
+    row.path = Spell(round.records, path, fingerprints[path]);
+    row.kind = is_range ? ScopeStats::Kind::kRange : ScopeStats::Kind::kScope;
+    row.last_slice = last_slice();
+  }
+}
+
+void Window::AddCovered(const model::IntervalSet& coverage, format::Interval time, SlidingSum& sum,
+                        const model::IntervalSet& counted) const {
+  // All that is older than the window goes to the slice before it.
+  int64_t slice = std::max(time.start_ns / slice_ns_, last_slice() - kSlices);
+  for (int64_t from_ns = time.start_ns; slice <= last_slice(); ++slice) {
+    const int64_t to_ns = std::min((slice + 1) * slice_ns_, time.end_ns());
+    const format::Interval part{from_ns, to_ns - from_ns};
+    sum.Add(slice, coverage.Within(part) - counted.Within(part));
+    from_ns = to_ns;
+  }
+}
+
+// The histograms with the most bins give up precision first.
+void Window::KeepWithinBudget() {
+  std::vector<Histogram*> histograms;
+  const auto gather = [&](Row& row) {
+    for (Times* times : {&row.host, &row.gpu}) {
+      times->slices.ForWindow(last_slice(), [&](Histogram& one) { histograms.push_back(&one); });
+    }
+  };
+  gather(others_);
+  for (auto& [key, row] : rows_) gather(row);
+  absl::c_sort(histograms, [](const auto* a, const auto* b) { return a->bins() < b->bins(); });
+  size_t free_bins = most_bins_;
+  for (size_t i = 0; i < histograms.size(); ++i) {
+    histograms[i]->Shrink(std::max(free_bins / (histograms.size() - i), kFewestBins));
+    free_bins -= std::min(free_bins, histograms[i]->bins());
+  }
+}
+
+void Window::Add(const Round& round) {
+  if (!first_ns_) first_ns_ = round.time.start_ns;
+  until_ns_ = round.time.end_ns();
+  const std::vector<uint64_t> fingerprints = Fingerprints(round.records);
+  Admit(round, fingerprints);
+  for (const Run& run : round.runs) {
+    const auto found = rows_.find(RowKey(fingerprints[run.path], run.is_range));
+    Row& row = found == rows_.end() ? others_ : found->second;
+    if (run.host_ns) row.host.Add(run.end_ns / slice_ns_, *run.host_ns);
+    if (run.gpu_ns) row.gpu.Add(run.end_ns / slice_ns_, *run.gpu_ns);
+  }
+  KeepWithinBudget();
+  for (const auto& [device, busy] : round.busy) {
+    AddCovered(busy.now, busy.revised, busy_ns_[device], busy.before);
+    AddCovered(busy.now, round.time, busy_ns_[device]);
+  }
+  AddCovered(round.traced, round.time, traced_ns_);
+  skipped_rows_.Add(last_slice(), round.skipped_rows);
+}
+
+ScopeFigures Window::MeasureRow(Row& row) const {
+  const auto measure = [&](Times& times) {
+    Histogram merged;
+    times.slices.ForWindow(last_slice(), [&](const Histogram& slice) { merged.Merge(slice); });
+    return TimeStats{merged.count(), merged.total_ns(), merged.Percentile(50),
+                     merged.Percentile(99)};
+  };
+  return {{row.path, row.kind, measure(row.host), measure(row.gpu)}, row.host.all, row.gpu.all};
+}
+
+WindowFigures Window::Measure() {
+  WindowFigures figures;
+  figures.until_ns = until_ns_;
+  figures.from_ns = std::max(first_ns_.value_or(0), (last_slice() - kSlices + 1) * slice_ns_);
+  figures.traced_ns = static_cast<int64_t>(traced_ns_.InWindow(last_slice()));
+  for (auto& [key, row] : rows_) figures.scopes.push_back(MeasureRow(row));
+  absl::c_sort(figures.scopes, [](const ScopeFigures& a, const ScopeFigures& b) {
+    return std::tie(a.path, a.kind) < std::tie(b.path, b.kind);
+  });
+  if (others_.host.all.count + others_.gpu.all.count > 0) {
+    figures.scopes.push_back(MeasureRow(others_));
+  }
+  for (auto& [index, sum] : busy_ns_) {
+    figures.devices[index].busy_ns = static_cast<int64_t>(sum.InWindow(last_slice()));
+    figures.devices[index].all_busy_ns = static_cast<int64_t>(sum.total());
+  }
+  figures.skipped = {"live_figures_skipped", skipped_rows_.total(),
+                     skipped_rows_.InWindow(last_slice())};
+  return figures;
+}
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,80 @@
+#include "runtime/nvml/memory_sampler.h"
+
+#include <algorithm>
+
+#include "core/base/clock.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+constexpr int64_t kShortestPeriodNs = 10 * base::kMillisecondNs;
+constexpr int64_t kLongestPeriodNs = base::kSecondNs;
+constexpr size_t kMostWaitingSamples = 1024;  // reached only while the flusher waits for the disk
+
+// Often at first, so that a short capture shows a trend. NVML takes locks in the driver that the
+// host's calls need too, so it is asked for at most a twentieth of the time.
+int64_t PeriodNs(int64_t capture_age_ns, int64_t round_ns) {
+  return std::max(std::clamp(capture_age_ns / 50, kShortestPeriodNs, kLongestPeriodNs),
+                  std::min(20 * round_ns, 10 * kLongestPeriodNs));
+}
+
+}  // namespace
+
+void MemorySampler::Watch(DeviceSet devices) {
+  if (wanted_) watched_ |= devices;
+  if (started_ || watched_ == 0 || worker_.finishing() || !schedule_.AnyUnfinished()) return;
+  started_ = true;
+  worker_.StartWorker("gpuscope-nvml", [this] { Run(); }).IgnoreError();  // then no samples come
+}
+
+std::vector<MemorySampler::Sample> MemorySampler::TakeSamples() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(samples_, {});
+}
+
+void MemorySampler::Finish() {
+  constexpr int64_t kPatienceNs = 500 * base::kMillisecondNs;
+  const int64_t now_ns = base::MonotonicNs();
+  const int64_t busy_ns = now_ns - std::min(busy_since_ns_.load(), now_ns);
+  worker_.Finish(kPatienceNs - busy_ns);
+}
+
+void MemorySampler::Run() {
+  if (worker_.finishing()) return;
+  busy_since_ns_ = base::MonotonicNs();
+  if (std::optional<Nvml> nvml = Nvml::Load()) SampleUntilFinished(*nvml);
+}
+
+void MemorySampler::SampleUntilFinished(Nvml& nvml) {
+  int64_t capture_seen_ns = base::MonotonicNs();
+  int64_t last_round_ns = 0;
+  for (;;) {
+    const bool last = worker_.finishing();
+    const bool capturing = schedule_.AnyUnfinished();
+    const int64_t start_ns = busy_since_ns_ = base::MonotonicNs();
+    if (capturing) SampleAll(nvml);
+    busy_since_ns_ = INT64_MAX;
+    if (last) return;
+    if (!capturing) capture_seen_ns = start_ns;
+    // One slow round may only mean that this thread was not running.
+    const int64_t round_ns = base::MonotonicNs() - start_ns;
+    const int64_t cost_ns = std::min(round_ns, std::exchange(last_round_ns, round_ns));
+    worker_.Sleep(PeriodNs(start_ns - capture_seen_ns, cost_ns));
+  }
+}
+
+void MemorySampler::SampleAll(Nvml& nvml) {
+  for (uint32_t ordinal = 0; ordinal < kDevicesInSet; ++ordinal) {
+    if ((watched_ & OnlyDevice(ordinal)) == 0) continue;
+    const auto [entry, added] = devices_.try_emplace(ordinal);
+    std::optional<Nvml::Device>& device = entry->second;
+    if (added) device = nvml.Find(ordinal);
+    const std::optional<UsedMemory> used = device ? nvml.Read(*device) : std::nullopt;
+    const std::lock_guard lock(mutex_);
+    if (used && samples_.size() < kMostWaitingSamples) {
+      samples_.push_back({base::Ticks(), ordinal, *used});
+    }
+  }
+}
+
+}  // namespace gpuscope::runtime

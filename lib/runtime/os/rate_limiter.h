@@ -1,0 +1,26 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+namespace gpuscope::runtime {
+
+// Permits a burst of `kBurst` uses, and regains one every `kPeriodNs`. Lock-free.
+template <int64_t kBurst, int64_t kPeriodNs>
+class RateLimiter {
+ public:
+  bool Take(int64_t now_ns) {
+    int64_t whole_at_ns = whole_at_ns_.load(std::memory_order_relaxed);
+    for (;;) {
+      const int64_t later_ns = std::max(whole_at_ns, now_ns) + kPeriodNs;
+      if (later_ns - now_ns > kBurst * kPeriodNs) return false;
+      if (whole_at_ns_.compare_exchange_weak(whole_at_ns, later_ns)) return true;
+    }
+  }
+
+ private:
+  std::atomic<int64_t> whole_at_ns_{0};  // when all that was taken has been regained
+};
+
+}  // namespace gpuscope::runtime

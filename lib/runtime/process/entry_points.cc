@@ -1,0 +1,147 @@
+// Everything that libgpuscope.so exports: the C interface, and the hooks that CUDA and NVTX call.
+#include "absl/base/casts.h"
+#include "core/base/host_guards.h"
+#include "gpuscope/c_api.h"
+#include "gpuscope/detail/inline_scope.h"
+#include "runtime/nvtx/receiver.h"
+#include "runtime/process/lifecycle.h"
+#include "runtime/scopes/nvtx_forwarder.h"
+#include "runtime/scopes/scopes.h"
+#include "runtime/scopes/thread_records.h"
+
+namespace {
+
+namespace runtime = gpuscope::runtime;
+using gpuscope::detail::Enabled;
+using gpuscope::runtime::Event;
+using gpuscope::runtime::EventKind;
+using gpuscope::runtime::Recorder;
+
+Event MakeEvent(EventKind kind, gpuscope_text name, const gpuscope_arg* args = nullptr,
+                size_t arg_count = 0, const char* file = nullptr, uint32_t line = 0) {
+  Event event(kind);
+  event.name = gpuscope::runtime::View(name);
+  if (args != nullptr) event.arguments = {args, arg_count};
+  event.file = absl::NullSafeStringView(file);
+  event.line = line;
+  return event;
+}
+
+void RecordValue(EventKind kind, gpuscope_text name, const void* address, uint64_t value) {
+  if (!Enabled()) return;
+  Event event = MakeEvent(kind, name);
+  event.id = reinterpret_cast<uintptr_t>(address);
+  event.value = value;
+  if (kind == EventKind::kTrackAlloc) return runtime::RecordEventWithStack(event);
+  runtime::RecordEvent(event);
+}
+
+template <class Action>
+void WithRecorder(Action action) {
+  if (!Enabled()) return;
+  gpuscope::base::RunCatchingExceptions([&] {
+    if (Recorder* recorder = gpuscope::runtime::CurrentRecorder()) action(*recorder);
+  });
+}
+
+bool WantsNvtx() { return Enabled() && !gpuscope::runtime::SkipsNvtx(); }
+
+template <class Function>
+Function* EarlierCopyOf(const char* symbol) {
+  const gpuscope::base::KeepErrno keep_errno;
+  return reinterpret_cast<Function*>(gpuscope::runtime::InEarlierCopy(symbol));
+}
+
+}  // namespace
+
+extern "C" {
+
+uint64_t gpuscope_scope_begin(gpuscope_text name, const char* file, uint32_t line,
+                              const gpuscope_arg* args, size_t arg_count) {
+  if (!Enabled()) return 0;
+  Event event = MakeEvent(EventKind::kScopeBegin, name, args, arg_count, file, line);
+  return runtime::BeginScope(event);
+}
+
+uint64_t gpuscope_site_begin(gpuscope_site* site, gpuscope_text name, const gpuscope_arg* args,
+                             size_t arg_count) {
+  if (!Enabled()) return 0;
+  Event event = MakeEvent(EventKind::kScopeBegin, name, args, arg_count);
+  return site == nullptr ? runtime::BeginScope(event) : runtime::BeginScopeAt(*site, event);
+}
+
+void gpuscope_scope_end(uint64_t token) {
+  if (token != 0) runtime::EndScope(token);
+}
+
+uint64_t gpuscope_range_begin(gpuscope_text name, const char* file, uint32_t line,
+                              const gpuscope_arg* args, size_t arg_count) {
+  if (!Enabled()) return 0;
+  Event event = MakeEvent(EventKind::kRangeBegin, name, args, arg_count, file, line);
+  return runtime::BeginRange(event);
+}
+
+void gpuscope_range_end(uint64_t token) {
+  if (token != 0) runtime::EndRange(token);
+}
+
+void gpuscope_mark(gpuscope_text name, const gpuscope_arg* args, size_t arg_count) {
+  if (!Enabled()) return;
+  Event event = MakeEvent(EventKind::kMark, name, args, arg_count);
+  runtime::Mark(event);
+}
+
+void gpuscope_counter(gpuscope_text name, double value) {
+  RecordValue(EventKind::kCounter, name, nullptr, absl::bit_cast<uint64_t>(value));
+}
+
+void gpuscope_track_alloc(gpuscope_text allocator, const void* address, uint64_t bytes) {
+  RecordValue(EventKind::kTrackAlloc, allocator, address, bytes);
+}
+
+void gpuscope_track_free(gpuscope_text allocator, const void* address) {
+  RecordValue(EventKind::kTrackFree, allocator, address, 0);
+}
+
+void gpuscope_start(void) {
+  WithRecorder([](Recorder& recorder) { recorder.StartCapture(); });
+}
+
+void gpuscope_stop(void) {
+  WithRecorder([](Recorder& recorder) { recorder.StopCapture(); });
+}
+
+int gpuscope_flush(void) {
+  bool flushed = false;
+  WithRecorder([&](Recorder& recorder) { flushed = recorder.Flush(); });
+  return flushed ? 1 : 0;
+}
+
+void gpuscope_snapshot(gpuscope_text reason) {
+  WithRecorder([&](Recorder& recorder) { recorder.Snapshot(gpuscope::runtime::View(reason)); });
+}
+
+// The driver calls this as CUDA starts, if CUDA_INJECTION64_PATH names this library.
+GPUSCOPE_EXPORT int InitializeInjection(void) {
+  if (auto* const earlier = EarlierCopyOf<int()>(__func__)) return earlier();
+  WithRecorder(
+      [](Recorder& recorder) { recorder.Attach(runtime::CuptiSession::Occasion::kInjection); });
+  return 1;
+}
+
+// Each module calls this at its first NVTX call, if NVTX_INJECTION64_PATH names this library.
+GPUSCOPE_EXPORT int InitializeInjectionNvtx2(void* get_export_table) {
+  if (auto* const earlier = EarlierCopyOf<int(void*)>(__func__)) return earlier(get_export_table);
+  if (!WantsNvtx() || get_export_table == nullptr || runtime::IsForwarder(get_export_table))
+    return 0;
+  return runtime::InstallNvtxHandlers(get_export_table) ? 1 : 0;
+}
+
+// And this at its first call of an NVTX extension.
+GPUSCOPE_EXPORT int InitializeInjectionNvtxExtension(void* module_info) {
+  if (auto* const earlier = EarlierCopyOf<int(void*)>(__func__)) return earlier(module_info);
+  if (!WantsNvtx() || module_info == nullptr) return 0;
+  return runtime::InstallNvtxExtensionHandlers(module_info) ? 1 : 0;
+}
+
+}  // extern "C"

@@ -1,0 +1,94 @@
+// The thread that turns threads' blocks and CUPTI's buffers into files.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "core/base/settings.h"
+#include "runtime/buffer/block_reader.h"
+#include "runtime/buffer/name_registry.h"
+#include "runtime/buffer/thread_writer.h"
+#include "runtime/capture/captures.h"
+#include "runtime/capture/output.h"
+#include "runtime/capture/schedule.h"
+#include "runtime/cupti/activity/decoder.h"
+#include "runtime/cupti/session.h"
+#include "runtime/flight/flight.h"
+#include "runtime/live/feed.h"
+#include "runtime/nvml/memory_sampler.h"
+#include "runtime/os/worker_thread.h"
+#include "runtime/scopes/host_decoder.h"
+#include "runtime/stacks/stack_taker.h"
+
+namespace gpuscope::runtime {
+
+// It waits for the disk, except in flight mode, and makes no CUPTI call that can wait for the GPU.
+class Flusher {
+ public:
+  Flusher(const base::Settings& settings, BlockPool& pool, const NameRegistry& names,
+          const StackTaker& stacks, CuptiSession& cupti, Schedule& schedule);
+
+  // In flight mode, also the one that writes snapshots.
+  absl::Status StartThread();
+
+  // For other threads. Each returns false if its wait ran out.
+  bool WriteNow(int64_t timeout_ns) { return worker_.AskAndWait(timeout_ns); }
+  bool Finish(int64_t timeout_ns) { return worker_.Finish(timeout_ns); }
+  void FinishSampling() { sampler_.Finish(); }
+  LiveFeed& live() { return live_; }
+  // Null unless GPUSCOPE=flight.
+  Flight* flight() { return flight_ ? &*flight_ : nullptr; }
+  // While limited, JSON is given up once the time has run out.
+  void UnlimitJson() { output_.json_deadline_ns = INT64_MAX; }
+  void LimitJson(int64_t timeout_ns) {
+    output_.json_deadline_ns = base::MonotonicNs() + timeout_ns;
+  }
+
+ private:
+  void Run();
+  void RunPass(bool asked, bool last);
+  void ReadThreads();
+  void ReadScheduleAndClock();
+  uint64_t SettledTicks(uint64_t read_ticks, uint64_t flush_ticks) const;
+  void FollowSchedule();
+  Watermarks CurrentProgress();
+  GpuStatus CurrentGpuStatus();
+  void DecodeActivity(absl::Span<const ReturnedBuffer> buffers);
+  void AddSamples(const std::vector<MemorySampler::Sample>& samples);
+  void CollectLosses();
+  bool WantsBatchEarly();
+  void WriteIfFull();
+  void WriteBatch();
+
+  BlockPool& pool_;
+  CuptiSession& cupti_;
+  Schedule& schedule_;
+  MemorySampler sampler_;
+  WorkerThread worker_;
+
+  // The rest belongs to the flusher thread.
+  const pb::Process process_;
+  Output output_;
+  Captures captures_;
+  std::optional<Flight> flight_;  // takes the batches in place of captures_
+  LiveFeed live_;
+  BlockReader reader_;
+  Batch batch_;
+  GraphScopes graph_scopes_;
+  GpuInventory inventory_;
+  HostDecoder host_decoder_;
+  ActivityDecoder activity_decoder_;
+  // As of the last whole pass. Ticks become times only when needed: the first use fixes the trace
+  // clock, which should follow CUPTI's if that attaches before anything is recorded.
+  uint64_t until_ticks_;
+  uint64_t settled_ticks_;
+  uint64_t held_ticks_ = UINT64_MAX;
+  uint64_t forced_flushes_read_ = 0;
+  bool last_ = false;
+  std::vector<Schedule::Edge> edges_;
+  int64_t last_write_ns_;  // monotonic
+};
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,19 @@
+// Loading, fork and exit: when a process has a recorder at all.
+#pragma once
+
+#include "runtime/process/recorder.h"
+
+namespace gpuscope::runtime {
+
+// Null when the library is off, and in a child forked after CUDA started. In a child forked before
+// that, the first call starts a recorder of its own.
+Recorder* CurrentRecorder();
+
+// Whether the settings leave out NVTX, whose calls then go nowhere.
+bool SkipsNvtx();
+
+// If another copy of this library was loaded first, the address of `symbol` in it; otherwise null.
+// Only the first copy records.
+void* InEarlierCopy(const char* symbol);
+
+}  // namespace gpuscope::runtime

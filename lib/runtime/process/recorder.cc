@@ -1,0 +1,135 @@
+#include "runtime/process/recorder.h"
+
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/clock.h"
+#include "core/base/notice.h"
+#include "runtime/capture/budget.h"
+#include "runtime/scopes/thread_records.h"
+
+namespace gpuscope::runtime {
+
+using base::kMillisecondNs;
+using base::kSecondNs;
+using Occasion = CuptiSession::Occasion;
+
+Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*at_exit)())
+    : settings_(settings),
+      names_(names),
+      at_exit_(at_exit),
+      pool_(Budget(settings).thread_block_bytes),
+      stacks_(Budget(settings).stack_bytes,
+              [this] {
+                return !settings_.left_out.Has(base::Detail::kStacks) && schedule_.AnyUnfinished();
+              }),
+      cupti_(settings,
+             {Budget(settings).cupti_buffer_bytes, settings.disk_bytes / 4, settings.output_folder},
+             pool_.losses, MakeHooks(), [this] { return schedule_.AnyUnfinished(); }),
+      flusher_(settings, pool_, names, stacks_, cupti_, schedule_),
+      controller_(settings, cupti_, schedule_,
+                  {[this] { StartCapture(); }, [this] { Attach(Occasion::kAfterCuda); },
+                   // As the C library would have, when the host's last thread ended.
+                   [] { std::exit(0); }}) {}
+
+CuptiHooks Recorder::MakeHooks() {
+  CuptiHooks hooks;
+  // Programs keep these calls for other profilers; a whole run ignores them.
+  hooks.profiler_start = [this] {
+    if (settings_.mode == base::Mode::kManual) StartCapture();
+  };
+  hooks.profiler_stop = [this] {
+    if (settings_.mode == base::Mode::kManual) StopCapture();
+  };
+  // Exit handlers run in reverse order, and by now CUDA has registered its own.
+  hooks.context_created = [this] {
+    if (!has_context_.exchange(true)) std::atexit(at_exit_);
+  };
+  return hooks;
+}
+
+absl::Status Recorder::StartThreads() {
+  if (settings_.mode != base::Mode::kManual && settings_.delay_ns == 0) {
+    schedule_.Start(/*from_process_start=*/true);
+    ever_started_ = true;
+  }
+  absl::Status status = controller_.StartThread();
+  if (status.ok()) status = flusher_.StartThread();
+  if (status.ok()) {
+    ConnectThreads(pool_, names_, stacks_);
+  } else {
+    controller_.FinishGpu(0);
+  }
+  return status;
+}
+
+void Recorder::Attach(Occasion occasion) {
+  if (gpu_finished_ || cupti_.attempted()) return;
+  cupti_.Attach(occasion);
+  std::atexit(at_exit_);
+}
+
+void Recorder::StartCapture() {
+  const Schedule::Outcome outcome = schedule_.Start();
+  ever_started_ = true;
+  if (outcome == Schedule::Outcome::kTooManyUnfinished && !refused_start_.exchange(true)) {
+    base::Notice(
+        absl::StrCat(Schedule::kMaxUnfinished,
+                     " stopped captures are still being written; Start is ignored until they are"));
+  }
+  if (outcome == Schedule::Outcome::kStarted && cupti_.failed()) {
+    pool_.losses.Add(base::Loss::kCuptiFailed);
+  }
+  if (outcome == Schedule::Outcome::kStarted && !cupti_.Reconcile()) {
+    pool_.losses.Add(base::Loss::kAttachedLate);
+  }
+}
+
+void Recorder::StopCapture() {
+  if (settings_.mode != base::Mode::kFlight) schedule_.Stop();
+}
+
+void Recorder::Snapshot(absl::string_view reason) {
+  if (Flight* flight = flusher_.flight()) flight->Request(reason);
+}
+
+bool Recorder::Flush() {
+  const int64_t deadline_ns = base::MonotonicNs() + 5 * kSecondNs;
+  const uint64_t now_ticks = base::Ticks();
+  const bool flushed = controller_.FlushCupti(1500 * kMillisecondNs);
+  // CUPTI may hand buffers back after its flush has returned, or not at all while a kernel runs.
+  base::WaitUntil(250 * kMillisecondNs,
+                  [&] { return !cupti_.usable() || cupti_.buffers().HeldSince(now_ticks) == 0; });
+  if (!flusher_.WriteNow(3 * kSecondNs)) return false;
+  const Flight* const flight = flusher_.flight();
+  return (flight == nullptr || flight->AwaitWritten(deadline_ns - base::MonotonicNs())) && flushed;
+}
+
+void Recorder::FinishGpu() {
+  if (gpu_finished_.exchange(true)) return;
+  const uint64_t exit_ticks = base::Ticks();
+  flusher_.FinishSampling();
+  controller_.FinishGpu(3 * kSecondNs);
+  // Reading the buffers takes CUPTI calls, which are not safe once exit has gone further.
+  flusher_.LimitJson(2 * kSecondNs);
+  if (cupti_.usable()) flusher_.WriteNow(3 * kSecondNs);
+  flusher_.UnlimitJson();
+  cupti_.Close();
+  pool_.losses.Add(base::Loss::kCuptiBufferWithheld,
+                   cupti_.buffers().UnreadSince(exit_ticks) + cupti_.buffers().spares_held());
+}
+
+void Recorder::FinishFiles() {
+  FinishGpu();
+  flusher_.LimitJson(3 * kSecondNs);
+  if (!flusher_.Finish(4 * kSecondNs)) {
+    base::Notice("gave up waiting for the disk at exit; the trace may be cut short");
+  } else if (!ever_started_) {
+    base::Notice(settings_.mode == base::Mode::kManual
+                     ? "wrote nothing: GPUSCOPE=manual, and no capture was started"
+                     : "wrote nothing: the program ended before GPUSCOPE_DELAY had passed");
+  }
+  flusher_.live().Finish();
+}
+
+}  // namespace gpuscope::runtime

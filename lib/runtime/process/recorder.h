@@ -1,0 +1,57 @@
+// One process's recording: its buffers, its CUPTI session and its threads.
+#pragma once
+
+#include <atomic>
+
+#include "absl/status/status.h"
+#include "core/base/settings.h"
+#include "runtime/buffer/name_registry.h"
+#include "runtime/buffer/thread_writer.h"
+#include "runtime/capture/controller.h"
+#include "runtime/capture/schedule.h"
+#include "runtime/cupti/session.h"
+#include "runtime/process/flusher.h"
+#include "runtime/stacks/stack_taker.h"
+
+namespace gpuscope::runtime {
+
+// Never destroyed: other threads and CUPTI's callbacks may be using it until the process ends.
+class Recorder {
+ public:
+  // `at_exit` calls FinishGpu on the process's recorder.
+  Recorder(const base::Settings& settings, NameRegistry& names, void (*at_exit)());
+
+  absl::Status StartThreads();
+  void Attach(CuptiSession::Occasion occasion);
+  bool has_met_cuda() const { return cupti_.attempted(); }
+
+  void StartCapture();
+  void StopCapture();
+  bool Flush();
+  void Snapshot(absl::string_view reason);
+  LiveFeed& live() { return flusher_.live(); }
+
+  // The two steps of exit. The first must come before CUDA's own teardown; the second comes as late
+  // as it can, to take in the scopes of static destructors. Each has a deadline.
+  void FinishGpu();
+  void FinishFiles();
+
+ private:
+  CuptiHooks MakeHooks();
+
+  const base::Settings& settings_;
+  NameRegistry& names_;
+  void (*const at_exit_)();
+  BlockPool pool_;
+  Schedule schedule_;
+  StackTaker stacks_;
+  CuptiSession cupti_;
+  Flusher flusher_;
+  Controller controller_;
+  std::atomic<bool> ever_started_{false};
+  std::atomic<bool> refused_start_{false};
+  std::atomic<bool> has_context_{false};
+  std::atomic<bool> gpu_finished_{false};
+};
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,94 @@
+#include "runtime/scopes/graph_scopes.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+constexpr size_t kNodeBytes = 40;
+constexpr size_t kNamesBytes = 128;
+
+}  // namespace
+
+std::shared_ptr<GraphScopes::Names> GraphScopes::Share(
+    const std::vector<absl::string_view>& names) {
+  if (names.empty()) return nullptr;
+  if (last_shared_ != nullptr && absl::c_equal(names, last_shared_->names)) return last_shared_;
+  size_t bytes = kNamesBytes;
+  for (const absl::string_view name : names) bytes += sizeof(std::string) + name.size();
+  // Queued events hold their names too, and nothing can be evicted for those.
+  if (name_bytes_ + bytes > 2 * budget_bytes_) {
+    losses_.Add(base::Loss::kGraphNodeLimit);
+    return nullptr;
+  }
+  name_bytes_ += bytes;
+  last_shared_.reset(new Names{{names.begin(), names.end()}}, [this, bytes](Names* unused) {
+    name_bytes_ -= bytes;
+    delete unused;
+  });
+  return last_shared_;
+}
+
+void GraphScopes::Note(const EventHeader& event,
+                       const std::vector<absl::string_view>& open_scopes) {
+  queued_.push_back({event.ticks, event.id, event.value, event.kind, Share(open_scopes)});
+}
+
+void GraphScopes::ApplyBefore(uint64_t ticks) {
+  absl::c_stable_sort(queued_, [](const Change& a, const Change& b) { return a.ticks < b.ticks; });
+  auto change = queued_.begin();
+  for (; change != queued_.end() && change->ticks < ticks; ++change) Apply(*change);
+  queued_.erase(queued_.begin(), change);
+  if (queued_.empty()) queued_.shrink_to_fit();
+}
+
+void GraphScopes::Apply(Change& change) {
+  if (change.kind == EventKind::kGraphNodeDestroyed) {
+    if (auto node = live_.extract(change.node)) destroyed_.insert(std::move(node));
+    return;
+  }
+  // Instantiation first creates a node, under whatever scopes are open then, and then names the
+  // node that it is a clone of.
+  if (change.kind == EventKind::kGraphNodeCloned) change.names = Find(change.original);
+  if (change.names == nullptr) {
+    live_.erase(change.node);
+  } else {
+    live_[change.node] = std::move(change.names);
+    KeepWithinBudget();
+  }
+}
+
+void GraphScopes::KeepWithinBudget() {
+  while ((live_.size() + destroyed_.size()) * kNodeBytes + name_bytes_ > budget_bytes_) {
+    Nodes& victims = destroyed_.empty() ? live_ : destroyed_;
+    if (victims.empty()) return;
+    if (&victims == &live_) losses_.Add(base::Loss::kGraphNodeLimit);
+    victims.erase(victims.begin());
+  }
+}
+
+std::shared_ptr<GraphScopes::Names> GraphScopes::Find(uint64_t node) const {
+  for (const Nodes* nodes : {&live_, &destroyed_}) {
+    if (const auto found = nodes->find(node); found != nodes->end()) return found->second;
+  }
+  return nullptr;
+}
+
+uint32_t GraphScopes::PathOf(uint64_t node, Batch& batch) {
+  const std::shared_ptr<Names> names = Find(node);
+  if (names == nullptr) return 0;
+  if (std::exchange(names->generation, batch.generation) != batch.generation) {
+    names->path = 0;
+    for (const absl::string_view name : names->names) {
+      const uint32_t text =
+          batch.records.strings.Intern(name.empty() ? format::kNamelessScope : name);
+      names->path = batch.records.paths.Intern({names->path, text});
+    }
+  }
+  return names->path;
+}
+
+}  // namespace gpuscope::runtime

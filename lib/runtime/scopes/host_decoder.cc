@@ -1,0 +1,151 @@
+#include "runtime/scopes/host_decoder.h"
+
+#include <utility>
+
+#include "core/cuda_api/calls.h"
+
+namespace gpuscope::runtime {
+
+HostDecoder::HostDecoder(const NameRegistry& names, const NameRegistry& stacks,
+                         size_t open_scope_bytes, GraphScopes& graph_scopes,
+                         base::LossCounters& losses, Batch& batch)
+    : names_(names),
+      stack_registry_(stacks),
+      graph_scopes_(graph_scopes),
+      losses_(losses),
+      batch_(batch),
+      rows_(names, batch.records),
+      stacks_(stacks, batch.records),
+      open_(open_scope_bytes, rows_, losses) {}
+
+void HostDecoder::OnThread(uint32_t thread) {
+  thread_ = thread;
+  open_.SelectThread(thread);
+}
+
+void HostDecoder::OnBegin(uint32_t name_id, uint64_t ticks) {
+  BegunScope scope;
+  scope.start_ns = batch_.clock.FromTicks(ticks);
+  scope.token = ticks & kTokenMask;
+  scope.name_id = name_id;
+  open_.Begin(std::move(scope));
+}
+
+void HostDecoder::OnEnd(Tag tag, uint64_t token, uint64_t ticks) {
+  open_.End(tag, token, batch_.clock.FromTicks(ticks));
+}
+
+BegunScope HostDecoder::Begun(const EventView& event, pb::ScopeKind kind, Tag closed_by,
+                              uint64_t token) {
+  BegunScope scope;
+  scope.start_ns = batch_.clock.FromTicks(event.ticks);
+  scope.token = token & kTokenMask;
+  scope.thread = thread_;
+  scope.name_id = event.name_id;
+  scope.closed_by = closed_by;
+  scope.kind = kind;
+  scope.event = std::string(event.bytes());
+  return scope;
+}
+
+void HostDecoder::OnEvent(const EventView& event) {
+  switch (event.kind) {
+    case EventKind::kScopeBegin:
+      return open_.Begin(Begun(event, pb::SCOPE_NESTED, kEnd, event.ticks));
+    case EventKind::kPush:
+      return open_.Begin(Begun(event, pb::SCOPE_NESTED, kPop, event.id));
+    case EventKind::kRangeBegin:
+      return open_.Begin(Begun(event, pb::SCOPE_RANGE, kRangeEnd, event.id));
+    case EventKind::kMark:
+      rows_.Add(Begun(event, pb::SCOPE_MARK, kEnd, 0), pb::SCOPE_CLOSED, 0);
+      return;
+    case EventKind::kCounter:
+      return batch_.records.counters.push_back({batch_.clock.FromTicks(event.ticks), event.value,
+                                                batch_.records.strings.Intern(event.name)});
+    case EventKind::kThreadName:
+      if (!thread_names_.SetChosenName(static_cast<uint32_t>(event.id), event.name)) {
+        losses_.Add(base::Loss::kNameTableFull);
+      }
+      return;
+    case EventKind::kTrackAlloc:
+      return AddMemoryEvent(event, pb::MEMORY_TRACKED, pb::MEMORY_ALLOCATE);
+    case EventKind::kTrackFree:
+      return AddMemoryEvent(event, pb::MEMORY_TRACKED, pb::MEMORY_FREE);
+    case EventKind::kVmmCreate:
+      return AddMemoryEvent(event, pb::MEMORY_VMM, pb::MEMORY_ALLOCATE);
+    case EventKind::kVmmCreateOnHost:
+      return AddMemoryEvent(event, pb::MEMORY_VMM_HOST, pb::MEMORY_ALLOCATE);
+    case EventKind::kVmmRetain:
+      return AddMemoryEvent(event, pb::MEMORY_VMM, pb::MEMORY_RETAIN);
+    case EventKind::kVmmRelease:
+      return AddMemoryEvent(event, pb::MEMORY_VMM, pb::MEMORY_FREE);
+    case EventKind::kVmmMap:
+      return AddMemoryEvent(event, pb::MEMORY_VMM, pb::MEMORY_MAP);
+    case EventKind::kVmmUnmap:
+      return AddMemoryEvent(event, pb::MEMORY_VMM, pb::MEMORY_UNMAP);
+    case EventKind::kGraphNodeCreated:
+      return graph_scopes_.Note(event, open_.Names());
+    case EventKind::kGraphNodeCloned:
+    case EventKind::kGraphNodeDestroyed:
+      return graph_scopes_.Note(event, {});
+    case EventKind::kCallStack:
+      return AddCallStack(event);
+    case EventKind::kCallEnd:
+      return open_calls_.End(thread_);
+  }
+}
+
+void HostDecoder::AddCallStack(const EventView& event) {
+  const format::CallStack row{batch_.clock.FromTicks(event.ticks),
+                              batch_.correlations.Widen(event.correlation), stacks_.StackOf(event)};
+  if (row.stack != 0) batch_.records.call_stacks.push_back(row);
+  if (event.name.empty()) return;
+  open_calls_.Begin(thread_, row, event);
+  const auto role = static_cast<cuda_api::CallRole>(event.value);
+  if (row.stack != 0 &&
+      (role == cuda_api::CallRole::kAllocate || role == cuda_api::CallRole::kPoolMemory)) {
+    batch_.allocating_calls.push_back(row.correlation);
+  }
+}
+
+void HostDecoder::AddMemoryEvent(const EventView& event, pb::MemoryKind kind,
+                                 pb::MemoryAction action) {
+  format::MemoryEvent& row = batch_.records.memory.emplace_back();
+  row.time_ns = batch_.clock.FromTicks(event.ticks);
+  row.correlation = batch_.correlations.Widen(event.correlation);
+  row.kind = static_cast<uint8_t>(kind);
+  row.action = static_cast<uint8_t>(action);
+  row.bytes = event.value;
+  if (kind == pb::MEMORY_TRACKED) {
+    row.address = event.id;
+    row.allocator = batch_.records.strings.Intern(event.name);
+    row.thread = thread_;
+    row.stack = stacks_.StackOf(event);
+    return;
+  }
+  row.handle = event.id;
+  if (action == pb::MEMORY_ALLOCATE) {
+    row.device = static_cast<uint32_t>(event.extra);
+  } else {
+    row.address = event.extra;
+  }
+}
+
+void HostDecoder::OnThreadExit(absl::string_view name) {
+  open_.ExitThread();
+  open_calls_.End(thread_);
+  thread_names_.OnExit(thread_, name, batch_.records);
+}
+
+format::Records HostDecoder::FinishBatch(int64_t until_ns) {
+  format::Records open_scopes;
+  ScopeRows open_rows(names_, open_scopes);
+  open_.Restate(open_rows, until_ns);
+  open_calls_.Restate(stack_registry_, until_ns, open_scopes);
+  thread_names_.Restate(batch_.records, open_scopes);
+  rows_.RecordsWereCleared();
+  stacks_.RecordsWereCleared();
+  return open_scopes;
+}
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,48 @@
+// Makes rows of scopes, ranges and marks.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/format/records.h"
+#include "runtime/buffer/block.h"
+#include "runtime/buffer/name_registry.h"
+
+namespace gpuscope::runtime {
+
+// A scope, range or mark as its first record gave it.
+struct BegunScope {
+  int64_t start_ns = 0;
+  uint64_t token = 0;
+  uint32_t thread = 0;
+  uint32_t name_id = 0;
+  Tag closed_by = kEnd;
+  pb::ScopeKind kind = pb::SCOPE_NESTED;
+  bool orphaned = false;  // its parent ended first
+  std::string event;      // the bytes of its EventView; empty for a plain call site
+
+  size_t MemoryBytes() const { return sizeof *this + event.size(); }
+};
+
+// Serves one set of records, until they are cleared.
+class ScopeRows {
+ public:
+  ScopeRows(const NameRegistry& names, format::Records& records)
+      : names_(names), records_(records) {}
+
+  // An unclosed scope gets no duration, whatever `end_ns` is.
+  format::Scope& Add(const BegunScope& scope, pb::ScopeState state, int64_t end_ns);
+  absl::string_view NameOf(const BegunScope& scope) const;
+  void RecordsWereCleared() { sites_.clear(); }
+
+ private:
+  uint32_t RegisteredSite(uint32_t name_id, uint32_t domain_id);
+  uint32_t Site(const NameRegistry::Entry& entry, uint32_t domain_id);
+
+  const NameRegistry& names_;
+  format::Records& records_;
+  absl::flat_hash_map<uint64_t, uint32_t> sites_;  // by domain id and name id
+};
+
+}  // namespace gpuscope::runtime

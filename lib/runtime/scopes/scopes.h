@@ -1,0 +1,22 @@
+// What the C interface does for scopes, ranges and marks.
+#pragma once
+
+#include <cstdint>
+
+#include "gpuscope/c_api.h"
+#include "runtime/buffer/event.h"
+
+namespace gpuscope::runtime {
+
+// Also sends them to the NVTX tool that the environment names. Call before any thread records.
+void ForwardScopesToNvtx();
+
+// Each `event` has its name, place and arguments set. The results are the tokens of c_api.h.
+uint64_t BeginScope(Event& event);
+uint64_t BeginScopeAt(gpuscope_site& site, Event& event);
+void EndScope(uint64_t token);
+uint64_t BeginRange(Event& event);
+void EndRange(uint64_t token);
+void Mark(Event& event);
+
+}  // namespace gpuscope::runtime

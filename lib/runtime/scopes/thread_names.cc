@@ -1,0 +1,61 @@
+#include "runtime/scopes/thread_names.h"
+
+#include "absl/container/btree_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "core/base/files.h"
+
+namespace gpuscope::runtime {
+namespace {
+
+constexpr size_t kMaxChosenBytes = 512 << 10;
+constexpr size_t kEntryBytes = 80;
+
+}  // namespace
+
+void ThreadNames::Forget(uint32_t thread) {
+  if (const auto entry = chosen_.extract(thread))
+    chosen_bytes_ -= kEntryBytes + entry.mapped().size();
+}
+
+bool ThreadNames::SetChosenName(uint32_t thread, absl::string_view name) {
+  Forget(thread);
+  if (chosen_bytes_ + kEntryBytes + name.size() > kMaxChosenBytes) return false;
+  chosen_bytes_ += kEntryBytes + name.size();
+  chosen_[thread] = std::string(name);
+  return true;
+}
+
+void ThreadNames::OnExit(uint32_t thread, absl::string_view system_name, format::Records& records) {
+  const auto chosen = chosen_.find(thread);
+  records.threads.push_back(
+      {thread, records.strings.Intern(chosen != chosen_.end() ? chosen->second : system_name)});
+  Forget(thread);
+}
+
+void ThreadNames::Restate(format::Records& records, const format::Records& open_scopes) const {
+  absl::btree_set<uint32_t> threads;
+  const auto collect = [&](const auto& rows) {
+    uint32_t previous = 0;
+    for (const auto& row : rows) {
+      if (row.thread != previous) threads.insert(previous = row.thread);
+    }
+  };
+  collect(records.scopes);
+  collect(records.calls);
+  collect(open_scopes.scopes);
+  collect(open_scopes.open_calls);
+  for (const format::Thread& exited : records.threads) threads.erase(exited.thread);
+  for (const uint32_t thread : threads) {
+    if (const auto chosen = chosen_.find(thread); chosen != chosen_.end()) {
+      records.threads.push_back({thread, records.strings.Intern(chosen->second)});
+      continue;
+    }
+    // Read each time: programs often name a thread after it has begun.
+    const std::string name = base::ReadSmallFile(absl::StrCat("/proc/self/task/", thread, "/comm"));
+    if (name.empty()) continue;
+    records.threads.push_back({thread, records.strings.Intern(absl::StripSuffix(name, "\n"))});
+  }
+}
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,31 @@
+// Names the threads that a batch mentions.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/string_view.h"
+#include "core/format/records.h"
+
+namespace gpuscope::runtime {
+
+class ThreadNames {
+ public:
+  // A name given through NVTX, which outranks the system's. Returns false if there is no room.
+  bool SetChosenName(uint32_t thread, absl::string_view name);
+
+  // Adds the thread's row now, since the system will no longer know it.
+  void OnExit(uint32_t thread, absl::string_view system_name, format::Records& records);
+
+  // Adds a row for each running thread that `records` or `open_scopes` mention.
+  void Restate(format::Records& records, const format::Records& open_scopes) const;
+
+ private:
+  void Forget(uint32_t thread);
+
+  absl::flat_hash_map<uint32_t, std::string> chosen_;
+  size_t chosen_bytes_ = 0;
+};
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,48 @@
+// Takes the stacks of the host's threads. A stack that was seen before is recognised at little
+// cost, and only the unwinding of new ones is rate-limited, so frequent calls do not crowd out
+// rare.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include "core/base/clock.h"
+#include "core/cuda_api/calls.h"
+#include "runtime/buffer/event.h"
+#include "runtime/buffer/name_registry.h"
+#include "runtime/os/rate_limiter.h"
+#include "runtime/stacks/known_stacks.h"
+#include "runtime/stacks/modules.h"
+
+namespace gpuscope::runtime {
+
+// Thread-safe. It allocates nothing once it is made.
+class StackTaker {
+ public:
+  using Frames = std::array<Frame, kMaxStackFrames>;
+
+  StackTaker(size_t bytes, std::function<bool()> wanted)
+      : wanted_(std::move(wanted)), registry_(bytes / 2), known_(bytes / 2) {}
+
+  // Gives `event` the caller's stack, or returns false. Event::extra becomes its id in registry().
+  // With that full, Event::file points at the frames instead, which are kept in `spill`.
+  bool Take(cuda_api::CallRole role, Event& event, Frames& spill);
+
+  // Holds modules, and stacks: their `name` is an array of Frame, innermost first.
+  const NameRegistry& registry() const { return registry_; }
+
+ private:
+  static constexpr size_t kRoles = static_cast<size_t>(cuda_api::CallRole::kLaunchGraph) + 1;
+
+  bool TakeNew(const void* anchor, uint64_t unloads, uint64_t circumstances, Event& event,
+               Frames& spill);
+
+  const std::function<bool()> wanted_;
+  NameRegistry registry_;
+  KnownStacks known_;
+  std::array<RateLimiter<1024, 20 * base::kMillisecondNs>, kRoles> unwindings_;
+};
+
+}  // namespace gpuscope::runtime

@@ -1,0 +1,20 @@
+// Walks the calling thread's stack with libunwind.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/types/span.h"
+
+namespace gpuscope::runtime {
+
+struct RawFrame {
+  uintptr_t return_address;
+  const uintptr_t* slot;  // where the stack holds it; null if that is not known
+};
+
+// Fills in the frames that lie above `anchor`, innermost first, and returns how many. `unloads` is
+// UnloadCount(). It takes the loader's lock and libunwind's, so it must not overlap a fork.
+size_t Unwind(const void* anchor, uint64_t unloads, absl::Span<RawFrame> frames);
+
+}  // namespace gpuscope::runtime

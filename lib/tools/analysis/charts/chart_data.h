@@ -1,0 +1,54 @@
+// What the web page draws, beyond the figures of a Summary. Only that page pays for gathering it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "tools/analysis/charts/curves.h"
+#include "tools/analysis/charts/timeline.h"
+#include "tools/analysis/findings/finding.h"
+
+namespace gpuscope::analysis {
+
+// Keeps a bounded number of each kind, however many traces it is given.
+class ChartData {
+ public:
+  using Picture = std::variant<Timeline, MemoryCurve>;
+
+  static constexpr size_t kMostFindings = 16;
+  static constexpr size_t kMostCurves = 8;
+
+  // A SummaryBuilder::Observer.
+  void Add(const AnalysisContext& context, absl::Span<const Finding> findings);
+  // For a finding that rests on several traces, and so is known only after Add has seen them all.
+  void AddTimeline(const AnalysisContext& context, const Finding& finding);
+
+  // Null if it has none.
+  const Picture* Of(const Finding& finding) const;
+
+  // Those with the slowest steps, and those with the most memory.
+  const std::vector<StepCurve>& steps() const { return steps_; }
+  const std::vector<MemoryCurve>& memory() const { return memory_; }
+  size_t step_curves_seen() const { return step_curves_seen_; }
+
+ private:
+  // Process, kind, scope, message, and when its worst instance began.
+  using Key = std::tuple<uint32_t, std::string, std::string, std::string, int64_t>;
+  static Key KeyOf(const Finding& finding);
+
+  void AddFindings(const AnalysisContext& context, const MemoryLevels& levels,
+                   absl::Span<const Finding> findings);
+
+  std::vector<Finding> leaders_;  // the first of all findings so far
+  std::map<Key, Picture> of_findings_;
+  std::vector<StepCurve> steps_;
+  std::vector<MemoryCurve> memory_;
+  size_t step_curves_seen_ = 0;
+};
+
+}  // namespace gpuscope::analysis

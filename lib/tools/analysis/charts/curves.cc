@@ -1,0 +1,127 @@
+#include "tools/analysis/charts/curves.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <iterator>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/tally.h"
+#include "core/model/names.h"
+#include "tools/analysis/findings/parts.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+constexpr size_t kMostOutliers = 10;
+
+// Keeps the last point of each stretch too, so that a level which is held for long is
+// drawn where it was.
+template <class Point, class Place>
+std::vector<Point> Thinned(const std::vector<Point>& points, Place Point::*place,
+                           int64_t Point::*value) {
+  if (points.size() <= 2 * kCurveStretches) return points;
+  const Place origin = points.front().*place;
+  const Place width =
+      (std::max(points.back().*place, origin) - origin) / Place{kCurveStretches} + 1;
+  std::vector<Point> kept;
+  for (auto first = points.begin(); first != points.end();) {
+    const auto end = std::find_if(first, points.end(), [&](const Point& point) {
+      return (point.*place - origin) / width != ((*first).*place - origin) / width;
+    });
+    const auto [lowest, highest] = std::minmax_element(
+        first, end, [&](const Point& a, const Point& b) { return a.*value < b.*value; });
+    const auto [earlier, later] = std::minmax({lowest, highest});
+    kept.push_back(*earlier);
+    if (later != earlier) kept.push_back(*later);
+    if (std::prev(end) != later) kept.push_back(*std::prev(end));
+    first = end;
+  }
+  return kept;
+}
+
+// An outlier is a quarter over the median, and some five standard deviations of the usual jitter.
+void FindOutliers(const std::vector<StepPoint>& points, StepCurve& curve) {
+  constexpr int64_t kMedianDeviations = 8;
+  std::vector<int64_t> times_ns;
+  for (const StepPoint& point : points) {
+    if (!point.warm_up) times_ns.push_back(point.duration_ns);
+  }
+  if (times_ns.empty()) return;
+  curve.slowest_ns = *absl::c_max_element(times_ns);
+  curve.median_ns = base::Percentile(times_ns, 50).value_or(0);
+  for (int64_t& time_ns : times_ns) time_ns = std::abs(time_ns - curve.median_ns);
+  const int64_t jitter_ns =
+      std::min(base::Percentile(times_ns, 50).value_or(0), format::kMaxTimeNs / kMedianDeviations);
+  curve.outlier_above_ns = curve.median_ns;
+  base::Accumulate(curve.outlier_above_ns,
+                   std::max(curve.median_ns / 4, kMedianDeviations * jitter_ns));
+  std::vector<StepPoint> outliers;
+  absl::c_copy_if(points, std::back_inserter(outliers), [&](const StepPoint& point) {
+    return !point.warm_up && point.duration_ns > curve.outlier_above_ns;
+  });
+  curve.outlier_count = outliers.size();
+  curve.outliers.resize(std::min(outliers.size(), kMostOutliers));
+  absl::c_partial_sort_copy(outliers, curve.outliers, [](const StepPoint& a, const StepPoint& b) {
+    return a.duration_ns > b.duration_ns;
+  });
+}
+
+int64_t SinceStart(const model::Trace& trace, int64_t time_ns) {
+  return std::max(time_ns, int64_t{0}) -
+         std::clamp(trace.state.start_ns(), int64_t{0}, std::max(time_ns, int64_t{0}));
+}
+
+MemoryCurve CurveOf(const AnalysisContext& context, uint32_t device, DeviceLevels levels) {
+  MemoryCurve curve;
+  curve.process = context.process;
+  curve.device = device;
+  curve.until_ns = SinceStart(context.trace, context.trace.state.until_ns());
+  for (Levels* all : {&levels.allocated, &levels.used, &levels.unexplained}) {
+    for (Level& level : *all) level.time_ns = SinceStart(context.trace, level.time_ns);
+    const size_t count = all->size();
+    *all = Thinned(*all, &Level::time_ns, &Level::bytes);
+    curve.thinned |= all->size() < count;
+    if (count > 0) curve.until_ns = std::max(curve.until_ns, all->back().time_ns);
+  }
+  curve.levels = std::move(levels);
+  return curve;
+}
+
+}  // namespace
+
+StepCurve FollowSteps(const AnalysisContext& context) {
+  std::vector<StepPoint> points;
+  for (uint32_t position = 0; position < context.steps.all.size(); ++position) {
+    const Step& step = context.steps.all[position];
+    if (!step.whole) continue;
+    points.push_back({position, SinceStart(context.trace, step.time.start_ns),
+                      step.time.duration_ns, step.warm_up});
+  }
+  StepCurve curve;
+  curve.process = context.process;
+  curve.name = context.steps.name;
+  curve.count = points.size();
+  curve.points = Thinned(points, &StepPoint::position, &StepPoint::duration_ns);
+  FindOutliers(points, curve);
+  return curve;
+}
+
+MemoryCurve CurveOfDevice(const AnalysisContext& context, const MemoryLevels& levels,
+                          uint32_t device) {
+  return CurveOf(context, device, levels.devices.at(device));
+}
+
+MemoryCurve CurveOfGrowth(const AnalysisContext& context, const MemoryLevels& levels,
+                          GrowingMemory memory) {
+  if (memory.place == model::kNoRow) return CurveOfDevice(context, levels, memory.device);
+  const MemoryPlace& place = levels.places[memory.place];
+  MemoryCurve curve = CurveOf(context, memory.device, {place.live, {}, {}, false});
+  curve.name = place.IsTracked()
+                   ? absl::StrCat("Allocator ", Clipped(place.account.allocator))
+                   : absl::StrCat(model::MemoryKindName(place.account.kind), " memory");
+  return curve;
+}
+
+}  // namespace gpuscope::analysis

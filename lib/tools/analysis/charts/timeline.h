@@ -1,0 +1,58 @@
+// What did the host and the GPU do around one instance of a fault?
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tools/analysis/context.h"
+#include "tools/analysis/findings/finding.h"
+
+namespace gpuscope::analysis {
+
+enum class BarKind : uint8_t {
+  kScope,
+  kCall,
+  kBlockingCall,
+  kKernel,
+  kCopy,
+  kCommunication,
+  kIdle
+};
+
+// One thing that happened, or a run of those too brief to tell apart, which is named for its
+// longest. It may reach beyond the window.
+struct Bar : format::Interval {
+  uint32_t name = 0;  // in Timeline::names; for idle time, its cause
+  BarKind kind = BarKind::kScope;
+  bool blamed = false;
+  uint64_t count = 1;
+  int64_t covered_ns = 0;  // the sum of their durations
+};
+
+struct Lane {
+  enum class Side : uint8_t { kThread, kSecondThread, kDevice, kOtherDevices };
+
+  std::string label;
+  Side side = Side::kThread;
+  std::vector<Bar> bars;
+};
+
+// Its size has a bound, however much happened.
+struct Timeline {
+  format::Interval window;
+  format::Interval instance;
+  int64_t idle_ns = 0;  // in the instance
+  uint32_t step = model::kNoRow;
+  uint32_t thread = format::kNoId;
+  uint32_t second_thread = format::kNoId;  // whose launches ended much of that idle time
+  uint32_t device = format::kNoId;
+  std::vector<Lane> lanes;  // in order of their sides
+  std::vector<Bar> idle;    // of the device
+  size_t lanes_left_out = 0;
+  std::vector<std::string> names;
+};
+
+Timeline CutTimeline(const AnalysisContext& context, const Instance& instance);
+
+}  // namespace gpuscope::analysis

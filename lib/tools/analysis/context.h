@@ -1,0 +1,38 @@
+// One trace, with what every question about it starts from.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/strings/string_view.h"
+#include "core/cuda_api/calls.h"
+#include "core/model/interval_set.h"
+#include "core/model/trace.h"
+#include "tools/analysis/idle/idle.h"
+#include "tools/analysis/steps/steps.h"
+
+namespace gpuscope::analysis {
+
+struct AnalysisContext {
+  // An empty `step_name` leaves the choice of step to FindSteps.
+  explicit AnalysisContext(const model::Trace& of, uint32_t position = 0,
+                           absl::string_view step_name = {});
+
+  // Whether a gain is large enough to report: 2% of steady time.
+  bool IsWorthReporting(int64_t gain_ns) const {
+    return gain_ns > 0 && gain_ns >= steps.steady_ns / 50;
+  }
+
+  // The union of a device's operations; empty if it ran none.
+  const model::IntervalSet& BusyTime(uint32_t device) const;
+
+  const model::Trace& trace;
+  const uint32_t process;                           // which of the traces
+  const std::vector<cuda_api::CallRole> call_role;  // by call
+  const Steps steps;
+  const Idle idle;
+  const absl::btree_map<uint32_t, model::IntervalSet> busy;  // by device
+};
+
+}  // namespace gpuscope::analysis

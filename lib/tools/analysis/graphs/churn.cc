@@ -1,0 +1,198 @@
+#include "tools/analysis/graphs/churn.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/tally.h"
+#include "core/base/text.h"
+#include "core/model/names.h"
+#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/graphs/argument.h"
+#include "tools/analysis/memory/levels.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using absl::StrCat;
+using model::kNoRow;
+
+constexpr uint64_t kReplaysThatRepay = 10;
+constexpr uint64_t kFewestOccasions = 5;
+constexpr size_t kFewestNeverUsed = 256;
+constexpr int64_t kFewestPiledUp = 64;
+
+using Positions = std::vector<uint32_t>;  // in GraphBuilds::all, in order
+
+// A set of graphs made at start-up is made in one go, or is over before most of the replays.
+bool GoesOnAndOn(const AnalysisContext& context, const GraphBuilds& builds,
+                 const Positions& wasted) {
+  if (builds.replays == 0 && wasted.size() >= kFewestNeverUsed) return true;
+  uint64_t occasions = 1;
+  for (size_t i = 1; i < wasted.size(); ++i) {
+    const GraphBuild& before = builds.all[wasted[i - 1]];
+    const GraphBuild& build = builds.all[wasted[i]];
+    if (build.earlier_replays != before.earlier_replays ||
+        context.steps.call_step[build.call] != context.steps.call_step[before.call]) {
+      ++occasions;
+    }
+  }
+  if (occasions < kFewestOccasions) return false;
+  const uint64_t replays_meanwhile =
+      builds.all[wasted.back()].earlier_replays - builds.all[wasted.front()].earlier_replays;
+  return 3 * replays_meanwhile >= builds.replays;
+}
+
+// Idle time of several devices at once is saved only once. Sets `worst` to the build with the most,
+// if any has some.
+int64_t IdleWhileBuilding(const AnalysisContext& context, const std::vector<uint32_t>& call_build,
+                          Instance& worst) {
+  absl::flat_hash_map<uint32_t, int64_t> by_device;
+  int64_t most_ns = 0;
+  Instance build;
+  int64_t build_ns = 0;
+  int64_t worst_ns = 0;
+  for (const auto& [device, pieces] : context.idle.pieces) {
+    for (const IdlePiece& piece : pieces) {
+      if (piece.cause != IdleCause::kGraphBuilding || piece.call == kNoRow ||
+          call_build[piece.call] == kNoRow || !context.steps.IsSteady(piece.start_ns)) {
+        continue;
+      }
+      base::Accumulate(by_device[piece.device], piece.duration_ns);
+      most_ns = std::max(most_ns, by_device[piece.device]);
+      if (build.call == kNoRow || build.device != piece.device ||
+          call_build[build.call] != call_build[piece.call]) {
+        build = InstanceOfCall(context.trace, piece.call, {piece.start_ns, 0});
+        build.device = piece.device;
+        build_ns = 0;
+      }
+      build.duration_ns = piece.end_ns() - build.start_ns;
+      build_ns += piece.duration_ns;
+      if (build_ns <= worst_ns) continue;
+      worst = build;
+      worst.call = piece.call;
+      worst_ns = build_ns;
+    }
+  }
+  return most_ns;
+}
+
+uint32_t SharedPath(const format::Records& records, uint32_t a, uint32_t b) {
+  // A path's number is above its parent's.
+  while (a != b) {
+    uint32_t& later = a > b ? a : b;
+    later = records.paths[later].parent;
+  }
+  return a;
+}
+
+void Locate(const AnalysisContext& context, const GraphBuilds& builds, const Positions& wasted,
+            Finding& finding) {
+  const model::Trace& trace = context.trace;
+  const uint32_t scope = trace.call_scope[builds.all[wasted.back()].call];
+  uint32_t path = trace.PathOfScope(scope);
+  uint32_t stack = 0;
+  for (const uint32_t position : wasted) {
+    const uint32_t call = builds.all[position].call;
+    path = SharedPath(trace.records, path, trace.PathOfScope(trace.call_scope[call]));
+    if (trace.call_stack[call] != 0) stack = trace.call_stack[call];
+  }
+  finding.scope = model::PathName(trace.records, path);
+  finding.stack = LinesOf(trace, stack, scope);
+}
+
+// Empty unless they are churn.
+Positions WastedBuilds(const AnalysisContext& context, const GraphBuilds& builds) {
+  Positions wasted;
+  Positions steady;
+  for (uint32_t position = 0; position < builds.all.size(); ++position) {
+    const GraphBuild& build = builds.all[position];
+    if (build.replays >= kReplaysThatRepay) continue;
+    const bool is_steady = context.steps.IsSteady(context.trace.records.calls[build.call].start_ns);
+    if (is_steady) steady.push_back(position);
+    // If building goes on, the builds of warm-up steps are of a kind with the rest.
+    if (is_steady || context.steps.call_step[build.call] != kNoRow) wasted.push_back(position);
+  }
+  return GoesOnAndOn(context, builds, steady) ? wasted : Positions();
+}
+
+std::optional<format::Interval> PileUp(const AnalysisContext& context, const GraphBuilds& builds,
+                                       const Positions& wasted) {
+  if (wasted.empty()) return std::nullopt;
+  const GraphBuild& first = builds.all[wasted.front()];
+  const GraphBuild& last = builds.all[wasted.back()];
+  if (last.live_executables - first.live_executables < kFewestPiledUp) return std::nullopt;
+  const std::vector<format::Call>& calls = context.trace.records.calls;
+  const int64_t start_ns = calls[first.call].start_ns;
+  return format::Interval{start_ns, calls[last.call].end_ns() - start_ns};
+}
+
+// How far memory that no allocation explains rose meanwhile, as the end of a sentence.
+std::string MemoryClause(const model::Trace& trace, format::Interval time) {
+  if (trace.records.memory_samples.empty() || LostCudaRecords(trace) || LostHostRecords(trace)) {
+    return "";
+  }
+  int64_t most_bytes = kLeastUnexplainedGrowthBytes - 1;
+  std::string clause;
+  for (const auto& [index, device] : FollowMemory(trace).devices) {
+    const int64_t bytes = UnexplainedRise(device, time);
+    if (bytes <= most_bytes) continue;
+    most_bytes = bytes;
+    clause = StrCat(", and unexplained memory", device.device_wide ? " (device-wide)" : "",
+                    " rose by ", base::FormatBytes(bytes));
+  }
+  return clause;
+}
+
+void Describe(const GraphBuilds& builds, const Positions& wasted,
+              const std::optional<VaryingArgument>& argument, Finding& finding) {
+  uint64_t replays = 0;
+  for (const uint32_t position : wasted) replays += builds.all[position].replays;
+  finding.kind = "graph_churn";
+  finding.count = wasted.size();
+  finding.message = StrCat(wasted.size(), " graphs were built for ", Counted(replays, "replay"));
+  if (!argument) {
+    finding.advice =
+        "Keep each graph and replay it: pad shapes to a few sizes, and have the kernels read what "
+        "changes from device memory.";
+    return;
+  }
+  const std::string key = Clipped(argument->key);
+  absl::StrAppend(&finding.message, ", as ", key, " took ", argument->values, " values");
+  finding.advice = StrCat("Pad ", key,
+                          " to a few sizes and keep a graph for each, or have the kernels read it "
+                          "from device memory.");
+}
+
+}  // namespace
+
+std::vector<Finding> FindGraphChurn(const AnalysisContext& context, const GraphBuilds& builds) {
+  const Positions wasted = WastedBuilds(context, builds);
+  if (wasted.empty()) return {};
+  std::vector<uint32_t> call_build = builds.call_build;
+  for (uint32_t& build : call_build) {
+    if (build != kNoRow && !absl::c_binary_search(wasted, build)) build = kNoRow;
+  }
+  Finding finding;
+  const uint32_t last_call = builds.all[wasted.back()].call;
+  finding.worst = InstanceOfCall(context.trace, last_call, context.trace.records.calls[last_call]);
+  const int64_t idle_ns = IdleWhileBuilding(context, call_build, *finding.worst);
+  if (context.IsWorthReporting(idle_ns)) finding.gain_ns = idle_ns;
+  const std::optional<format::Interval> pile_up = PileUp(context, builds, wasted);
+  if (!finding.gain_ns && !pile_up) return {};
+  Locate(context, builds, wasted, finding);
+  Describe(builds, wasted, FindVaryingArgument(context.trace, call_build, wasted.size()), finding);
+  if (pile_up) finding.message += "; executables piled up" + MemoryClause(context.trace, *pile_up);
+  finding.message += '.';
+  return {finding};
+}
+
+std::optional<format::Interval> FindPileUp(const AnalysisContext& context,
+                                           const GraphBuilds& builds) {
+  return PileUp(context, builds, WastedBuilds(context, builds));
+}
+
+}  // namespace gpuscope::analysis

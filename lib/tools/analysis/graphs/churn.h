@@ -1,0 +1,20 @@
+// Are graphs built again and again, and hardly replayed?
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "tools/analysis/context.h"
+#include "tools/analysis/findings/finding.h"
+#include "tools/analysis/graphs/builds.h"
+
+namespace gpuscope::analysis {
+
+// At most one finding, at the scope that the wasted builds share.
+std::vector<Finding> FindGraphChurn(const AnalysisContext& context, const GraphBuilds& builds);
+
+// The time in which churn made executables pile up, if it did.
+std::optional<format::Interval> FindPileUp(const AnalysisContext& context,
+                                           const GraphBuilds& builds);
+
+}  // namespace gpuscope::analysis

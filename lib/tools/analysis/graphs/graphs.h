@@ -1,0 +1,34 @@
+// How often were CUDA graphs built, and how often replayed?
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tools/analysis/context.h"
+#include "tools/analysis/findings/finding.h"
+
+namespace gpuscope::analysis {
+
+// What was done directly in one scope; nested scopes have rows of their own.
+struct GraphUse {
+  uint32_t process = 0;  // which of the traces
+  std::string scope;     // a path
+  uint64_t captures = 0;
+  uint64_t instantiations = 0;
+  uint64_t updates = 0;
+  uint64_t replays = 0;
+  uint64_t destructions = 0;      // of executables
+  uint64_t live_executables = 0;  // instantiated here, and not destroyed when the trace ended
+  uint64_t peak_executables = 0;
+  int64_t building_ns = 0;  // host time; a capture counts from its begin to its end
+};
+
+struct GraphSummary {
+  std::vector<GraphUse> uses;  // by process, then most building time, then most replays
+};
+
+// Adds this trace's rows to `summary`.
+std::vector<Finding> MeasureGraphs(const AnalysisContext& context, GraphSummary& summary);
+
+}  // namespace gpuscope::analysis

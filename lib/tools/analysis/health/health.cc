@@ -1,0 +1,111 @@
+#include "tools/analysis/health/health.h"
+
+#include <iterator>
+#include <string>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/model/devices.h"
+#include "core/model/left_out.h"
+#include "core/model/names.h"
+#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/health/unclosed_scopes.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using absl::StrCat;
+using model::kNoRow;
+
+Finding DescribeUnfinished(const model::Trace& trace, const format::Operation& oldest,
+                           uint32_t call, uint64_t count) {
+  const format::Records& records = trace.records;
+  const format::Shape& shape = trace.ShapeOf(oldest);
+  Finding finding;
+  finding.kind = "unfinished_work";
+  finding.count = count;
+  finding.message = Clipped(model::OperationName(records, shape), 56);
+  if (call != kNoRow) {
+    finding.worst = InstanceBetween(records.calls[call].start_ns, trace.state.until_ns(),
+                                    records.calls[call].thread, shape.device);
+    finding.worst->call = call;
+    finding.scope = model::PathName(records, trace.PathOfScope(trace.call_scope[call]));
+    finding.stack = LinesOf(trace, trace.call_stack[call], trace.call_scope[call]);
+    absl::StrAppend(&finding.message, ", launched by ",
+                    Clipped(records.strings[records.calls[call].name]), ",");
+  }
+  absl::StrAppend(&finding.message, " had not finished on GPU ", shape.device, " at exit",
+                  count > 1 ? StrCat(", nor had ", Counted(count - 1, "later operation")) : "",
+                  ".");
+  finding.advice =
+      "Synchronize before exit; if that hangs, look for an endless loop or a peer that never "
+      "joins.";
+  return finding;
+}
+
+// One finding for each device, about the oldest operation: the others may only be waiting for it.
+std::vector<Finding> FindUnfinishedWork(const model::Trace& trace) {
+  if (trace.records.unfinished.empty()) return {};
+  absl::btree_map<uint32_t, std::vector<const format::Operation*>> by_device;
+  for (const format::Operation& operation : trace.records.unfinished) {
+    by_device[trace.ShapeOf(operation).device].push_back(&operation);
+  }
+  absl::flat_hash_map<uint64_t, uint32_t> calls;  // by correlation id
+  for (uint32_t row = 0; row < trace.records.calls.size(); ++row) {
+    const uint64_t correlation = trace.records.calls[row].correlation;
+    if (correlation != 0) calls.try_emplace(correlation, row);
+  }
+  std::vector<Finding> findings;
+  for (const auto& [device, operations] : by_device) {
+    const format::Operation& oldest = **absl::c_min_element(operations, [](auto* a, auto* b) {
+      return std::pair(a->correlation, a->graph_node) < std::pair(b->correlation, b->graph_node);
+    });
+    const auto call = calls.find(oldest.correlation);
+    findings.push_back(DescribeUnfinished(
+        trace, oldest, call == calls.end() ? kNoRow : call->second, operations.size()));
+  }
+  return findings;
+}
+
+std::vector<Finding> FindUnusedDevices(const model::Trace& trace) {
+  if (LostCudaRecords(trace) || LostAny(trace, {base::Loss::kCutShort})) return {};
+  // A whole graph names only the device on which it began.
+  if (model::LeftOutTransfers(trace.state) ||
+      model::LeftOut(trace.state, base::Detail::kGraphNodes))
+    return {};
+  const absl::btree_set<uint32_t> working = model::DevicesAtWork(trace.records);
+  absl::btree_set<uint32_t> unused;
+  for (const pb::Context& context : trace.state.contexts()) {
+    if (!working.contains(context.device())) unused.insert(context.device());
+  }
+  // With no work anywhere, the capture only shows a quiet time.
+  if (working.empty() || unused.empty()) return {};
+  Finding finding;
+  finding.kind = "unused_device";
+  finding.count = unused.size();
+  finding.message = StrCat("This process has a context on GPU ",
+                           Clipped(absl::StrJoin(unused, ", "), 64), " and ran nothing there.");
+  finding.advice =
+      "A context takes memory: call cudaSetDevice first on every thread, hide the device with "
+      "CUDA_VISIBLE_DEVICES, or give it work.";
+  return {finding};
+}
+
+}  // namespace
+
+std::vector<Finding> CheckHealth(const AnalysisContext& context) {
+  // A snapshot ends amid work, and is too short to show that a device is never used.
+  if (context.trace.state.has_snapshot()) return FindUnclosedScopes(context.trace);
+  std::vector<Finding> findings;
+  for (const auto find : {FindUnfinishedWork, FindUnclosedScopes, FindUnusedDevices}) {
+    absl::c_move(find(context.trace), std::back_inserter(findings));
+  }
+  return findings;
+}
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,35 @@
+// Why was each device idle?
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/strings/string_view.h"
+#include "core/cuda_api/calls.h"
+#include "core/model/trace.h"
+#include "tools/analysis/idle/pieces.h"
+
+namespace gpuscope::analysis {
+
+inline constexpr size_t kIdleCauses = static_cast<size_t>(IdleCause::kUnknown) + 1;
+using IdleByCause = std::array<int64_t, kIdleCauses>;
+
+absl::string_view IdleCauseName(IdleCause cause);  // "blocking_call"
+
+// Every nanosecond between a device's first and last operation in which none ran, once.
+struct Idle {
+  absl::btree_map<uint32_t, IdlePieces> pieces;  // by device, for those that were ever idle
+  // By call: the first copy that it made, as a row of operations, or kNoRow.
+  std::vector<uint32_t> call_copy;
+  std::vector<bool> call_blocks;  // whether it can wait for the GPU
+};
+
+inline bool IsPageableCopy(const format::Shape& shape) {
+  return shape.source_kind == pb::MEMORY_PAGEABLE || shape.destination_kind == pb::MEMORY_PAGEABLE;
+}
+
+Idle SplitIdle(const model::Trace& trace, const std::vector<cuda_api::CallRole>& call_role);
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,307 @@
+#include "tools/analysis/memory/growth.h"
+
+#include <algorithm>
+#include <iterator>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/clock.h"
+#include "core/base/tally.h"
+#include "core/base/text.h"
+#include "core/model/names.h"
+#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/graphs/churn.h"
+#include "tools/analysis/memory/holders.h"
+#include "tools/analysis/memory/periods.h"
+#include "tools/analysis/memory/trend.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using absl::StrCat;
+using model::kNoRow;
+
+// Less than this is reported only if it is seen to rise many times.
+constexpr int64_t kLeastGrowthBytes = 64 << 10;
+constexpr uint64_t kManyRises = 16;
+constexpr int64_t kMostReadings = 32;
+
+// "4.0 MiB per step", or "per second" where `steps` is 0.
+std::string Rate(const Trend& trend, double steps) {
+  const double seconds = static_cast<double>(std::max<int64_t>(trend.duration_ns, 1)) / 1e9;
+  const double rate = static_cast<double>(trend.bytes) / (steps > 0 ? steps : seconds);
+  return StrCat(base::FormatBytes(static_cast<uint64_t>(std::clamp(rate + 0.5, 1.0, 1e18))),
+                steps > 0 ? " per step" : " per second");
+}
+
+std::string Title(const MemoryPlace& place) {
+  const model::MemoryAccount& account = place.account;
+  const std::string what = place.IsTracked()
+                               ? StrCat("Memory from allocator ", Clipped(account.allocator))
+                               : StrCat(model::MemoryKindName(account.kind), " memory");
+  return account.device == format::kNoId ? what : StrCat(what, " on GPU ", account.device);
+}
+
+struct Survivors {
+  void Add(int64_t size_bytes) {
+    ++count;
+    base::Accumulate(bytes, size_bytes);
+  }
+
+  uint64_t count = 0;
+  int64_t bytes = 0;
+};
+
+template <class Map>
+auto Largest(const Map& survivors) {
+  return absl::c_max_element(
+      survivors, [](const auto& a, const auto& b) { return a.second.bytes < b.second.bytes; });
+}
+
+// By place: the rows of records.memory allocated in the periods and still live at their end.
+std::vector<std::vector<uint32_t>> SurvivingAllocations(const model::Trace& trace,
+                                                        const MemoryLevels& levels,
+                                                        const Periods& periods) {
+  std::vector<std::vector<uint32_t>> events(levels.places.size());
+  if (periods.edges_ns.empty()) return events;
+  const int64_t period_ns =
+      (periods.to_ns() - periods.from_ns()) / static_cast<int64_t>(periods.edges_ns.size() - 1);
+  std::vector<uint32_t> event_place(trace.records.memory.size(), kNoRow);
+  for (size_t row = 0; row < trace.memory.changes.size(); ++row) {
+    const model::MemoryChange& change = trace.memory.changes[row];
+    if (change.time_ns < periods.from_ns() || change.allocation == model::kEarlierEvent) continue;
+    if (IsOpeningBalance(trace, trace.records.memory[change.allocation].time_ns)) continue;
+    // The buffers of the last period may be freed just after it.
+    const int64_t lifetime_ns = change.time_ns - trace.records.memory[change.allocation].time_ns;
+    if (change.time_ns > periods.to_ns() && !(change.frees && lifetime_ns < period_ns)) continue;
+    event_place[change.allocation] = change.frees ? kNoRow : levels.change_place[row];
+  }
+  for (uint32_t event = 0; event < event_place.size(); ++event) {
+    if (event_place[event] != kNoRow) events[event_place[event]].push_back(event);
+  }
+  return events;
+}
+
+// Names the scope that holds the most of `events`, and within it the stack.
+Survivors BlameHolder(const model::Trace& trace, const std::vector<uint32_t>& events,
+                      Finding& finding) {
+  const auto path_of = [&](uint32_t event) { return trace.PathOfScope(trace.memory_scope[event]); };
+  const auto bytes_of = [&](uint32_t event) {
+    return static_cast<int64_t>(trace.records.memory[event].bytes);
+  };
+  absl::btree_map<uint32_t, Survivors> by_path;
+  for (const uint32_t event : events) by_path[path_of(event)].Add(bytes_of(event));
+  const auto [path, held] = *Largest(by_path);
+  absl::btree_map<uint32_t, Survivors> by_stack;
+  uint32_t scope = kNoRow;
+  for (const uint32_t event : events) {
+    if (path_of(event) != path) continue;
+    scope = trace.memory_scope[event];
+    const uint32_t stack = StackOfAllocation(trace, event);
+    if (stack != 0) by_stack[stack].Add(bytes_of(event));
+  }
+  finding.scope = model::PathName(trace.records, path);
+  finding.stack = LinesOf(trace, by_stack.empty() ? 0 : Largest(by_stack)->first, scope);
+  return held;
+}
+
+// The rows of records.memory that free what was allocated before the trace.
+std::vector<uint32_t> FreesOfEarlierMemory(const model::Trace& trace) {
+  std::vector<uint32_t> rows;
+  if (trace.memory.unmatched_frees == 0) return rows;
+  absl::flat_hash_set<std::tuple<uint32_t, uint64_t, uint64_t>> live;
+  for (uint32_t row = 0; row < trace.records.memory.size(); ++row) {
+    const format::MemoryEvent& event = trace.records.memory[row];
+    const std::tuple block(event.allocator, event.address, event.handle);
+    if (event.action == pb::MEMORY_ALLOCATE) live.insert(block);
+    if (event.action == pb::MEMORY_FREE && live.erase(block) == 0) rows.push_back(row);
+  }
+  return rows;
+}
+
+class GrowthFinder {
+ public:
+  GrowthFinder(const AnalysisContext& context, const MemoryLevels& levels, Periods periods)
+      : context_(context),
+        trace_(context.trace),
+        levels_(levels),
+        periods_(std::move(periods)),
+        survivors_(SurvivingAllocations(trace_, levels, periods_)),
+        earlier_frees_(FreesOfEarlierMemory(trace_)) {}
+
+  std::vector<Finding> Find() && {
+    // An allocator that leaks makes its backing grow too, and is the one to blame.
+    for (const bool tracked : {true, false}) {
+      for (uint32_t id = 0; id < levels_.places.size(); ++id) {
+        if (levels_.places[id].IsTracked() == tracked) CheckPlace(id);
+      }
+    }
+    CheckDevices();
+    absl::c_stable_sort(found_, [](const auto& a, const auto& b) { return a.first > b.first; });
+    std::vector<Finding> findings;
+    findings.reserve(found_.size());
+    for (auto& [bytes, finding] : found_) findings.push_back(std::move(finding));
+    return findings;
+  }
+
+ private:
+  // A free that was lost looks like a leak.
+  bool IsKnown(const MemoryPlace& place) const {
+    const pb::MemoryKind kind = place.account.kind;
+    if (place.IsTracked() || kind == pb::MEMORY_VMM || kind == pb::MEMORY_VMM_HOST) {
+      return !LostHostRecords(trace_);
+    }
+    return !LostCudaRecords(trace_);
+  }
+
+  // With no steps, a short trace may be one pass, whose layers each keep something until it ends.
+  bool MayBeOnePass(const MemoryPlace& place, const Trend& trend) const {
+    if (periods_.steps_each > 0 || periods_.to_ns() - periods_.from_ns() >= base::kSecondNs) {
+      return false;
+    }
+    return !trace_.state.imported_from().empty() ||
+           Last(place.live) < LevelAt(place.live, periods_.to_ns()) - trend.bytes / 2;
+  }
+
+  // A full cache frees an entry from before the trace for each new one, and the ledger sees only
+  // the new ones. A free that gives no size is taken to be of the usual one.
+  bool ReplacesEarlierMemory(uint32_t id, const Trend& trend) const {
+    const std::vector<format::MemoryEvent>& events = trace_.records.memory;
+    const format::MemoryEvent& usual = events[survivors_[id][survivors_[id].size() / 2]];
+    double freed_bytes = 0;
+    for (const uint32_t row : earlier_frees_) {
+      const format::MemoryEvent& event = events[row];
+      if (event.time_ns < trend.from_ns || event.time_ns > periods_.to_ns()) continue;
+      if (event.kind != usual.kind || event.allocator != usual.allocator) continue;
+      freed_bytes += static_cast<double>(event.bytes != 0 ? event.bytes : usual.bytes);
+    }
+    return 2 * freed_bytes >= static_cast<double>(trend.bytes);
+  }
+
+  Finding& Add(int64_t bytes, GrowingMemory memory) {
+    Finding& finding = found_.emplace_back(bytes, Finding()).second;
+    finding.kind = "memory_growth";
+    finding.growing = memory;
+    return finding;
+  }
+
+  void CheckPlace(uint32_t id) {
+    const MemoryPlace& place = levels_.places[id];
+    const model::MemoryAccount& account = place.account;
+    if (survivors_[id].size() < 3 || !IsKnown(place) ||
+        growing_backings_.contains(std::pair(int{account.kind}, account.device))) {
+      return;
+    }
+    const std::optional<Trend> trend = FindTrend(FloorsOf(place.live, periods_.edges_ns));
+    if (!trend || (trend->bytes < kLeastGrowthBytes && trend->rises < kManyRises) ||
+        MayBeOnePass(place, *trend) || ReplacesEarlierMemory(id, *trend)) {
+      return;
+    }
+    if (place.backing != pb::MEMORY_UNKNOWN) {
+      growing_backings_.emplace(int{place.backing}, account.device);
+    }
+    Finding& finding = Add(trend->bytes, {account.device, id});
+    const Survivors held = BlameHolder(trace_, survivors_[id], finding);
+    finding.count = held.count;
+    finding.message =
+        StrCat(Title(place), " grows by ",
+               Rate(*trend, static_cast<double>(trend->periods * periods_.steps_each)), "; ",
+               base::FormatBytes(held.bytes), " in ", Counted(held.count, "allocation"),
+               " made here is still held.");
+    finding.advice =
+        "Free each buffer when its work is done, reuse one, or put a limit on the cache that "
+        "keeps them.";
+  }
+
+  // Samples are fewer than steps and grow further apart, so they are read at even times instead.
+  std::optional<Trend> TrendOfSamples(const Levels& samples) const {
+    Levels inside;
+    absl::c_copy_if(samples, std::back_inserter(inside), [&](const Level& sample) {
+      return periods_.from_ns() <= sample.time_ns && sample.time_ns <= periods_.to_ns();
+    });
+    if (inside.size() < 2) return std::nullopt;
+    const int64_t slices = std::min(kMostReadings, static_cast<int64_t>(inside.size() - 1));
+    const int64_t slice_ns = (inside.back().time_ns - inside.front().time_ns) / slices;
+    Levels even;
+    for (int64_t left = slices; left >= 0; --left) {
+      const int64_t time_ns = inside.back().time_ns - left * slice_ns;
+      even.push_back({time_ns, LevelAt(inside, time_ns)});
+    }
+    const std::optional<Trend> trend = FindTrend(even);
+    return trend && trend->bytes >= kLeastUnexplainedGrowthBytes ? trend : std::nullopt;
+  }
+
+  // Rising with the executables, it needs no trend, and is this process's even if device-wide.
+  bool CheckPileUp(uint32_t index, const DeviceLevels& device, format::Interval pile_up) {
+    const int64_t bytes = UnexplainedRise(device, pile_up);
+    if (bytes < kLeastUnexplainedGrowthBytes) return false;
+    Finding& finding = AddUnexplained(index, bytes);
+    finding.message = StrCat("Memory on GPU ", index, device.device_wide ? " (device-wide)" : "",
+                             " that no allocation explains rose by ", base::FormatBytes(bytes),
+                             " while executable graphs piled up.");
+    finding.advice = "Build fewer graphs, or destroy each executable that is no longer needed.";
+    return true;
+  }
+
+  void CheckUnexplained(uint32_t index, const DeviceLevels& device) {
+    // Device-wide growth may be another process's.
+    if (device.device_wide || periods_.edges_ns.empty()) return;
+    const std::optional<Trend> trend = TrendOfSamples(device.unexplained);
+    const format::Interval time{periods_.from_ns(), periods_.to_ns() - periods_.from_ns()};
+    const int64_t bytes = UnexplainedRise(device, time);
+    if (!trend || bytes < trend->bytes / 2) return;
+    const auto steps = static_cast<double>((periods_.edges_ns.size() - 1) * periods_.steps_each);
+    const double share_of_time = static_cast<double>(trend->duration_ns) /
+                                 static_cast<double>(std::max<int64_t>(time.duration_ns, 1));
+    Finding& finding = AddUnexplained(index, bytes);
+    finding.message =
+        StrCat("Memory on GPU ", index, " that no allocation explains grows by ",
+               Rate(*trend, steps * share_of_time), ", ", base::FormatBytes(bytes), " in all.");
+    finding.advice =
+        "Look for executable graphs, modules, streams or library handles that are created and "
+        "never destroyed.";
+  }
+
+  Finding& AddUnexplained(uint32_t device, int64_t bytes) {
+    Finding& finding = Add(bytes, {device, kNoRow});
+    finding.count = 1;
+    if (!context_.steps.all.empty()) {
+      const uint32_t step = context_.steps.all.back().scope;
+      finding.scope = model::PathName(trace_.records, trace_.scope_path[step]);
+    }
+    return finding;
+  }
+
+  void CheckDevices() {
+    if (trace_.records.memory_samples.empty() || LostCudaRecords(trace_) || LostHostRecords(trace_))
+      return;
+    const std::optional<format::Interval> pile_up = FindPileUp(context_, FindGraphBuilds(context_));
+    for (const auto& [index, device] : levels_.devices) {
+      if (!pile_up || !CheckPileUp(index, device, *pile_up)) CheckUnexplained(index, device);
+    }
+  }
+
+  const AnalysisContext& context_;
+  const model::Trace& trace_;
+  const MemoryLevels& levels_;
+  const Periods periods_;
+  const std::vector<std::vector<uint32_t>> survivors_;
+  const std::vector<uint32_t> earlier_frees_;
+  absl::flat_hash_set<std::pair<int, uint32_t>> growing_backings_;  // kind and device
+  std::vector<std::pair<int64_t, Finding>> found_;                  // with the bytes gained
+};
+
+}  // namespace
+
+std::vector<Finding> FindMemoryGrowth(const AnalysisContext& context, const MemoryLevels& levels) {
+  if (levels.places.empty() && levels.devices.empty()) return {};
+  return GrowthFinder(context, levels, ChoosePeriods(context)).Find();
+}
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,93 @@
+#include "tools/analysis/memory/holders.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "core/model/names.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+uint32_t PathOfAllocation(const model::Trace& trace, uint32_t event) {
+  return trace.PathOfScope(trace.memory_scope[event]);
+}
+
+// By row of records.memory. Stacks are rate-limited, so an allocation with none borrows that of
+// the others of its place, scope and size, if they all agree.
+std::vector<uint32_t> StacksOfAllocations(const model::Trace& trace, const MemoryLevels& levels) {
+  const std::vector<model::MemoryChange>& changes = trace.memory.changes;
+  const auto for_each_allocation = [&](auto visit) {
+    for (size_t row = 0; row < changes.size(); ++row) {
+      const uint32_t event = changes[row].allocation;
+      if (changes[row].frees) continue;
+      visit(event, std::tuple(levels.change_place[row], PathOfAllocation(trace, event),
+                              changes[row].bytes));
+    }
+  };
+  std::vector<uint32_t> stacks(trace.records.memory.size());
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, int64_t>, uint32_t> agreed;
+  for_each_allocation([&](uint32_t event, const auto& likeness) {
+    stacks[event] = StackOfAllocation(trace, event);
+    if (stacks[event] == 0) return;
+    uint32_t& stack = agreed.try_emplace(likeness, stacks[event]).first->second;
+    if (stack != stacks[event]) stack = 0;
+  });
+  for_each_allocation([&](uint32_t event, const auto& likeness) {
+    const auto found = agreed.find(likeness);
+    if (stacks[event] == 0 && found != agreed.end()) stacks[event] = found->second;
+  });
+  return stacks;
+}
+
+std::vector<MemoryHolder> Holders(const model::Trace& trace, const MemoryLevels& levels,
+                                  const std::vector<uint32_t>& stacks) {
+  std::vector<MemoryHolder> holders;
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t>, size_t> positions;
+  for (size_t row = 0; row < trace.memory.changes.size(); ++row) {
+    const model::MemoryChange& change = trace.memory.changes[row];
+    if (change.allocation == model::kEarlierEvent) continue;
+    const uint32_t place = levels.change_place[row];
+    const uint32_t path = PathOfAllocation(trace, change.allocation);
+    const uint32_t stack = stacks[change.allocation];
+    const auto [position, added] =
+        positions.try_emplace(std::tuple(place, path, stack), holders.size());
+    if (added) {
+      holders.push_back(
+          {place, model::PathName(trace.records, path), model::BlamedLines(trace.records, stack)});
+    }
+    MemoryHolder& holder = holders[position->second];
+    if (change.frees) {
+      --holder.live_allocations;
+    } else {
+      ++holder.allocations;
+      ++holder.live_allocations;
+    }
+    holder.live_bytes += change.bytes;
+    holder.peak_bytes = std::max(holder.peak_bytes, holder.live_bytes);
+  }
+  absl::c_stable_sort(holders, [](const MemoryHolder& a, const MemoryHolder& b) {
+    return std::tie(a.live_bytes, a.peak_bytes) > std::tie(b.live_bytes, b.peak_bytes);
+  });
+  return holders;
+}
+
+}  // namespace
+
+uint32_t StackOfAllocation(const model::Trace& trace, uint32_t event) {
+  const uint32_t call = trace.memory_call[event];
+  const uint32_t own = trace.records.memory[event].stack;
+  return own != 0 || call == model::kNoRow ? own : trace.call_stack[call];
+}
+
+std::vector<MemoryHolder> HoldersByScope(const model::Trace& trace, const MemoryLevels& levels) {
+  return Holders(trace, levels, std::vector<uint32_t>(trace.records.memory.size()));
+}
+
+std::vector<MemoryHolder> HoldersByStack(const model::Trace& trace, const MemoryLevels& levels) {
+  return Holders(trace, levels, StacksOfAllocations(trace, levels));
+}
+
+}  // namespace gpuscope::analysis

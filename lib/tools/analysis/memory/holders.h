@@ -1,0 +1,32 @@
+// Which scopes and lines hold memory?
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/model/stacks.h"
+#include "core/model/trace.h"
+#include "tools/analysis/memory/levels.h"
+
+namespace gpuscope::analysis {
+
+// What one scope, or one stack in it, allocated in one place. Who frees it does not matter.
+struct MemoryHolder {
+  uint32_t use = 0;   // a position in MemorySummary::uses
+  std::string scope;  // a path
+  std::vector<model::SourceLine> stack;
+  uint64_t allocations = 0;
+  uint64_t live_allocations = 0;
+  int64_t live_bytes = 0;
+  int64_t peak_bytes = 0;
+};
+
+// The stack taken at this row of records.memory, or 0.
+uint32_t StackOfAllocation(const model::Trace& trace, uint32_t event);
+
+// Most live bytes first, then the highest peak. `use` is a position in `levels.places`.
+std::vector<MemoryHolder> HoldersByScope(const model::Trace& trace, const MemoryLevels& levels);
+std::vector<MemoryHolder> HoldersByStack(const model::Trace& trace, const MemoryLevels& levels);
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,98 @@
+#include "tools/analysis/memory/trend.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/algorithm/container.h"
+#include "absl/types/span.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+constexpr size_t kParts = 3;
+
+using Floors = absl::Span<const Level>;
+
+// At each point, what is never given back afterwards.
+std::vector<int64_t> Retained(Floors floors) {
+  std::vector<int64_t> retained(floors.size());
+  int64_t lowest_bytes = INT64_MAX;
+  for (size_t i = floors.size(); i-- > 0;) {
+    retained[i] = lowest_bytes = std::min(lowest_bytes, floors[i].bytes);
+  }
+  return retained;
+}
+
+int64_t LargestFall(Floors floors, const std::vector<int64_t>& retained) {
+  int64_t fall_bytes = 0;
+  for (size_t i = 0; i < floors.size(); ++i) {
+    fall_bytes = std::max(fall_bytes, floors[i].bytes - retained[i]);
+  }
+  return fall_bytes;
+}
+
+bool RisesEvenly(absl::Span<const int64_t> retained) {
+  const size_t periods = retained.size() - 1;
+  std::array<double, kParts> rates{};
+  for (size_t part = 0; part < kParts; ++part) {
+    const size_t from = periods * part / kParts;
+    const size_t to = periods * (part + 1) / kParts;
+    rates[part] =
+        static_cast<double>(retained[to] - retained[from]) / static_cast<double>(to - from);
+  }
+  // A cache that is filling up slows down.
+  return 4 * *absl::c_min_element(rates) >= *absl::c_max_element(rates) &&
+         2 * rates.back() >= rates.front();
+}
+
+}  // namespace
+
+Levels FloorsOf(const Levels& levels, const std::vector<int64_t>& edges_ns) {
+  Levels floors;
+  auto next = levels.begin();
+  int64_t bytes = 0;
+  for (size_t i = 0; i + 1 < edges_ns.size(); ++i) {
+    for (; next != levels.end() && next->time_ns < edges_ns[i]; ++next) bytes = next->bytes;
+    Level& floor = floors.emplace_back(Level{edges_ns[i], bytes});
+    for (; next != levels.end() && next->time_ns < edges_ns[i + 1]; ++next) {
+      bytes = next->bytes;
+      floor.bytes = std::min(floor.bytes, bytes);
+    }
+  }
+  return floors;
+}
+
+std::optional<Trend> FindTrend(const Levels& all_floors) {
+  const Floors floors = Floors(all_floors).subspan(all_floors.size() / 4);
+  if (floors.size() <= kParts) return std::nullopt;
+  const std::vector<int64_t> retained = Retained(floors);
+  Trend trend;
+  size_t first_rise = 0;
+  size_t last_rise = 0;
+  size_t longest_wait = 0;
+  for (size_t i = 1; i < retained.size(); ++i) {
+    if (retained[i] == retained[i - 1]) continue;
+    if (trend.rises++ == 0) {
+      first_rise = i;
+    } else {
+      longest_wait = std::max(longest_wait, i - last_rise);
+    }
+    last_rise = i;
+  }
+  if (trend.rises < kParts || retained.size() - 1 - last_rise > 2 * longest_wait) {
+    return std::nullopt;
+  }
+  // A leak may begin late, but must then go on for a good part of the time.
+  const size_t start = first_rise - std::min(first_rise, longest_wait);
+  trend.periods = retained.size() - 1 - start;
+  trend.bytes = retained.back() - retained[start];
+  trend.from_ns = floors[start].time_ns;
+  trend.duration_ns = floors.back().time_ns - trend.from_ns;
+  if (3 * trend.periods < retained.size() || LargestFall(floors, retained) > trend.bytes / 4 ||
+      !RisesEvenly(absl::MakeConstSpan(retained).subspan(start))) {
+    return std::nullopt;
+  }
+  return trend;
+}
+
+}  // namespace gpuscope::analysis

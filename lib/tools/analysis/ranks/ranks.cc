@@ -1,0 +1,264 @@
+#include "tools/analysis/ranks/ranks.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/tally.h"
+#include "core/base/text.h"
+#include "core/model/names.h"
+#include "core/model/nccl/labels.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using absl::StrCat;
+using base::FormatDuration;
+
+constexpr int64_t kLeastShareDivisor = 50;  // 2%
+constexpr absl::string_view kPeerCopy = "PeerCopy";
+
+absl::string_view TransferName(const format::Records& records, const format::Shape& shape) {
+  return shape.collective == 0 ? kPeerCopy : model::CollectiveOf(records, shape);
+}
+
+double Share(int64_t part_ns, int64_t whole_ns) {
+  return static_cast<double>(part_ns) / static_cast<double>(std::max(whole_ns, int64_t{1}));
+}
+
+// For each use, the first of those that it is tied to through collectives.
+std::vector<size_t> JobsOf(size_t uses, const std::vector<std::pair<size_t, size_t>>& ties) {
+  std::vector<size_t> first(uses);
+  std::iota(first.begin(), first.end(), 0);
+  const auto root = [&](size_t use) {
+    while (first[use] != use) use = first[use] = first[first[use]];
+    return use;
+  };
+  for (const auto& [a, b] : ties) {
+    const auto [low, high] = std::minmax({root(a), root(b)});
+    first[high] = low;
+  }
+  for (size_t use = 0; use < uses; ++use) first[use] = root(use);
+  return first;
+}
+
+}  // namespace
+
+std::string NameOfUse(const std::vector<RankUse>& uses, size_t use) {
+  const RankUse& own = uses[use];
+  const auto shares_trace = [&](size_t other) {
+    return other < uses.size() && uses[other].gpu.first == own.gpu.first;
+  };
+  if (!own.rank) return StrCat("GPU ", own.gpu.second);
+  const bool has_several = shares_trace(use - 1) || shares_trace(use + 1);
+  return StrCat("rank ", *own.rank, has_several ? StrCat(" GPU ", own.gpu.second) : "");
+}
+
+void RanksBuilder::Add(const AnalysisContext& context) {
+  const model::Trace& trace = context.trace;
+  const pb::Process& process = trace.state.process();
+  summary_.world_size = std::max(summary_.world_size, process.world_size());
+  const Communication communication = MeasureCommunication(context);
+  for (const auto& [device, overlap] : communication.devices) {
+    RankUse& use = summary_.uses.emplace_back();
+    static_cast<Overlap&>(use) = overlap;
+    use.gpu = {context.process, device};
+    if (process.has_rank()) use.rank = process.rank();
+  }
+  AddSteadyTime(context, communication);
+  AddTotals(trace);
+  log_.Add(trace, context.process, [&](size_t row, collectives::Collective& collective) {
+    collective.exposed_ns = communication.exposed_ns[row];
+    collective.step = StepOf(context, row);
+    return context.steps.IsSteady(collective.start_ns);
+  });
+  if (communication.devices.size() > 1) in_steps_.push_back(CompareDevicesInSteps(context));
+}
+
+void RanksBuilder::AddSteadyTime(const AnalysisContext& context,
+                                 const Communication& communication) {
+  struct Exposure {
+    base::Tally total;
+    format::Interval worst;
+    int64_t starved_ns = 0;
+    absl::btree_map<uint32_t, int64_t> by_path, by_shape;
+  };
+  const format::Records& records = context.trace.records;
+  absl::flat_hash_map<uint32_t, Exposure> exposures;
+  for (size_t row = 0; row < records.operations.size(); ++row) {
+    const format::Operation& operation = records.operations[row];
+    const int64_t exposed_ns = communication.exposed_ns[row];
+    if (exposed_ns == 0 || !context.steps.IsSteady(operation.start_ns)) continue;
+    Exposure& exposure = exposures[records.shapes[operation.shape].device];
+    if (exposed_ns > exposure.total.max_ns) exposure.worst = operation;
+    exposure.total.Add(exposed_ns);
+    exposure.by_path[context.trace.operation_path[row]] += exposed_ns;
+    exposure.by_shape[operation.shape] += exposed_ns;
+  }
+  for (const auto& [device, pieces] : context.idle.pieces) {
+    int64_t& starved_ns = exposures[device].starved_ns;
+    for (const IdlePiece& piece : pieces) {
+      const bool starves =
+          piece.cause == IdleCause::kLaunching || piece.cause == IdleCause::kHostCode;
+      if (starves && context.steps.IsSteady(piece.start_ns))
+        base::Accumulate(starved_ns, piece.duration_ns);
+    }
+  }
+  for (const auto& [device, overlap] : communication.devices) {
+    const Exposure& exposure = exposures[device];
+    Steady& steady = steady_.emplace_back();
+    steady.steady_ns = context.steps.steady_ns;
+    steady.starved_ns = exposure.starved_ns;
+    steady.step = context.steps.name;
+    if (exposure.total.count == 0) continue;
+    steady.exposed = exposure.total;
+    steady.most_exposed = exposure.worst;
+    steady.scope = model::PathName(records, base::KeyOfLargest(exposure.by_path));
+    std::map<absl::string_view, int64_t> by_name;
+    for (const auto& [shape, ns] : exposure.by_shape) {
+      by_name[TransferName(records, records.shapes[shape])] += ns;
+    }
+    steady.collective = std::string(base::KeyOfLargest(by_name));
+  }
+}
+
+void RanksBuilder::AddTotals(const model::Trace& trace) {
+  const format::Records& records = trace.records;
+  std::vector<CollectiveTotal*> by_shape(records.shapes.size());
+  for (const format::Operation& operation : records.operations) {
+    const format::Shape& shape = trace.ShapeOf(operation);
+    if (!Communicates(shape)) continue;
+    CollectiveTotal*& total = by_shape[operation.shape];
+    if (total == nullptr) {
+      total = &totals_[{std::string(TransferName(records, shape)),
+                        std::string(records.strings[shape.communicator])}];
+    }
+    total->Add(operation.duration_ns);
+    total->sized += shape.bytes != 0 ? 1 : 0;
+    base::Accumulate(total->bytes,
+                     static_cast<int64_t>(std::min<uint64_t>(shape.bytes, INT64_MAX)));
+  }
+}
+
+size_t RanksBuilder::UseOf(Gpu gpu) const {
+  return absl::c_partition_point(summary_.uses, [&](const RankUse& use) { return use.gpu < gpu; }) -
+         summary_.uses.begin();
+}
+
+void RanksBuilder::Compare(const Punctualities& gpus, bool in_collectives) {
+  for (const auto& [gpu, record] : gpus) {
+    const size_t position = UseOf(gpu);
+    RankUse& use = summary_.uses[position];
+    if (use.meetings > 0) continue;
+    use.meetings = record.meetings;
+    use.times_last = record.times_last;
+    use.waited_ns = record.waited_ns;
+    if (record.cost_ns <= 0 || record.cost_ns < record.span_ns / kLeastShareDivisor) continue;
+    // One long wait is no pattern: ranks start profiling at different moments.
+    const bool regular = record.IsRegularlyLate(gpus.size()) && record.cost_ns > record.largest_ns;
+    std::optional<Straggler>& worst = regular ? summary_.straggler : summary_.suspect;
+    if (worst && record.cost_ns <= worst->cost_ns) continue;
+    const int64_t wait_ns = std::min(record.largest_ns, record.largest_end_ns);
+    worst = {position, record.cost_ns, in_collectives, {record.largest_end_ns - wait_ns, wait_ns}};
+  }
+}
+
+// GPUs that wait for each other gain no more than the one with the least exposed, as the others'
+// extra time is spent waiting. Taking the straggler's own keeps its cost out of this gain.
+std::optional<size_t> RanksBuilder::MostExposed(const std::vector<collectives::Team>& teams) const {
+  std::vector<std::pair<size_t, size_t>> ties;
+  for (const collectives::Team& team : teams) {
+    const auto use_of = [&](const collectives::TeamMember& member) {
+      return UseOf({member.participant->process, member.participant->device});
+    };
+    for (const collectives::TeamMember& member : team)
+      ties.emplace_back(use_of(team[0]), use_of(member));
+  }
+  const std::vector<size_t> jobs = JobsOf(steady_.size(), ties);
+  const auto share = [&](size_t use) {
+    return Share(steady_[use].exposed.total_ns, steady_[use].steady_ns);
+  };
+  absl::btree_map<size_t, size_t> limiting;  // by job
+  for (size_t use = 0; use < jobs.size(); ++use) {
+    size_t& least = limiting.try_emplace(jobs[use], use).first->second;
+    if (share(use) < share(least)) least = use;
+  }
+  if (summary_.straggler) limiting[jobs[summary_.straggler->use]] = summary_.straggler->use;
+  std::optional<size_t> most;
+  for (const auto& [job, use] : limiting) {
+    const Steady& steady = steady_[use];
+    // A GPU that mostly waits for its host would only wait longer.
+    if (steady.starved_ns > steady.steady_ns / 3 * 2) continue;
+    // A single transfer may be all waiting, or a one-off.
+    if (steady.exposed.total_ns == steady.exposed.max_ns) continue;
+    if (steady.steady_ns == 0 || steady.exposed.total_ns < steady.steady_ns / kLeastShareDivisor)
+      continue;
+    if (!most || steady.exposed.total_ns > steady_[*most].exposed.total_ns) most = use;
+  }
+  return most;
+}
+
+Finding RanksBuilder::StragglerFinding(const Straggler& straggler) const {
+  const RankUse& use = summary_.uses[straggler.use];
+  const std::string name = NameOfUse(summary_.uses, straggler.use);
+  Finding finding;
+  finding.kind = "straggler";
+  finding.scope = steady_[straggler.use].step;
+  finding.count = use.times_last;
+  finding.gain_ns = straggler.cost_ns;
+  finding.worst = Instance{straggler.longest_wait, format::kNoId, use.gpu.second};
+  finding.process = use.gpu.first;
+  finding.message = StrCat(
+      "The others wait ", FormatDuration(straggler.cost_ns), " for ", name, ", which ",
+      straggler.in_collectives ? "comes last to " : "computes for longer and finishes last in ",
+      use.times_last, " of ", use.meetings, straggler.in_collectives ? " collectives." : " steps.");
+  finding.advice = StrCat("Compare ", name,
+                          " with the others: its share of the work, its clock speed, and what its "
+                          "host thread does between launches.");
+  return finding;
+}
+
+Finding RanksBuilder::ExposureFinding(size_t position) const {
+  const RankUse& use = summary_.uses[position];
+  const Steady& steady = steady_[position];
+  Finding finding;
+  finding.kind = "exposed_communication";
+  finding.scope = steady.scope;
+  finding.count = steady.exposed.count;
+  finding.gain_ns = steady.exposed.total_ns;
+  finding.worst = Instance{steady.most_exposed, format::kNoId, use.gpu.second};
+  finding.process = use.gpu.first;
+  finding.message = StrCat("Nothing computes on ", NameOfUse(summary_.uses, position), " during ",
+                           FormatDuration(steady.exposed.total_ns), " of communication, mostly ",
+                           steady.collective, ".");
+  const bool lacks_ranks = use.meetings == 0 || summary_.uses.size() < summary_.world_size;
+  finding.advice =
+      lacks_ranks && steady.collective != kPeerCopy
+          ? "Report the other ranks' traces with this one, to tell waiting from transfer; then "
+            "overlap it with computation on another stream."
+          : "Overlap it with computation on another stream, or send fewer and larger messages.";
+  return finding;
+}
+
+std::vector<Finding> RanksBuilder::Finish(RankSummary& summary) {
+  const std::vector<collectives::Team> teams = log_.FindTeams();
+  Compare(CompareCollectives(teams), /*in_collectives=*/true);
+  for (const Punctualities& devices : in_steps_) Compare(devices, /*in_collectives=*/false);
+  std::vector<Finding> findings;
+  if (summary_.straggler) findings.push_back(StragglerFinding(*summary_.straggler));
+  if (const std::optional<size_t> use = MostExposed(teams)) {
+    findings.push_back(ExposureFinding(*use));
+  }
+  for (auto& [key, total] : totals_) {
+    std::tie(total.name, total.communicator) = key;
+    summary_.collectives.push_back(std::move(total));
+  }
+  absl::c_stable_sort(summary_.collectives,
+                      [](const auto& a, const auto& b) { return a.total_ns > b.total_ns; });
+  summary = std::move(summary_);
+  return findings;
+}
+
+}  // namespace gpuscope::analysis

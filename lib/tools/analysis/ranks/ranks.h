@@ -1,0 +1,88 @@
+// How much communication was exposed, and which rank did the others wait for?
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/base/tally.h"
+#include "core/collectives/log.h"
+#include "tools/analysis/context.h"
+#include "tools/analysis/findings/finding.h"
+#include "tools/analysis/ranks/communication.h"
+#include "tools/analysis/ranks/straggler.h"
+
+namespace gpuscope::analysis {
+
+// One device of one trace.
+struct RankUse : Overlap {
+  Gpu gpu;
+  std::optional<uint32_t> rank;
+  // In steady time, against other GPUs: how often it was compared, and was the last.
+  uint64_t meetings = 0;
+  uint64_t times_last = 0;
+  int64_t waited_ns = 0;
+};
+
+struct CollectiveTotal : base::Tally {
+  std::string name;
+  std::string communicator;  // empty if unknown
+  uint64_t sized = 0;        // how many have a known size
+  int64_t bytes = 0;         // of those
+};
+
+struct Straggler {
+  size_t use = 0;  // in RankSummary::uses
+  int64_t cost_ns = 0;
+  bool in_collectives = true;     // else at the ends of steps
+  format::Interval longest_wait;  // of the others for it, on its own clock
+};
+
+struct RankSummary {
+  uint32_t world_size = 0;                   // 0 if unknown
+  std::vector<RankUse> uses;                 // by trace, then device
+  std::vector<CollectiveTotal> collectives;  // longest first
+  std::optional<Straggler> straggler;
+  std::optional<Straggler> suspect;  // cost as much, but may have been late by chance
+};
+
+// "rank 3", "GPU 1" or "rank 3 GPU 1": as much as tells it from the others.
+std::string NameOfUse(const std::vector<RankUse>& uses, size_t use);
+
+// Keeps a few figures for each device, and a bounded number of collectives in all.
+class RanksBuilder {
+ public:
+  void Add(const AnalysisContext& context);
+  std::vector<Finding> Finish(RankSummary& summary);
+
+ private:
+  // What only the findings need of a RankUse.
+  struct Steady {
+    int64_t steady_ns = 0;
+    int64_t starved_ns = 0;  // idle while the host was launching or in its own code
+    std::string step;
+    base::Tally exposed;
+    format::Interval most_exposed;  // the transfer with the largest part of that
+    std::string scope;              // where most of that is
+    std::string collective;         // likewise
+  };
+
+  void AddSteadyTime(const AnalysisContext& context, const Communication& communication);
+  void AddTotals(const model::Trace& trace);
+  size_t UseOf(Gpu gpu) const;
+  void Compare(const Punctualities& gpus, bool in_collectives);
+  std::optional<size_t> MostExposed(const std::vector<collectives::Team>& teams) const;
+  Finding StragglerFinding(const Straggler& straggler) const;
+  Finding ExposureFinding(size_t use) const;
+
+  RankSummary summary_;
+  std::vector<Steady> steady_;  // by use
+  std::map<std::pair<std::string, std::string>, CollectiveTotal> totals_;
+  collectives::CollectiveLog log_;
+  std::vector<Punctualities> in_steps_;  // of each process with several devices
+};
+
+}  // namespace gpuscope::analysis

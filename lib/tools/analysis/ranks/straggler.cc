@@ -1,0 +1,202 @@
+#include "tools/analysis/ranks/straggler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/btree_set.h"
+#include "core/base/tally.h"
+#include "tools/analysis/ranks/communication.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using collectives::Collective;
+using model::kNoRow;
+
+// One length of time for each of two or more GPUs. "The others" are all but one that equals `own`.
+class Sample {
+ public:
+  template <class List, class Length>
+  Sample(const List& list, Length length_of) {
+    sorted_.reserve(list.size());
+    for (const auto& item : list)
+      sum_ += static_cast<double>(sorted_.emplace_back(length_of(item)));
+    absl::c_sort(sorted_);
+  }
+
+  int64_t operator[](size_t position) const { return sorted_[position]; }
+
+  int64_t MedianOfOthers(int64_t own) const {
+    const auto other = [&](size_t i) { return own <= sorted_[i] ? sorted_[i + 1] : sorted_[i]; };
+    const int64_t low = other(sorted_.size() / 2 - 1);
+    return low + (other((sorted_.size() - 1) / 2) - low) / 2;
+  }
+
+  // Unlike a distance from the median, this averages zero among equal GPUs, however they jitter.
+  double AboveMean(int64_t own) const {
+    return static_cast<double>(own) - sum_ / static_cast<double>(sorted_.size());
+  }
+
+ private:
+  std::vector<int64_t> sorted_;
+  double sum_ = 0;
+};
+
+void AddMeeting(int64_t cost_ns, int64_t came_ns, double late_ns, bool last, Punctuality& gpu) {
+  ++gpu.meetings;
+  gpu.times_last += last ? 1 : 0;
+  if (__builtin_add_overflow(gpu.cost_ns, cost_ns, &gpu.cost_ns)) gpu.cost_ns = 0;
+  if (cost_ns > gpu.largest_ns) gpu.largest_end_ns = came_ns;
+  gpu.largest_ns = std::max(gpu.largest_ns, cost_ns);
+  gpu.by_meeting.Add(late_ns);
+}
+
+class CollectiveComparison {
+ public:
+  void AddTeam(const collectives::Team& team) {
+    for (size_t row = 0; row < team[0].pairing.partner.size(); ++row) {
+      parts_.clear();
+      for (const auto& [participant, pairing] : team) {
+        if (pairing.partner[row] == kNoRow) continue;
+        parts_.emplace_back(&accounts_[{participant->process, participant->device}],
+                            &participant->collectives[pairing.partner[row]]);
+      }
+      if (parts_.size() > 1) CompareParts();
+    }
+  }
+
+  Punctualities Finish() {
+    Punctualities all;
+    for (auto& [gpu, account] : accounts_) {
+      if (account.meetings == 0) continue;
+      for (const auto& [step, late_ns] : account.late_ns_by_step) account.by_step.Add(late_ns);
+      account.span_ns = account.last_ns - account.first_ns;
+      all[gpu] = account;
+    }
+    return all;
+  }
+
+ private:
+  struct Account : Punctuality {
+    int64_t first_ns = format::kMaxTimeNs;
+    int64_t last_ns = 0;
+    absl::btree_map<uint32_t, double> late_ns_by_step;
+  };
+
+  void CompareParts() {
+    const Sample durations(parts_, [](const auto& part) { return part.second->duration_ns(); });
+    const Sample exposures(parts_, [](const auto& part) { return part.second->exposed_ns; });
+    for (const auto& [account, part] : parts_) {
+      const int64_t own_ns = part->duration_ns();
+      const double late_ns = -durations.AboveMean(own_ns);
+      // A wait behind computation costs nothing.
+      const int64_t cost_ns =
+          std::clamp(durations.MedianOfOthers(own_ns) - own_ns, -part->exposed_ns,
+                     exposures.MedianOfOthers(part->exposed_ns));
+      AddMeeting(cost_ns, part->start_ns, late_ns, own_ns < durations[1], *account);
+      base::Accumulate(account->waited_ns, own_ns - durations[0]);
+      if (part->step != kNoRow) account->late_ns_by_step[part->step] += late_ns;
+      account->first_ns = std::min(account->first_ns, part->start_ns);
+      account->last_ns = std::max(account->last_ns, part->end_ns);
+    }
+  }
+
+  std::map<Gpu, Account> accounts_;                            // never moves them
+  std::vector<std::pair<Account*, const Collective*>> parts_;  // of one collective
+};
+
+// What one device computed in one step.
+struct DeviceShare {
+  int64_t first_ns = 0;
+  int64_t last_ns = 0;
+  int64_t busy_ns = 0;
+  absl::btree_set<uint32_t> kernels;
+};
+using DeviceShares = absl::btree_map<uint32_t, DeviceShare>;  // by device
+
+// Devices that take turns, or do different jobs, cannot be expected to take equally long.
+bool WorkSideBySide(const DeviceShares& shares) {
+  int64_t latest_start_ns = 0;
+  int64_t earliest_end_ns = INT64_MAX;
+  int64_t least_busy_ns = INT64_MAX;
+  for (const auto& [device, share] : shares) {
+    if (share.kernels != shares.begin()->second.kernels) return false;
+    latest_start_ns = std::max(latest_start_ns, share.first_ns);
+    earliest_end_ns = std::min(earliest_end_ns, share.last_ns);
+    least_busy_ns = std::min(least_busy_ns, share.busy_ns);
+  }
+  return shares.size() > 1 && earliest_end_ns - latest_start_ns > least_busy_ns / 2;
+}
+
+absl::btree_map<uint32_t, DeviceShares> SharesOfSteadySteps(const AnalysisContext& context) {
+  absl::btree_map<uint32_t, DeviceShares> steps;
+  const std::vector<format::Operation>& operations = context.trace.records.operations;
+  for (size_t row = 0; row < operations.size(); ++row) {
+    const format::Operation& operation = operations[row];
+    const format::Shape& shape = context.trace.ShapeOf(operation);
+    const uint32_t step = StepOf(context, row);
+    if (step == kNoRow || !Computes(shape)) continue;
+    if (context.steps.all[step].warm_up || !context.steps.all[step].whole) continue;
+    DeviceShare& share = steps[step][shape.device];
+    if (share.kernels.empty()) share.first_ns = operation.start_ns;
+    share.kernels.insert(shape.name);
+    if (operation.end_ns() <= share.last_ns) continue;
+    share.busy_ns += operation.end_ns() - std::max(operation.start_ns, share.last_ns);
+    share.last_ns = operation.end_ns();
+  }
+  return steps;
+}
+
+}  // namespace
+
+// As its square root, so that a few hiccups do not drown a steady pattern.
+void Evidence::Add(double value) {
+  ++count_;
+  sum_ += std::copysign(std::sqrt(std::abs(value)), value);
+  squares_ += std::abs(value);
+}
+
+// A t-test, whose threshold leaves roughly one chance in a thousand that any suspect passes.
+bool Evidence::Convinces(size_t suspects) const {
+  if (count_ < 3 || sum_ <= 0) return false;
+  const double variance = std::max(squares_ - sum_ * sum_ / count_, 0.0) / (count_ - 1);
+  const double threshold =
+      (3 + std::log(static_cast<double>(suspects)) / 2) * (1 + 5 / (count_ - 1));
+  return sum_ > threshold * std::sqrt(variance * count_);
+}
+
+Punctualities CompareCollectives(const std::vector<collectives::Team>& teams) {
+  CollectiveComparison comparison;
+  for (const collectives::Team& team : teams) comparison.AddTeam(team);
+  return comparison.Finish();
+}
+
+Punctualities CompareDevicesInSteps(const AnalysisContext& context) {
+  Punctualities all;
+  for (const auto& [step, shares] : SharesOfSteadySteps(context)) {
+    if (!WorkSideBySide(shares)) continue;
+    const Sample busy(shares, [](const auto& entry) { return entry.second.busy_ns; });
+    int64_t end_ns = 0;
+    for (const auto& [device, share] : shares) end_ns = std::max(end_ns, share.last_ns);
+    for (const auto& [device, share] : shares) {
+      Punctuality& gpu = all[{context.process, device}];
+      const int64_t extra_ns = share.busy_ns - busy.MedianOfOthers(share.busy_ns);
+      // Only work that the step waits for costs time.
+      const int64_t spare_ns = end_ns - share.last_ns;
+      AddMeeting(extra_ns > 0 ? std::max(extra_ns - spare_ns, int64_t{0}) : extra_ns, share.last_ns,
+                 busy.AboveMean(share.busy_ns), spare_ns == 0, gpu);
+      base::Accumulate(gpu.waited_ns, spare_ns);
+      gpu.span_ns = context.steps.steady_ns;
+    }
+  }
+  return all;
+}
+
+uint32_t StepOf(const AnalysisContext& context, size_t operation) {
+  const uint32_t call = context.trace.operation_call[operation];
+  return call < context.steps.call_step.size() ? context.steps.call_step[call] : kNoRow;
+}
+
+}  // namespace gpuscope::analysis

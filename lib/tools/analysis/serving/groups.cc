@@ -1,0 +1,244 @@
+#include "tools/analysis/serving/groups.h"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "absl/algorithm/container.h"
+#include "absl/base/casts.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "core/base/suggestion.h"
+#include "core/base/tally.h"
+#include "core/model/scope_work.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using model::kNoRow;
+
+// Without spaces around it, nor one of `pairs` of marks.
+absl::string_view Unwrapped(absl::string_view text, absl::string_view pairs) {
+  text = absl::StripAsciiWhitespace(text);
+  for (size_t i = 0; i < pairs.size() && text.size() >= 2; i += 2) {
+    if (text.front() == pairs[i] && text.back() == pairs[i + 1]) {
+      return text.substr(1, text.size() - 2);
+    }
+  }
+  return text;
+}
+
+// Text with commas is a list, such as "4,7" or "['a', 'b']".
+std::vector<std::string> ValuesOf(const format::Records& records,
+                                  const format::Argument& argument) {
+  if (argument.type == pb::ARGUMENT_INT)
+    return {absl::StrCat(static_cast<int64_t>(argument.value))};
+  if (argument.type == pb::ARGUMENT_DOUBLE) {
+    return {absl::StrFormat("%.16g", absl::bit_cast<double>(argument.value))};
+  }
+  if (argument.type != pb::ARGUMENT_TEXT) return {absl::StrCat(argument.value)};
+  std::vector<std::string> values;
+  const absl::string_view list = records.strings[static_cast<uint32_t>(argument.value)];
+  for (const absl::string_view item : absl::StrSplit(Unwrapped(list, "[](){}"), ',')) {
+    if (const absl::string_view value = Unwrapped(item, "''\"\""); !value.empty()) {
+      values.emplace_back(value);
+    }
+  }
+  return values;
+}
+
+int64_t Rounded(long double ns, int64_t most_ns) {
+  return ns >= static_cast<long double>(most_ns) ? most_ns : std::llround(std::max(ns, 0.0L));
+}
+
+}  // namespace
+
+void GroupingBuilder::Times::Add(int64_t ns, size_t sharers) {
+  const auto amount = static_cast<long double>(ns);
+  (sharers == 1 ? own_ns : shared_ns) += amount;
+  if (sharers > 1) share_ns += amount / static_cast<long double>(sharers);
+}
+
+// The values of some open ranges. Work is added to one running sum, and a value is paid the growth
+// of that sum when it leaves, so the cost does not depend on how many are open.
+class GroupingBuilder::Pool {
+ public:
+  size_t size() const { return members_.size(); }
+  void Charge(int64_t ns) { sum_.Add(ns, size()); }
+
+  void Enter(uint32_t value) {
+    ++members_.try_emplace(value, Member{0, sum_}).first->second.ranges;
+  }
+
+  void Leave(uint32_t value, Times& times) {
+    Member& member = members_.at(value);
+    if (--member.ranges > 0) return;
+    times.own_ns += sum_.own_ns - member.sum_at_entry.own_ns;
+    times.shared_ns += sum_.shared_ns - member.sum_at_entry.shared_ns;
+    times.share_ns += sum_.share_ns - member.sum_at_entry.share_ns;
+    members_.erase(value);
+  }
+
+ private:
+  struct Member {
+    size_t ranges;
+    Times sum_at_entry;
+  };
+
+  Times sum_;
+  absl::flat_hash_map<uint32_t, Member> members_;
+};
+
+class GroupingBuilder::TraceAdder {
+ public:
+  TraceAdder(GroupingBuilder& groups, const model::Trace& trace)
+      : groups_(groups), trace_(trace), records_(trace.records) {}
+
+  void AddAll() {
+    ReadScopes();
+    std::vector<int64_t> call_ns(records_.calls.size());
+    for (size_t row = 0; row < records_.operations.size(); ++row) {
+      const uint32_t call = trace_.operation_call[row];
+      base::Accumulate(call == kNoRow ? groups_.unassigned_ns_ : call_ns[call],
+                       records_.operations[row].duration_ns);
+    }
+    ChargeScopes(call_ns);
+    ChargeRanges(call_ns);
+  }
+
+ private:
+  // In the order in which they are taken at one instant.
+  enum class Step { kOpen, kClose, kLaunch };
+  using Event = std::tuple<int64_t, Step, uint32_t>;  // with a row of scopes, or of calls
+
+  std::vector<uint32_t> ValueIds(const format::Scope& scope) {
+    std::vector<uint32_t> ids;
+    for (size_t i = 0; i < scope.argument_count; ++i) {
+      const format::Argument& argument = records_.arguments[scope.first_argument + i];
+      const absl::string_view key = records_.strings[argument.key];
+      if (keys_seen_.insert(argument.key).second) groups_.arguments_seen_.emplace(key);
+      if (key != groups_.argument_) continue;
+      for (std::string& value : ValuesOf(records_, argument)) {
+        const auto next = static_cast<uint32_t>(groups_.value_ids_.size());
+        ids.push_back(groups_.value_ids_.try_emplace(std::move(value), next).first->second);
+      }
+    }
+    absl::c_sort(ids);
+    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+    return ids;
+  }
+
+  void ReadScopes() {
+    carrier_.resize(records_.scopes.size(), kNoRow);
+    for (uint32_t row = 0; row < records_.scopes.size(); ++row) {
+      const format::Scope& scope = records_.scopes[row];
+      if (!model::IsRun(scope)) continue;
+      if (ValueIds(scope).empty()) {
+        if (trace_.scope_parent[row] != kNoRow) carrier_[row] = carrier_[trace_.scope_parent[row]];
+        continue;
+      }
+      carrier_[row] = row;
+      if (scope.kind != pb::SCOPE_RANGE) continue;
+      events_.emplace_back(scope.start_ns, Step::kOpen, row);
+      events_.emplace_back(scope.state == pb::SCOPE_OPEN ? INT64_MAX : scope.end_ns(), Step::kClose,
+                           row);
+    }
+    groups_.times_.resize(groups_.value_ids_.size());
+  }
+
+  void Count(int64_t ns, size_t sharers) {
+    base::Accumulate(sharers == 0   ? groups_.unassigned_ns_
+                     : sharers == 1 ? groups_.own_ns_
+                                    : groups_.shared_ns_,
+                     ns);
+  }
+
+  // Calls with no such scope around them are left to the ranges.
+  void ChargeScopes(const std::vector<int64_t>& call_ns) {
+    std::vector<int64_t> scope_ns(records_.scopes.size());
+    for (uint32_t row = 0; row < records_.calls.size(); ++row) {
+      const format::Call& call = records_.calls[row];
+      const uint32_t scope = trace_.call_scope[row];
+      if (scope != kNoRow && carrier_[scope] != kNoRow) {
+        base::Accumulate(scope_ns[carrier_[scope]], call_ns[row]);
+      } else if (call_ns[row] > 0) {
+        events_.emplace_back(call.start_ns + call.duration_ns / 2, Step::kLaunch, row);
+      }
+    }
+    for (size_t row = 0; row < scope_ns.size(); ++row) {
+      if (scope_ns[row] == 0) continue;
+      const std::vector<uint32_t> values = ValueIds(records_.scopes[row]);
+      Count(scope_ns[row], values.size());
+      for (const uint32_t value : values) groups_.times_[value].Add(scope_ns[row], values.size());
+    }
+  }
+
+  // A thread that began open ranges works for those; any other works for all that are open.
+  void ChargeRanges(const std::vector<int64_t>& call_ns) {
+    absl::c_sort(events_);
+    Pool everyone;
+    absl::node_hash_map<uint32_t, Pool> by_thread;
+    for (const auto& [time_ns, step, row] : events_) {
+      if (step == Step::kLaunch) {
+        Pool& own = by_thread[records_.calls[row].thread];
+        Pool& pool = own.size() > 0 ? own : everyone;
+        Count(call_ns[row], pool.size());
+        pool.Charge(call_ns[row]);
+        continue;
+      }
+      for (const uint32_t value : ValueIds(records_.scopes[row])) {
+        for (Pool* pool : {&everyone, &by_thread[records_.scopes[row].thread]}) {
+          step == Step::kOpen ? pool->Enter(value) : pool->Leave(value, groups_.times_[value]);
+        }
+      }
+    }
+  }
+
+  GroupingBuilder& groups_;
+  const model::Trace& trace_;
+  const format::Records& records_;
+  absl::flat_hash_set<uint32_t> keys_seen_;
+  std::vector<uint32_t> carrier_;  // by scope: the innermost with the argument, itself included
+  std::vector<Event> events_;
+};
+
+void GroupingBuilder::Add(const model::Trace& trace) { TraceAdder(*this, trace).AddAll(); }
+
+absl::StatusOr<Grouping> GroupingBuilder::Finish() const {
+  if (!arguments_seen_.contains(argument_)) {
+    constexpr size_t kMostNamed = 30;
+    std::vector<std::string> names(arguments_seen_.begin(), arguments_seen_.end());
+    if (names.size() > kMostNamed) {
+      names.resize(kMostNamed);
+      names.push_back(absl::StrCat("and ", arguments_seen_.size() - kMostNamed, " more"));
+    }
+    return absl::NotFoundError(
+        names.empty() ? "no scope or range has any argument"
+                      : absl::StrCat("no scope or range has that argument; there are: ",
+                                     absl::StrJoin(names, ", "),
+                                     base::DidYouMean(argument_, arguments_seen_)));
+  }
+  std::vector<const std::string*> values(times_.size());
+  for (const auto& [value, id] : value_ids_) values[id] = &value;
+  Grouping grouping{argument_, own_ns_, shared_ns_, unassigned_ns_, {}};
+  // Rounding the running sum, not each share, makes the shares add up.
+  long double shares_ns = 0;
+  int64_t given_ns = 0;
+  for (size_t id = 0; id < times_.size(); ++id) {
+    shares_ns += times_[id].share_ns;
+    const int64_t share_ns = std::max(Rounded(shares_ns, shared_ns_) - given_ns, int64_t{0});
+    given_ns += share_ns;
+    grouping.groups.push_back({*values[id], Rounded(times_[id].own_ns, INT64_MAX - share_ns),
+                               Rounded(times_[id].shared_ns, shared_ns_), share_ns});
+  }
+  absl::c_stable_sort(grouping.groups,
+                      [](const Group& a, const Group& b) { return a.total_ns() > b.total_ns(); });
+  return grouping;
+}
+
+}  // namespace gpuscope::analysis

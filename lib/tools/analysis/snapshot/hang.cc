@@ -1,0 +1,248 @@
+#include "tools/analysis/snapshot/hang.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "core/base/text.h"
+#include "core/model/left_out.h"
+#include "core/model/names.h"
+#include "tools/analysis/findings/parts.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using absl::StrCat;
+using base::FormatDuration;
+using cuda_api::CallRole;
+using model::kNoRow;
+
+using Threads = absl::btree_map<uint32_t, HungThread>;
+
+int64_t AgeNs(const model::Trace& trace, int64_t start_ns) {
+  return std::max(trace.state.until_ns(), start_ns) - start_ns;
+}
+
+void AddOpenScopes(const model::Trace& trace, Threads& threads) {
+  const format::Records& records = trace.records;
+  absl::flat_hash_map<uint32_t, uint32_t> innermost;  // by thread
+  for (uint32_t row = 0; row < records.scopes.size(); ++row) {
+    const format::Scope& scope = records.scopes[row];
+    if (scope.state != pb::SCOPE_OPEN) continue;
+    threads[scope.thread].scopes.push_back(
+        {std::string(records.strings[records.sites[scope.site].name]),
+         scope.kind == pb::SCOPE_RANGE, AgeNs(trace, scope.start_ns),
+         scope.start_ns <= trace.window.from_ns});
+    if (scope.kind == pb::SCOPE_NESTED) innermost[scope.thread] = row;
+  }
+  for (const auto& [thread, row] : innermost) {
+    threads[thread].scope = model::PathName(records, trace.scope_path[row]);
+    threads[thread].stack = PlaceOfScope(trace, row);
+  }
+}
+
+void AddOpenCalls(const model::Trace& trace, Threads& threads) {
+  const format::Records& records = trace.records;
+  for (const format::Call& open : records.open_calls) {
+    // Among the calls it is the last of its thread, unless it was made inside that one.
+    const auto after = absl::c_partition_point(records.calls, [&](const format::Call& call) {
+      return std::pair(call.thread, call.start_ns) <= std::pair(open.thread, open.start_ns);
+    });
+    if (after == records.calls.begin() || std::prev(after)->thread != open.thread) continue;
+    const size_t row = after - records.calls.begin() - 1;
+    HungThread& thread = threads[open.thread];
+    thread.call = std::string(records.strings[records.calls[row].name]);
+    thread.blocked_ns = AgeNs(trace, records.calls[row].start_ns);
+    thread.stack = LinesOf(trace, trace.call_stack[row], trace.call_scope[row]);
+  }
+}
+
+std::vector<HungThread> ListThreads(const model::Trace& trace) {
+  Threads threads;
+  AddOpenScopes(trace, threads);
+  AddOpenCalls(trace, threads);
+  for (const format::Thread& named : trace.records.threads) {
+    if (const auto found = threads.find(named.thread); found != threads.end()) {
+      found->second.name = std::string(trace.records.strings[named.name]);
+    }
+  }
+  std::vector<HungThread> list;
+  for (auto& [id, thread] : threads) list.emplace_back(std::move(thread)).thread = id;
+  const auto rank = [&](const HungThread& thread) {
+    return std::tuple(thread.blocked_ns, thread.thread == trace.state.snapshot().thread(),
+                      !thread.scope.empty());
+  };
+  absl::c_stable_sort(list, [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
+  return list;
+}
+
+bool QueuesWork(const AnalysisContext& context, uint32_t row) {
+  const format::Call& call = context.trace.records.calls[row];
+  const cuda_api::CallInfo info = cuda_api::ClassifyCall(context.trace.records.strings[call.name]);
+  return call.result == 0 &&
+         (info.Has(cuda_api::kQueuesKernels) || info.Has(cuda_api::kQueuesMemset));
+}
+
+// By call: whether it queued work that has no record of having run. A launch into a graph that is
+// being captured runs nothing.
+std::vector<bool> LaunchesWithoutOperation(const AnalysisContext& context) {
+  const std::vector<format::Call>& calls = context.trace.records.calls;
+  std::vector<bool> pending(calls.size());
+  uint32_t since = 0;  // the thread's first call, or the end of its last capture
+  bool capturing = false;
+  for (uint32_t row = 0; row < calls.size(); ++row) {
+    if (calls[row].thread != calls[since].thread) {
+      since = row;
+      capturing = false;
+    }
+    capturing |= context.call_role[row] == CallRole::kBeginCapture;
+    pending[row] = !capturing && QueuesWork(context, row);
+    if (context.call_role[row] != CallRole::kEndCapture) continue;
+    // Then the capture began before the trace.
+    if (!capturing) std::fill(pending.begin() + since, pending.begin() + row, false);
+    since = row;
+    capturing = false;
+  }
+  for (const uint32_t call : context.trace.operation_call) {
+    if (call != kNoRow) pending[call] = false;
+  }
+  return pending;
+}
+
+UnfinishedLaunch DescribeLaunch(const model::Trace& trace, uint32_t call,
+                                const format::Operation* operation) {
+  const format::Records& records = trace.records;
+  UnfinishedLaunch launch;
+  if (call != kNoRow) {
+    launch.call = std::string(records.strings[records.calls[call].name]);
+    launch.thread = records.calls[call].thread;
+    launch.age_ns = AgeNs(trace, records.calls[call].start_ns);
+    launch.scope = model::PathName(records, trace.PathOfScope(trace.call_scope[call]));
+    launch.stack = LinesOf(trace, trace.call_stack[call], trace.call_scope[call]);
+  }
+  if (operation != nullptr) {
+    const format::Shape& shape = trace.ShapeOf(*operation);
+    launch.name = model::OperationName(records, shape);
+    launch.device = shape.device;
+    launch.stream = shape.stream;
+  }
+  return launch;
+}
+
+std::vector<UnfinishedLaunch> ListLaunches(const AnalysisContext& context) {
+  const model::Trace& trace = context.trace;
+  const std::vector<format::Call>& calls = trace.records.calls;
+  absl::flat_hash_map<uint64_t, uint32_t> by_correlation;
+  for (uint32_t row = 0; row < calls.size(); ++row) {
+    if (calls[row].correlation != 0) by_correlation.try_emplace(calls[row].correlation, row);
+  }
+  // Where records were lost or left out, a launch without one proves nothing.
+  std::vector<bool> pending =
+      (LostCudaRecords(trace) && !LostAny(trace, {base::Loss::kCuptiBufferWithheld})) ||
+              model::LeftOutTransfers(trace.state)
+          ? std::vector<bool>(calls.size())
+          : LaunchesWithoutOperation(context);
+  std::vector<format::Operation> unfinished = trace.records.unfinished;
+  absl::c_sort(unfinished, [](const auto& a, const auto& b) {
+    return std::pair(a.correlation, a.graph_node) < std::pair(b.correlation, b.graph_node);
+  });
+  std::vector<UnfinishedLaunch> launches;
+  for (const format::Operation& operation : unfinished) {
+    const auto found = by_correlation.find(operation.correlation);
+    const uint32_t call = found == by_correlation.end() ? kNoRow : found->second;
+    if (call != kNoRow) pending[call] = false;
+    launches.push_back(DescribeLaunch(trace, call, &operation));
+  }
+  for (uint32_t call = 0; call < calls.size(); ++call) {
+    if (pending[call]) launches.push_back(DescribeLaunch(trace, call, nullptr));
+  }
+  absl::c_stable_sort(launches, [](const auto& a, const auto& b) {
+    return a.age_ns.value_or(INT64_MAX) > b.age_ns.value_or(INT64_MAX);
+  });
+  // Other threads may go on while one hangs, and what they have just launched is merely in flight.
+  if (!launches.empty() &&
+      launches[0].age_ns.value_or(INT64_MAX) < trace.state.snapshot().limit_ns() / 2) {
+    launches.clear();
+  }
+  return launches;
+}
+
+std::string DescribeOldest(const std::vector<UnfinishedLaunch>& launches) {
+  const UnfinishedLaunch& oldest = launches.front();
+  std::string text =
+      oldest.name.empty() ? "Work whose name is unavailable" : Clipped(oldest.name, 56);
+  if (oldest.age_ns) {
+    absl::StrAppend(&text, ", launched by ", Clipped(oldest.call), " ",
+                    FormatDuration(*oldest.age_ns), " earlier,");
+  }
+  return StrCat(text, " had not finished", oldest.device ? StrCat(" on GPU ", *oldest.device) : "",
+                launches.size() > 1
+                    ? StrCat(", nor had ", Counted(launches.size() - 1, "later operation"))
+                    : "",
+                ".");
+}
+
+}  // namespace
+
+std::optional<Hang> DescribeHang(const AnalysisContext& context) {
+  const model::Trace& trace = context.trace;
+  if (trace.state.until_ns() < trace.state.snapshot().time_ns()) return std::nullopt;
+  return Hang{ListThreads(trace), ListLaunches(context), trace.state.until_ns()};
+}
+
+Finding BlameHang(const pb::Snapshot& trigger, const Hang& hang) {
+  Finding finding;
+  finding.kind = "hang";
+  finding.fired_snapshot = true;
+  finding.count = 1;
+  const auto since = [&](int64_t age_ns, uint32_t thread, uint32_t device) {
+    const int64_t until_ns = std::clamp(hang.until_ns, int64_t{0}, format::kMaxTimeNs);
+    return InstanceBetween(until_ns - std::clamp(age_ns, int64_t{0}, until_ns), until_ns, thread,
+                           device);
+  };
+  if (!hang.launches.empty()) {
+    const UnfinishedLaunch& oldest = hang.launches[0];
+    finding.worst = since(oldest.age_ns.value_or(trigger.limit_ns()),
+                          oldest.age_ns ? oldest.thread : trigger.thread(),
+                          oldest.device.value_or(format::kNoId));
+    finding.scope = hang.launches[0].scope;
+    finding.stack = hang.launches[0].stack;
+    finding.message = DescribeOldest(hang.launches);
+    finding.advice = "Look for an endless loop in it, or an event or a peer that it waits for.";
+    return finding;
+  }
+  auto thread = absl::c_find_if(
+      hang.threads, [&](const HungThread& row) { return row.thread == trigger.thread(); });
+  const bool first_is_stuck =
+      !hang.threads.empty() && hang.threads[0].blocked_ns > trigger.limit_ns() / 2;
+  if (first_is_stuck && (thread == hang.threads.end() || thread->call.empty())) {
+    thread = hang.threads.begin();
+  }
+  if (thread == hang.threads.end()) {
+    finding.scope = trigger.scope();
+    finding.message = "What hung is not in the trace: it may have ended before this was saved.";
+    finding.advice = "Look for the longest scopes and kernels below, or raise GPUSCOPE_WINDOW.";
+    return finding;
+  }
+  finding.scope = thread->scope.empty() ? trigger.scope() : thread->scope;
+  finding.stack = thread->stack;
+  finding.worst =
+      since(std::max(thread->blocked_ns, trigger.limit_ns()), thread->thread, format::kNoId);
+  if (thread->blocked_ns > trigger.limit_ns() / 2) {
+    finding.message = StrCat("Thread ", thread->thread, " had been in ", Clipped(thread->call),
+                             " for ", FormatDuration(thread->blocked_ns),
+                             "; the trace does not show what that waits for.");
+    finding.advice = "Look for a kernel that never ends, or an event or a peer that never comes.";
+  } else {
+    finding.message = StrCat("Thread ", thread->thread,
+                             " had not left this scope, and was not waiting for the GPU.");
+    finding.advice = "Look for a deadlock, blocked I/O or an endless loop on the host.";
+  }
+  return finding;
+}
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,278 @@
+#include "tools/analysis/snapshot/slow_run.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
+#include "absl/strings/str_format.h"
+#include "core/base/tally.h"
+#include "core/base/text.h"
+#include "core/model/names.h"
+#include "tools/analysis/findings/parts.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using absl::StrCat;
+using base::FormatDuration;
+using cuda_api::CallRole;
+using model::kNoRow;
+
+constexpr size_t kMostNeighbours = 100;
+constexpr int64_t kOutstandingFactor = 3;
+
+bool Holds(const format::Interval& time, int64_t time_ns) {
+  return time.start_ns <= time_ns && time_ns < time.end_ns();
+}
+
+// The recorder's times for it may differ a little from the row's, and the row is clipped.
+uint32_t FindFiringScope(const model::Trace& trace) {
+  const pb::Snapshot& snapshot = trace.state.snapshot();
+  const int64_t start_ns = std::clamp(snapshot.scope_start_ns(), int64_t{0}, format::kMaxTimeNs);
+  const int64_t end_ns =
+      start_ns + std::clamp(snapshot.scope_duration_ns(), int64_t{0}, format::kMaxTimeNs);
+  std::pair<double, uint32_t> best(0, kNoRow);
+  for (uint32_t row = 0; row < trace.records.scopes.size(); ++row) {
+    const format::Scope& scope = trace.records.scopes[row];
+    if (scope.thread != snapshot.thread() && scope.end_thread != snapshot.thread()) continue;
+    if (trace.records.strings[trace.records.sites[scope.site].name] != snapshot.scope()) continue;
+    const int64_t common_ns = std::min(end_ns, scope.end_ns()) - std::max(start_ns, scope.start_ns);
+    if (common_ns <= 0) continue;
+    const int64_t joint_ns = std::max(end_ns, scope.end_ns()) - std::min(start_ns, scope.start_ns);
+    best = std::max(best, {static_cast<double>(common_ns) / static_cast<double>(joint_ns), row});
+  }
+  return best.second;
+}
+
+// The nearest whole runs, less the slowest and the fastest tenth. Those that overlap the slow one
+// may have been held up with it.
+std::vector<uint32_t> TypicalRunsAround(const model::Trace& trace, uint32_t slow) {
+  const std::vector<format::Scope>& scopes = trace.records.scopes;
+  const auto distance_ns = [&](uint32_t row) {
+    return std::max(scopes[row].start_ns - scopes[slow].end_ns(),
+                    scopes[slow].start_ns - scopes[row].end_ns());
+  };
+  std::vector<uint32_t> rows;
+  for (uint32_t row = 0; row < scopes.size(); ++row) {
+    if (row != slow && trace.scope_path[row] == trace.scope_path[slow] &&
+        scopes[row].kind == scopes[slow].kind && trace.IsWhole(scopes[row]) &&
+        distance_ns(row) >= 0) {
+      rows.push_back(row);
+    }
+  }
+  absl::c_stable_sort(rows,
+                      [&](uint32_t a, uint32_t b) { return distance_ns(a) < distance_ns(b); });
+  rows.resize(std::min(rows.size(), kMostNeighbours));
+  absl::c_stable_sort(
+      rows, [&](uint32_t a, uint32_t b) { return scopes[a].duration_ns < scopes[b].duration_ns; });
+  const auto trim = static_cast<std::ptrdiff_t>(rows.size() < 3 ? 0 : (rows.size() + 9) / 10);
+  return {rows.begin() + trim, rows.end() - trim};
+}
+
+// A range, such as a request, is often served by a thread other than the one that began it.
+uint32_t WorkingThread(const model::Trace& trace, const format::Scope& scope) {
+  if (scope.kind != pb::SCOPE_RANGE) return scope.thread;
+  absl::btree_map<uint32_t, uint64_t> calls;  // by thread
+  for (const format::Call& call : trace.records.calls) {
+    if (Holds(scope, call.start_ns)) ++calls[call.thread];
+  }
+  return calls.contains(scope.thread) ? scope.thread : base::KeyOfLargest(calls, scope.thread);
+}
+
+// The one to which the thread gave the most work or, if it gave none, anyone did.
+uint32_t DeviceOf(const model::Trace& trace, uint32_t thread) {
+  absl::btree_map<uint32_t, int64_t> own_ns, all_ns;
+  for (size_t row = 0; row < trace.records.operations.size(); ++row) {
+    const format::Operation& operation = trace.records.operations[row];
+    const uint32_t device = trace.ShapeOf(operation).device;
+    const uint32_t call = trace.operation_call[row];
+    base::Accumulate(all_ns[device], operation.duration_ns);
+    if (call != kNoRow && trace.records.calls[call].thread == thread) {
+      base::Accumulate(own_ns[device], operation.duration_ns);
+    }
+  }
+  return base::KeyOfLargest(own_ns, base::KeyOfLargest(all_ns));
+}
+
+// By call: the most that it allocated or freed.
+std::vector<uint64_t> BytesOfCalls(const model::Trace& trace) {
+  std::vector<uint64_t> bytes(trace.records.calls.size());
+  for (size_t row = 0; row < trace.memory_call.size(); ++row) {
+    if (const uint32_t call = trace.memory_call[row]; call != kNoRow) {
+      bytes[call] = std::max(bytes[call], trace.records.memory[row].bytes);
+    }
+  }
+  return bytes;
+}
+
+int64_t WholeNs(double ns) {
+  return std::llround(std::min(ns, static_cast<double>(format::kMaxTimeNs)));
+}
+
+PartChange Describe(const AnalysisContext& context, PartKind kind, const Part& part) {
+  const model::Trace& trace = context.trace;
+  const format::Records& records = trace.records;
+  const std::string operation =
+      part.operation == kNoRow
+          ? ""
+          : model::OperationName(records, trace.ShapeOf(records.operations[part.operation]));
+  PartChange change;
+  change.kind = kind;
+  change.scope =
+      model::PathName(records, kind == PartKind::kOperation ? trace.operation_path[part.operation]
+                                                            : trace.PathOfScope(part.scope));
+  change.stack = LinesOf(trace, part.call == kNoRow ? 0 : trace.call_stack[part.call], part.scope);
+  if (kind == PartKind::kOperation) change.name = operation;
+  if (kind == PartKind::kCall) {
+    change.name = std::string(records.strings[records.calls[part.call].name]);
+    change.role = context.call_role[part.call];
+    change.gpu_ran = operation;
+  }
+  return change;
+}
+
+// `typical` is the sum over `runs` runs.
+std::vector<PartChange> Compare(const AnalysisContext& context, PartTotals slow, PartTotals typical,
+                                size_t runs) {
+  for (const auto& [key, part] : typical) slow.try_emplace(key);
+  const std::vector<uint64_t> bytes = BytesOfCalls(context.trace);
+  const auto divisor = static_cast<double>(std::max<size_t>(runs, 1));
+  std::vector<PartChange> changes;
+  for (const auto& [key, part] : slow) {
+    const Part& usual = typical[key];
+    const Part& example = part.longest_ns < 0 ? usual : part;
+    PartChange& change = changes.emplace_back(Describe(context, std::get<PartKind>(key), example));
+    change.ns = WholeNs(part.ns);
+    change.count = part.count;
+    change.gpu_idle_ns = WholeNs(part.gpu_idle_ns);
+    change.typical_ns = WholeNs(usual.ns / divisor);
+    change.typical_count = usual.count / divisor;
+    if (change.kind == PartKind::kCall) change.bytes = bytes[example.call];
+  }
+  absl::c_stable_sort(changes, [](const PartChange& a, const PartChange& b) {
+    return a.delta_ns() > b.delta_ns();
+  });
+  return changes;
+}
+
+std::optional<SlowRun> Explain(const AnalysisContext& context, uint32_t row) {
+  const model::Trace& trace = context.trace;
+  if (row == kNoRow || trace.records.scopes[row].duration_ns == 0) return std::nullopt;
+  const format::Scope& scope = trace.records.scopes[row];
+  SlowRun run;
+  run.scope = model::PathName(trace.records, trace.scope_path[row]);
+  run.thread = WorkingThread(trace, scope);
+  run.ns = scope.duration_ns;
+  run.whole = trace.IsWhole(scope);
+  run.instance = {scope, run.thread, DeviceOf(trace, run.thread), kNoRow, row};
+  const ThreadTime time(context, run.instance.device);
+  PartTotals slow, typical;
+  time.Split(run.thread, scope, slow);
+  for (const uint32_t other : TypicalRunsAround(trace, row)) {
+    const format::Scope& neighbour = trace.records.scopes[other];
+    time.Split(WorkingThread(trace, neighbour), neighbour, typical);
+    ++run.compared;
+  }
+  run.parts = Compare(context, std::move(slow), std::move(typical), run.compared);
+  for (const PartChange& part : run.parts) base::Accumulate(run.typical_ns, part.typical_ns);
+  return run;
+}
+
+// "812 ms, against 20 us in a typical run"
+std::string Amounts(const SlowRun& run, const PartChange& part) {
+  const auto amount = [](int64_t ns, double count) {
+    return StrCat(FormatDuration(ns), count < 1.5 ? "" : absl::StrFormat(" (%.0f times)", count));
+  };
+  std::string own = amount(part.ns, part.count);
+  if (run.compared == 0) return own;
+  if (part.typical_ns == 0) return own + ", which a typical run does not";
+  return StrCat(own, ", against ", amount(part.typical_ns, part.typical_count),
+                " in a typical run");
+}
+
+std::string DescribeCall(const SlowRun& run, const PartChange& part) {
+  return StrCat(Clipped(part.name), part.bytes == 0 ? "" : " of " + base::FormatBytes(part.bytes),
+                " holds the host for ", Amounts(run, part), "; the GPU ",
+                part.GpuWasIdle() ? "is idle" : "runs " + Clipped(part.gpu_ran, 56), " meanwhile.");
+}
+
+std::string AdviseOnCall(const PartChange& part) {
+  switch (part.role) {
+    case CallRole::kFree:
+      return "A free waits for all work on the device: keep the buffer, or use cudaMallocAsync and "
+             "cudaFreeAsync.";
+    case CallRole::kAllocate:
+      return "Allocate the largest size at start-up, or use cudaMallocAsync or a caching "
+             "allocator.";
+    case CallRole::kPoolMemory:
+      return "Raise the pool's release threshold, and grow the pool at start-up.";
+    case CallRole::kLaunch:
+    case CallRole::kLaunchGraph:
+      return part.GpuWasIdle()
+                 ? "A first launch loads its code: run each kernel once at start-up, "
+                   "or set CUDA_MODULE_LOADING=EAGER."
+                 : "A launch waits when its stream's queue is full: queue less ahead.";
+    default:
+      return cuda_api::BuildsGraph(part.role)
+                 ? "Build each graph at start-up, or on another thread."
+                 : "Look for another thread or process that holds the driver or the GPU.";
+  }
+}
+
+}  // namespace
+
+std::optional<SlowRun> ExplainFiringRun(const AnalysisContext& context) {
+  return Explain(context, FindFiringScope(context.trace));
+}
+
+std::optional<SlowRun> ExplainOutstandingStep(const AnalysisContext& context) {
+  std::pair<int64_t, uint32_t> slowest(0, kNoRow);
+  for (const Step& step : context.steps.all) {
+    if (!step.whole || step.warm_up) continue;
+    slowest = std::max(slowest, {context.trace.records.scopes[step.scope].duration_ns, step.scope});
+  }
+  std::optional<SlowRun> run = Explain(context, slowest.second);
+  const bool stands_out =
+      run && run->compared > 0 && run->ns / kOutstandingFactor > run->typical_ns;
+  return stands_out ? run : std::nullopt;
+}
+
+Finding BlameSlowRun(const SlowRun& run) {
+  const PartChange& part = run.parts.front();
+  Finding finding;
+  finding.kind = "slow_step";
+  finding.fired_snapshot = true;
+  finding.scope = part.scope.empty() ? run.scope : part.scope;
+  finding.count = 1;
+  finding.gain_ns = std::max(part.delta_ns(), int64_t{0});
+  finding.stack = part.stack;
+  finding.worst = run.instance;
+  if (run.compared > 0 && run.ns - run.typical_ns < run.typical_ns / 10 && run.whole) {
+    finding.scope = run.scope;
+    finding.gain_ns.reset();
+    finding.stack.clear();
+    finding.message = StrCat("This run took ", FormatDuration(run.ns), ", and those around it ",
+                             FormatDuration(run.typical_ns), ": it is no exception.");
+    finding.advice =
+        "Compare with a trace from a good time, using gpuscope diff, or raise the limit.";
+  } else if (part.kind == PartKind::kCall) {
+    finding.message = DescribeCall(run, part);
+    finding.advice = AdviseOnCall(part);
+  } else if (part.kind == PartKind::kOperation) {
+    finding.message = StrCat("The host waits here for ", Clipped(part.name, 56), " for ",
+                             Amounts(run, part), ".");
+    finding.advice =
+        "Look at the sizes in this run, or move work that it does not need to another stream.";
+  } else {
+    finding.message = StrCat("The host is in its own code for ", Amounts(run, part),
+                             "; the GPU is ", part.GpuWasIdle() ? "idle" : "busy", " meanwhile.");
+    finding.advice =
+        "Look for a lock, I/O, garbage collection or a lack of CPU; more scopes narrow it down.";
+  }
+  return finding;
+}
+
+}  // namespace gpuscope::analysis

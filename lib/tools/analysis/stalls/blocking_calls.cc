@@ -1,0 +1,204 @@
+// Findings about calls that block: one for each call site in each scope.
+#include <algorithm>
+#include <map>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/tally.h"
+#include "core/base/text.h"
+#include "core/model/names.h"
+#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/stalls/stalls.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using absl::StrCat;
+using cuda_api::CallRole;
+using model::kNoRow;
+
+struct Group {
+  void Add(const Group& more) {
+    count += more.count;
+    base::Accumulate(blocked_ns, more.blocked_ns);
+    base::Accumulate(following_ns, more.following_ns);
+    own_ns.insert(own_ns.end(), more.own_ns.begin(), more.own_ns.end());
+    first_step = std::min(first_step, more.first_step);
+    if (more.first_step != kNoRow) last_step = std::max(last_step, more.last_step);
+    if (more.worst_ns <= worst_ns) return;
+    worst_ns = more.worst_ns;
+    worst_call = more.worst_call;
+  }
+
+  uint64_t count = 0;
+  int64_t blocked_ns = 0;
+  int64_t following_ns = 0;
+  std::vector<int64_t> own_ns;
+  int64_t worst_ns = -1;
+  uint32_t worst_call = kNoRow;
+  uint32_t first_step = kNoRow;
+  uint32_t last_step = 0;
+  uint32_t stack = 0;
+};
+
+using Sites = std::map<std::string, Group>;  // by place; empty where no stack was taken
+using Groups = std::map<std::pair<uint32_t, uint32_t>, Sites>;  // by path and the call's name
+
+// The scope of a call, or the outermost of the framework operators that it is in: the one that the
+// user's code called.
+uint32_t CallersScope(const model::Trace& trace, uint32_t call) {
+  const auto is_operator = [&](uint32_t row) {
+    return row != kNoRow &&
+           trace.records.sites[trace.records.scopes[row].site].role == pb::SITE_OPERATOR;
+  };
+  uint32_t scope = trace.call_scope[call];
+  while (is_operator(scope) && is_operator(trace.scope_parent[scope]))
+    scope = trace.scope_parent[scope];
+  return scope;
+}
+
+Groups GroupCalls(const AnalysisContext& context, const IdleAttribution& claims) {
+  const model::Trace& trace = context.trace;
+  absl::flat_hash_map<uint32_t, std::string> places;  // by stack
+  Groups groups;
+  for (uint32_t row = 0; row < trace.records.calls.size(); ++row) {
+    const format::Call& call = trace.records.calls[row];
+    const bool can_stall =
+        context.idle.call_blocks[row] || context.call_role[row] == CallRole::kPoolMemory;
+    if (!can_stall || !context.steps.IsSteady(call.start_ns)) continue;
+    const auto [place, is_new] = places.try_emplace(trace.call_stack[row]);
+    if (is_new) {
+      const std::vector<model::SourceLine> lines = model::BlamedLines(trace.records, place->first);
+      if (!lines.empty()) place->second = model::PlaceName(lines[0]);
+    }
+    const auto found = claims.by_call.find(row);
+    const AttributedIdle claim = found == claims.by_call.end() ? AttributedIdle{} : found->second;
+    Group one{1, call.duration_ns, claim.following_ns, {}, claim.following_ns + claim.own_ns, row};
+    one.first_step = one.last_step = context.steps.call_step[row];
+    if (claim.own_ns > 0) one.own_ns.push_back(claim.own_ns);
+    Group& group = groups[{trace.PathOfScope(CallersScope(trace, row)), call.name}][place->second];
+    group.Add(one);
+    if (group.worst_call == row) group.stack = trace.call_stack[row];
+  }
+  return groups;
+}
+
+// Stacks are rate-limited, so a call with none is most likely from the site that is seen most.
+void AdoptCallsWithoutStack(Sites& sites) {
+  const auto unplaced = sites.find("");
+  if (unplaced == sites.end() || sites.size() == 1) return;
+  std::max_element(std::next(unplaced), sites.end(), [](const auto& a, const auto& b) {
+    return a.second.count < b.second.count;
+  })->second.Add(unplaced->second);
+  sites.erase(unplaced);
+}
+
+uint64_t CountSteadyFrees(const AnalysisContext& context) {
+  uint64_t frees = 0;
+  for (size_t row = 0; row < context.call_role.size(); ++row) {
+    const bool is_free = context.call_role[row] == CallRole::kFree;
+    if (is_free && context.steps.IsSteady(context.trace.records.calls[row].start_ns)) ++frees;
+  }
+  return frees;
+}
+
+// A few allocations in one pass, which are then kept, are a cache being filled.
+bool FillsCache(const AnalysisContext& context, const Group& group, uint64_t steady_frees) {
+  constexpr uint64_t kFew = 8;
+  return context.call_role[group.worst_call] == CallRole::kAllocate && group.count < kFew &&
+         group.first_step >= group.last_step && group.count > 2 * steady_frees;
+}
+
+// The copy that a call made. A sync has that of the call just before it, if any.
+const format::Shape* CopyOf(const AnalysisContext& context, uint32_t call) {
+  const model::Trace& trace = context.trace;
+  if (context.call_role[call] == CallRole::kSync && call > 0 &&
+      trace.records.calls[call - 1].thread == trace.records.calls[call].thread &&
+      context.call_role[call - 1] == CallRole::kAsyncCopy) {
+    --call;
+  }
+  const uint32_t row = context.idle.call_copy[call];
+  return row == kNoRow ? nullptr : &trace.ShapeOf(trace.records.operations[row]);
+}
+
+bool IsUpload(const format::Shape& copy) {
+  return copy.direction == pb::COPY_HTOD || copy.direction == pb::COPY_HTOA;
+}
+bool IsDownload(const format::Shape& copy) {
+  return copy.direction == pb::COPY_DTOH || copy.direction == pb::COPY_ATOH;
+}
+
+std::string DescribeCopy(const format::Shape& copy) {
+  return StrCat(copy.bytes == 0 ? "" : base::FormatBytes(copy.bytes) + " ",
+                IsUpload(copy) ? "from " : "to ", IsPageableCopy(copy) ? "pageable" : "host",
+                " memory");
+}
+
+std::string Advise(CallRole role, const format::Shape* copy) {
+  if (role == CallRole::kPoolMemory) {
+    return "Raise the pool's release threshold, or keep the buffer from one step to the next.";
+  }
+  if (role == CallRole::kAllocate || role == CallRole::kFree) {
+    return "Allocate once and reuse the buffer, or use cudaMallocAsync or a caching allocator.";
+  }
+  if (copy == nullptr) {
+    return "Remove the wait, or queue the next work first and wait on an event after that.";
+  }
+  return IsUpload(*copy)
+             ? "Keep the data on the device, or upload it from pinned memory and do not wait."
+             : "Keep the value on the device, or copy it to pinned memory and read it a step "
+               "later.";
+}
+
+Finding Describe(const AnalysisContext& context, const Group& group, int64_t gain_ns) {
+  const format::Records& records = context.trace.records;
+  const CallRole role = context.call_role[group.worst_call];
+  const format::Shape* copy = CopyOf(context, group.worst_call);
+  if (copy != nullptr && !IsUpload(*copy) && !IsDownload(*copy)) copy = nullptr;
+  const bool is_copy = role == CallRole::kCopy || role == CallRole::kAsyncCopy;
+  Finding finding;
+  finding.kind = is_copy && copy != nullptr && IsPageableCopy(*copy) ? "pageable_copy"
+                 : is_copy || role == CallRole::kSync                ? "sync_stall"
+                                                                     : "alloc_in_loop";
+  finding.count = group.count;
+  finding.gain_ns = gain_ns;
+  const auto each = [&](int64_t ns) {
+    return base::FormatDuration(ns / static_cast<int64_t>(group.count));
+  };
+  finding.message = StrCat(
+      records.strings[records.calls[group.worst_call].name],
+      copy == nullptr ? "" : StrCat(is_copy ? " of " : " after a copy of ", DescribeCopy(*copy)),
+      " holds the host for ", each(group.blocked_ns),
+      group.following_ns > group.blocked_ns ? "; with the wait before it, that leaves"
+                                            : " and leaves",
+      " the GPU idle for ", each(gain_ns), group.count > 1 ? ", on average." : ".");
+  finding.advice = Advise(role, copy);
+  finding.stack = LinesOf(context.trace, group.stack, context.trace.call_scope[group.worst_call]);
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> BlameBlockingCalls(const AnalysisContext& context,
+                                        const IdleAttribution& claims, int64_t ceiling_ns) {
+  std::vector<Finding> findings;
+  const uint64_t steady_frees = CountSteadyFrees(context);
+  for (auto& [key, sites] : GroupCalls(context, claims)) {
+    AdoptCallsWithoutStack(sites);
+    for (const auto& [place, group] : sites) {
+      const int64_t gain_ns = std::min(group.following_ns + RecurringNs(group.own_ns), ceiling_ns);
+      if (!context.IsWorthReporting(gain_ns) || FillsCache(context, group, steady_frees)) continue;
+      findings.push_back(Describe(context, group, gain_ns));
+      findings.back().scope = model::PathName(context.trace.records, key.first);
+      // With a gain, its worst call has a claim.
+      findings.back().worst =
+          InstanceOfCall(context.trace, group.worst_call, claims.by_call.at(group.worst_call).time);
+    }
+  }
+  return findings;
+}
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,255 @@
+// Findings about a host that is too slow for its GPU: in many short gaps, or in a few long ones.
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/text.h"
+#include "core/model/left_out.h"
+#include "core/model/names.h"
+#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/stalls/stalls.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using absl::StrCat;
+using base::FormatDuration;
+using model::kNoRow;
+
+// An eager framework takes up to this long from one launch to the next.
+constexpr int64_t kShortGapNs = 500'000;
+// Plain C++ takes up to this long.
+constexpr int64_t kBareLaunchNs = 20'000;
+constexpr size_t kManyGaps = 16;
+
+// The unclaimed pieces that one operation ended.
+struct Gap {
+  bool IsShort() const { return total_ns <= kShortGapNs; }
+
+  std::vector<IdlePiece> pieces;
+  int64_t total_ns = 0;
+  uint32_t launch = kNoRow;
+};
+
+// There can be one for each operation, so they are never listed.
+template <class Visitor>
+void ForEachGap(const model::Trace& trace, const IdlePieces& pieces, Visitor visit) {
+  Gap gap;
+  for (const IdlePiece& piece : pieces) {
+    if (!gap.pieces.empty() && gap.pieces[0].operation != piece.operation) {
+      visit(gap);
+      gap.pieces.clear();
+      gap.total_ns = 0;
+    }
+    gap.pieces.push_back(piece);
+    gap.total_ns += piece.duration_ns;
+    gap.launch = trace.operation_call[piece.operation];
+  }
+  if (!gap.pieces.empty()) visit(gap);
+}
+
+// From `from_ns` to the end of `last`.
+Instance InstanceUpTo(const model::Trace& trace, int64_t from_ns, const Gap& last) {
+  return InstanceBetween(from_ns, last.pieces.back().end_ns(),
+                         trace.records.calls[last.launch].thread);
+}
+
+// The scope, or the nearest around it that is not a framework's operator. Where there is none, the
+// step that the launch belongs to.
+uint32_t UserScope(const AnalysisContext& context, uint32_t scope, uint32_t launch) {
+  const format::Records& records = context.trace.records;
+  while (scope != kNoRow && records.sites[records.scopes[scope].site].role != pb::SITE_USER) {
+    scope = context.trace.scope_parent[scope];
+  }
+  const uint32_t step = context.steps.call_step[launch];
+  if (scope != kNoRow || step == kNoRow) return scope;
+  const uint32_t step_scope = context.steps.all[step].scope;
+  return records.scopes[step_scope].thread == records.calls[launch].thread ? kNoRow : step_scope;
+}
+
+class ShortGaps {
+ public:
+  explicit ShortGaps(const AnalysisContext& context) : context_(context), trace_(context.trace) {}
+
+  void Add(const Gap& gap) {
+    const uint32_t scope = UserScope(context_, trace_.call_scope[gap.launch], gap.launch);
+    auto& [path_ns, row] = by_path_[trace_.PathOfScope(scope)];
+    path_ns += gap.total_ns;
+    row = scope;
+    latest_[count_++ % kManyGaps] = {gap.pieces[0].start_ns, total_ns_};
+    total_ns_ += gap.total_ns;
+    if (count_ < kManyGaps) return;
+    const auto [from_ns, earlier_ns] = latest_[count_ % kManyGaps];
+    const Instance run = InstanceUpTo(trace_, from_ns, gap);
+    const double share =
+        static_cast<double>(total_ns_ - earlier_ns) / static_cast<double>(run.duration_ns);
+    if (share > densest_.first) densest_ = {share, run};
+  }
+
+  int64_t total_ns() const { return total_ns_; }
+
+  // One gap in each step is that step's host code, unless it is as short as a launch.
+  bool AreMany() const {
+    const size_t steps =
+        absl::c_count_if(context_.steps.all, [](const Step& s) { return !s.warm_up; });
+    return count_ >= kManyGaps &&
+           (count_ >= 2 * steps || total_ns_ / static_cast<int64_t>(count_) <= kBareLaunchNs);
+  }
+
+  Finding Describe(int64_t gain_ns) const {
+    const uint32_t scope = SharedScope();
+    Finding finding;
+    finding.kind = "launch_bound";
+    finding.scope = model::PathName(trace_.records, trace_.PathOfScope(scope));
+    finding.count = count_;
+    finding.gain_ns = gain_ns;
+    finding.message =
+        StrCat("The host launches work more slowly than the GPU runs it: ", count_, " short gaps, ",
+               gain_ns == total_ns_ ? "of " : "which cost ",
+               FormatDuration(gain_ns / static_cast<int64_t>(count_)), " on average.");
+    finding.advice = "Replay the work as a CUDA graph, fuse small kernels, or use larger batches.";
+    finding.stack = PlaceOfScope(trace_, scope);
+    finding.worst = densest_.second;
+    return finding;
+  }
+
+ private:
+  // The deepest scope that holds nine tenths of the time, as one of its rows.
+  uint32_t SharedScope() const {
+    absl::btree_map<uint32_t, std::pair<int64_t, uint32_t>> by_path(by_path_.begin(),
+                                                                    by_path_.end());
+    const int64_t most_ns = total_ns_ / 10 * 9;
+    // A path comes after its parent, so the last one is complete.
+    for (;;) {
+      const auto [path_ns, row] = by_path.rbegin()->second;
+      if (row == kNoRow || path_ns >= most_ns) return row;
+      by_path.erase(std::prev(by_path.end()));
+      auto& parent = by_path[trace_.PathOfScope(trace_.scope_parent[row])];
+      parent = {parent.first + path_ns, trace_.scope_parent[row]};
+    }
+  }
+
+  const AnalysisContext& context_;
+  const model::Trace& trace_;
+  size_t count_ = 0;
+  int64_t total_ns_ = 0;
+  absl::flat_hash_map<uint32_t, std::pair<int64_t, uint32_t>> by_path_;  // time, and a row
+  std::array<std::pair<int64_t, int64_t>, kManyGaps> latest_;  // a start, and the total before it
+  // Of all runs of kManyGaps gaps, the one in which the device is idle for the largest share.
+  std::pair<double, Instance> densest_{-1, {}};
+};
+
+struct HostGaps {
+  std::vector<int64_t> one_off_ns;  // in each gap: what counts only if it recurs
+  int64_t total_ns = 0;
+  uint64_t count = 0;
+  uint32_t latest = kNoRow;  // the operation that ended the latest gap
+  int64_t latest_ns = 0;     // this group's part of it
+  Instance worst;
+  std::pair<bool, int64_t> worst_rank;  // whether it surely counts, and the group's part of it
+  uint32_t scope = kNoRow;
+  uint32_t stack = 0;
+};
+
+class HostGapGrouper {
+ public:
+  explicit HostGapGrouper(const AnalysisContext& context)
+      : context_(context), trace_(context.trace) {
+    for (const Step& step : context.steps.all)
+      loop_end_ns_ = std::max(loop_end_ns_, step.time.end_ns());
+    nearest_stack_ = trace_.call_stack;
+    for (size_t call = 1; call < nearest_stack_.size(); ++call) {
+      if (nearest_stack_[call] == 0 &&
+          trace_.records.calls[call].thread == trace_.records.calls[call - 1].thread) {
+        nearest_stack_[call] = nearest_stack_[call - 1];
+      }
+    }
+  }
+
+  void Add(const Gap& gap) {
+    for (const IdlePiece& piece : gap.pieces) {
+      const uint32_t scope = UserScope(context_, piece.scope, gap.launch);
+      const uint32_t stack =
+          scope == kNoRow ? model::BlamedFrame(trace_.records, nearest_stack_[gap.launch]) : 0;
+      HostGaps& group = groups_[{trace_.PathOfScope(scope), stack}];
+      group.scope = scope;
+      group.stack = stack;
+      if (std::exchange(group.latest, piece.operation) != piece.operation) {
+        ++group.count;
+        group.one_off_ns.push_back(0);
+        group.latest_ns = 0;
+      }
+      // Outside a loop of steps, a single pause is just the next phase of the program; and one slow
+      // call is CUDA loading a kernel.
+      const bool must_recur = piece.start_ns >= loop_end_ns_ ||
+                              ((piece.cause == IdleCause::kLaunching || lacks_calls_) &&
+                               piece.duration_ns > kShortGapNs);
+      (must_recur ? group.one_off_ns.back() : group.total_ns) += piece.duration_ns;
+      group.latest_ns += piece.duration_ns;
+      if (const std::pair rank(!must_recur, group.latest_ns); rank > group.worst_rank) {
+        group.worst = InstanceUpTo(trace_, gap.pieces[0].start_ns, gap);
+        group.worst_rank = rank;
+      }
+    }
+  }
+
+  void Report(int64_t ceiling_ns, std::vector<Finding>& findings) {
+    for (auto& [key, group] : groups_) {
+      const int64_t idle_ns = group.total_ns + RecurringNs(group.one_off_ns);
+      const int64_t gain_ns = std::min(idle_ns, ceiling_ns);
+      const bool is_few_and_brief = group.count < kManyGaps / 2 &&
+                                    idle_ns / static_cast<int64_t>(group.count) < kShortGapNs / 5;
+      if (is_few_and_brief || !context_.IsWorthReporting(gain_ns)) continue;
+      Finding& finding = findings.emplace_back();
+      finding.kind = "host_gap";
+      finding.scope = model::PathName(trace_.records, key.first);
+      finding.count = group.count;
+      finding.gain_ns = gain_ns;
+      finding.message = StrCat("The GPU has nothing queued while the host runs its own code, for ",
+                               FormatDuration(gain_ns / static_cast<int64_t>(group.count)),
+                               group.count > 1 ? " on average" : "",
+                               group.stack != 0 ? ", near this call." : ".");
+      finding.advice = "Do that work on another thread or a step ahead, or make it faster.";
+      finding.stack = group.stack != 0 ? model::BlamedLines(trace_.records, group.stack)
+                                       : PlaceOfScope(trace_, group.scope);
+      finding.worst = group.worst;
+    }
+  }
+
+ private:
+  const AnalysisContext& context_;
+  const model::Trace& trace_;
+  const bool lacks_calls_ = model::LeftOut(trace_.state, base::Detail::kOtherCalls);
+  int64_t loop_end_ns_ = 0;
+  std::vector<uint32_t> nearest_stack_;  // by call: its own, or the last before it on its thread
+  std::map<std::pair<uint32_t, uint32_t>, HostGaps> groups_;  // by path, or else by stack
+};
+
+}  // namespace
+
+std::vector<Finding> BlameHostPace(const AnalysisContext& context, const IdleAttribution& claims,
+                                   int64_t ceiling_ns) {
+  ShortGaps short_gaps(context);
+  HostGapGrouper grouper(context);
+  ForEachGap(context.trace, claims.unclaimed,
+             [&](const Gap& gap) { gap.IsShort() ? short_gaps.Add(gap) : grouper.Add(gap); });
+  std::vector<Finding> findings;
+  const int64_t gain_ns = std::min(short_gaps.total_ns(), ceiling_ns);
+  if (!short_gaps.AreMany()) {
+    ForEachGap(context.trace, claims.unclaimed, [&](const Gap& gap) {
+      if (gap.IsShort()) grouper.Add(gap);
+    });
+  } else if (context.IsWorthReporting(gain_ns)) {
+    findings.push_back(short_gaps.Describe(gain_ns));
+  }
+  grouper.Report(ceiling_ns, findings);
+  return findings;
+}
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,151 @@
+#include "tools/analysis/stalls/idle_attribution.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "core/base/tally.h"
+#include "core/model/interval_set.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using model::kNoRow;
+
+// Follows one thread's calls through time.
+class CreditAccount {
+ public:
+  CreditAccount(const AnalysisContext& context, uint32_t thread, const model::IntervalSet& busy)
+      : context_(context), busy_(busy) {
+    const std::vector<format::Call>& calls = context.trace.records.calls;
+    const auto first_where = [&](auto test) {
+      return static_cast<uint32_t>(absl::c_partition_point(calls, test) - calls.begin());
+    };
+    next_ = first_where([&](const format::Call& call) { return call.thread < thread; });
+    end_ = first_where([&](const format::Call& call) { return call.thread <= thread; });
+    for (uint32_t call = next_; call < end_ && !ever_blocks_; ++call) {
+      ever_blocks_ = context.idle.call_blocks[call];
+    }
+    if (ever_blocks_) credit_ns_ = OpeningCredit();
+  }
+
+  bool ever_blocks() const { return ever_blocks_; }
+  uint32_t holder() const { return holder_; }  // kNoRow for a call from before the trace
+
+  // Spends credit on `piece`, and returns how much. Give pieces in time order.
+  int64_t Spend(const IdlePiece& piece) {
+    const std::vector<format::Call>& calls = context_.trace.records.calls;
+    for (; next_ < end_ && calls[next_].start_ns <= piece.start_ns; ++next_) Pass(next_);
+    const int64_t spent_ns = std::min(credit_ns_, piece.duration_ns);
+    credit_ns_ -= spent_ns;
+    return spent_ns;
+  }
+
+ private:
+  // The work that a call waited for before the trace began is not in it.
+  int64_t CreditOf(const format::Call& call) const {
+    const int64_t from_ns = std::clamp(CutAt(), call.start_ns, call.end_ns());
+    return from_ns - call.start_ns + busy_.Within({from_ns, call.end_ns() - from_ns});
+  }
+
+  // Where calls were left out for being earlier; 0 for another profiler's whole trace.
+  int64_t CutAt() const {
+    const model::Trace& trace = context_.trace;
+    return trace.window.from_ns >= trace.state.start_ns() ? trace.window.from_ns : 0;
+  }
+
+  // A trace that begins between two of a loop's blocking calls lacks the first. Without credit for
+  // it, the gaps that it caused would be put down to the host's pace.
+  int64_t OpeningCredit() const {
+    if (CutAt() == 0) return 0;
+    const std::vector<format::Call>& calls = context_.trace.records.calls;
+    int64_t first_ns = INT64_MAX;
+    int64_t latest_ns = INT64_MAX;
+    int64_t longest_turn_ns = 0;
+    int64_t most_ns = 0;
+    for (uint32_t row = next_; row < end_; ++row) {
+      const format::Call& call = calls[row];
+      longest_turn_ns =
+          std::max(longest_turn_ns, call.start_ns - std::min(latest_ns, call.start_ns));
+      if (!context_.idle.call_blocks[row]) continue;
+      first_ns = std::min(first_ns, call.start_ns);
+      latest_ns = call.end_ns();
+      most_ns = std::max(most_ns, CreditOf(call));
+    }
+    const bool is_part_of_a_turn = (first_ns - CutAt()) / 2 <= longest_turn_ns;
+    return is_part_of_a_turn ? most_ns : 0;
+  }
+
+  // Outside steps, the next launch ends what would otherwise be one endless step.
+  void Pass(uint32_t call) {
+    const cuda_api::CallRole role = context_.call_role[call];
+    launched_ |= role == cuda_api::CallRole::kLaunch || role == cuda_api::CallRole::kLaunchGraph;
+    if (!context_.idle.call_blocks[call]) return;
+    const std::vector<uint32_t>& step = context_.steps.call_step;
+    const bool inherits =
+        holder_ != kNoRow && step[holder_] == step[call] && (step[call] != kNoRow || !launched_);
+    if (!inherits) credit_ns_ = 0;
+    base::Accumulate(credit_ns_, CreditOf(context_.trace.records.calls[call]));
+    holder_ = call;
+    launched_ = false;
+  }
+
+  const AnalysisContext& context_;
+  const model::IntervalSet& busy_;
+  uint32_t next_ = 0;
+  uint32_t end_ = 0;
+  bool ever_blocks_ = false;
+  uint32_t holder_ = kNoRow;  // the latest blocking call
+  bool launched_ = false;     // since then
+  int64_t credit_ns_ = 0;
+};
+
+}  // namespace
+
+IdleAttribution AttributeIdleTime(const AnalysisContext& context, uint32_t device) {
+  const model::Trace& trace = context.trace;
+  const model::IntervalSet& busy = context.BusyTime(device);
+  absl::flat_hash_map<uint32_t, CreditAccount> accounts;  // by thread
+  const auto account_of = [&](uint32_t thread) {
+    return &accounts.try_emplace(thread, context, thread, busy).first->second;
+  };
+  IdleAttribution claims;
+  for (IdlePiece piece : context.idle.pieces.at(device)) {
+    const bool is_steady = context.steps.IsSteady(piece.start_ns);
+    if (piece.cause == IdleCause::kBlockingCall || piece.cause == IdleCause::kAllocation) {
+      if (is_steady)
+        claims.by_call[piece.call].Add(&AttributedIdle::own_ns, piece.start_ns, piece.duration_ns);
+    }
+    if (piece.cause != IdleCause::kLaunching && piece.cause != IdleCause::kHostCode) continue;
+    const uint32_t launch = trace.operation_call[piece.operation];
+    CreditAccount* account = account_of(trace.records.calls[launch].thread);
+    // A thread that only launches, as PyTorch's backward pass does, runs when its step lets it.
+    if (const uint32_t step = context.steps.call_step[launch];
+        step != kNoRow && !account->ever_blocks()) {
+      account = account_of(trace.records.scopes[context.steps.all[step].scope].thread);
+    }
+    const int64_t spent_ns = account->Spend(piece);
+    if (!is_steady) continue;
+    if (spent_ns > 0 && account->holder() != kNoRow)
+      claims.by_call[account->holder()].Add(&AttributedIdle::following_ns, piece.start_ns,
+                                            spent_ns);
+    piece.start_ns += spent_ns;
+    piece.duration_ns -= spent_ns;
+    if (piece.duration_ns > 0) claims.unclaimed.Add(piece);
+  }
+  return claims;
+}
+
+int64_t RecurringNs(std::vector<int64_t> costs_ns) {
+  absl::c_sort(costs_ns, std::greater<>());
+  size_t first = 0;
+  while (first + 1 < costs_ns.size() && costs_ns[first] / 10 > costs_ns[first + 1]) ++first;
+  if (first + 1 >= costs_ns.size()) return 0;
+  int64_t total_ns = 0;
+  for (size_t i = first; i < costs_ns.size(); ++i) base::Accumulate(total_ns, costs_ns[i]);
+  return total_ns;
+}
+
+}  // namespace gpuscope::analysis

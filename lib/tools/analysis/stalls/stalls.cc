@@ -1,0 +1,94 @@
+#include "tools/analysis/stalls/stalls.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/tally.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+// Each device costs a pass over the calls, and no machine has more.
+constexpr size_t kMostDevices = 256;
+
+// By device, the most that any fix can gain there. Devices that one thread feeds keep pace with
+// each other, so none can gain more than the busiest of them has to spare.
+absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const AnalysisContext& context) {
+  const model::Trace& trace = context.trace;
+  struct Device {
+    absl::btree_map<uint32_t, uint64_t> launches;  // by thread
+    uint32_t feeder = 0;
+  };
+  absl::flat_hash_map<uint32_t, Device> devices;
+  for (size_t row = 0; row < trace.records.operations.size(); ++row) {
+    const format::Operation& operation = trace.records.operations[row];
+    const uint32_t call = trace.operation_call[row];
+    if (call == model::kNoRow) continue;
+    Device& device = devices[trace.ShapeOf(operation).device];
+    ++device.launches[trace.records.calls[call].thread];
+  }
+  const Steps& steps = context.steps;
+  const format::Interval steady{steps.steady_to_ns - steps.steady_ns, steps.steady_ns};
+  absl::flat_hash_map<uint32_t, int64_t> busiest_ns;  // by thread
+  for (auto& [index, device] : devices) {
+    device.feeder = base::KeyOfLargest(device.launches);
+    busiest_ns[device.feeder] =
+        std::max(busiest_ns[device.feeder], context.BusyTime(index).Within(steady));
+  }
+  absl::flat_hash_map<uint32_t, int64_t> ceilings;
+  for (const auto& [index, device] : devices)
+    ceilings[index] = steps.steady_ns - busiest_ns[device.feeder];
+  return ceilings;
+}
+
+std::vector<uint32_t> IdlestFirst(const AnalysisContext& context) {
+  const auto idle_ns = [&](uint32_t device) {
+    const model::IntervalSet& busy = context.BusyTime(device);
+    return busy.runs().back().end_ns() - busy.runs().front().start_ns - busy.total_ns();
+  };
+  std::vector<uint32_t> devices;
+  devices.reserve(context.idle.pieces.size());
+  for (const auto& [device, pieces] : context.idle.pieces) devices.push_back(device);
+  absl::c_stable_sort(devices, [&](uint32_t a, uint32_t b) { return idle_ns(a) > idle_ns(b); });
+  return devices;
+}
+
+Finding DescribeSkipped(size_t devices) {
+  Finding finding;
+  finding.kind = "too_many_devices";
+  finding.count = devices;
+  finding.message = absl::StrCat("Stalls were sought only on the ", kMostDevices,
+                                 " idlest devices of this process, and not on ", devices, " more.");
+  finding.advice = "If it merges several processes, give the files that it was made from.";
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> FindStalls(const AnalysisContext& context) {
+  absl::flat_hash_map<uint32_t, int64_t> ceilings_ns = GainCeilings(context);
+  std::vector<Finding> findings;
+  std::vector<uint32_t> devices = IdlestFirst(context);
+  if (devices.size() > kMostDevices) {
+    findings.push_back(DescribeSkipped(devices.size() - kMostDevices));
+    devices.resize(kMostDevices);
+  }
+  absl::c_sort(devices);
+  for (const uint32_t device : devices) {
+    const IdleAttribution claims = AttributeIdleTime(context, device);
+    const int64_t ceiling_ns = ceilings_ns[device];
+    for (const auto blame : {BlameBlockingCalls, BlameHostPace}) {
+      for (Finding& finding : blame(context, claims, ceiling_ns)) {
+        if (finding.worst) finding.worst->device = device;
+        findings.push_back(std::move(finding));
+      }
+    }
+  }
+  return RankFindings(std::move(findings));
+}
+
+}  // namespace gpuscope::analysis

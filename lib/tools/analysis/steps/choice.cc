@@ -1,0 +1,182 @@
+#include "tools/analysis/steps/choice.h"
+
+#include <functional>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "core/base/tally.h"
+#include "core/model/interval_set.h"
+#include "core/model/scope_work.h"
+#include "core/model/sorting.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using model::kNoRow;
+
+template <class Matches>
+std::vector<uint32_t> OutermostOnPaths(const model::Trace& trace, Matches matches) {
+  std::vector<bool> wanted(trace.records.paths.size());
+  for (uint32_t path = 1; path < wanted.size(); ++path) wanted[path] = matches(path);
+  const std::vector<format::Scope>& scopes = trace.records.scopes;
+  std::vector<uint32_t> rows;
+  for (uint32_t row = 0; row < scopes.size(); ++row) {
+    if (!wanted[trace.scope_path[row]] || !model::IsRun(scopes[row])) continue;
+    const bool is_inside = !rows.empty() && scopes[rows.back()].thread == scopes[row].thread &&
+                           scopes[row].start_ns < scopes[rows.back()].end_ns();
+    if (!is_inside) rows.push_back(row);
+  }
+  return rows;
+}
+
+// "attention" and "step/attention" both name the path step/attention.
+bool PathEndsWith(const format::Records& records, uint32_t path, absl::string_view name) {
+  for (; path != 0; path = records.paths[path].parent) {
+    if (!absl::ConsumeSuffix(&name, records.strings[records.paths[path].name])) return false;
+    if (name.empty()) return true;
+    if (!absl::ConsumeSuffix(&name, "/")) return false;
+  }
+  return false;
+}
+
+// GPU time by when it was launched.
+class LaunchedWork {
+ public:
+  explicit LaunchedWork(const model::Trace& trace) {
+    sums_.reserve(trace.records.operations.size());
+    for (size_t row = 0; row < trace.records.operations.size(); ++row) {
+      if (const uint32_t call = trace.operation_call[row]; call != kNoRow) {
+        sums_.emplace_back(trace.records.calls[call].start_ns,
+                           trace.records.operations[row].duration_ns);
+      }
+    }
+    model::SortRows(sums_, std::less<>());
+    for (size_t i = 1; i < sums_.size(); ++i)
+      base::Accumulate(sums_[i].second, sums_[i - 1].second);
+  }
+
+  int64_t During(const model::IntervalSet& times) const {
+    int64_t work_ns = 0;
+    for (const format::Interval& run : times.runs()) {
+      work_ns += Before(run.end_ns()) - Before(run.start_ns);
+    }
+    return work_ns;
+  }
+
+ private:
+  int64_t Before(int64_t time_ns) const {
+    const auto next = absl::c_partition_point(sums_, [&](auto sum) { return sum.first < time_ns; });
+    return next == sums_.begin() ? 0 : std::prev(next)->second;
+  }
+
+  std::vector<std::pair<int64_t, int64_t>> sums_;  // a launch's start, and the work up to it
+};
+
+struct StepCandidate {
+  bool ran = false;
+  uint32_t last_thread = 0;
+  uint32_t depth = 0;
+  bool repeats = false;  // on one thread
+  int64_t own_work_ns = 0;
+};
+
+bool CanBeStep(const format::Records& records, const format::Scope& scope) {
+  return model::IsRun(scope) && scope.kind == pb::SCOPE_NESTED &&
+         records.sites[scope.site].role == pb::SITE_USER;
+}
+
+// By path.
+std::vector<std::vector<format::Interval>> RunsOfPaths(const model::Trace& trace) {
+  std::vector<std::vector<format::Interval>> runs(trace.records.paths.size());
+  for (size_t row = 0; row < trace.records.scopes.size(); ++row) {
+    const format::Scope& scope = trace.records.scopes[row];
+    if (CanBeStep(trace.records, scope)) runs[trace.scope_path[row]].push_back(scope);
+  }
+  return runs;
+}
+
+int64_t LaunchedNs(const model::Trace& trace) {
+  int64_t total_ns = 0;
+  for (size_t row = 0; row < trace.records.operations.size(); ++row) {
+    if (trace.operation_call[row] != kNoRow) {
+      base::Accumulate(total_ns, trace.records.operations[row].duration_ns);
+    }
+  }
+  return total_ns;
+}
+
+std::vector<StepCandidate> CandidatesByPath(const model::Trace& trace) {
+  const format::Records& records = trace.records;
+  std::vector<StepCandidate> candidates(records.paths.size());
+  for (size_t row = 0; row < records.scopes.size(); ++row) {
+    const format::Scope& scope = records.scopes[row];
+    if (!CanBeStep(records, scope)) continue;
+    StepCandidate& candidate = candidates[trace.scope_path[row]];
+    candidate.repeats |= candidate.ran && candidate.last_thread == scope.thread;
+    candidate.last_thread = scope.thread;
+    candidate.ran = true;
+  }
+  for (size_t row = 0; row < records.operations.size(); ++row) {
+    base::Accumulate(candidates[trace.PathOfScope(trace.ScopeOf(row))].own_work_ns,
+                     records.operations[row].duration_ns);
+  }
+  // A path comes after its parent.
+  for (uint32_t path = 1; path < candidates.size(); ++path) {
+    candidates[path].depth = candidates[records.paths[path].parent].depth + 1;
+  }
+  for (uint32_t path = records.paths.size() - 1; path > 0; --path) {
+    base::Accumulate(candidates[records.paths[path].parent].own_work_ns,
+                     candidates[path].own_work_ns);
+  }
+  return candidates;
+}
+
+// Work that other threads launch meanwhile, as PyTorch's backward pass does, counts only if no
+// scope launches most of the work itself: a thread that merely waits would cover all of it.
+uint32_t OutermostRepeatingPath(const model::Trace& trace) {
+  const std::vector<StepCandidate> candidates = CandidatesByPath(trace);
+  const int64_t half_ns = LaunchedNs(trace) / 2;
+  uint32_t best = 0;
+  const auto rank = [&](uint32_t path) {
+    const StepCandidate& candidate = candidates[path];
+    return std::pair(candidate.depth, -candidate.own_work_ns);
+  };
+  const auto choose = [&](auto launches_most) {
+    for (uint32_t path = 1; path < candidates.size(); ++path) {
+      const StepCandidate& candidate = candidates[path];
+      if (!candidate.repeats || candidate.own_work_ns <= half_ns / 5) continue;
+      if ((best == 0 || rank(path) < rank(best)) && launches_most(path)) best = path;
+    }
+  };
+  choose([&](uint32_t path) { return candidates[path].own_work_ns > half_ns; });
+  if (best != 0 || half_ns == 0) return best;
+  const LaunchedWork work(trace);
+  std::vector<std::vector<format::Interval>> runs = RunsOfPaths(trace);
+  choose([&](uint32_t path) {
+    return work.During(model::IntervalSet(std::move(runs[path]))) > half_ns;
+  });
+  return best;
+}
+
+}  // namespace
+
+std::vector<uint32_t> ChooseStepScopes(const model::Trace& trace, absl::string_view name) {
+  const format::Records& records = trace.records;
+  if (!name.empty()) {
+    return OutermostOnPaths(trace, [&](uint32_t path) {
+      return PathEndsWith(records, path, name) ||
+             PathEndsWith(records, path, absl::StripAsciiWhitespace(name));
+    });
+  }
+  std::vector<uint32_t> rows = OutermostOnPaths(trace, [&](uint32_t path) {
+    return absl::StartsWith(records.strings[records.paths[path].name], "ProfilerStep");
+  });
+  if (!rows.empty()) return rows;
+  const uint32_t chosen = OutermostRepeatingPath(trace);
+  return OutermostOnPaths(trace, [&](uint32_t path) { return path == chosen; });
+}
+
+}  // namespace gpuscope::analysis

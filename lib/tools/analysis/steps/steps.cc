@@ -1,0 +1,219 @@
+#include "tools/analysis/steps/steps.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "core/base/tally.h"
+#include "core/model/call_classifier.h"
+#include "core/model/left_out.h"
+#include "core/model/search.h"
+#include "tools/analysis/steps/choice.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using model::kNoRow;
+
+const format::Scope& ScopeOf(const model::Trace& trace, const Step& step) {
+  return trace.records.scopes[step.scope];
+}
+
+// A call belongs to the step open on its thread. On a thread that has no steps, it belongs to the
+// latest step to begin, if that is still open.
+std::vector<uint32_t> AssignCalls(const model::Trace& trace, const std::vector<Step>& steps) {
+  absl::flat_hash_map<uint32_t, std::vector<uint32_t>> by_thread;
+  std::vector<uint32_t> everyones;
+  for (uint32_t i = 0; i < steps.size(); ++i) {
+    by_thread[ScopeOf(trace, steps[i]).thread].push_back(i);
+    everyones.push_back(i);
+  }
+  std::vector<uint32_t> call_step;
+  call_step.reserve(trace.records.calls.size());
+  size_t next = 0;
+  for (const format::Call& call : trace.records.calls) {
+    const auto own = by_thread.find(call.thread);
+    const std::vector<uint32_t>& choice = own == by_thread.end() ? everyones : own->second;
+    const int64_t middle_ns = call.start_ns + call.duration_ns / 2;
+    next = model::PartitionPointFrom(
+        choice, next, [&](uint32_t i) { return ScopeOf(trace, steps[i]).start_ns <= middle_ns; });
+    uint32_t step = next == 0 ? kNoRow : choice[next - 1];
+    if (step != kNoRow) {
+      const format::Scope& scope = ScopeOf(trace, steps[step]);
+      if (scope.state != pb::SCOPE_OPEN && middle_ns >= scope.end_ns()) step = kNoRow;
+    }
+    call_step.push_back(step);
+  }
+  return call_step;
+}
+
+struct GpuTimes {
+  int64_t queue_end_ns = 0;  // of the work that was ahead of it on its streams, and in no step
+  int64_t end_ns = 0;
+};
+
+std::vector<GpuTimes> FindGpuTimes(const model::Trace& trace, const Steps& steps) {
+  std::vector<GpuTimes> times(steps.all.size());
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, int64_t> earlier_work_end_ns;  // by stream
+  for (size_t row = 0; row < trace.records.operations.size(); ++row) {
+    const format::Operation& operation = trace.records.operations[row];
+    const format::Shape& shape = trace.ShapeOf(operation);
+    int64_t& earlier_ns = earlier_work_end_ns[{shape.context, shape.stream}];
+    const uint32_t call = trace.operation_call[row];
+    if (const uint32_t step = call == kNoRow ? kNoRow : steps.call_step[call]; step != kNoRow) {
+      times[step].end_ns = std::max(times[step].end_ns, operation.end_ns());
+      times[step].queue_end_ns = std::max(times[step].queue_end_ns, std::exchange(earlier_ns, 0));
+    } else if (call == kNoRow ||
+               trace.records.calls[call].start_ns < ScopeOf(trace, steps.all[0]).start_ns) {
+      earlier_ns = operation.end_ns();
+    }
+  }
+  return times;
+}
+
+// Work from before the first step stands in for the step before it.
+void TimeSteps(const model::Trace& trace, Steps& steps) {
+  const std::vector<GpuTimes> gpu = FindGpuTimes(trace, steps);
+  absl::flat_hash_map<uint32_t, int64_t> previous_end_ns;  // by thread
+  for (size_t i = 0; i < steps.all.size(); ++i) {
+    const format::Scope& scope = ScopeOf(trace, steps.all[i]);
+    int64_t& previous_ns =
+        previous_end_ns.try_emplace(scope.thread, gpu[i].queue_end_ns).first->second;
+    const int64_t end_ns = std::max(scope.end_ns(), gpu[i].end_ns);
+    const int64_t start_ns = std::min(std::max(scope.start_ns, previous_ns), end_ns);
+    steps.all[i].time = {start_ns, end_ns - start_ns};
+    steps.all[i].whole = trace.IsWhole(scope);
+    previous_ns = std::max(previous_ns, gpu[i].end_ns);
+  }
+}
+
+// The last launches of a thread have no operations if recording ended first.
+void MarkStepsCutOff(const model::Trace& trace, Steps& steps) {
+  const std::vector<format::Call>& calls = trace.records.calls;
+  std::vector<bool> ran(calls.size());
+  for (const uint32_t call : trace.operation_call) {
+    if (call != kNoRow) ran[call] = true;
+  }
+  model::CallClassifier classifier(trace.records);
+  bool trailing = false;
+  for (size_t row = calls.size(); row-- > 0;) {
+    trailing |= row + 1 == calls.size() || calls[row].thread != calls[row + 1].thread;
+    trailing &= !ran[row];
+    if (trailing && steps.call_step[row] != kNoRow &&
+        classifier.Classify(calls[row]).Has(cuda_api::kQueuesKernels)) {
+      steps.all[steps.call_step[row]].whole = false;
+    }
+  }
+}
+
+// The calls at either end of a snapshot may be missing, though the scopes around them are there.
+void MarkStepsBeyondCalls(const model::Trace& trace, Steps& steps) {
+  if (!trace.state.has_snapshot() || trace.records.calls.empty()) return;
+  int64_t first_ns = INT64_MAX;
+  int64_t last_ns = 0;
+  for (const format::Call& call : trace.records.calls) {
+    first_ns = std::min(first_ns, call.start_ns);
+    last_ns = std::max(last_ns, call.end_ns());
+  }
+  for (Step& step : steps.all) {
+    const format::Scope& scope = ScopeOf(trace, step);
+    if (scope.end_ns() < first_ns || scope.start_ns > last_ns) step.whole = false;
+  }
+}
+
+// A snapshot that holds its whole window begins when the program has long been at work.
+bool BeginsMidRun(const pb::State& state) {
+  const pb::Snapshot& snapshot = state.snapshot();
+  return snapshot.window_ns() > 0 && snapshot.time_ns() > state.start_ns() &&
+         snapshot.time_ns() - state.start_ns() >= snapshot.window_ns();
+}
+
+// Warm-up is the leading steps, half at most, that are clearly slower than the later half.
+size_t CountWarmUpSteps(const std::vector<Step>& steps) {
+  std::vector<int64_t> later_ns;
+  for (size_t i = steps.size() / 2; i < steps.size(); ++i) {
+    if (steps[i].whole) later_ns.push_back(steps[i].time.duration_ns);
+  }
+  if (later_ns.empty()) return 0;
+  const int64_t typical_ns = base::Percentile(later_ns, 50).value_or(0);
+  for (int64_t& ns : later_ns) ns = std::abs(ns - typical_ns);
+  const auto margin_ns =
+      std::max(static_cast<double>(typical_ns) / 4,
+               5 * static_cast<double>(base::Percentile(later_ns, 50).value_or(0)));
+  size_t count = 0;
+  for (size_t i = 0; i < steps.size() / 2; ++i) {
+    if (static_cast<double>(steps[i].time.duration_ns - typical_ns) > margin_ns) {
+      count = i + 1;
+    } else if (steps[i].whole) {
+      break;
+    }
+  }
+  return count;
+}
+
+// With no steps, warm-up lasts while new kernels keep appearing, if the pace then picks up.
+int64_t EndOfFirstPass(const model::Trace& trace) {
+  std::vector<const format::Operation*> kernels;
+  for (const format::Operation& operation : trace.records.operations) {
+    if (model::RunsKernels(trace.ShapeOf(operation))) kernels.push_back(&operation);
+  }
+  const int64_t first_ns = trace.records.operations.front().start_ns;
+  if (kernels.empty()) return first_ns;
+  absl::flat_hash_set<uint32_t> seen;
+  size_t last_new = 0;
+  for (size_t i = 0; i <= kernels.size() * 3 / 5; ++i) {
+    if (seen.insert(trace.ShapeOf(*kernels[i]).name).second) last_new = i;
+  }
+  const auto pace_ns = [](int64_t ns, size_t count) {
+    return static_cast<double>(ns) / static_cast<double>(count);
+  };
+  const int64_t split_ns = kernels[last_new]->start_ns;
+  const bool picks_up = pace_ns(split_ns - first_ns, last_new + 1) >
+                        2 * pace_ns(kernels.back()->end_ns() - split_ns, kernels.size() - last_new);
+  return picks_up ? split_ns : first_ns;
+}
+
+}  // namespace
+
+Steps FindSteps(const model::Trace& trace, absl::string_view name) {
+  const format::Records& records = trace.records;
+  Steps steps;
+  for (const uint32_t row : ChooseStepScopes(trace, name)) steps.all.emplace_back().scope = row;
+  absl::c_stable_sort(steps.all, [&](const Step& a, const Step& b) {
+    return ScopeOf(trace, a).start_ns < ScopeOf(trace, b).start_ns;
+  });
+  steps.call_step = AssignCalls(trace, steps.all);
+  int64_t end_ns = 0;
+  for (const format::Operation& operation : records.operations) {
+    end_ns = std::max(end_ns, operation.end_ns());
+  }
+  if (!steps.all.empty()) {
+    const uint32_t path = trace.scope_path[steps.all[0].scope];
+    const absl::string_view chosen = records.strings[records.paths[path].name];
+    steps.name = std::string(
+        name.empty() && absl::StartsWith(chosen, "ProfilerStep") ? "ProfilerStep" : chosen);
+    TimeSteps(trace, steps);
+    MarkStepsCutOff(trace, steps);
+    MarkStepsBeyondCalls(trace, steps);
+    const size_t warm_up = BeginsMidRun(trace.state) ? 0 : CountWarmUpSteps(steps.all);
+    for (size_t i = 0; i < warm_up; ++i) steps.all[i].warm_up = true;
+    for (const Step& step : steps.all) end_ns = std::max(end_ns, step.time.end_ns());
+    steps.steady_from_ns = ScopeOf(trace, steps.all[warm_up]).start_ns;
+    steps.steady_ns = end_ns - steps.all[warm_up].time.start_ns;
+  } else if (!records.operations.empty()) {
+    const int64_t from_ns = EndOfFirstPass(trace);
+    steps.steady_ns = end_ns - from_ns;
+    // The calls that launched the first operations came before them.
+    steps.steady_from_ns = from_ns == records.operations.front().start_ns ? 0 : from_ns;
+  } else {
+    return steps;
+  }
+  steps.steady_to_ns = end_ns;
+  return steps;
+}
+
+}  // namespace gpuscope::analysis

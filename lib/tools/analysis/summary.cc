@@ -1,0 +1,69 @@
+#include "tools/analysis/summary.h"
+
+#include <utility>
+
+#include "tools/analysis/health/health.h"
+#include "tools/analysis/stalls/stalls.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+StepSummary SummarizeSteps(const AnalysisContext& context) {
+  const Steps& steps = context.steps;
+  StepSummary summary;
+  summary.name = steps.name;
+  summary.count = steps.all.size();
+  summary.steady_ns = steps.steady_ns;
+  if (const auto& operations = context.trace.records.operations; !operations.empty()) {
+    summary.warm_up_ns = std::max(steps.steady_from_ns - operations.front().start_ns, int64_t{0});
+  }
+  std::vector<int64_t> times_ns;
+  for (const Step& step : steps.all) {
+    summary.warm_up += step.warm_up ? 1 : 0;
+    if (step.whole && !step.warm_up) times_ns.push_back(step.time.duration_ns);
+  }
+  summary.p50_ns = base::Percentile(times_ns, 50);
+  summary.p99_ns = base::Percentile(times_ns, 99);
+  return summary;
+}
+
+}  // namespace
+
+void SummaryBuilder::AddFindings(std::vector<Finding> findings, uint32_t process) {
+  for (Finding& finding : findings) {
+    summary_.findings.emplace_back(std::move(finding)).process = process;
+  }
+}
+
+void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
+                         const Observer& observe) {
+  const auto process = static_cast<uint32_t>(summary_.processes.size());
+  for (const auto& [reason, count] : trace.losses) summary_.losses[reason] += count;
+  const AnalysisContext context(trace, process, step_name_);
+  summary_.processes.push_back(
+      {file, trace.state, trace.memory.unmatched_frees, SummarizeSteps(context)});
+  const size_t earlier_findings = summary_.findings.size();
+  AddFindings(ExplainSnapshot(context, summary_.snapshots), process);
+  AddFindings(FindStalls(context), process);
+  AddFindings(MeasureGraphs(context, summary_.graphs), process);
+  AddFindings(MeasureMemory(context, summary_.memory), process);
+  AddFindings(CheckHealth(context), process);
+  if (observe) observe(context, absl::MakeConstSpan(summary_.findings).subspan(earlier_findings));
+  ranks_.Add(context);
+  for (DeviceUse& use : MeasureDevices(context))
+    summary_.devices.emplace_back(std::move(use)).process = process;
+  totals_.Add(trace);
+  scopes_.Add(trace);
+}
+
+Summary SummaryBuilder::Finish() && {
+  for (Finding& finding : ranks_.Finish(summary_.ranks)) {
+    summary_.findings.push_back(std::move(finding));
+  }
+  summary_.findings = RankFindings(std::move(summary_.findings));
+  summary_.totals = totals_.Finish();
+  summary_.scopes = scopes_.Finish();
+  return std::move(summary_);
+}
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,151 @@
+#include <cmath>
+#include <filesystem>
+#include <set>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "core/base/notice.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/html_file.h"
+#include "tools/cli/inputs/inputs.h"
+#include "tools/cli/step_suggestion.h"
+#include "tools/report/diff_report.h"
+#include "tools/report/html/pages.h"
+
+namespace gpuscope::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Limit = std::optional<double>;  // as a fraction
+
+// A bare 0.1 could mean 0.1% or 10%, so the sign is required.
+absl::StatusOr<Limit> ParseLimit(const std::optional<std::string>& typed) {
+  if (!typed) return Limit();
+  absl::string_view text = absl::StripAsciiWhitespace(*typed);
+  double percent = 0;
+  if (absl::ConsumeSuffix(&text, "%") && absl::SimpleAtod(text, &percent) && percent >= 0 &&
+      std::isfinite(percent)) {
+    return Limit(percent / 100);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("--fail-above ", *typed, ": give a percentage with its sign, such as 10%"));
+}
+
+absl::StatusOr<diff::Side> LoadSide(const DiffOptions& options, const std::string& path) {
+  InputOptions inputs = options.window;
+  inputs.traces = {path};
+  diff::Side side(options.step);
+  base::Suggestion other_step(options.step);
+  absl::Status status = ForEachTrace(inputs, [&](const std::string& file, model::Trace&& trace) {
+    side.Add(file, trace);
+    SuggestStep(options.step, trace, other_step);
+  });
+  if (!status.ok()) return status;
+  if (side.empty()) return absl::NotFoundError(path + ": no GPU work to compare");
+  if (!options.step.empty() && !side.Has(diff::Basis::kSteps)) {
+    return absl::NotFoundError(absl::StrCat(path, ": --step ", options.step,
+                                            ": no whole scope has that name or path",
+                                            other_step.Text()));
+  }
+  return side;
+}
+
+absl::StatusOr<diff::Comparison> Compare(const DiffOptions& options, const std::string& before_path,
+                                         const std::string& after_path) {
+  const absl::StatusOr<diff::Side> before = LoadSide(options, before_path);
+  if (!before.ok()) return before.status();
+  const absl::StatusOr<diff::Side> after = LoadSide(options, after_path);
+  if (!after.ok()) return after.status();
+  return diff::Compare(*before, *after);
+}
+
+// Says on stderr what the gate makes of a comparison over the limit.
+bool FailsGate(const diff::Comparison& comparison, Limit limit, const std::string& what) {
+  if (!limit || comparison.ratio.value <= 1 + *limit) return false;
+  const bool fails = comparison.FailsGate(*limit);
+  base::Notice(absl::StrFormat("%s takes %.1f%% longer, over the limit of %g%%%s", what,
+                               100 * (comparison.ratio.value - 1), 100 * *limit,
+                               fails ? "" : ", but noise could explain that; passing"));
+  return fails;
+}
+
+template <class Result>
+int Show(const DiffOptions& options, const Result& result, HtmlFile& page) {
+  const absl::Status written =
+      page.Write([&] { return html::DiffPage(result, options.before, options.after); });
+  if (!written.ok()) return Fail(written);
+  if (page.takes_stdout()) return 0;
+  return Print(options.json ? report::DiffJson(result)
+                            : report::DiffText(result, options.markdown));
+}
+
+absl::StatusOr<std::set<std::string>> ListModels(const std::string& folder) {
+  std::set<std::string> models;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    std::error_code broken_link;
+    if (entry->is_directory(broken_link) && !absl::StartsWith(name, ".") && name != "__MACOSX")
+      models.insert(name);
+  }
+  if (error) return absl::NotFoundError(absl::StrCat(folder, ": ", error.message()));
+  if (models.empty())
+    return absl::NotFoundError(folder + ": --suite needs a folder in it for each model");
+  return models;
+}
+
+int DiffSuite(const DiffOptions& options, Limit limit, HtmlFile& page) {
+  const absl::StatusOr<std::set<std::string>> before = ListModels(options.before);
+  if (!before.ok()) return Fail(before.status());
+  const absl::StatusOr<std::set<std::string>> after = ListModels(options.after);
+  if (!after.ok()) return Fail(after.status());
+  diff::Suite suite;
+  absl::c_set_difference(*before, *after, std::back_inserter(suite.only_before));
+  absl::c_set_difference(*after, *before, std::back_inserter(suite.only_after));
+  for (const std::string& name : *before) {
+    if (after->count(name) == 0) continue;
+    absl::StatusOr<diff::Comparison> comparison =
+        Compare(options, fs::path(options.before) / name, fs::path(options.after) / name);
+    if (comparison.ok()) {
+      suite.models.push_back({name, *std::move(comparison)});
+    } else {
+      suite.unreadable.push_back({name, std::string(comparison.status().message())});
+    }
+  }
+  diff::GroupModels(suite);
+  if (const int status = Show(options, suite, page); status != 0) return status;
+  bool fails = false;
+  for (const diff::Model& model : suite.models)
+    fails |= FailsGate(model.comparison, limit, model.name);
+  if (!suite.unreadable.empty()) return Fail(absl::InvalidArgumentError(suite.unreadable[0].error));
+  if (suite.models.empty()) return Fail(absl::NotFoundError("no model is in both folders"));
+  return fails ? kExitGateFailed : 0;
+}
+
+}  // namespace
+
+int Diff(const DiffOptions& options) {
+  const absl::StatusOr<Limit> limit = ParseLimit(options.fail_above);
+  if (!limit.ok()) return Fail(limit.status());
+  HtmlFile page(options.html_file);
+  const absl::string_view on_stdout = options.json       ? "--json"
+                                      : options.markdown ? "--markdown"
+                                                         : "";
+  if (const absl::Status status = page.Open(on_stdout); !status.ok()) return Fail(status);
+  if (options.suite) return DiffSuite(options, *limit, page);
+  const absl::StatusOr<diff::Comparison> comparison =
+      Compare(options, options.before, options.after);
+  if (!comparison.ok()) return Fail(comparison.status());
+  if (const int status = Show(options, *comparison, page); status != 0) return status;
+  return FailsGate(*comparison, *limit, options.after) ? kExitGateFailed : 0;
+}
+
+}  // namespace gpuscope::cli

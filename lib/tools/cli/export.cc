@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/notice.h"
+#include "core/base/text.h"
+#include "core/format/frame.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/export_file.h"
+#include "tools/cli/inputs/inputs.h"
+#include "tools/export/writer.h"
+#include "tools/symbols/symbolizer.h"
+
+namespace gpuscope::cli {
+namespace {
+
+using Basis = collectives::ClockOffset::Basis;
+
+// Says how far a merged timeline can be trusted, in a line or two however many traces it has.
+class ClockNotes {
+ public:
+  void Add(const collectives::ClockOffset& offset) {
+    ++traces_;
+    aligned_ += offset.basis == Basis::kCollectives ? 1 : 0;
+    unmatched_ += offset.basis == Basis::kNoMatch ? 1 : 0;
+    largest_move_ns_ = std::max(largest_move_ns_, std::abs(offset.offset_ns));
+    uncertainty_ns_ = std::max(uncertainty_ns_, offset.uncertainty_ns);
+  }
+
+  void Say() const {
+    if (aligned_ > 0) {
+      base::Notice(absl::StrCat(
+          "aligned ", aligned_, " of ", traces_, " traces on their collectives: ",
+          largest_move_ns_ == 0 ? "not moved"
+                                : "moved by up to " + base::FormatDuration(largest_move_ns_),
+          ", uncertainty ", base::FormatDuration(uncertainty_ns_)));
+    }
+    if (unmatched_ > 0 && traces_ > 1) {
+      base::Notice(absl::StrCat("no collectives to align on for ", unmatched_, " of ", traces_,
+                                " traces: times are as recorded, uncertainty unknown"));
+    }
+  }
+
+ private:
+  size_t traces_ = 0, aligned_ = 0, unmatched_ = 0;
+  int64_t largest_move_ns_ = 0, uncertainty_ns_ = 0;
+};
+
+// Empty for a name that suggests none.
+absl::string_view FormatOfName(absl::string_view path) {
+  constexpr std::pair<absl::string_view, absl::string_view> kEndings[] = {
+      {".json", "chrome"},   {".pftrace", "perfetto"}, {".perfetto-trace", "perfetto"},
+      {".sqlite", "sqlite"}, {".sqlite3", "sqlite"},   {".db", "sqlite"}};
+  for (const auto& [ending, format] : kEndings) {
+    if (absl::EndsWithIgnoreCase(path, ending)) return format;
+  }
+  return {};
+}
+
+absl::StatusOr<std::unique_ptr<exporter::Writer>> OpenWriter(absl::string_view format,
+                                                             ExportFile& file) {
+  if (absl::Status status = file.Open(format == "sqlite"); !status.ok()) return status;
+  const auto sink = [&file](absl::string_view bytes) { return file.Write(bytes); };
+  if (format == "chrome") return exporter::ChromeWriter(sink);
+  if (file.IsTerminal()) {
+    return absl::InvalidArgumentError(absl::StrCat(format, " is no text; give -o a file"));
+  }
+  if (format == "perfetto") return exporter::PerfettoWriter(sink);
+  return exporter::SqliteWriter(file.draft_path());
+}
+
+absl::Status WriteExport(const ExportOptions& options, absl::string_view format) {
+  const std::string& output = options.output_file;
+  ExportFile file(output);
+  const absl::StatusOr<std::unique_ptr<exporter::Writer>> writer = OpenWriter(format, file);
+  if (!writer.ok()) return writer.status();
+  symbols::Symbolizer symbolizer;
+  ClockNotes notes;
+  absl::Status status =
+      ForEachAlignedTrace(options.inputs, [&](const Input& input, model::Trace&& trace) {
+        if (std::error_code error; std::filesystem::equivalent(input.file, output, error)) {
+          return absl::InvalidArgumentError(
+              absl::StrCat("-o ", output, " names a trace that is being read; give another file"));
+        }
+        for (const auto& [reason, count] : trace.losses) {
+          base::Notice(absl::StrCat(input.file, " is incomplete: ", reason, " (", count, ")"));
+        }
+        notes.Add(input.offset);
+        if (format != "chrome") symbolizer.Resolve(trace);
+        return (*writer)->Add({input.file, input.offset, input.trace_count > 1}, std::move(trace));
+      });
+  if (status.ok()) status = (*writer)->Finish();
+  if (status.ok()) status = file.Commit();
+  if (status.ok()) notes.Say();
+  return file.reader_left() ? absl::OkStatus() : status;
+}
+
+}  // namespace
+
+int Export(const ExportOptions& options) {
+  const std::string& output = options.output_file;
+  if (absl::EndsWith(output, format::kFileSuffix)) {
+    return Fail(absl::InvalidArgumentError(
+        absl::StrCat("-o ", output, " names a trace; give a .json, .pftrace or .sqlite file")));
+  }
+  const absl::string_view suggested = FormatOfName(output);
+  absl::string_view format = options.format;
+  if (format.empty()) format = suggested.empty() ? "chrome" : suggested;
+  const absl::Status status = WriteExport(options, format);
+  if (status.ok() && !suggested.empty() && suggested != format) {
+    base::Notice(absl::StrCat(output, " is in the format ", format, "; its name suggests --format ",
+                              suggested));
+  }
+  if (status.ok() && absl::EndsWithIgnoreCase(output, ".gz")) {
+    base::Notice(absl::StrCat(output, " is not compressed; for that, pipe -o - through gzip"));
+  }
+  return status.ok() ? 0 : Fail(status);
+}
+
+}  // namespace gpuscope::cli

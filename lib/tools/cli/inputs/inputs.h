@@ -1,0 +1,30 @@
+// The traces that a command line names.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "core/collectives/clock_alignment.h"
+#include "core/model/trace.h"
+#include "tools/cli/commands.h"
+
+namespace gpuscope::cli {
+
+using TraceVisitor = std::function<void(const std::string& file, model::Trace&& trace)>;
+
+// Calls `visit` on this thread, in the order of the files, with each process's trace, cut to
+// --from and --to. Only a few files are in memory at a time.
+absl::Status ForEachTrace(const InputOptions& options, const TraceVisitor& visit);
+
+struct Input {
+  const std::string& file;
+  const collectives::ClockOffset& offset;  // which has been applied
+  size_t trace_count;                      // of all the files
+};
+using AlignedVisitor = std::function<absl::Status(const Input& input, model::Trace&& trace)>;
+
+// The same, with all traces moved onto one clock before they are cut. Stops at the first error.
+absl::Status ForEachAlignedTrace(const InputOptions& options, const AlignedVisitor& visit);
+
+}  // namespace gpuscope::cli

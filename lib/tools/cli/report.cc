@@ -1,0 +1,68 @@
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/functional/bind_front.h"
+#include "absl/strings/str_cat.h"
+#include "tools/analysis/charts/chart_data.h"
+#include "tools/analysis/summary.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/cross_trace_charts.h"
+#include "tools/cli/html_file.h"
+#include "tools/cli/inputs/inputs.h"
+#include "tools/cli/place_notes.h"
+#include "tools/cli/step_suggestion.h"
+#include "tools/report/html/pages.h"
+#include "tools/report/json/report.h"
+#include "tools/report/text/report.h"
+#include "tools/symbols/symbolizer.h"
+
+namespace gpuscope::cli {
+
+int Report(const ReportOptions& options) {
+  HtmlFile page(options.html_file);
+  if (const absl::Status status = page.Open(options.json ? "--json" : ""); !status.ok()) {
+    return Fail(status);
+  }
+  analysis::ChartData pictures;
+  CrossTraceCharts late_pictures(options);
+  analysis::SummaryBuilder::Observer draw;
+  if (page.wanted()) draw = absl::bind_front(&analysis::ChartData::Add, &pictures);
+  analysis::SummaryBuilder builder(options.step);
+  analysis::GroupingBuilder groups(options.by.value_or(""));
+  symbols::Symbolizer symbolizer;
+  base::Suggestion other_step(options.step);
+  const absl::Status status =
+      ForEachTrace(options.inputs, [&](const std::string& file, model::Trace&& trace) {
+        symbolizer.Resolve(trace);
+        builder.Add(file, trace, draw);
+        if (options.by) groups.Add(trace);
+        SuggestStep(options.step, trace, other_step);
+        if (page.wanted()) late_pictures.Add(std::move(trace));
+      });
+  if (!status.ok()) return Fail(status);
+  analysis::Summary summary = std::move(builder).Finish();
+  if (options.by) {
+    absl::StatusOr<analysis::Grouping> grouping = groups.Finish();
+    if (!grouping.ok()) {
+      return Fail(absl::NotFoundError(
+          absl::StrCat("--by ", *options.by, ": ", grouping.status().message())));
+    }
+    summary.grouping = *std::move(grouping);
+  }
+  if (!options.step.empty() && absl::c_none_of(summary.processes, [](const auto& process) {
+        return process.steps.count > 0;
+      })) {
+    return Fail(absl::NotFoundError("--step " + options.step + ": no scope has that name or path" +
+                                    other_step.Text()));
+  }
+  const std::vector<std::string> notes = PlaceNotes(summary, symbolizer);
+  if (page.wanted()) std::move(late_pictures).Draw(summary, pictures);
+  const absl::Status written =
+      page.Write([&] { return html::ReportPage(summary, pictures, notes); });
+  if (!written.ok()) return Fail(written);
+  if (page.takes_stdout()) return 0;
+  return Print(options.json ? report::JsonReport(summary) : report::TextReport(summary, notes));
+}
+
+}  // namespace gpuscope::cli

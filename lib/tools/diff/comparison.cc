@@ -1,0 +1,148 @@
+#include "tools/diff/comparison.h"
+
+#include <cmath>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace gpuscope::diff {
+namespace {
+
+using absl::StrCat;
+
+constexpr double kNegligible = 0.02;
+
+Verdict Judge(const Ratio& ratio) {
+  if (!ratio.spread) return Verdict::kInconclusive;
+  if (ratio.low() > 1 + kNegligible) return Verdict::kSlower;
+  if (ratio.high() < 1 - kNegligible) return Verdict::kFaster;
+  const bool is_within = ratio.low() >= 1 - kNegligible && ratio.high() <= 1 + kNegligible;
+  return is_within ? Verdict::kSame : Verdict::kInconclusive;
+}
+
+struct Runs {
+  Runs(const Side& side, Basis basis, Averaging averaging) {
+    const std::vector<Profile> runs = side.Runs(basis, averaging);
+    std::vector<const Profile*> all;
+    for (const Profile& run : runs) {
+      times.push_back(run.time);
+      all.push_back(&run);
+      evidence = {evidence.runs + 1, evidence.units + run.time.samples};
+    }
+    parts = MeanProfile(all).parts;
+  }
+
+  std::vector<Estimate> times;
+  Parts parts;
+  Evidence evidence;
+};
+
+// Then there is no noise to allow for: it is one measurement, twice.
+bool AreIdentical(const Runs& before, const Runs& after) {
+  return absl::c_equal(before.times, after.times, [](const Estimate& a, const Estimate& b) {
+    return a.samples == b.samples && a.mean_ns == b.mean_ns && a.variance_ns2 == b.variance_ns2;
+  });
+}
+
+// Where most kernels changed in count, one side's sequence may be a layer and the other's a step.
+bool SequencesMatch(const Parts& before, const Parts& after) {
+  std::map<std::string, std::pair<double, double>> counts;
+  for (const auto& [key, amount] : before) counts[std::get<1>(key)].first += amount.count;
+  for (const auto& [key, amount] : after) counts[std::get<1>(key)].second += amount.count;
+  int equal_less_unequal = 0;
+  for (const auto& [name, count] : counts) {
+    if (count.first > 0 && count.second > 0)
+      equal_less_unequal += std::abs(count.first - count.second) < 0.5 ? 1 : -1;
+  }
+  return equal_less_unequal >= 0;
+}
+
+Comparison CompareAs(const Side& before_side, const Side& after_side, Basis basis,
+                     Averaging averaging) {
+  const Runs before(before_side, basis, averaging);
+  const Runs after(after_side, basis, averaging);
+  Comparison comparison;
+  comparison.basis = basis;
+  comparison.averaging = averaging;
+  comparison.before = before.evidence;
+  comparison.after = after.evidence;
+  comparison.ratio = EstimateRatio(before.times, after.times);
+  if (AreIdentical(before, after)) comparison.ratio.spread = 1;
+  comparison.verdict = Judge(comparison.ratio);
+  comparison.causes = FindCauses(before.parts, after.parts, comparison.delta_ns());
+  if (basis == Basis::kSequence && !SequencesMatch(before.parts, after.parts)) {
+    comparison.verdict = Verdict::kInconclusive;
+    comparison.warnings.emplace_back(
+        "The two kernel sequences do not hold the same work; put a scope around each step.");
+  }
+  return comparison;
+}
+
+void WarnIfDifferent(absl::string_view topic, const std::set<std::string>& before,
+                     const std::set<std::string>& after, std::vector<std::string>& warnings) {
+  if (before.empty() || after.empty() || before == after) return;
+  warnings.push_back(StrCat("The ", topic, " differ: ", absl::StrJoin(before, ", "), " before, ",
+                            absl::StrJoin(after, ", "), " after."));
+}
+
+void Warn(const Side& before, const Side& after, Comparison& comparison) {
+  std::vector<std::string>& warnings = comparison.warnings;
+  if (comparison.basis == Basis::kSteps)
+    WarnIfDifferent("steps", before.step_names(), after.step_names(), warnings);
+  if (comparison.basis == Basis::kWholeRun) {
+    warnings.emplace_back(
+        "Found no steps and no repeating kernel sequence on both sides, so whole runs are "
+        "compared. That "
+        "means something only if they did the same work.");
+  }
+  if (!comparison.ratio.spread) {
+    warnings.emplace_back(
+        "One sample on each side gives no interval; record more steps or more runs.");
+  }
+  for (const auto& [topic, values] : before.conditions()) {
+    if (const auto other = after.conditions().find(topic); other != after.conditions().end()) {
+      WarnIfDifferent(topic, values, other->second, warnings);
+    }
+  }
+  for (const auto& [side, name] : {std::pair(&before, "before"), std::pair(&after, "after")}) {
+    if (side->losses().empty()) continue;
+    warnings.push_back(
+        StrCat("Data was lost ", name, ": ", absl::StrJoin(side->losses(), ", "), "."));
+  }
+}
+
+}  // namespace
+
+absl::string_view VerdictName(Verdict verdict) {
+  static constexpr absl::string_view kNames[] = {"slower", "faster", "same", "inconclusive"};
+  return kNames[static_cast<size_t>(verdict)];
+}
+
+Comparison Compare(const Side& before, const Side& after) {
+  Basis basis = Basis::kWholeRun;
+  for (const Basis better : {Basis::kSequence, Basis::kSteps}) {
+    if (before.Has(better) && after.Has(better)) basis = better;
+  }
+  Comparison comparison = CompareAs(before, after, basis, Averaging::kTypical);
+  // A stall in every twentieth step leaves the typical one as it was.
+  Comparison overall = CompareAs(before, after, basis, Averaging::kAll);
+  const bool is_clear = overall.verdict == Verdict::kSlower || overall.verdict == Verdict::kFaster;
+  const bool adds_to_it = overall.ratio.low() > comparison.ratio.high() ||
+                          overall.ratio.high() < comparison.ratio.low();
+  if (is_clear && (overall.verdict != comparison.verdict || adds_to_it)) {
+    comparison = std::move(overall);
+  } else if (comparison.verdict == Verdict::kSame &&
+             std::abs(overall.ratio.value - 1) > 2 * kNegligible) {
+    comparison.warnings.emplace_back(
+        "A few outliers, which were left out, change the mean by over 4%.");
+  }
+  if (basis == Basis::kSteps) comparison.step = *after.step_names().begin();
+  Warn(before, after, comparison);
+  return comparison;
+}
+
+}  // namespace gpuscope::diff

@@ -1,0 +1,29 @@
+// Runs a program to its end, or to a deadline.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace gpuscope::doctor {
+
+// Changes to this process's environment; nullopt removes a variable.
+using Variables = std::map<std::string, std::optional<std::string>>;
+
+struct ChildOutcome {
+  absl::Status status;  // DeadlineExceeded if it hung, Aborted if it crashed
+  std::string out;
+  std::string err;
+};
+
+ChildOutcome RunChild(const std::vector<std::string>& command, const Variables& changes,
+                      int64_t timeout_ns);
+
+// Kills the child that is running, and starts no more. Safe in a signal handler.
+void CancelChildren();
+
+}  // namespace gpuscope::doctor

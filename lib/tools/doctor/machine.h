@@ -1,0 +1,18 @@
+// Checks the driver, the devices and CUPTI, and looks for another profiler.
+#pragma once
+
+#include "tools/doctor/check.h"
+#include "tools/doctor/prober.h"
+
+namespace gpuscope::doctor {
+
+struct Machine {
+  Checks checks;  // they end at the first failure
+  Json driver;    // null if there is none; likewise cupti
+  Json cupti;
+  Json devices = Json::array();
+};
+
+Machine InspectMachine(const Prober& prober);
+
+}  // namespace gpuscope::doctor

@@ -1,0 +1,37 @@
+#include "tools/export/labels.h"
+
+#include "absl/strings/str_replace.h"
+#include "core/base/text.h"
+#include "core/model/names.h"
+#include "core/model/stacks.h"
+
+namespace gpuscope::exporter {
+
+std::string PortableText(absl::string_view text) {
+  return absl::StrReplaceAll(base::ValidUtf8(text), {{{"\0", 1}, "\xEF\xBF\xBD"}});
+}
+
+Labels::Labels(const format::Records& records)
+    : records_(records),
+      kernels_(records.strings.size()),
+      copies_(records.shapes.size()),
+      places_(records.stacks.size()) {}
+
+const std::string& Labels::Operation(uint32_t shape_id) {
+  const format::Shape& shape = records_.shapes[shape_id];
+  std::optional<std::string>& name =
+      shape.kind == pb::OPERATION_KERNEL ? kernels_[shape.name] : copies_[shape_id];
+  if (!name) name = model::OperationName(records_, shape);
+  return *name;
+}
+
+const std::string& Labels::Place(uint32_t stack) {
+  std::optional<std::string>& place = places_[stack];
+  if (!place) {
+    const std::vector<model::SourceLine> lines = model::BlamedLines(records_, stack);
+    place = lines.empty() ? "" : model::PlaceName(lines.front());
+  }
+  return *place;
+}
+
+}  // namespace gpuscope::exporter

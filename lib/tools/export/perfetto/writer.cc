@@ -1,0 +1,288 @@
+// Draws the tracks of the Chrome trace in Perfetto's native format.
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/base/casts.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/base/loss.h"
+#include "core/chrome/lanes.h"
+#include "core/chrome/layout.h"
+#include "core/chrome/memory_series.h"
+#include "core/model/left_out.h"
+#include "core/model/names.h"
+#include "tools/export/labels.h"
+#include "tools/export/perfetto/stream.h"
+#include "tools/export/writer.h"
+
+namespace gpuscope::exporter {
+namespace {
+
+using chrome::Slice;
+using chrome::SliceKind;
+using TrackId = PerfettoStream::TrackId;
+
+class PacketWriter {
+ public:
+  PacketWriter(const model::Trace& trace, const chrome::Layout& layout, uint64_t first_flow,
+               PerfettoStream& out)
+      : trace_(trace),
+        records_(trace.records),
+        layout_(layout),
+        first_flow_(first_flow),
+        out_(out),
+        labels_(records_),
+        unprojected_reason_(chrome::WhyScopesHaveNoHostSide(trace)) {}
+
+  void WriteAll(chrome::FileIds& ids) {
+    DescribeTracks(ids);
+    for (uint32_t row = 0; row < records_.operations.size(); ++row) {
+      if (HasArrow(row)) arrows_.emplace_back(trace_.operation_call[row], row);
+    }
+    absl::c_sort(arrows_);
+    for (const Slice& slice : layout_.slices) {
+      EndSlices(lanes_[slice.track], slice.start_ns);
+      WriteSlice(slice);
+    }
+    for (Lane& lane : lanes_) EndSlices(lane, INT64_MAX);
+    WriteRanges();
+    WriteCounters();
+  }
+
+ private:
+  struct Lane {
+    TrackId track;
+    std::vector<int64_t> open_ends_ns;  // outermost first
+  };
+
+  void DescribeTracks(chrome::FileIds& ids) {
+    // Perfetto's ids are signed.
+    const auto usable = [](uint32_t id, chrome::IdSpace& space) {
+      return id <= INT32_MAX ? id : space.Invent();
+    };
+    const uint32_t host_pid = usable(layout_.host_pid, ids.pids);
+    for (const auto& [pid, name] : layout_.processes) {
+      processes_[pid] = out_.Process(pid == layout_.host_pid ? host_pid : pid, name);
+    }
+    for (const chrome::Track& track : layout_.tracks) {
+      lanes_.push_back({track.pid == layout_.host_pid
+                            ? out_.Thread(host_pid, usable(track.tid, ids.tids), track.name)
+                            : out_.Track(processes_[track.pid], track.name),
+                        {}});
+    }
+  }
+
+  // An end closes the innermost slice, so it must be written before a begin at the same time.
+  void EndSlices(Lane& lane, int64_t until_ns) {
+    for (auto& ends = lane.open_ends_ns; !ends.empty() && ends.back() <= until_ns;
+         ends.pop_back()) {
+      out_.End(lane.track, ends.back());
+    }
+  }
+
+  void Begin(const Slice& slice, absl::string_view category, absl::string_view name) {
+    out_.Begin(lanes_[slice.track].track, slice.start_ns, category, name);
+    lanes_[slice.track].open_ends_ns.push_back(slice.end_ns());
+  }
+
+  void WriteSlice(const Slice& slice) {
+    switch (slice.kind) {
+      case SliceKind::kScope:
+        return WriteScope(slice, records_.scopes[slice.row]);
+      case SliceKind::kCall:
+        return WriteCall(slice, records_.calls[slice.row]);
+      case SliceKind::kOperation:
+        return WriteOperation(slice, records_.operations[slice.row]);
+      case SliceKind::kProjected:
+        return Begin(slice, "gpu_user_annotation", DescribeScope(records_.scopes[slice.row]));
+      case SliceKind::kCapturedScope:
+        out_.Integer(unprojected_reason_, 1);
+        return Begin(slice, "gpu_user_annotation",
+                     records_.strings[records_.paths[slice.row].name]);
+      case SliceKind::kWait:
+        return WriteWait(slice, trace_.waits[slice.row]);
+      case SliceKind::kOverhead:
+        return Begin(slice, "overhead", records_.strings[records_.overheads[slice.row].name]);
+      case SliceKind::kLoss:
+        const format::Loss& loss = records_.losses[slice.row];
+        Unsigned("count", loss.count);
+        out_.Text("meaning", base::ExplainLoss(records_.strings[loss.reason]));
+        return Begin(slice, "gpuscope_loss", records_.strings[loss.reason]);
+    }
+  }
+
+  // Perfetto would read the larger half back as negative.
+  void Unsigned(absl::string_view key, uint64_t value) {
+    if (value <= INT64_MAX) return out_.Integer(key, static_cast<int64_t>(value));
+    out_.Text(key, absl::StrCat("0x", absl::Hex(value)));
+  }
+
+  // Adds its arguments, and returns its name.
+  absl::string_view DescribeScope(const format::Scope& scope) {
+    for (uint32_t i = 0; i < scope.argument_count; ++i) {
+      const format::Argument& argument = records_.arguments[scope.first_argument + i];
+      const absl::string_view key = records_.strings[argument.key];
+      if (argument.type == pb::ARGUMENT_TEXT) {
+        out_.Text(key, records_.strings[static_cast<uint32_t>(argument.value)]);
+      } else if (argument.type == pb::ARGUMENT_DOUBLE) {
+        out_.Real(key, absl::bit_cast<double>(argument.value));
+      } else if (argument.type == pb::ARGUMENT_INT) {
+        out_.Integer(key, static_cast<int64_t>(argument.value));
+      } else {
+        Unsigned(key, argument.value);
+      }
+    }
+    const format::Site& site = records_.sites[scope.site];
+    if (site.domain != 0) out_.Text("nvtx domain", records_.strings[site.domain]);
+    if (scope.state == pb::SCOPE_UNCLOSED) out_.Text("scope state", "never closed");
+    if (scope.state == pb::SCOPE_OPEN) out_.Text("scope state", "still open");
+    if (scope.start_ns == trace_.window.from_ns) out_.Integer("began earlier", 1);
+    return records_.strings[site.name];
+  }
+
+  void WriteScope(const Slice& slice, const format::Scope& scope) {
+    const absl::string_view name = DescribeScope(scope);
+    if (scope.kind == pb::SCOPE_MARK) {
+      return out_.Instant(lanes_[slice.track].track, slice.start_ns, "user_mark", name);
+    }
+    Begin(slice, chrome::ScopeCategory(trace_, scope), name);
+  }
+
+  // An arrow goes from the earlier slice to the later, and would point the wrong way.
+  bool HasArrow(uint32_t operation) const {
+    const uint32_t call = trace_.operation_call[operation];
+    return call != model::kNoRow &&
+           records_.calls[call].start_ns <= records_.operations[operation].start_ns;
+  }
+
+  void WriteCall(const Slice& slice, const format::Call& call) {
+    Unsigned("correlation", call.correlation);
+    if (call.result != 0) out_.Integer("error", call.result);
+    if (const std::string& place = labels_.Place(trace_.call_stack[slice.row]); !place.empty()) {
+      out_.Text("source", place);
+    }
+    // One id on several slices would make a chain, so each operation has its own.
+    for (auto arrow = absl::c_lower_bound(arrows_, std::pair(slice.row, 0U));
+         arrow != arrows_.end() && arrow->first == slice.row; ++arrow) {
+      out_.FlowFrom(first_flow_ + arrow->second);
+    }
+    Begin(slice, call.domain == pb::CALL_DRIVER ? "cuda_driver" : "cuda_runtime",
+          records_.strings[call.name]);
+  }
+
+  void WriteOperation(const Slice& slice, const format::Operation& operation) {
+    const format::Shape& shape = trace_.ShapeOf(operation);
+    const bool is_kernel = shape.kind == pb::OPERATION_KERNEL;
+    out_.Integer("device", shape.device);
+    out_.Integer("stream", shape.stream);
+    Unsigned("correlation", operation.correlation);
+    if (is_kernel) {
+      out_.Text("grid", absl::StrJoin(shape.grid, ", "));
+      out_.Text("block", absl::StrJoin(shape.block, ", "));
+      out_.Integer("registers per thread", shape.registers_per_thread);
+      out_.Integer("shared memory",
+                   int64_t{shape.static_shared_bytes} + shape.dynamic_shared_bytes);
+    }
+    if (!model::RunsKernels(shape) || shape.bytes != 0) Unsigned("bytes", shape.bytes);
+    if (shape.collective != 0) out_.Text("collective", records_.strings[shape.collective]);
+    if (shape.communicator != 0) out_.Text("communicator", records_.strings[shape.communicator]);
+    if (operation.graph != 0) out_.Integer("graph id", operation.graph);
+    if (HasArrow(slice.row)) out_.FlowTo(first_flow_ + slice.row);
+    Begin(slice, absl::StrCat(is_kernel ? "" : "gpu_", model::OperationKindName(shape.kind)),
+          labels_.Operation(operation.shape));
+  }
+
+  void WriteWait(const Slice& slice, const model::Wait& wait) {
+    Unsigned("correlation", wait.sync.correlation);
+    if (wait.sync.stream != format::kNoId) out_.Integer("stream", wait.sync.stream);
+    if (wait.recorded_stream != format::kNoId) out_.Integer("wait_on_stream", wait.recorded_stream);
+    Begin(slice, "cuda_sync", model::SyncName(wait.sync.kind));
+  }
+
+  void WriteRanges() {
+    std::vector<const format::Scope*> ranges;
+    for (const format::Scope& scope : records_.scopes) {
+      if (scope.kind == pb::SCOPE_RANGE) ranges.push_back(&scope);
+    }
+    absl::c_stable_sort(ranges, [](auto* a, auto* b) { return a->start_ns < b->start_ns; });
+    chrome::Lanes lanes(chrome::Lanes::kFlat);
+    std::vector<TrackId> tracks;
+    for (const format::Scope* range : ranges) {
+      const size_t lane = lanes.Place(*range);
+      if (lane == tracks.size())
+        tracks.push_back(out_.Track(processes_[layout_.host_pid], "ranges"));
+      out_.Begin(tracks[lane], range->start_ns, "user_range", DescribeScope(*range));
+      out_.End(tracks[lane], range->end_ns());
+    }
+  }
+
+  void WriteCounters() {
+    absl::flat_hash_map<uint32_t, TrackId> tracks;  // by name
+    for (const format::Counter& counter : records_.counters) {
+      const auto value = absl::bit_cast<double>(counter.value_bits);
+      if (!std::isfinite(value)) continue;
+      TrackId& track = tracks[counter.name];
+      if (track == 0) {
+        track =
+            out_.CounterTrack(processes_[layout_.host_pid], records_.strings[counter.name], false);
+      }
+      out_.Count(track, counter.time_ns, value);
+    }
+    for (const auto& series : chrome::MemorySeriesOf(trace_, trace_.state.start_ns())) {
+      const TrackId track =
+          out_.CounterTrack(processes_[layout_.PidOf(series.device)], series.name, true);
+      for (const auto& [time_ns, bytes] : series.points) {
+        out_.Count(track, time_ns, static_cast<double>(bytes));
+      }
+    }
+  }
+
+  const model::Trace& trace_;
+  const format::Records& records_;
+  const chrome::Layout& layout_;
+  const uint64_t first_flow_;
+  PerfettoStream& out_;
+  Labels labels_;
+  const absl::string_view unprojected_reason_;
+  absl::flat_hash_map<uint32_t, TrackId> processes_;   // by pid
+  std::vector<Lane> lanes_;                            // by track of the layout
+  std::vector<std::pair<uint32_t, uint32_t>> arrows_;  // call and operation, in order
+};
+
+class PerfettoFile : public Writer {
+ public:
+  explicit PerfettoFile(chrome::Sink sink) : out_(std::move(sink)) {}
+
+  absl::Status Add(const Origin& origin, model::Trace trace) override {
+    out_.StartSequence();
+    const std::string key = absl::StrCat("gpuscope-", traces_++, "-");
+    out_.Metadata(key + "process", model::ProcessName(trace.state.process()));
+    if (origin.merged) out_.Metadata(key + "clock", collectives::DescribeOffset(origin.offset));
+    if (const auto& left_out = trace.state.cupti().left_out(); !left_out.empty())
+      out_.Metadata(key + "left-out", absl::StrJoin(left_out, ","));
+    for (const auto& [reason, count] : trace.losses) {
+      out_.Metadata(PortableText(absl::StrCat(key, "loss-", reason)), absl::StrCat(count));
+    }
+    const chrome::Layout layout = chrome::LayOut(trace, origin.merged, ids_);
+    PacketWriter(trace, layout, next_flow_, out_).WriteAll(ids_);
+    next_flow_ += trace.records.operations.size();
+    return out_.Flush();
+  }
+  absl::Status Finish() override { return out_.Finish(); }
+
+ private:
+  PerfettoStream out_;
+  chrome::FileIds ids_;
+  size_t traces_ = 0;
+  uint64_t next_flow_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Writer> PerfettoWriter(chrome::Sink sink) {
+  return std::make_unique<PerfettoFile>(std::move(sink));
+}
+
+}  // namespace gpuscope::exporter

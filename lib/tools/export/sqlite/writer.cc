@@ -1,0 +1,224 @@
+#include <memory>
+#include <vector>
+
+#include "absl/base/casts.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/model/left_out.h"
+#include "core/model/names.h"
+#include "tools/export/labels.h"
+#include "tools/export/sqlite/output.h"
+#include "tools/export/sqlite/schema.h"
+#include "tools/export/writer.h"
+
+namespace gpuscope::exporter {
+namespace {
+
+// Ids run on from one trace to the next, so that no join can pair rows of different processes.
+struct NextIds {
+  int64_t trace = 1, scope = 1, call = 1, operation = 1, string = 1;
+};
+
+Cell If(bool is_known, Cell cell) { return is_known ? cell : Cell(); }
+Cell TextOrNull(absl::string_view text) { return If(!text.empty(), text); }
+Cell IdOrNull(uint32_t id) { return If(id != format::kNoId, id); }
+Cell RowId(int64_t first, uint32_t row) { return If(row != model::kNoRow, first + row); }
+
+class RowWriter {
+ public:
+  RowWriter(const model::Trace& trace, NextIds& next, SqliteOutput& out)
+      : trace_(trace),
+        records_(trace.records),
+        first_(next),
+        next_(next),
+        out_(out),
+        labels_(records_),
+        path_ids_(records_.paths.size()) {}
+
+  void WriteAll(const Origin& origin) {
+    WriteTrace(origin);
+    WriteScopes();
+    WriteCalls();
+    WriteOperations();
+    WriteMemory();
+    for (const format::Counter& counter : records_.counters) {
+      out_.Insert("counters", {first_.trace, counter.time_ns, records_.strings[counter.name],
+                               absl::bit_cast<double>(counter.value_bits)});
+    }
+  }
+
+ private:
+  int64_t StringId(absl::string_view text) {
+    const auto [entry, added] = string_ids_.try_emplace(text, next_.string);
+    if (added) out_.Insert("strings", {next_.string++, text});
+    return entry->second;
+  }
+
+  Cell PathId(uint32_t path) {
+    if (path != 0 && path_ids_[path] == 0) {
+      path_ids_[path] = StringId(model::PathName(records_, path));
+    }
+    return If(path != 0, path_ids_[path]);
+  }
+
+  void WriteTrace(const Origin& origin) {
+    const pb::State& state = trace_.state;
+    const pb::Process& process = state.process();
+    const bool is_placed = origin.offset.basis != collectives::ClockOffset::Basis::kNoMatch;
+    out_.Insert(
+        "traces",
+        {next_.trace++, origin.file, process.program(), TextOrNull(process.host()), process.pid(),
+         If(process.has_rank(), process.rank()),
+         If(process.world_size() != 0, process.world_size()), state.capture(),
+         TextOrNull(state.imported_from()), state.start_ns(), state.until_ns() - state.start_ns(),
+         origin.offset.offset_ns, If(is_placed, origin.offset.uncertainty_ns),
+         If(origin.merged, collectives::DescribeOffset(origin.offset)),
+         If(!state.cupti().left_out().empty(), absl::StrJoin(state.cupti().left_out(), ","))});
+    for (const pb::Device& device : state.devices()) {
+      out_.Insert("devices", {first_.trace, device.index(), TextOrNull(device.name()),
+                              If(device.memory_bytes() != 0, device.memory_bytes())});
+    }
+    absl::btree_map<uint32_t, uint32_t> names;
+    for (const format::Thread& thread : records_.threads) names[thread.thread] = thread.name;
+    for (const auto& [thread, name] : names) {
+      out_.Insert("threads", {first_.trace, thread, records_.strings[name]});
+    }
+    for (const auto& [reason, count] : trace_.losses) {
+      out_.Insert("losses", {first_.trace, reason, count});
+    }
+  }
+
+  const char* KindOf(const format::Scope& scope) const {
+    if (scope.kind == pb::SCOPE_RANGE) return "range";
+    if (scope.kind == pb::SCOPE_MARK) return "mark";
+    return records_.sites[scope.site].role == pb::SITE_OPERATOR ? "operator" : "scope";
+  }
+
+  void WriteScopes() {
+    for (size_t row = 0; row < records_.scopes.size(); ++row) {
+      const format::Scope& scope = records_.scopes[row];
+      const int64_t id = next_.scope++;
+      out_.Insert("scope_rows",
+                  {id, first_.trace, RowId(first_.scope, trace_.scope_parent[row]), scope.thread,
+                   StringId(records_.strings[records_.sites[scope.site].name]),
+                   PathId(trace_.scope_path[row]), KindOf(scope), trace_.IsWhole(scope),
+                   scope.start_ns, scope.duration_ns});
+      for (uint32_t i = 0; i < scope.argument_count; ++i) {
+        WriteArgument(id, records_.arguments[scope.first_argument + i]);
+      }
+    }
+  }
+
+  void WriteArgument(int64_t scope, const format::Argument& argument) {
+    const auto insert = [&](Cell value) {
+      out_.Insert("arguments", {scope, records_.strings[argument.key], value});
+    };
+    if (argument.type == pb::ARGUMENT_TEXT) {
+      return insert(records_.strings[static_cast<uint32_t>(argument.value)]);
+    }
+    if (argument.type == pb::ARGUMENT_DOUBLE) return insert(absl::bit_cast<double>(argument.value));
+    if (argument.type == pb::ARGUMENT_INT || argument.value <= INT64_MAX)
+      return insert(argument.value);
+    insert(absl::StrCat("0x", absl::Hex(argument.value)));
+  }
+
+  void WriteCalls() {
+    for (size_t row = 0; row < records_.calls.size(); ++row) {
+      const format::Call& call = records_.calls[row];
+      const std::string& place = labels_.Place(trace_.call_stack[row]);
+      out_.Insert(
+          "call_rows",
+          {next_.call++, first_.trace, RowId(first_.scope, trace_.call_scope[row]), call.thread,
+           StringId(records_.strings[call.name]), place.empty() ? Cell() : Cell(StringId(place)),
+           call.domain == pb::CALL_DRIVER ? "driver" : "runtime", call.correlation, call.result,
+           call.start_ns, call.duration_ns});
+    }
+    for (const model::Wait& wait : trace_.waits) {
+      out_.Insert("syncs", {first_.trace, RowId(first_.call, wait.call),
+                            model::SyncName(wait.sync.kind), IdOrNull(wait.device),
+                            IdOrNull(wait.sync.stream), wait.sync.start_ns, wait.sync.duration_ns});
+    }
+  }
+
+  void WriteOperations() {
+    for (size_t row = 0; row < records_.operations.size(); ++row) {
+      const format::Operation& operation = records_.operations[row];
+      const format::Shape& shape = trace_.ShapeOf(operation);
+      const bool is_kernel = shape.kind == pb::OPERATION_KERNEL;
+      out_.Insert("operation_rows",
+                  {next_.operation++, first_.trace, RowId(first_.call, trace_.operation_call[row]),
+                   StringId(labels_.Operation(operation.shape)), PathId(trace_.operation_path[row]),
+                   model::OperationKindName(shape.kind), shape.device, shape.stream,
+                   operation.correlation, If(operation.graph != 0, operation.graph),
+                   If(!model::RunsKernels(shape) || shape.bytes != 0, shape.bytes),
+                   TextOrNull(records_.strings[shape.collective]),
+                   TextOrNull(records_.strings[shape.communicator]),
+                   If(is_kernel, absl::StrJoin(shape.grid, ",")),
+                   If(is_kernel, absl::StrJoin(shape.block, ",")),
+                   If(is_kernel, shape.registers_per_thread),
+                   If(is_kernel, int64_t{shape.static_shared_bytes} + shape.dynamic_shared_bytes),
+                   operation.start_ns, operation.duration_ns});
+    }
+  }
+
+  void WriteMemory() {
+    std::vector<model::MemoryAccount> accounts = trace_.memory.accounts;
+    for (const model::MemoryChange& change : trace_.memory.changes) {
+      model::MemoryAccount& account = accounts[change.account];
+      const bool is_seen = change.allocation != model::kEarlierEvent;
+      out_.Insert("memory", {first_.trace, change.time_ns, IdOrNull(account.device),
+                             model::MemoryKindName(account.kind), TextOrNull(account.allocator),
+                             change.bytes, account.bytes += change.bytes,
+                             RowId(first_.scope, is_seen ? trace_.memory_scope[change.allocation]
+                                                         : model::kNoRow)});
+    }
+    for (const format::MemorySample& sample : records_.memory_samples) {
+      out_.Insert("memory_samples", {first_.trace, sample.time_ns, sample.device, sample.used_bytes,
+                                     sample.device_wide});
+    }
+  }
+
+  const model::Trace& trace_;
+  const format::Records& records_;
+  const NextIds first_;
+  NextIds& next_;
+  SqliteOutput& out_;
+  Labels labels_;
+  absl::flat_hash_map<std::string, int64_t> string_ids_;
+  std::vector<int64_t> path_ids_;  // 0 until first needed
+};
+
+class SqliteFile : public Writer {
+ public:
+  explicit SqliteFile(const std::string& path) : out_(path) {
+    out_.Execute("BEGIN");
+    out_.Execute(kSqliteSchema);
+  }
+
+  const absl::Status& status() const { return out_.status(); }
+
+  absl::Status Add(const Origin& origin, model::Trace trace) override {
+    RowWriter(trace, next_, out_).WriteAll(origin);
+    return status();
+  }
+
+  absl::Status Finish() override {
+    out_.Execute(kSqliteIndexes);
+    out_.Execute("COMMIT");
+    return status();
+  }
+
+ private:
+  SqliteOutput out_;
+  NextIds next_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Writer>> SqliteWriter(const std::string& path) {
+  auto file = std::make_unique<SqliteFile>(path);
+  if (!file->status().ok()) return file->status();
+  return std::unique_ptr<Writer>(std::move(file));
+}
+
+}  // namespace gpuscope::exporter

@@ -1,0 +1,172 @@
+#include "tools/import/cut.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "core/format/copier.h"
+#include "core/model/devices.h"
+
+namespace gpuscope::import {
+namespace {
+
+// Which rows of a table stay, and where each then lies.
+class Selection {
+ public:
+  template <class Row, class Keep>
+  Selection(const std::vector<Row>& rows, Keep keep) {
+    new_rows_.reserve(rows.size());
+    for (const Row& row : rows) new_rows_.push_back(keep(row) ? kept_++ : model::kNoRow);
+  }
+
+  // For the table, and for each list that runs beside it.
+  template <class... Lists>
+  void Apply(Lists&... lists) const {
+    (Compact(lists), ...);
+  }
+  uint32_t NewRow(uint32_t row) const {
+    return row < new_rows_.size() ? new_rows_[row] : model::kNoRow;
+  }
+  void Renumber(std::vector<uint32_t>& references) const {
+    for (uint32_t& row : references) row = NewRow(row);
+  }
+
+ private:
+  template <class Row>
+  void Compact(std::vector<Row>& rows) const {
+    for (size_t row = 0; row < new_rows_.size(); ++row) {
+      if (new_rows_[row] != model::kNoRow) rows[new_rows_[row]] = rows[row];
+    }
+    rows.resize(kept_);
+    rows.shrink_to_fit();
+  }
+
+  std::vector<uint32_t> new_rows_;
+  uint32_t kept_ = 0;
+};
+
+struct Overlaps {
+  bool operator()(const format::Interval& row) const {
+    return row.start_ns < window.to_ns &&
+           (row.end_ns() > window.from_ns || row.start_ns >= window.from_ns);
+  }
+  template <class Row>
+  auto operator()(const Row& row) const -> decltype(row.time_ns, true) {
+    return row.time_ns >= window.from_ns && row.time_ns < window.to_ns;
+  }
+
+  model::Window window;
+};
+
+template <class Row, class Keep>
+void Filter(std::vector<Row>& rows, Keep keep) {
+  Selection(rows, keep).Apply(rows);
+}
+
+void CutScopes(model::Trace& trace, model::Window window) {
+  const Selection scopes(trace.records.scopes, Overlaps{window});
+  scopes.Apply(trace.records.scopes, trace.scope_parent, trace.scope_around, trace.scope_path);
+  for (auto* references :
+       {&trace.scope_parent, &trace.scope_around, &trace.call_scope, &trace.memory_scope}) {
+    scopes.Renumber(*references);
+  }
+  for (format::Scope& scope : trace.records.scopes) {
+    if (scope.state == pb::SCOPE_CLOSED && scope.end_ns() > window.to_ns) {
+      scope.state = pb::SCOPE_OPEN;
+    }
+    const int64_t end_ns = std::min(scope.end_ns(), window.to_ns);
+    scope.start_ns = std::max(scope.start_ns, window.from_ns);
+    scope.duration_ns = end_ns - scope.start_ns;
+  }
+}
+
+void CutCalls(model::Trace& trace, model::Window window) {
+  const Selection calls(trace.records.calls, Overlaps{window});
+  calls.Apply(trace.records.calls, trace.call_scope, trace.call_stack);
+  calls.Renumber(trace.operation_call);
+  calls.Renumber(trace.memory_call);
+  for (model::Wait& wait : trace.waits) wait.call = calls.NewRow(wait.call);
+  Filter(trace.waits, [](const model::Wait& wait) { return wait.call != model::kNoRow; });
+}
+
+void CutOperations(model::Trace& trace, model::Window window) {
+  const absl::btree_set<uint32_t> before = model::DevicesAtWork(trace.records);
+  Selection(trace.records.operations, Overlaps{window})
+      .Apply(trace.records.operations, trace.operation_call, trace.operation_path);
+  if (window.to_ns < trace.state.until_ns()) {
+    trace.records.unfinished.clear();
+    trace.records.open_calls.clear();
+  }
+  // A device that works only at other times must not seem to have a context for nothing.
+  const absl::btree_set<uint32_t> after = model::DevicesAtWork(trace.records);
+  auto& contexts = *trace.state.mutable_contexts();
+  const auto is_resting = [&](const pb::Context& context) {
+    return before.contains(context.device()) && !after.contains(context.device());
+  };
+  contexts.erase(std::remove_if(contexts.begin(), contexts.end(), is_resting), contexts.end());
+}
+
+void CutMemory(model::Trace& trace, model::Window window) {
+  static_assert(model::kEarlierEvent == model::kNoRow);
+  const Selection events(trace.records.memory, Overlaps{window});
+  events.Apply(trace.records.memory, trace.memory_call, trace.memory_scope);
+  for (model::MemoryChange& change : trace.memory.changes) {
+    if (change.time_ns < window.from_ns)
+      trace.memory.accounts[change.account].bytes += change.bytes;
+    change.allocation = events.NewRow(change.allocation);
+  }
+  Filter(trace.memory.changes, Overlaps{window});
+}
+
+void CutThreadNames(model::Trace& trace) {
+  if (trace.state.has_snapshot()) return;  // its trigger may name any thread
+  const format::Records& records = trace.records;
+  absl::flat_hash_set<uint32_t> threads;
+  for (const format::Scope& scope : records.scopes)
+    threads.insert({scope.thread, scope.end_thread});
+  for (const format::Call& call : records.calls) threads.insert(call.thread);
+  for (const format::MemoryEvent& event : records.memory) threads.insert(event.thread);
+  for (const format::Overhead& overhead : records.overheads) threads.insert(overhead.thread);
+  Filter(trace.records.threads, [&](const auto& row) { return threads.contains(row.thread); });
+}
+
+// Numbers the names, paths, shapes and stacks anew, in the order of the rows that stay. Ties go by
+// those numbers, and must not depend on how much was read besides.
+void DropUnusedNames(model::Trace& trace) {
+  format::Records kept;
+  format::Copier copier(trace.records, kept);
+  for (uint32_t& path : trace.scope_path) copier.Path(path);
+  for (uint32_t& path : trace.operation_path) copier.Path(path);
+  for (uint32_t& stack : trace.call_stack) copier.Stack(stack);
+  format::ForEachTable([&](auto table) {
+    kept.*table = std::move(trace.records.*table);
+    for (auto& row : kept.*table) format::VisitReferences(row, copier);
+  });
+  trace.records = std::move(kept);
+}
+
+}  // namespace
+
+void CutTrace(model::Trace& trace, model::Window window) {
+  CutScopes(trace, window);
+  CutCalls(trace, window);
+  CutOperations(trace, window);
+  CutMemory(trace, window);
+  format::Records& records = trace.records;
+  Filter(records.counters, Overlaps{window});
+  Filter(records.overheads, Overlaps{window});
+  Filter(records.losses, Overlaps{window});
+  Filter(records.call_stacks, Overlaps{window});
+  Filter(records.memory_samples, Overlaps{window});
+  CutThreadNames(trace);
+  DropUnusedNames(trace);
+  // A side that does not cut into the trace stays as it was.
+  const int64_t start_ns = trace.state.start_ns();
+  const int64_t until_ns = std::max(trace.state.until_ns(), start_ns);
+  if (window.from_ns > start_ns) trace.window.from_ns = window.from_ns;
+  trace.window.to_ns = std::max(std::min(trace.window.to_ns, window.to_ns), trace.window.from_ns);
+  trace.state.set_start_ns(std::clamp(window.from_ns, start_ns, until_ns));
+  trace.state.set_until_ns(std::clamp(window.to_ns, start_ns, until_ns));
+}
+
+}  // namespace gpuscope::import

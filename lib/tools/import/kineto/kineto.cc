@@ -1,0 +1,217 @@
+#include "tools/import/kineto/kineto.h"
+
+#include <map>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "core/format/copier.h"
+#include "tools/import/json/decimal.h"
+#include "tools/import/json/splitter.h"
+#include "tools/import/kineto/header.h"
+#include "tools/import/kineto/rows.h"
+
+namespace gpuscope::import {
+namespace {
+
+using Drafts = std::map<uint32_t, ImportedRecords>;  // by pid
+constexpr uint32_t kNoPid = UINT32_MAX;
+
+// Up to half of a file's events are the ends of arrows, which say nothing that correlation ids do
+// not. One whose damage has swallowed another event is not taken for such, so that it is counted.
+bool IsFlowEvent(absl::string_view event) {
+  const absl::string_view members = absl::StripLeadingAsciiWhitespace(event.substr(1));
+  return (absl::StartsWith(members, R"("ph": "s",)") ||
+          absl::StartsWith(members, R"("ph": "f",)")) &&
+         !absl::StrContains(members, '{');
+}
+
+// Sorts events by their pid. A GPU's pid is its index, which may be that of a process too.
+class EventSorter {
+ public:
+  absl::Status Add(absl::string_view text) {
+    if (IsFlowEvent(text)) return absl::OkStatus();
+    const JsonObject* event = parser_.Parse(text);
+    if (event == nullptr) {
+      ++malformed_;
+      return absl::OkStatus();
+    }
+    const Category category = CategoryOf(event->fields);
+    if (category == Category::kOther) return absl::OkStatus();
+    if (++events_ > kMaxEvents || hosts_.size() > kMaxProcesses || gpus_.size() > kMaxProcesses) {
+      return TooManyEvents();
+    }
+    const uint32_t pid = IdOf(event->fields.Text("pid"));
+    if (IsOnGpu(category)) {
+      gpus_[pid].Add(category, *event, 0);
+    } else {
+      hosts_[pid].Add(category, *event, IdOf(event->fields.Text("tid")));
+    }
+    return absl::OkStatus();
+  }
+
+  uint64_t malformed() const { return malformed_; }
+  Drafts TakeHosts() { return Finish(std::move(hosts_)); }
+  Drafts TakeGpus() { return Finish(std::move(gpus_)); }
+
+ private:
+  static Drafts Finish(std::map<uint32_t, KinetoRows>&& rows) {
+    Drafts drafts;
+    for (auto& [pid, of_pid] : rows) drafts[pid] = std::move(of_pid).Finish();
+    return drafts;
+  }
+
+  // Ids may be numbers, numbers in quotes, or names.
+  uint32_t IdOf(absl::string_view text) {
+    constexpr uint32_t kAboveAnyPid = 1 << 23;
+    if (const std::optional<int64_t> id = ParseDecimal(text)) return static_cast<uint32_t>(*id);
+    return kAboveAnyPid + named_ids_.Intern(text);
+  }
+
+  JsonParser parser_;
+  std::map<uint32_t, KinetoRows> hosts_, gpus_;
+  format::StringTable named_ids_;
+  uint64_t events_ = 0;
+  uint64_t malformed_ = 0;
+};
+
+void Absorb(ImportedRecords from, ImportedRecords& into) {
+  format::CopyAll(from.records, into.records);
+  for (const pb::LossTotal& loss : from.state.losses()) into.AddLoss(loss.reason(), loss.count());
+}
+
+// Leaves only real processes in `hosts`. PyTorch puts some of a process's events under pid 0 or -1,
+// and names tracks that stay empty.
+void AbsorbStrays(Drafts& hosts, const KinetoHeader& header) {
+  const auto weight = [](const Drafts::value_type& host) {
+    return host.second.records.calls.size() + host.second.records.scopes.size();
+  };
+  if (hosts.empty()) hosts[0];
+  const auto main =
+      absl::c_max_element(hosts, [&](auto& a, auto& b) { return weight(a) < weight(b); });
+  for (auto host = hosts.begin(); host != hosts.end();) {
+    const bool is_real = header.processes.contains(host->first) ||
+                         !host->second.records.calls.empty() ||
+                         (weight(*host) > 0 && host->first != 0 && host->first != kNoPid);
+    if (is_real || host == main) {
+      ++host;
+      continue;
+    }
+    host->second.records.threads.clear();
+    Absorb(std::move(host->second), main->second);
+    host = hosts.erase(host);
+  }
+}
+
+// By correlation id; kNoPid where several processes use one.
+absl::flat_hash_map<uint64_t, uint32_t> IndexCallers(const Drafts& hosts) {
+  absl::flat_hash_map<uint64_t, uint32_t> callers;
+  for (const auto& [pid, host] : hosts) {
+    for (const format::Call& call : host.records.calls) {
+      uint32_t& caller = callers.try_emplace(call.correlation, pid).first->second;
+      if (caller != pid) caller = kNoPid;
+    }
+  }
+  return callers;
+}
+
+// The one process that launched a GPU's work.
+absl::StatusOr<uint32_t> LauncherOf(const ImportedRecords& gpu, uint32_t otherwise,
+                                    const absl::flat_hash_map<uint64_t, uint32_t>& callers) {
+  std::optional<uint32_t> launcher;
+  bool is_ambiguous = false;
+  for (const format::Operation& operation : gpu.records.operations) {
+    const auto caller = callers.find(operation.correlation);
+    if (caller == callers.end()) continue;
+    is_ambiguous |= caller->second == kNoPid;
+    if (caller->second == kNoPid) continue;
+    if (launcher.value_or(caller->second) != caller->second) {
+      launcher.reset();
+      is_ambiguous = true;
+      break;
+    }
+    launcher = caller->second;
+  }
+  if (launcher || !is_ambiguous) return launcher.value_or(otherwise);
+  return absl::InvalidArgumentError(
+      "it merges several processes, and does not say whose GPU work is whose; give the files that "
+      "it was made from");
+}
+
+absl::Status AbsorbGpus(Drafts&& gpus, Drafts& hosts, const KinetoHeader& header) {
+  absl::flat_hash_map<uint64_t, uint32_t> callers;
+  if (hosts.size() > 1 && header.owners.empty()) callers = IndexCallers(hosts);
+  for (auto& [pid, gpu] : gpus) {
+    const auto stated = header.owners.find(pid);
+    const absl::StatusOr<uint32_t> owner = stated != header.owners.end()
+                                               ? stated->second
+                                               : LauncherOf(gpu, hosts.begin()->first, callers);
+    if (!owner.ok()) return owner.status();
+    Absorb(std::move(gpu), hosts[*owner]);
+  }
+  return absl::OkStatus();
+}
+
+void Describe(uint32_t pid, const KinetoHeader& header, bool is_alone, pb::State& state) {
+  state.set_imported_from(header.is_ours ? "gpuscope JSON" : "PyTorch");
+  *state.mutable_cupti() = header.state.cupti();
+  if (const auto stated = header.processes.find(pid); stated != header.processes.end()) {
+    state.clear_process();
+    return state.MergeFrom(stated->second);
+  }
+  *state.mutable_devices() = header.state.devices();
+  pb::Process& process = *state.mutable_process();
+  if (is_alone) process.MergeFrom(header.state.process());
+  process.set_pid(pid);
+  if (process.program().empty()) process.set_program("process");
+}
+
+absl::Status NoEvents(const JsonOutline& outline, uint64_t malformed) {
+  if (malformed > 0) return absl::InvalidArgumentError("the JSON of its events is malformed");
+  if (outline.cut_short) return absl::DataLossError("its JSON is cut short before the first event");
+  return absl::NotFoundError(outline.has_events
+                                 ? "it is JSON, but has no operators, CUDA calls or GPU work in it"
+                                 : "it is JSON, but not a trace: it has no \"traceEvents\"");
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<model::Trace>> ImportKineto(ByteSource& source) {
+  EventSorter sorter;
+  KinetoHeader header;
+  const auto add_event = [&](absl::string_view text) { return sorter.Add(text); };
+  const auto add_member = [&](absl::string_view key, absl::string_view value) {
+    header.Read(key, value);
+  };
+  const absl::StatusOr<JsonOutline> outline = SplitJson(source, {add_event, add_member});
+  if (!outline.ok()) return outline.status();
+  Drafts hosts = sorter.TakeHosts();
+  AbsorbStrays(hosts, header);
+  if (absl::Status status = AbsorbGpus(sorter.TakeGpus(), hosts, header); !status.ok()) {
+    return status;
+  }
+  if (hosts.size() > kMaxProcesses) return TooManyEvents();
+  ImportedRecords& first = hosts.begin()->second;
+  const format::Records& records = first.records;
+  if (hosts.size() == 1 && (!header.is_ours || outline->cut_short) && records.scopes.empty() &&
+      records.calls.empty() && records.operations.empty()) {
+    return NoEvents(*outline, sorter.malformed());
+  }
+  for (const pb::LossTotal& loss : header.state.losses())
+    first.AddLoss(loss.reason(), loss.count());
+  first.AddLoss(base::Loss::kDamagedChunk, sorter.malformed());
+  std::vector<model::Trace> traces;
+  for (auto& [pid, draft] : hosts) {
+    if (outline->cut_short) draft.AddLoss(base::Loss::kCutShort);
+    Describe(pid, header, hosts.size() == 1, draft.state);
+    absl::StatusOr<model::Trace> trace = FinishDraft(std::move(draft), header.origin_ns);
+    if (!trace.ok()) return trace.status();
+    traces.push_back(*std::move(trace));
+  }
+  return traces;
+}
+
+}  // namespace gpuscope::import

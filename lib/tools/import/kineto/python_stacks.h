@@ -1,0 +1,30 @@
+// Turns the Python calls that PyTorch records as intervals into the stacks of CUDA calls.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "core/format/records.h"
+
+namespace gpuscope::import {
+
+class PythonStacks {
+ public:
+  // `name` is "FILE(LINE): FUNCTION". Built-ins and modules, which have no place, are passed over.
+  void AddFrame(absl::string_view name, format::Interval time, uint32_t thread);
+
+  // Gives each call and each memory event the frames that were running on its thread.
+  void Attach(format::Records& records) &&;
+
+ private:
+  struct Frame : format::Interval {
+    uint32_t thread;
+    uint32_t name;
+  };
+
+  format::StringTable names_;
+  std::vector<Frame> frames_;
+};
+
+}  // namespace gpuscope::import

@@ -1,0 +1,100 @@
+#include "tools/import/native/load.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/loss.h"
+#include "core/format/copier.h"
+#include "core/format/file_reader.h"
+#include "core/format/frame.h"
+#include "tools/import/bytes/byte_source.h"
+#include "tools/import/native/chunk_choice.h"
+
+namespace gpuscope::import {
+namespace {
+
+absl::StatusOr<std::string> ReadFile(const std::string& path) {
+  Progress progress;
+  const absl::StatusOr<Source> file = OpenFile(path, progress);
+  if (!file.ok()) return file.status();
+  return (*file)->ReadAll(progress.total);
+}
+
+absl::StatusOr<FileContents> ReadContents(absl::string_view file, const Excerpt* excerpt) {
+  if (excerpt != nullptr) {
+    if (auto contents = ReadChunksFor(file, excerpt->wanted)) return *std::move(contents);
+  }
+  format::Records records;
+  format::Chunk last;
+  const absl::StatusOr<format::ReadSummary> summary =
+      format::ReadChunks(file, [&](format::Chunk&& chunk) {
+        format::CopyAll(chunk.records, records);
+        last = std::move(chunk);
+      });
+  if (!summary.ok()) return summary.status();
+  format::CopyAll(last.open_scopes, records);
+  return FileContents{std::move(records), std::move(last.state), *summary};
+}
+
+}  // namespace
+
+absl::Status CheckNesting(const format::Records& records) {
+  constexpr uint32_t kMaxPathDepth = 4096;
+  constexpr uint64_t kMaxSpelledBytes = uint64_t{1} << 30;
+  std::vector<uint32_t> depths(records.paths.size());
+  std::vector<uint64_t> bytes(records.paths.size());
+  uint64_t total_bytes = 0;
+  for (uint32_t id = 1; id < records.paths.size(); ++id) {
+    const format::Path& path = records.paths[id];
+    depths[id] = depths[path.parent] + 1;
+    total_bytes += bytes[id] = bytes[path.parent] + records.strings[path.name].size() + 1;
+    if (depths[id] > kMaxPathDepth || total_bytes > kMaxSpelledBytes) {
+      return absl::ResourceExhaustedError(
+          "its scopes are over the limit of 4096 levels, or of 1 GiB of path names");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<model::Trace> ParseTrace(absl::string_view file, Excerpt* excerpt) {
+  absl::StatusOr<FileContents> contents = ReadContents(file, excerpt);
+  if (!contents.ok()) return contents.status();
+  if (excerpt != nullptr) excerpt->chunks_left_out = contents->chunks_left_out;
+  if (absl::Status status = CheckNesting(contents->records); !status.ok()) return status;
+  pb::State& state = contents->state;
+  const bool finished = state.finished();
+  const model::Window window{state.start_ns(), finished ? state.until_ns() : format::kMaxTimeNs};
+  model::MemoryLedger ledger;
+  model::Trace trace =
+      model::BuildTrace(std::move(state), std::move(contents->records), window, ledger);
+  // Joining adds the paths of the scopes themselves.
+  if (absl::Status status = CheckNesting(trace.records); !status.ok()) return status;
+  const auto add_loss = [&](base::Loss loss, uint64_t count) {
+    if (count > 0) trace.losses[std::string(base::LossName(loss))] += count;
+  };
+  add_loss(base::Loss::kDamagedChunk, contents->summary.gaps);
+  add_loss(base::Loss::kCutShort, finished ? 0 : 1);
+  return trace;
+}
+
+absl::StatusOr<model::Trace> LoadTrace(const std::string& path) {
+  const absl::StatusOr<std::string> bytes = ReadFile(path);
+  absl::StatusOr<model::Trace> trace = bytes.ok() ? ParseTrace(*bytes) : bytes.status();
+  if (trace.ok()) return trace;
+  return absl::Status(trace.status().code(), absl::StrCat(path, ": ", trace.status().message()));
+}
+
+std::vector<std::string> NativeTracesIn(const std::string& folder) {
+  std::vector<std::string> files;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (absl::EndsWith(entry->path().native(), format::kFileSuffix)) files.push_back(entry->path());
+  }
+  return files;
+}
+
+}  // namespace gpuscope::import

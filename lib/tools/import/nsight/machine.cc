@@ -1,0 +1,52 @@
+#include "tools/import/nsight/machine.h"
+
+#include <map>
+#include <string>
+
+namespace gpuscope::import {
+
+NsightMachine::NsightMachine(Database& database) {
+  database.ForEachRow("TARGET_INFO_SYSTEM_ENV", {"name", "value"}, [&](const Row& row) {
+    if (row.Text(0) == "Hostname") shared_.mutable_process()->set_host(std::string(row.Text(1)));
+    if (row.Text(0) == "CudaDriverVersion") {
+      shared_.mutable_cupti()->set_driver_version(row.Uint32(1));
+    }
+  });
+  database.ForEachRow("TARGET_INFO_SESSION_START_TIME", {"utcEpochNs"},
+                      [&](const Row& row) { origin_ns_ = row.Int64(0); });
+  database.ForEachRow("TARGET_INFO_GPU",
+                      {"id", "name", "totalMemory", "computeMajor", "computeMinor", "smCount"},
+                      [&](const Row& row) {
+                        pb::Device& device = gpus_[row.Uint32(0)];
+                        device.set_index(row.Uint32(0));
+                        device.set_name(std::string(row.Text(1)));
+                        device.set_memory_bytes(row.Int64(2));
+                        device.set_compute_major(row.Uint32(3));
+                        device.set_compute_minor(row.Uint32(4));
+                        device.set_multiprocessors(row.Uint32(5));
+                      });
+  database.ForEachRow("TARGET_INFO_CUDA_DEVICE", {"pid", "cudaId", "gpuId"}, [&](const Row& row) {
+    gpu_of_ordinal_[{row.Uint32(0), row.Uint32(1)}] = row.Uint32(2);
+  });
+}
+
+void NsightMachine::Describe(uint32_t pid, ImportedRecords& draft) const {
+  draft.state.MergeFrom(shared_);
+  draft.state.set_imported_from("Nsight Systems");
+  draft.state.mutable_process()->set_pid(pid);
+  if (draft.state.process().program().empty())
+    draft.state.mutable_process()->set_program("process");
+  std::map<uint32_t, uint32_t> used;
+  for (uint32_t id = 0; id < draft.records.shapes.size(); ++id) {
+    const uint32_t ordinal = draft.records.shapes[id].device;
+    const auto stated = gpu_of_ordinal_.find(std::pair(pid, ordinal));
+    used[ordinal] = stated == gpu_of_ordinal_.end() ? ordinal : stated->second;
+  }
+  for (const auto& [ordinal, id] : used) {
+    if (const auto gpu = gpus_.find(id); gpu != gpus_.end()) {
+      (*draft.state.add_devices() = gpu->second).set_index(ordinal);
+    }
+  }
+}
+
+}  // namespace gpuscope::import

@@ -1,0 +1,74 @@
+#include "tools/import/traces.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "tools/import/bytes/file_kind.h"
+#include "tools/import/bytes/read_ahead.h"
+#include "tools/import/bytes/unwrap.h"
+#include "tools/import/kineto/kineto.h"
+#include "tools/import/nsight/nsight.h"
+
+namespace gpuscope::import {
+namespace {
+
+using Traces = absl::StatusOr<std::vector<model::Trace>>;
+
+Traces Only(absl::StatusOr<model::Trace> trace) {
+  if (!trace.ok()) return trace.status();
+  std::vector<model::Trace> traces;
+  traces.push_back(*std::move(trace));
+  return traces;
+}
+
+Traces ReadDatabase(absl::StatusOr<Database> database, Progress& progress) {
+  return database.ok() ? ImportNsight(*database, progress) : database.status();
+}
+
+Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& progress,
+            Excerpt* excerpt) {
+  if (!file.ok()) return file.status();
+  absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
+  if (!plain.ok()) return plain.status();
+  ByteSource& source = *plain->source;
+  const absl::StatusOr<absl::string_view> head = source.Peek(kHeadBytes);
+  if (!head.ok()) return head.status();
+  if (head->empty() && source.CutShort()) return absl::DataLossError("its gzip data is cut short");
+  const FileKind kind = KindOf(*head, path);
+  if (kind == FileKind::kJson) {
+    const bool is_packed_file = plain->changed && progress.total != 0;
+    return is_packed_file ? ImportKineto(*ReadAhead(std::move(plain->source)))
+                          : ImportKineto(source);
+  }
+  const bool is_plain_file = !plain->changed && progress.total != 0;
+  if (kind == FileKind::kSqlite) {
+    if (is_plain_file) return ReadDatabase(Database::Open(path), progress);
+  } else if (kind != FileKind::kNative) {
+    if (absl::Status advice = AdviseOn(*head, path); !advice.ok()) return advice;
+  }
+  absl::StatusOr<std::string> bytes = source.ReadAll(progress.total);
+  if (!bytes.ok()) return bytes.status();
+  if (kind == FileKind::kSqlite) return ReadDatabase(Database::FromBytes(*bytes), progress);
+  // What looks like nothing may be a trace of ours whose start is damaged.
+  return Only(ParseTrace(*bytes, excerpt));
+}
+
+}  // namespace
+
+Traces LoadTraces(const std::string& path, Progress& progress, Excerpt* excerpt) {
+  Traces traces = Read(OpenFile(path, progress), path, progress, excerpt);
+  if (traces.ok()) return traces;
+  return absl::Status(traces.status().code(), absl::StrCat(path, ": ", traces.status().message()));
+}
+
+Traces LoadTraces(const std::string& path) {
+  Progress progress;
+  return LoadTraces(path, progress);
+}
+
+Traces ParseTraces(absl::string_view bytes) {
+  Progress progress;
+  return Read(FromMemory(bytes), "", progress, nullptr);
+}
+
+}  // namespace gpuscope::import

@@ -1,0 +1,173 @@
+#include "tools/report/html/chart_json.h"
+
+#include <algorithm>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "tools/report/html/document.h"
+#include "tools/report/kernel_names.h"
+
+namespace gpuscope::html {
+namespace {
+
+using analysis::Bar;
+using analysis::ScopeTotal;
+using report::List;
+
+constexpr size_t kFindingsBytes = 450'000;
+constexpr size_t kStepsBytes = 220'000;
+constexpr size_t kMemoryBytes = 280'000;
+constexpr size_t kFlameBytes = 140'000;
+static_assert(kFindingsBytes + kStepsBytes + kMemoryBytes + kFlameBytes < kMostPictureBytes);
+
+constexpr size_t kNameCharacters = 120;
+
+class Room {
+ public:
+  explicit Room(size_t bytes) : left_bytes_(bytes) {}
+
+  bool Takes(const Json& item) {
+    const size_t bytes = Embedded(item).size() + 1;
+    if (bytes > left_bytes_) return false;
+    left_bytes_ -= bytes;
+    return true;
+  }
+
+ private:
+  size_t left_bytes_;
+};
+
+Json IdOrNull(uint32_t id) { return id == format::kNoId ? Json() : Json(id); }
+
+// Times count from the start of the window.
+Json Describe(const analysis::Timeline& timeline) {
+  constexpr size_t kCharactersOfAllNames = 30'000;
+  static constexpr const char* kKinds[] = {"scope", "call",          "blocking", "kernel",
+                                           "copy",  "communication", "idle"};
+  static constexpr const char* kSides[] = {"thread", "second_thread", "device", "other_devices"};
+  const int64_t origin_ns = timeline.window.start_ns;
+  const auto describe_bar = [&](const Bar& bar) {
+    return Json::array({bar.start_ns - origin_ns, bar.duration_ns, bar.name,
+                        static_cast<int>(bar.kind), bar.count, bar.covered_ns, int{bar.blamed}});
+  };
+  const auto describe_lane = [&](const analysis::Lane& lane) {
+    return Json{{"label", lane.label},
+                {"side", kSides[static_cast<size_t>(lane.side)]},
+                {"bars", List(lane.bars, describe_bar)}};
+  };
+  const size_t characters = std::clamp<size_t>(
+      kCharactersOfAllNames / std::max<size_t>(timeline.names.size(), 1), 16, kNameCharacters);
+  const auto describe_name = [&](const std::string& name) {
+    return Legible(IsSignature(name) ? report::BriefKernelName(name) : name, characters);
+  };
+  return {{"type", "timeline"},
+          {"window_ns", timeline.window.duration_ns},
+          {"from_ns", timeline.instance.start_ns - origin_ns},
+          {"duration_ns", timeline.instance.duration_ns},
+          {"idle_ns", timeline.idle_ns},
+          {"step", IdOrNull(timeline.step)},
+          {"thread", IdOrNull(timeline.thread)},
+          {"second_thread", IdOrNull(timeline.second_thread)},
+          {"device", IdOrNull(timeline.device)},
+          {"lanes", List(timeline.lanes, describe_lane)},
+          {"lanes_left_out", timeline.lanes_left_out},
+          {"idle", List(timeline.idle, describe_bar)},
+          {"kinds", kKinds},
+          {"names", List(timeline.names, describe_name)}};
+}
+
+Json Describe(const analysis::MemoryCurve& curve) {
+  const auto points = [](const analysis::Levels& levels) {
+    return List(levels, [](const auto& level) {
+      return Json::array({level.time_ns, level.bytes});
+    });
+  };
+  return {{"type", "memory"},
+          {"process", curve.process},
+          {"device", IdOrNull(curve.device)},
+          {"name", Legible(curve.name, kNameCharacters)},
+          {"until_ns", curve.until_ns},
+          {"thinned", curve.thinned},
+          {"device_wide", curve.levels.device_wide},
+          {"allocated", points(curve.levels.allocated)},
+          {"used", points(curve.levels.used)},
+          {"unexplained", points(curve.levels.unexplained)}};
+}
+
+Json Describe(const analysis::StepCurve& curve) {
+  const auto describe = [](const analysis::StepPoint& step) {
+    return Json::array({step.position, step.duration_ns, step.start_ns, int{step.warm_up}});
+  };
+  return {{"process", curve.process},
+          {"name", Legible(curve.name, kNameCharacters)},
+          {"count", curve.count},
+          {"median_ns", curve.median_ns},
+          {"outlier_above_ns", curve.outlier_above_ns},
+          {"outlier_count", curve.outlier_count},
+          {"outliers", List(curve.outliers, describe)},
+          {"points", List(curve.points, describe)}};
+}
+
+template <class Curve>
+Json Curves(const std::vector<Curve>& curves, size_t seen, size_t most_bytes) {
+  Room room(most_bytes);
+  Json shown = Json::array();
+  for (const Curve& curve : curves) {
+    if (Json item = Describe(curve); room.Takes(item)) shown.push_back(std::move(item));
+  }
+  return {{"curves", std::move(shown)}, {"of", seen}};
+}
+
+// By finding, for the first few; null where there is none.
+Json OfFindings(const std::vector<analysis::Finding>& findings,
+                const analysis::ChartData& pictures) {
+  Room room(kFindingsBytes);
+  Json shown = Json::array();
+  for (size_t i = 0; i < std::min(findings.size(), analysis::ChartData::kMostFindings); ++i) {
+    const analysis::ChartData::Picture* picture = pictures.Of(findings[i]);
+    Json item = picture == nullptr
+                    ? Json()
+                    : std::visit([](const auto& one) { return Describe(one); }, *picture);
+    shown.push_back(room.Takes(item) ? std::move(item) : Json());
+  }
+  return shown;
+}
+
+// Parents before their children. A parent has no less time than its child and comes first, so it is
+// never the one left out.
+Json Flame(const std::vector<ScopeTotal>& scopes) {
+  constexpr size_t kMostDepth = 32;
+  const auto describe = [&](size_t row) {
+    const ScopeTotal& scope = scopes[row];
+    return Json::array(
+        {scope.depth, Legible(scope.name, kNameCharacters), scope.gpu_ns, scope.kernels});
+  };
+  std::vector<size_t> rows;
+  size_t with_work = 0;
+  for (size_t row = 0; row < scopes.size(); ++row) {
+    if (scopes[row].is_range || scopes[row].gpu_ns == 0) continue;
+    ++with_work;
+    if (scopes[row].depth < kMostDepth) rows.push_back(row);
+  }
+  absl::c_stable_sort(rows,
+                      [&](size_t a, size_t b) { return scopes[a].gpu_ns > scopes[b].gpu_ns; });
+  Room room(kFlameBytes);
+  size_t kept = 0;
+  while (kept < rows.size() && room.Takes(describe(rows[kept]))) ++kept;
+  rows.resize(kept);
+  absl::c_sort(rows);
+  return {{"frames", List(rows, describe)}, {"of", with_work}};
+}
+
+}  // namespace
+
+Json PicturesJson(const analysis::Summary& summary, const analysis::ChartData& pictures) {
+  return {{"findings", OfFindings(summary.findings, pictures)},
+          {"steps", Curves(pictures.steps(), pictures.step_curves_seen(), kStepsBytes)},
+          {"memory", Curves(pictures.memory(), summary.memory.devices.size(), kMemoryBytes)},
+          {"flame", Flame(summary.scopes)}};
+}
+
+}  // namespace gpuscope::html

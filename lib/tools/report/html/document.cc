@@ -1,0 +1,61 @@
+#include "tools/report/html/document.h"
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
+#include "tools/analysis/findings/parts.h"
+#include "tools/report/html/assets.h"
+
+namespace gpuscope::html {
+namespace {
+
+constexpr size_t kMostPlainTextBytes = 24'000;
+constexpr size_t kMostTitleCharacters = 120;
+
+// The policy lets this one style sheet and this one script work, forbids every request, and has the
+// browser refuse any string as markup.
+constexpr absl::string_view kHead = R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'sha256-$0'; script-src 'sha256-$1'; img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>$2</title>
+<style>$3</style>
+</head>
+<body data-kind="$4">
+<div id="text"><p>The charts need JavaScript. This is the report as text.</p><pre>$5</pre></div>
+<script type="application/json" id="pictures">$6</script>
+<script type="application/json" id="figures">)";
+
+std::string Escaped(absl::string_view text) {
+  return absl::StrReplaceAll(text, {{"&", "&amp;"}, {"<", "&lt;"}});
+}
+
+std::string HashOf(const Asset& asset) {
+  std::string bytes;
+  for (size_t i = 0; i < asset.sha256.size(); i += 2) {
+    uint32_t byte = 0;
+    if (absl::SimpleHexAtoi(asset.sha256.substr(i, 2), &byte)) bytes += static_cast<char>(byte);
+  }
+  return absl::Base64Escape(bytes);
+}
+
+}  // namespace
+
+std::string Document(const Contents& contents) {
+  const std::string head = absl::Substitute(
+      kHead, HashOf(Style()), HashOf(Script()),
+      Escaped(Legible(contents.title, kMostTitleCharacters)), Style().text, contents.kind,
+      Escaped(analysis::Clipped(contents.plain_text, kMostPlainTextBytes)),
+      Embedded(contents.pictures));
+  const std::string tail =
+      absl::StrCat("</script>\n<script>", Script().text, "</script>\n</body>\n</html>\n");
+  return absl::StrCat(head, Fitted(contents.figures, kMostPageBytes - head.size() - tail.size()),
+                      tail);
+}
+
+}  // namespace gpuscope::html

@@ -1,0 +1,167 @@
+// A page's figures are those of the JSON report, and the few sums that need all of its rows.
+#include "tools/report/html/pages.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/tally.h"
+#include "core/model/names.h"
+#include "tools/report/diff_report.h"
+#include "tools/report/html/chart_json.h"
+#include "tools/report/html/document.h"
+#include "tools/report/json/report.h"
+#include "tools/report/kernel_names.h"
+#include "tools/report/text/report.h"
+
+namespace gpuscope::html {
+namespace {
+
+using absl::StrCat;
+using analysis::Summary;
+using base::Accumulate;
+using report::Text;
+
+// Gives the rows that can be shown a "brief" name, where theirs is a C++ signature.
+void AddBriefNames(Json& rows) {
+  constexpr size_t kColumns = 72;
+  std::vector<std::string> names(std::min(rows.size(), kMostRows));
+  for (size_t i = 0; i < names.size(); ++i) names[i] = rows[i]["name"].get<std::string>();
+  const auto briefs = report::ShortKernelNames(names, kColumns);
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string& brief = briefs.at(names[i]);
+    if (IsSignature(names[i]) && brief != names[i]) rows[i]["brief"] = Text(brief);
+  }
+}
+
+Json Sums(const Summary& summary) {
+  int64_t span_ns = 0, busy_ns = 0, gpu_ns = summary.totals.kernel_sum_ns, scoped_ns = 0;
+  size_t used_devices = 0;
+  for (const analysis::DeviceUse& device : summary.devices) {
+    Accumulate(span_ns, device.span_ns);
+    Accumulate(busy_ns, device.busy_ns);
+    used_devices += device.operations > 0 ? 1 : 0;
+  }
+  for (const auto* list : {&summary.totals.copies, &summary.totals.whole_graphs}) {
+    for (const analysis::NamedTotal& total : *list) Accumulate(gpu_ns, total.total_ns);
+  }
+  for (const analysis::ScopeTotal& scope : summary.scopes) {
+    if (scope.depth == 0 && !scope.is_range) Accumulate(scoped_ns, scope.gpu_ns);
+  }
+  return {{"traces", summary.processes.size()},
+          {"findings", summary.findings.size()},
+          {"used_devices", used_devices},
+          {"span_ns", span_ns},
+          {"busy_ns", busy_ns},
+          {"gpu_ns", gpu_ns},
+          {"scoped_ns", scoped_ns}};
+}
+
+Json IdleOfAllDevices(const Summary& summary) {
+  Json causes = Json::object();
+  for (size_t cause = 0; cause < analysis::kIdleCauses; ++cause) {
+    int64_t all_ns = 0, steady_ns = 0;
+    for (const analysis::DeviceUse& device : summary.devices) {
+      Accumulate(all_ns, device.idle_ns[cause]);
+      Accumulate(steady_ns, device.steady_idle_ns[cause]);
+    }
+    causes[std::string(analysis::IdleCauseName(static_cast<analysis::IdleCause>(cause)))] = {
+        {"steady_ns", steady_ns}, {"warm_up_ns", all_ns - steady_ns}};
+  }
+  return causes;
+}
+
+Json HostCodeOfAllDevices(const Summary& summary) {
+  std::map<absl::string_view, int64_t> by_scope;
+  for (const analysis::DeviceUse& device : summary.devices) {
+    for (const auto& [scope, ns] : device.host_code_ns) Accumulate(by_scope[scope], ns);
+  }
+  return report::List(by_scope, [](const auto& row) {
+    return Json{{"scope", Text(row.first)}, {"idle_ns", row.second}};
+  });
+}
+
+// Why traces could not have any, and how many for each reason.
+Json WithoutGpuWork(const Summary& summary) {
+  std::map<std::string, size_t> counts;
+  for (const analysis::ProcessSummary& process : summary.processes) {
+    const pb::Cupti& cupti = process.state.cupti();
+    if (!cupti.problem().empty()) {
+      ++counts[cupti.problem()];
+    } else if (cupti.soname().empty() && process.state.imported_from().empty()) {
+      ++counts["CUDA had not started"];
+    }
+  }
+  return report::List(counts, [](const auto& row) {
+    return Json{{"reason", Text(row.first)}, {"traces", row.second}};
+  });
+}
+
+Json ReportFigures(const Summary& summary, const std::vector<std::string>& notes) {
+  Json figures = Json::parse(report::JsonReport(summary));
+  for (size_t i = 0; i < summary.findings.size(); ++i) {
+    figures["findings"][i]["steady_ns"] =
+        summary.processes[summary.findings[i].process].steps.steady_ns;
+  }
+  for (Json& device : figures["devices"]) {
+    device.erase("host_code");
+    device["streams"] = device["streams"].size();
+  }
+  for (Json& finding : figures["findings"]) {
+    finding["other_processes"] = finding["other_processes"].size();
+  }
+  for (Json& row : figures["left_out"]) row["processes"] = row["processes"].size();
+  AddBriefNames(figures["kernels"]);
+  AddBriefNames(figures["unfinished"]);
+  figures["sums"] = Sums(summary);
+  figures["idle"] = IdleOfAllDevices(summary);
+  figures["host_code"] = HostCodeOfAllDevices(summary);
+  figures["without_gpu_work"] = WithoutGpuWork(summary);
+  figures["notes"] = report::List(report::NoteLines(summary, notes), Text);
+  if (const auto& suspect = summary.ranks.suspect) {
+    figures["suspect"] = {{"name", NameOfUse(summary.ranks.uses, suspect->use)},
+                          {"cost_ns", suspect->cost_ns}};
+  }
+  return figures;
+}
+
+Contents DiffContents(absl::string_view kind, const std::string& json, std::string text,
+                      const std::string& before, const std::string& after) {
+  Contents contents{kind, StrCat("gpuscope diff: ", before, " and ", after), std::move(text),
+                    Json::parse(json)};
+  contents.figures["sides"] = {{"before", Text(before)}, {"after", Text(after)}};
+  return contents;
+}
+
+}  // namespace
+
+std::string ReportPage(const Summary& summary, const analysis::ChartData& pictures,
+                       const std::vector<std::string>& notes) {
+  const std::string context =
+      summary.processes.empty() ? "" : model::ProcessName(summary.processes[0].state.process());
+  return Document({"report", "gpuscope report: " + context, report::TextReport(summary, notes),
+                   ReportFigures(summary, notes), PicturesJson(summary, pictures)});
+}
+
+std::string DiffPage(const diff::Comparison& comparison, const std::string& before,
+                     const std::string& after) {
+  Contents contents = DiffContents("diff", report::DiffJson(comparison),
+                                   report::DiffText(comparison, /*markdown=*/false), before, after);
+  AddBriefNames(contents.figures["causes"]);
+  return Document(contents);
+}
+
+std::string DiffPage(const diff::Suite& suite, const std::string& before,
+                     const std::string& after) {
+  Contents contents = DiffContents("suite", report::DiffJson(suite),
+                                   report::DiffText(suite, /*markdown=*/false), before, after);
+  std::map<std::string, size_t> statuses;
+  for (const diff::Model& model : suite.models) ++statuses[std::string(model.Status())];
+  contents.figures["statuses"] = statuses;
+  for (Json& model : contents.figures["models"]) AddBriefNames(model["causes"]);
+  return Document(contents);
+}
+
+}  // namespace gpuscope::html

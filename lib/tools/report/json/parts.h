@@ -1,0 +1,43 @@
+// What every section of a JSON report is made of.
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "core/base/text.h"
+#include "core/model/stacks.h"
+
+namespace gpuscope::report {
+
+using Json = nlohmann::ordered_json;
+
+inline Json Text(absl::string_view text) { return base::ValidUtf8(text); }
+inline Json TextOrNull(absl::string_view text) { return text.empty() ? Json() : Text(text); }
+inline Json OrNull(std::optional<int64_t> value) { return value ? Json(*value) : Json(); }
+
+template <class Rows, class Describe>
+Json List(const Rows& rows, Describe describe) {
+  Json list = Json::array();
+  for (const auto& row : rows) list.push_back(describe(row));
+  return list;
+}
+
+// Escaping all but ASCII keeps control characters off a terminal.
+inline std::string Printed(const Json& report) {
+  return report.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
+}
+
+inline Json StackJson(const std::vector<model::SourceLine>& stack) {
+  return List(stack, [](const model::SourceLine& frame) {
+    return Json{{"function", TextOrNull(frame.function)},
+                {"file", TextOrNull(frame.file)},
+                {"line", frame.line == 0 ? Json() : Json(frame.line)},
+                {"module", TextOrNull(frame.module)},
+                {"offset", frame.module.empty() ? Json() : Json(frame.offset)}};
+  });
+}
+
+}  // namespace gpuscope::report

@@ -1,0 +1,125 @@
+#include "tools/report/json/report.h"
+
+#include "core/base/loss.h"
+#include "core/base/text.h"
+#include "tools/report/json/parts.h"
+#include "tools/report/text/left_out.h"
+#include "tools/report/text/sections.h"
+#include "tools/report/text/snapshot.h"
+
+namespace gpuscope::report {
+namespace {
+
+constexpr int kReportSchema = 1;
+
+Json DescribeLoss(const std::pair<const std::string, uint64_t>& loss) {
+  return {{"reason", Text(loss.first)},
+          {"count", loss.second},
+          {"message", Text(base::ExplainLoss(loss.first))}};
+}
+
+Json StepsJson(const analysis::StepSummary& steps) {
+  return {{"name", TextOrNull(steps.name)}, {"count", steps.count},
+          {"warm_up", steps.warm_up},       {"warm_up_ns", steps.warm_up_ns},
+          {"steady_ns", steps.steady_ns},   {"p50_ns", OrNull(steps.p50_ns)},
+          {"p99_ns", OrNull(steps.p99_ns)}};
+}
+
+Json DescribeProcess(const analysis::ProcessSummary& summary) {
+  const pb::State& state = summary.state;
+  const pb::Process& process = state.process();
+  const pb::Cupti& cupti = state.cupti();
+  return {{"file", Text(summary.file)},
+          {"program", Text(process.program())},
+          {"host", Text(process.host())},
+          {"pid", process.pid()},
+          {"rank", process.has_rank() ? Json(process.rank()) : Json()},
+          {"world_size", process.world_size() == 0 ? Json() : Json(process.world_size())},
+          {"imported_from", TextOrNull(state.imported_from())},
+          {"capture", state.capture()},
+          {"start_ns", state.start_ns()},
+          {"duration_ns", state.until_ns() - state.start_ns()},
+          {"unmatched_frees", summary.unmatched_frees},
+          {"steps", StepsJson(summary.steps)},
+          {"cupti",
+           {{"library", TextOrNull(cupti.soname())},
+            {"version", cupti.version()},
+            {"driver_version", cupti.driver_version()},
+            {"problem", TextOrNull(cupti.problem())},
+            {"all_api_calls", cupti.all_api_calls()},
+            {"hardware_tracing", cupti.hardware_tracing()},
+            {"stays_attached", cupti.stays_attached()},
+            {"excess_bytes", cupti.excess_bytes()}}}};
+}
+
+Json DescribeTotal(const analysis::NamedTotal& total) {
+  return {{"name", Text(total.name)},
+          {"count", total.count},
+          {"total_ns", total.total_ns},
+          {"max_ns", total.max_ns}};
+}
+
+Json DescribeCopies(const analysis::NamedTotal& total) {
+  Json copies = DescribeTotal(total);
+  copies["bytes"] = total.bytes;
+  return copies;
+}
+
+Json DescribeUnfinished(const analysis::NamedTotal& total) {
+  return {{"name", Text(total.name)}, {"count", total.count}};
+}
+
+Json DescribeScope(const analysis::ScopeTotal& scope) {
+  return {{"path", Text(scope.path)},
+          {"kind", scope.is_range ? "range" : "scope"},
+          {"count", scope.count},
+          {"replays", scope.replays},
+          {"open", scope.open},
+          {"host_ns", scope.host_ns},
+          {"host_p50_ns", OrNull(scope.host_p50_ns)},
+          {"host_p99_ns", OrNull(scope.host_p99_ns)},
+          {"gpu_ns", scope.gpu_ns},
+          {"gpu_p50_ns", OrNull(scope.gpu_p50_ns)},
+          {"gpu_p99_ns", OrNull(scope.gpu_p99_ns)},
+          {"kernels", scope.kernels}};
+}
+
+}  // namespace
+
+std::string JsonReport(const analysis::Summary& summary) {
+  const analysis::Totals& totals = summary.totals;
+  const analysis::Counts& counts = totals.counts;
+  Json report = {{"schema", kReportSchema},
+                 {"complete", summary.losses.empty()},
+                 {"losses", List(summary.losses, DescribeLoss)},
+                 {"left_out", LeftOutJson(summary)},
+                 {"findings", FindingsJson(summary.findings)},
+                 {"processes", List(summary.processes, DescribeProcess)},
+                 {"counts",
+                  {{"kernel", counts.kernel},
+                   {"memcpy", counts.memcpy},
+                   {"memset", counts.memset},
+                   {"runtime", counts.runtime},
+                   {"driver", counts.driver}}},
+                 {"kernel_sum_ns", totals.kernel_sum_ns},
+                 {"graph_operations", counts.graph_operations},
+                 {"operations_without_launch", counts.without_launch},
+                 {"clock_skew_operations", counts.clock_skew},
+                 {"devices", DevicesJson(summary.devices)},
+                 {"kernels", List(totals.kernels, DescribeTotal)},
+                 {"whole_graphs", List(totals.whole_graphs, DescribeTotal)},
+                 {"api", List(totals.calls, DescribeTotal)},
+                 {"copies", List(totals.copies, DescribeCopies)},
+                 {"syncs", List(totals.syncs, DescribeTotal)},
+                 {"overhead", List(totals.overheads, DescribeTotal)},
+                 {"unfinished", List(totals.unfinished, DescribeUnfinished)},
+                 {"scopes", List(summary.scopes, DescribeScope)}};
+  report.update(SnapshotJson(summary.snapshots));
+  report.update(GraphsJson(summary.graphs));
+  report.update(MemoryJson(summary.memory));
+  report.update(RanksJson(summary.ranks));
+  report["by"] = GroupsJson(summary);
+  return Printed(report);
+}
+
+}  // namespace gpuscope::report

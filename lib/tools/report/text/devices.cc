@@ -1,0 +1,113 @@
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_replace.h"
+#include "tools/report/json/parts.h"
+#include "tools/report/text/parts.h"
+#include "tools/report/text/sections.h"
+
+namespace gpuscope::report {
+namespace {
+
+using absl::StrCat;
+using analysis::DeviceUse;
+using analysis::Summary;
+using base::FormatDuration;
+
+absl::string_view CauseName(size_t cause) {
+  return analysis::IdleCauseName(static_cast<analysis::IdleCause>(cause));
+}
+
+std::string UsedDevices(const Summary& summary, const std::vector<DeviceUse>& used) {
+  return Table({"Devices", "streams", "operations", "span", "busy", "of span"}, used, kMostScopes,
+               [&](const DeviceUse& row) {
+                 return Cells{StrCat(Label(summary, row.process), "GPU ", row.index, " ", row.name),
+                              StrCat(row.streams.size()),
+                              StrCat(row.operations),
+                              FormatDuration(row.span_ns),
+                              FormatDuration(row.busy_ns),
+                              Percent(row.busy_ns, row.span_ns)};
+               });
+}
+
+std::string UnusedDevices(const Summary& summary) {
+  std::map<uint32_t, std::string> by_process;
+  for (const DeviceUse& device : summary.devices) {
+    if (device.operations > 0) continue;
+    std::string& list = by_process[device.process];
+    absl::StrAppend(&list, list.empty() ? "" : ", ", device.index);
+  }
+  std::string text;
+  size_t shown = 0;
+  for (const auto& [process, list] : by_process) {
+    if (shown++ == kMostRows) break;
+    text += Wrapped(StrCat("  ", Label(summary, process), "Visible, with no work: GPU ", list), 4);
+  }
+  return text + More(by_process.size(), kMostRows);
+}
+
+// Summed over the devices.
+std::string IdleTime(const std::vector<DeviceUse>& devices) {
+  struct Row {
+    size_t cause = 0;
+    int64_t all_ns = 0;
+    int64_t steady_ns = 0;
+  };
+  std::vector<Row> rows;
+  int64_t steady_ns = 0;
+  for (size_t cause = 0; cause < analysis::kIdleCauses; ++cause) {
+    Row row{cause};
+    for (const DeviceUse& device : devices) {
+      base::Accumulate(row.all_ns, device.idle_ns[cause]);
+      base::Accumulate(row.steady_ns, device.steady_idle_ns[cause]);
+    }
+    base::Accumulate(steady_ns, row.steady_ns);
+    if (row.all_ns > 0) rows.push_back(row);
+  }
+  absl::c_stable_sort(rows, [](const Row& a, const Row& b) { return a.steady_ns > b.steady_ns; });
+  return Table({devices.size() > 1 ? "Idle time by cause, all devices" : "Idle time by cause",
+                "steady", "share", "warm-up"},
+               rows, SIZE_MAX, [&](const Row& row) {
+                 return Cells{absl::StrReplaceAll(CauseName(row.cause), {{"_", " "}}),
+                              FormatDuration(row.steady_ns), Percent(row.steady_ns, steady_ns),
+                              FormatDuration(row.all_ns - row.steady_ns)};
+               });
+}
+
+Json CausesJson(const analysis::IdleByCause& idle_ns) {
+  Json causes = Json::object();
+  for (size_t cause = 0; cause < idle_ns.size(); ++cause)
+    causes[std::string(CauseName(cause))] = idle_ns[cause];
+  return causes;
+}
+
+}  // namespace
+
+std::string DevicesText(const Summary& summary) {
+  std::vector<DeviceUse> used;
+  absl::c_copy_if(summary.devices, std::back_inserter(used),
+                  [](const DeviceUse& device) { return device.operations > 0; });
+  const std::string unused = UnusedDevices(summary);
+  return StrCat(
+      used.empty() && !unused.empty() ? SectionHeading("Devices") : UsedDevices(summary, used),
+      unused, IdleTime(used));
+}
+
+Json DevicesJson(const std::vector<DeviceUse>& devices) {
+  return List(devices, [](const DeviceUse& device) {
+    return Json{{"process", device.process},
+                {"index", device.index},
+                {"name", Text(device.name)},
+                {"uuid", TextOrNull(device.uuid)},
+                {"streams", device.streams},
+                {"operations", device.operations},
+                {"span_ns", device.span_ns},
+                {"busy_ns", device.busy_ns},
+                {"idle_ns", device.span_ns - device.busy_ns},
+                {"idle", CausesJson(device.idle_ns)},
+                {"steady_idle", CausesJson(device.steady_idle_ns)},
+                {"host_code", List(device.host_code_ns, [](const auto& row) {
+                   return Json{{"scope", Text(row.first)}, {"idle_ns", row.second}};
+                 })}};
+  });
+}
+
+}  // namespace gpuscope::report

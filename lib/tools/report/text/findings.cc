@@ -1,0 +1,98 @@
+#include "absl/algorithm/container.h"
+#include "tools/report/json/parts.h"
+#include "tools/report/text/parts.h"
+#include "tools/report/text/sections.h"
+
+namespace gpuscope::report {
+namespace {
+
+using absl::StrCat;
+using analysis::Finding;
+using analysis::Summary;
+
+constexpr size_t kScreenLines = 24;
+constexpr size_t kIndent = 5;
+
+size_t LinesIn(const std::string& text) { return absl::c_count(text, '\n'); }
+
+std::string Detail(const std::string& text) {
+  constexpr size_t kMostCharacters = 3 * (kReportColumns - 2 * kIndent);
+  return text.empty()
+             ? ""
+             : Wrapped(std::string(kIndent, ' ') + Shortened(text, kMostCharacters), kIndent);
+}
+
+// A long scope gets a line of its own.
+std::string Title(const Summary& summary, const Finding& finding, size_t number) {
+  const size_t others = finding.other_processes.size();
+  const std::string before_kind = StrCat("  ", number, ". ", Label(summary, finding.process));
+  const std::string start = StrCat(before_kind, finding.kind);
+  std::string end = StrCat(" (", finding.count, "x",
+                           others == 0 ? "" : StrCat("; also in ", others, " more"), ")");
+  if (finding.gain_ns) {
+    absl::StrAppend(&end, ": up to ", base::FormatDuration(*finding.gain_ns), ", ",
+                    Percent(*finding.gain_ns, summary.processes[finding.process].steps.steady_ns),
+                    " of steady time");
+  }
+  const std::string scope = base::TerminalSafe(finding.scope);
+  const std::string line = StrCat(start, scope.empty() ? "" : " in ", scope, end);
+  std::string title = line.size() <= ProseColumns()
+                          ? line + "\n"
+                          : Wrapped(start + end, kIndent) +
+                                Detail(Shortened("In: " + scope, ProseColumns() - kIndent));
+  return title.replace(before_kind.size(), finding.kind.size(),
+                       Painted(Tone::kWarning, finding.kind));
+}
+
+// The place to blame, and as many callers as fit on its line.
+std::string Places(const std::vector<model::SourceLine>& stack) {
+  if (stack.empty()) return "";
+  const size_t room = ProseColumns() - kIndent;
+  std::string text = Shortened("Where: " + model::PlaceName(stack[0]), room);
+  for (size_t i = 1; i < stack.size() && stack[i - 1].function != "main"; ++i) {
+    const std::string caller = ", from " + model::PlaceName(stack[i]);
+    if (text.size() + caller.size() > room) break;
+    text += caller;
+  }
+  return Detail(text);
+}
+
+}  // namespace
+
+std::string FindingsText(const Summary& summary, size_t lines_above) {
+  const std::vector<Finding>& findings = summary.findings;
+  if (findings.empty()) return SectionHeading("Findings: nothing found");
+  std::string text = SectionHeading("Findings");
+  size_t shown = 0;
+  for (bool in_full = true; shown < findings.size(); ++shown) {
+    const Finding& finding = findings[shown];
+    const std::string title = Title(summary, finding, shown + 1);
+    const std::string details =
+        StrCat(Detail(finding.message), Places(finding.stack),
+               Detail(finding.advice.empty() ? "" : "Try: " + finding.advice));
+    const size_t after = findings.size() - shown - 1;
+    const size_t used = lines_above + LinesIn(text) + LinesIn(title);
+    constexpr size_t kLinesKeptForTitles = 3;
+    in_full &= shown == 0 ||
+               used + LinesIn(details) + std::min(after, kLinesKeptForTitles) <= kScreenLines;
+    if (!in_full && used + std::min(after, size_t{1}) > kScreenLines) break;
+    absl::StrAppend(&text, title, in_full ? details : "");
+  }
+  return text + More(findings.size(), shown);
+}
+
+Json FindingsJson(const std::vector<Finding>& findings) {
+  return List(findings, [](const Finding& finding) {
+    return Json{{"kind", finding.kind},
+                {"scope", Text(finding.scope)},
+                {"count", finding.count},
+                {"gain_ns", OrNull(finding.gain_ns)},
+                {"message", Text(finding.message)},
+                {"advice", Text(finding.advice)},
+                {"stack", StackJson(finding.stack)},
+                {"process", finding.process},
+                {"other_processes", finding.other_processes}};
+  });
+}
+
+}  // namespace gpuscope::report

@@ -1,0 +1,184 @@
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "core/model/names.h"
+#include "tools/report/json/parts.h"
+#include "tools/report/text/parts.h"
+#include "tools/report/text/sections.h"
+
+namespace gpuscope::report {
+namespace {
+
+using absl::StrCat;
+using analysis::DeviceMemory;
+using analysis::MemoryHolder;
+using analysis::MemoryUse;
+using analysis::Summary;
+using base::FormatBytes;
+
+constexpr size_t kMostHolders = 8;
+
+std::string BytesOrDash(std::optional<int64_t> bytes) { return bytes ? FormatBytes(*bytes) : "-"; }
+
+std::optional<int64_t> IfKnown(const DeviceMemory& device, int64_t allocated_bytes) {
+  return device.knows_allocations ? std::optional(allocated_bytes) : std::nullopt;
+}
+
+std::string UseName(const MemoryUse& use) {
+  const model::MemoryAccount& account = use.account;
+  const bool on_device = account.device != format::kNoId;
+  const std::string place = on_device ? StrCat("GPU ", account.device) : "host";
+  if (account.kind != pb::MEMORY_TRACKED) {
+    return StrCat(place, " ", model::MemoryKindName(account.kind));
+  }
+  if (use.backing != pb::MEMORY_UNKNOWN) return StrCat("  of which ", account.allocator);
+  return StrCat(on_device ? place + " " : "", account.allocator, " (own allocator)");
+}
+
+std::string MemoryUses(const Summary& summary) {
+  std::vector<Cells> rows;
+  for (const MemoryUse& use : summary.memory.uses) {
+    std::string name = UseName(use);
+    const std::string label = Label(summary, use.process);
+    if (use.pool_bytes) {
+      rows.push_back({StrCat(label, name, " pool"), "", "", "", BytesOrDash(use.pool_peak_bytes),
+                      BytesOrDash(use.pool_bytes)});
+      name = "  of which allocated in the trace";
+    }
+    rows.push_back({label + name, StrCat(use.allocations), StrCat(use.frees),
+                    FormatBytes(use.allocated_bytes), FormatBytes(use.peak_bytes),
+                    FormatBytes(use.account.bytes)});
+  }
+  return Table({"Memory", "allocations", "frees", "allocated", "peak", "at end"}, rows, kMostScopes,
+               [](const Cells& row) { return row; });
+}
+
+std::string Totals(const Summary& summary) {
+  const std::vector<DeviceMemory>& devices = summary.memory.devices;
+  const bool sampled =
+      absl::c_any_of(devices, [](const DeviceMemory& row) { return row.used_bytes.has_value(); });
+  const auto cut = [&](Cells cells) {
+    if (!sampled) cells.resize(3);
+    return cells;
+  };
+  return Table(cut({"Memory by device", "peak", "at end", "driver's peak", "unexplained"}), devices,
+               kMostRows, [&](const DeviceMemory& row) {
+                 return cut({StrCat(Label(summary, row.process), "GPU ", row.device,
+                                    row.device_wide ? " (driver's figures are device-wide)" : ""),
+                             BytesOrDash(IfKnown(row, row.peak_bytes)),
+                             BytesOrDash(IfKnown(row, row.live_bytes)),
+                             BytesOrDash(row.used_peak_bytes), BytesOrDash(row.unexplained_bytes)});
+               });
+}
+
+std::string LineName(model::SourceLine place) {
+  if (place.file.empty() && !place.function.empty()) return std::move(place.function);
+  place.function.clear();
+  return model::PlaceName(place);
+}
+
+// Of stacks that begin at the same line, each shows the first caller in which they differ.
+std::string StackName(const MemoryHolder& holder, const std::vector<const MemoryHolder*>& rows) {
+  const auto same_line = [](const auto& a, const auto& b) { return LineName(a) == LineName(b); };
+  for (size_t i = 0; i < std::min(rows.size(), kMostHolders); ++i) {
+    if (rows[i]->scope != holder.scope) continue;
+    const auto own = absl::c_mismatch(holder.stack, rows[i]->stack, same_line).first;
+    if (own != holder.stack.begin() && own != holder.stack.end()) {
+      return StrCat(LineName(holder.stack[0]), " via ", LineName(*own));
+    }
+  }
+  return LineName(holder.stack[0]);
+}
+
+std::string HolderName(const MemoryHolder& holder, const std::vector<const MemoryHolder*>& rows) {
+  if (holder.stack.empty()) return holder.scope.empty() ? "(no scope)" : holder.scope;
+  return StrCat(StackName(holder, rows), holder.scope.empty() ? "" : " in ", holder.scope);
+}
+
+std::string ShortUseName(const MemoryUse& use) {
+  const model::MemoryAccount& account = use.account;
+  std::string place = account.device == format::kNoId ? "host" : StrCat("GPU ", account.device);
+  if (account.kind != pb::MEMORY_TRACKED) return place;
+  return account.device == format::kNoId ? "allocator" : place + " allocator";
+}
+
+std::string Holders(const Summary& summary) {
+  std::vector<const MemoryHolder*> rows;
+  rows.reserve(summary.memory.by_stack.size());
+  for (const MemoryHolder& holder : summary.memory.by_stack) rows.push_back(&holder);
+  absl::c_stable_sort(rows, [](const MemoryHolder* a, const MemoryHolder* b) {
+    return a->peak_bytes > b->peak_bytes;
+  });
+  return Table({"Memory by holder", "where", "count", "peak", "at end"}, rows, kMostHolders,
+               [&](const MemoryHolder* row) {
+                 const MemoryUse& use = summary.memory.uses[row->use];
+                 return Cells{Label(summary, use.process) + HolderName(*row, rows),
+                              ShortUseName(use), StrCat(row->allocations),
+                              FormatBytes(row->peak_bytes), FormatBytes(row->live_bytes)};
+               });
+}
+
+Json KindJson(pb::MemoryKind kind) { return absl::AsciiStrToLower(model::MemoryKindName(kind)); }
+
+Json DescribePlace(const MemoryUse& use) {
+  const model::MemoryAccount& account = use.account;
+  return {{"process", use.process},
+          {"device", account.device == format::kNoId ? Json() : Json(account.device)},
+          {"kind", KindJson(account.kind)},
+          {"allocator", account.kind == pb::MEMORY_TRACKED ? Text(account.allocator) : Json()},
+          {"inside", use.backing == pb::MEMORY_UNKNOWN ? Json() : KindJson(use.backing)}};
+}
+
+Json DescribeUse(const MemoryUse& use) {
+  Json row = DescribePlace(use);
+  row.update({{"allocations", use.allocations},
+              {"frees", use.frees},
+              {"allocated_bytes", use.allocated_bytes},
+              {"peak_bytes", use.peak_bytes},
+              {"live_bytes", use.account.bytes},
+              {"pool_peak_bytes", OrNull(use.pool_peak_bytes)},
+              {"pool_bytes", OrNull(use.pool_bytes)}});
+  return row;
+}
+
+Json DescribeDevice(const DeviceMemory& device) {
+  return {{"process", device.process},
+          {"device", device.device},
+          {"peak_bytes", OrNull(IfKnown(device, device.peak_bytes))},
+          {"live_bytes", OrNull(IfKnown(device, device.live_bytes))},
+          {"used_peak_bytes", OrNull(device.used_peak_bytes)},
+          {"used_bytes", OrNull(device.used_bytes)},
+          {"unexplained_bytes", OrNull(device.unexplained_bytes)},
+          {"device_wide", device.device_wide}};
+}
+
+}  // namespace
+
+std::string MemoryText(const Summary& summary) {
+  return StrCat(MemoryUses(summary), Totals(summary), Holders(summary));
+}
+
+Json MemoryJson(const analysis::MemorySummary& memory) {
+  const auto describe_scope = [&](const MemoryHolder& holder) {
+    Json row = DescribePlace(memory.uses[holder.use]);
+    row.update({{"scope", Text(holder.scope)},
+                {"allocations", holder.allocations},
+                {"live_allocations", holder.live_allocations},
+                {"peak_bytes", holder.peak_bytes},
+                {"live_bytes", holder.live_bytes}});
+    return row;
+  };
+  const auto describe_stack = [&](const MemoryHolder& holder) {
+    Json row = describe_scope(holder);
+    row["stack"] = StackJson(holder.stack);
+    return row;
+  };
+  return {{"memory", List(memory.uses, DescribeUse)},
+          {"memory_by_device", List(memory.devices, DescribeDevice)},
+          {"memory_by_scope", List(memory.by_scope, describe_scope)},
+          {"memory_by_stack", List(memory.by_stack, describe_stack)}};
+}
+
+}  // namespace gpuscope::report

@@ -1,0 +1,50 @@
+// What every section of a text report is made of.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/base/text.h"
+#include "tools/report/text/table.h"
+
+namespace gpuscope::report {
+
+inline constexpr size_t kMostRows = 15;
+inline constexpr size_t kMostScopes = 60;
+
+inline std::string Percent(int64_t part, int64_t whole) {
+  if (whole == 0) return "-";
+  return absl::StrFormat("%.1f%%", 100 * static_cast<double>(part) / static_cast<double>(whole));
+}
+
+inline std::string TimeOrDash(std::optional<int64_t> ns) {
+  return ns ? base::FormatDuration(*ns) : "-";
+}
+
+inline std::string More(size_t rows, size_t shown) {
+  return rows > shown ? absl::StrCat("  ... and ", rows - shown, " more; --json has them all\n")
+                      : "";
+}
+
+inline std::string SectionHeading(absl::string_view title, Tone tone = Tone::kHeading) {
+  return absl::StrCat("\n", Painted(tone, title), "\n");
+}
+
+using Cells = std::vector<std::string>;
+
+// Nothing at all for an empty list.
+template <class Row, class CellsOfRow>
+std::string Table(Cells headings, const std::vector<Row>& rows, size_t most, CellsOfRow cells) {
+  if (rows.empty()) return "";
+  TextTable table(std::move(headings));
+  for (size_t i = 0; i < std::min(rows.size(), most); ++i) table.AddRow(cells(rows[i]));
+  return absl::StrCat("\n", table.Render(), More(rows.size(), most));
+}
+
+}  // namespace gpuscope::report

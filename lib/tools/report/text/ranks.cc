@@ -1,0 +1,146 @@
+#include <numeric>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
+#include "tools/report/json/parts.h"
+#include "tools/report/text/parts.h"
+#include "tools/report/text/sections.h"
+
+namespace gpuscope::report {
+namespace {
+
+using absl::StrCat;
+using analysis::CollectiveTotal;
+using analysis::RankSummary;
+using analysis::RankUse;
+using base::FormatDuration;
+
+constexpr size_t kMostRanks = 16;
+
+// In order of rank. Of too many to show, the straggler comes first.
+std::vector<size_t> RowOrder(const RankSummary& ranks) {
+  std::vector<size_t> order(ranks.uses.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto key = [&](size_t use) {
+    const bool leads = order.size() > kMostRanks && ranks.straggler && ranks.straggler->use == use;
+    return std::pair(!leads, ranks.uses[use].rank);
+  };
+  absl::c_stable_sort(order, [&](size_t a, size_t b) { return key(a) < key(b); });
+  return order;
+}
+
+std::string RankUses(const analysis::Summary& summary) {
+  const RankSummary& ranks = summary.ranks;
+  return Table({"Ranks and GPUs", "busy", "communicating", "hidden", "exposed", "waiting", "last"},
+               RowOrder(ranks), kMostRanks, [&](size_t position) {
+                 const RankUse& use = ranks.uses[position];
+                 const bool straggles = ranks.straggler && ranks.straggler->use == position;
+                 return Cells{
+                     StrCat(Label(summary, use.gpu.first), NameOfUse(ranks.uses, position),
+                            straggles ? " (straggler)" : ""),
+                     FormatDuration(use.busy_ns),
+                     FormatDuration(use.communication_ns),
+                     FormatDuration(use.hidden_ns()),
+                     FormatDuration(use.exposed_ns),
+                     use.meetings == 0 ? "-" : FormatDuration(use.waited_ns),
+                     use.meetings == 0 ? "-" : StrCat(use.times_last, " of ", use.meetings)};
+               });
+}
+
+std::string Notes(const analysis::Summary& summary) {
+  const RankSummary& ranks = summary.ranks;
+  absl::flat_hash_set<uint32_t> present;
+  for (const RankUse& use : ranks.uses) {
+    if (use.rank) present.insert(*use.rank);
+  }
+  std::string text;
+  const bool compared = absl::c_any_of(ranks.uses, [](auto& use) { return use.meetings > 0; });
+  if (!ranks.straggler && ranks.suspect) {
+    text +=
+        Wrapped(StrCat("  No straggler: the others waited ", FormatDuration(ranks.suspect->cost_ns),
+                       " for ", Label(summary, ranks.uses[ranks.suspect->use].gpu.first),
+                       NameOfUse(ranks.uses, ranks.suspect->use),
+                       ", but too irregularly to rule out chance."),
+                4);
+  } else if (!ranks.straggler && compared) {
+    text += "  No straggler: they keep pace with each other.\n";
+  }
+  if (!compared && ranks.uses.size() > 1) {
+    text += "  They have no collectives or parallel steps in common, so waiting is unknown.\n";
+  }
+  if (!present.empty() && present.size() < ranks.world_size) {
+    absl::StrAppend(&text, "  Only ", present.size(), " of ", ranks.world_size,
+                    " ranks here: communication includes any wait for the others.\n");
+  }
+  return text;
+}
+
+std::string Bytes(const CollectiveTotal& total) {
+  if (total.sized == 0) return "size unknown";
+  return StrCat(total.sized < total.count ? "over " : "", base::FormatBytes(total.bytes));
+}
+
+std::string Collectives(const RankSummary& ranks) {
+  return Table({"Collectives (communicator)", "count", "bytes", "total", "mean", "max"},
+               ranks.collectives, kMostRows, [](const CollectiveTotal& row) {
+                 return Cells{row.communicator.empty()
+                                  ? row.name
+                                  : StrCat(row.name, " (", row.communicator, ")"),
+                              StrCat(row.count),
+                              Bytes(row),
+                              FormatDuration(row.total_ns),
+                              FormatDuration(row.total_ns / static_cast<int64_t>(row.count)),
+                              FormatDuration(row.max_ns)};
+               });
+}
+
+Json Identity(const RankUse& use) {
+  return {{"process", use.gpu.first}, {"device", use.gpu.second}, {"rank", OrNull(use.rank)}};
+}
+
+Json DescribeRank(const RankUse& use) {
+  Json json = Identity(use);
+  json.update({{"busy_ns", use.busy_ns},
+               {"communication_ns", use.communication_ns},
+               {"hidden_ns", use.hidden_ns()},
+               {"exposed_ns", use.exposed_ns},
+               {"compared", use.meetings},
+               {"times_last", use.times_last},
+               {"waiting_ns", use.meetings == 0 ? Json() : Json(use.waited_ns)}});
+  return json;
+}
+
+Json DescribeCollective(const CollectiveTotal& total) {
+  return {{"name", Text(total.name)},
+          {"communicator", TextOrNull(total.communicator)},
+          {"count", total.count},
+          {"total_ns", total.total_ns},
+          {"max_ns", total.max_ns},
+          {"bytes", total.sized == 0 ? Json() : Json(total.bytes)},
+          {"size_unknown", total.count - total.sized}};
+}
+
+Json DescribeStraggler(const RankSummary& ranks) {
+  if (!ranks.straggler) return {};
+  Json json = Identity(ranks.uses[ranks.straggler->use]);
+  json["cost_ns"] = ranks.straggler->cost_ns;
+  json["late_in"] = ranks.straggler->in_collectives ? "collectives" : "steps";
+  return json;
+}
+
+}  // namespace
+
+std::string RanksText(const analysis::Summary& summary) {
+  const RankSummary& ranks = summary.ranks;
+  if (ranks.collectives.empty() && !ranks.straggler) return "";
+  return StrCat(RankUses(summary), Notes(summary), Collectives(ranks));
+}
+
+Json RanksJson(const RankSummary& ranks) {
+  return {{"world_size", ranks.world_size == 0 ? Json() : Json(ranks.world_size)},
+          {"ranks", List(ranks.uses, DescribeRank)},
+          {"collectives", List(ranks.collectives, DescribeCollective)},
+          {"straggler", DescribeStraggler(ranks)}};
+}
+
+}  // namespace gpuscope::report

@@ -1,0 +1,276 @@
+#include "tools/report/text/snapshot.h"
+
+#include <cstdlib>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "tools/report/json/parts.h"
+#include "tools/report/kernel_names.h"
+#include "tools/report/text/parts.h"
+
+namespace gpuscope::report {
+namespace {
+
+using absl::StrCat;
+using analysis::HungThread;
+using analysis::OpenScope;
+using analysis::PartChange;
+using analysis::PartKind;
+using analysis::SlowRun;
+using analysis::SnapshotSummary;
+using analysis::UnfinishedLaunch;
+using base::FormatDuration;
+
+constexpr size_t kMostSnapshots = 4;
+constexpr size_t kMostParts = 4;
+constexpr size_t kMostThreads = 8;
+constexpr size_t kMostLaunches = 3;
+constexpr size_t kNameColumns = 48;
+
+std::string Name(const std::string& name) { return Shortened(name, kNameColumns); }
+
+std::string WhyItFired(const pb::Snapshot& trigger) {
+  const std::string reason = Shortened(trigger.reason(), 2 * kNameColumns);
+  const std::string rule = reason.empty() ? "" : StrCat(" (", reason, ")");
+  const std::string limit = FormatDuration(trigger.limit_ns());
+  switch (trigger.trigger()) {
+    case pb::Snapshot::BUDGET:
+    case pb::Snapshot::OUTLIER:
+      return StrCat(Name(trigger.scope()), " took ", FormatDuration(trigger.scope_duration_ns()),
+                    ", over its limit of ", limit, rule);
+    case pb::Snapshot::HANG:
+      return StrCat("a hang; ",
+                    trigger.scope().empty() ? "GPU work stayed unfinished"
+                                            : Name(trigger.scope()) + " stayed open",
+                    " for over ", limit, rule);
+    case pb::Snapshot::SIGNAL:
+      return "a signal asked for it" + rule;
+    default:
+      return "the program asked for it" + rule;
+  }
+}
+
+std::string Reach(const SnapshotSummary& snapshot) {
+  const pb::Snapshot& trigger = snapshot.trigger;
+  const bool is_short = snapshot.reach_ns < trigger.window_ns() / 100 * 99;
+  return StrCat(
+      "  It reaches back ", FormatDuration(snapshot.reach_ns),
+      is_short ? StrCat(" of the ", FormatDuration(trigger.window_ns()), " asked for") : "", "; ",
+      trigger.suppressed() == 0 ? "no" : StrCat(trigger.suppressed()),
+      trigger.suppressed() == 1 ? " trigger was" : " triggers were", " suppressed before it.");
+}
+
+// "model.cu:41", or what is known of the place.
+std::string BriefPlace(const std::vector<model::SourceLine>& stack) {
+  if (stack.empty()) return "";
+  const model::SourceLine& place = stack[0];
+  if (place.file.empty()) return model::PlaceName(place);
+  return StrCat(place.file.substr(place.file.rfind('/') + 1), ":", place.line);
+}
+
+std::string After(absl::string_view word, const std::string& text) {
+  return text.empty() ? "" : StrCat(word, text);
+}
+
+std::string PartName(const PartChange& part) {
+  const std::string gpu = part.ns == 0 ? "" : part.GpuWasIdle() ? ", GPU idle" : ", GPU busy";
+  switch (part.kind) {
+    case PartKind::kOperation:
+      return StrCat("waiting for ", Name(BriefKernelName(part.name)), After(" in ", part.scope));
+    case PartKind::kCall:
+      return StrCat(part.name, After(" at ", BriefPlace(part.stack)), gpu);
+    default:
+      return StrCat("host code", After(" in ", part.scope), gpu);
+  }
+}
+
+Cells Figures(std::string name, int64_t ns, int64_t typical_ns, bool compared) {
+  const auto time = [](int64_t amount_ns) {
+    return amount_ns == 0 ? "-" : FormatDuration(amount_ns);
+  };
+  if (!compared) return {std::move(name), time(ns)};
+  return {std::move(name), time(ns), time(typical_ns),
+          StrCat(ns < typical_ns ? "-" : "+", FormatDuration(std::abs(ns - typical_ns)))};
+}
+
+std::string SlowRunText(const SlowRun& run, bool fired) {
+  const bool compared = run.compared > 0;
+  const std::string title =
+      StrCat(fired ? "That " : "The slowest ", Name(base::TerminalSafe(run.scope)),
+             compared ? StrCat(", against ", run.compared, " around it")
+                      : "; there is no other to compare with");
+  TextTable table(compared ? Cells{title, "this", "typical", "change"} : Cells{title, "this"});
+  int64_t rest_ns = run.ns;
+  int64_t typical_rest_ns = run.typical_ns;
+  for (size_t i = 0; i < std::min(run.parts.size(), kMostParts); ++i) {
+    const PartChange& part = run.parts[i];
+    if (i > 0 && part.delta_ns() <= run.parts[0].delta_ns() / 50) break;
+    table.AddRow(Figures(PartName(part), part.ns, part.typical_ns, compared));
+    rest_ns -= std::min(rest_ns, part.ns);
+    typical_rest_ns -= std::min(typical_rest_ns, part.typical_ns);
+  }
+  if (rest_ns > 0 || typical_rest_ns > 0) {
+    table.AddRow(Figures("the rest", rest_ns, typical_rest_ns, compared));
+  }
+  table.AddRow(
+      Figures(run.whole ? "in all" : "all that is in the trace", run.ns, run.typical_ns, compared));
+  return "\n" + table.Render();
+}
+
+std::string OpenFor(const OpenScope& scope) {
+  return StrCat(scope.began_earlier ? "over " : "", FormatDuration(scope.open_ns));
+}
+
+std::string ThreadText(const HungThread& thread) {
+  std::vector<OpenScope> nested, ranges;
+  for (const OpenScope& scope : thread.scopes) (scope.is_range ? ranges : nested).push_back(scope);
+  std::string text = StrCat("  ", thread.thread, After(" ", Name(thread.name)), ":");
+  if (!nested.empty()) {
+    absl::StrAppend(&text, " in ", Shortened(thread.scope, 2 * kNameColumns), " for ",
+                    OpenFor(nested.back()), ";");
+  }
+  if (!ranges.empty()) {
+    absl::StrAppend(&text, " range ", Name(ranges[0].name), " open for ", OpenFor(ranges[0]),
+                    ranges.size() > 1 ? StrCat(", and ", ranges.size() - 1, " more") : "", ";");
+  }
+  absl::StrAppend(&text, thread.call.empty() ? " in no blocking CUDA call"
+                                             : StrCat(" blocked in ", Name(thread.call), " for ",
+                                                      FormatDuration(thread.blocked_ns),
+                                                      After(" at ", BriefPlace(thread.stack))));
+  return Wrapped(text, 4);
+}
+
+std::string LaunchText(const UnfinishedLaunch& launch) {
+  std::string text =
+      StrCat("  ", launch.name.empty() ? "(name unavailable)" : Name(BriefKernelName(launch.name)));
+  if (launch.device)
+    absl::StrAppend(&text, " on GPU ", *launch.device, ", stream ", *launch.stream);
+  absl::StrAppend(&text, ": ",
+                  launch.age_ns ? StrCat(Name(launch.call), " ", FormatDuration(*launch.age_ns),
+                                         " earlier", After(", in ", Name(launch.scope)))
+                                : "its launch is not in the trace");
+  return Wrapped(text, 4);
+}
+
+template <class Row>
+std::string Listed(const char* title, const std::vector<Row>& rows, size_t most,
+                   std::string (*describe)(const Row&)) {
+  if (rows.empty()) return "";
+  std::string text = SectionHeading(title);
+  for (size_t i = 0; i < std::min(rows.size(), most); ++i) text += describe(rows[i]);
+  return text + More(rows.size(), most);
+}
+
+std::string HangText(const analysis::Hang& hang, pb::Snapshot::ForcedFlush flush) {
+  std::string text =
+      Listed("Threads", hang.threads, kMostThreads, ThreadText) +
+      Listed("Launches that never finished", hang.launches, kMostLaunches, LaunchText);
+  if (flush == pb::Snapshot::BLOCKED) {
+    text +=
+        "\nThe kernel's name is unavailable: CUPTI holds back running work, and a forced flush did "
+        "not return.\nLaunches, and work that did finish, may be held back with it.\n";
+  }
+  return text;
+}
+
+Json DescribePart(const PartChange& part) {
+  static constexpr const char* kKinds[] = {"operation", "call", "host_code"};
+  return {{"kind", kKinds[static_cast<size_t>(part.kind)]},
+          {"name", TextOrNull(part.name)},
+          {"scope", Text(part.scope)},
+          {"stack", StackJson(part.stack)},
+          {"ns", part.ns},
+          {"typical_ns", part.typical_ns},
+          {"delta_ns", part.delta_ns()},
+          {"count", part.count},
+          {"typical_count", part.typical_count},
+          {"gpu_idle_ns", part.gpu_idle_ns},
+          {"gpu_ran", TextOrNull(part.gpu_ran)},
+          {"bytes", part.bytes == 0 ? Json() : Json(part.bytes)}};
+}
+
+Json DescribeSlowRun(const SlowRun& run) {
+  return {{"scope", Text(run.scope)},
+          {"thread", run.thread},
+          {"ns", run.ns},
+          {"whole", run.whole},
+          {"compared", run.compared},
+          {"typical_ns", run.compared == 0 ? Json() : Json(run.typical_ns)},
+          {"parts", List(run.parts, DescribePart)}};
+}
+
+Json DescribeOpenScope(const OpenScope& scope) {
+  return {{"name", Text(scope.name)},
+          {"kind", scope.is_range ? "range" : "scope"},
+          {"open_ns", scope.open_ns},
+          {"began_earlier", scope.began_earlier}};
+}
+
+Json DescribeThread(const HungThread& thread) {
+  return {{"thread", thread.thread},
+          {"name", TextOrNull(thread.name)},
+          {"scope", Text(thread.scope)},
+          {"open_scopes", List(thread.scopes, DescribeOpenScope)},
+          {"call", TextOrNull(thread.call)},
+          {"blocked_ns", thread.call.empty() ? Json() : Json(thread.blocked_ns)},
+          {"stack", StackJson(thread.stack)}};
+}
+
+Json DescribeLaunch(const UnfinishedLaunch& launch) {
+  return {{"name", TextOrNull(launch.name)},
+          {"device", OrNull(launch.device)},
+          {"stream", OrNull(launch.stream)},
+          {"call", TextOrNull(launch.call)},
+          {"thread", launch.age_ns ? Json(launch.thread) : Json()},
+          {"age_ns", OrNull(launch.age_ns)},
+          {"scope", Text(launch.scope)},
+          {"stack", StackJson(launch.stack)}};
+}
+
+Json DescribeHang(const analysis::Hang& hang, pb::Snapshot::ForcedFlush flush) {
+  return {{"forced_flush", absl::AsciiStrToLower(pb::Snapshot::ForcedFlush_Name(flush))},
+          {"threads", List(hang.threads, DescribeThread)},
+          {"launches", List(hang.launches, DescribeLaunch)}};
+}
+
+Json DescribeSnapshot(const SnapshotSummary& snapshot) {
+  const pb::Snapshot& trigger = snapshot.trigger;
+  const bool has_scope = !trigger.scope().empty();
+  return {{"process", snapshot.process},
+          {"trigger", absl::AsciiStrToLower(pb::Snapshot::Trigger_Name(trigger.trigger()))},
+          {"reason", Text(trigger.reason())},
+          {"time_ns", trigger.time_ns()},
+          {"scope", TextOrNull(trigger.scope())},
+          {"scope_ns", has_scope ? Json(trigger.scope_duration_ns()) : Json()},
+          {"limit_ns", trigger.limit_ns() == 0 ? Json() : Json(trigger.limit_ns())},
+          {"window_ns", trigger.window_ns()},
+          {"reach_ns", snapshot.reach_ns},
+          {"suppressed", trigger.suppressed()},
+          {"slow_run", snapshot.slow_run ? DescribeSlowRun(*snapshot.slow_run) : Json()},
+          {"hang", snapshot.hang ? DescribeHang(*snapshot.hang, trigger.forced_flush()) : Json()}};
+}
+
+}  // namespace
+
+std::string SnapshotText(const std::vector<SnapshotSummary>& snapshots, size_t traces) {
+  const auto title = [&](const SnapshotSummary& snapshot) {
+    return Wrapped(StrCat(traces > 1 ? StrCat("[", snapshot.process, "] ") : "",
+                          "Snapshot: ", WhyItFired(snapshot.trigger)),
+                   4);
+  };
+  if (snapshots.empty()) return "";
+  const SnapshotSummary& first = snapshots.front();
+  std::string text = Painted(Tone::kHeading, title(first)) + Wrapped(Reach(first), 4);
+  if (first.slow_run) text += SlowRunText(*first.slow_run, !first.trigger.scope().empty());
+  if (first.hang) text += HangText(*first.hang, first.trigger.forced_flush());
+  if (snapshots.size() > 1 && (first.slow_run || first.hang)) text += '\n';
+  for (size_t i = 1; i < std::min(snapshots.size(), kMostSnapshots); ++i)
+    text += title(snapshots[i]);
+  return StrCat(text, More(snapshots.size(), kMostSnapshots), "\n");
+}
+
+Json SnapshotJson(const std::vector<SnapshotSummary>& snapshots) {
+  return {{"snapshots", List(snapshots, DescribeSnapshot)}};
+}
+
+}  // namespace gpuscope::report

@@ -1,0 +1,114 @@
+#include "tools/report/text/table.h"
+
+#include <algorithm>
+#include <clocale>
+#include <cwchar>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "core/base/text.h"
+
+namespace gpuscope::report {
+namespace {
+
+constexpr size_t kGap = 2;
+constexpr size_t kNarrowestName = 16;
+
+bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
+
+// Of the character that `text` begins with: 2 if it is Chinese, 0 for an accent that combines.
+size_t FirstWidth(absl::string_view text) {
+  if (absl::ascii_isascii(text[0])) return 1;
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  if (utf8 == nullptr) return 1;
+  const locale_t before = uselocale(utf8);
+  std::mbstate_t state{};
+  wchar_t character = L'?';
+  std::mbrtowc(&character, text.data(), text.size(), &state);
+  const int width = wcwidth(character);
+  uselocale(before);
+  return width < 0 ? 1 : width;
+}
+
+// In columns of a terminal, with each character taking at least `least`.
+size_t Width(absl::string_view text, size_t least = 0) {
+  size_t width = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (StartsCharacter(text[i])) width += std::max(FirstWidth(text.substr(i)), least);
+  }
+  return width;
+}
+
+// The bytes of the longest start of `text` that fits, with each character taking at least a column.
+size_t BytesWithin(absl::string_view text, size_t columns) {
+  size_t used = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (StartsCharacter(text[i])) used += std::max(FirstWidth(text.substr(i)), size_t{1});
+    if (used > columns) return i;
+  }
+  return text.size();
+}
+
+}  // namespace
+
+// Characters of no width count too, so that the result is also short in bytes.
+std::string Shortened(const std::string& name, size_t width) {
+  const size_t full = Width(name, 1);
+  if (full <= width) return name;
+  const std::string tail = name.substr(BytesWithin(name, full - (width - 3) / 3));
+  const size_t head_columns = width - std::min(width, 3 + Width(tail, 1));
+  return absl::StrCat(name.substr(0, BytesWithin(name, head_columns)), "...", tail);
+}
+
+void TextTable::AddRow(std::vector<std::string> cells) {
+  cells[0] = "  " + base::TerminalSafe(cells[0]);
+  rows_.push_back(std::move(cells));
+}
+
+std::string TextTable::Render() const {
+  std::vector<size_t> widths(rows_[0].size());
+  for (const auto& row : rows_) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Width(row[i]));
+  }
+  size_t figures_width = 0;
+  for (size_t i = 1; i < widths.size(); ++i) figures_width += kGap + widths[i];
+  const size_t columns = TableColumns();
+  widths[0] = std::min(widths[0], columns - std::min(figures_width, columns - kNarrowestName));
+  std::string text;
+  for (const auto& row : rows_) {
+    const std::string name = Width(row[0]) > widths[0] ? Shortened(row[0], widths[0]) : row[0];
+    absl::StrAppend(&text, name, std::string(widths[0] - Width(name), ' '));
+    for (size_t i = 1; i < row.size(); ++i) {
+      absl::StrAppend(&text, std::string(kGap + widths[i] - Width(row[i]), ' '), row[i]);
+    }
+    absl::StripTrailingAsciiWhitespace(&text);
+    if (&row == &rows_.front()) text = Painted(Tone::kHeading, text);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string Wrapped(absl::string_view text, size_t indent) {
+  const std::string safe = base::TerminalSafe(text);
+  std::string out;
+  size_t column = 0;
+  bool first = true;
+  for (const absl::string_view piece : absl::StrSplit(safe, ' ')) {
+    const std::string word = Shortened(std::string(piece), ProseColumns() - indent);
+    if (column + 1 + Width(word) > ProseColumns() && !first) {
+      absl::StrAppend(&out, "\n", std::string(indent, ' '));
+      column = indent;
+    } else if (!first) {
+      out += ' ';
+      ++column;
+    }
+    first = false;
+    out += word;
+    column += Width(word);
+  }
+  return out + "\n";
+}
+
+}  // namespace gpuscope::report

@@ -1,0 +1,111 @@
+#include <gmock/gmock.h>
+
+#include "core/model/names.h"
+#include "support/database.h"
+#include "support/sandbox.h"
+#include "support/views.h"
+#include "tools/import/traces.h"
+
+namespace gpuscope::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::SizeIs;
+
+// Processes 1 and 2, each with the thread 5, use the same correlation id. Most columns are absent.
+constexpr char kExport[] = R"sql(
+CREATE TABLE StringIds (id, value);
+INSERT INTO StringIds VALUES (1, 'cudaLaunchKernel_v7000'), (2, 'first'), (3, 'second'),
+  (4, 'cudaGraphLaunch_v10000'), (5, 'aten::mm, seq = 3, op_id = 8');
+CREATE TABLE TARGET_INFO_SESSION_START_TIME (utcEpochNs);
+INSERT INTO TARGET_INFO_SESSION_START_TIME VALUES (1700000000000000000);
+CREATE TABLE TARGET_INFO_SYSTEM_ENV (name, value);
+INSERT INTO TARGET_INFO_SYSTEM_ENV VALUES ('Hostname', 'node7');
+CREATE TABLE TARGET_INFO_GPU (id, name);
+INSERT INTO TARGET_INFO_GPU VALUES (0, 'Small'), (1, 'Large');
+CREATE TABLE TARGET_INFO_CUDA_DEVICE (pid, cudaId, gpuId);
+INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (2, 0, 1);
+CREATE TABLE PROCESSES (globalPid, name);
+INSERT INTO PROCESSES VALUES (1 << 24, 'train'), (2 << 24, 'train'), (3 << 24, 'bash');
+CREATE TABLE MPI_RANKS (globalTid, rank);
+INSERT INTO MPI_RANKS VALUES ((2 << 24) + 5, 1);
+CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, correlationId, nameId);
+INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (20, 30, (1 << 24) + 5, 7, 1),
+  (20, 30, (2 << 24) + 5, 7, 1), (60, 70, (1 << 24) + 5, 8, 4);
+CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, globalPid, correlationId, demangledName);
+INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (40, 50, 1 << 24, 7, 2), (40, 55, 2 << 24, 7, 3);
+CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE (start, end, globalPid, correlationId, graphId);
+INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (80, 180, 1 << 24, 8, 2);
+CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY (start, end, globalPid, copyKind, srcKind, dstKind);
+INSERT INTO CUPTI_ACTIVITY_KIND_MEMCPY VALUES (-5, 5, 2 << 24, 1, 0, 2);
+CREATE TABLE CUDA_GPU_MEMORY_USAGE_EVENTS (start, globalPid, address, bytes, memKind,
+  memoryOperationType);
+INSERT INTO CUDA_GPU_MEMORY_USAGE_EVENTS VALUES (1, 1 << 24, 64, 512, 2, 0), (9, 1 << 24, 64, 512, 2, 1);
+CREATE TABLE NVTX_EVENTS (start, end, globalTid, eventType, text, textId, domainId);
+INSERT INTO NVTX_EVENTS VALUES (0, NULL, (1 << 24) + 5, 75, 'app', NULL, 1),
+  (10, 100, (1 << 24) + 5, 59, 'step 4', NULL, 1), (15, 35, (1 << 24) + 5, 59, NULL, 5, 0),
+  (50, NULL, (1 << 24) + 5, 34, 'mark', NULL, 0), (10, NULL, (2 << 24) + 5, 59, 'open', NULL, 0);
+)sql";
+
+class Nsight : public ::testing::Test {
+ protected:
+  Nsight() { RunSql(path_, std::string("PRAGMA synchronous = OFF;") + kExport); }
+  std::string Refusal() const { return std::string(import::LoadTraces(path_).status().message()); }
+
+  Sandbox sandbox_;
+  const std::string path_ = sandbox_.folder() / "what? 100% #1";
+};
+
+TEST_F(Nsight, EachProcessIsATraceWithItsOwnIds) {
+  const std::string before = ReadFile(path_);
+  const std::vector<model::Trace> traces = import::LoadTraces(path_).value();
+  ASSERT_THAT(traces, SizeIs(2));
+  EXPECT_EQ(OperationCounts(traces[0]),
+            (Counts{{"step/aten::mm: first", 1}, {"step: CUDA graph, nodes not traced", 1}}));
+  EXPECT_EQ(OperationCounts(traces[1])["open: second"], 1);
+  EXPECT_EQ(model::ProcessName(traces[1].state.process()), "train (pid 2, rank 1 on node7)");
+  EXPECT_EQ(traces[0].state.devices(0).name(), "Small");
+  EXPECT_EQ(traces[1].state.devices(0).name(), "Large");
+  const format::Operation& copy = traces[1].records.operations[0];
+  EXPECT_EQ(copy.start_ns, 1'699'999'999'999'999'995);
+  EXPECT_EQ(model::OperationName(traces[1].records, traces[1].ShapeOf(copy)),
+            "Memcpy HtoD (Pageable -> Device)");
+  ASSERT_THAT(traces[0].memory.changes, SizeIs(2));
+  EXPECT_EQ(traces[0].memory.changes[1].bytes, -512);
+  EXPECT_TRUE(ReadFile(path_) == before);
+  EXPECT_THAT(sandbox_.Files(""), SizeIs(1));
+}
+
+TEST_F(Nsight, NvtxRangesAreScopes) {
+  const std::vector<model::Trace> traces = import::ParseTraces(ReadFile(path_)).value();
+  const model::Trace& trace = traces[0];
+  const format::Scope& step = ScopeAt(trace, "step");
+  const format::Scope& product = ScopeAt(trace, "step/aten::mm");
+  EXPECT_THAT(ArgumentsOf(trace, step), ElementsAre("step=4"));
+  EXPECT_EQ(trace.records.strings[trace.records.sites[step.site].domain], "app");
+  EXPECT_THAT(ArgumentsOf(trace, product), ElementsAre("seq=3", "op_id=8"));
+  EXPECT_EQ(trace.records.sites[product.site].role, pb::SITE_OPERATOR);
+  EXPECT_EQ(ScopeAt(trace, "step/mark").kind, pb::SCOPE_MARK);
+  EXPECT_EQ(ScopeAt(traces[1], "open").state, pb::SCOPE_OPEN);
+}
+
+TEST_F(Nsight, AViewInPlaceOfATableIsNotRun) {
+  RunSql(path_, R"sql(DROP TABLE NVTX_EVENTS; CREATE VIEW NVTX_EVENTS AS
+    WITH RECURSIVE endless(start) AS (SELECT 1 UNION ALL SELECT start FROM endless)
+    SELECT * FROM endless)sql");
+  EXPECT_THAT(import::LoadTraces(path_).value()[0].records.scopes, SizeIs(0));
+}
+
+TEST_F(Nsight, WhatCannotBeReadGetsItsCause) {
+  const std::string whole = ReadFile(path_);
+  RunSql(path_, "DROP TABLE StringIds");
+  EXPECT_THAT(Refusal(), HasSubstr("not an export of Nsight Systems"));
+  WriteFile(path_, whole.substr(0, whole.size() / 2));
+  EXPECT_THAT(Refusal(), HasSubstr("damaged or cut short"));
+  WriteFile(path_, "NVIDIA Tegra Profiler Report 2024@5@1");
+  EXPECT_THAT(Refusal(), HasSubstr("nsys export --type sqlite '" + path_ + "'"));
+}
+
+}  // namespace
+}  // namespace gpuscope::testing
