@@ -1,4 +1,5 @@
-// Why does a unit of work take longer on one side?
+// Divides the change in the time of one unit of work, such as a step, among kernels, idle time and
+// overlap.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +10,9 @@
 
 namespace gpuscope::diff {
 
-// Its figures are for one unit of work.
+// One row of the table of causes. Its times and counts are for one unit of work.
 struct Cause {
-  std::string kind;  // docs/diff.md lists them
+  std::string kind;  // docs/guides/comparing-runs.md lists the kinds
   std::string name;
   std::string scope;
   Amount before;
@@ -19,10 +20,11 @@ struct Cause {
   int64_t delta_ns = 0;
 };
 
-// Largest first. They add up to `delta_ns`, the rounded difference of the two sides' sums.
+// Returns the causes, largest first. They add up to `delta_ns`, which is the rounded difference
+// between the totals of `after` and `before`.
 std::vector<Cause> FindCauses(const Parts& before, const Parts& after, int64_t delta_ns);
 
-// Stops at the limits of a time.
+// Rounds to an integer, clamped so that the difference of two results is still a valid time.
 int64_t RoundedNs(double ns);
 
 }  // namespace gpuscope::diff

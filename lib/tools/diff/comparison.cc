@@ -14,65 +14,68 @@ namespace {
 
 using absl::StrCat;
 
-constexpr double kNegligible = 0.02;
+// A change of up to this fraction counts as no change.
+constexpr double kMaxNegligibleChange = 0.02;
 
-Verdict Judge(const Ratio& ratio) {
+Verdict VerdictOf(const Ratio& ratio) {
   if (!ratio.spread) return Verdict::kInconclusive;
-  if (ratio.low() > 1 + kNegligible) return Verdict::kSlower;
-  if (ratio.high() < 1 - kNegligible) return Verdict::kFaster;
-  const bool is_within = ratio.low() >= 1 - kNegligible && ratio.high() <= 1 + kNegligible;
+  if (ratio.low() > 1 + kMaxNegligibleChange) return Verdict::kSlower;
+  if (ratio.high() < 1 - kMaxNegligibleChange) return Verdict::kFaster;
+  const bool is_within =
+      ratio.low() >= 1 - kMaxNegligibleChange && ratio.high() <= 1 + kMaxNegligibleChange;
   return is_within ? Verdict::kSame : Verdict::kInconclusive;
 }
 
-struct Runs {
-  Runs(const Side& side, Basis basis, Averaging averaging) {
+struct SideSummary {
+  SideSummary(const Side& side, Basis basis, Averaging averaging) {
     const std::vector<Profile> runs = side.Runs(basis, averaging);
     std::vector<const Profile*> all;
     for (const Profile& run : runs) {
       times.push_back(run.time);
       all.push_back(&run);
-      evidence = {evidence.runs + 1, evidence.units + run.time.samples};
+      sample_size = {sample_size.runs + 1, sample_size.units + run.time.samples};
     }
     parts = MeanProfile(all).parts;
   }
 
-  std::vector<Estimate> times;
+  std::vector<TimeEstimate> times;
   Parts parts;
-  Evidence evidence;
+  Evidence sample_size;
 };
 
-// Then there is no noise to allow for: it is one measurement, twice.
-bool AreIdentical(const Runs& before, const Runs& after) {
-  return absl::c_equal(before.times, after.times, [](const Estimate& a, const Estimate& b) {
+// Identical sides are the same measurement twice, so there is no noise to allow for.
+bool AreIdentical(const SideSummary& before, const SideSummary& after) {
+  return absl::c_equal(before.times, after.times, [](const TimeEstimate& a, const TimeEstimate& b) {
     return a.samples == b.samples && a.mean_ns == b.mean_ns && a.variance_ns2 == b.variance_ns2;
   });
 }
 
-// Where most kernels changed in count, one side's sequence may be a layer and the other's a step.
+// Each side finds its repeating sequence alone, so one may find a layer and the other a whole step.
+// Returns false if most of the kernels that both sides have differ in count.
 bool SequencesMatch(const Parts& before, const Parts& after) {
   std::map<std::string, std::pair<double, double>> counts;
   for (const auto& [key, amount] : before) counts[std::get<1>(key)].first += amount.count;
   for (const auto& [key, amount] : after) counts[std::get<1>(key)].second += amount.count;
-  int equal_less_unequal = 0;
+  int equal_minus_unequal = 0;
   for (const auto& [name, count] : counts) {
     if (count.first > 0 && count.second > 0)
-      equal_less_unequal += std::abs(count.first - count.second) < 0.5 ? 1 : -1;
+      equal_minus_unequal += std::abs(count.first - count.second) < 0.5 ? 1 : -1;
   }
-  return equal_less_unequal >= 0;
+  return equal_minus_unequal >= 0;
 }
 
 Comparison CompareAs(const Side& before_side, const Side& after_side, Basis basis,
                      Averaging averaging) {
-  const Runs before(before_side, basis, averaging);
-  const Runs after(after_side, basis, averaging);
+  const SideSummary before(before_side, basis, averaging);
+  const SideSummary after(after_side, basis, averaging);
   Comparison comparison;
   comparison.basis = basis;
   comparison.averaging = averaging;
-  comparison.before = before.evidence;
-  comparison.after = after.evidence;
+  comparison.before = before.sample_size;
+  comparison.after = after.sample_size;
   comparison.ratio = EstimateRatio(before.times, after.times);
   if (AreIdentical(before, after)) comparison.ratio.spread = 1;
-  comparison.verdict = Judge(comparison.ratio);
+  comparison.verdict = VerdictOf(comparison.ratio);
   comparison.causes = FindCauses(before.parts, after.parts, comparison.delta_ns());
   if (basis == Basis::kSequence && !SequencesMatch(before.parts, after.parts)) {
     comparison.verdict = Verdict::kInconclusive;
@@ -89,7 +92,7 @@ void WarnIfDifferent(absl::string_view topic, const std::set<std::string>& befor
                             absl::StrJoin(after, ", "), " after."));
 }
 
-void Warn(const Side& before, const Side& after, Comparison& comparison) {
+void AddWarnings(const Side& before, const Side& after, Comparison& comparison) {
   std::vector<std::string>& warnings = comparison.warnings;
   if (comparison.basis == Basis::kSteps)
     WarnIfDifferent("steps", before.step_names(), after.step_names(), warnings);
@@ -128,20 +131,22 @@ Comparison Compare(const Side& before, const Side& after) {
     if (before.Has(better) && after.Has(better)) basis = better;
   }
   Comparison comparison = CompareAs(before, after, basis, Averaging::kTypical);
-  // A stall in every twentieth step leaves the typical one as it was.
-  Comparison overall = CompareAs(before, after, basis, Averaging::kAll);
-  const bool is_clear = overall.verdict == Verdict::kSlower || overall.verdict == Verdict::kFaster;
-  const bool adds_to_it = overall.ratio.low() > comparison.ratio.high() ||
-                          overall.ratio.high() < comparison.ratio.low();
-  if (is_clear && (overall.verdict != comparison.verdict || adds_to_it)) {
-    comparison = std::move(overall);
+  // The trimmed mean hides rare events, such as a stall in every twentieth step. So the plain mean
+  // is compared too, and is used when it shows a clear change that the trimmed mean misses.
+  Comparison untrimmed = CompareAs(before, after, basis, Averaging::kAll);
+  const bool is_clear =
+      untrimmed.verdict == Verdict::kSlower || untrimmed.verdict == Verdict::kFaster;
+  const bool intervals_are_disjoint = untrimmed.ratio.low() > comparison.ratio.high() ||
+                                      untrimmed.ratio.high() < comparison.ratio.low();
+  if (is_clear && (untrimmed.verdict != comparison.verdict || intervals_are_disjoint)) {
+    comparison = std::move(untrimmed);
   } else if (comparison.verdict == Verdict::kSame &&
-             std::abs(overall.ratio.value - 1) > 2 * kNegligible) {
+             std::abs(untrimmed.ratio.value - 1) > 2 * kMaxNegligibleChange) {
     comparison.warnings.emplace_back(
         "A few outliers, which were left out, change the mean by over 4%.");
   }
   if (basis == Basis::kSteps) comparison.step = *after.step_names().begin();
-  Warn(before, after, comparison);
+  AddWarnings(before, after, comparison);
   return comparison;
 }
 

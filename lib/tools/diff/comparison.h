@@ -1,4 +1,5 @@
-// Is one side slower than the other, and why?
+// Compares the two sides of `gpuscope diff`: gives the ratio of their times, a verdict and the
+// causes.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +22,8 @@ struct Evidence {
 };
 
 struct Comparison {
-  // Whether it is slower by over `fraction`, and noise does not explain that.
+  // Whether the after side is slower by more than `fraction`, and noise cannot explain the
+  // slowdown.
   bool FailsGate(double fraction) const { return ratio.value > 1 + fraction && ratio.low() > 1; }
   int64_t delta_ns() const { return RoundedNs(ratio.after_ns) - RoundedNs(ratio.before_ns); }
 
@@ -29,13 +31,13 @@ struct Comparison {
   Ratio ratio;
   Basis basis = Basis::kSteps;
   Averaging averaging = Averaging::kTypical;
-  std::string step;  // its name, for kSteps
+  std::string step;  // the step's name, if the basis is kSteps
   Evidence before, after;
   std::vector<Cause> causes;
   std::vector<std::string> warnings;
 };
 
-// Neither side is empty.
+// Neither side may be empty.
 Comparison Compare(const Side& before, const Side& after);
 
 }  // namespace gpuscope::diff

@@ -1,4 +1,5 @@
-// The ratio of two times, and how far to trust it.
+// The statistics of a comparison: trimmed means, and the ratio of two times with its 95% confidence
+// interval.
 #pragma once
 
 #include <cstddef>
@@ -7,18 +8,19 @@
 
 namespace gpuscope::diff {
 
-// The time of a unit of work in one run.
-struct Estimate {
+// The mean time of a unit of work in one run.
+struct TimeEstimate {
   size_t samples = 0;
   double mean_ns = 0;
-  double variance_ns2 = 0;  // of the mean
-  size_t freedom = 0;       // of that variance; 0 if it is unknown
+  double variance_ns2 = 0;        // of the mean
+  size_t degrees_of_freedom = 0;  // of that variance; 0 if it is unknown
 };
 
-// Leaves out the `trim` largest and the `trim` smallest, and says which it `kept`. Samples are in
-// the order in which they were taken: those that drift together count as fewer.
-Estimate EstimateTrimmedMean(const std::vector<double>& samples_ns, size_t trim,
-                             std::vector<bool>& kept);
+// The mean without the `trim` largest and the `trim` smallest samples. Sets `kept[i]` if sample i
+// was used. The samples must be in time order, because the variance grows if neighbours are
+// correlated, as when the times drift.
+TimeEstimate EstimateTrimmedMean(const std::vector<double>& samples_ns, size_t trim,
+                                 std::vector<bool>& kept);
 
 struct Ratio {
   double before_ns = 0;
@@ -31,7 +33,8 @@ struct Ratio {
   double high() const { return value * spread.value_or(1); }
 };
 
-// From each side's runs, whose times are all above zero.
-Ratio EstimateRatio(const std::vector<Estimate>& before, const std::vector<Estimate>& after);
+// Takes one estimate for each run. All their means must be above zero.
+Ratio EstimateRatio(const std::vector<TimeEstimate>& before,
+                    const std::vector<TimeEstimate>& after);
 
 }  // namespace gpuscope::diff

@@ -13,8 +13,9 @@ namespace {
 using analysis::IdlePiece;
 using model::kNoRow;
 
-// By path: itself, or the nearest around it that is not a framework's operator. Operators vanish
-// when the same work is compiled or replayed.
+// Maps each path to the innermost enclosing path, itself included, that is not a framework's
+// operator. Compiling or replaying the same work removes its operators, so paths with operators
+// would not match between the sides.
 std::vector<uint32_t> UserPaths(const model::Trace& trace) {
   const format::Records& records = trace.records;
   std::vector<bool> is_operator(records.paths.size());
@@ -29,9 +30,9 @@ std::vector<uint32_t> UserPaths(const model::Trace& trace) {
   return paths;
 }
 
-class Explainer {
+class BreakdownBuilder {
  public:
-  Explainer(const analysis::AnalysisContext& context, const Units& units)
+  BreakdownBuilder(const analysis::AnalysisContext& context, const Units& units)
       : context_(context),
         trace_(context.trace),
         units_(units),
@@ -53,7 +54,7 @@ class Explainer {
   }
 
   // The mean over the units that are `kept`.
-  Parts Explain(const std::vector<bool>& kept) {
+  Parts MeanParts(const std::vector<bool>& kept) {
     operations_.clear();
     idle_ns_.clear();
     overlap_ns_ = 0;
@@ -82,7 +83,8 @@ class Explainer {
 
  private:
   void AddOperations(const std::vector<bool>& kept) {
-    absl::flat_hash_map<uint32_t, uint32_t> first_shapes;  // by name, so that each is spelled once
+    // by kernel name, to format each name once
+    absl::flat_hash_map<uint32_t, uint32_t> first_shapes;
     for (size_t row = 0; row < units_.of_operation.size(); ++row) {
       const format::Operation& operation = trace_.records.operations[row];
       const format::Shape& shape = trace_.ShapeOf(operation);
@@ -103,7 +105,7 @@ class Explainer {
     const uint32_t device = unit_device_[unit];
     const int64_t busy_ns = context_.BusyTime(device).Within(time);
     overlap_ns_ += static_cast<double>(busy_ns);
-    int64_t rest_ns = time.duration_ns - busy_ns;
+    int64_t unattributed_ns = time.duration_ns - busy_ns;
     auto piece = absl::c_partition_point(pieces_, [&](const IdlePiece& p) {
       return std::pair(p.device, p.end_ns()) <= std::pair(device, time.start_ns);
     });
@@ -113,10 +115,10 @@ class Explainer {
           std::min(piece->end_ns(), time.end_ns()) - std::max(piece->start_ns, time.start_ns);
       idle_ns_[{piece->cause, user_paths_[trace_.PathOfScope(piece->scope)]}] +=
           static_cast<double>(ns);
-      rest_ns -= ns;
+      unattributed_ns -= ns;
     }
-    // Before the device's first operation, or after its last.
-    idle_ns_[{analysis::IdleCause::kHostCode, 0}] += static_cast<double>(rest_ns);
+    // No idle piece covers the time before the device's first operation or after its last.
+    idle_ns_[{analysis::IdleCause::kHostCode, 0}] += static_cast<double>(unattributed_ns);
   }
 
   const analysis::AnalysisContext& context_;
@@ -140,13 +142,13 @@ std::array<Profile, 2> MakeProfiles(const analysis::AnalysisContext& context, co
   times_ns.reserve(units.times.size());
   for (const format::Interval& time : units.times)
     times_ns.push_back(static_cast<double>(time.duration_ns));
-  Explainer explainer(context, units);
+  BreakdownBuilder breakdown(context, units);
   for (const Averaging averaging : {Averaging::kTypical, Averaging::kAll}) {
     Profile& profile = profiles[static_cast<size_t>(averaging)];
     std::vector<bool> kept;
     profile.time = EstimateTrimmedMean(
         times_ns, averaging == Averaging::kTypical ? times_ns.size() / 10 : 0, kept);
-    profile.parts = explainer.Explain(kept);
+    profile.parts = breakdown.MeanParts(kept);
   }
   return profiles;
 }

@@ -1,4 +1,4 @@
-// What the average unit of work of one trace is made of.
+// Breaks the time of a trace's average unit of work down into operations, idle time and overlap.
 #pragma once
 
 #include <array>
@@ -24,14 +24,16 @@ struct Amount {
 using Parts = std::map<std::tuple<PartKind, std::string, std::string>, Amount>;
 
 struct Profile {
-  Estimate time;
+  TimeEstimate time;
   Parts parts;  // add up to time.mean_ns
 };
 
-// The typical unit leaves out the slowest and the fastest tenth.
+// How units are averaged: kTypical leaves out the slowest and the fastest tenth, and kAll keeps
+// all.
 enum class Averaging : uint8_t { kTypical, kAll };
 
-// By Averaging. A unit's time is explained on the device where its work ended last.
+// Returns a profile for each Averaging. If a unit uses several devices, its parts are those of the
+// device on which its work ended last.
 std::array<Profile, 2> MakeProfiles(const analysis::AnalysisContext& context, const Units& units);
 
 }  // namespace gpuscope::diff

@@ -9,12 +9,12 @@
 
 namespace gpuscope::diff {
 
-size_t Side::RunOf(const std::string& file, const pb::Process& process) {
+size_t Side::AssignRun(const std::string& file, const pb::Process& process) {
   if (std::exchange(last_file_, file) == file && !traces_.empty()) return traces_.back().run;
   return runs_by_rank_[process.has_rank() ? std::optional(process.rank()) : std::nullopt]++;
 }
 
-void Side::NoteConditions(const model::Trace& trace) {
+void Side::RecordConditions(const model::Trace& trace) {
   const pb::State& state = trace.state;
   absl::flat_hash_set<uint32_t> used;
   for (const format::Operation& operation : trace.records.operations)
@@ -26,12 +26,12 @@ void Side::NoteConditions(const model::Trace& trace) {
   conditions_["numbers of devices"].insert(absl::StrCat(used.size()));
   conditions_["profilers"].insert(state.imported_from().empty() ? "gpuscope"
                                                                 : state.imported_from());
-  const auto note_if_known = [&](const char* topic, uint32_t number) {
+  const auto record_if_known = [&](const char* topic, uint32_t number) {
     if (number != 0) conditions_[topic].insert(absl::StrCat(number));
   };
-  note_if_known("world sizes", state.process().world_size());
-  note_if_known("CUPTI versions", state.cupti().version());
-  note_if_known("driver versions", state.cupti().driver_version());
+  record_if_known("world sizes", state.process().world_size());
+  record_if_known("CUPTI versions", state.cupti().version());
+  record_if_known("driver versions", state.cupti().driver_version());
   if (state.imported_from().empty()) {
     conditions_["settings of GPUSCOPE_API_CALLS"].insert(state.cupti().all_api_calls() ? "all"
                                                                                        : "default");
@@ -46,27 +46,27 @@ void Side::NoteConditions(const model::Trace& trace) {
 
 void Side::Add(const std::string& file, const model::Trace& trace) {
   const analysis::AnalysisContext context(trace, 0, step_name_);
-  Reduced reduced;
+  TraceProfiles trace_profiles;
   for (const Basis basis : {Basis::kSteps, Basis::kSequence, Basis::kWholeRun}) {
-    reduced.profiles[static_cast<size_t>(basis)] =
+    trace_profiles.profiles[static_cast<size_t>(basis)] =
         MakeProfiles(context, CutIntoUnits(context, basis));
   }
-  if (reduced.profiles.back()[0].time.mean_ns <= 0) return;
-  reduced.run = RunOf(file, trace.state.process());
-  traces_.push_back(std::move(reduced));
-  NoteConditions(trace);
+  if (trace_profiles.profiles.back()[0].time.mean_ns <= 0) return;
+  trace_profiles.run = AssignRun(file, trace.state.process());
+  traces_.push_back(std::move(trace_profiles));
+  RecordConditions(trace);
   if (!context.steps.name.empty()) step_names_.insert(context.steps.name);
 }
 
 bool Side::Has(Basis basis) const {
-  return absl::c_all_of(traces_, [&](const Reduced& trace) {
+  return absl::c_all_of(traces_, [&](const TraceProfiles& trace) {
     return trace.profiles[static_cast<size_t>(basis)][0].time.mean_ns > 0;
   });
 }
 
 std::vector<Profile> Side::Runs(Basis basis, Averaging averaging) const {
   std::map<size_t, std::vector<const Profile*>> by_run;
-  for (const Reduced& trace : traces_) {
+  for (const TraceProfiles& trace : traces_) {
     by_run[trace.run].push_back(
         &trace.profiles[static_cast<size_t>(basis)][static_cast<size_t>(averaging)]);
   }
@@ -81,7 +81,8 @@ Profile MeanProfile(const std::vector<const Profile*>& profiles) {
   Profile mean;
   for (const Profile* profile : profiles) {
     mean.time.samples = std::max(mean.time.samples, profile->time.samples);
-    mean.time.freedom = std::max(mean.time.freedom, profile->time.freedom);
+    mean.time.degrees_of_freedom =
+        std::max(mean.time.degrees_of_freedom, profile->time.degrees_of_freedom);
     mean.time.mean_ns += profile->time.mean_ns / count;
     mean.time.variance_ns2 += profile->time.variance_ns2 / count;
     for (const auto& [key, amount] : profile->parts) {

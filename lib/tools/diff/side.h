@@ -1,4 +1,5 @@
-// One side of a comparison: its runs, each reduced to a few figures.
+// One side of a comparison, before or after. It groups traces into runs, and keeps only their
+// profiles, so that the traces need not stay in memory.
 #pragma once
 
 #include <array>
@@ -17,34 +18,37 @@ namespace gpuscope::diff {
 
 class Side {
  public:
-  // An empty `step_name` leaves the choice of step to the trace.
+  // With an empty `step_name`, the step is detected in each trace.
   explicit Side(std::string step_name = "") : step_name_(std::move(step_name)) {}
 
-  // The processes of one file are one run, and so are the first traces of each rank, then the
-  // second, and so on. A trace with no GPU work is passed over.
+  // Traces are grouped into runs: the first trace of each rank is in the first run, the second in
+  // the second, and so on. All processes of one file are in one run. A trace with no GPU work is
+  // skipped.
   void Add(const std::string& file, const model::Trace& trace);
 
   bool empty() const { return traces_.empty(); }
+  // Whether every trace has units of this kind.
   bool Has(Basis basis) const;
-  // One for each run, if Has(basis).
+  // One profile for each run. Requires Has(basis).
   std::vector<Profile> Runs(Basis basis, Averaging averaging) const;
 
-  // What should be equal on both sides, by topic.
+  // The conditions that should match on both sides, such as "devices", with the values seen for
+  // each.
   const std::map<std::string, std::set<std::string>>& conditions() const { return conditions_; }
   const std::set<std::string>& step_names() const { return step_names_; }
   const std::set<std::string>& losses() const { return losses_; }
 
  private:
-  struct Reduced {
+  struct TraceProfiles {
     size_t run = 0;
-    std::array<std::array<Profile, 2>, kBases> profiles;
+    std::array<std::array<Profile, 2>, kBases> profiles;  // by Basis, then Averaging
   };
 
-  size_t RunOf(const std::string& file, const pb::Process& process);
-  void NoteConditions(const model::Trace& trace);
+  size_t AssignRun(const std::string& file, const pb::Process& process);
+  void RecordConditions(const model::Trace& trace);
 
   std::string step_name_;
-  std::vector<Reduced> traces_;
+  std::vector<TraceProfiles> traces_;
   std::string last_file_;
   std::map<std::optional<uint32_t>, size_t> runs_by_rank_;
   std::map<std::string, std::set<std::string>> conditions_;
@@ -52,7 +56,8 @@ class Side {
   std::set<std::string> losses_;
 };
 
-// The mean of one or more, which are taken to move together, as the ranks of a job do.
+// The mean of one or more profiles. They are taken to be fully correlated, as the ranks of a job
+// are, so averaging them does not reduce the variance.
 Profile MeanProfile(const std::vector<const Profile*>& profiles);
 
 }  // namespace gpuscope::diff

@@ -12,18 +12,19 @@
 namespace gpuscope::diff {
 namespace {
 
-// From these shares of its slowdown, a cause counts for a model. Noise changes times, but not which
-// kernels run.
-constexpr double kLeastShareOfTimes = 0.15;
-constexpr double kLeastShareOfKernels = 0.01;
-// From this mean share, it can lead a group.
-constexpr double kLeastMeanShare = 0.1;
+// The share of a model's slowdown from which a cause counts for that model. A change in which
+// kernels run, or how often, has the lower threshold, because noise cannot produce it.
+constexpr double kMinTimingShare = 0.15;
+constexpr double kMinStructuralShare = 0.01;
+// A cause starts a new group only if its mean share over its models is at least this.
+constexpr double kMinMeanShare = 0.1;
 
 using Signature = std::pair<std::string, std::string>;  // kind and name
 using Shares = std::map<size_t, double>;                // by model
 
-// Models instantiate one template in many ways.
-std::string FamilyName(const Cause& cause) {
+// A kernel's name without its template arguments and parameters, since different models instantiate
+// the same template differently.
+std::string KernelFamilyName(const Cause& cause) {
   const std::string name = absl::StrReplaceAll(cause.name, {{"(anonymous namespace)::", ""}});
   absl::string_view family = absl::StripPrefix(name, "void ");
   const bool is_copy = absl::StartsWith(family, "Memcpy ") || absl::StartsWith(family, "Memset ");
@@ -37,16 +38,17 @@ std::map<Signature, Shares> SharesOfCauses(const std::vector<Model>& models) {
     if (comparison.verdict != Verdict::kSlower || comparison.delta_ns() <= 0) continue;
     std::map<Signature, double> own;
     for (const Cause& cause : comparison.causes) {
-      own[{cause.kind, FamilyName(cause)}] +=
+      own[{cause.kind, KernelFamilyName(cause)}] +=
           static_cast<double>(cause.delta_ns) / static_cast<double>(comparison.delta_ns());
     }
     for (const auto& [signature, share] : own) {
-      // A lost kernel slows nothing itself, but tells what happened.
+      // A kernel that vanished saves time, so its share is negative. It still counts, because it
+      // shows what changed, such as a lost fusion.
       const std::string& kind = signature.first;
-      const bool is_exact =
+      const bool is_structural =
           kind == "kernel_appeared" || kind == "kernel_vanished" || kind == "kernel_count";
       if ((kind == "kernel_vanished" ? -share : share) >=
-          (is_exact ? kLeastShareOfKernels : kLeastShareOfTimes)) {
+          (is_structural ? kMinStructuralShare : kMinTimingShare)) {
         shares[signature][i] = std::min(share, 1.0);
       }
     }
@@ -54,7 +56,7 @@ std::map<Signature, Shares> SharesOfCauses(const std::vector<Model>& models) {
   return shares;
 }
 
-double Weight(const Shares& shares) {
+double TotalShare(const Shares& shares) {
   double sum = 0;
   for (const auto& [model, share] : shares) sum += share;
   return sum;
@@ -79,17 +81,19 @@ void GroupModels(Suite& suite) {
   for (auto& row : SharesOfCauses(suite.models)) {
     if (row.second.size() > 1) pending.emplace_back(std::move(row));
   }
-  absl::c_stable_sort(
-      pending, [](const auto& a, const auto& b) { return Weight(a.second) > Weight(b.second); });
+  absl::c_stable_sort(pending, [](const auto& a, const auto& b) {
+    return TotalShare(a.second) > TotalShare(b.second);
+  });
   std::vector<Shares> members;  // by group
   for (const auto& [signature, shares] : pending) {
-    // It belongs to a group that holds nearly all its models.
+    // A cause joins the first group that holds at least 90% of the cause's models. It is listed
+    // there only if it has at least half as many models as the group.
     const auto group = absl::c_find_if(members, [&, &own = shares](const Shares& others) {
       return 10 * CountShared(own, others) >= 9 * own.size();
     });
     const auto position = static_cast<size_t>(group - members.begin());
     if (group == members.end()) {
-      if (Weight(shares) < kLeastMeanShare * static_cast<double>(shares.size())) continue;
+      if (TotalShare(shares) < kMinMeanShare * static_cast<double>(shares.size())) continue;
       members.push_back(shares);
       suite.groups.emplace_back();
     } else if (2 * shares.size() < group->size()) {

@@ -1,4 +1,5 @@
-// Many models, before and after: which got slower, and which of those for the same reason?
+// The result of `gpuscope diff --suite`: a comparison for each model, and groups of the models that
+// got slower for the same reason.
 #pragma once
 
 #include <string>
@@ -24,7 +25,7 @@ struct SharedCause {
 };
 
 struct ModelGroup {
-  std::vector<SharedCause> causes;  // the main one, then those that come with it
+  std::vector<SharedCause> causes;  // the main cause first, then those that accompany it
   std::vector<std::string> models;
 };
 
@@ -35,7 +36,7 @@ struct Unreadable {
 
 struct Suite {
   std::vector<Model> models;       // slowest first
-  std::vector<ModelGroup> groups;  // those that explain most first
+  std::vector<ModelGroup> groups;  // the group that explains the most slowdown comes first
   std::vector<std::string> only_before, only_after;
   std::vector<Unreadable> unreadable;
 };

@@ -17,9 +17,9 @@ Units StepsAsUnits(const analysis::AnalysisContext& context) {
   Units units;
   std::vector<uint32_t> of_step;
   for (const analysis::Step& step : context.steps.all) {
-    const bool counts = step.whole && !step.warm_up;
-    of_step.push_back(counts ? static_cast<uint32_t>(units.times.size()) : kNoRow);
-    if (counts) units.times.push_back(step.time);
+    const bool is_unit = step.whole && !step.warm_up;
+    of_step.push_back(is_unit ? static_cast<uint32_t>(units.times.size()) : kNoRow);
+    if (is_unit) units.times.push_back(step.time);
   }
   for (const uint32_t call : context.trace.operation_call) {
     const uint32_t step = call == kNoRow ? kNoRow : context.steps.call_step[call];
@@ -28,7 +28,7 @@ Units StepsAsUnits(const analysis::AnalysisContext& context) {
   return units;
 }
 
-// The steady kernels of the device that ran the most.
+// The kernels after the warm-up, on the device that ran the most of them.
 std::vector<const format::Operation*> MainKernels(const analysis::AnalysisContext& context) {
   absl::btree_map<uint32_t, std::vector<const format::Operation*>> by_device;
   for (const format::Operation& operation : context.trace.records.operations) {
@@ -37,21 +37,24 @@ std::vector<const format::Operation*> MainKernels(const analysis::AnalysisContex
       by_device[shape.device].push_back(&operation);
     }
   }
-  std::vector<const format::Operation*> most;
+  std::vector<const format::Operation*> largest;
   for (auto& [device, kernels] : by_device) {
-    if (kernels.size() > most.size()) most = std::move(kernels);
+    if (kernels.size() > largest.size()) largest = std::move(kernels);
   }
-  return most;
+  return largest;
 }
 
 struct Repeats {
-  std::vector<std::pair<size_t, size_t>> spans;  // from one kernel up to another
-  size_t length = 0;                             // of each
+  std::vector<std::pair<size_t, size_t>> spans;  // [first, end) in the list of kernels
+  size_t length = 0;                             // of each span, in kernels
 };
 
-// Cuts at every `stride`th of `anchors`, and keeps the spans that hold the most common set of
-// kernels. `sums` are running sums of a random number for each name, so the order does not matter:
-// streams interleave differently each time.
+// `anchors` are the positions of the kernels that have one name. Cuts at every `stride`th anchor,
+// and returns the spans that hold the most common multiset of kernels.
+//
+// `sums` are prefix sums of a random number for each name, so the difference of two sums is a hash
+// of a span that ignores order. Order must not matter, since streams interleave differently each
+// time.
 Repeats RepeatsBetween(const std::vector<size_t>& anchors, size_t stride,
                        const std::vector<uint64_t>& sums) {
   absl::btree_map<uint64_t, Repeats> by_content;
@@ -61,17 +64,17 @@ Repeats RepeatsBetween(const std::vector<size_t>& anchors, size_t stride,
     repeats.spans.emplace_back(from, anchors[i]);
     repeats.length = anchors[i] - from;
   }
-  Repeats most;
+  Repeats largest;
   for (auto& [content, repeats] : by_content) {
-    if (repeats.spans.size() > most.spans.size()) most = std::move(repeats);
+    if (repeats.spans.size() > largest.spans.size()) largest = std::move(repeats);
   }
-  return most;
+  return largest;
 }
 
 // The longest sequence that repeats three times or more and makes up most of the run.
 Repeats FindRepeats(const model::Trace& trace,
                     const std::vector<const format::Operation*>& kernels) {
-  constexpr size_t kMostAnchorsInOne = 8;
+  constexpr size_t kMaxAnchorsPerUnit = 8;
   absl::btree_map<uint32_t, std::vector<size_t>> positions;  // by name
   std::vector<uint64_t> numbers(trace.records.strings.size());
   absl::c_generate(numbers, std::mt19937_64(numbers.size()));
@@ -83,9 +86,10 @@ Repeats FindRepeats(const model::Trace& trace,
   }
   Repeats best;
   for (const auto& [name, anchors] : positions) {
-    for (size_t stride = 1; stride <= kMostAnchorsInOne; ++stride) {
+    for (size_t stride = 1; stride <= kMaxAnchorsPerUnit; ++stride) {
       Repeats repeats = RepeatsBetween(anchors, stride, sums);
       const size_t count = repeats.spans.size();
+      // Needs three repeats, 80% of the spans alike, and more than half of all kernels covered.
       if (count < 3 || 5 * count < 4 * ((anchors.size() - 1) / stride) ||
           2 * count * repeats.length <= kernels.size())
         continue;

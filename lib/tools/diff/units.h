@@ -1,4 +1,4 @@
-// Cuts a trace into the units of work that are compared.
+// Cuts a trace into units of repeated work, such as steps, whose times `gpuscope diff` compares.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,8 @@
 
 namespace gpuscope::diff {
 
-// Best first.
+// What a unit is, in order of preference: a step, a repeating sequence of kernels, or the whole
+// run.
 enum class Basis : uint8_t { kSteps, kSequence, kWholeRun };
 inline constexpr size_t kBases = 3;
 
@@ -17,7 +18,8 @@ struct Units {
   std::vector<uint32_t> of_operation;   // by operation: a position in `times`, or kNoRow
 };
 
-// Only whole, steady ones. There are none if the trace has no such thing.
+// Steps and sequences are used only if they are complete and after the warm-up. The result is empty
+// if the trace has no unit of this kind.
 Units CutIntoUnits(const analysis::AnalysisContext& context, Basis basis);
 
 }  // namespace gpuscope::diff

@@ -1,3 +1,4 @@
+// Tests the verdicts and causes of comparisons, and the grouping of suites, on constructed traces.
 #include "tools/diff/comparison.h"
 
 #include <gmock/gmock.h>
@@ -24,7 +25,7 @@ using ::testing::UnorderedElementsAreArray;
 
 using Program = std::function<void(HostTimeline&)>;
 
-model::Trace Play(const Program& program) {
+model::Trace TraceOf(const Program& program) {
   TraceBuilder builder;
   HostTimeline host(builder);
   program(host);
@@ -33,7 +34,7 @@ model::Trace Play(const Program& program) {
 
 diff::Side SideOf(const Program& program, int runs = 1) {
   diff::Side side;
-  for (int run = 0; run < runs; ++run) side.Add(absl::StrCat(run), Play(program));
+  for (int run = 0; run < runs; ++run) side.Add(absl::StrCat(run), TraceOf(program));
   return side;
 }
 
@@ -54,7 +55,8 @@ std::vector<std::string> Causes(const diff::Comparison& comparison) {
   return rows;
 }
 
-// Each run has its own level and a slow start, drifts, jitters, and now and then stalls.
+// Simulates noisy runs. Each run has its own mean speed and a slow start, and its steps drift,
+// jitter, and sometimes stall.
 class Noise {
  public:
   Noise(uint32_t seed, double run_deviation) : random_(seed), run_deviation_(run_deviation) {}
@@ -167,7 +169,7 @@ TEST(Comparison, RanksAreNotRepeatsAndOtherConditionsAreWarnedOf) {
   const auto side_on = [](const std::string& device, bool loses) {
     diff::Side side;
     for (uint32_t i = 0; i < 8; ++i) {
-      model::Trace trace = Play([](auto& host) { host.Steps(3, [&] { host.Kernel(kMs); }); });
+      model::Trace trace = TraceOf([](auto& host) { host.Steps(3, [&] { host.Kernel(kMs); }); });
       trace.state.mutable_process()->set_has_rank(true);
       trace.state.mutable_process()->set_rank(i % 4);
       trace.state.add_devices()->set_name(device);
