@@ -12,14 +12,14 @@ namespace gpuscope::cli {
 inline constexpr int kExitGateFailed = 1;
 inline constexpr int kExitBadInput = 2;
 
-// Says what is wrong on stderr, and returns kExitBadInput.
+// Prints the error on stderr, and returns kExitBadInput.
 int Fail(const absl::Status& status);
 
-// Writes a command's result to stdout, and returns 0 or Fail's status. A reader that has left, as
-// `head` does, is no failure.
+// Writes a command's result to stdout, and returns 0 or Fail's status. A pipe that its reader has
+// closed, as `head` does, is not a failure.
 int Print(const std::string& text);
 
-// Where libgpuscope.so belongs, going by where this program is.
+// The expected path of libgpuscope.so, derived from this program's own path.
 std::string LibraryPath();
 
 struct RecordOptions {
@@ -44,7 +44,7 @@ int Report(const ReportOptions& options);
 
 struct DiffOptions {
   std::string before, after;
-  InputOptions window;  // its traces are not used
+  InputOptions window;  // only `from` and `to` are used
   std::string step;
   std::optional<std::string> fail_above;  // as typed
   bool suite = false;
@@ -56,7 +56,7 @@ int Diff(const DiffOptions& options);
 
 struct ExportOptions {
   InputOptions inputs;
-  std::string format;  // empty to go by the name of the file
+  std::string format;  // if empty, it is chosen from the output file's extension
   std::string output_file;
 };
 int Export(const ExportOptions& options);

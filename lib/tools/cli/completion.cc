@@ -1,4 +1,5 @@
-// Scripts that teach a shell the command line. Names are plain words; only help needs quoting.
+// Generates the completion scripts for bash, zsh and fish. The names of commands and options are
+// plain words, so only help texts need quoting.
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -12,8 +13,8 @@ using absl::StrAppend;
 using absl::StrCat;
 using absl::StrJoin;
 
-// For a choice, or the name of a command.
-std::string Words(const Grammar& program, const Parameter& parameter) {
+// The words to offer for a parameter of kind kChoice or kCommand.
+std::string CandidateWords(const Grammar& program, const Parameter& parameter) {
   return StrJoin(
       parameter.kind() == ValueKind::kCommand ? program.CommandNames() : parameter.choices(), " ");
 }
@@ -63,7 +64,7 @@ std::string BashValues(const Grammar& program, const Parameter& parameter) {
       return "programs";
     case ValueKind::kChoice:
     case ValueKind::kCommand:
-      return StrCat("'", Words(program, parameter), "'");
+      return StrCat("'", CandidateWords(program, parameter), "'");
     default:
       return "none";
   }
@@ -82,7 +83,7 @@ std::string BashCase(const Grammar& program, const Grammar& command, absl::strin
   return text + "      esac\n      ;;\n";
 }
 
-// The last lines let it be sourced as well as loaded from $fpath.
+// The script's last lines let it be sourced as well as loaded from $fpath.
 constexpr absl::string_view kZsh = R"sh(#compdef gpuscope
 _gpuscope() {
   local curcontext=$curcontext context state state_descr line
@@ -121,7 +122,7 @@ std::string ZshValue(const Grammar& program, const Parameter& parameter) {
     case ValueKind::kProgram:
       return ":::program:{_normal}";
     default:
-      return StrCat(":value:(", Words(program, parameter), ")");
+      return StrCat(":value:(", CandidateWords(program, parameter), ")");
   }
 }
 
@@ -130,10 +131,10 @@ std::string ZshParameters(const Grammar& program, const Grammar& command) {
   std::string text;
   for (const Parameter& option : command.options) {
     for (const std::string& name : option.names) {
-      const char* const joint = option.value.empty()           ? ""
-                                : absl::StartsWith(name, "--") ? "="
-                                                               : "+";
-      StrAppend(&text, kNextLine, "(", StrJoin(option.names, " "), ")", name, joint, "[",
+      const char* const separator = option.value.empty()           ? ""
+                                    : absl::StartsWith(name, "--") ? "="
+                                                                   : "+";
+      StrAppend(&text, kNextLine, "(", StrJoin(option.names, " "), ")", name, separator, "[",
                 ZshText(option.help), "]", ZshValue(program, option), "'");
     }
   }
@@ -181,7 +182,7 @@ std::string FishValues(const Grammar& program, const Parameter& parameter) {
     case ValueKind::kProgram:
       return " -f -a '(__gpuscope_program)'";
     default:
-      return StrCat(" -f -a '", Words(program, parameter), "'");
+      return StrCat(" -f -a '", CandidateWords(program, parameter), "'");
   }
 }
 

@@ -15,8 +15,8 @@ void CrossTraceCharts::Add(model::Trace&& trace) {
   last_.emplace(std::move(trace));
 }
 
-std::optional<model::Trace> CrossTraceCharts::Take(const analysis::Summary& summary,
-                                                   uint32_t process) {
+std::optional<model::Trace> CrossTraceCharts::TakeOrReload(const analysis::Summary& summary,
+                                                           uint32_t process) {
   if (process + 1 == windows_.size()) return std::move(last_);
   last_.reset();
   const analysis::ProcessSummary& wanted = summary.processes[process];
@@ -25,9 +25,9 @@ std::optional<model::Trace> CrossTraceCharts::Take(const analysis::Summary& summ
   }
   const bool is_cut = !options_.inputs.from.empty() || !options_.inputs.to.empty();
   import::Progress progress;
-  import::Excerpt excerpt{windows_[process]};
+  import::PartialRead partial_read{windows_[process]};
   absl::StatusOr<std::vector<model::Trace>> traces =
-      import::LoadTraces(wanted.file, progress, is_cut ? &excerpt : nullptr);
+      import::LoadTraces(wanted.file, progress, is_cut ? &partial_read : nullptr);
   if (!traces.ok()) return std::nullopt;
   for (model::Trace& trace : *traces) {
     if (trace.state.process().pid() != wanted.state.process().pid()) continue;
@@ -37,22 +37,22 @@ std::optional<model::Trace> CrossTraceCharts::Take(const analysis::Summary& summ
   return std::nullopt;
 }
 
-void CrossTraceCharts::Draw(const analysis::Summary& summary, analysis::ChartData& pictures) && {
-  // The last trace first, so that it is gone before another is read.
+void CrossTraceCharts::Draw(const analysis::Summary& summary, analysis::ChartData& charts) && {
+  // In reverse order, so that the last trace is freed before another is loaded.
   std::map<uint32_t, std::vector<const analysis::Finding*>, std::greater<>> by_process;
   for (const analysis::Finding& finding :
        absl::MakeConstSpan(summary.findings).subspan(0, analysis::ChartData::kMostFindings)) {
-    // Rows would mean nothing in a trace that is read again.
+    // Skips findings that refer to a row, since row numbers may differ in a trace that is reloaded.
     if (finding.worst && finding.worst->call == model::kNoRow &&
-        finding.worst->scope == model::kNoRow && pictures.Of(finding) == nullptr) {
+        finding.worst->scope == model::kNoRow && charts.Of(finding) == nullptr) {
       by_process[finding.process].push_back(&finding);
     }
   }
   for (const auto& [process, findings] : by_process) {
-    const std::optional<model::Trace> trace = Take(summary, process);
+    const std::optional<model::Trace> trace = TakeOrReload(summary, process);
     if (!trace) continue;
     const analysis::AnalysisContext context(*trace, process, options_.step);
-    for (const analysis::Finding* finding : findings) pictures.AddTimeline(context, *finding);
+    for (const analysis::Finding* finding : findings) charts.AddTimeline(context, *finding);
   }
 }
 

@@ -1,4 +1,5 @@
-// Draws the findings that rest on several traces, and so are known only once all have been read.
+// Adds the HTML report's charts for findings that compare several traces, such as a slow rank.
+// Those findings are known only after all traces have been read, when most are no longer in memory.
 #pragma once
 
 #include <cstdint>
@@ -12,18 +13,18 @@
 
 namespace gpuscope::cli {
 
-// Holds on to the last trace, and reads any other again. A pipe cannot be, and a finding about it
-// then goes without a picture.
+// Keeps the last trace in memory, and loads any other again from its file. A pipe cannot be read
+// again, so a finding about such a trace gets no chart.
 class CrossTraceCharts {
  public:
   explicit CrossTraceCharts(const ReportOptions& options) : options_(options) {}
 
-  // Each trace of the summary, in order.
+  // Call it for each trace of the summary, in order.
   void Add(model::Trace&& trace);
-  void Draw(const analysis::Summary& summary, analysis::ChartData& pictures) &&;
+  void Draw(const analysis::Summary& summary, analysis::ChartData& charts) &&;
 
  private:
-  std::optional<model::Trace> Take(const analysis::Summary& summary, uint32_t process);
+  std::optional<model::Trace> TakeOrReload(const analysis::Summary& summary, uint32_t process);
 
   const ReportOptions& options_;
   std::vector<model::Window> windows_;  // by trace

@@ -1,3 +1,4 @@
+// The command `gpuscope diff`, which compares two runs or two suites, and applies --fail-above.
 #include <cmath>
 #include <filesystem>
 #include <set>
@@ -23,16 +24,16 @@ namespace gpuscope::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Limit = std::optional<double>;  // as a fraction
+using GateLimit = std::optional<double>;  // as a fraction
 
-// A bare 0.1 could mean 0.1% or 10%, so the sign is required.
-absl::StatusOr<Limit> ParseLimit(const std::optional<std::string>& typed) {
-  if (!typed) return Limit();
+// A bare 0.1 could mean 0.1% or 10%, so the percent sign is required.
+absl::StatusOr<GateLimit> ParseGateLimit(const std::optional<std::string>& typed) {
+  if (!typed) return GateLimit();
   absl::string_view text = absl::StripAsciiWhitespace(*typed);
   double percent = 0;
   if (absl::ConsumeSuffix(&text, "%") && absl::SimpleAtod(text, &percent) && percent >= 0 &&
       std::isfinite(percent)) {
-    return Limit(percent / 100);
+    return GateLimit(percent / 100);
   }
   return absl::InvalidArgumentError(
       absl::StrCat("--fail-above ", *typed, ": give a percentage with its sign, such as 10%"));
@@ -42,23 +43,24 @@ absl::StatusOr<diff::Side> LoadSide(const DiffOptions& options, const std::strin
   InputOptions inputs = options.window;
   inputs.traces = {path};
   diff::Side side(options.step);
-  base::Suggestion other_step(options.step);
+  base::Suggestion step_suggestion(options.step);
   absl::Status status = ForEachTrace(inputs, [&](const std::string& file, model::Trace&& trace) {
     side.Add(file, trace);
-    SuggestStep(options.step, trace, other_step);
+    SuggestStep(options.step, trace, step_suggestion);
   });
   if (!status.ok()) return status;
   if (side.empty()) return absl::NotFoundError(path + ": no GPU work to compare");
   if (!options.step.empty() && !side.Has(diff::Basis::kSteps)) {
     return absl::NotFoundError(absl::StrCat(path, ": --step ", options.step,
                                             ": no whole scope has that name or path",
-                                            other_step.Text()));
+                                            step_suggestion.Text()));
   }
   return side;
 }
 
-absl::StatusOr<diff::Comparison> Compare(const DiffOptions& options, const std::string& before_path,
-                                         const std::string& after_path) {
+absl::StatusOr<diff::Comparison> LoadAndCompare(const DiffOptions& options,
+                                                const std::string& before_path,
+                                                const std::string& after_path) {
   const absl::StatusOr<diff::Side> before = LoadSide(options, before_path);
   if (!before.ok()) return before.status();
   const absl::StatusOr<diff::Side> after = LoadSide(options, after_path);
@@ -66,8 +68,9 @@ absl::StatusOr<diff::Comparison> Compare(const DiffOptions& options, const std::
   return diff::Compare(*before, *after);
 }
 
-// Says on stderr what the gate makes of a comparison over the limit.
-bool FailsGate(const diff::Comparison& comparison, Limit limit, const std::string& what) {
+// If the slowdown is over the limit, also prints on stderr whether the gate fails or noise could
+// explain the slowdown.
+bool FailsGate(const diff::Comparison& comparison, GateLimit limit, const std::string& what) {
   if (!limit || comparison.ratio.value <= 1 + *limit) return false;
   const bool fails = comparison.FailsGate(*limit);
   base::Notice(absl::StrFormat("%s takes %.1f%% longer, over the limit of %g%%%s", what,
@@ -77,7 +80,7 @@ bool FailsGate(const diff::Comparison& comparison, Limit limit, const std::strin
 }
 
 template <class Result>
-int Show(const DiffOptions& options, const Result& result, HtmlFile& page) {
+int WriteDiff(const DiffOptions& options, const Result& result, HtmlFile& page) {
   const absl::Status written =
       page.Write([&] { return html::DiffPage(result, options.before, options.after); });
   if (!written.ok()) return Fail(written);
@@ -102,7 +105,7 @@ absl::StatusOr<std::set<std::string>> ListModels(const std::string& folder) {
   return models;
 }
 
-int DiffSuite(const DiffOptions& options, Limit limit, HtmlFile& page) {
+int DiffSuite(const DiffOptions& options, GateLimit limit, HtmlFile& page) {
   const absl::StatusOr<std::set<std::string>> before = ListModels(options.before);
   if (!before.ok()) return Fail(before.status());
   const absl::StatusOr<std::set<std::string>> after = ListModels(options.after);
@@ -113,7 +116,7 @@ int DiffSuite(const DiffOptions& options, Limit limit, HtmlFile& page) {
   for (const std::string& name : *before) {
     if (after->count(name) == 0) continue;
     absl::StatusOr<diff::Comparison> comparison =
-        Compare(options, fs::path(options.before) / name, fs::path(options.after) / name);
+        LoadAndCompare(options, fs::path(options.before) / name, fs::path(options.after) / name);
     if (comparison.ok()) {
       suite.models.push_back({name, *std::move(comparison)});
     } else {
@@ -121,7 +124,7 @@ int DiffSuite(const DiffOptions& options, Limit limit, HtmlFile& page) {
     }
   }
   diff::GroupModels(suite);
-  if (const int status = Show(options, suite, page); status != 0) return status;
+  if (const int status = WriteDiff(options, suite, page); status != 0) return status;
   bool fails = false;
   for (const diff::Model& model : suite.models)
     fails |= FailsGate(model.comparison, limit, model.name);
@@ -133,18 +136,18 @@ int DiffSuite(const DiffOptions& options, Limit limit, HtmlFile& page) {
 }  // namespace
 
 int Diff(const DiffOptions& options) {
-  const absl::StatusOr<Limit> limit = ParseLimit(options.fail_above);
+  const absl::StatusOr<GateLimit> limit = ParseGateLimit(options.fail_above);
   if (!limit.ok()) return Fail(limit.status());
   HtmlFile page(options.html_file);
-  const absl::string_view on_stdout = options.json       ? "--json"
-                                      : options.markdown ? "--markdown"
-                                                         : "";
-  if (const absl::Status status = page.Open(on_stdout); !status.ok()) return Fail(status);
+  const absl::string_view stdout_option = options.json       ? "--json"
+                                          : options.markdown ? "--markdown"
+                                                             : "";
+  if (const absl::Status status = page.Open(stdout_option); !status.ok()) return Fail(status);
   if (options.suite) return DiffSuite(options, *limit, page);
   const absl::StatusOr<diff::Comparison> comparison =
-      Compare(options, options.before, options.after);
+      LoadAndCompare(options, options.before, options.after);
   if (!comparison.ok()) return Fail(comparison.status());
-  if (const int status = Show(options, *comparison, page); status != 0) return status;
+  if (const int status = WriteDiff(options, *comparison, page); status != 0) return status;
   return FailsGate(*comparison, *limit, options.after) ? kExitGateFailed : 0;
 }
 

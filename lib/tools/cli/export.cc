@@ -1,3 +1,4 @@
+// The command `gpuscope export`, which writes traces as one Chrome, Perfetto or SQLite file.
 #include <algorithm>
 #include <filesystem>
 #include <memory>
@@ -19,24 +20,25 @@ namespace {
 
 using Basis = collectives::ClockOffset::Basis;
 
-// Says how far a merged timeline can be trusted, in a line or two however many traces it has.
-class ClockNotes {
+// Summarises how well the traces' clocks were aligned, in at most two lines however many traces
+// there are.
+class ClockAlignmentSummary {
  public:
   void Add(const collectives::ClockOffset& offset) {
     ++traces_;
     aligned_ += offset.basis == Basis::kCollectives ? 1 : 0;
     unmatched_ += offset.basis == Basis::kNoMatch ? 1 : 0;
-    largest_move_ns_ = std::max(largest_move_ns_, std::abs(offset.offset_ns));
+    max_shift_ns_ = std::max(max_shift_ns_, std::abs(offset.offset_ns));
     uncertainty_ns_ = std::max(uncertainty_ns_, offset.uncertainty_ns);
   }
 
-  void Say() const {
+  void PrintNotices() const {
     if (aligned_ > 0) {
-      base::Notice(absl::StrCat(
-          "aligned ", aligned_, " of ", traces_, " traces on their collectives: ",
-          largest_move_ns_ == 0 ? "not moved"
-                                : "moved by up to " + base::FormatDuration(largest_move_ns_),
-          ", uncertainty ", base::FormatDuration(uncertainty_ns_)));
+      base::Notice(
+          absl::StrCat("aligned ", aligned_, " of ", traces_, " traces on their collectives: ",
+                       max_shift_ns_ == 0 ? "not moved"
+                                          : "moved by up to " + base::FormatDuration(max_shift_ns_),
+                       ", uncertainty ", base::FormatDuration(uncertainty_ns_)));
     }
     if (unmatched_ > 0 && traces_ > 1) {
       base::Notice(absl::StrCat("no collectives to align on for ", unmatched_, " of ", traces_,
@@ -46,16 +48,16 @@ class ClockNotes {
 
  private:
   size_t traces_ = 0, aligned_ = 0, unmatched_ = 0;
-  int64_t largest_move_ns_ = 0, uncertainty_ns_ = 0;
+  int64_t max_shift_ns_ = 0, uncertainty_ns_ = 0;
 };
 
-// Empty for a name that suggests none.
-absl::string_view FormatOfName(absl::string_view path) {
-  constexpr std::pair<absl::string_view, absl::string_view> kEndings[] = {
+// The format that the file's extension suggests, or an empty string.
+absl::string_view FormatFromExtension(absl::string_view path) {
+  constexpr std::pair<absl::string_view, absl::string_view> kExtensions[] = {
       {".json", "chrome"},   {".pftrace", "perfetto"}, {".perfetto-trace", "perfetto"},
       {".sqlite", "sqlite"}, {".sqlite3", "sqlite"},   {".db", "sqlite"}};
-  for (const auto& [ending, format] : kEndings) {
-    if (absl::EndsWithIgnoreCase(path, ending)) return format;
+  for (const auto& [extension, format] : kExtensions) {
+    if (absl::EndsWithIgnoreCase(path, extension)) return format;
   }
   return {};
 }
@@ -69,7 +71,7 @@ absl::StatusOr<std::unique_ptr<exporter::Writer>> OpenWriter(absl::string_view f
     return absl::InvalidArgumentError(absl::StrCat(format, " is no text; give -o a file"));
   }
   if (format == "perfetto") return exporter::PerfettoWriter(sink);
-  return exporter::SqliteWriter(file.draft_path());
+  return exporter::SqliteWriter(file.temp_path());
 }
 
 absl::Status WriteExport(const ExportOptions& options, absl::string_view format) {
@@ -78,7 +80,7 @@ absl::Status WriteExport(const ExportOptions& options, absl::string_view format)
   const absl::StatusOr<std::unique_ptr<exporter::Writer>> writer = OpenWriter(format, file);
   if (!writer.ok()) return writer.status();
   symbols::Symbolizer symbolizer;
-  ClockNotes notes;
+  ClockAlignmentSummary alignment;
   absl::Status status =
       ForEachAlignedTrace(options.inputs, [&](const Input& input, model::Trace&& trace) {
         if (std::error_code error; std::filesystem::equivalent(input.file, output, error)) {
@@ -88,14 +90,14 @@ absl::Status WriteExport(const ExportOptions& options, absl::string_view format)
         for (const auto& [reason, count] : trace.losses) {
           base::Notice(absl::StrCat(input.file, " is incomplete: ", reason, " (", count, ")"));
         }
-        notes.Add(input.offset);
+        alignment.Add(input.offset);
         if (format != "chrome") symbolizer.Resolve(trace);
         return (*writer)->Add({input.file, input.offset, input.trace_count > 1}, std::move(trace));
       });
   if (status.ok()) status = (*writer)->Finish();
   if (status.ok()) status = file.Commit();
-  if (status.ok()) notes.Say();
-  return file.reader_left() ? absl::OkStatus() : status;
+  if (status.ok()) alignment.PrintNotices();
+  return file.pipe_closed() ? absl::OkStatus() : status;
 }
 
 }  // namespace
@@ -106,7 +108,7 @@ int Export(const ExportOptions& options) {
     return Fail(absl::InvalidArgumentError(
         absl::StrCat("-o ", output, " names a trace; give a .json, .pftrace or .sqlite file")));
   }
-  const absl::string_view suggested = FormatOfName(output);
+  const absl::string_view suggested = FormatFromExtension(output);
   absl::string_view format = options.format;
   if (format.empty()) format = suggested.empty() ? "chrome" : suggested;
   const absl::Status status = WriteExport(options, format);

@@ -1,5 +1,6 @@
-// A file that a command writes. A failure or an interruption leaves an existing one as it was, and
-// no other behind. Only one may be open at a time.
+// The output file of a command. A regular file is written under a temporary name, and renamed by
+// Commit, so a failure or an interruption leaves an existing file unchanged and no partial file
+// behind. Only one ExportFile may be open at a time, because the signal handler knows one path.
 #pragma once
 
 #include <string>
@@ -16,24 +17,24 @@ class ExportFile {
   ExportFile& operator=(const ExportFile&) = delete;
   ~ExportFile();
 
-  // `needs_path`: the writer cannot stream, and opens draft_path() itself.
+  // Set `needs_path` for a writer that cannot stream, such as SQLite, and opens temp_path() itself.
   absl::Status Open(bool needs_path);
   bool IsTerminal() const;
-  const std::string& draft_path() const { return draft_path_; }
+  const std::string& temp_path() const { return temp_path_; }
   absl::Status Write(absl::string_view bytes);
   absl::Status Commit();
-  // Whether writing failed because it is a pipe that nobody reads any more.
-  bool reader_left() const { return reader_left_; }
+  // Whether a write failed because the output is a pipe that its reader has closed.
+  bool pipe_closed() const { return pipe_closed_; }
 
  private:
-  absl::Status CopyDraftToStream();
+  absl::Status CopyTempFileToStream();
 
   const std::string path_;
   const std::string name_;  // for messages
-  int stream_fd_ = -1;      // where the path is no regular file
-  int draft_fd_ = -1;
-  std::string draft_path_;
-  bool reader_left_ = false;
+  int stream_fd_ = -1;      // open if the output is stdout, a pipe or a device
+  int temp_fd_ = -1;
+  std::string temp_path_;
+  bool pipe_closed_ = false;
 };
 
 }  // namespace gpuscope::cli

@@ -1,5 +1,6 @@
-// What may be typed, as plain data. main.cc reads it off the parser's own definitions, so that
-// help, suggestions and completion cannot drift from them, and need not compile CLI11.
+// The program's commands, options and arguments, as plain data. main.cc derives this from the
+// parser's own definitions, so that help, suggestions and completion always match the parser, and
+// yet need not include CLI11.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,7 @@
 
 namespace gpuscope::cli {
 
-// What can be offered for a value.
+// What shell completion offers for a value. kNone is a flag, and kFree is arbitrary text.
 enum class ValueKind : uint8_t { kNone, kFree, kChoice, kFile, kFolder, kProgram, kCommand };
 
 struct Parameter {
@@ -42,8 +43,9 @@ struct Grammar {
 // `command` is `program` or one of its commands.
 std::string HelpText(const Grammar& program, const Grammar& command);
 
-// What to say of a word that `command` has no use for.
-std::string UnknownWord(const Grammar& program, const Grammar& command, absl::string_view word);
+// The error message for an option or argument that `command` does not accept, with a suggestion.
+std::string UnknownWordError(const Grammar& program, const Grammar& command,
+                             absl::string_view word);
 
 std::string BashCompletion(const Grammar& program);
 std::string ZshCompletion(const Grammar& program);

@@ -1,3 +1,4 @@
+// Formats the program's help pages, and the error for an unknown command or option.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -69,7 +70,8 @@ std::string HelpText(const Grammar& program, const Grammar& command) {
                 Footer(command.footer));
 }
 
-std::string UnknownWord(const Grammar& program, const Grammar& command, absl::string_view word) {
+std::string UnknownWordError(const Grammar& program, const Grammar& command,
+                             absl::string_view word) {
   const bool is_option = word.size() > 1 && word[0] == '-';
   if (is_option) word = word.substr(0, word.find('='));
   const bool at_top = &command == &program;

@@ -13,8 +13,9 @@
 namespace gpuscope::cli {
 namespace {
 
-// By content, so that it also holds for links, for a trace inside a folder that is being read, and
-// for `--html a.json b.json`, where the name of the page was forgotten.
+// Guards against overwriting a trace. It looks at the content, so that it also catches a link, a
+// trace in a folder that is being read, and `--html a.json b.json`, where the user forgot the
+// page's name.
 bool MayBeTrace(const std::string& path) {
   if (absl::EndsWith(path, format::kFileSuffix)) return true;
   if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return false;
@@ -25,16 +26,16 @@ bool MayBeTrace(const std::string& path) {
   if (!unwrapped.ok()) return true;
   const absl::StatusOr<absl::string_view> head = unwrapped->source->Peek(import::kHeadBytes);
   // A native trace whose start is damaged is still read.
-  return !head.ok() || import::KindOf(*head, path) != import::FileKind::kOther ||
+  return !head.ok() || import::DetectFileKind(*head, path) != import::FileKind::kOther ||
          absl::StrContains(*head, format::kMagicField);
 }
 
 }  // namespace
 
-absl::Status HtmlFile::Open(absl::string_view on_stdout) {
+absl::Status HtmlFile::Open(absl::string_view stdout_option) {
   if (!wanted()) return absl::OkStatus();
-  if (takes_stdout() && !on_stdout.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat("--html ", path_, " and ", on_stdout,
+  if (takes_stdout() && !stdout_option.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat("--html ", path_, " and ", stdout_option,
                                                    " both write to stdout; give --html a file"));
   }
   if (!takes_stdout() && MayBeTrace(path_)) {
@@ -50,7 +51,7 @@ absl::Status HtmlFile::Write(absl::FunctionRef<std::string()> make_page) {
   const report::TextStyle style = report::SetTextStyle({});
   absl::Status status = file_.Write(make_page());
   report::SetTextStyle(style);
-  if (!status.ok()) return file_.reader_left() ? absl::OkStatus() : status;
+  if (!status.ok()) return file_.pipe_closed() ? absl::OkStatus() : status;
   return file_.Commit();
 }
 

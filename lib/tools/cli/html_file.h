@@ -1,4 +1,4 @@
-// Where --html sends its page.
+// The output file of the option --html.
 #pragma once
 
 #include <string>
@@ -17,10 +17,10 @@ class HtmlFile {
   bool wanted() const { return !path_.empty(); }
   bool takes_stdout() const { return path_ == "-" || path_ == "/dev/stdout"; }
 
-  // Call it before the analysis, so that a wrong path costs no wait. `on_stdout` is the option, if
-  // any, that asks for something else there.
-  absl::Status Open(absl::string_view on_stdout);
-  // Does nothing unless it is wanted.
+  // Call it before the analysis, so that a bad path fails at once. `stdout_option` is the option,
+  // such as --json, that also prints to stdout; it is empty if there is none.
+  absl::Status Open(absl::string_view stdout_option);
+  // Does nothing unless wanted().
   absl::Status Write(absl::FunctionRef<std::string()> make_page);
 
  private:

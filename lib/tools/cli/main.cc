@@ -1,4 +1,5 @@
-// Defines the command line. This is the only file that includes CLI11, which is slow to compile.
+// The entry point of the gpuscope program: defines and parses the command line, and runs the
+// command. This is the only file that includes CLI11, which is slow to compile.
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -22,7 +23,7 @@ namespace {
 
 using absl::StrCat;
 
-// All that can be typed.
+// The parsed values of all commands' options.
 struct CommandLine {
   std::string colour;
   RecordOptions record;
@@ -34,7 +35,8 @@ struct CommandLine {
   std::string topic;
 };
 
-// `value` names it in the help, and tells completion what to offer: see Parameter::kind.
+// `value` is the placeholder in the help, such as FILE. It also tells shell completion what to
+// offer: see Parameter::kind.
 CLI::Option* AddText(CLI::App& command, const char* name, const std::string& value,
                      std::string& text, const char* help) {
   return command.add_option(name, text, help)->type_name(value);
@@ -87,7 +89,7 @@ void AddHtml(CLI::App& command, std::string& html_file) {
 void AddRecord(CLI::App& app, RecordOptions& options) {
   CLI::App& record =
       *app.add_subcommand("record", "Trace a program that does not link the library");
-  // For the help and completion only: TakeProgram keeps these words from the parser.
+  // For the help and completion only: TakeRecordedCommand removes these words before parsing.
   record.add_option("PROGRAM", options.command, "The program to run, with its arguments")
       ->type_name("PROGRAM");
   AddText(record, "-o,--output", "DIR", options.output_folder,
@@ -168,10 +170,11 @@ void AddDoctor(CLI::App& app, DoctorOptions& options) {
   doctor.add_flag("--json", options.json,
                   "Print JSON, with the overhead and how this driver and CUPTI behave");
   AddText(doctor, "-o,--output", "DIR", options.output_folder, "Keep the traces in this folder");
-  const auto add_number = [&](const char* name, int& value, int least, int most, const char* help) {
+  const auto add_number = [&](const char* name, int& value, int min_value, int max_value,
+                              const char* help) {
     doctor.add_option(name, value, StrCat(help, " (default: ", value, ")"))
         ->type_name("N")
-        ->check(CLI::Range(least, most).description(""));
+        ->check(CLI::Range(min_value, max_value).description(""));
   };
   add_number("--rounds", options.rounds, 0, 1000,
              "Off/on/off rounds; with 0, --json measures none");
@@ -203,7 +206,7 @@ void AddHelp(CLI::App& app, std::string& topic) {
   help.footer("Examples:\n  gpuscope help report");
 }
 
-void Define(CLI::App& app, CommandLine& line) {
+void DefineCommandLine(CLI::App& app, CommandLine& line) {
   app.set_help_flag("-h,--help", "Show this help");
   app.set_version_flag("-V,--version", "")->description("Show the version");
   app.require_subcommand(0, 1);
@@ -259,9 +262,9 @@ int SkipOptions(const Grammar& command, int next, int argc, char** argv) {
   return next;
 }
 
-// After `record`, everything from the program's name on is the program's, byte for byte. Takes
-// that off the end.
-std::vector<std::string> TakeProgram(const Grammar& program, int& argc, char** argv) {
+// After `record`, all words from the program's name on belong to that program, and must reach it
+// unchanged. Returns those words, and lowers `argc` to hide them from the parser.
+std::vector<std::string> TakeRecordedCommand(const Grammar& program, int& argc, char** argv) {
   const int command = SkipOptions(program, 1, argc, argv);
   if (command >= argc || argv[command] != std::string("record")) return {};
   const int first = SkipOptions(*program.FindCommand("record"), command + 1, argc, argv);
@@ -269,7 +272,8 @@ std::vector<std::string> TakeProgram(const Grammar& program, int& argc, char** a
   return {argv + first + skip, argv + std::exchange(argc, first)};
 }
 
-// The words to parse, last first. The parser would take a trace named "[a,b]" for a list of two.
+// The words to parse, in reverse order, as CLI11 takes them. CLI11 would read a trace named "[a,b]"
+// as a list of two, so such a name gets the prefix "./".
 std::vector<std::string> WordsToParse(const Grammar& program, int argc, char** argv) {
   std::vector<std::string> words(argv, argv + argc);
   int next = SkipOptions(program, 1, argc, argv);
@@ -283,28 +287,30 @@ std::vector<std::string> WordsToParse(const Grammar& program, int argc, char** a
 }
 
 // The command that was typed, or else the program.
-const Grammar& Chosen(const CLI::App& app, const Grammar& program) {
+const Grammar& ChosenCommand(const CLI::App& app, const Grammar& program) {
   const std::vector<CLI::App*> typed = app.get_subcommands();
   return typed.empty() ? program : *program.FindCommand(typed[0]->get_name());
 }
 
-// An unknown word is named first: it is often why something else is missing.
-std::string UsageError(const CLI::App& app, const Grammar& program, const std::string& otherwise) {
-  const Grammar& command = Chosen(app, program);
+// Reports an unknown word in preference to `parser_message`, since a typo is often the reason why
+// something else is missing.
+std::string UsageError(const CLI::App& app, const Grammar& program,
+                       const std::string& parser_message) {
+  const Grammar& command = ChosenCommand(app, program);
   if (const auto words = app.remaining(); !words.empty())
-    return UnknownWord(program, program, words[0]);
+    return UnknownWordError(program, program, words[0]);
   for (const std::string& word : app.remaining(/*recurse=*/true)) {
-    if (word != "--") return UnknownWord(program, command, word);
+    if (word != "--") return UnknownWordError(program, command, word);
   }
-  if (absl::EndsWith(otherwise, "?")) return otherwise;
-  return StrCat(otherwise, "; see gpuscope ", &command == &program ? "" : command.name + " ",
+  if (absl::EndsWith(parser_message, "?")) return parser_message;
+  return StrCat(parser_message, "; see gpuscope ", &command == &program ? "" : command.name + " ",
                 "--help");
 }
 
 int Help(const Grammar& program, const std::string& topic) {
   const Grammar* const command = topic.empty() ? &program : program.FindCommand(topic);
   return command != nullptr ? Print(HelpText(program, *command))
-                            : Fail(absl::NotFoundError(UnknownWord(program, program, topic)));
+                            : Fail(absl::NotFoundError(UnknownWordError(program, program, topic)));
 }
 
 int RunCommand(const Grammar& program, const std::string& name, const CommandLine& line) {
@@ -324,12 +330,12 @@ int RunCommand(const Grammar& program, const std::string& name, const CommandLin
 }
 
 int Run(int argc, char** argv) {
-  SurviveFailedWrites();
+  CatchWriteSignals();
   CLI::App app("Records CUDA programs, and says where the GPU's time went", "gpuscope");
   CommandLine line;
-  Define(app, line);
+  DefineCommandLine(app, line);
   const Grammar program = GrammarOf(app);
-  line.record.command = TakeProgram(program, argc, argv);
+  line.record.command = TakeRecordedCommand(program, argc, argv);
   const auto set_up_text = [&](int fd) {
     SetUpText(line.colour == "always"  ? Colour::kAlways
               : line.colour == "never" ? Colour::kNever
@@ -343,10 +349,10 @@ int Run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     set_up_text(STDOUT_FILENO);
     const bool wants_help = error.get_exit_code() == 0 && app.remaining().empty();
-    return wants_help ? Print(HelpText(program, Chosen(app, program)))
+    return wants_help ? Print(HelpText(program, ChosenCommand(app, program)))
                       : Fail(absl::InvalidArgumentError(UsageError(app, program, error.what())));
   }
-  const Grammar& command = Chosen(app, program);
+  const Grammar& command = ChosenCommand(app, program);
   set_up_text(&command == &program || line.doctor.json ? STDERR_FILENO : STDOUT_FILENO);
   return RunCommand(program, command.name, line);
 }

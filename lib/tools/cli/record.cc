@@ -1,3 +1,4 @@
+// The command `gpuscope record`, which runs a program with the library injected.
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,7 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// As a shell has them.
+// The exit statuses that a shell uses.
 constexpr int kExitCannotRun = 126;
 constexpr int kExitNotFound = 127;
 constexpr int kExitSignalBase = 128;
@@ -64,8 +65,9 @@ absl::StatusOr<std::string> PrepareEnvironment(const RecordOptions& options) {
   return folder;
 }
 
-// Passes on the signals that are sent to this process alone, until the child ends.
-int WaitFor(pid_t child, const sigset_t& signals) {
+// Waits for the child, and forwards to it the signals that were sent only to this process. Returns
+// the exit status.
+int WaitAndForwardSignals(pid_t child, const sigset_t& signals) {
   for (;;) {
     siginfo_t info{};
     const int signal = sigwaitinfo(&signals, &info);
@@ -96,7 +98,7 @@ int Record(const RecordOptions& options) {
   const base::Settings settings = base::ReadSettings(getenv);
   if (settings.triggers.signal != 0) sigaddset(&signals, settings.triggers.signal);
   sigprocmask(SIG_BLOCK, &signals, &original_mask);
-  std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, the exit status would be lost
+  std::signal(SIGCHLD, SIG_DFL);  // if SIGCHLD were ignored, the exit status would be lost
 
   const std::vector<char*> arguments = doctor::Pointers(options.command);
   posix_spawnattr_t attributes;
@@ -113,7 +115,7 @@ int Record(const RecordOptions& options) {
     return error == ENOENT ? kExitNotFound : kExitCannotRun;
   }
 
-  const int status = WaitFor(child, signals);
+  const int status = WaitAndForwardSignals(child, signals);
   if (import::NativeTracesIn(*folder).size() <= traces_before) {
     base::Notice(
         absl::StrCat("no trace was written to ", *folder,

@@ -1,3 +1,4 @@
+// The command `gpuscope report`, which analyses traces and prints the result as text, JSON or HTML.
 #include <utility>
 #include <vector>
 
@@ -10,7 +11,7 @@
 #include "tools/cli/cross_trace_charts.h"
 #include "tools/cli/html_file.h"
 #include "tools/cli/inputs/inputs.h"
-#include "tools/cli/place_notes.h"
+#include "tools/cli/missing_line_notes.h"
 #include "tools/cli/step_suggestion.h"
 #include "tools/report/html/pages.h"
 #include "tools/report/json/report.h"
@@ -24,21 +25,21 @@ int Report(const ReportOptions& options) {
   if (const absl::Status status = page.Open(options.json ? "--json" : ""); !status.ok()) {
     return Fail(status);
   }
-  analysis::ChartData pictures;
-  CrossTraceCharts late_pictures(options);
+  analysis::ChartData charts;
+  CrossTraceCharts cross_trace_charts(options);
   analysis::SummaryBuilder::Observer draw;
-  if (page.wanted()) draw = absl::bind_front(&analysis::ChartData::Add, &pictures);
+  if (page.wanted()) draw = absl::bind_front(&analysis::ChartData::Add, &charts);
   analysis::SummaryBuilder builder(options.step);
   analysis::GroupingBuilder groups(options.by.value_or(""));
   symbols::Symbolizer symbolizer;
-  base::Suggestion other_step(options.step);
+  base::Suggestion step_suggestion(options.step);
   const absl::Status status =
       ForEachTrace(options.inputs, [&](const std::string& file, model::Trace&& trace) {
         symbolizer.Resolve(trace);
         builder.Add(file, trace, draw);
         if (options.by) groups.Add(trace);
-        SuggestStep(options.step, trace, other_step);
-        if (page.wanted()) late_pictures.Add(std::move(trace));
+        SuggestStep(options.step, trace, step_suggestion);
+        if (page.wanted()) cross_trace_charts.Add(std::move(trace));
       });
   if (!status.ok()) return Fail(status);
   analysis::Summary summary = std::move(builder).Finish();
@@ -54,12 +55,11 @@ int Report(const ReportOptions& options) {
         return process.steps.count > 0;
       })) {
     return Fail(absl::NotFoundError("--step " + options.step + ": no scope has that name or path" +
-                                    other_step.Text()));
+                                    step_suggestion.Text()));
   }
-  const std::vector<std::string> notes = PlaceNotes(summary, symbolizer);
-  if (page.wanted()) std::move(late_pictures).Draw(summary, pictures);
-  const absl::Status written =
-      page.Write([&] { return html::ReportPage(summary, pictures, notes); });
+  const std::vector<std::string> notes = MissingLineNotes(summary, symbolizer);
+  if (page.wanted()) std::move(cross_trace_charts).Draw(summary, charts);
+  const absl::Status written = page.Write([&] { return html::ReportPage(summary, charts, notes); });
   if (!written.ok()) return Fail(written);
   if (page.takes_stdout()) return 0;
   return Print(options.json ? report::JsonReport(summary) : report::TextReport(summary, notes));

@@ -1,4 +1,4 @@
-// What a --step that matches no scope may have meant.
+// Suggests a similar scope name when --step matches no scope.
 #pragma once
 
 #include "absl/strings/match.h"
@@ -16,7 +16,7 @@ inline void SuggestStep(const std::string& step, const model::Trace& trace,
   for (uint32_t path = 1; path < records.paths.size(); ++path) {
     const std::string name = is_path ? model::PathName(records, path)
                                      : std::string(records.strings[records.paths[path].name]);
-    // The very word can be there and yet be no step, as a mark is none.
+    // The exact name can be in the trace and still not be a step, for example if it names a mark.
     if (name != step) suggestion.Consider(name);
   }
 }

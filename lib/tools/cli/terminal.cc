@@ -31,8 +31,8 @@ bool HasColour(int fd) {
          absl::NullSafeStringView(getenv("TERM")) != "dumb";
 }
 
-void SurviveFailedWrites() {
-  // A handler ends at exec, whereas ignoring a signal is inherited.
+void CatchWriteSignals() {
+  // An empty handler is used because exec resets it, whereas children would inherit SIG_IGN.
   for (const int signal : {SIGPIPE, SIGXFSZ}) {
     if (std::signal(signal, DoNothing) == SIG_IGN) std::signal(signal, SIG_IGN);
   }

@@ -1,4 +1,4 @@
-// Fits the program's output to where it goes.
+// Adapts the program's output to its destination: a terminal's width and colour, or a closed pipe.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +7,14 @@ namespace gpuscope::cli {
 
 enum class Colour : uint8_t { kAuto, kAlways, kNever };
 
-// Sets the width and colour of text for people, which is written to `text_fd`.
+// Sets the width and colour of human-readable text, which will be written to `text_fd`.
 void SetUpText(Colour colour, int text_fd);
 
 bool HasColour(int fd);
 
-// Makes a write to a closed pipe, or beyond the file size limit, fail and not kill. A command can
-// then clean up and give its own exit status. The programs that it starts are not affected.
-void SurviveFailedWrites();
+// Makes a write to a closed pipe, or past the file size limit, return an error instead of killing
+// the process. A command can then clean up and give its own exit status. Child processes are not
+// affected.
+void CatchWriteSignals();
 
 }  // namespace gpuscope::cli

@@ -1,3 +1,4 @@
+// Converts strings to the argv or envp array that exec and posix_spawn take.
 #pragma once
 
 #include <string>
@@ -5,7 +6,7 @@
 
 namespace gpuscope::doctor {
 
-// As exec takes them, ending in null. They point into `words`.
+// The array ends with null. Its pointers point into `words`, which must outlive it.
 inline std::vector<char*> Pointers(const std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);

@@ -1,4 +1,4 @@
-// One line of the doctor's verdict.
+// The result of one of the doctor's checks, which is one line of its output.
 #pragma once
 
 #include <string>
@@ -33,7 +33,7 @@ inline bool AnyFailed(const Checks& checks) {
   return absl::c_any_of(checks, [](const Check& check) { return check.result == Result::kFailed; });
 }
 
-inline constexpr char kReportIt[] =
+inline constexpr char kReportBugRemedy[] =
     "run `gpuscope doctor --json -o DIR`, and send its output and DIR with a bug report";
 
 }  // namespace gpuscope::doctor

@@ -22,7 +22,7 @@ namespace {
 
 std::atomic<bool> cancelled{false};
 
-std::vector<std::string> ChangedEnvironment(const Variables& changes) {
+std::vector<std::string> ChangedEnvironment(const EnvironmentChanges& changes) {
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (changes.count(std::string(*entry, std::strcspn(*entry, "="))) == 0)
@@ -35,15 +35,15 @@ std::vector<std::string> ChangedEnvironment(const Variables& changes) {
 }
 
 std::string ReadFromStart(int fd) {
-  constexpr size_t kMostBytes = 1 << 20;
-  std::string text(kMostBytes, '\0');
+  constexpr size_t kMaxOutputBytes = 1 << 20;
+  std::string text(kMaxOutputBytes, '\0');
   const ssize_t bytes = pread(fd, text.data(), text.size(), 0);
   return text.substr(0, bytes < 0 ? 0 : bytes);
 }
 
-absl::Status Await(pid_t child, int64_t timeout_ns) {
+absl::Status WaitForChild(pid_t child, int64_t timeout_ns) {
   int status = 0;
-  // Seldom, so that the waiting does not disturb a measurement.
+  // Polls only every 5 ms, so that the waiting does not disturb a measurement.
   const auto has_ended = [&] {
     usleep(5000);
     if (cancelled) kill(child, SIGKILL);
@@ -51,7 +51,7 @@ absl::Status Await(pid_t child, int64_t timeout_ns) {
   };
   if (!base::WaitUntil(timeout_ns, has_ended)) {
     kill(child, SIGKILL);
-    // A process that is stuck inside the kernel's driver outlasts even this.
+    // The wait is bounded, because a process that is stuck in the kernel driver survives SIGKILL.
     base::WaitUntil(2 * base::kSecondNs, has_ended);
     return absl::DeadlineExceededError(
         absl::StrCat("hung, and was killed after ", base::FormatDuration(timeout_ns)));
@@ -65,10 +65,10 @@ absl::Status Await(pid_t child, int64_t timeout_ns) {
 
 }  // namespace
 
-ChildOutcome RunChild(const std::vector<std::string>& command, const Variables& changes,
+ChildOutcome RunChild(const std::vector<std::string>& command, const EnvironmentChanges& changes,
                       int64_t timeout_ns) {
   if (cancelled) return {absl::CancelledError("was not started"), "", ""};
-  // Unlike pipes, these never block the child and need no reader while it runs.
+  // Unlike pipes, memory files never block the child, and need no reader while it runs.
   const int out = memfd_create("stdout", MFD_CLOEXEC);
   const int err = memfd_create("stderr", MFD_CLOEXEC);
   const absl::Cleanup close_both = [&] {
@@ -78,7 +78,7 @@ ChildOutcome RunChild(const std::vector<std::string>& command, const Variables& 
   };
   if (out < 0 || err < 0) return {base::ErrnoError("could not be started"), "", ""};
 
-  std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, the exit status would be lost
+  std::signal(SIGCHLD, SIG_DFL);  // if SIGCHLD were ignored, the exit status would be lost
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
@@ -93,7 +93,7 @@ ChildOutcome RunChild(const std::vector<std::string>& command, const Variables& 
     errno = error;
     return {base::ErrnoError("could not be started from " + command[0]), "", ""};
   }
-  return {Await(child, timeout_ns), ReadFromStart(out), ReadFromStart(err)};
+  return {WaitForChild(child, timeout_ns), ReadFromStart(out), ReadFromStart(err)};
 }
 
 void CancelChildren() { cancelled = true; }

@@ -1,4 +1,4 @@
-// Runs a program to its end, or to a deadline.
+// Runs a child process with a timeout, and captures its output.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +11,8 @@
 
 namespace gpuscope::doctor {
 
-// Changes to this process's environment; nullopt removes a variable.
-using Variables = std::map<std::string, std::optional<std::string>>;
+// How a child's environment differs from this process's; nullopt removes a variable.
+using EnvironmentChanges = std::map<std::string, std::optional<std::string>>;
 
 struct ChildOutcome {
   absl::Status status;  // DeadlineExceeded if it hung, Aborted if it crashed
@@ -20,7 +20,7 @@ struct ChildOutcome {
   std::string err;
 };
 
-ChildOutcome RunChild(const std::vector<std::string>& command, const Variables& changes,
+ChildOutcome RunChild(const std::vector<std::string>& command, const EnvironmentChanges& changes,
                       int64_t timeout_ns);
 
 // Kills the child that is running, and starts no more. Safe in a signal handler.

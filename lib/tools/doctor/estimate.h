@@ -1,4 +1,5 @@
-// The mean of a few measurements, and how far to trust it.
+// The statistics of the overhead measurement: means over a few rounds, with 95% confidence
+// intervals.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +17,7 @@ struct Estimate {
   double margin = 0;
 };
 
-// Student's t, for independent samples. One alone has no margin, which is then NaN.
+// Uses Student's t, and assumes independent samples. With one sample, the margin is NaN.
 inline Estimate EstimateMean(const std::vector<double>& samples) {
   const auto count = static_cast<double>(samples.size());
   const double mean = std::accumulate(samples.begin(), samples.end(), 0.0) / count;
@@ -26,7 +27,8 @@ inline Estimate EstimateMean(const std::vector<double>& samples) {
   return {mean, diff::Student95(samples.size() - 1) * std::sqrt(squares / (count - 1) / count)};
 }
 
-// One off/on/off round. The two off runs cancel a steady drift.
+// One round is three runs: with the library off, on, and off again. Comparing with the mean of the
+// two off runs cancels a steady drift.
 struct Round {
   double before_ns = 0;
   double on_ns = 0;
@@ -49,8 +51,8 @@ inline Cost EstimateCost(const std::vector<Round>& rounds) {
   return {EstimateMean(off_ns).mean, EstimateMean(added_ns), EstimateMean(added_percent)};
 }
 
-// How much slower one mode is than another, in percent. Rounds are paired, and each run counts
-// relative to its own off runs. Rounds that only one of the two reached are left out.
+// How much slower the mode of `rounds` is than that of `baseline`, in percent. Rounds are paired by
+// position, and each is taken relative to its own off runs. Unpaired rounds are left out.
 inline Estimate EstimatePercentOver(const std::vector<Round>& rounds,
                                     const std::vector<Round>& baseline) {
   const auto slowdown = [](const Round& round) {

@@ -1,4 +1,5 @@
-// The work of the self-test. The probe runs it on every device, and the doctor looks for it.
+// The GPU work of the doctor's self-test. The probe runs this work on every device, and the doctor
+// checks that the trace contains it.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@ inline constexpr uint64_t kDeviceCopyBytes = 512 << 10;
 inline constexpr uint64_t kDownloadBytes = 256 << 10;
 inline constexpr uint64_t kFillBytes = 128 << 10;
 
-// Unlike any size that the driver asks for itself.
+// An odd size, so that it cannot be confused with one of the driver's own allocations.
 inline constexpr uint64_t kAllocationBytes = (6 << 20) + (3 << 12);
 
 inline constexpr int kGraphNodes = 3;

@@ -2,9 +2,7 @@
 
 #include <cstdlib>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "core/base/files.h"
 #include "core/base/injection.h"
 #include "core/base/settings.h"
 #include "core/base/text.h"
@@ -19,12 +17,13 @@ using absl::StrCat;
 constexpr int kNoDevice = 100;
 constexpr int kDriverMismatch = 803;
 
-constexpr int kOldestDriver = 12010;
+constexpr int kMinDriverVersion = 12010;
 
-std::string Text(const Json& object, const char* key) { return object.value(key, ""); }
+std::string TextField(const Json& object, const char* key) { return object.value(key, ""); }
 
 void CheckEnvironment(Checks& checks) {
-  // The other settings are read only while GPUSCOPE is on.
+  // ReadSettings reads the other variables only if GPUSCOPE is on, so an unset GPUSCOPE counts as
+  // 1.
   const base::Settings settings = base::ReadSettings([](const char* name) -> const char* {
     const char* const value = getenv(name);
     return value == nullptr && absl::string_view(name) == "GPUSCOPE" ? "1" : value;
@@ -39,7 +38,7 @@ void CheckEnvironment(Checks& checks) {
   }
 }
 
-// A crash or a hang has the same remedy at any step.
+// `remedy` is for an ordinary error. A crash and a hang each have their own, whatever the step.
 Check StepFailed(const std::string& name, const absl::Status& status, const std::string& remedy) {
   const std::string detail(status.message());
   if (absl::IsDeadlineExceeded(status)) {
@@ -57,8 +56,8 @@ Check StepFailed(const std::string& name, const absl::Status& status, const std:
 Check CheckDriver(const Json& driver) {
   const int version = driver.value("version", 0);
   const std::string detail =
-      StrCat("CUDA ", version / 1000, ".", version % 1000 / 10, ", ", Text(driver, "library"));
-  if (version >= kOldestDriver) return Passed("driver", detail);
+      StrCat("CUDA ", version / 1000, ".", version % 1000 / 10, ", ", TextField(driver, "library"));
+  if (version >= kMinDriverVersion) return Passed("driver", detail);
   return Warned("driver", detail, "gpuscope is made for CUDA 12.1 and later; update the driver");
 }
 
@@ -73,25 +72,26 @@ std::string RemedyForNoDevices(int cuda_error) {
 
 Check DescribeDevice(const Json& device) {
   return Passed("device",
-                StrCat(device.value("index", 0), ": ", Text(device, "name"), ", ",
+                StrCat(device.value("index", 0), ": ", TextField(device, "name"), ", ",
                        base::FormatBytes(device.value("memory_bytes", uint64_t{0})), ", compute ",
                        device.value("compute_major", 0), ".", device.value("compute_minor", 0)));
 }
 
 Check CheckCupti(const Json& cupti) {
   const std::string detail =
-      StrCat("version ", cupti.value("version", 0), ", ", Text(cupti, "library"));
+      StrCat("version ", cupti.value("version", 0), ", ", TextField(cupti, "library"));
   if (cupti.value("tested", false)) return Passed("cupti", detail);
   return Warned("cupti", detail + ", is newer than any that this gpuscope was tested with",
                 "update gpuscope, or point GPUSCOPE_CUPTI at an older libcupti.so");
 }
 
-// The probe tells its facts in this order, so the first one missing is where it stopped.
-void Diagnose(const Probed& probed, Machine& machine) {
-  const Json& facts = probed.facts;
+// The probe emits its facts in the order of these tests, so the first missing fact shows which step
+// failed.
+void CheckProbeFacts(const ProbeResult& result, Machine& machine) {
+  const Json& facts = result.facts;
   const auto add = [&](Check check) { machine.checks.push_back(std::move(check)); };
   const auto fail = [&](const std::string& name, const std::string& remedy) {
-    add(StepFailed(name, probed.status, remedy));
+    add(StepFailed(name, result.status, remedy));
   };
   if (!facts.contains("started"))
     return fail("install", "install gpuscope again, with the folder gpuscope/ beside its library");
@@ -124,12 +124,12 @@ void Diagnose(const Probed& probed, Machine& machine) {
   }
 
   if (facts.contains("rival")) {
-    const std::string name = Text(facts, "rival");
+    const std::string name = TextField(facts, "rival");
     return add(Failed("rival", StrCat(name.empty() ? "another tool" : name, " holds CUPTI"),
                       "a process has room for one profiler; run outside Nsight, cuda-gdb and "
                       "compute-sanitizer, and check CUDA_INJECTION64_PATH and LD_PRELOAD"));
   }
-  if (!probed.status.ok()) {
+  if (!result.status.ok()) {
     return fail("cupti",
                 "this CUPTI cannot work with this driver; update the driver, or point "
                 "GPUSCOPE_CUPTI at a CUPTI that is no newer than the driver's CUDA version");
@@ -139,10 +139,10 @@ void Diagnose(const Probed& probed, Machine& machine) {
 
 }  // namespace
 
-Machine InspectMachine(const Prober& prober) {
+Machine InspectMachine(const ProbeRunner& runner) {
   Machine machine;
   CheckEnvironment(machine.checks);
-  Diagnose(prober.Run({"inspect"}), machine);
+  CheckProbeFacts(runner.Run({"inspect"}), machine);
   return machine;
 }
 

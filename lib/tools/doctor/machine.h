@@ -2,17 +2,17 @@
 #pragma once
 
 #include "tools/doctor/check.h"
-#include "tools/doctor/prober.h"
+#include "tools/doctor/probe_runner.h"
 
 namespace gpuscope::doctor {
 
 struct Machine {
-  Checks checks;  // they end at the first failure
+  Checks checks;  // the list ends at the first failure
   Json driver;    // null if there is none; likewise cupti
   Json cupti;
   Json devices = Json::array();
 };
 
-Machine InspectMachine(const Prober& prober);
+Machine InspectMachine(const ProbeRunner& runner);
 
 }  // namespace gpuscope::doctor

@@ -23,7 +23,7 @@ report::Tone ToneOf(Result result) {
 }
 
 // NaN is printed as null.
-Json Interval(const Estimate& estimate) {
+Json IntervalJson(const Estimate& estimate) {
   return {{"mean", estimate.mean},
           {"low", estimate.mean - estimate.margin},
           {"high", estimate.mean + estimate.margin}};
@@ -93,17 +93,17 @@ Json OverheadJson(const Overhead& overhead, int loop_ms) {
     Json rounds = Json::array();
     for (const Round& round : row.rounds)
       rounds.push_back(Json::array({round.before_ns, round.on_ns, round.after_ns}));
-    list.push_back(
-        {{"loop", row.loop},
-         {"mode", row.mode},
-         {"per", row.unit},
-         {"off_ns", cost.off_ns},
-         {"added_ns", Interval(cost.added_ns)},
-         {"added_percent", Interval(cost.added_percent)},
-         {"over_bare_percent", row.over_bare_percent ? Interval(*row.over_bare_percent) : Json()},
-         {"fell_back", row.fell_back},
-         {"lost", row.lost},
-         {"off_on_off_ns", rounds}});
+    list.push_back({{"loop", row.loop},
+                    {"mode", row.mode},
+                    {"per", row.unit},
+                    {"off_ns", cost.off_ns},
+                    {"added_ns", IntervalJson(cost.added_ns)},
+                    {"added_percent", IntervalJson(cost.added_percent)},
+                    {"over_bare_percent",
+                     row.over_bare_percent ? IntervalJson(*row.over_bare_percent) : Json()},
+                    {"fell_back", row.fell_back},
+                    {"lost", row.lost},
+                    {"off_on_off_ns", rounds}});
   }
   return {{"answered", true},
           {"loop_ms", loop_ms},

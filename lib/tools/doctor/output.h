@@ -1,4 +1,4 @@
-// The doctor's results as text and as JSON.
+// Formats the doctor's checks and overhead measurements as text and as JSON.
 #pragma once
 
 #include <string>

@@ -6,6 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/statusor.h"
+#include "core/base/injection.h"
 #include "core/model/left_out.h"
 
 namespace gpuscope::doctor {
@@ -20,15 +21,15 @@ constexpr Loop kLoops[] = {
 
 struct Mode {
   const char* name;
-  const char* variant;  // of the probe's task
-  const char* setting;  // GPUSCOPE, or null
+  const char* variant;  // the last argument of the probe's task "loops"
+  const char* setting;  // the value of GPUSCOPE, or null to leave it unset
   const char* format;
   bool leaves_trace;
   bool lean = false;
   bool whole_graphs = false;
 };
 constexpr Mode kOff = {"off", "plain", nullptr, nullptr, false};
-// The bare client comes last.
+// CompareWithBare relies on bare_cupti being last.
 constexpr Mode kModes[] = {
     {"pb_json", "plain", "1", "pb,json", true},
     {"pb", "plain", "1", "pb", true},
@@ -46,29 +47,29 @@ struct Timing {
   bool fell_back = false;
 };
 
-// A process for each run, since CUPTI cannot be taken out of one.
-absl::StatusOr<Timing> TimeLoops(const Prober& prober, const Mode& mode, int loop_ms) {
+// Each run is a new process, because CUPTI cannot be detached from a process.
+absl::StatusOr<Timing> TimeLoops(const ProbeRunner& runner, const Mode& mode, int loop_ms) {
   // These traces are large, and are not kept.
-  const std::string output = prober.folder + "/overhead";
+  const std::string output = runner.folder + "/overhead";
   const absl::Cleanup remove_output = [&] {
     std::error_code ignored;
     std::filesystem::remove_all(output, ignored);
   };
-  Variables changes = {{base::kCudaInjectionVariable, std::nullopt}};
+  EnvironmentChanges changes = {{base::kCudaInjectionVariable, std::nullopt}};
   if (mode.setting != nullptr) {
-    changes = {{base::kCudaInjectionVariable, prober.library},
+    changes = {{base::kCudaInjectionVariable, runner.library},
                {"GPUSCOPE", mode.setting},
                {"GPUSCOPE_FORMAT", mode.format},
                {"GPUSCOPE_OUTPUT", output}};
   }
   if (mode.lean) changes["GPUSCOPE_DETAIL"] = "lean";
   if (mode.whole_graphs) changes["GPUSCOPE_GRAPHS"] = "whole";
-  const Probed probed = prober.Run({"loops", std::to_string(loop_ms), mode.variant}, changes);
-  if (!probed.status.ok()) return probed.status;
+  const ProbeResult result = runner.Run({"loops", std::to_string(loop_ms), mode.variant}, changes);
+  if (!result.status.ok()) return result.status;
 
   Timing timing;
   for (const Loop& loop : kLoops) {
-    timing.unit_ns.push_back(probed.facts.value(loop.name, 0.0));
+    timing.unit_ns.push_back(result.facts.value(loop.name, 0.0));
     if (timing.unit_ns.back() <= 0) return absl::UnavailableError("the probe gave no time");
   }
   if (!mode.leaves_trace) return timing;
@@ -87,7 +88,8 @@ absl::StatusOr<Timing> TimeLoops(const Prober& prober, const Mode& mode, int loo
   return timing;
 }
 
-// `rows` has one for each loop and mode. Returns those that have rounds.
+// `rows` has a row for every loop and mode. Returns the rows that have rounds, with
+// over_bare_percent filled in.
 std::vector<OverheadRow> CompareWithBare(const std::vector<OverheadRow>& rows) {
   std::vector<OverheadRow> measured;
   for (size_t row = 0; row < rows.size(); ++row) {
@@ -102,7 +104,7 @@ std::vector<OverheadRow> CompareWithBare(const std::vector<OverheadRow>& rows) {
 
 }  // namespace
 
-Overhead MeasureOverhead(const Prober& prober, int rounds, int loop_ms,
+Overhead MeasureOverhead(const ProbeRunner& runner, int rounds, int loop_ms,
                          const std::function<void(const Overhead&)>& on_progress) {
   std::vector<OverheadRow> rows;
   for (const Loop& loop : kLoops) {
@@ -111,7 +113,7 @@ Overhead MeasureOverhead(const Prober& prober, int rounds, int loop_ms,
   }
   Overhead overhead;
   const auto time_loops = [&](const Mode& mode) {
-    absl::StatusOr<Timing> timing = TimeLoops(prober, mode, loop_ms);
+    absl::StatusOr<Timing> timing = TimeLoops(runner, mode, loop_ms);
     if (!timing.ok()) {
       overhead.failures[mode.name] = std::string(timing.status().message());
       on_progress(overhead);

@@ -1,4 +1,4 @@
-// Measures what each way of recording adds to three loops on the first device.
+// Measures the time that each recording mode adds to three benchmark loops on the first device.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "tools/doctor/estimate.h"
-#include "tools/doctor/prober.h"
+#include "tools/doctor/probe_runner.h"
 
 namespace gpuscope::doctor {
 
@@ -19,18 +19,18 @@ struct OverheadRow {
   std::string mode;
   std::vector<Round> rounds;
   uint64_t lost = 0;  // the mode's losses, over all loops; dropping is cheaper than recording
-  std::optional<Estimate> over_bare_percent;  // empty for the bare client, or without it
-  bool fell_back = false;  // whole graphs were asked for, and their nodes were traced
+  std::optional<Estimate> over_bare_percent;  // empty for bare_cupti, or if it has no rounds
+  bool fell_back = false;  // the mode asked for whole graphs, but CUPTI traced their nodes
 };
 
 struct Overhead {
   std::vector<OverheadRow> rows;                // by loop, then mode; each has at least one round
-  std::map<std::string, std::string> failures;  // why, by mode
+  std::map<std::string, std::string> failures;  // by mode: the error message
 };
 
-// A mode that fails keeps its rounds so far and gets no more; a failed off run ends them all.
-// `on_progress` sees all that is known after each run.
-Overhead MeasureOverhead(const Prober& prober, int rounds, int loop_ms,
+// A mode that fails keeps its finished rounds, and is not run again. If an off run fails, the whole
+// measurement ends. `on_progress` receives the results so far, after each round and each failure.
+Overhead MeasureOverhead(const ProbeRunner& runner, int rounds, int loop_ms,
                          const std::function<void(const Overhead&)>& on_progress);
 
 }  // namespace gpuscope::doctor

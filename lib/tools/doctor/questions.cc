@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/base/injection.h"
 #include "core/model/left_out.h"
 #include "core/model/names.h"
 #include "tools/doctor/known_work.h"
@@ -17,15 +18,16 @@ namespace {
 
 constexpr char kVisibleDevices[] = "CUDA_VISIBLE_DEVICES";
 
-Json Answer(const Probed& probed) {
-  if (!probed.status.ok()) return NotAnswered(probed.status.message());
+Json AnswerFrom(const ProbeResult& result) {
+  if (!result.status.ok()) return NotAnswered(result.status.message());
   Json answer = {{"answered", true}};
-  answer.update(probed.facts);
+  answer.update(result.facts);
   return answer;
 }
 
-Json AskAboutExit(const Prober& prober, const std::string& name, const Variables& changes) {
-  const absl::StatusOr<model::Trace> trace = prober.Record("exit-while-busy", name, changes);
+Json AskAboutExit(const ProbeRunner& runner, const std::string& name,
+                  const EnvironmentChanges& changes) {
+  const absl::StatusOr<model::Trace> trace = runner.Record("exit-while-busy", name, changes);
   if (!trace.ok()) return NotAnswered(trace.status().message());
   const size_t recorded = trace->records.operations.size();
   return {{"answered", true},
@@ -35,10 +37,10 @@ Json AskAboutExit(const Prober& prober, const std::string& name, const Variables
           {"losses", std::map<std::string, uint64_t>(trace->losses.begin(), trace->losses.end())}};
 }
 
-Json AskAboutWholeGraphs(const Prober& prober, int device_count) {
+Json AskAboutWholeGraphs(const ProbeRunner& runner, int device_count) {
   const absl::StatusOr<model::Trace> trace =
-      prober.Record("known-work", "whole-graphs",
-                    {{"GPUSCOPE_GRAPHS", "whole"}, {base::kCudaInjectionVariable, prober.library}});
+      runner.Record("known-work", "whole-graphs",
+                    {{"GPUSCOPE_GRAPHS", "whole"}, {base::kCudaInjectionVariable, runner.library}});
   if (!trace.ok()) return NotAnswered(trace.status().message());
   int replays = 0;
   int under_their_scope = 0;
@@ -63,10 +65,10 @@ Json AskAboutWholeGraphs(const Prober& prober, int device_count) {
           {"node_records", nodes}};
 }
 
-Json AskAboutHardwareTracing(const Prober& prober, int device_count) {
-  const absl::StatusOr<model::Trace> trace = prober.Record(
+Json AskAboutHardwareTracing(const ProbeRunner& runner, int device_count) {
+  const absl::StatusOr<model::Trace> trace = runner.Record(
       "known-work", "hardware-tracing",
-      {{"GPUSCOPE_HARDWARE_TRACE", "1"}, {base::kCudaInjectionVariable, prober.library}});
+      {{"GPUSCOPE_HARDWARE_TRACE", "1"}, {base::kCudaInjectionVariable, runner.library}});
   if (!trace.ok()) return NotAnswered(trace.status().message());
   Json failed = Json::object();
   for (const Check& check : CheckKnownWork(*trace, device_count)) {
@@ -77,8 +79,9 @@ Json AskAboutHardwareTracing(const Prober& prober, int device_count) {
           {"failed_checks", failed}};
 }
 
-// Shows the last `shown` devices, last first. It never shows one that the user has hidden.
-Json AskAboutDevices(const Prober& prober, int device_count, int shown) {
+// Sets CUDA_VISIBLE_DEVICES to the last `shown` devices, in reverse order. A device that the user
+// has hidden stays hidden.
+Json AskAboutDevices(const ProbeRunner& runner, int device_count, int shown) {
   if (device_count < 2) return NotAnswered("it takes two devices");
   std::vector<std::string> names;
   if (const char* list = getenv(kVisibleDevices)) names = absl::StrSplit(list, ',');
@@ -88,7 +91,7 @@ Json AskAboutDevices(const Prober& prober, int device_count, int shown) {
   std::reverse(names.begin(), names.end());
   names.resize(shown);
   const std::string list = absl::StrJoin(names, ",");
-  Json answer = Answer(prober.Run({"device-ids"}, {{kVisibleDevices, list}}));
+  Json answer = AnswerFrom(runner.Run({"device-ids"}, {{kVisibleDevices, list}}));
   answer["cuda_visible_devices"] = list;
   return answer;
 }
@@ -99,14 +102,14 @@ Json NotAnswered(absl::string_view reason) {
   return {{"answered", false}, {"reason", std::string(reason)}};
 }
 
-void AnswerQuestions(const Prober& prober, int device_count, const absl::Status& blocker,
+void AnswerQuestions(const ProbeRunner& runner, int device_count, const absl::Status& blocker,
                      const OnAnswer& on_answer) {
-  const auto ask = [&](const char* question, const std::function<Json()>& find_out) {
-    on_answer(question, blocker.ok() ? find_out() : NotAnswered(blocker.message()));
+  const auto ask = [&](const char* question, const std::function<Json()>& run_experiment) {
+    on_answer(question, blocker.ok() ? run_experiment() : NotAnswered(blocker.message()));
   };
   const auto ask_probe = [&](const char* question, const char* task) {
     ask(question, [&] {
-      return Answer(prober.Run({task}, {{base::kCudaInjectionVariable, std::nullopt}}));
+      return AnswerFrom(runner.Run({task}, {{base::kCudaInjectionVariable, std::nullopt}}));
     });
   };
   ask_probe("virtual_memory_records", "virtual-memory");
@@ -116,18 +119,18 @@ void AnswerQuestions(const Prober& prober, int device_count, const absl::Status&
   ask_probe("plain_flush_while_busy", "busy-flush");
   ask_probe("forced_flush", "forced-flush");
   ask("exit_flush", [&] {
-    return AskAboutExit(prober, "exit", {{base::kCudaInjectionVariable, std::nullopt}});
+    return AskAboutExit(runner, "exit", {{base::kCudaInjectionVariable, std::nullopt}});
   });
-  // With the variable taken, the library attaches as it is loaded.
+  // If the injection variable names something else, the library attaches to CUPTI as it is loaded.
   ask("exit_flush_attached_before_cuda", [&] {
-    return AskAboutExit(prober, "exit-attached-before-cuda",
+    return AskAboutExit(runner, "exit-attached-before-cuda",
                         {{base::kCudaInjectionVariable, "none"}});
   });
   ask_probe("graph_ids", "graph-ids");
-  ask("whole_graph_tracing", [&] { return AskAboutWholeGraphs(prober, device_count); });
-  ask("hardware_tracing", [&] { return AskAboutHardwareTracing(prober, device_count); });
-  ask("reordered_device_ids", [&] { return AskAboutDevices(prober, device_count, device_count); });
-  ask("hidden_device_ids", [&] { return AskAboutDevices(prober, device_count, 1); });
+  ask("whole_graph_tracing", [&] { return AskAboutWholeGraphs(runner, device_count); });
+  ask("hardware_tracing", [&] { return AskAboutHardwareTracing(runner, device_count); });
+  ask("reordered_device_ids", [&] { return AskAboutDevices(runner, device_count, device_count); });
+  ask("hidden_device_ids", [&] { return AskAboutDevices(runner, device_count, 1); });
   ask_probe("injection_set_in_process", "injection");
   ask_probe("pageable_upload", "pageable-upload");
 }

@@ -22,11 +22,11 @@ using model::kNoRow;
 // CUPTI maps the GPU's clock to the host's by interpolation.
 constexpr int64_t kClockToleranceNs = 2 * base::kMillisecondNs;
 
-// How much there is of each thing, such as "spin kernels".
+// Amounts by description, such as {"spin kernels", 3}.
 using Tally = std::map<std::string, uint64_t>;
 
-// What the trace has in the scope "device N/`scope`", and on that device.
-Tally Find(const model::Trace& trace, uint32_t device, const std::string& scope) {
+// Counts what the trace has on `device` inside the scope "device N/`scope`".
+Tally TallyScope(const model::Trace& trace, uint32_t device, const std::string& scope) {
   const format::Records& records = trace.records;
   const std::string path = StrCat("device ", device, "/", scope);
   const auto is_inside = [&](uint32_t call) {
@@ -42,7 +42,7 @@ Tally Find(const model::Trace& trace, uint32_t device, const std::string& scope)
     if (shape.kind == pb::OPERATION_KERNEL) {
       ++found[StrCat(records.strings[shape.name], operation.graph == 0 ? " kernels" : " nodes")];
     } else {
-      // By size: the driver may split a copy.
+      // Counted in bytes, because the driver may split a copy into several.
       found[StrCat("bytes of ", model::OperationName(records, shape))] += shape.bytes;
     }
   }
@@ -63,19 +63,19 @@ Tally Find(const model::Trace& trace, uint32_t device, const std::string& scope)
   return found;
 }
 
-Check Compare(const model::Trace& trace, int device_count, const std::string& name,
-              const std::string& scope, const Tally& expected, const std::string& summary) {
+Check CheckTally(const model::Trace& trace, int device_count, const std::string& name,
+                 const std::string& scope, const Tally& expected, const std::string& summary) {
   std::vector<std::string> differences;
   for (int device = 0; device < device_count; ++device) {
-    Tally found = Find(trace, device, scope);
-    for (const auto& [thing, amount] : expected) {
-      if (found[thing] == amount) continue;
-      differences.push_back(
-          StrCat("device ", device, " has ", found[thing], " ", thing, ", not ", amount));
+    Tally found = TallyScope(trace, device, scope);
+    for (const auto& [description, amount] : expected) {
+      if (found[description] == amount) continue;
+      differences.push_back(StrCat("device ", device, " has ", found[description], " ", description,
+                                   ", not ", amount));
     }
   }
   if (differences.empty()) return Passed(name, summary);
-  return Failed(name, absl::StrJoin(differences, "; "), kReportIt);
+  return Failed(name, absl::StrJoin(differences, "; "), kReportBugRemedy);
 }
 
 Check CheckLosses(const model::Trace& trace) {
@@ -87,14 +87,16 @@ Check CheckLosses(const model::Trace& trace) {
     explanations.push_back(base::ExplainLoss(reason));
   }
   return Failed("trace", StrCat("data was lost: ", absl::StrJoin(counts, ", ")),
-                StrCat(absl::StrJoin(explanations, "; "), "; if it persists, ", kReportIt));
+                StrCat(absl::StrJoin(explanations, "; "), "; if it persists, ", kReportBugRemedy));
 }
 
-// The scope "kernels" waits for its kernels, so it bounds them however busy the machine is.
+// The scope "kernels" waits for its kernels, so they must lie inside it, however busy the machine
+// is.
 Check CheckClocks(const model::Trace& trace, int device_count) {
   const auto failed = [](const std::string& detail) {
-    return Failed("clocks", detail,
-                  StrCat("check that nothing steps the system clock; otherwise ", kReportIt));
+    return Failed(
+        "clocks", detail,
+        StrCat("check that nothing steps the system clock; otherwise ", kReportBugRemedy));
   };
   std::map<uint32_t, size_t> seen_on_device;
   size_t timed = 0;
@@ -119,43 +121,45 @@ Check CheckClocks(const model::Trace& trace, int device_count) {
     }
   }
   if (timed < device_count * std::size(known_work::kSpinsNs))
-    return Failed("clocks", "the kernels that test the clocks are missing", kReportIt);
+    return Failed("clocks", "the kernels that test the clocks are missing", kReportBugRemedy);
   return Passed("clocks", "kernels last as long as they spin, and lie inside their scopes");
 }
 
 }  // namespace
 
 Checks CheckKnownWork(const model::Trace& trace, int device_count) {
-  // The other checks would only repeat it.
+  // After a problem with CUPTI, the other checks would all fail for that same reason.
   if (const std::string& problem = trace.state.cupti().problem(); !problem.empty())
-    return {Failed("trace", problem, StrCat("try another release of CUPTI, or ", kReportIt))};
-  const auto compare = [&](const std::string& name, const std::string& scope, const Tally& expected,
-                           const std::string& summary) {
-    return Compare(trace, device_count, name, scope, expected, summary);
+    return {
+        Failed("trace", problem, StrCat("try another release of CUPTI, or ", kReportBugRemedy))};
+  const auto check_tally = [&](const std::string& name, const std::string& scope,
+                               const Tally& expected, const std::string& summary) {
+    return CheckTally(trace, device_count, name, scope, expected, summary);
   };
-  return {CheckLosses(trace),
-          compare("kernels", "kernels", {{"spin kernels", std::size(known_work::kSpinsNs)}},
+  return {
+      CheckLosses(trace),
+      check_tally("kernels", "kernels", {{"spin kernels", std::size(known_work::kSpinsNs)}},
                   "each is on its device and under the scope that launched it"),
-          compare("copies", "copies",
+      check_tally("copies", "copies",
                   {{"bytes of Memcpy HtoD (Pinned -> Device)", known_work::kPinnedUploadBytes},
                    {"bytes of Memcpy HtoD (Pageable -> Device)", known_work::kPageableUploadBytes},
                    {"bytes of Memcpy DtoD (Device -> Device)", known_work::kDeviceCopyBytes},
                    {"bytes of Memcpy DtoH (Device -> Pinned)", known_work::kDownloadBytes},
                    {"bytes of Memset (Device)", known_work::kFillBytes}},
                   "each has its size, direction and kind of memory"),
-          // The context's wait goes by its call: CUPTI 13.0 gives it no record of its own.
-          compare("syncs", "syncs",
+      // The context sync is counted by its call, because CUPTI 13.0 gives it no sync record.
+      check_tally("syncs", "syncs",
                   {{std::string(model::SyncName(pb::SYNC_EVENT)), 1},
                    {std::string(model::SyncName(pb::SYNC_STREAM)), 1},
                    {"calls of cuCtxSynchronize", 1}},
                   "waits on an event, a stream and the context are recorded"),
-          compare("allocations", "allocations",
+      check_tally("allocations", "allocations",
                   {{"bytes allocated", known_work::kAllocationBytes}, {"frees", 1}},
                   "an allocation and its release are recorded"),
-          compare("graph", "graph/captured",
+      check_tally("graph", "graph/captured",
                   {{"spin nodes", known_work::kGraphNodes * known_work::kGraphReplays}},
                   "each replayed node is under the scope that it was captured in"),
-          CheckClocks(trace, device_count)};
+      CheckClocks(trace, device_count)};
 }
 
 }  // namespace gpuscope::doctor

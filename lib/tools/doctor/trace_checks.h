@@ -1,4 +1,4 @@
-// Compares a trace of the known work with the work itself.
+// Checks that a trace of the self-test holds the work that the probe launched.
 #pragma once
 
 #include "core/model/trace.h"

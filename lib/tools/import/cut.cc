@@ -10,16 +10,16 @@
 namespace gpuscope::import {
 namespace {
 
-// Which rows of a table stay, and where each then lies.
-class Selection {
+// Records which rows of a table are kept, and the new index of each.
+class RowSelection {
  public:
   template <class Row, class Keep>
-  Selection(const std::vector<Row>& rows, Keep keep) {
+  RowSelection(const std::vector<Row>& rows, Keep keep) {
     new_rows_.reserve(rows.size());
     for (const Row& row : rows) new_rows_.push_back(keep(row) ? kept_++ : model::kNoRow);
   }
 
-  // For the table, and for each list that runs beside it.
+  // Removes the dropped rows from the table, and from each vector that is parallel to it.
   template <class... Lists>
   void Apply(Lists&... lists) const {
     (Compact(lists), ...);
@@ -45,7 +45,7 @@ class Selection {
   uint32_t kept_ = 0;
 };
 
-struct Overlaps {
+struct OverlapsWindow {
   bool operator()(const format::Interval& row) const {
     return row.start_ns < window.to_ns &&
            (row.end_ns() > window.from_ns || row.start_ns >= window.from_ns);
@@ -59,12 +59,12 @@ struct Overlaps {
 };
 
 template <class Row, class Keep>
-void Filter(std::vector<Row>& rows, Keep keep) {
-  Selection(rows, keep).Apply(rows);
+void FilterRows(std::vector<Row>& rows, Keep keep) {
+  RowSelection(rows, keep).Apply(rows);
 }
 
 void CutScopes(model::Trace& trace, model::Window window) {
-  const Selection scopes(trace.records.scopes, Overlaps{window});
+  const RowSelection scopes(trace.records.scopes, OverlapsWindow{window});
   scopes.Apply(trace.records.scopes, trace.scope_parent, trace.scope_around, trace.scope_path);
   for (auto* references :
        {&trace.scope_parent, &trace.scope_around, &trace.call_scope, &trace.memory_scope}) {
@@ -81,45 +81,47 @@ void CutScopes(model::Trace& trace, model::Window window) {
 }
 
 void CutCalls(model::Trace& trace, model::Window window) {
-  const Selection calls(trace.records.calls, Overlaps{window});
+  const RowSelection calls(trace.records.calls, OverlapsWindow{window});
   calls.Apply(trace.records.calls, trace.call_scope, trace.call_stack);
   calls.Renumber(trace.operation_call);
   calls.Renumber(trace.memory_call);
   for (model::Wait& wait : trace.waits) wait.call = calls.NewRow(wait.call);
-  Filter(trace.waits, [](const model::Wait& wait) { return wait.call != model::kNoRow; });
+  FilterRows(trace.waits, [](const model::Wait& wait) { return wait.call != model::kNoRow; });
 }
 
 void CutOperations(model::Trace& trace, model::Window window) {
   const absl::btree_set<uint32_t> before = model::DevicesAtWork(trace.records);
-  Selection(trace.records.operations, Overlaps{window})
+  RowSelection(trace.records.operations, OverlapsWindow{window})
       .Apply(trace.records.operations, trace.operation_call, trace.operation_path);
   if (window.to_ns < trace.state.until_ns()) {
     trace.records.unfinished.clear();
     trace.records.open_calls.clear();
   }
-  // A device that works only at other times must not seem to have a context for nothing.
+  // Drop the contexts of a device whose work all lies outside the window. Otherwise the report
+  // would say that the device has a context and is never used.
   const absl::btree_set<uint32_t> after = model::DevicesAtWork(trace.records);
   auto& contexts = *trace.state.mutable_contexts();
-  const auto is_resting = [&](const pb::Context& context) {
+  const auto works_only_outside = [&](const pb::Context& context) {
     return before.contains(context.device()) && !after.contains(context.device());
   };
-  contexts.erase(std::remove_if(contexts.begin(), contexts.end(), is_resting), contexts.end());
+  contexts.erase(std::remove_if(contexts.begin(), contexts.end(), works_only_outside),
+                 contexts.end());
 }
 
 void CutMemory(model::Trace& trace, model::Window window) {
   static_assert(model::kEarlierEvent == model::kNoRow);
-  const Selection events(trace.records.memory, Overlaps{window});
+  const RowSelection events(trace.records.memory, OverlapsWindow{window});
   events.Apply(trace.records.memory, trace.memory_call, trace.memory_scope);
   for (model::MemoryChange& change : trace.memory.changes) {
     if (change.time_ns < window.from_ns)
       trace.memory.accounts[change.account].bytes += change.bytes;
     change.allocation = events.NewRow(change.allocation);
   }
-  Filter(trace.memory.changes, Overlaps{window});
+  FilterRows(trace.memory.changes, OverlapsWindow{window});
 }
 
 void CutThreadNames(model::Trace& trace) {
-  if (trace.state.has_snapshot()) return;  // its trigger may name any thread
+  if (trace.state.has_snapshot()) return;  // the trigger may refer to any thread
   const format::Records& records = trace.records;
   absl::flat_hash_set<uint32_t> threads;
   for (const format::Scope& scope : records.scopes)
@@ -127,11 +129,12 @@ void CutThreadNames(model::Trace& trace) {
   for (const format::Call& call : records.calls) threads.insert(call.thread);
   for (const format::MemoryEvent& event : records.memory) threads.insert(event.thread);
   for (const format::Overhead& overhead : records.overheads) threads.insert(overhead.thread);
-  Filter(trace.records.threads, [&](const auto& row) { return threads.contains(row.thread); });
+  FilterRows(trace.records.threads, [&](const auto& row) { return threads.contains(row.thread); });
 }
 
-// Numbers the names, paths, shapes and stacks anew, in the order of the rows that stay. Ties go by
-// those numbers, and must not depend on how much was read besides.
+// Rebuilds the tables of names, paths, shapes and stacks in the order in which the kept rows use
+// them. Analyses break ties by these ids, so the ids must not depend on how much of the file was
+// read outside the window.
 void DropUnusedNames(model::Trace& trace) {
   format::Records kept;
   format::Copier copier(trace.records, kept);
@@ -153,14 +156,14 @@ void CutTrace(model::Trace& trace, model::Window window) {
   CutOperations(trace, window);
   CutMemory(trace, window);
   format::Records& records = trace.records;
-  Filter(records.counters, Overlaps{window});
-  Filter(records.overheads, Overlaps{window});
-  Filter(records.losses, Overlaps{window});
-  Filter(records.call_stacks, Overlaps{window});
-  Filter(records.memory_samples, Overlaps{window});
+  FilterRows(records.counters, OverlapsWindow{window});
+  FilterRows(records.overheads, OverlapsWindow{window});
+  FilterRows(records.losses, OverlapsWindow{window});
+  FilterRows(records.call_stacks, OverlapsWindow{window});
+  FilterRows(records.memory_samples, OverlapsWindow{window});
   CutThreadNames(trace);
   DropUnusedNames(trace);
-  // A side that does not cut into the trace stays as it was.
+  // A bound of the window that lies outside the trace leaves that end of the trace unchanged.
   const int64_t start_ns = trace.state.start_ns();
   const int64_t until_ns = std::max(trace.state.until_ns(), start_ns);
   if (window.from_ns > start_ns) trace.window.from_ns = window.from_ns;

@@ -1,4 +1,4 @@
-// Narrows a trace to a stretch of time.
+// Cuts a trace down to a time window, for --from and --to.
 #pragma once
 
 #include "core/model/trace.h"

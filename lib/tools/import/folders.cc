@@ -20,16 +20,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class Standing {
+// What a file that was found in a folder appears to be.
+enum class FileRole {
   kUnrelated,
   kTrace,
-  kGuess,
-  kExport,        // made by `gpuscope export`, most likely from its neighbours
+  kPossibleTrace,
+  kExport,        // written by `gpuscope export`, probably from the traces beside it
   kNsightReport,  // needs converting
 };
 
-// Takes ".LABEL123" off the end.
-bool ConsumeNumber(absl::string_view& name, absl::string_view label) {
+// Removes a suffix of a dot, `label` and digits, such as ".rank3". Returns whether there was one.
+bool ConsumeNumberSuffix(absl::string_view& name, absl::string_view label) {
   const size_t dot = name.rfind('.');
   if (dot == name.npos) return false;
   absl::string_view number = name.substr(dot + 1);
@@ -41,20 +42,21 @@ bool ConsumeNumber(absl::string_view& name, absl::string_view label) {
   return true;
 }
 
-// What the library's STEM.json and STEM.partN.json share with STEM.gpuscope.pb; else empty.
+// Returns STEM for STEM.json and STEM.partN.json, gzipped or not, and else an empty string. The
+// library writes these files beside STEM.gpuscope.pb.
 absl::string_view StemOfJson(absl::string_view path) {
   absl::ConsumeSuffix(&path, ".gz");
   if (!absl::ConsumeSuffix(&path, ".json")) return {};
-  ConsumeNumber(path, "part");
+  ConsumeNumberSuffix(path, "part");
   return path;
 }
 
-// PROGRAM.HOST.PID[.rankR].N.json
+// The library names its JSON files PROGRAM.HOST.PID[.rankR].N.json.
 bool IsNamedByLibrary(absl::string_view path) {
   absl::string_view stem = StemOfJson(path);
-  if (!ConsumeNumber(stem, "")) return false;
-  ConsumeNumber(stem, "rank");
-  return ConsumeNumber(stem, "");
+  if (!ConsumeNumberSuffix(stem, "")) return false;
+  ConsumeNumberSuffix(stem, "rank");
+  return ConsumeNumberSuffix(stem, "");
 }
 
 absl::StatusOr<std::string> ReadHead(const std::string& path) {
@@ -68,36 +70,37 @@ absl::StatusOr<std::string> ReadHead(const std::string& path) {
   return std::string(*head);
 }
 
-Standing StandingOfJson(absl::string_view head, absl::string_view path) {
-  constexpr absl::string_view kSigns[] = {"\"traceEvents\"", "\"ph\"", "\"deviceProperties\"",
-                                          "\"distributedInfo\""};
+FileRole RoleOfJson(absl::string_view head, absl::string_view path) {
+  constexpr absl::string_view kTraceKeys[] = {"\"traceEvents\"", "\"ph\"", "\"deviceProperties\"",
+                                              "\"distributedInfo\""};
   if (absl::StrContains(head, "\"gpuscopeLosses\"")) {
-    return IsNamedByLibrary(path) ? Standing::kTrace : Standing::kExport;
+    return IsNamedByLibrary(path) ? FileRole::kTrace : FileRole::kExport;
   }
-  return absl::c_any_of(kSigns, [&](auto sign) { return absl::StrContains(head, sign); })
-             ? Standing::kGuess
-             : Standing::kUnrelated;
+  return absl::c_any_of(kTraceKeys, [&](auto key) { return absl::StrContains(head, key); })
+             ? FileRole::kPossibleTrace
+             : FileRole::kUnrelated;
 }
 
-Standing StandingOf(const std::string& path) {
-  if (absl::EndsWith(path, format::kFileSuffix)) return Standing::kTrace;
+FileRole RoleOfFile(const std::string& path) {
+  if (absl::EndsWith(path, format::kFileSuffix)) return FileRole::kTrace;
   const absl::StatusOr<std::string> head = ReadHead(path);
   if (!head.ok()) {
-    // Loading it will say what is wrong. A rank must not go missing without a word.
-    const bool is_named_so = !StemOfJson(path).empty() || absl::EndsWith(path, ".sqlite");
-    return is_named_so ? Standing::kTrace : Standing::kUnrelated;
+    // An unreadable file with a trace's extension is kept, so that loading it reports the error.
+    // Skipping it could silently drop a rank.
+    const bool has_trace_extension = !StemOfJson(path).empty() || absl::EndsWith(path, ".sqlite");
+    return has_trace_extension ? FileRole::kTrace : FileRole::kUnrelated;
   }
-  switch (KindOf(*head, path)) {
+  switch (DetectFileKind(*head, path)) {
     case FileKind::kNative:
-      return Standing::kTrace;
+      return FileRole::kTrace;
     case FileKind::kJson:
-      return StandingOfJson(*head, path);
+      return RoleOfJson(*head, path);
     case FileKind::kSqlite:
-      return Standing::kGuess;
+      return FileRole::kPossibleTrace;
     case FileKind::kNsightReport:
-      return Standing::kNsightReport;
+      return FileRole::kNsightReport;
     default:
-      return Standing::kUnrelated;
+      return FileRole::kUnrelated;
   }
 }
 
@@ -124,14 +127,14 @@ absl::StatusOr<std::vector<TraceFile>> TracesInFolder(const std::string& folder)
   for (const std::string& path : *files) {
     absl::string_view unpacked = path;
     if (absl::ConsumeSuffix(&unpacked, ".gz") && files->contains(unpacked)) continue;
-    const Standing standing = StandingOf(path);
-    if (standing == Standing::kExport) {
+    const FileRole role = RoleOfFile(path);
+    if (role == FileRole::kExport) {
       exports.push_back({path});
-    } else if (standing == Standing::kNsightReport) {
+    } else if (role == FileRole::kNsightReport) {
       if (!files->contains(fs::path(path).replace_extension("sqlite").string()))
         reports.push_back({path});
-    } else if (standing != Standing::kUnrelated) {
-      traces.push_back({path, standing == Standing::kGuess});
+    } else if (role != FileRole::kUnrelated) {
+      traces.push_back({path, role == FileRole::kPossibleTrace});
     }
   }
   if (traces.empty()) traces = std::move(exports);
@@ -142,27 +145,28 @@ absl::StatusOr<std::vector<TraceFile>> TracesInFolder(const std::string& folder)
                      " file in it, nor a trace of PyTorch or Nsight Systems"));
   }
   for (const TraceFile& report : reports) {
-    base::Notice(absl::StrCat("passed over ", report.path, ": ", HowToConvertReport(report.path)));
+    base::Notice(
+        absl::StrCat("passed over ", report.path, ": ", HowToConvertNsightReport(report.path)));
   }
   return traces;
 }
 
 // Drops files named twice, and JSON that the library wrote beside a trace that is listed.
-std::vector<TraceFile> EachCaptureOnce(std::vector<TraceFile> files) {
-  std::vector<std::string> identities;
+std::vector<TraceFile> DropDuplicateCaptures(std::vector<TraceFile> files) {
+  std::vector<std::string> canonical_paths;
   absl::flat_hash_set<std::string> native_stems, seen;
   for (const TraceFile& file : files) {
     std::error_code error;
-    absl::string_view stem = identities.emplace_back(fs::canonical(file.path, error));
+    absl::string_view stem = canonical_paths.emplace_back(fs::canonical(file.path, error));
     absl::ConsumeSuffix(&stem, ".gz");
     if (absl::ConsumeSuffix(&stem, format::kFileSuffix)) native_stems.emplace(stem);
   }
   std::vector<TraceFile> kept;
   for (size_t i = 0; i < files.size(); ++i) {
-    const std::string& identity = identities[i];
-    const bool is_twin =
-        native_stems.contains(StemOfJson(identity)) && StandingOf(identity) != Standing::kGuess;
-    if (identity.empty() || (!is_twin && seen.insert(identity).second)) {
+    const std::string& canonical_path = canonical_paths[i];
+    const bool is_json_copy = native_stems.contains(StemOfJson(canonical_path)) &&
+                              RoleOfFile(canonical_path) != FileRole::kPossibleTrace;
+    if (canonical_path.empty() || (!is_json_copy && seen.insert(canonical_path).second)) {
       kept.push_back(std::move(files[i]));
     }
   }
@@ -182,7 +186,7 @@ absl::StatusOr<std::vector<TraceFile>> FindTraceFiles(const std::vector<std::str
     if (!found.ok()) return found.status();
     files.insert(files.end(), found->begin(), found->end());
   }
-  return EachCaptureOnce(std::move(files));
+  return DropDuplicateCaptures(std::move(files));
 }
 
 }  // namespace gpuscope::import

@@ -1,4 +1,4 @@
-// Which files the paths on a command line stand for.
+// Expands the files and folders on a command line into a list of trace files.
 #pragma once
 
 #include <string>
@@ -10,11 +10,13 @@ namespace gpuscope::import {
 
 struct TraceFile {
   std::string path;
-  // It lay in a folder and looks like a trace. If loading it gives NotFound, it was something else.
-  bool is_guess = false;
+  // The file was found in a folder, and only its first bytes suggest a trace. If loading it gives
+  // NotFound, it is not a trace and should be skipped.
+  bool is_unconfirmed = false;
 };
 
-// Each capture once, in order. A folder stands for the traces directly in it, by name.
+// Keeps the order of `paths`, and lists each capture once. A folder expands to the traces directly
+// inside it, sorted by name.
 absl::StatusOr<std::vector<TraceFile>> FindTraceFiles(const std::vector<std::string>& paths);
 
 }  // namespace gpuscope::import

@@ -5,7 +5,6 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
-#include "absl/container/btree_set.h"
 #include "absl/strings/str_cat.h"
 #include "core/model/times.h"
 #include "tools/import/native/load.h"
@@ -14,7 +13,8 @@
 namespace gpuscope::import {
 namespace {
 
-// Neither profiler says which contexts there were, so each is known only by its work.
+// Neither PyTorch nor Nsight Systems lists the contexts, so they are derived from the operations.
+// Only devices that ran an operation are kept.
 void DescribeDevices(const format::Records& records, pb::State& state) {
   absl::btree_map<uint32_t, uint32_t> contexts;
   absl::btree_map<uint32_t, pb::Device> devices;
@@ -67,31 +67,33 @@ void ImportedRecords::AddLoss(absl::string_view reason, uint64_t count) {
   losses.rbegin()->set_count(losses.rbegin()->count() + count);
 }
 
-absl::StatusOr<model::Trace> FinishDraft(ImportedRecords draft, int64_t origin_ns) {
-  format::Records& records = draft.records;
+absl::StatusOr<model::Trace> BuildImportedTrace(ImportedRecords imported, int64_t origin_ns) {
+  format::Records& records = imported.records;
   const format::Interval extent = model::ExtentOf(records).value_or(format::Interval());
-  // Some tools add the origin to the times, and still state it.
-  const bool is_added = origin_ns > format::kMaxTimeNs / 8 && extent.start_ns >= origin_ns;
-  if (is_added || origin_ns < 0) origin_ns = 0;
+  // Some tools state an origin although their timestamps already include it.
+  const bool includes_origin = origin_ns > format::kMaxTimeNs / 8 && extent.start_ns >= origin_ns;
+  if (includes_origin || origin_ns < 0) origin_ns = 0;
   origin_ns = std::max(origin_ns, -extent.start_ns);
   if (origin_ns > format::kMaxTimeNs || extent.end_ns() >= format::kMaxTimeNs - origin_ns) {
     return absl::OutOfRangeError("its timestamps are out of range");
   }
   model::ShiftTimes(records, origin_ns);
-  draft.state.set_start_ns(extent.start_ns + origin_ns);
-  draft.state.set_until_ns(extent.end_ns() + origin_ns);
-  draft.state.set_finished(absl::c_none_of(draft.state.losses(), [](const pb::LossTotal& loss) {
-    return loss.reason() == base::LossName(base::Loss::kCutShort);
-  }));
-  DescribeDevices(records, draft.state);
+  imported.state.set_start_ns(extent.start_ns + origin_ns);
+  imported.state.set_until_ns(extent.end_ns() + origin_ns);
+  imported.state.set_finished(
+      absl::c_none_of(imported.state.losses(), [](const pb::LossTotal& loss) {
+        return loss.reason() == base::LossName(base::Loss::kCutShort);
+      }));
+  DescribeDevices(records, imported.state);
   MergeNumberedNames(records);
-  absl::c_reverse(records.scopes);  // as the library writes them
-  // Just before the first event, so that a scope that starts there counts as whole.
-  const model::Window window{draft.opened_ns.value_or(extent.start_ns - 1) + origin_ns,
-                             draft.state.until_ns()};
+  absl::c_reverse(records.scopes);  // inner scopes first, as the library writes them
+  // By default the window starts just before the first event, so that a scope that starts with that
+  // event counts as whole.
+  const model::Window window{imported.window_start_ns.value_or(extent.start_ns - 1) + origin_ns,
+                             imported.state.until_ns()};
   model::MemoryLedger ledger;
   model::Trace trace =
-      model::BuildTrace(std::move(draft.state), std::move(records), window, ledger);
+      model::BuildTrace(std::move(imported.state), std::move(records), window, ledger);
   if (absl::Status status = CheckNesting(trace.records); !status.ok()) return status;
   return trace;
 }

@@ -1,9 +1,8 @@
-// One process's rows as an importer gathers them, and the last steps that make them a trace.
+// Holds the records that an importer collects for one process, and turns them into a trace.
 #pragma once
 
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/base/loss.h"
@@ -12,13 +11,14 @@
 
 namespace gpuscope::import {
 
-// For a whole file. At some 100 bytes each once joined, these are as many as a large server holds.
+// Limits for a whole file. An event takes about 100 bytes in a loaded trace, so kMaxEvents already
+// needs the memory of a large server.
 inline constexpr uint64_t kMaxEvents = 500'000'000;
 inline constexpr size_t kMaxProcesses = 16384;
 absl::Status TooManyEvents();
 
-// Nothing unless both the start and the duration are small enough to be real. The start may be
-// negative: it counts from the file's own origin.
+// Returns nullopt if either value is missing or out of range. The start may be negative, because it
+// is relative to the file's own origin.
 std::optional<format::Interval> CheckedInterval(std::optional<int64_t> start_ns,
                                                 std::optional<int64_t> duration_ns);
 
@@ -28,11 +28,12 @@ struct ImportedRecords {
 
   // `state.devices` may list devices that did no work; those are dropped.
   pb::State state;
-  format::Records records;           // of two scopes with equal times, the outer comes first
-  std::optional<int64_t> opened_ns;  // scopes that start here began earlier
+  format::Records records;  // of two scopes with equal times, the outer comes first
+  std::optional<int64_t>
+      window_start_ns;  // if set, scopes that start at this time really began earlier
 };
 
-// Adds `origin_ns` to every time, fills in the rest of the state, and joins.
-absl::StatusOr<model::Trace> FinishDraft(ImportedRecords draft, int64_t origin_ns);
+// Adds `origin_ns` to every time, fills in the rest of the state, and calls model::BuildTrace.
+absl::StatusOr<model::Trace> BuildImportedTrace(ImportedRecords imported, int64_t origin_ns);
 
 }  // namespace gpuscope::import

@@ -1,4 +1,5 @@
-// What a thread that loads a file shares with the one that waits for it.
+// The progress of loading a file, and a flag to cancel it. The loading thread shares this with the
+// thread that waits for it.
 #pragma once
 
 #include <atomic>

@@ -9,23 +9,23 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 
 namespace gpuscope::import {
 namespace {
 
-constexpr size_t kMostDistinctNames = 300;
-constexpr size_t kMostArguments = 64;
-constexpr size_t kShortestHexId = 12;
+constexpr size_t kMaxDistinctNames = 300;
+constexpr size_t kMaxArguments = 64;
+constexpr size_t kMinHexIdDigits = 12;
 constexpr absl::string_view kSeparators = " _-#:=[(";
 
-// A number after one of these counts repetitions.
-constexpr absl::string_view kCounters[] = {
+// A number after one of these words counts repetitions, and is moved out of the name.
+constexpr absl::string_view kCounterWords[] = {
     "step",  "iter",    "iteration", "it",    "epoch", "batch", "microbatch", "minibatch", "idx",
     "frame", "request", "req",       "token", "round", "trial", "sample",     "timestep",  "id"};
-// A number after one of these tells parts of the program apart.
-constexpr absl::string_view kParts[] = {"layer", "block",  "expert", "head",   "stage", "level",
-                                        "rank",  "device", "gpu",    "stream", "conv",  "phase"};
+// A number after one of these words identifies a part of the program, and stays in the name.
+constexpr absl::string_view kPartWords[] = {"layer", "block",  "expert", "head",
+                                            "stage", "level",  "rank",   "device",
+                                            "gpu",   "stream", "conv",   "phase"};
 // What torch.autograd.profiler.emit_nvtx appends, as ", KEY = VALUE".
 constexpr absl::string_view kNvtxKeys[] = {"seq", "op_id", "sizes", "input_op_ids", "stashed seq"};
 
@@ -47,7 +47,7 @@ absl::string_view TakeNvtxSuffixes(absl::string_view text, ScopeName& out) {
     const size_t comma = text.rfind(", ", equals);
     if (comma == text.npos || comma + 2 > equals) break;
     const absl::string_view key = text.substr(comma + 2, equals - comma - 2);
-    if (!absl::c_linear_search(kNvtxKeys, key) || out.arguments.size() == kMostArguments) break;
+    if (!absl::c_linear_search(kNvtxKeys, key) || out.arguments.size() == kMaxArguments) break;
     out.arguments.emplace(out.arguments.begin(), key, text.substr(equals + 3));
     text = text.substr(0, comma);
   }
@@ -97,25 +97,27 @@ size_t EndOfId(absl::string_view text, size_t first) {
     if (end == text.size() || text[end] != '-' || digits > 128) break;
   }
   const bool has_digit = absl::c_any_of(text.substr(first, end - first), absl::ascii_isdigit);
-  return has_digit && digits >= (is_address ? 4 : kShortestHexId) ? end : first;
+  return has_digit && digits >= (is_address ? 4 : kMinHexIdDigits) ? end : first;
 }
 
-// Takes the value in [first, end) out, if it is one that varies. `out.name` holds what came before.
-// Returns where to go on.
-size_t MoveOrKeep(absl::string_view text, size_t first, size_t end, bool is_id, ScopeName& out) {
+// Handles the number or id at text[first, end), when `out.name` holds the name up to `first`. A
+// value that varies between runs of the scope becomes an argument; any other is appended to the
+// name. Returns the position at which to continue.
+size_t MoveOrKeepValue(absl::string_view text, size_t first, size_t end, bool is_id,
+                       ScopeName& out) {
   size_t kept = out.name.size();
   while (kept > 0 && out.name.size() - kept < 3 && IsSeparator(out.name[kept - 1])) --kept;
   const absl::string_view separator = absl::string_view(out.name).substr(kept);
   const std::string word = LastWord(absl::string_view(out.name).substr(0, kept));
   const bool stands_alone = end == text.size() || !absl::ascii_isalnum(text[end]);
   const bool is_marked = absl::StrContains(separator, '=') || absl::EndsWith(separator, "#");
-  const bool varies = is_id || absl::c_linear_search(kCounters, word) ||
-                      (is_marked && !absl::c_linear_search(kParts, word));
-  if (!varies || !stands_alone || kept == 0 || out.arguments.size() >= kMostArguments) {
+  const bool varies = is_id || absl::c_linear_search(kCounterWords, word) ||
+                      (is_marked && !absl::c_linear_search(kPartWords, word));
+  if (!varies || !stands_alone || kept == 0 || out.arguments.size() >= kMaxArguments) {
     absl::StrAppend(&out.name, text.substr(first, end - first));
     return end;
   }
-  // "step 3/100", "lr=0.5"
+  // Take a total or a fraction along, as in "step 3/100" and "lr=0.5".
   if (end + 1 < text.size() && absl::StrContains("/.", text[end]) &&
       absl::ascii_isdigit(text[end + 1])) {
     end = SkipWhile(text, end + 1, absl::ascii_isdigit);
@@ -149,9 +151,9 @@ ScopeName SplitScopeName(absl::string_view text) {
   if (SplitVllmStep(text, out)) return out;
   for (size_t i = 0; i < text.size();) {
     if (const size_t end = EndOfId(text, i); end != i) {
-      i = MoveOrKeep(text, i, end, true, out);
+      i = MoveOrKeepValue(text, i, end, true, out);
     } else if (absl::ascii_isdigit(text[i])) {
-      i = MoveOrKeep(text, i, SkipWhile(text, i, absl::ascii_isdigit), false, out);
+      i = MoveOrKeepValue(text, i, SkipWhile(text, i, absl::ascii_isdigit), false, out);
     } else {
       out.name += text[i++];
     }
@@ -159,7 +161,7 @@ ScopeName SplitScopeName(absl::string_view text) {
   return out;
 }
 
-bool NamesAnOperator(absl::string_view text, bool has_nvtx_domain) {
+bool IsOperatorName(absl::string_view text, bool has_nvtx_domain) {
   if (has_nvtx_domain && absl::StartsWith(text, "nccl")) return true;
   constexpr absl::string_view kStarts[] = {
       "aten::", "prims::", "c10d::", "torch::",           "autograd::",
@@ -172,7 +174,7 @@ bool NamesAnOperator(absl::string_view text, bool has_nvtx_domain) {
           absl::EndsWith(name, "Backward0"));
 }
 
-bool NamesAnAnnotation(absl::string_view text) {
+bool IsAnnotationName(absl::string_view text) {
   constexpr absl::string_view kStarts[] = {"ProfilerStep", "Optimizer.", "enumerate(DataLoader)",
                                            "## "};
   return StartsWithAny(text, kStarts) && !absl::StartsWith(text, "## Call ");
@@ -180,7 +182,7 @@ bool NamesAnAnnotation(absl::string_view text) {
 
 void AddArgument(format::Records& records, format::Scope& scope, absl::string_view key,
                  absl::string_view value, bool is_text) {
-  if (scope.argument_count > 2 * kMostArguments) return;
+  if (scope.argument_count > 2 * kMaxArguments) return;
   if (scope.argument_count++ == 0) {
     scope.first_argument = static_cast<uint32_t>(records.arguments.size());
   }
@@ -210,7 +212,7 @@ void NameScope(format::Records& records, format::Scope& scope, absl::string_view
   scope.site = records.sites.Intern({records.strings.Intern(text), records.strings.Intern(domain),
                                      0, 0, static_cast<uint32_t>(role)});
   for (const auto& [key, value] : split.arguments) {
-    AddArgument(records, scope, key, value, key == "id" && value.size() >= kShortestHexId);
+    AddArgument(records, scope, key, value, key == "id" && value.size() >= kMinHexIdDigits);
   }
 }
 
@@ -222,7 +224,7 @@ void MergeNumberedNames(format::Records& records) {
   }
   std::vector<const std::string*> pattern_of(records.sites.size());
   for (const auto& [pattern, sites] : families) {
-    if (sites.size() <= kMostDistinctNames) continue;
+    if (sites.size() <= kMaxDistinctNames) continue;
     for (const uint32_t site : sites) pattern_of[site] = &pattern;
   }
   for (format::Scope& scope : records.scopes) {

@@ -1,5 +1,5 @@
-// Moves step numbers, ids and sizes out of the names of scopes, so that a scope that repeats has
-// one name. docs/import.md has the rules.
+// Moves step numbers, ids and sizes out of the names of imported scopes, so that a scope that
+// repeats has one name. The rules are in docs/reference/formats.md, under "Numbers in names".
 #pragma once
 
 #include <string>
@@ -18,13 +18,15 @@ struct ScopeName {
 // "ProfilerStep#12" gives "ProfilerStep" and step = 12. "layer12" stays as it is.
 ScopeName SplitScopeName(absl::string_view text);
 
-// Whether an annotation or NVTX range with this text is the work of a framework.
-bool NamesAnOperator(absl::string_view text, bool has_nvtx_domain);
+// Whether an annotation or NVTX range with this text is a framework's operator, such as aten::mm,
+// and not the user's own scope.
+bool IsOperatorName(absl::string_view text, bool has_nvtx_domain);
 
-// Whether what PyTorch filed as an operator is an annotation, as in its older layouts.
-bool NamesAnAnnotation(absl::string_view text);
+// Whether an event in PyTorch's operator category is really an annotation. Older versions of
+// PyTorch put both in that category.
+bool IsAnnotationName(absl::string_view text);
 
-// Adds an argument to a scope whose arguments, if any, are the last in `records`.
+// Adds an argument to `scope`. Its earlier arguments, if any, must be the last ones in `records`.
 void AddArgument(format::Records& records, format::Scope& scope, absl::string_view key,
                  absl::string_view value, bool is_text);
 
@@ -32,7 +34,8 @@ void AddArgument(format::Records& records, format::Scope& scope, absl::string_vi
 void NameScope(format::Records& records, format::Scope& scope, absl::string_view text,
                pb::SiteRole role, absl::string_view domain);
 
-// Where more names than any model has layers differ only in their numbers, makes them one.
+// Merges names that differ only in their numbers, if there are hundreds of them: "tile 0" to "tile
+// 1999" all become "tile #". The threshold is above any model's number of layers.
 void MergeNumberedNames(format::Records& records);
 
 }  // namespace gpuscope::import

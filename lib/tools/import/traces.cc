@@ -14,7 +14,7 @@ namespace {
 
 using Traces = absl::StatusOr<std::vector<model::Trace>>;
 
-Traces Only(absl::StatusOr<model::Trace> trace) {
+Traces AsSingleTrace(absl::StatusOr<model::Trace> trace) {
   if (!trace.ok()) return trace.status();
   std::vector<model::Trace> traces;
   traces.push_back(*std::move(trace));
@@ -25,8 +25,8 @@ Traces ReadDatabase(absl::StatusOr<Database> database, Progress& progress) {
   return database.ok() ? ImportNsight(*database, progress) : database.status();
 }
 
-Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& progress,
-            Excerpt* excerpt) {
+Traces ImportByKind(absl::StatusOr<Source> file, const std::string& path, Progress& progress,
+                    PartialRead* partial_read) {
   if (!file.ok()) return file.status();
   absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
   if (!plain.ok()) return plain.status();
@@ -34,29 +34,29 @@ Traces Read(absl::StatusOr<Source> file, const std::string& path, Progress& prog
   const absl::StatusOr<absl::string_view> head = source.Peek(kHeadBytes);
   if (!head.ok()) return head.status();
   if (head->empty() && source.CutShort()) return absl::DataLossError("its gzip data is cut short");
-  const FileKind kind = KindOf(*head, path);
+  const FileKind kind = DetectFileKind(*head, path);
   if (kind == FileKind::kJson) {
-    const bool is_packed_file = plain->changed && progress.total != 0;
-    return is_packed_file ? ImportKineto(*ReadAhead(std::move(plain->source)))
-                          : ImportKineto(source);
+    const bool is_encoded_file = plain->changed && progress.total != 0;
+    return is_encoded_file ? ImportKineto(*ReadAhead(std::move(plain->source)))
+                           : ImportKineto(source);
   }
   const bool is_plain_file = !plain->changed && progress.total != 0;
   if (kind == FileKind::kSqlite) {
     if (is_plain_file) return ReadDatabase(Database::Open(path), progress);
   } else if (kind != FileKind::kNative) {
-    if (absl::Status advice = AdviseOn(*head, path); !advice.ok()) return advice;
+    if (absl::Status advice = RejectUnsupportedFormat(*head, path); !advice.ok()) return advice;
   }
   absl::StatusOr<std::string> bytes = source.ReadAll(progress.total);
   if (!bytes.ok()) return bytes.status();
   if (kind == FileKind::kSqlite) return ReadDatabase(Database::FromBytes(*bytes), progress);
-  // What looks like nothing may be a trace of ours whose start is damaged.
-  return Only(ParseTrace(*bytes, excerpt));
+  // An unrecognised file may be a native trace whose start is damaged.
+  return AsSingleTrace(ParseTrace(*bytes, partial_read));
 }
 
 }  // namespace
 
-Traces LoadTraces(const std::string& path, Progress& progress, Excerpt* excerpt) {
-  Traces traces = Read(OpenFile(path, progress), path, progress, excerpt);
+Traces LoadTraces(const std::string& path, Progress& progress, PartialRead* partial_read) {
+  Traces traces = ImportByKind(OpenFile(path, progress), path, progress, partial_read);
   if (traces.ok()) return traces;
   return absl::Status(traces.status().code(), absl::StrCat(path, ": ", traces.status().message()));
 }
@@ -68,7 +68,7 @@ Traces LoadTraces(const std::string& path) {
 
 Traces ParseTraces(absl::string_view bytes) {
   Progress progress;
-  return Read(FromMemory(bytes), "", progress, nullptr);
+  return ImportByKind(FromMemory(bytes), "", progress, nullptr);
 }
 
 }  // namespace gpuscope::import

@@ -1,4 +1,5 @@
-// Reads a trace file of any kind.
+// Loads a trace file in any supported format: gpuscope's own, Chrome JSON, or Nsight Systems'
+// SQLite.
 #pragma once
 
 #include <string>
@@ -12,11 +13,11 @@
 
 namespace gpuscope::import {
 
-// One trace for each process in the file. An error starts with the path. Only our own format can be
-// read in part.
+// Returns one trace for each process in the file. An error message starts with the path.
+// `partial_read` applies only to gpuscope's own format; other files are read whole.
 absl::StatusOr<std::vector<model::Trace>> LoadTraces(const std::string& path);
 absl::StatusOr<std::vector<model::Trace>> LoadTraces(const std::string& path, Progress& progress,
-                                                     Excerpt* excerpt = nullptr);
+                                                     PartialRead* partial_read = nullptr);
 
 // The same for the contents of a file.
 absl::StatusOr<std::vector<model::Trace>> ParseTraces(absl::string_view bytes);

@@ -1,4 +1,5 @@
-// The traces that a command line names.
+// Iterates over the traces that a command line names, cut to --from and --to, and optionally
+// aligned on one clock.
 #pragma once
 
 #include <functional>
@@ -19,8 +20,8 @@ absl::Status ForEachTrace(const InputOptions& options, const TraceVisitor& visit
 
 struct Input {
   const std::string& file;
-  const collectives::ClockOffset& offset;  // which has been applied
-  size_t trace_count;                      // of all the files
+  const collectives::ClockOffset& offset;  // already applied to the trace
+  size_t trace_count;                      // over all files
 };
 using AlignedVisitor = std::function<absl::Status(const Input& input, model::Trace&& trace)>;
 

@@ -20,28 +20,28 @@ namespace gpuscope::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Loaded = absl::StatusOr<std::vector<model::Trace>>;
+using LoadResult = absl::StatusOr<std::vector<model::Trace>>;
 
-struct Load {
-  // With no thread to be had, it runs when its result is asked for.
-  Load(const std::string& path, import::Excerpt* excerpt)
-      : result(std::async(std::launch::async | std::launch::deferred, [this, &path, excerpt] {
-          return import::LoadTraces(path, progress, excerpt);
+struct PendingLoad {
+  // If no thread can be started, std::async defers the load until its result is requested.
+  PendingLoad(const std::string& path, import::PartialRead* partial_read)
+      : result(std::async(std::launch::async | std::launch::deferred, [this, &path, partial_read] {
+          return import::LoadTraces(path, progress, partial_read);
         })) {}
-  Load(const Load&) = delete;
-  Load& operator=(const Load&) = delete;
-  ~Load() { progress.cancelled = true; }  // `result` then waits for the thread
+  PendingLoad(const PendingLoad&) = delete;
+  PendingLoad& operator=(const PendingLoad&) = delete;
+  ~PendingLoad() { progress.cancelled = true; }  // `result`'s destructor then waits for the thread
 
   import::Progress progress;
-  std::future<Loaded> result;
+  std::future<LoadResult> result;
 };
 
-// One line, which is wiped before anything else can be written.
+// Shows the progress on one line of stderr, and erases that line before Await returns.
 class ProgressLine {
  public:
   explicit ProgressLine(size_t file_count) : file_count_(file_count) {}
 
-  Loaded Await(Load& load, size_t file) {
+  LoadResult Await(PendingLoad& load, size_t file) {
     constexpr std::chrono::milliseconds kPeriod(100);
     size_t width = 0;
     while (is_terminal_) {
@@ -80,34 +80,35 @@ bool IsPipe(const std::string& path) {
 }
 
 absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit,
-                         absl::Span<import::Excerpt> excerpts) {
+                         absl::Span<import::PartialRead> partial_reads) {
   const size_t ahead = std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kMaxFilesAhead);
   ProgressLine line(files.size());
-  std::deque<Load> loads;
+  std::deque<PendingLoad> loads;
   size_t started = 0;
   const auto start_more = [&] {
     for (; started < files.size() && loads.size() < ahead; ++started) {
       const std::string& path = files[started].path;
-      loads.emplace_back(path, excerpts.empty() || IsPipe(path) ? nullptr : &excerpts[started]);
+      loads.emplace_back(path,
+                         partial_reads.empty() || IsPipe(path) ? nullptr : &partial_reads[started]);
     }
   };
-  absl::Status wrong_guess;
+  absl::Status not_a_trace;
   bool found_any = false;
   start_more();
   for (size_t file = 0; file < files.size(); ++file) {
-    Loaded traces = line.Await(loads.front(), file);
-    const bool passed_over = files[file].is_guess && absl::IsNotFound(traces.status());
-    if (!traces.ok() && !passed_over) return traces.status();
+    LoadResult traces = line.Await(loads.front(), file);
+    const bool skipped = files[file].is_unconfirmed && absl::IsNotFound(traces.status());
+    if (!traces.ok() && !skipped) return traces.status();
     loads.pop_front();
     start_more();
-    if (passed_over) {
-      wrong_guess.Update(traces.status());
+    if (skipped) {
+      not_a_trace.Update(traces.status());
       continue;
     }
     found_any = true;
     if (absl::Status status = visit(file, *std::move(traces)); !status.ok()) return status;
   }
-  return found_any ? absl::OkStatus() : wrong_guess;
+  return found_any ? absl::OkStatus() : not_a_trace;
 }
 
 }  // namespace gpuscope::cli

@@ -1,4 +1,4 @@
-// Loads files on a few threads, and shows on a terminal how far it has come.
+// Loads trace files on a few threads, and shows the progress if stderr is a terminal.
 #pragma once
 
 #include <cstddef>
@@ -14,17 +14,18 @@
 
 namespace gpuscope::cli {
 
-// The most files that are being loaded, or lie loaded, while one is visited.
+// How many files can be loading, or loaded and waiting, while one is visited.
 inline constexpr size_t kMaxFilesAhead = 4;
 
-// Whether it can be read only once.
+// True for anything but a regular file. Such an input can be read only once.
 bool IsPipe(const std::string& path);
 
 using FileVisitor = std::function<absl::Status(size_t file, std::vector<model::Trace>&& traces)>;
 
-// Calls `visit` on this thread, in order, until the first error. A wrong guess is passed over,
-// unless no file is a trace. `excerpts` is empty, or has one for each file; a pipe is read whole.
+// Calls `visit` on this thread, in order, until the first error. An unconfirmed file that is not a
+// trace is skipped, unless no file is a trace. `partial_reads` is empty, or has an entry for each
+// file; a pipe is always read whole.
 absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit,
-                         absl::Span<import::Excerpt> excerpts = {});
+                         absl::Span<import::PartialRead> partial_reads = {});
 
 }  // namespace gpuscope::cli

@@ -12,9 +12,9 @@ namespace gpuscope::cli {
 namespace {
 
 absl::StatusOr<int64_t> ParseTime(absl::string_view option, const std::string& text,
-                                  int64_t otherwise_ns) {
-  if (text.empty()) return otherwise_ns;
-  // Viewers show times with a space, and with either of the two letters mu.
+                                  int64_t default_ns) {
+  if (text.empty()) return default_ns;
+  // Accepts times pasted from a viewer, which have a space and either Unicode character for micro.
   const std::string word = absl::StrReplaceAll(absl::AsciiStrToLower(text),
                                                {{" ", ""}, {"\xC2\xB5", "u"}, {"\xCE\xBC", "u"}});
   absl::Duration duration;
@@ -40,7 +40,7 @@ absl::StatusOr<TimeRange> TimeRange::Parse(const std::string& from, const std::s
   return TimeRange{*from_ns, *to_ns};
 }
 
-absl::StatusOr<model::Window> TimeRange::Within(format::Interval extent) const {
+absl::StatusOr<model::Window> TimeRange::ToWindow(format::Interval extent) const {
   if (from_ns > 0 && from_ns >= extent.duration_ns) {
     return absl::OutOfRangeError(absl::StrCat("--from ", base::FormatDuration(from_ns),
                                               " is past the end of the trace, which lasts ",

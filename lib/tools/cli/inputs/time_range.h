@@ -1,4 +1,4 @@
-// --from and --to.
+// Parses the options --from and --to, and turns them into a window on the traces' clock.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +13,8 @@ struct TimeRange {
   // Each is a duration from the start, as typed, or empty for no limit.
   static absl::StatusOr<TimeRange> Parse(const std::string& from, const std::string& to);
 
-  // On the clock of traces that cover `extent`. An error if it begins after them.
-  absl::StatusOr<model::Window> Within(format::Interval extent) const;
+  // The window for traces that together cover `extent`. Fails if --from is past their end.
+  absl::StatusOr<model::Window> ToWindow(format::Interval extent) const;
 
   int64_t from_ns = 0;
   int64_t to_ns = format::kMaxTimeNs;

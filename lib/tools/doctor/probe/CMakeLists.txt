@@ -10,7 +10,7 @@ file(CONFIGURE OUTPUT spin_ptx.inc CONTENT "R\"ptx(@spin_ptx@)ptx\"\n" @ONLY)
 
 # The GPU bundle also loads the bare client into other programs.
 add_library(gpuscope_probe_client STATIC)
-gpuscope_unity_sources(gpuscope_probe_client client.cc tell.cc)
+gpuscope_unity_sources(gpuscope_probe_client client.cc facts.cc)
 target_link_libraries(gpuscope_probe_client PUBLIC gpuscope_cupti nlohmann_json::nlohmann_json
   gpuscope_warnings)
 

@@ -14,7 +14,7 @@
 #include "core/base/settings.h"
 #include "core/cuda_api/cupti_versions.h"
 #include "runtime/cupti/cuda_driver.h"
-#include "tools/doctor/probe/tell.h"
+#include "tools/doctor/probe/facts.h"
 
 namespace gpuscope::probe {
 namespace {
@@ -23,7 +23,7 @@ constexpr size_t kBufferBytes = 1 << 20;
 
 struct Client {
   std::atomic<Buffers> buffers{Buffers::kRead};
-  std::atomic<int> lent{0};
+  std::atomic<int> outstanding{0};
   std::atomic<uint64_t> filled{0};
   std::atomic<uint64_t> kernels{0};
   std::mutex mutex;  // never held across a CUPTI call
@@ -33,7 +33,7 @@ struct Client {
 };
 
 // No destructor: CUPTI may call back during exit.
-Client& TheClient() {
+Client& GetClient() {
   static auto* const client = new Client;
   return *client;
 }
@@ -68,7 +68,7 @@ Record Decode(const CUpti_Activity* raw) {
 }
 
 void OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_records) {
-  Client& client = TheClient();
+  Client& client = GetClient();
   const std::lock_guard lock(client.mutex);
   if (client.spare_buffers.empty()) {
     *data = client.all_buffers.emplace_back(new uint8_t[kBufferBytes]());
@@ -78,21 +78,21 @@ void OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_records) {
   }
   *bytes = kBufferBytes;
   *max_records = 0;
-  ++client.lent;
+  ++client.outstanding;
 }
 
 void OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t, size_t valid_bytes) {
   if (data == nullptr) return;
-  Client& client = TheClient();
+  Client& client = GetClient();
   std::vector<Record> records;
   CUpti_Activity* raw = nullptr;
-  const Buffers treatment = client.buffers;
-  while (treatment != Buffers::kDiscard &&
+  const Buffers handling = client.buffers;
+  while (handling != Buffers::kDiscard &&
          Cupti().get_next_record(data, valid_bytes, &raw) == CUPTI_SUCCESS) {
     const Record decoded = Decode(raw);
     if (decoded.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && decoded.end_ns != 0)
       ++client.kernels;
-    if (treatment != Buffers::kRead) continue;
+    if (handling != Buffers::kRead) continue;
     Record& record = records.emplace_back(decoded);
     record.delivered_ns = base::MonotonicNs();
     record.delivered_on_main_thread = gettid() == getpid();
@@ -102,18 +102,19 @@ void OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t, size_t valid_
   client.records.insert(client.records.end(), records.begin(), records.end());
   client.spare_buffers.push_back(data);
   client.filled += valid_bytes > 0 ? 1 : 0;
-  --client.lent;
+  --client.outstanding;
 }
 
 void IgnoreCallback(void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}
 
-// A refusal is told, and the experiment goes on: most do not depend on these.
+// If CUPTI refuses the attribute, reports that and continues, since most experiments do not need
+// it.
 void SetFlag(CUpti_ActivityAttribute attribute, bool on) {
   uint8_t value = on ? 1 : 0;
   size_t size = sizeof value;
   if (const CUptiResult result = Cupti().set_attribute(attribute, &size, &value);
       result != CUPTI_SUCCESS) {
-    Tell({{absl::StrCat("refused_attribute_", attribute), Cupti().Describe(result)}});
+    EmitFacts({{absl::StrCat("refused_attribute_", attribute), Cupti().Describe(result)}});
   }
 }
 
@@ -122,10 +123,10 @@ void SetFlag(CUpti_ActivityAttribute attribute, bool on) {
 const runtime::CuptiLibrary& Cupti() {
   static const runtime::CuptiLibrary* const cupti = [] {
     const absl::StatusOr<uint32_t> driver = runtime::DriverVersion();
-    if (!driver.ok()) GiveUp(std::string(driver.status().message()));
+    if (!driver.ok()) ExitWithError(std::string(driver.status().message()));
     absl::StatusOr<runtime::CuptiLibrary> loaded =
         runtime::CuptiLibrary::Load(base::ReadPath(getenv, "GPUSCOPE_CUPTI"), *driver);
-    if (!loaded.ok()) GiveUp(std::string(loaded.status().message()));
+    if (!loaded.ok()) ExitWithError(std::string(loaded.status().message()));
     return new runtime::CuptiLibrary(*std::move(loaded));
   }();
   return *cupti;
@@ -142,19 +143,20 @@ void* FindInCupti(const char* symbol) {
 }
 
 void CheckCupti(CUptiResult result, const char* function) {
-  if (result != CUPTI_SUCCESS) GiveUp(absl::StrCat(function, " gave ", Cupti().Describe(result)));
+  if (result != CUPTI_SUCCESS)
+    ExitWithError(absl::StrCat(function, " gave ", Cupti().Describe(result)));
 }
 
 CUpti_SubscriberHandle Attach(Kinds kinds, Buffers buffers, CUpti_CallbackFunc callback,
-                              Queues queues) {
+                              BufferSharing sharing) {
   TreatBuffers(buffers);
   CUpti_SubscriberHandle subscriber = nullptr;
   CheckCupti(Cupti().subscribe(&subscriber, callback ? callback : IgnoreCallback, nullptr),
              "cuptiSubscribe");
   // CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, which came with 12.3.
   constexpr auto kPerThreadBuffers = static_cast<CUpti_ActivityAttribute>(9);
-  if (queues == Queues::kPerThread || Cupti().version >= cuda_api::kCupti12_3)
-    SetFlag(kPerThreadBuffers, queues == Queues::kPerThread);
+  if (sharing == BufferSharing::kPerThread || Cupti().version >= cuda_api::kCupti12_3)
+    SetFlag(kPerThreadBuffers, sharing == BufferSharing::kPerThread);
   SetFlag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, true);
   CheckCupti(Cupti().register_callbacks(OnBufferRequested, OnBufferCompleted),
              "cuptiActivityRegisterCallbacks");
@@ -169,24 +171,24 @@ void SwitchKinds(Kinds kinds, bool on) {
   }
 }
 
-void TreatBuffers(Buffers buffers) { TheClient().buffers = buffers; }
+void TreatBuffers(Buffers buffers) { GetClient().buffers = buffers; }
 
 void Flush(uint32_t flags) { CheckCupti(Cupti().flush_all(flags), "cuptiActivityFlushAll"); }
 
 std::vector<Record> TakeRecords() {
-  const std::lock_guard lock(TheClient().mutex);
-  return std::exchange(TheClient().records, {});
+  const std::lock_guard lock(GetClient().mutex);
+  return std::exchange(GetClient().records, {});
 }
 
 std::vector<Record> CollectRecords() {
   Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  base::WaitUntil(base::kSecondNs / 4, [] { return TheClient().lent == 0; });
+  base::WaitUntil(base::kSecondNs / 4, [] { return GetClient().outstanding == 0; });
   return TakeRecords();
 }
 
-uint64_t CountFilledBuffers() { return TheClient().filled; }
-int CountLentBuffers() { return TheClient().lent; }
-uint64_t CountKernels() { return TheClient().kernels; }
+uint64_t CountFilledBuffers() { return GetClient().filled; }
+int CountOutstandingBuffers() { return GetClient().outstanding; }
+uint64_t CountKernels() { return GetClient().kernels; }
 
 std::string CallName(const Record& call) {
   const CUpti_CallbackDomain domain = call.kind == CUPTI_ACTIVITY_KIND_RUNTIME

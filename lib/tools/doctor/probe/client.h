@@ -1,5 +1,6 @@
-// The least that a CUPTI client can be. It shares only CuptiLibrary with the library, so what it
-// sees and costs is CUPTI's own. A call that fails ends the probe and says why.
+// The bare client: a minimal CUPTI client. It shares only CuptiLibrary with the gpuscope library,
+// so the behaviour and the cost that it shows are CUPTI's own. If a CUPTI call fails, the probe
+// exits with an error.
 #pragma once
 
 #include <cupti.h>
@@ -30,14 +31,15 @@ struct Record {
   bool delivered_on_main_thread = false;
 };
 
-// The copy that the library would use, loaded on first use.
+// The CUPTI that the gpuscope library would choose, loaded on first use.
 const runtime::CuptiLibrary& Cupti();
 std::string CuptiPath();
 void* FindInCupti(const char* symbol);  // null if this release lacks it
 void CheckCupti(CUptiResult result, const char* function);
 
+// What to do with a buffer that CUPTI returns: keep its records, count its kernels, or ignore it.
 enum class Buffers { kRead, kCountKernels, kDiscard };
-enum class Queues { kShared, kPerThread };
+enum class BufferSharing { kShared, kPerThread };
 using Kinds = std::initializer_list<CUpti_ActivityKind>;
 
 // The kinds that the library enables by default and that a loop of launches produces.
@@ -45,13 +47,13 @@ inline const Kinds kCallsKernelsAndWaits = {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_A
                                             CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                             CUPTI_ACTIVITY_KIND_SYNCHRONIZATION};
 
-// Once in a process.
+// Subscribes to CUPTI and enables `kinds`. Call it at most once in a process.
 CUpti_SubscriberHandle Attach(Kinds kinds, Buffers buffers = Buffers::kRead,
                               CUpti_CallbackFunc callback = nullptr,
-                              Queues queues = Queues::kShared);
+                              BufferSharing sharing = BufferSharing::kShared);
 
 void SwitchKinds(Kinds kinds, bool on);
-// What becomes of the buffers that come back from now on.
+// Applies to the buffers that CUPTI returns from now on.
 void TreatBuffers(Buffers buffers);
 
 void Flush(uint32_t flags = 0);
@@ -64,8 +66,8 @@ std::vector<Record> CollectRecords();
 
 // How many buffers have come back with records in them.
 uint64_t CountFilledBuffers();
-// How many CUPTI has now.
-int CountLentBuffers();
+// How many buffers CUPTI has requested and not yet returned.
+int CountOutstandingBuffers();
 // How many kernels with an end time were in the buffers that were not discarded.
 uint64_t CountKernels();
 

@@ -5,12 +5,12 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "tools/doctor/known_work.h"
-#include "tools/doctor/probe/tell.h"
+#include "tools/doctor/probe/facts.h"
 
 namespace gpuscope::probe {
 namespace {
 
-// The driver compiles it for whichever GPU it has.
+// The spin kernel is PTX, so that the driver can compile it for any GPU.
 constexpr char kSpinPtx[] =
 #include "spin_ptx.inc"
     ;
@@ -19,19 +19,19 @@ constexpr char kSpinPtx[] =
 
 void* FindInDriver(const char* symbol) {
   static void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  if (driver == nullptr) GiveUp(dlerror());
+  if (driver == nullptr) ExitWithError(dlerror());
   void* const address = dlsym(driver, symbol);
-  if (address == nullptr) GiveUp(absl::StrCat("the driver lacks ", symbol));
+  if (address == nullptr) ExitWithError(absl::StrCat("the driver lacks ", symbol));
   return address;
 }
 
 void CheckDriver(CUresult result, const char* function) {
   if (result == CUDA_SUCCESS) return;
-  Tell({{"cuda_error", static_cast<int>(result)}});
+  EmitFacts({{"cuda_error", static_cast<int>(result)}});
   const char* name = nullptr;
   GPUSCOPE_DRIVER_FUNCTION(cuGetErrorName)(result, &name);
-  GiveUp(absl::StrCat(function, " gave ", name == nullptr ? "error" : name, " (",
-                      static_cast<int>(result), ")"));
+  ExitWithError(absl::StrCat(function, " gave ", name == nullptr ? "error" : name, " (",
+                             static_cast<int>(result), ")"));
 }
 
 int CountDevices() {

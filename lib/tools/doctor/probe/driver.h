@@ -1,4 +1,5 @@
-// The CUDA driver, loaded at run time. A call that fails ends the probe and says why.
+// The probe's access to the CUDA driver, which is loaded at run time. If a driver call fails, the
+// probe exits with an error.
 #pragma once
 
 #include <cuda.h>
@@ -7,7 +8,7 @@
 #include <functional>
 #include <string>
 
-// The second step lets cuda.h turn cuMemAlloc into cuMemAlloc_v2 first.
+// Stringifying in a second macro lets cuda.h first expand cuMemAlloc to cuMemAlloc_v2.
 #define GPUSCOPE_DRIVER_SYMBOL(function) #function
 #define GPUSCOPE_DRIVER_FUNCTION(function)                                      \
   [] {                                                                          \
@@ -16,7 +17,7 @@
     return gpuscope_entry;                                                      \
   }()
 
-// GPUSCOPE_CU(cuInit, (0))
+// Calls a driver function and checks its result, as in GPUSCOPE_CU(cuInit, (0)).
 // NOLINTBEGIN(bugprone-macro-parentheses): `arguments` is a list in parentheses.
 #define GPUSCOPE_CU(function, arguments) \
   ::gpuscope::probe::CheckDriver(GPUSCOPE_DRIVER_FUNCTION(function) arguments, #function)
@@ -27,7 +28,7 @@ namespace gpuscope::probe {
 void* FindInDriver(const char* symbol);
 void CheckDriver(CUresult result, const char* function);
 
-// Starts CUDA.
+// Also initialises CUDA.
 int CountDevices();
 
 // 32 hexadecimal digits.
@@ -43,7 +44,7 @@ class Gpu {
   CUdevice device() const { return device_; }
   CUstream stream() const { return stream_; }
 
-  // For a thread other than the one that made it.
+  // Only needed on threads other than the one that constructed the Gpu.
   void MakeCurrent() const;
   // Queues a kernel that lasts this long.
   void Spin(int64_t duration_ns) const;

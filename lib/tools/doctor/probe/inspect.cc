@@ -1,4 +1,5 @@
-// What the machine has. Each fact is told before the next step, which may crash.
+// The probe's tasks that inspect the driver, the devices and CUPTI. Each fact is emitted before the
+// next step begins, because that step may crash.
 #include <dlfcn.h>
 
 #include <cstdlib>
@@ -12,7 +13,7 @@
 namespace gpuscope::probe {
 namespace {
 
-std::string Resolved(const std::string& path) {
+std::string CanonicalPath(const std::string& path) {
   std::error_code error;
   const std::string resolved = std::filesystem::canonical(path, error);
   return error ? path : resolved;
@@ -38,7 +39,7 @@ Json DescribeDevice(int ordinal) {
           {"compute_minor", attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)}};
 }
 
-// Tells of a rival, by name where CUPTI gives one.
+// If another profiler already holds CUPTI, emits "rival", with its name if CUPTI gives one.
 void TrySubscribing() {
   // CUpti_SubscriberParams, which headers before 13.0 lack.
   char holder[256] = {};
@@ -58,48 +59,49 @@ void TrySubscribing() {
   CUptiResult result = CUPTI_ERROR_UNKNOWN;
   if (subscribe_named != nullptr)
     result = subscribe_named(&subscriber, ignore, nullptr, &parameters);
-  // The library uses the plain call, so a failure of the other one proves nothing.
+  // The library uses cuptiSubscribe, so a failure of cuptiSubscribe_v2 alone proves nothing.
   if (result != CUPTI_SUCCESS) result = Cupti().subscribe(&subscriber, ignore, nullptr);
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return Tell({{"rival", holder}});
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+    return EmitFacts({{"rival", holder}});
   CheckCupti(result, "cuptiSubscribe");
-  Tell({{"subscribed", true}});
+  EmitFacts({{"subscribed", true}});
 }
 
 }  // namespace
 
 void Inspect(const Arguments&) {
-  Tell({{"started", true}});
+  EmitFacts({{"started", true}});
   const absl::StatusOr<uint32_t> version = runtime::DriverVersion();
-  if (!version.ok()) GiveUp(std::string(version.status().message()));
-  Tell({{"driver",
-         {{"library", Resolved(runtime::LoadedLibraryPath("libcuda.so.1"))},
-          {"version", *version}}}});
+  if (!version.ok()) ExitWithError(std::string(version.status().message()));
+  EmitFacts({{"driver",
+              {{"library", CanonicalPath(runtime::LoadedLibraryPath("libcuda.so.1"))},
+               {"version", *version}}}});
 
-  // Before CUPTI: an injected rival subscribes as CUDA starts.
+  // CUDA is started before CUPTI is tried, because an injected profiler subscribes as CUDA starts.
   Json devices = Json::array();
   for (int ordinal = 0, count = CountDevices(); ordinal < count; ++ordinal)
     devices.push_back(DescribeDevice(ordinal));
   if (devices.empty()) CheckDriver(CUDA_ERROR_NO_DEVICE, "cuDeviceGetCount");
-  Tell({{"devices", devices}});
+  EmitFacts({{"devices", devices}});
 
-  Tell({{"cupti",
-         {{"library", Resolved(CuptiPath())},
-          {"version", Cupti().version},
-          {"tested", Cupti().version < cuda_api::kFirstUntestedCupti}}}});
+  EmitFacts({{"cupti",
+              {{"library", CanonicalPath(CuptiPath())},
+               {"version", Cupti().version},
+               {"tested", Cupti().version < cuda_api::kFirstUntestedCupti}}}});
   TrySubscribing();
 }
 
 void TryInjection(const Arguments&) {
-  const std::string witness = OwnFile("injection_witness.so");
+  const std::string witness = PathBesideProbe("injection_witness.so");
   void* const library = dlopen(witness.c_str(), RTLD_NOW);
-  if (library == nullptr) GiveUp(dlerror());
+  if (library == nullptr) ExitWithError(dlerror());
   const auto* calls = static_cast<const int*>(dlsym(library, "injection_calls"));
-  if (calls == nullptr) GiveUp(dlerror());
+  if (calls == nullptr) ExitWithError(dlerror());
   // The driver is loaded first, as it is in a program that links it.
   FindInDriver("cuInit");
   setenv("CUDA_INJECTION64_PATH", witness.c_str(), /*replace=*/1);
   const Gpu gpu;
-  Tell({{"honoured", *calls > 0}});
+  EmitFacts({{"honoured", *calls > 0}});
 }
 
 }  // namespace gpuscope::probe

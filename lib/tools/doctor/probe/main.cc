@@ -1,3 +1,4 @@
+// The entry point of the doctor's probe: `probe TASK [ARGUMENT...]` runs one task.
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -35,6 +36,7 @@ int main(int argc, char** argv) {
       {"exit-flush", probe::TryExitFlush},
       {"steady-load", probe::RunSteadyLoad}};
   const auto task = tasks.find(argc > 1 ? argv[1] : "");
-  if (task == tasks.end()) probe::GiveUp("no such task; this program is run by `gpuscope doctor`");
+  if (task == tasks.end())
+    probe::ExitWithError("no such task; this program is run by `gpuscope doctor`");
   task->second({argv + 2, argv + argc});
 }

@@ -8,14 +8,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "tools/doctor/probe/client.h"
-#include "tools/doctor/probe/tell.h"
+#include "tools/doctor/probe/facts.h"
 
 namespace gpuscope::probe {
 namespace {
 
 void* LoadRuntimeLaunch() {
-  const std::string module = OwnFile("runtime_launch.so");
-  if (access(module.c_str(), F_OK) != 0) GiveUp("this gpuscope was built without nvcc");
+  const std::string module = PathBesideProbe("runtime_launch.so");
+  if (access(module.c_str(), F_OK) != 0) ExitWithError("this gpuscope was built without nvcc");
   void* library = dlopen(module.c_str(), RTLD_NOW);
   if (library == nullptr) {
     // The runtime may be off the loader's path, and beside CUPTI.
@@ -23,15 +23,15 @@ void* LoadRuntimeLaunch() {
     dlopen((folder / absl::StrCat("libcudart.so.", CUDA_VERSION / 1000)).c_str(), RTLD_NOW);
     library = dlopen(module.c_str(), RTLD_NOW);
   }
-  if (library == nullptr) GiveUp(absl::StrCat("no CUDA runtime: ", dlerror()));
+  if (library == nullptr) ExitWithError(absl::StrCat("no CUDA runtime: ", dlerror()));
   return library;
 }
 
-// In the module, or in the runtime that it brought in.
+// Searches runtime_launch.so, and the CUDA runtime that it links.
 void* FindInRuntime(const char* symbol) {
   static void* const library = LoadRuntimeLaunch();
   void* const address = dlsym(library, symbol);
-  if (address == nullptr) GiveUp(absl::StrCat("the runtime lacks ", symbol));
+  if (address == nullptr) ExitWithError(absl::StrCat("the runtime lacks ", symbol));
   return address;
 }
 
@@ -39,12 +39,12 @@ void* FindInRuntime(const char* symbol) {
 
 void LaunchThroughRuntime() {
   const auto launch = reinterpret_cast<const char* (*)()>(FindInRuntime("LaunchWithChevrons"));
-  if (const char* error = launch()) GiveUp(absl::StrCat("the launch gave ", error));
+  if (const char* error = launch()) ExitWithError(absl::StrCat("the launch gave ", error));
 }
 
 void CallRuntime(const char* function) {
   const int error = reinterpret_cast<int (*)()>(FindInRuntime(function))();
-  if (error != 0) GiveUp(absl::StrCat(function, " gave error ", error));
+  if (error != 0) ExitWithError(absl::StrCat(function, " gave error ", error));
 }
 
 }  // namespace gpuscope::probe

@@ -1,4 +1,5 @@
-// The CUDA runtime, loaded on first use. A call that fails ends the probe and says why.
+// The probe's access to the CUDA runtime, which is loaded on first use. If a runtime call fails,
+// the probe exits with an error.
 #pragma once
 
 namespace gpuscope::probe {

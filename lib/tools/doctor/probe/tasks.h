@@ -1,5 +1,5 @@
-// The tasks of the probe: the program in which `gpuscope doctor` meets the driver and CUPTI, so
-// that a crash or a hang there costs only a child process. A process runs one task.
+// The tasks of the probe. The probe is the program that calls the driver and CUPTI for `gpuscope
+// doctor`, so that a crash or a hang in them ends only a child process. Each process runs one task.
 #pragma once
 
 #include <cstdint>
@@ -8,25 +8,25 @@
 
 #include "absl/strings/numbers.h"
 #include "core/base/clock.h"
-#include "tools/doctor/probe/tell.h"
+#include "tools/doctor/probe/facts.h"
 
 namespace gpuscope::probe {
 
 using Arguments = std::vector<std::string>;
 
 inline const std::string& ArgumentAt(const Arguments& arguments, size_t index) {
-  if (index >= arguments.size()) GiveUp("too few arguments");
+  if (index >= arguments.size()) ExitWithError("too few arguments");
   return arguments[index];
 }
 
 inline int64_t MillisecondsAsNs(const std::string& argument) {
   int32_t milliseconds = 0;
-  if (!absl::SimpleAtoi(argument, &milliseconds)) GiveUp("not a number: " + argument);
+  if (!absl::SimpleAtoi(argument, &milliseconds)) ExitWithError("not a number: " + argument);
   return milliseconds * base::kMillisecondNs;
 }
 
-// With "library" as its first argument, an experiment only does its work, for the library to
-// record. Otherwise it attaches the bare client, and tells what that saw.
+// With "library" as its first argument, an experiment only runs its GPU work, and the gpuscope
+// library records it. Otherwise the experiment attaches the bare client, and emits what that saw.
 inline bool IsBare(const Arguments& arguments) {
   return arguments.empty() || arguments[0] != "library";
 }
@@ -42,20 +42,21 @@ void RunGraphInstances(const Arguments&);
 // Arguments: milliseconds for each loop; then "bare", "paused", "snapshot" or "plain".
 void TimeLoops(const Arguments& arguments);
 
-// memory_experiments.cc
+// experiments/memory.cc
 void TryVirtualMemory(const Arguments& arguments);
 void TryGraphAllocation(const Arguments& arguments);
 void TryPageableUpload(const Arguments&);
 
-// flush_experiments.cc
+// experiments/flushes.cc
 void TryBusyFlush(const Arguments&);
 void TryForcedFlush(const Arguments&);
-// Arguments: "library", "shared" or "per-thread"; milliseconds; then "flush", if the client is to.
+// Arguments: "library", "shared" or "per-thread"; the long kernel's milliseconds; and optionally
+// "flush", to make the bare client flush periodically.
 void TryLongKernel(const Arguments& arguments);
 // Argument: "library", "plain" or "forced".
 void TryFlushDuringCapture(const Arguments& arguments);
 
-// life_cycle_experiments.cc
+// experiments/life_cycle.cc
 void TryTwoCaptures(const Arguments& arguments);
 void TryProfilerStartTwice(const Arguments& arguments);
 // For these two, the argument says when: "before" or "after" CUDA starts.
@@ -64,7 +65,7 @@ void TryExitFlush(const Arguments& arguments);
 // Arguments: "library" or "bare"; milliseconds.
 void RunSteadyLoad(const Arguments& arguments);
 
-// id_experiments.cc
+// experiments/ids.cc
 void TryRuntimeLaunch(const Arguments&);
 void TryWithoutApiTracing(const Arguments&);
 void TryCallsById(const Arguments&);

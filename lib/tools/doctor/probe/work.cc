@@ -1,4 +1,4 @@
-// Work for the library to record, marked as a user would mark it.
+// The probe's GPU workloads for the library to record, with scopes as a user would write them.
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -38,7 +38,7 @@ void RunCopies(const Gpu& gpu) {
   GPUSCOPE_CU(cuMemFreeHost, (pinned));
 }
 
-// Each has something to wait for.
+// Each sync follows a kernel, so that it has something to wait for.
 void RunSyncs(const Gpu& gpu) {
   GPUSCOPE("syncs");
   gpu.Spin(known_work::kSpinsNs[0]);
@@ -118,7 +118,7 @@ void RunGraphInstances(const Arguments&) {
     gpu.Replay(Instantiate(source));
   }
   gpu.Wait();
-  Tell({{"launched", kInstances * known_work::kGraphNodes}});
+  EmitFacts({{"launched", kInstances * known_work::kGraphNodes}});
 }
 
 void TimeLoops(const Arguments& arguments) {
@@ -139,9 +139,9 @@ void TimeLoops(const Arguments& arguments) {
     Stop();
     gpuscope::Flush();
   }
-  Tell({{"launch_bound", TimePerUnitNs(gpu, loop_ns, kKernelsPerStep, launch_empty_kernels)}});
-  Tell({{"graph_replay", TimePerUnitNs(gpu, loop_ns, 1, [&] { gpu.Replay(graph); })}});
-  Tell({{"gpu_bound", TimePerUnitNs(gpu, loop_ns, 1, [&] { gpu.Spin(200'000); })}});
+  EmitFacts({{"launch_bound", TimePerUnitNs(gpu, loop_ns, kKernelsPerStep, launch_empty_kernels)}});
+  EmitFacts({{"graph_replay", TimePerUnitNs(gpu, loop_ns, 1, [&] { gpu.Replay(graph); })}});
+  EmitFacts({{"gpu_bound", TimePerUnitNs(gpu, loop_ns, 1, [&] { gpu.Spin(200'000); })}});
   // Shows that the flight recorder was recording.
   if (arguments[1] == "snapshot") {
     Snapshot("doctor");
@@ -149,7 +149,7 @@ void TimeLoops(const Arguments& arguments) {
   }
   if (!bare) return;
   CollectRecords();
-  if (CountFilledBuffers() == 0) GiveUp("CUPTI gave the bare client no records");
+  if (CountFilledBuffers() == 0) ExitWithError("CUPTI gave the bare client no records");
 }
 
 }  // namespace gpuscope::probe

@@ -20,8 +20,8 @@ class FileSource : public ByteSource {
   ~FileSource() override { close(fd_); }
 
  private:
-  // Never blocks for long, so that a pipe whose writer is silent can be given up.
-  absl::StatusOr<absl::string_view> Produce() override {
+  // Polls with a timeout, so that reading a silent pipe can be cancelled.
+  absl::StatusOr<absl::string_view> ReadBlock() override {
     constexpr int kPollTimeoutMs = 100;
     while (!ended_) {
       if (progress_.cancelled) return absl::CancelledError("no longer wanted");
@@ -48,7 +48,7 @@ class MemorySource : public ByteSource {
   explicit MemorySource(absl::string_view bytes) : rest_(bytes) {}
 
  private:
-  absl::StatusOr<absl::string_view> Produce() override {
+  absl::StatusOr<absl::string_view> ReadBlock() override {
     const absl::string_view block = rest_.substr(0, kReadBytes);
     rest_.remove_prefix(block.size());
     return block;
@@ -61,13 +61,13 @@ class MemorySource : public ByteSource {
 
 absl::StatusOr<absl::string_view> ByteSource::Next() {
   if (std::exchange(has_peeked_, false)) return absl::string_view(peeked_);
-  return Produce();
+  return ReadBlock();
 }
 
 absl::StatusOr<absl::string_view> ByteSource::Peek(size_t size) {
   if (!std::exchange(has_peeked_, true)) peeked_.clear();
   while (peeked_.size() < size) {
-    const absl::StatusOr<absl::string_view> block = Produce();
+    const absl::StatusOr<absl::string_view> block = ReadBlock();
     if (!block.ok()) return block.status();
     if (block->empty()) break;
     peeked_.append(block->data(), block->size());
@@ -76,7 +76,8 @@ absl::StatusOr<absl::string_view> ByteSource::Peek(size_t size) {
 }
 
 absl::StatusOr<std::string> ByteSource::ReadAll(uint64_t expected_bytes) {
-  // Rows are numbered in 32 bits, and take some ten times their size in the file once loaded.
+  // The limit exists because rows have 32-bit indices, and a loaded trace takes about ten times the
+  // size of its file.
   constexpr uint64_t kMaxBytes = uint64_t{8} << 30;
   const absl::Status too_large = absl::ResourceExhaustedError("it is over the limit of 8 GiB");
   if (expected_bytes > kMaxBytes) return too_large;

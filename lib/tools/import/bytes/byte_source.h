@@ -1,4 +1,5 @@
-// The bytes of a file or pipe, a block at a time, through whatever wraps them.
+// Streams the bytes of a file, a pipe or a buffer in blocks. Sources can be stacked, for example to
+// decompress gzip on the way.
 #pragma once
 
 #include <cstdint>
@@ -15,18 +16,19 @@ class ByteSource {
  public:
   virtual ~ByteSource() = default;
 
-  // The next block, valid until the next call; empty at the end.
+  // Returns the next block, which is valid until the next call. An empty block marks the end.
   absl::StatusOr<absl::string_view> Next();
-  // The next `size` bytes or more, unless it ends sooner. Next() will give them again.
+  // Returns at least `size` bytes, or all that remain, without consuming them.
   absl::StatusOr<absl::string_view> Peek(size_t size);
-  // Refuses more than 8 GiB, at once if `expected_bytes` says so. That may be 0 if unknown.
+  // Reads to the end. Fails over 8 GiB, and before reading if `expected_bytes` (0 if unknown) is
+  // already over that.
   absl::StatusOr<std::string> ReadAll(uint64_t expected_bytes);
 
-  // Once it has ended: whether the wrapping shows that more should have come.
+  // After the last block: whether the input was truncated, such as a gzip stream with no end.
   virtual bool CutShort() const { return false; }
 
  private:
-  virtual absl::StatusOr<absl::string_view> Produce() = 0;
+  virtual absl::StatusOr<absl::string_view> ReadBlock() = 0;
 
   std::string peeked_;
   bool has_peeked_ = false;

@@ -14,7 +14,7 @@
 namespace gpuscope::import {
 namespace {
 
-constexpr std::pair<absl::string_view, absl::string_view> kAdviceByStart[] = {
+constexpr std::pair<absl::string_view, absl::string_view> kAdviceByPrefix[] = {
     {"PK\x03\x04", "it is a zip archive; unpack it first"},
     {"\x28\xB5\x2F\xFD", "it is packed with zstd; unpack it first"},
     {"\xFD\x37zXZ", "it is packed with xz; unpack it first"},
@@ -26,7 +26,7 @@ constexpr std::pair<absl::string_view, absl::string_view> kAdviceByStart[] = {
     {{"\0\0\xFE\xFF", 4}, "it is UTF-32 text; save it as UTF-8"},
 };
 
-std::string ShellWord(const std::string& text) {
+std::string ShellQuote(const std::string& text) {
   const bool is_plain = absl::c_all_of(text, [](char byte) {
     return absl::ascii_isalnum(byte) || absl::StrContains("./_-+", byte);
   });
@@ -35,10 +35,11 @@ std::string ShellWord(const std::string& text) {
 
 }  // namespace
 
-FileKind KindOf(absl::string_view head, absl::string_view path) {
+FileKind DetectFileKind(absl::string_view head, absl::string_view path) {
   if (absl::StartsWith(head, "SQLite format 3")) return FileKind::kSqlite;
   if (absl::StartsWith(head, "NVIDIA Tegra Profiler Report")) return FileKind::kNsightReport;
-  // Before JSON, since a frame starts with a line feed and a length, which may be a bracket.
+  // Tested before JSON: a native frame starts with a line feed and a length byte, and that byte can
+  // happen to be '{' or '['.
   if (absl::StrContains(head.substr(0, 32), format::kMagicField)) return FileKind::kNative;
   const absl::string_view text =
       absl::StripLeadingAsciiWhitespace(absl::StripPrefix(head, kByteOrderMark));
@@ -50,22 +51,22 @@ FileKind KindOf(absl::string_view head, absl::string_view path) {
   return is_report ? FileKind::kNsightReport : FileKind::kOther;
 }
 
-std::string HowToConvertReport(const std::string& path) {
+std::string HowToConvertNsightReport(const std::string& path) {
   return absl::StrCat(
       "only Nsight Systems reads this format; convert it, and give the .sqlite file: "
       "nsys export --type sqlite ",
-      ShellWord(path));
+      ShellQuote(path));
 }
 
-absl::Status AdviseOn(absl::string_view head, const std::string& path) {
+absl::Status RejectUnsupportedFormat(absl::string_view head, const std::string& path) {
   constexpr size_t kTarMagicOffset = 257;
-  if (KindOf(head, path) == FileKind::kNsightReport) {
-    return absl::InvalidArgumentError(HowToConvertReport(path));
+  if (DetectFileKind(head, path) == FileKind::kNsightReport) {
+    return absl::InvalidArgumentError(HowToConvertNsightReport(path));
   }
   if (absl::StartsWith(absl::ClippedSubstr(head, kTarMagicOffset), "ustar")) {
     return absl::InvalidArgumentError("it is a tar archive; unpack it first");
   }
-  for (const auto& [start, advice] : kAdviceByStart) {
+  for (const auto& [start, advice] : kAdviceByPrefix) {
     if (absl::StartsWithIgnoreCase(head, start)) return absl::InvalidArgumentError(advice);
   }
   return absl::OkStatus();

@@ -1,4 +1,4 @@
-// Tells what a file is from its first bytes.
+// Detects a file's format from its first bytes.
 #pragma once
 
 #include <cstddef>
@@ -13,12 +13,15 @@ inline constexpr size_t kHeadBytes = 64 << 10;
 
 enum class FileKind { kNative, kJson, kSqlite, kNsightReport, kOther };
 
-// `head` is unwrapped. The name counts only where the content says nothing.
-FileKind KindOf(absl::string_view head, absl::string_view path);
+// `head` is the start of the file after Unwrap. The extension of `path` is used only if the content
+// is not recognised.
+FileKind DetectFileKind(absl::string_view head, absl::string_view path);
 
-std::string HowToConvertReport(const std::string& path);
+// The message that tells the user how to convert an .nsys-rep file to SQLite.
+std::string HowToConvertNsightReport(const std::string& path);
 
-// What to do with a file that is known, but not readable as it is. OK for any other.
-absl::Status AdviseOn(absl::string_view head, const std::string& path);
+// For a format that is recognised but cannot be read, such as a zip archive, returns an error that
+// says what to do. Returns OK for any other file.
+absl::Status RejectUnsupportedFormat(absl::string_view head, const std::string& path);
 
 }  // namespace gpuscope::import

@@ -9,18 +9,18 @@ namespace {
 
 class ReadAheadSource : public ByteSource {
  public:
-  explicit ReadAheadSource(Source source) : source_(std::move(source)) { Begin(); }
+  explicit ReadAheadSource(Source source) : source_(std::move(source)) { StartFill(); }
 
   bool CutShort() const override { return !filling_.valid() && source_->CutShort(); }
 
  private:
-  // With no thread to be had, it runs when its result is asked for.
-  void Begin() {
+  // If no thread can be started, std::async defers Fill until its result is requested.
+  void StartFill() {
     filling_ = std::async(std::launch::async | std::launch::deferred, [this] { return Fill(); });
   }
 
   absl::Status Fill() {
-    constexpr size_t kBatchBytes = size_t{1} << 20;  // many times the cost of starting a thread
+    constexpr size_t kBatchBytes = size_t{1} << 20;  // outweighs starting a thread
     for (next_.clear(); next_.size() < kBatchBytes;) {
       const absl::StatusOr<absl::string_view> block = source_->Next();
       if (!block.ok() || block->empty()) return block.status();
@@ -29,18 +29,18 @@ class ReadAheadSource : public ByteSource {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<absl::string_view> Produce() override {
+  absl::StatusOr<absl::string_view> ReadBlock() override {
     if (!filling_.valid()) return absl::string_view();
     if (absl::Status status = filling_.get(); !status.ok()) return status;
     std::swap(current_, next_);
-    if (!current_.empty()) Begin();
+    if (!current_.empty()) StartFill();
     return absl::string_view(current_);
   }
 
-  // While `filling_` is valid, `source_` and `next_` are that thread's.
+  // While `filling_` is valid, only the thread that runs Fill may use `source_` and `next_`.
   const Source source_;
   std::string current_, next_;
-  std::future<absl::Status> filling_;  // last, so that it is waited for first
+  std::future<absl::Status> filling_;  // last, so that its destructor waits for Fill first
 };
 
 }  // namespace

@@ -13,48 +13,52 @@
 namespace gpuscope::import {
 namespace {
 
-// Traces pack to between a tenth and a fiftieth, and gzip can do a thousandth.
-constexpr uint64_t kMaxRatio = 400;
-constexpr uint64_t kBytesAtAnyRatio = uint64_t{128} << 20;
-// A browser that downloads a .gz can pack it a second time.
+// Guards against decompression bombs. Real traces compress 10 to 50 times, whereas gzip can reach
+// 1,000. Output up to kMaxBytesAtAnyRatio is accepted whatever its ratio.
+constexpr uint64_t kMaxCompressionRatio = 400;
+constexpr uint64_t kMaxBytesAtAnyRatio = uint64_t{128} << 20;
+// A browser that downloads a .gz file can compress it a second time.
 constexpr int kMaxGzipLayers = 2;
 
 class GzipSource : public ByteSource {
  public:
   // `outer` is the layer around this one, if any.
-  GzipSource(Source packed, const GzipSource* outer)
-      : packed_(std::move(packed)), outermost_(outer == nullptr ? this : outer->outermost_) {
+  GzipSource(Source compressed, const GzipSource* outer)
+      : compressed_(std::move(compressed)),
+        outermost_(outer == nullptr ? this : outer->outermost_) {
     ready_ = inflateInit2(&stream_, MAX_WBITS + 16) == Z_OK;
   }
   ~GzipSource() override { inflateEnd(&stream_); }
 
-  bool CutShort() const override { return in_member_ || packed_->CutShort(); }
+  bool CutShort() const override { return in_member_ || compressed_->CutShort(); }
 
  private:
-  absl::StatusOr<absl::string_view> Produce() override {
+  absl::StatusOr<absl::string_view> ReadBlock() override {
     if (!ready_) return absl::ResourceExhaustedError("no memory to unpack it");
     stream_.next_out = reinterpret_cast<Bytef*>(block_);
     stream_.avail_out = sizeof block_;
     while (!ended_ && stream_.avail_out == sizeof block_) {
-      if (absl::Status status = Advance(); !status.ok()) return status;
+      if (absl::Status status = Inflate(); !status.ok()) return status;
     }
     const size_t size = sizeof block_ - stream_.avail_out;
     bytes_out_ += size;
-    if (bytes_out_ > kBytesAtAnyRatio && bytes_out_ / kMaxRatio > outermost_->bytes_in_) {
-      return absl::ResourceExhaustedError(absl::StrCat(
-          "it unpacks to over ", kMaxRatio, " times its size; if it is a trace, gunzip it first"));
+    if (bytes_out_ > kMaxBytesAtAnyRatio &&
+        bytes_out_ / kMaxCompressionRatio > outermost_->bytes_in_) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("it unpacks to over ", kMaxCompressionRatio,
+                       " times its size; if it is a trace, gunzip it first"));
     }
     return absl::string_view(block_, size);
   }
 
-  absl::Status Advance() {
+  absl::Status Inflate() {
     if (stream_.avail_in == 0 && !output_pending_) {
-      const absl::StatusOr<absl::string_view> block = packed_->Next();
+      const absl::StatusOr<absl::string_view> block = compressed_->Next();
       if (!block.ok()) return block.status();
       stream_.next_in = reinterpret_cast<const Bytef*>(block->data());
       stream_.avail_in = static_cast<uInt>(block->size());
     }
-    // Members may follow each other. Like gzip, pass over padding after the last.
+    // A gzip file may hold several members in a row. Like gzip, ignore padding after the last.
     ended_ =
         !output_pending_ && (stream_.avail_in == 0 || (!in_member_ && *stream_.next_in != 0x1F));
     if (ended_) return absl::OkStatus();
@@ -69,7 +73,7 @@ class GzipSource : public ByteSource {
         "its gzip data is damaged (", stream_.msg == nullptr ? "unreadable" : stream_.msg, ")"));
   }
 
-  const Source packed_;
+  const Source compressed_;
   const GzipSource* const outermost_;
   z_stream stream_{};
   bool ready_ = false;
@@ -93,24 +97,25 @@ class Utf16Source : public ByteSource {
   bool CutShort() const override { return wide_->CutShort(); }
 
  private:
-  absl::StatusOr<absl::string_view> Produce() override {
+  absl::StatusOr<absl::string_view> ReadBlock() override {
     for (text_.clear(); text_.empty();) {
       absl::StatusOr<absl::string_view> block = wide_->Next();
       if (!block.ok() || block->empty()) return block;
       for (const char signed_byte : *block) {
         const uint32_t byte = static_cast<unsigned char>(signed_byte);
-        if (has_first_) AddUnit(big_endian_ ? first_ << 8 | byte : byte << 8 | first_);
-        first_ = byte;
-        has_first_ = !has_first_;
+        if (has_first_byte_)
+          AddCodeUnit(big_endian_ ? first_byte_ << 8 | byte : byte << 8 | first_byte_);
+        first_byte_ = byte;
+        has_first_byte_ = !has_first_byte_;
       }
     }
     return absl::string_view(text_);
   }
 
-  void AddUnit(uint32_t unit) {
+  void AddCodeUnit(uint32_t unit) {
     constexpr uint32_t kHigh = 0xD800, kLow = 0xDC00, kReplacement = 0xFFFD;
     const uint32_t half = unit & 0xFC00;
-    const uint32_t high = std::exchange(high_, half == kHigh ? unit : 0);
+    const uint32_t high = std::exchange(high_surrogate_, half == kHigh ? unit : 0);
     if (high != 0 && half == kLow) {
       return AppendUtf8(0x10000 + ((high - kHigh) << 10) + (unit - kLow), text_);
     }
@@ -121,12 +126,13 @@ class Utf16Source : public ByteSource {
   const Source wide_;
   const bool big_endian_;
   std::string text_;
-  bool has_first_ = false;
-  uint32_t first_ = 0;  // of a unit's two bytes
-  uint32_t high_ = 0;   // of a surrogate pair
+  bool has_first_byte_ = false;
+  uint32_t first_byte_ = 0;      // of the current UTF-16 code unit
+  uint32_t high_surrogate_ = 0;  // waits for its low surrogate; else 0
 };
 
-// With no byte-order mark, JSON still begins with ASCII. `low` is where a unit's low byte lies.
+// Recognises UTF-16 by its byte-order mark, or else by JSON's first two characters, which are
+// ASCII. `low` is the offset of a code unit's low byte: 0 for little-endian, 1 for big-endian.
 bool IsUtf16(absl::string_view head, size_t low) {
   if (head.size() < 4) return false;
   if (head[low] == '\xFF' && head[1 - low] == '\xFE') return head[2] != 0 || head[3] != 0;

@@ -1,4 +1,5 @@
-// Takes off what people and their tools wrap a trace in: gzip, and the encodings of text editors.
+// Undoes the encodings in which a trace may arrive: decompresses gzip, and converts UTF-16 to
+// UTF-8.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -7,8 +8,8 @@
 namespace gpuscope::import {
 
 struct Unwrapped {
-  Source source;         // if text, UTF-8
-  bool changed = false;  // its bytes are not those of the file
+  Source source;         // UTF-8, if it is text
+  bool changed = false;  // whether the bytes were decompressed or converted
 };
 
 absl::StatusOr<Unwrapped> Unwrap(Source source);

@@ -14,10 +14,10 @@ absl::string_view TakeDigits(absl::string_view& text) {
   return digits;
 }
 
-// Nearly every number is digits with at most a point, and needs no rounding.
+// The fast path: unsigned digits with at most one decimal point, which need no rounding.
 std::optional<int64_t> ParsePlain(absl::string_view text, int scale) {
-  constexpr size_t kMostBytes = 18;  // cannot overflow
-  if (text.empty() || text.size() > kMostBytes) return std::nullopt;
+  constexpr size_t kMaxPlainLength = 18;  // so many digits cannot overflow
+  if (text.empty() || text.size() > kMaxPlainLength) return std::nullopt;
   int64_t value = 0;
   size_t fraction = 0;
   for (size_t i = 0; i < text.size(); ++i) {

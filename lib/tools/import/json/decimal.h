@@ -8,8 +8,8 @@
 
 namespace gpuscope::import {
 
-// `text`, such as "-12.5" or "1.7e+15", times ten to the power of `scale`, rounded to the nearest
-// integer. Nothing if it is no number or does not fit.
+// Returns `text`, such as "-12.5" or "1.7e+15", times 10^`scale`, rounded to the nearest integer.
+// Returns nullopt if `text` is not a number or the result does not fit.
 std::optional<int64_t> ParseDecimal(absl::string_view text, int scale = 0);
 
 }  // namespace gpuscope::import

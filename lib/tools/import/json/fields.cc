@@ -17,7 +17,7 @@ static_assert(kJsonPadding >= simdjson::SIMDJSON_PADDING);
 
 absl::string_view View(std::string_view text) { return {text.data(), text.size()}; }
 
-// The parser has made sure that the first byte is no space.
+// The value's raw text, without trailing spaces. simdjson has already skipped the leading ones.
 absl::string_view TokenOf(ondemand::value& value) {
   absl::string_view token = View(value.raw_json_token());
   while (token.size() > 1 && static_cast<unsigned char>(token.back()) <= ' ')
@@ -25,7 +25,8 @@ absl::string_view TokenOf(ondemand::value& value) {
   return token;
 }
 
-// Only launch sizes are wanted; tensor shapes would cost as much as all the rest.
+// Reads only a kernel's grid and block sizes. Parsing the tensor shapes too would cost as much as
+// all the other fields.
 bool ReadElements(absl::string_view key, ondemand::value& value, JsonFields& out) {
   if (key != "grid" && key != "block") return true;
   ondemand::array array;
@@ -46,7 +47,8 @@ bool ReadMembers(ondemand::object& object, JsonFields& out, JsonFields* inner) {
         member.value().get(value) != simdjson::SUCCESS) {
       return false;
     }
-    // Its type would be an error for the bare inf and nan that PyTorch can write.
+    // Goes by the first byte, because value.type() fails on the bare inf and nan that PyTorch can
+    // write.
     const char first = *value.raw_json_token().data();
     if (first == '"') {
       std::string_view text;
@@ -67,24 +69,25 @@ bool ReadMembers(ondemand::object& object, JsonFields& out, JsonFields* inner) {
   return true;
 }
 
-// Names reach these files unescaped: control characters, Windows paths, bytes of any encoding.
-std::string Mended(absl::string_view text) {
+// Makes the strings in `text` valid JSON. Profilers write names without escaping them, so a name
+// can hold control characters, the backslashes of a Windows path, or bytes that are not UTF-8.
+std::string RepairStrings(absl::string_view text) {
   const std::string valid = base::ValidUtf8(text);
-  std::string mended;
+  std::string repaired;
   bool in_string = false;
   for (size_t i = 0; i < valid.size(); ++i) {
     const char byte = valid[i];
     if (in_string && byte == '\\') {
       const bool is_kept = valid[i + 1] == '"' || valid[i + 1] == '\\';
-      mended += is_kept ? valid.substr(i++, 2) : "\\\\";
+      repaired += is_kept ? valid.substr(i++, 2) : "\\\\";
     } else if (in_string && static_cast<unsigned char>(byte) < ' ') {
-      absl::StrAppendFormat(&mended, "\\u%04x", byte);
+      absl::StrAppendFormat(&repaired, "\\u%04x", byte);
     } else {
-      mended += byte;
+      repaired += byte;
       in_string ^= byte == '"';
     }
   }
-  return mended;
+  return repaired;
 }
 
 }  // namespace
@@ -108,7 +111,7 @@ struct JsonParser::State {
 
   ondemand::parser parser;
   JsonObject object;
-  std::string mended;
+  std::string repaired;
 };
 
 JsonParser::JsonParser() : state_(std::make_unique<State>()) {}
@@ -116,10 +119,10 @@ JsonParser::~JsonParser() = default;
 
 const JsonObject* JsonParser::Parse(absl::string_view text) {
   if (state_->Read(text)) return &state_->object;
-  state_->mended = Mended(text);
-  const size_t size = state_->mended.size();
-  state_->mended.append(kJsonPadding, ' ');
-  return state_->Read({state_->mended.data(), size}) ? &state_->object : nullptr;
+  state_->repaired = RepairStrings(text);
+  const size_t size = state_->repaired.size();
+  state_->repaired.append(kJsonPadding, ' ');
+  return state_->Read({state_->repaired.data(), size}) ? &state_->object : nullptr;
 }
 
 }  // namespace gpuscope::import

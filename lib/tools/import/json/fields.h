@@ -1,4 +1,5 @@
-// Takes one small JSON object apart. The only user of simdjson.
+// Parses one small JSON object, such as a trace event, into flat lists of fields. This is the only
+// code that uses simdjson.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +19,8 @@ struct JsonField {
   Type type = kToken;
 };
 
-// The members of an object, in order. An array of numbers gives a kElement for each.
+// The members of an object, in order. The arrays "grid" and "block" give one kElement field for
+// each element; other arrays are skipped.
 class JsonFields {
  public:
   const JsonField* Find(absl::string_view key) const {
@@ -31,11 +33,11 @@ class JsonFields {
     const JsonField* field = Find(key);
     return field == nullptr ? absl::string_view() : field->value;
   }
-  // Whether written as a number or as text.
+  // Accepts both 12 and "12".
   std::optional<int64_t> Integer(absl::string_view key) const;
-  // Counts, sizes and ids. -1 gives all ones, as CUPTI has it.
-  uint32_t Uint32(absl::string_view key, uint32_t otherwise = 0) const {
-    return static_cast<uint32_t>(Integer(key).value_or(otherwise));
+  // For counts, sizes and ids. -1 wraps to all ones, which is CUPTI's invalid id.
+  uint32_t Uint32(absl::string_view key, uint32_t fallback = 0) const {
+    return static_cast<uint32_t>(Integer(key).value_or(fallback));
   }
   uint64_t Uint64(absl::string_view key) const { return Integer(key).value_or(0); }
 
@@ -52,8 +54,9 @@ class JsonParser {
   JsonParser();
   ~JsonParser();
 
-  // `text` is followed by kJsonPadding bytes. Null if it is malformed; else valid until the next
-  // call, or until `text` changes. Raw control characters and invalid UTF-8 in strings are mended.
+  // kJsonPadding readable bytes must follow `text`. Returns null if the JSON is malformed. The
+  // result is valid until the next call, or until `text` changes. Raw control characters and
+  // invalid UTF-8 in strings are repaired.
   const JsonObject* Parse(absl::string_view text);
 
  private:

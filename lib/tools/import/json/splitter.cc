@@ -25,19 +25,19 @@ constexpr std::array<bool, 256> ByteSet(absl::string_view bytes) {
   for (const char byte : bytes) set[static_cast<unsigned char>(byte)] = true;
   return set;
 }
-constexpr auto kMarks = ByteSet("\"\\{}[]");
+constexpr auto kDelimiters = ByteSet("\"\\{}[]");
 constexpr auto kSpaces = ByteSet(" \t\r\n");
 constexpr auto kScalarEnds = ByteSet(" \t\r\n,:]}");
 
 constexpr size_t kBlockBytes = 64;
 
-// A bit for each byte of a block.
-struct BlockMarks {
+// Where a block has each kind of delimiter: bit i stands for byte i.
+struct DelimiterMasks {
   uint64_t quotes = 0, backslashes = 0, brackets = 0;
 };
 
-BlockMarks MarksOf(const char* block) {
-  BlockMarks marks;
+DelimiterMasks FindDelimiters(const char* block) {
+  DelimiterMasks masks;
 #ifdef __SSE2__
   for (size_t at = 0; at < kBlockBytes; at += sizeof(__m128i)) {
     const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(block + at));
@@ -45,33 +45,36 @@ BlockMarks MarksOf(const char* block) {
       return static_cast<uint64_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(among, _mm_set1_epi8(byte))))
              << at;
     };
+    // Setting this bit turns '[' and ']' into '{' and '}', which halves the comparisons.
     const __m128i braces = _mm_or_si128(bytes, _mm_set1_epi8('{' - '['));
-    marks.quotes |= where(bytes, '"');
-    marks.backslashes |= where(bytes, '\\');
-    marks.brackets |= where(braces, '{') | where(braces, '}');
+    masks.quotes |= where(bytes, '"');
+    masks.backslashes |= where(bytes, '\\');
+    masks.brackets |= where(braces, '{') | where(braces, '}');
   }
 #else
   for (size_t at = 0; at < kBlockBytes; ++at) {
     const char byte = block[at];
-    if (!kMarks[static_cast<unsigned char>(byte)]) continue;
-    (byte == '"'    ? marks.quotes
-     : byte == '\\' ? marks.backslashes
-                    : marks.brackets) |= uint64_t{1} << at;
+    if (!kDelimiters[static_cast<unsigned char>(byte)]) continue;
+    (byte == '"'    ? masks.quotes
+     : byte == '\\' ? masks.backslashes
+                    : masks.brackets) |= uint64_t{1} << at;
   }
 #endif
-  return marks;
+  return masks;
 }
 
 // Finds the end of one string, object or array, over any number of calls.
 class ValueScanner {
  public:
-  // Returns the value's size, once `text`, which begins with it, holds it all.
+  // `text` starts with the value. Returns the value's size, or nullopt if the value goes on past
+  // `text`: then call again with more text, and the scan resumes.
   std::optional<size_t> Scan(absl::string_view text) {
     while (scanned_ < text.size()) {
       const size_t end = std::min(scanned_ + kBlockBytes, text.size());
       if (end - scanned_ == kBlockBytes && text[0] != '"') {
-        if (const BlockMarks marks = MarksOf(text.data() + scanned_); marks.backslashes == 0) {
-          if (EndsInBlock(text, marks)) return scanned_;
+        if (const DelimiterMasks masks = FindDelimiters(text.data() + scanned_);
+            masks.backslashes == 0) {
+          if (EndsInBlock(text, masks)) return scanned_;
           continue;
         }
       }
@@ -83,11 +86,13 @@ class ValueScanner {
  private:
   void CountBracket(char byte) { depth_ += byte == '{' || byte == '[' ? 1 : -1; }
 
-  // For an object or array, and a block with no escape in it.
-  bool EndsInBlock(absl::string_view text, const BlockMarks& marks) {
-    uint64_t in_strings = marks.quotes ^ (in_string_ ? 1 : 0);
+  // The fast path, for a full block of an object or array that has no backslash. Returns whether
+  // the value ends in the block.
+  bool EndsInBlock(absl::string_view text, const DelimiterMasks& masks) {
+    // A prefix XOR of the quotes sets the bits of the bytes that are inside a string.
+    uint64_t in_strings = masks.quotes ^ (in_string_ ? 1 : 0);
     for (size_t shift = 1; shift < kBlockBytes; shift *= 2) in_strings ^= in_strings << shift;
-    for (uint64_t brackets = marks.brackets & ~in_strings; brackets != 0;
+    for (uint64_t brackets = masks.brackets & ~in_strings; brackets != 0;
          brackets &= brackets - 1) {
       const size_t at = scanned_ + __builtin_ctzll(brackets);
       CountBracket(text[at]);
@@ -100,10 +105,11 @@ class ValueScanner {
     return false;
   }
 
+  // The slow path, a byte at a time. Returns whether the value ends before `end`.
   bool EndsBefore(absl::string_view text, size_t end) {
     while (scanned_ < end) {
       const char byte = text[scanned_++];
-      if (!kMarks[static_cast<unsigned char>(byte)]) continue;
+      if (!kDelimiters[static_cast<unsigned char>(byte)]) continue;
       if (byte == '"') {
         in_string_ = !in_string_;
       } else if (in_string_) {
@@ -130,7 +136,7 @@ class Splitter {
     if (absl::StartsWith(Rest(), kByteOrderMark)) next_ += kByteOrderMark.size();
     // Chrome's format lets a bare array go unclosed.
     const bool whole = Peek() == '[' ? ReadEvents() != Ending::kInEvent : ReadMembers();
-    if (Peek() != kEnd) Unexpected("the end of the file");
+    if (Peek() != kEnd) FailExpecting("the end of the file");
     if (!status_.ok()) return status_;
     return JsonOutline{has_events_, !whole || source_.CutShort()};
   }
@@ -140,30 +146,31 @@ class Splitter {
 
   absl::string_view Rest() const { return {buffer_.data() + next_, size_ - next_}; }
 
-  void Stop(const absl::Status& status) {
+  void Fail(const absl::Status& status) {
     status_.Update(status);
     next_ = size_;
   }
 
-  void Unexpected(absl::string_view expected) {
-    Stop(absl::InvalidArgumentError(
-        absl::StrCat("its JSON is malformed at byte ", dropped_ + next_, ": expected ", expected)));
+  void FailExpecting(absl::string_view expected) {
+    Fail(absl::InvalidArgumentError(absl::StrCat("its JSON is malformed at byte ",
+                                                 buffer_offset_ + next_, ": expected ", expected)));
   }
 
   // Adds a block to Rest(). False at the end, and after any error.
   bool Fill() {
     if (!status_.ok()) return false;
     const absl::StatusOr<absl::string_view> block = source_.Next();
-    if (!block.ok()) Stop(block.status());
-    if (Rest().size() > size_t{kMaxValueMib} << 20 || dropped_ > uint64_t{kMaxTextGib} << 30) {
-      Stop(absl::ResourceExhaustedError(absl::StrCat("it is over the limit of ", kMaxTextGib,
+    if (!block.ok()) Fail(block.status());
+    if (Rest().size() > size_t{kMaxValueMib} << 20 || buffer_offset_ > uint64_t{kMaxTextGib}
+                                                                           << 30) {
+      Fail(absl::ResourceExhaustedError(absl::StrCat("it is over the limit of ", kMaxTextGib,
                                                      " GiB of JSON, or of ", kMaxValueMib,
                                                      " MiB for one value")));
     }
     if (!status_.ok() || block->empty()) return false;
     if (next_ > 0) std::memmove(buffer_.data(), buffer_.data() + next_, size_ - next_);
     size_ -= next_;
-    dropped_ += next_;
+    buffer_offset_ += next_;
     next_ = 0;
     buffer_.resize(std::max(buffer_.size(), size_ + block->size() + kJsonPadding));
     std::memcpy(buffer_.data() + size_, block->data(), block->size());
@@ -188,7 +195,7 @@ class Splitter {
     return true;
   }
 
-  // Nothing if the text ends first. Valid until more is read.
+  // Returns nullopt if the file ends inside the value. The result is valid until the next Fill.
   std::optional<absl::string_view> TakeValue() {
     const int first = Peek();
     const bool is_scalar = first != '"' && first != '{' && first != '[';
@@ -216,25 +223,25 @@ class Splitter {
     for (;;) {
       while (Take(',')) continue;
       if (Take(']')) return Ending::kClosed;
-      if (Peek() != '{' && Peek() != kEnd) Unexpected("an event");
+      if (Peek() != '{' && Peek() != kEnd) FailExpecting("an event");
       if (Peek() == kEnd) return Ending::kBetweenEvents;
       const std::optional<absl::string_view> event = TakeValue();
       if (!event) return Ending::kInEvent;
-      if (absl::Status status = visitor_.event(*event); !status.ok()) Stop(status);
+      if (absl::Status status = visitor_.event(*event); !status.ok()) Fail(status);
     }
   }
 
-  // Returns whether it saw the end of every member.
+  // Returns false if the file ends inside a member.
   bool ReadMembers() {
-    if (!Take('{')) Unexpected("{ or [");
+    if (!Take('{')) FailExpecting("{ or [");
     for (;;) {
       while (Take(',')) continue;
       if (Take('}') || Peek() == kEnd) return true;
-      if (Peek() != '"') Unexpected("a key");
+      if (Peek() != '"') FailExpecting("a key");
       const std::optional<absl::string_view> quoted = TakeValue();
       if (!quoted) return false;
       const std::string key(quoted->substr(1, quoted->size() - 2));
-      if (!Take(':') && Peek() != kEnd) Unexpected("a colon");
+      if (!Take(':') && Peek() != kEnd) FailExpecting("a colon");
       if (key == "traceEvents" && Peek() == '[') {
         if (ReadEvents() != Ending::kClosed) return false;
       } else if (const std::optional<absl::string_view> value = TakeValue()) {
@@ -250,7 +257,7 @@ class Splitter {
   std::string buffer_;  // `size_` bytes of text, then padding
   size_t size_ = 0;
   size_t next_ = 0;
-  uint64_t dropped_ = 0;  // the bytes that came before the buffer
+  uint64_t buffer_offset_ = 0;  // the file offset of the buffer's first byte
   bool has_events_ = false;
   absl::Status status_;
 };

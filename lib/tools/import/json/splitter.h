@@ -1,5 +1,5 @@
-// Cuts a Chrome trace into its events as it streams by, so that the text is never in memory whole.
-// It only matches brackets and quotes; what lies within an event is for a JSON parser to judge.
+// Splits a Chrome trace into its events while streaming, so that the whole text is never in memory.
+// It only matches brackets and quotes, and leaves the inside of each event to a JSON parser.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,7 @@
 
 namespace gpuscope::import {
 
-// So many bytes after each piece of text may be read, as simdjson asks.
+// This many readable bytes follow each string that a visitor receives, as simdjson requires.
 inline constexpr size_t kJsonPadding = 64;
 
 inline constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -23,7 +23,7 @@ struct JsonVisitor {
 };
 
 struct JsonOutline {
-  bool has_events = false;  // it is an array, or has one under "traceEvents"
+  bool has_events = false;  // the file is an array, or has one under "traceEvents"
   bool cut_short = false;
 };
 

@@ -5,12 +5,14 @@
 #include "absl/strings/strip.h"
 #include "tools/import/bytes/byte_source.h"
 #include "tools/import/json/decimal.h"
+#include "tools/import/json/fields.h"
 #include "tools/import/json/splitter.h"
 
 namespace gpuscope::import {
 namespace {
 
-// `text` is an object, or an array of them. What is malformed is passed over: none of it is vital.
+// `text` is an object, or an array of objects. Malformed objects are skipped, since a trace is
+// usable without its metadata.
 void ForEachObject(absl::string_view text, absl::FunctionRef<void(const JsonFields&)> visit) {
   JsonParser parser;
   const auto parse = [&](absl::string_view object_text) {
@@ -78,7 +80,7 @@ void KinetoHeader::Read(absl::string_view key, absl::string_view value) {
   } else if (key == "deviceProperties" || key == "computeProperties") {
     ForEachObject(value, [&](const JsonFields& device) { ReadDevice(device, state); });
   } else if (key == "gpuscopeLosses") {
-    is_ours = true;
+    written_by_gpuscope = true;
     ForEachObject(value, [&](const JsonFields& losses) { ReadLosses(losses, state); });
   } else if (key == "gpuscopeProcesses") {
     ForEachObject(value, [&](const JsonFields& process) {
@@ -86,7 +88,7 @@ void KinetoHeader::Read(absl::string_view key, absl::string_view value) {
     });
   } else if (key == "gpuscopeDevices") {
     ForEachObject(value, [&](const JsonFields& device) {
-      const uint32_t owner = owners[device.Uint32("pid")] = device.Uint32("process");
+      const uint32_t owner = gpu_owners[device.Uint32("pid")] = device.Uint32("process");
       ReadDevice(device, processes[owner]);
     });
   }

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -17,11 +16,12 @@
 namespace gpuscope::import {
 namespace {
 
-using Drafts = std::map<uint32_t, ImportedRecords>;  // by pid
+using RecordsByPid = std::map<uint32_t, ImportedRecords>;
 constexpr uint32_t kNoPid = UINT32_MAX;
 
-// Up to half of a file's events are the ends of arrows, which say nothing that correlation ids do
-// not. One whose damage has swallowed another event is not taken for such, so that it is counted.
+// Spots flow events (a viewer's arrows) without parsing them. They are up to half of a file's
+// events, and only repeat what the correlation ids say. A damaged flow event that has swallowed the
+// next event holds a '{'; it is left to the parser, so that the damage can be counted.
 bool IsFlowEvent(absl::string_view event) {
   const absl::string_view members = absl::StripLeadingAsciiWhitespace(event.substr(1));
   return (absl::StartsWith(members, R"("ph": "s",)") ||
@@ -29,8 +29,9 @@ bool IsFlowEvent(absl::string_view event) {
          !absl::StrContains(members, '{');
 }
 
-// Sorts events by their pid. A GPU's pid is its index, which may be that of a process too.
-class EventSorter {
+// Groups events by pid. GPUs and processes are kept apart, because a GPU's pid is its index, which
+// can equal the pid of a process.
+class EventGrouper {
  public:
   absl::Status Add(absl::string_view text) {
     if (IsFlowEvent(text)) return absl::OkStatus();
@@ -54,14 +55,14 @@ class EventSorter {
   }
 
   uint64_t malformed() const { return malformed_; }
-  Drafts TakeHosts() { return Finish(std::move(hosts_)); }
-  Drafts TakeGpus() { return Finish(std::move(gpus_)); }
+  RecordsByPid TakeHosts() { return Finish(std::move(hosts_)); }
+  RecordsByPid TakeGpus() { return Finish(std::move(gpus_)); }
 
  private:
-  static Drafts Finish(std::map<uint32_t, KinetoRows>&& rows) {
-    Drafts drafts;
-    for (auto& [pid, of_pid] : rows) drafts[pid] = std::move(of_pid).Finish();
-    return drafts;
+  static RecordsByPid Finish(std::map<uint32_t, KinetoRows>&& rows) {
+    RecordsByPid by_pid;
+    for (auto& [pid, of_pid] : rows) by_pid[pid] = std::move(of_pid).Finish();
+    return by_pid;
   }
 
   // Ids may be numbers, numbers in quotes, or names.
@@ -78,36 +79,36 @@ class EventSorter {
   uint64_t malformed_ = 0;
 };
 
-void Absorb(ImportedRecords from, ImportedRecords& into) {
+void MergeRecords(ImportedRecords from, ImportedRecords& into) {
   format::CopyAll(from.records, into.records);
   for (const pb::LossTotal& loss : from.state.losses()) into.AddLoss(loss.reason(), loss.count());
 }
 
-// Leaves only real processes in `hosts`. PyTorch puts some of a process's events under pid 0 or -1,
-// and names tracks that stay empty.
-void AbsorbStrays(Drafts& hosts, const KinetoHeader& header) {
-  const auto weight = [](const Drafts::value_type& host) {
+// Merges the pids that are not real processes into the busiest process. PyTorch puts some of a
+// process's events under pid 0 or -1, and names tracks that have no events.
+void MergeStrayPids(RecordsByPid& hosts, const KinetoHeader& header) {
+  const auto event_count = [](const RecordsByPid::value_type& host) {
     return host.second.records.calls.size() + host.second.records.scopes.size();
   };
   if (hosts.empty()) hosts[0];
-  const auto main =
-      absl::c_max_element(hosts, [&](auto& a, auto& b) { return weight(a) < weight(b); });
+  const auto busiest =
+      absl::c_max_element(hosts, [&](auto& a, auto& b) { return event_count(a) < event_count(b); });
   for (auto host = hosts.begin(); host != hosts.end();) {
     const bool is_real = header.processes.contains(host->first) ||
                          !host->second.records.calls.empty() ||
-                         (weight(*host) > 0 && host->first != 0 && host->first != kNoPid);
-    if (is_real || host == main) {
+                         (event_count(*host) > 0 && host->first != 0 && host->first != kNoPid);
+    if (is_real || host == busiest) {
       ++host;
       continue;
     }
     host->second.records.threads.clear();
-    Absorb(std::move(host->second), main->second);
+    MergeRecords(std::move(host->second), busiest->second);
     host = hosts.erase(host);
   }
 }
 
-// By correlation id; kNoPid where several processes use one.
-absl::flat_hash_map<uint64_t, uint32_t> IndexCallers(const Drafts& hosts) {
+// Maps each correlation id to the pid that made the call, or to kNoPid if several pids use the id.
+absl::flat_hash_map<uint64_t, uint32_t> IndexCallers(const RecordsByPid& hosts) {
   absl::flat_hash_map<uint64_t, uint32_t> callers;
   for (const auto& [pid, host] : hosts) {
     for (const format::Call& call : host.records.calls) {
@@ -118,8 +119,9 @@ absl::flat_hash_map<uint64_t, uint32_t> IndexCallers(const Drafts& hosts) {
   return callers;
 }
 
-// The one process that launched a GPU's work.
-absl::StatusOr<uint32_t> LauncherOf(const ImportedRecords& gpu, uint32_t otherwise,
+// Returns the pid that launched the work of `gpu`, or `fallback` if no call matches that work.
+// Fails if the launcher is ambiguous.
+absl::StatusOr<uint32_t> LauncherOf(const ImportedRecords& gpu, uint32_t fallback,
                                     const absl::flat_hash_map<uint64_t, uint32_t>& callers) {
   std::optional<uint32_t> launcher;
   bool is_ambiguous = false;
@@ -135,28 +137,30 @@ absl::StatusOr<uint32_t> LauncherOf(const ImportedRecords& gpu, uint32_t otherwi
     }
     launcher = caller->second;
   }
-  if (launcher || !is_ambiguous) return launcher.value_or(otherwise);
+  if (launcher || !is_ambiguous) return launcher.value_or(fallback);
   return absl::InvalidArgumentError(
       "it merges several processes, and does not say whose GPU work is whose; give the files that "
       "it was made from");
 }
 
-absl::Status AbsorbGpus(Drafts&& gpus, Drafts& hosts, const KinetoHeader& header) {
+absl::Status MergeGpusIntoProcesses(RecordsByPid&& gpus, RecordsByPid& hosts,
+                                    const KinetoHeader& header) {
   absl::flat_hash_map<uint64_t, uint32_t> callers;
-  if (hosts.size() > 1 && header.owners.empty()) callers = IndexCallers(hosts);
+  if (hosts.size() > 1 && header.gpu_owners.empty()) callers = IndexCallers(hosts);
   for (auto& [pid, gpu] : gpus) {
-    const auto stated = header.owners.find(pid);
-    const absl::StatusOr<uint32_t> owner = stated != header.owners.end()
+    const auto stated = header.gpu_owners.find(pid);
+    const absl::StatusOr<uint32_t> owner = stated != header.gpu_owners.end()
                                                ? stated->second
                                                : LauncherOf(gpu, hosts.begin()->first, callers);
     if (!owner.ok()) return owner.status();
-    Absorb(std::move(gpu), hosts[*owner]);
+    MergeRecords(std::move(gpu), hosts[*owner]);
   }
   return absl::OkStatus();
 }
 
-void Describe(uint32_t pid, const KinetoHeader& header, bool is_alone, pb::State& state) {
-  state.set_imported_from(header.is_ours ? "gpuscope JSON" : "PyTorch");
+void DescribeProcess(uint32_t pid, const KinetoHeader& header, bool is_only_process,
+                     pb::State& state) {
+  state.set_imported_from(header.written_by_gpuscope ? "gpuscope JSON" : "PyTorch");
   *state.mutable_cupti() = header.state.cupti();
   if (const auto stated = header.processes.find(pid); stated != header.processes.end()) {
     state.clear_process();
@@ -164,12 +168,12 @@ void Describe(uint32_t pid, const KinetoHeader& header, bool is_alone, pb::State
   }
   *state.mutable_devices() = header.state.devices();
   pb::Process& process = *state.mutable_process();
-  if (is_alone) process.MergeFrom(header.state.process());
+  if (is_only_process) process.MergeFrom(header.state.process());
   process.set_pid(pid);
   if (process.program().empty()) process.set_program("process");
 }
 
-absl::Status NoEvents(const JsonOutline& outline, uint64_t malformed) {
+absl::Status NoEventsError(const JsonOutline& outline, uint64_t malformed) {
   if (malformed > 0) return absl::InvalidArgumentError("the JSON of its events is malformed");
   if (outline.cut_short) return absl::DataLossError("its JSON is cut short before the first event");
   return absl::NotFoundError(outline.has_events
@@ -180,34 +184,35 @@ absl::Status NoEvents(const JsonOutline& outline, uint64_t malformed) {
 }  // namespace
 
 absl::StatusOr<std::vector<model::Trace>> ImportKineto(ByteSource& source) {
-  EventSorter sorter;
+  EventGrouper grouper;
   KinetoHeader header;
-  const auto add_event = [&](absl::string_view text) { return sorter.Add(text); };
+  const auto add_event = [&](absl::string_view text) { return grouper.Add(text); };
   const auto add_member = [&](absl::string_view key, absl::string_view value) {
     header.Read(key, value);
   };
   const absl::StatusOr<JsonOutline> outline = SplitJson(source, {add_event, add_member});
   if (!outline.ok()) return outline.status();
-  Drafts hosts = sorter.TakeHosts();
-  AbsorbStrays(hosts, header);
-  if (absl::Status status = AbsorbGpus(sorter.TakeGpus(), hosts, header); !status.ok()) {
+  RecordsByPid hosts = grouper.TakeHosts();
+  MergeStrayPids(hosts, header);
+  if (absl::Status status = MergeGpusIntoProcesses(grouper.TakeGpus(), hosts, header);
+      !status.ok()) {
     return status;
   }
   if (hosts.size() > kMaxProcesses) return TooManyEvents();
   ImportedRecords& first = hosts.begin()->second;
   const format::Records& records = first.records;
-  if (hosts.size() == 1 && (!header.is_ours || outline->cut_short) && records.scopes.empty() &&
-      records.calls.empty() && records.operations.empty()) {
-    return NoEvents(*outline, sorter.malformed());
+  if (hosts.size() == 1 && (!header.written_by_gpuscope || outline->cut_short) &&
+      records.scopes.empty() && records.calls.empty() && records.operations.empty()) {
+    return NoEventsError(*outline, grouper.malformed());
   }
   for (const pb::LossTotal& loss : header.state.losses())
     first.AddLoss(loss.reason(), loss.count());
-  first.AddLoss(base::Loss::kDamagedChunk, sorter.malformed());
+  first.AddLoss(base::Loss::kDamagedChunk, grouper.malformed());
   std::vector<model::Trace> traces;
-  for (auto& [pid, draft] : hosts) {
-    if (outline->cut_short) draft.AddLoss(base::Loss::kCutShort);
-    Describe(pid, header, hosts.size() == 1, draft.state);
-    absl::StatusOr<model::Trace> trace = FinishDraft(std::move(draft), header.origin_ns);
+  for (auto& [pid, imported] : hosts) {
+    if (outline->cut_short) imported.AddLoss(base::Loss::kCutShort);
+    DescribeProcess(pid, header, hosts.size() == 1, imported.state);
+    absl::StatusOr<model::Trace> trace = BuildImportedTrace(std::move(imported), header.origin_ns);
     if (!trace.ok()) return trace.status();
     traces.push_back(*std::move(trace));
   }

@@ -1,4 +1,4 @@
-// Chrome JSON as PyTorch's profiler (Kineto) and gpuscope write it.
+// Imports Chrome trace JSON, as written by PyTorch's profiler (Kineto) or by gpuscope.
 #pragma once
 
 #include <vector>
@@ -9,7 +9,8 @@
 
 namespace gpuscope::import {
 
-// One trace for each process, in order of pid. JSON that is no such trace gives NotFound.
+// Returns one trace for each process, in order of pid. Returns NotFound for JSON that is not a
+// trace.
 absl::StatusOr<std::vector<model::Trace>> ImportKineto(ByteSource& source);
 
 }  // namespace gpuscope::import

@@ -11,7 +11,7 @@ namespace gpuscope::import {
 
 class PythonStacks {
  public:
-  // `name` is "FILE(LINE): FUNCTION". Built-ins and modules, which have no place, are passed over.
+  // `name` is "FILE(LINE): FUNCTION". Built-ins and modules have no file and line, and are skipped.
   void AddFrame(absl::string_view name, format::Interval time, uint32_t thread);
 
   // Gives each call and each memory event the frames that were running on its thread.

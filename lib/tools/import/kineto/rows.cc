@@ -15,7 +15,7 @@
 namespace gpuscope::import {
 namespace {
 
-bool IsBookkeeping(absl::string_view key) {
+bool IsInternalArgument(absl::string_view key) {
   constexpr absl::string_view kKeys[] = {
       "External id",   "Ev Idx",      "Record function id", "Sequence number",
       "Fwd thread id", "Trace name",  "Trace iteration",    "Profiler Event Index",
@@ -32,29 +32,29 @@ absl::string_view PlainThreadName(absl::string_view name) {
 }
 
 std::optional<format::Interval> TimeOf(Category category, const JsonFields& event) {
-  constexpr int kMicrosToNanos = 3;
+  constexpr int kMicrosToNanosExponent = 3;
   const JsonField* duration = event.Find("dur");
   std::optional<int64_t> duration_ns =
-      duration == nullptr ? 0 : ParseDecimal(duration->value, kMicrosToNanos);
-  // PyTorch gives a negative duration to what had not returned when it stopped.
+      duration == nullptr ? 0 : ParseDecimal(duration->value, kMicrosToNanosExponent);
+  // PyTorch gives a negative duration to a host event that had not ended when profiling stopped.
   if (duration_ns && !IsOnGpu(category)) duration_ns = std::max(*duration_ns, int64_t{0});
-  return CheckedInterval(ParseDecimal(event.Text("ts"), kMicrosToNanos), duration_ns);
+  return CheckedInterval(ParseDecimal(event.Text("ts"), kMicrosToNanosExponent), duration_ns);
 }
 
 }  // namespace
 
 void KinetoRows::Add(Category category, const JsonObject& event, uint32_t thread) {
-  format::Records& records = draft_.records;
+  format::Records& records = imported_.records;
   const JsonFields& arguments = event.inner;
   if (category == Category::kProcessName) {
-    return draft_.state.mutable_process()->set_program(std::string(arguments.Text("name")));
+    return imported_.state.mutable_process()->set_program(std::string(arguments.Text("name")));
   }
   if (category == Category::kThreadName) {
     return records.threads.push_back(
         {thread, records.strings.Intern(PlainThreadName(arguments.Text("name")))});
   }
   const std::optional<format::Interval> time = TimeOf(category, event.fields);
-  if (!time) return draft_.AddLoss(base::Loss::kInvalidTimestamps);
+  if (!time) return imported_.AddLoss(base::Loss::kInvalidTimestamps);
   const absl::string_view name = event.fields.Text("name");
   switch (category) {
     case Category::kKernel:
@@ -96,7 +96,7 @@ void KinetoRows::Add(Category category, const JsonObject& event, uint32_t thread
 
 void KinetoRows::AddOperation(Category category, absl::string_view name, format::Interval time,
                               const JsonFields& arguments) {
-  format::Records& records = draft_.records;
+  format::Records& records = imported_.records;
   const format::Shape shape = ReadShape(category, name, arguments, records.strings);
   records.operations.push_back({time, arguments.Uint64("correlation"),
                                 arguments.Uint64("graph node id"), records.shapes.Intern(shape),
@@ -111,18 +111,19 @@ void KinetoRows::AddSync(absl::string_view name, format::Interval time,
                     arguments.Uint32("stream", format::kNoId),
                     format::kNoId,
                     SyncKindNamed(name)};
-  // The file names the call that recorded the event, which serves as the event's id.
+  // The file has no id for the CUDA event, so the correlation id of the call that recorded the
+  // event stands in for one.
   if (const int64_t record = arguments.Integer("wait_on_cuda_event_record_corr_id").value_or(-1);
       record > 0) {
     sync.event = static_cast<uint32_t>(record);
-    draft_.records.syncs.push_back({{time.start_ns, 0},
-                                    static_cast<uint64_t>(record),
-                                    sync.context,
-                                    arguments.Uint32("wait_on_stream", format::kNoId),
-                                    sync.event,
-                                    pb::SYNC_EVENT_RECORD});
+    imported_.records.syncs.push_back({{time.start_ns, 0},
+                                       static_cast<uint64_t>(record),
+                                       sync.context,
+                                       arguments.Uint32("wait_on_stream", format::kNoId),
+                                       sync.event,
+                                       pb::SYNC_EVENT_RECORD});
   }
-  draft_.records.syncs.push_back(sync);
+  imported_.records.syncs.push_back(sync);
 }
 
 void KinetoRows::AddScope(Category category, format::Scope scope, const JsonObject& event) {
@@ -130,35 +131,37 @@ void KinetoRows::AddScope(Category category, format::Scope scope, const JsonObje
   const bool is_filed_as_operator = category == Category::kOperator;
   const absl::string_view domain = event.inner.Text("nvtx domain");
   const bool is_operator =
-      is_filed_as_operator ? !NamesAnAnnotation(name) : NamesAnOperator(name, !domain.empty());
-  NameScope(draft_.records, scope, name, is_operator ? pb::SITE_OPERATOR : pb::SITE_USER, domain);
+      is_filed_as_operator ? !IsAnnotationName(name) : IsOperatorName(name, !domain.empty());
+  NameScope(imported_.records, scope, name, is_operator ? pb::SITE_OPERATOR : pb::SITE_USER,
+            domain);
   if (!is_filed_as_operator) AddScopeArguments(scope, event.inner);
   if (const absl::string_view state = event.inner.Text("scope state"); !state.empty()) {
     scope.state = state == "never closed" ? pb::SCOPE_UNCLOSED : pb::SCOPE_OPEN;
   }
   if (event.inner.Find("began earlier") != nullptr) {
-    draft_.opened_ns = std::min(scope.start_ns, draft_.opened_ns.value_or(INT64_MAX));
+    imported_.window_start_ns =
+        std::min(scope.start_ns, imported_.window_start_ns.value_or(INT64_MAX));
   }
   if (category == Category::kMark) scope.kind = pb::SCOPE_MARK;
   if (category == Category::kRangeBegin) {
     scope.kind = pb::SCOPE_RANGE;
-    open_ranges_[event.inner.Text("local")] = draft_.records.scopes.size();
+    open_ranges_[event.inner.Text("local")] = imported_.records.scopes.size();
   }
-  draft_.records.scopes.push_back(scope);
-  scope_numbers_.push_back(event.inner.Uint32("External id"));
+  imported_.records.scopes.push_back(scope);
+  external_ids_.push_back(event.inner.Uint32("External id"));
 }
 
 void KinetoRows::AddScopeArguments(format::Scope& scope, const JsonFields& arguments) {
   for (const JsonField& field : arguments.list) {
-    if (field.type == JsonField::kElement || IsBookkeeping(field.key)) continue;
-    AddArgument(draft_.records, scope, field.key, field.value, field.type == JsonField::kText);
+    if (field.type == JsonField::kElement || IsInternalArgument(field.key)) continue;
+    AddArgument(imported_.records, scope, field.key, field.value, field.type == JsonField::kText);
   }
 }
 
 void KinetoRows::EndRange(int64_t time_ns, const JsonObject& event) {
   const auto open = open_ranges_.find(event.inner.Text("local"));
   if (open == open_ranges_.end()) return;
-  format::Scope& range = draft_.records.scopes[open->second];
+  format::Scope& range = imported_.records.scopes[open->second];
   range.duration_ns = std::clamp(time_ns - range.start_ns, int64_t{0}, format::kMaxTimeNs);
   open_ranges_.erase(open);
 }
@@ -169,34 +172,34 @@ void KinetoRows::AddMemory(int64_t time_ns, uint32_t thread, const JsonFields& a
   const int64_t bytes = arguments.Integer("Bytes").value_or(0);
   // The oldest files have no addresses, so their frees cannot be matched.
   if (bytes == 0 || arguments.Find("Addr") == nullptr) return;
-  format::MemoryEvent& event = draft_.records.memory.emplace_back();
+  format::MemoryEvent& event = imported_.records.memory.emplace_back();
   event.time_ns = time_ns;
   event.address = arguments.Uint64("Addr");
   event.bytes = std::abs(bytes);
   event.pool_bytes = arguments.Uint64("Total Reserved");
   event.device = on_host ? format::kNoId : arguments.Uint32("Device Id");
-  event.allocator = draft_.records.strings.Intern(on_host ? "PyTorch host" : "PyTorch");
+  event.allocator = imported_.records.strings.Intern(on_host ? "PyTorch host" : "PyTorch");
   event.action = bytes > 0 ? pb::MEMORY_ALLOCATE : pb::MEMORY_FREE;
   event.kind = pb::MEMORY_TRACKED;
   event.thread = thread;
 }
 
 ImportedRecords KinetoRows::Finish() && {
-  std::vector<format::Scope>& scopes = draft_.records.scopes;
+  std::vector<format::Scope>& scopes = imported_.records.scopes;
   for (const auto& [id, row] : open_ranges_) scopes[row].state = pb::SCOPE_OPEN;
-  // With whole microseconds, an operator often has the very times of the one that it calls.
-  if (!absl::c_is_sorted(scope_numbers_)) {
+  // In files with whole microseconds, an operator often has exactly the times of the operator that
+  // it calls. Sorting by "External id" puts the outer one first.
+  if (!absl::c_is_sorted(external_ids_)) {
     std::vector<uint32_t> order(scopes.size());
     std::iota(order.begin(), order.end(), 0);
-    absl::c_stable_sort(order,
-                        [&](auto a, auto b) { return scope_numbers_[a] < scope_numbers_[b]; });
+    absl::c_stable_sort(order, [&](auto a, auto b) { return external_ids_[a] < external_ids_[b]; });
     std::vector<format::Scope> sorted;
     sorted.reserve(order.size());
     for (const uint32_t row : order) sorted.push_back(scopes[row]);
     scopes = std::move(sorted);
   }
-  std::move(python_).Attach(draft_.records);
-  return std::move(draft_);
+  std::move(python_).Attach(imported_.records);
+  return std::move(imported_);
 }
 
 }  // namespace gpuscope::import

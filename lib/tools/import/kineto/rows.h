@@ -27,10 +27,10 @@ class KinetoRows {
   void EndRange(int64_t time_ns, const JsonObject& event);
   void AddMemory(int64_t time_ns, uint32_t thread, const JsonFields& arguments);
 
-  ImportedRecords draft_;
+  ImportedRecords imported_;
   PythonStacks python_;
-  std::vector<uint32_t> scope_numbers_;  // by scope: PyTorch counts them as they begin
-  absl::flat_hash_map<std::string, size_t> open_ranges_;  // their rows, by id
+  std::vector<uint32_t> external_ids_;  // by scope: "External id", which rises as scopes begin
+  absl::flat_hash_map<std::string, size_t> open_ranges_;  // from a range's id to its row
 };
 
 }  // namespace gpuscope::import

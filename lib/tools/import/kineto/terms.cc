@@ -38,9 +38,9 @@ constexpr std::pair<absl::string_view, uint64_t> kElementBytes[] = {
     {"Long", 8},  {"Int", 4},      {"Short", 2},        {"Byte", 1},
     {"Char", 1},  {"Bool", 1},     {"ComplexFloat", 8}, {"ComplexDouble", 16}};
 
-// The value of an enumeration that `name_of` spells as `name`, or 0.
-template <class Speller>
-uint8_t ValueNamed(absl::string_view name, int last, Speller name_of) {
+// Returns the enum value from 1 to `last` whose `name_of` is `name`, or 0 if there is none.
+template <class NameOf>
+uint8_t ValueNamed(absl::string_view name, int last, NameOf name_of) {
   for (int value = 1; value <= last; ++value) {
     if (name_of(value) == name) return static_cast<uint8_t>(value);
   }
@@ -75,7 +75,7 @@ void ReadLaunchSizes(const JsonFields& arguments, format::Shape& shape) {
     if (field.key == "block" && block < 3) shape.block[block++] = size;
   }
   shape.registers_per_thread = arguments.Uint32("registers per thread");
-  shape.static_shared_bytes = arguments.Uint32("shared memory");  // the file gives only the sum
+  shape.static_shared_bytes = arguments.Uint32("shared memory");  // static plus dynamic
 }
 
 uint64_t MessageBytes(const JsonFields& arguments) {
@@ -131,7 +131,7 @@ format::Shape ReadShape(Category category, absl::string_view name, const JsonFie
     shape.batched_copies = arguments.Uint32("copies");
     shape.source_device = arguments.Uint32("fromDevice");
     shape.destination_device = arguments.Uint32("toDevice");
-    // PyTorch says where a peer copy ran in other words.
+    // For a peer copy, PyTorch gives the device and the context under other keys.
     shape.device = arguments.Uint32("inDevice", shape.device);
     shape.context = arguments.Uint32("inContext", shape.context);
   }

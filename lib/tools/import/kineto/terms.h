@@ -1,4 +1,4 @@
-// Kineto's words for kinds of event and of GPU work, in the model's terms.
+// Translates Kineto's event categories, and its descriptions of GPU work, into gpuscope's types.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ enum class Category {
   kFill,
   kGraph,
   kSync,
-  // On the host's
+  // On the host's tracks
   kRuntime,
   kDriver,
   kOperator,
@@ -37,11 +37,11 @@ enum class Category {
 Category CategoryOf(const JsonFields& event);
 inline bool IsOnGpu(Category category) { return category <= Category::kSync; }
 
-// Of a kernel, a copy, a fill or a whole graph.
+// `category` is kKernel, kCopy, kFill or kGraph.
 format::Shape ReadShape(Category category, absl::string_view name, const JsonFields& arguments,
                         format::StringTable& strings);
 
-// ROCm has no contexts; there each device stands for one.
+// ROCm has no contexts, so there each device gets a context id of its own.
 uint32_t ContextOf(const JsonFields& arguments);
 
 // A pb::SyncKind, from "Stream Sync" or the like.

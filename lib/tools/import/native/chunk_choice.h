@@ -1,4 +1,5 @@
-// Unpacks only those chunks of a file that bear on a stretch of time.
+// Reads part of a native trace file: uses the frames' indexes to unpack only the chunks that a time
+// window needs.
 #pragma once
 
 #include <optional>
@@ -10,15 +11,17 @@
 namespace gpuscope::import {
 
 struct FileContents {
-  format::Records records;  // with the scopes that were still open
+  format::Records records;  // including the scopes that were still open
   pb::State state;
   format::ReadSummary summary;
-  uint64_t chunks_left_out = 0;  // but for their memory events
+  uint64_t chunks_skipped = 0;  // only the memory events of these chunks were read
 };
 
-// Enough of the file that, once joined and cut to `wanted`, it is the same as the whole would be.
-// For an empty window, enough to tell its state and its extent. Nothing if the indexes cannot tell
-// what is enough, or if anything is amiss: reading the whole file then says what.
+// Returns enough records that BuildTrace and a cut to `wanted` give the same result as with the
+// whole file. For an empty window, returns only enough for the trace's state and extent.
+//
+// Returns nullopt if the indexes cannot show which chunks are needed, or after any error. The
+// caller then reads the whole file, which reports the error.
 std::optional<FileContents> ReadChunksFor(absl::string_view file, model::Window wanted);
 
 }  // namespace gpuscope::import

@@ -1,6 +1,5 @@
 #include "tools/import/native/load.h"
 
-#include <algorithm>
 #include <filesystem>
 #include <utility>
 
@@ -23,9 +22,9 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   return (*file)->ReadAll(progress.total);
 }
 
-absl::StatusOr<FileContents> ReadContents(absl::string_view file, const Excerpt* excerpt) {
-  if (excerpt != nullptr) {
-    if (auto contents = ReadChunksFor(file, excerpt->wanted)) return *std::move(contents);
+absl::StatusOr<FileContents> ReadContents(absl::string_view file, const PartialRead* partial_read) {
+  if (partial_read != nullptr) {
+    if (auto contents = ReadChunksFor(file, partial_read->wanted)) return *std::move(contents);
   }
   format::Records records;
   format::Chunk last;
@@ -43,7 +42,7 @@ absl::StatusOr<FileContents> ReadContents(absl::string_view file, const Excerpt*
 
 absl::Status CheckNesting(const format::Records& records) {
   constexpr uint32_t kMaxPathDepth = 4096;
-  constexpr uint64_t kMaxSpelledBytes = uint64_t{1} << 30;
+  constexpr uint64_t kMaxPathNameBytes = uint64_t{1} << 30;
   std::vector<uint32_t> depths(records.paths.size());
   std::vector<uint64_t> bytes(records.paths.size());
   uint64_t total_bytes = 0;
@@ -51,7 +50,7 @@ absl::Status CheckNesting(const format::Records& records) {
     const format::Path& path = records.paths[id];
     depths[id] = depths[path.parent] + 1;
     total_bytes += bytes[id] = bytes[path.parent] + records.strings[path.name].size() + 1;
-    if (depths[id] > kMaxPathDepth || total_bytes > kMaxSpelledBytes) {
+    if (depths[id] > kMaxPathDepth || total_bytes > kMaxPathNameBytes) {
       return absl::ResourceExhaustedError(
           "its scopes are over the limit of 4096 levels, or of 1 GiB of path names");
     }
@@ -59,10 +58,10 @@ absl::Status CheckNesting(const format::Records& records) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<model::Trace> ParseTrace(absl::string_view file, Excerpt* excerpt) {
-  absl::StatusOr<FileContents> contents = ReadContents(file, excerpt);
+absl::StatusOr<model::Trace> ParseTrace(absl::string_view file, PartialRead* partial_read) {
+  absl::StatusOr<FileContents> contents = ReadContents(file, partial_read);
   if (!contents.ok()) return contents.status();
-  if (excerpt != nullptr) excerpt->chunks_left_out = contents->chunks_left_out;
+  if (partial_read != nullptr) partial_read->chunks_skipped = contents->chunks_skipped;
   if (absl::Status status = CheckNesting(contents->records); !status.ok()) return status;
   pb::State& state = contents->state;
   const bool finished = state.finished();
@@ -70,7 +69,7 @@ absl::StatusOr<model::Trace> ParseTrace(absl::string_view file, Excerpt* excerpt
   model::MemoryLedger ledger;
   model::Trace trace =
       model::BuildTrace(std::move(state), std::move(contents->records), window, ledger);
-  // Joining adds the paths of the scopes themselves.
+  // Checked again, because BuildTrace adds the paths of the scopes.
   if (absl::Status status = CheckNesting(trace.records); !status.ok()) return status;
   const auto add_loss = [&](base::Loss loss, uint64_t count) {
     if (count > 0) trace.losses[std::string(base::LossName(loss))] += count;

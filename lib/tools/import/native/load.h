@@ -1,4 +1,4 @@
-// Reads trace files into the model.
+// Loads gpuscope's own trace files (.gpuscope.pb) into a model::Trace.
 #pragma once
 
 #include <string>
@@ -10,22 +10,24 @@
 
 namespace gpuscope::import {
 
-// Asks for no more of a file than a cut to `wanted` needs; the cut is still to be made. With an
-// empty window, only the trace's state and its extent are right.
-struct Excerpt {
+// Asks the reader to unpack only the chunks that the window `wanted` needs. The caller must still
+// call CutTrace. With an empty window, only the trace's state and extent are valid.
+struct PartialRead {
   model::Window wanted;
-  uint64_t chunks_left_out = 0;  // set by the reader; with 0, the trace is whole after all
+  uint64_t chunks_skipped = 0;  // set by the reader; 0 means that the whole trace was read
 };
 
 // Damage and a missing end are not errors; they show in Trace::losses.
-absl::StatusOr<model::Trace> ParseTrace(absl::string_view file, Excerpt* excerpt = nullptr);
+absl::StatusOr<model::Trace> ParseTrace(absl::string_view file,
+                                        PartialRead* partial_read = nullptr);
 absl::StatusOr<model::Trace> LoadTrace(const std::string& path);
 
-// A report spells out every path, so a few long names nested deeply could fill any memory.
+// Rejects scope paths that are too deep or too long. A report prints each path in full, so a small
+// file with long, deeply nested names could otherwise exhaust memory.
 absl::Status CheckNesting(const format::Records& records);
 
-// What the library has written to a folder, in no order; empty if that cannot be read. The paths
-// that users type go through import/folders.h instead.
+// Lists the .gpuscope.pb files in a folder, in no order; the list is empty if the folder cannot be
+// read. For paths that users type, use FindTraceFiles in tools/import/folders.h.
 std::vector<std::string> NativeTracesIn(const std::string& folder);
 
 }  // namespace gpuscope::import

@@ -3,11 +3,8 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include <vector>
-
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -35,7 +32,7 @@ absl::StatusOr<Database> Database::Connect(const std::string& uri, int flags) {
   Database database;
   database.connection_.reset(connection);
   if (result != SQLITE_OK) return database.Error();
-  // Nothing in the file is run.
+  // The file is untrusted, so no SQL that is stored in it may run.
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
   sqlite3_db_config(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
   return database;
@@ -52,7 +49,8 @@ absl::StatusOr<Database> Database::Open(const std::string& path) {
 }
 
 absl::StatusOr<Database> Database::FromBytes(std::string& bytes) {
-  // These two bytes of the header can ask for a write-ahead log, which memory cannot have.
+  // Bytes 18 and 19 of the header can ask for a write-ahead log, which an in-memory database cannot
+  // have.
   if (bytes.size() > 19) bytes[18] = bytes[19] = 1;
   absl::StatusOr<Database> database = Connect(":memory:", SQLITE_OPEN_READWRITE);
   const auto size = static_cast<sqlite3_int64>(bytes.size());

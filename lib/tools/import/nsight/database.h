@@ -1,4 +1,4 @@
-// Reads the tables of an SQLite file that someone else wrote, and never changes it.
+// Read-only access to the tables of an untrusted SQLite file.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,8 @@ struct sqlite3_stmt;
 
 namespace gpuscope::import {
 
-// Columns are numbered as they were asked for. One that the table lacks is null.
+// Columns are numbered by their position in ForEachRow's `columns`. A column that the table lacks
+// is null.
 class Row {
  public:
   explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
@@ -33,7 +34,7 @@ class Row {
 class Database {
  public:
   static absl::StatusOr<Database> Open(const std::string& path);
-  // `bytes` must outlive it.
+  // `bytes` must outlive the database.
   static absl::StatusOr<Database> FromBytes(std::string& bytes);
 
   bool HasTable(absl::string_view table);

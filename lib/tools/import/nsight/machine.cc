@@ -30,21 +30,21 @@ NsightMachine::NsightMachine(Database& database) {
   });
 }
 
-void NsightMachine::Describe(uint32_t pid, ImportedRecords& draft) const {
-  draft.state.MergeFrom(shared_);
-  draft.state.set_imported_from("Nsight Systems");
-  draft.state.mutable_process()->set_pid(pid);
-  if (draft.state.process().program().empty())
-    draft.state.mutable_process()->set_program("process");
+void NsightMachine::Describe(uint32_t pid, ImportedRecords& imported) const {
+  imported.state.MergeFrom(shared_);
+  imported.state.set_imported_from("Nsight Systems");
+  imported.state.mutable_process()->set_pid(pid);
+  if (imported.state.process().program().empty())
+    imported.state.mutable_process()->set_program("process");
   std::map<uint32_t, uint32_t> used;
-  for (uint32_t id = 0; id < draft.records.shapes.size(); ++id) {
-    const uint32_t ordinal = draft.records.shapes[id].device;
+  for (uint32_t id = 0; id < imported.records.shapes.size(); ++id) {
+    const uint32_t ordinal = imported.records.shapes[id].device;
     const auto stated = gpu_of_ordinal_.find(std::pair(pid, ordinal));
     used[ordinal] = stated == gpu_of_ordinal_.end() ? ordinal : stated->second;
   }
   for (const auto& [ordinal, id] : used) {
     if (const auto gpu = gpus_.find(id); gpu != gpus_.end()) {
-      (*draft.state.add_devices() = gpu->second).set_index(ordinal);
+      (*imported.state.add_devices() = gpu->second).set_index(ordinal);
     }
   }
 }

@@ -1,4 +1,5 @@
-// What an Nsight Systems export says of the machine and the session, which its processes share.
+// Reads the parts of an Nsight Systems export that all its processes share: the host, the GPUs and
+// the session's start time.
 #pragma once
 
 #include <cstdint>
@@ -16,15 +17,16 @@ class NsightMachine {
   explicit NsightMachine(Database& database);
 
   // Fills in the state of a process whose rows have been read.
-  void Describe(uint32_t pid, ImportedRecords& draft) const;
+  void Describe(uint32_t pid, ImportedRecords& imported) const;
   int64_t origin_ns() const { return origin_ns_; }
 
  private:
   pb::State shared_;
   int64_t origin_ns_ = 0;
   absl::flat_hash_map<uint32_t, pb::Device> gpus_;
-  // A process numbers the GPUs that it can see, which need not be all of the machine's.
-  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> gpu_of_ordinal_;  // and pid
+  // Maps (pid, CUDA ordinal) to a key of `gpus_`. The two numbers can differ, because a process
+  // numbers only the GPUs that it can see.
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> gpu_of_ordinal_;
 };
 
 }  // namespace gpuscope::import

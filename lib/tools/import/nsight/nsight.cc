@@ -28,7 +28,7 @@ constexpr int kIdBits = 24;
 uint64_t ProcessKey(int64_t global_id) { return static_cast<uint64_t>(global_id) >> kIdBits; }
 uint32_t LowId(uint64_t id) { return id & ((1 << kIdBits) - 1); }
 
-// Nsight's list starts with pageable memory, and ours with the unknown kind.
+// Nsight numbers the kinds of memory from pageable, whereas pb::MemoryKind starts with unknown.
 uint8_t MemoryKindOf(std::optional<int64_t> kind) {
   return kind && *kind >= 0 && *kind < pb::MEMORY_MANAGED_STATIC ? static_cast<uint8_t>(*kind + 1)
                                                                  : 0;
@@ -71,15 +71,15 @@ class NsightReader {
  private:
   using Columns = std::vector<absl::string_view>;
 
-  absl::string_view String(std::optional<int64_t> id) const {
+  absl::string_view LookUpString(std::optional<int64_t> id) const {
     const auto found = id ? strings_.find(*id) : strings_.end();
     return found == strings_.end() ? absl::string_view() : absl::string_view(found->second);
   }
 
   // Null for a process that did nothing of interest.
-  ImportedRecords* Find(int64_t global_id) {
-    const auto found = drafts_.find(ProcessKey(global_id));
-    return found == drafts_.end() ? nullptr : &found->second;
+  ImportedRecords* FindProcess(int64_t global_id) {
+    const auto found = processes_.find(ProcessKey(global_id));
+    return found == processes_.end() ? nullptr : &found->second;
   }
 
   // The first three columns are the start, the end and a global id.
@@ -88,25 +88,26 @@ class NsightReader {
     database_.ForEachRow(table, columns, [&](const Row& row) {
       progress_.done.fetch_add(1, std::memory_order_relaxed);
       if (progress_.cancelled) return database_.Fail(absl::CancelledError("no longer wanted"));
-      if (drafts_.size() > kMaxProcesses) return database_.Fail(TooManyEvents());
-      ImportedRecords& draft = drafts_[ProcessKey(row.Int64(2))];
+      if (processes_.size() > kMaxProcesses) return database_.Fail(TooManyEvents());
+      ImportedRecords& imported = processes_[ProcessKey(row.Int64(2))];
       const std::optional<int64_t> start_ns = row.Optional(0);
       int64_t duration_ns = 0;
       const bool overflows = __builtin_sub_overflow(row.Optional(1).value_or(row.Int64(0)),
                                                     row.Int64(0), &duration_ns);
       const auto time = overflows ? std::nullopt : CheckedInterval(start_ns, duration_ns);
-      if (!time) return draft.AddLoss(base::Loss::kInvalidTimestamps);
-      visit(row, *time, draft.records);
+      if (!time) return imported.AddLoss(base::Loss::kInvalidTimestamps);
+      visit(row, *time, imported.records);
     });
   }
 
-  // `describe` fills in the shape from the columns in `more`, the first of which is kOwn.
-  static constexpr int kOwn = 9;
+  // Reads the columns that all operations have, and then `extra_columns`, which are numbered from
+  // kExtra. `describe` fills in the shape from those extra columns.
+  static constexpr int kExtra = 9;
   template <class Describer>
-  void ReadOperations(absl::string_view table, const Columns& more, Describer describe) {
+  void ReadOperations(absl::string_view table, const Columns& extra_columns, Describer describe) {
     Columns columns = {"start",    "end",           "globalPid",   "deviceId", "contextId",
                        "streamId", "correlationId", "graphNodeId", "graphId"};
-    columns.insert(columns.end(), more.begin(), more.end());
+    columns.insert(columns.end(), extra_columns.begin(), extra_columns.end());
     ForEachEvent(table, columns,
                  [&](const Row& row, format::Interval time, format::Records& records) {
                    format::Shape shape;
@@ -126,15 +127,15 @@ class NsightReader {
                     "staticSharedMemory", "dynamicSharedMemory", "demangledName", "shortName"},
                    [&](const Row& row, format::Shape& shape, format::Records& records) {
                      for (int axis = 0; axis < 3; ++axis) {
-                       shape.grid[axis] = row.Uint32(kOwn + axis);
-                       shape.block[axis] = row.Uint32(kOwn + 3 + axis);
+                       shape.grid[axis] = row.Uint32(kExtra + axis);
+                       shape.block[axis] = row.Uint32(kExtra + 3 + axis);
                      }
-                     shape.registers_per_thread = row.Uint32(kOwn + 6);
-                     shape.static_shared_bytes = row.Uint32(kOwn + 7);
-                     shape.dynamic_shared_bytes = row.Uint32(kOwn + 8);
-                     const absl::string_view name = String(row.Optional(kOwn + 9));
+                     shape.registers_per_thread = row.Uint32(kExtra + 6);
+                     shape.static_shared_bytes = row.Uint32(kExtra + 7);
+                     shape.dynamic_shared_bytes = row.Uint32(kExtra + 8);
+                     const absl::string_view name = LookUpString(row.Optional(kExtra + 9));
                      shape.name = records.strings.Intern(
-                         name.empty() ? String(row.Optional(kOwn + 10)) : name);
+                         name.empty() ? LookUpString(row.Optional(kExtra + 10)) : name);
                    });
   }
 
@@ -143,22 +144,23 @@ class NsightReader {
                    {"bytes", "copyKind", "srcKind", "dstKind", "srcDeviceId", "dstDeviceId"},
                    [](const Row& row, format::Shape& shape, format::Records&) {
                      shape.kind = pb::OPERATION_MEMCPY;
-                     shape.bytes = row.Int64(kOwn);
-                     shape.direction = DirectionOf(row.Int64(kOwn + 1));
-                     shape.source_kind = MemoryKindOf(row.Optional(kOwn + 2));
-                     shape.destination_kind = MemoryKindOf(row.Optional(kOwn + 3));
-                     shape.source_device = row.Uint32(kOwn + 4);
-                     shape.destination_device = row.Uint32(kOwn + 5);
+                     shape.bytes = row.Int64(kExtra);
+                     shape.direction = DirectionOf(row.Int64(kExtra + 1));
+                     shape.source_kind = MemoryKindOf(row.Optional(kExtra + 2));
+                     shape.destination_kind = MemoryKindOf(row.Optional(kExtra + 3));
+                     shape.source_device = row.Uint32(kExtra + 4);
+                     shape.destination_device = row.Uint32(kExtra + 5);
                    });
     ReadOperations(kFills, {"bytes", "memKind"},
                    [](const Row& row, format::Shape& shape, format::Records&) {
                      shape.kind = pb::OPERATION_MEMSET;
-                     shape.bytes = row.Int64(kOwn);
-                     shape.destination_kind = MemoryKindOf(row.Optional(kOwn + 1));
+                     shape.bytes = row.Int64(kExtra);
+                     shape.destination_kind = MemoryKindOf(row.Optional(kExtra + 1));
                    });
   }
 
-  // By default Nsight records a replay and not its nodes. Left out, it would read as idle time.
+  // By default Nsight records a graph's replay and not its nodes. The replay is imported as one
+  // kernel, or else its time would look like idle time.
   void ReadWholeGraphs() {
     ReadOperations(kGraphs, {}, [](const Row&, format::Shape& shape, format::Records& records) {
       shape.name = records.strings.Intern("CUDA graph, nodes not traced");
@@ -168,7 +170,8 @@ class NsightReader {
   void ReadCalls() {
     ForEachEvent(kCalls, {"start", "end", "globalTid", "correlationId", "nameId", "returnValue"},
                  [&](const Row& row, format::Interval time, format::Records& records) {
-                   const absl::string_view name = cuda_api::PlainCallName(String(row.Optional(4)));
+                   const absl::string_view name =
+                       cuda_api::PlainCallName(LookUpString(row.Optional(4)));
                    const bool is_runtime = absl::StartsWith(name, "cuda");
                    records.calls.push_back(
                        {time, static_cast<uint64_t>(row.Int64(3)), LowId(row.Int64(2)),
@@ -191,14 +194,14 @@ class NsightReader {
                    add(row, time, records,
                        kind <= pb::SYNC_CONTEXT ? static_cast<uint8_t>(kind) : 0);
                  });
-    // These rows have no time worth the name, so each borrows that of another.
+    // Event records have no usable timestamp, so each takes the time of the process's first sync.
     database_.ForEachRow("CUPTI_ACTIVITY_KIND_CUDA_EVENT",
                          {"", "", "globalPid", "correlationId", "contextId", "streamId", "eventId"},
                          [&](const Row& row) {
-                           ImportedRecords* draft = Find(row.Int64(2));
-                           if (draft == nullptr || draft->records.syncs.empty()) return;
-                           add(row, {draft->records.syncs.front().start_ns, 0}, draft->records,
-                               pb::SYNC_EVENT_RECORD);
+                           ImportedRecords* imported = FindProcess(row.Int64(2));
+                           if (imported == nullptr || imported->records.syncs.empty()) return;
+                           add(row, {imported->records.syncs.front().start_ns, 0},
+                               imported->records, pb::SYNC_EVENT_RECORD);
                          });
   }
 
@@ -206,7 +209,7 @@ class NsightReader {
     const Columns columns = {"start", "end",    "globalTid", "eventType",
                              "text",  "textId", "domainId",  "endGlobalTid"};
     const auto text_of = [&](const Row& row) {
-      return row.Text(4).empty() ? String(row.Optional(5)) : row.Text(4);
+      return row.Text(4).empty() ? LookUpString(row.Optional(5)) : row.Text(4);
     };
     absl::flat_hash_map<std::pair<uint64_t, int64_t>, std::string> domains;
     // A domain is created before it is used.
@@ -221,7 +224,7 @@ class NsightReader {
           if (type != kMark && !row.Optional(1)) scope.state = pb::SCOPE_OPEN;
           if (row.Int64(7) != row.Int64(2)) scope.end_thread = LowId(row.Int64(7));
           const absl::string_view text = text_of(row);
-          const bool is_operator = NamesAnOperator(text, row.Int64(6) != 0);
+          const bool is_operator = IsOperatorName(text, row.Int64(6) != 0);
           NameScope(records, scope, text, is_operator ? pb::SITE_OPERATOR : pb::SITE_USER, domain);
           records.scopes.push_back(scope);
         });
@@ -249,27 +252,27 @@ class NsightReader {
           table, {"start", "end", "globalTid", "nameId"},
           [&](const Row& row, format::Interval time, format::Records& records) {
             records.overheads.push_back(
-                {time, records.strings.Intern(String(row.Optional(3))), LowId(row.Int64(2))});
+                {time, records.strings.Intern(LookUpString(row.Optional(3))), LowId(row.Int64(2))});
           });
     }
   }
 
   void ReadProcesses() {
     database_.ForEachRow("PROCESSES", {"globalPid", "name"}, [&](const Row& row) {
-      if (ImportedRecords* draft = Find(row.Int64(0))) {
-        draft->state.mutable_process()->set_program(std::string(row.Text(1)));
+      if (ImportedRecords* imported = FindProcess(row.Int64(0))) {
+        imported->state.mutable_process()->set_program(std::string(row.Text(1)));
       }
     });
     database_.ForEachRow("ThreadNames", {"globalTid", "nameId"}, [&](const Row& row) {
-      if (ImportedRecords* draft = Find(row.Int64(0))) {
-        draft->records.threads.push_back(
-            {LowId(row.Int64(0)), draft->records.strings.Intern(String(row.Optional(1)))});
+      if (ImportedRecords* imported = FindProcess(row.Int64(0))) {
+        imported->records.threads.push_back(
+            {LowId(row.Int64(0)), imported->records.strings.Intern(LookUpString(row.Optional(1)))});
       }
     });
     database_.ForEachRow("MPI_RANKS", {"globalTid", "rank"}, [&](const Row& row) {
-      if (ImportedRecords* draft = Find(row.Int64(0))) {
-        draft->state.mutable_process()->set_has_rank(true);
-        draft->state.mutable_process()->set_rank(row.Uint32(1));
+      if (ImportedRecords* imported = FindProcess(row.Int64(0))) {
+        imported->state.mutable_process()->set_has_rank(true);
+        imported->state.mutable_process()->set_rank(row.Uint32(1));
       }
     });
   }
@@ -277,11 +280,12 @@ class NsightReader {
   absl::StatusOr<std::vector<model::Trace>> Finish(const NsightMachine& machine) {
     if (!database_.status().ok()) return database_.status();
     std::vector<model::Trace> traces;
-    for (auto& [key, draft] : drafts_) {
-      const format::Records& records = draft.records;
+    for (auto& [key, imported] : processes_) {
+      const format::Records& records = imported.records;
       if (records.scopes.empty() && records.calls.empty() && records.operations.empty()) continue;
-      machine.Describe(LowId(key), draft);
-      absl::StatusOr<model::Trace> trace = FinishDraft(std::move(draft), machine.origin_ns());
+      machine.Describe(LowId(key), imported);
+      absl::StatusOr<model::Trace> trace =
+          BuildImportedTrace(std::move(imported), machine.origin_ns());
       if (!trace.ok()) return trace.status();
       traces.push_back(*std::move(trace));
     }
@@ -293,7 +297,7 @@ class NsightReader {
   Database& database_;
   Progress& progress_;
   absl::flat_hash_map<int64_t, std::string> strings_;
-  std::map<uint64_t, ImportedRecords> drafts_;  // by process key
+  std::map<uint64_t, ImportedRecords> processes_;  // by process key
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The SQLite files that `nsys export` writes.
+// Imports the SQLite files that Nsight Systems writes with `nsys export`.
 #pragma once
 
 #include <vector>

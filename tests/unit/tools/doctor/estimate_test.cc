@@ -1,3 +1,4 @@
+// Tests the means and confidence intervals of the doctor's overhead measurement.
 #include "tools/doctor/estimate.h"
 
 #include <gtest/gtest.h>

@@ -1,3 +1,4 @@
+// Tests cutting a trace down to a time window.
 #include "tools/import/cut.h"
 
 #include <gmock/gmock.h>

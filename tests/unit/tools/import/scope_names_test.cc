@@ -1,3 +1,4 @@
+// Tests how numbers are moved out of imported scope names, and the exact parsing of decimals.
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"
@@ -63,12 +64,12 @@ TEST(ImportedNames, OnlyAFloodOfNumberedNamesIsMerged) {
 }
 
 TEST(ImportedNames, OperatorsAreToldFromTheUsersRanges) {
-  EXPECT_TRUE(NamesAnOperator("aten::mm, op_id = 4", false));
-  EXPECT_TRUE(NamesAnOperator("MyFunction, seq = 3, op_id = 4", false));
-  EXPECT_TRUE(NamesAnOperator("autograd::engine::evaluate_function: MmBackward0", false));
-  EXPECT_TRUE(NamesAnOperator("ncclAllReduce", true));
-  EXPECT_FALSE(NamesAnOperator("Engine::Step", false));
-  EXPECT_FALSE(NamesAnOperator("forward, op_id = 4", false));
+  EXPECT_TRUE(IsOperatorName("aten::mm, op_id = 4", false));
+  EXPECT_TRUE(IsOperatorName("MyFunction, seq = 3, op_id = 4", false));
+  EXPECT_TRUE(IsOperatorName("autograd::engine::evaluate_function: MmBackward0", false));
+  EXPECT_TRUE(IsOperatorName("ncclAllReduce", true));
+  EXPECT_FALSE(IsOperatorName("Engine::Step", false));
+  EXPECT_FALSE(IsOperatorName("forward, op_id = 4", false));
 }
 
 TEST(Decimal, IsExactWhereADoubleIsNot) {

@@ -1,4 +1,4 @@
-// What CUPTI's flushes hand over while the GPU is busy.
+// Experiments on which records CUPTI's flushes deliver while the GPU is busy.
 #include <algorithm>
 #include <chrono>
 #include <future>
@@ -31,7 +31,8 @@ void TryBusyFlush(const Arguments&) {
   }
 
   std::vector<Record> records = CollectRecords();
-  if (records.size() != ends_ns.size()) GiveUp("CUPTI did not deliver one record for each kernel");
+  if (records.size() != ends_ns.size())
+    ExitWithError("CUPTI did not deliver one record for each kernel");
   std::sort(records.begin(), records.end(),
             [](const Record& a, const Record& b) { return a.start_ns < b.start_ns; });
   int64_t longest_delay_ns = 0;
@@ -42,11 +43,11 @@ void TryBusyFlush(const Arguments&) {
     delivered_while_busy += records[i].delivered_ns < ends_ns.back() ? 1 : 0;
     on_flushing_thread |= records[i].delivered_on_main_thread;
   }
-  Tell({{"kernels", kKernels},
-        {"busy_ns", ends_ns.back() - start_ns},
-        {"delivered_while_busy", delivered_while_busy},
-        {"longest_delay_ns", longest_delay_ns},
-        {"delivered_on_flushing_thread", on_flushing_thread}});
+  EmitFacts({{"kernels", kKernels},
+             {"busy_ns", ends_ns.back() - start_ns},
+             {"delivered_while_busy", delivered_while_busy},
+             {"longest_delay_ns", longest_delay_ns},
+             {"delivered_on_flushing_thread", on_flushing_thread}});
 }
 
 void TryForcedFlush(const Arguments&) {
@@ -58,7 +59,7 @@ void TryForcedFlush(const Arguments&) {
 
   gpu.Spin(base::kSecondNs);
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  if (!gpu.IsBusy()) GiveUp("the kernel ended before the flush began");
+  if (!gpu.IsBusy()) ExitWithError("the kernel ended before the flush began");
   const int64_t start_ns = base::MonotonicNs();
   const std::vector<Record> records = CollectRecords();
   const int64_t flush_ns = base::MonotonicNs() - start_ns;
@@ -68,12 +69,13 @@ void TryForcedFlush(const Arguments&) {
                               : gpu.IsBusy()             ? "false_end"
                                                          : "waits";
   gpu.Wait();
-  Tell({{"running_kernel", outcome},
-        {"flush_ns", flush_ns},
-        {"records_afterwards", CollectRecords().size()}});
+  EmitFacts({{"running_kernel", outcome},
+             {"flush_ns", flush_ns},
+             {"records_afterwards", CollectRecords().size()}});
 }
 
-// The long kernel has a thread of its own, so that per-thread buffers can confine it.
+// Does one long kernel hold back the records of the short kernels that end after it began? The long
+// kernel is launched on its own thread, so that per-thread buffers can isolate its record.
 void TryLongKernel(const Arguments& arguments) {
   constexpr int kBurst = 100;
   constexpr int64_t kShortKernelNs = 20'000;
@@ -83,11 +85,11 @@ void TryLongKernel(const Arguments& arguments) {
   const bool flushes = bare && arguments.back() == "flush";
   if (bare) {
     Attach(kCallsKernelsAndWaits, Buffers::kCountKernels, nullptr,
-           arguments[0] == "per-thread" ? Queues::kPerThread : Queues::kShared);
+           arguments[0] == "per-thread" ? BufferSharing::kPerThread : BufferSharing::kShared);
   }
   const Gpu busy;
   const Gpu blocked;
-  busy.Spin(0);  // loading a kernel may wait for the device, so each is run once before
+  busy.Spin(0);  // loading a kernel may wait for the device, so load both up front
   blocked.Spin(0);
   GPUSCOPE_CU(cuCtxSynchronize, ());
   if (bare) CollectRecords();
@@ -106,7 +108,7 @@ void TryLongKernel(const Arguments& arguments) {
   uint64_t launched = 0;
   uint64_t delivered_while_running = 0;
   uint64_t buffers_while_running = 0;
-  int most_held = 0;
+  int max_held = 0;
   for (int64_t flushed_ns = base::MonotonicNs();;) {
     {
       GPUSCOPE("busy");
@@ -117,31 +119,35 @@ void TryLongKernel(const Arguments& arguments) {
       Flush();
       flushed_ns = base::MonotonicNs();
     }
-    // Read first: they count only if the kernel is still running afterwards.
+    // The counts are read before the test below, and are used only if the long kernel still runs.
     const uint64_t delivered = CountKernels() - kernels_before;
     const uint64_t returned = CountFilledBuffers() - buffers_before;
-    const int held = CountLentBuffers();
+    const int held = CountOutstandingBuffers();
     if (!blocked.IsBusy()) break;
     delivered_while_running = delivered;
     buffers_while_running = returned + held;
-    most_held = std::max(most_held, held);
+    max_held = std::max(max_held, held);
   }
   launcher.join();
-  Tell({{"launched", launched}});
+  EmitFacts({{"launched", launched}});
   if (!bare) return;
-  // With fewer, the two or three that CUPTI always holds could be half of them.
-  constexpr uint64_t kBuffersToTell = 8;
-  const bool most_came = 2 * delivered_while_running > launched;
-  Tell({{"holds_back_later_buffers",
-         most_came || buffers_while_running >= kBuffersToTell ? Json(!most_came) : Json()},
-        {"delivered_while_running", delivered_while_running},
-        {"most_buffers_held", most_held}});
+  // CUPTI always holds two or three buffers. With fewer buffers than this in all, those alone could
+  // explain why half the records are missing, so the answer is null.
+  constexpr uint64_t kMinBuffersToDecide = 8;
+  const bool majority_delivered = 2 * delivered_while_running > launched;
+  EmitFacts({{"holds_back_later_buffers",
+              majority_delivered || buffers_while_running >= kMinBuffersToDecide
+                  ? Json(!majority_delivered)
+                  : Json()},
+             {"delivered_while_running", delivered_while_running},
+             {"most_buffers_held", max_held}});
   CollectRecords();
-  Tell({{"missing_at_the_end",
-         static_cast<int64_t>(kernels_before + launched + 1 - CountKernels())}});
+  EmitFacts({{"missing_at_the_end",
+              static_cast<int64_t>(kernels_before + launched + 1 - CountKernels())}});
 }
 
-// In global mode, a forbidden call on any thread spoils the capture.
+// Does a flush on another thread break a stream capture? In global capture mode, a forbidden call
+// on any thread invalidates the capture.
 void TryFlushDuringCapture(const Arguments& arguments) {
   constexpr int kKernels = 4;
   const bool bare = IsBare(arguments);
@@ -149,7 +155,7 @@ void TryFlushDuringCapture(const Arguments& arguments) {
       ArgumentAt(arguments, 0) == "forced" ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0;
   if (bare) Attach(kCallsKernelsAndWaits, Buffers::kCountKernels);
   const Gpu gpu;
-  gpu.Spin(0);  // gives the flush something to hand over
+  gpu.Spin(0);  // gives the flush a record to deliver
   gpu.Wait();
 
   GPUSCOPE_CU(cuStreamBeginCapture, (gpu.stream(), CU_STREAM_CAPTURE_MODE_GLOBAL));
@@ -162,18 +168,18 @@ void TryFlushDuringCapture(const Arguments& arguments) {
   }).join();
   CUgraph graph = nullptr;
   const CUresult result = GPUSCOPE_DRIVER_FUNCTION(cuStreamEndCapture)(gpu.stream(), &graph);
-  Tell({{"capture_survives", result == CUDA_SUCCESS},
-        {"end_capture_result", static_cast<int>(result)}});
+  EmitFacts({{"capture_survives", result == CUDA_SUCCESS},
+             {"end_capture_result", static_cast<int>(result)}});
   if (result != CUDA_SUCCESS) return;
   {
     GPUSCOPE("replay");
     gpu.Replay(Instantiate(graph));
     gpu.Wait();
   }
-  Tell({{"launched", kKernels + 1}});
+  EmitFacts({{"launched", kKernels + 1}});
   if (!bare) return;
   CollectRecords();
-  Tell({{"delivered", CountKernels()}});
+  EmitFacts({{"delivered", CountKernels()}});
 }
 
 }  // namespace gpuscope::probe

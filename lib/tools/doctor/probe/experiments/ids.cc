@@ -1,4 +1,4 @@
-// Which ids CUPTI gives to calls, graphs and devices.
+// Experiments on the ids that CUPTI gives to calls, graphs and devices.
 #include <atomic>
 #include <set>
 #include <string>
@@ -20,7 +20,7 @@ std::vector<Record> KernelsIn(const std::vector<Record>& records, size_t expecte
     return record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
   });
   if (kernels.size() != expected)
-    GiveUp(absl::StrCat("CUPTI delivered ", kernels.size(), " kernels, not ", expected));
+    ExitWithError(absl::StrCat("CUPTI delivered ", kernels.size(), " kernels, not ", expected));
   return kernels;
 }
 
@@ -62,9 +62,9 @@ void TryRuntimeLaunch(const Arguments&) {
     (record.kind == CUPTI_ACTIVITY_KIND_RUNTIME ? runtime_calls : driver_calls)
         .push_back({{"id", record.call_id}, {"name", CallName(record)}});
   }
-  Tell({{"runtime_calls", runtime_calls},
-        {"driver_calls", driver_calls},
-        {"nested_driver_records", !runtime_calls.empty() && !driver_calls.empty()}});
+  EmitFacts({{"runtime_calls", runtime_calls},
+             {"driver_calls", driver_calls},
+             {"nested_driver_records", !runtime_calls.empty() && !driver_calls.empty()}});
 }
 
 void TryWithoutApiTracing(const Arguments&) {
@@ -75,14 +75,17 @@ void TryWithoutApiTracing(const Arguments&) {
   gpu.Wait();
   std::set<uint32_t> ids;
   for (const Record& kernel : KernelsIn(CollectRecords(), kKernels)) ids.insert(kernel.correlation);
-  Tell({{"ids_are_set", ids.size() == kKernels && ids.count(0) == 0}, {"correlation_ids", ids}});
+  EmitFacts(
+      {{"ids_are_set", ids.size() == kKernels && ids.count(0) == 0}, {"correlation_ids", ids}});
 }
 
-// Lean recording rests on this: one call is enabled by its id, and neither kind of call is.
+// Lean recording relies on this: enabling a single call by its id, while the activity kinds for
+// runtime and driver calls both stay disabled.
 void TryCallsById(const Arguments&) {
   constexpr size_t kKernels = 3;
   Attach({CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL});
-  if (Cupti().enable_driver_call == nullptr) GiveUp("this CUPTI cannot enable a call by its id");
+  if (Cupti().enable_driver_call == nullptr)
+    ExitWithError("this CUPTI cannot enable a call by its id");
   CheckCupti(Cupti().enable_driver_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, 1),
              "cuptiActivityEnableDriverApi");
   const Gpu gpu;
@@ -99,9 +102,9 @@ void TryCallsById(const Arguments&) {
   }
   std::set<uint32_t> kernel_ids;
   for (const Record& kernel : KernelsIn(records, kKernels)) kernel_ids.insert(kernel.correlation);
-  Tell({{"works", kernel_ids.size() == kKernels && kernel_ids == launch_ids},
-        {"calls_recorded", calls},
-        {"correlation_ids", kernel_ids}});
+  EmitFacts({{"works", kernel_ids.size() == kKernels && kernel_ids == launch_ids},
+             {"calls_recorded", calls},
+             {"correlation_ids", kernel_ids}});
 }
 
 void TryGraphIds(const Arguments&) {
@@ -133,18 +136,19 @@ void TryGraphIds(const Arguments&) {
                          {"node_ids", nodes},
                          {"cloned_node_callbacks", cloned_nodes.exchange(0)}});
   }
-  Tell({{"new_ids_for_each_instance", instances[0]["graph_id"] != instances[1]["graph_id"] &&
-                                          instances[0]["node_ids"] != instances[1]["node_ids"]},
-        {"records_name_source_nodes", instances[0]["node_ids"] == source_nodes},
-        {"top_bits_of_node_are_graph", top_bits_are_graph},
-        {"source_node_ids", source_nodes},
-        {"instances", instances}});
+  EmitFacts(
+      {{"new_ids_for_each_instance", instances[0]["graph_id"] != instances[1]["graph_id"] &&
+                                         instances[0]["node_ids"] != instances[1]["node_ids"]},
+       {"records_name_source_nodes", instances[0]["node_ids"] == source_nodes},
+       {"top_bits_of_node_are_graph", top_bits_are_graph},
+       {"source_node_ids", source_nodes},
+       {"instances", instances}});
 }
 
 void TryDeviceIds(const Arguments&) {
   Attach({CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL});
   const int count = CountDevices();
-  // Asked for once CUDA is up: they may not come by themselves.
+  // Device records may not arrive unasked, so they are requested once CUDA has started.
   CheckCupti(Cupti().enable_and_dump(CUPTI_ACTIVITY_KIND_DEVICE), "cuptiActivityEnableAndDump");
   Json visible = Json::array();
   std::vector<Record> records;
@@ -159,7 +163,7 @@ void TryDeviceIds(const Arguments&) {
     const auto described = absl::c_find_if(records, [&](const Record& record) {
       return record.kind == CUPTI_ACTIVITY_KIND_DEVICE && UuidText(record.uuid) == uuid;
     });
-    if (described == records.end()) GiveUp("no DEVICE record has the UUID " + uuid);
+    if (described == records.end()) ExitWithError("no DEVICE record has the UUID " + uuid);
     const int64_t kernel_id = KernelsIn(fresh, 1)[0].device;
     const int64_t record_id = described->device;
     ids_are_ordinals &= kernel_id == ordinal && record_id == ordinal;
@@ -173,7 +177,7 @@ void TryDeviceIds(const Arguments&) {
     if (record.kind == CUPTI_ACTIVITY_KIND_DEVICE && !record.visible)
       hidden.push_back({{"uuid", UuidText(record.uuid)}, {"id_in_device_record", record.device}});
   }
-  Tell({{"ids_are_ordinals", ids_are_ordinals}, {"visible", visible}, {"hidden", hidden}});
+  EmitFacts({{"ids_are_ordinals", ids_are_ordinals}, {"visible", visible}, {"hidden", hidden}});
 }
 
 }  // namespace gpuscope::probe

@@ -1,4 +1,5 @@
-// What CUPTI does when it is attached, paused, resumed, left on for long, and flushed at exit.
+// Experiments on what CUPTI does when it is attached, paused, resumed, left on for a long time, and
+// flushed at exit.
 #include <unistd.h>
 
 #include <algorithm>
@@ -40,7 +41,7 @@ std::vector<Record> CollectKernels() {
 }
 
 // The library pauses CUPTI some time after Stop, once the capture is written.
-void AwaitLibrarysPause() {
+void WaitForLibraryToPause() {
   gpuscope::Flush();
   SleepMs(700);
 }
@@ -55,43 +56,44 @@ void CountProfilerStarts(void*, CUpti_CallbackDomain, CUpti_CallbackId, const vo
 // Enables the kinds, and then filters out every runtime call but the launches.
 void TraceOnlyLaunches() {
   constexpr uint32_t kIdsToTry = 2048;
-  if (Cupti().enable_runtime_call == nullptr) GiveUp("this CUPTI cannot filter calls");
+  if (Cupti().enable_runtime_call == nullptr) ExitWithError("this CUPTI cannot filter calls");
   SwitchKinds(kCallsKernelsAndWaits, true);
   Record call;
   call.kind = CUPTI_ACTIVITY_KIND_RUNTIME;
   for (call.call_id = 1; call.call_id < kIdsToTry; ++call.call_id) {
     const std::string name = CallName(call);
-    // An id that CUPTI names but cannot filter is no part of the question.
+    // Errors are ignored: an id that CUPTI names but cannot filter does not affect the experiment.
     if (absl::StartsWith(name, "cuda") && !absl::StrContains(name, "Launch"))
       Cupti().enable_runtime_call(call.call_id, 0);
   }
 }
 
 void FlushAtExit() {
-  Tell({{"handler_ran", true}});
+  EmitFacts({{"handler_ran", true}});
   base::WaitUntil(base::kSecondNs, [] {
     Flush();
     return CountKernels() == known_work::kLastKernels;
   });
   const uint64_t by_plain_flushes = CountKernels();
   CollectRecords();
-  Tell({{"delivers_last_kernels", CountKernels() == known_work::kLastKernels},
-        {"launched", known_work::kLastKernels},
-        {"delivered_by_plain_flushes", by_plain_flushes},
-        {"delivered", CountKernels()}});
+  EmitFacts({{"delivers_last_kernels", CountKernels() == known_work::kLastKernels},
+             {"launched", known_work::kLastKernels},
+             {"delivered_by_plain_flushes", by_plain_flushes},
+             {"delivered", CountKernels()}});
 }
 
 int64_t ResidentBytes() {
   int64_t pages = 0;
   int64_t resident_pages = 0;
   if (!(std::ifstream("/proc/self/statm") >> pages >> resident_pages))
-    GiveUp("cannot read /proc/self/statm");
+    ExitWithError("cannot read /proc/self/statm");
   return resident_pages * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace
 
-// Like a decode loop, the launching thread is nearly always inside a synchronize.
+// Pauses and resumes recording while the launching thread is nearly always inside a synchronize
+// call, as in a decode loop.
 void TryTwoCaptures(const Arguments& arguments) {
   constexpr size_t kKernels = 10;
   const bool bare = IsBare(arguments);
@@ -121,21 +123,21 @@ void TryTwoCaptures(const Arguments& arguments) {
   SleepMs(50);
   const int begun_before = waits_begun;
   switch_capture(false);
-  if (bare) Tell({{"paused_inside_a_wait", waits_ended < begun_before}});
+  if (bare) EmitFacts({{"paused_inside_a_wait", waits_ended < begun_before}});
   while (waits_ended <= begun_before) SleepMs(1);
-  if (!bare) AwaitLibrarysPause();
+  if (!bare) WaitForLibraryToPause();
   switch_capture(true);
   resumed = true;
   launcher.join();
-  Tell({{"launched", kKernels}});
+  EmitFacts({{"launched", kKernels}});
   if (!bare) return Stop();
 
   const std::vector<Record> kernels = CollectKernels();
-  if (kernels.size() < kKernels) GiveUp("the second capture has too few kernels");
+  if (kernels.size() < kKernels) ExitWithError("the second capture has too few kernels");
   std::set<uint32_t> ids;
   for (auto kernel = kernels.end() - kKernels; kernel != kernels.end(); ++kernel)
     ids.insert(kernel->correlation);
-  Tell({{"ids_stay_distinct", ids.size() == kKernels}, {"correlation_ids", ids}});
+  EmitFacts({{"ids_stay_distinct", ids.size() == kKernels}, {"correlation_ids", ids}});
 }
 
 void TryProfilerStartTwice(const Arguments& arguments) {
@@ -156,12 +158,12 @@ void TryProfilerStartTwice(const Arguments& arguments) {
       LaunchThroughRuntime();
     }
     CallRuntime("cudaProfilerStop");
-    bare ? SwitchKinds(kCallsKernelsAndWaits, false) : AwaitLibrarysPause();
+    bare ? SwitchKinds(kCallsKernelsAndWaits, false) : WaitForLibraryToPause();
   }
-  Tell({{"launched", kCaptures}});
+  EmitFacts({{"launched", kCaptures}});
   if (!bare) return;
-  Tell({{"sees_second_start", profiler_starts_seen == kCaptures},
-        {"starts_seen", profiler_starts_seen.load()}});
+  EmitFacts({{"sees_second_start", profiler_starts_seen == kCaptures},
+             {"starts_seen", profiler_starts_seen.load()}});
 }
 
 void TryAttaching(const Arguments& arguments) {
@@ -173,12 +175,12 @@ void TryAttaching(const Arguments& arguments) {
   for (uint64_t i = 0; i < kKernels; ++i) gpu.Spin(1000);
   gpu.Wait();
   CollectRecords();
-  Tell({{"works", CountKernels() == kKernels},
-        {"launched", kKernels},
-        {"delivered", CountKernels()}});
+  EmitFacts({{"works", CountKernels() == kKernels},
+             {"launched", kKernels},
+             {"delivered", CountKernels()}});
 }
 
-// Exit handlers run in reverse order, so an early one runs after CUDA's own.
+// Exit handlers run in reverse order, so a handler registered before CUDA starts runs after CUDA's.
 void TryExitFlush(const Arguments& arguments) {
   const bool early = ArgumentAt(arguments, 0) == "before";
   Attach(kCallsKernelsAndWaits, Buffers::kCountKernels);
@@ -222,9 +224,9 @@ void RunSteadyLoad(const Arguments& arguments) {
     samples.push_back({{"elapsed_ns", base::MonotonicNs() - start_ns},
                        {"kernels", kernels},
                        {"resident_bytes", ResidentBytes()}});
-    Tell({{"samples", samples}});
+    EmitFacts({{"samples", samples}});
   }
-  if (bare) return Tell({{"filled_buffers", CountFilledBuffers()}});
+  if (bare) return EmitFacts({{"filled_buffers", CountFilledBuffers()}});
   Snapshot("steady load");
   gpuscope::Flush();
 }

@@ -1,4 +1,4 @@
-// What CUPTI and the driver do about memory, where NVIDIA's documents do not say.
+// Experiments on how CUPTI and the driver handle memory, in cases that NVIDIA does not document.
 #include <map>
 #include <vector>
 
@@ -10,13 +10,13 @@
 namespace gpuscope::probe {
 namespace {
 
-// By the call that caused them.
+// Counts the memory records by the name of the call that caused them.
 Json CountMemoryRecords(const std::vector<Record>& records) {
   std::map<uint32_t, std::string> calls;
   for (const Record& record : records) {
     if (record.kind == CUPTI_ACTIVITY_KIND_DRIVER) calls[record.correlation] = CallName(record);
   }
-  if (calls.empty()) GiveUp("CUPTI delivered no records");
+  if (calls.empty()) ExitWithError("CUPTI delivered no records");
   std::map<std::string, int> counts;
   for (const Record& record : records) {
     if (record.kind != CUPTI_ACTIVITY_KIND_MEMORY2) continue;
@@ -50,7 +50,7 @@ void TryVirtualMemory(const Arguments& arguments) {
   GPUSCOPE_CU(cuMemUnmap, (address, bytes));
   GPUSCOPE_CU(cuMemRelease, (handle));
   GPUSCOPE_CU(cuMemAddressFree, (address, bytes));
-  if (bare) Tell({{"records_by_call", CountMemoryRecords(CollectRecords())}});
+  if (bare) EmitFacts({{"records_by_call", CountMemoryRecords(CollectRecords())}});
 }
 
 void TryGraphAllocation(const Arguments& arguments) {
@@ -67,8 +67,8 @@ void TryGraphAllocation(const Arguments& arguments) {
   }));
   for (int replay = 0; replay < kReplays; ++replay) gpu.Replay(graph);
   gpu.Wait();
-  Tell({{"replays", kReplays}});
-  if (bare) Tell({{"records_by_call", CountMemoryRecords(CollectRecords())}});
+  EmitFacts({{"replays", kReplays}});
+  if (bare) EmitFacts({{"records_by_call", CountMemoryRecords(CollectRecords())}});
 }
 
 void TryPageableUpload(const Arguments&) {
@@ -79,8 +79,8 @@ void TryPageableUpload(const Arguments&) {
   gpu.Spin(base::kSecondNs);
   CUevent kernel_ended = gpu.RecordEvent();
   GPUSCOPE_CU(cuMemcpyHtoDAsync, (memory, pageable.data(), pageable.size(), gpu.stream()));
-  Tell({{"bytes", pageable.size()},
-        {"blocks", GPUSCOPE_DRIVER_FUNCTION(cuEventQuery)(kernel_ended) == CUDA_SUCCESS}});
+  EmitFacts({{"bytes", pageable.size()},
+             {"blocks", GPUSCOPE_DRIVER_FUNCTION(cuEventQuery)(kernel_ended) == CUDA_SUCCESS}});
   gpu.Wait();
 }
 

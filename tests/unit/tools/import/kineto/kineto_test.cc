@@ -1,3 +1,4 @@
+// Tests the import of Chrome JSON from PyTorch and gpuscope, including encoded and damaged files.
 #include <gmock/gmock.h>
 #include <zlib.h>
 
@@ -32,11 +33,11 @@ model::Trace Import(const std::string& bytes) {
   return std::move(traces->front());
 }
 
-std::string Refusal(const std::string& bytes) {
+std::string ImportError(const std::string& bytes) {
   return std::string(import::ParseTraces(bytes).status().message());
 }
 
-// Spells out nearly all that a trace holds.
+// The traces as Chrome JSON, which shows nearly all that they hold.
 std::string Chrome(absl::Span<const model::Trace> traces) {
   std::string text;
   const auto append = [&](absl::string_view bytes) {
@@ -259,15 +260,16 @@ TEST(Kineto, BadEventsAreCountedAndBadNamesMended) {
 TEST(Kineto, WhatCannotBeReadGetsItsCause) {
   std::string damaged = Gzip(kSample);
   damaged[damaged.size() - 6] ^= 1;
-  EXPECT_THAT(Refusal(damaged), HasSubstr("gzip data is damaged"));
-  EXPECT_THAT(Refusal(Gzip(kSample).substr(0, 12)), HasSubstr("cut short"));
-  EXPECT_THAT(Refusal(kSample + kSample), HasSubstr(absl::StrCat("at byte ", kSample.size())));
-  EXPECT_THAT(Refusal(R"({"name": "settings"})"), HasSubstr("no \"traceEvents\""));
-  EXPECT_THAT(Refusal(R"({"traceEvents": []})"), HasSubstr("no operators, CUDA calls or GPU work"));
-  EXPECT_THAT(Refusal("[1, 2]"), HasSubstr("expected an event"));
-  EXPECT_THAT(Refusal("PK\x03\x04"), HasSubstr("zip archive"));
-  EXPECT_THAT(Refusal("version https://git-lfs"), HasSubstr("git lfs pull"));
-  EXPECT_THAT(Refusal(StrReplaceAll(kSample, {{"1700000000000000000", "9000000000000000000"}})),
+  EXPECT_THAT(ImportError(damaged), HasSubstr("gzip data is damaged"));
+  EXPECT_THAT(ImportError(Gzip(kSample).substr(0, 12)), HasSubstr("cut short"));
+  EXPECT_THAT(ImportError(kSample + kSample), HasSubstr(absl::StrCat("at byte ", kSample.size())));
+  EXPECT_THAT(ImportError(R"({"name": "settings"})"), HasSubstr("no \"traceEvents\""));
+  EXPECT_THAT(ImportError(R"({"traceEvents": []})"),
+              HasSubstr("no operators, CUDA calls or GPU work"));
+  EXPECT_THAT(ImportError("[1, 2]"), HasSubstr("expected an event"));
+  EXPECT_THAT(ImportError("PK\x03\x04"), HasSubstr("zip archive"));
+  EXPECT_THAT(ImportError("version https://git-lfs"), HasSubstr("git lfs pull"));
+  EXPECT_THAT(ImportError(StrReplaceAll(kSample, {{"1700000000000000000", "9000000000000000000"}})),
               HasSubstr("out of range"));
 }
 
@@ -275,7 +277,7 @@ TEST(Kineto, AGzipBombIsRefused) {
   std::string bomb = Gzip("[");
   const std::string mebibyte = Gzip(std::string(1 << 20, ' '));
   for (int i = 0; i < 4096; ++i) bomb += mebibyte;
-  EXPECT_THAT(Refusal(bomb), HasSubstr("over 400 times its size"));
+  EXPECT_THAT(ImportError(bomb), HasSubstr("over 400 times its size"));
 }
 
 TEST(Kineto, OurOwnMergedExportReadsBackAsItsProcesses) {
@@ -307,7 +309,8 @@ TEST(Kineto, ProcessesMergedByHandAreToldApartOrRefused) {
   const auto traces = import::ParseTraces("[" + process(1, 5) + process(2, 6)).value();
   ASSERT_THAT(traces, SizeIs(2));
   EXPECT_EQ(OperationCounts(traces[1]), (Counts{{": k2", 1}}));
-  EXPECT_THAT(Refusal("[" + process(1, 5) + process(2, 5)), HasSubstr("merges several processes"));
+  EXPECT_THAT(ImportError("[" + process(1, 5) + process(2, 5)),
+              HasSubstr("merges several processes"));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Reading part of a file and cutting it must give just what reading all of it and cutting does.
+// Reading part of a file and then cutting it must give the same trace as reading it all and
+// cutting.
 #include <gmock/gmock.h>
 
 #include <map>
@@ -26,29 +27,32 @@ constexpr int64_t kChunkNs = 1'000;
 constexpr int kChunks = 60;
 constexpr int64_t kEndNs = kRunStartNs + kChunks * kChunkNs;
 
-// Two threads that launch, wait and allocate. One thing in `rarity` is very long or very late.
+// A random trace of two threads that launch, wait and allocate. One event in `rarity` is very long,
+// or is delivered very late.
 class RandomRun {
  public:
   RandomRun(uint32_t seed, uint32_t rarity) : random_(seed), rarity_(rarity) {
     for (const uint32_t thread : {7, 8}) {
       rows_.threads.push_back({thread, rows_.strings.Intern(absl::StrCat("thread ", thread))});
     }
-    for (int64_t now_ns = kRunStartNs; now_ns < kEndNs; now_ns += 1 + Below(60)) Act(now_ns);
+    for (int64_t now_ns = kRunStartNs; now_ns < kEndNs; now_ns += 1 + RandomBelow(60))
+      AddRandomEvent(now_ns);
   }
 
   void NameAScope(absl::string_view name, size_t row) {
     rows_.scopes.at(row).site = rows_.sites.Intern({rows_.strings.Intern(name)});
   }
 
-  // Scopes go into the chunk in which they end; what CUPTI gives may come later.
+  // Encodes the run. A scope goes into the chunk in which it ends; CUPTI's records may go into a
+  // later chunk.
   std::string File(const std::string& host = "host") {
     std::vector<format::Chunk> chunks(kChunks);
     std::vector<format::Copier> copiers;
     copiers.reserve(chunks.size());
     for (format::Chunk& chunk : chunks) copiers.emplace_back(rows_, chunk.records);
-    const auto deal = [&](auto table, bool can_be_late, auto time_of) {
+    const auto distribute = [&](auto table, bool can_be_late, auto time_of) {
       for (auto row : rows_.*table) {
-        const int64_t late = can_be_late ? (IsRare() ? Below(20) : Below(2)) : 0;
+        const int64_t late = can_be_late ? (IsRare() ? RandomBelow(20) : RandomBelow(2)) : 0;
         const auto at =
             std::min<size_t>((time_of(row) - kRunStartNs) / kChunkNs + late, kChunks - 1);
         format::VisitReferences(row, copiers[at]);
@@ -57,13 +61,13 @@ class RandomRun {
     };
     const auto end_of = [](const auto& row) { return row.end_ns(); };
     const auto time_of = [](const auto& row) { return row.time_ns; };
-    deal(&Records::scopes, false, end_of);
-    deal(&Records::calls, true, end_of);
-    deal(&Records::operations, true, end_of);
-    deal(&Records::syncs, true, end_of);
-    deal(&Records::memory, true, time_of);
-    deal(&Records::counters, false, time_of);
-    deal(&Records::call_stacks, false, time_of);
+    distribute(&Records::scopes, false, end_of);
+    distribute(&Records::calls, true, end_of);
+    distribute(&Records::operations, true, end_of);
+    distribute(&Records::syncs, true, end_of);
+    distribute(&Records::memory, true, time_of);
+    distribute(&Records::counters, false, time_of);
+    distribute(&Records::call_stacks, false, time_of);
     Records& open = chunks.back().open_scopes;
     for (const auto& [thread, state] : threads_) {
       for (format::Scope scope : state.open) {
@@ -87,12 +91,12 @@ class RandomRun {
     std::vector<format::Scope> open;
   };
 
-  int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
+  int64_t RandomBelow(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
   uint32_t Pick(uint32_t limit) { return static_cast<uint32_t>(random_() % limit); }
-  bool IsRare() { return Below(rarity_) == 0; }
-  int64_t Length() { return 1 + Below(IsRare() ? 20 * kChunkNs : 40); }
+  bool IsRare() { return RandomBelow(rarity_) == 0; }
+  int64_t Length() { return 1 + RandomBelow(IsRare() ? 20 * kChunkNs : 40); }
   uint32_t Name(absl::string_view stem) {
-    return rows_.strings.Intern(absl::StrCat(stem, Below(9)));
+    return rows_.strings.Intern(absl::StrCat(stem, RandomBelow(9)));
   }
 
   static void Describe(pb::State& state, int chunk, const std::string& host) {
@@ -108,11 +112,11 @@ class RandomRun {
     }
   }
 
-  void Act(int64_t now_ns) {
+  void AddRandomEvent(int64_t now_ns) {
     const uint32_t thread = 7 + Pick(2);
     ThreadState& state = threads_[thread];
     if (now_ns < state.busy_until_ns) return;
-    const int64_t what = Below(12);
+    const int64_t what = RandomBelow(12);
     if (what < 2 && state.open.size() < 6) {
       state.open.push_back({{now_ns, 0}, thread, 0, rows_.sites.Intern({Name("scope")})});
     } else if (what < 4 && !state.open.empty()) {
@@ -125,7 +129,7 @@ class RandomRun {
       if (range.end_ns() < kEndNs) rows_.scopes.push_back(range);
       rows_.counters.push_back({now_ns, 0, Name("counter")});
     } else {
-      format::Call call{{now_ns, IsRare() ? Below(4 * kChunkNs) : 9}, ++correlation_, thread};
+      format::Call call{{now_ns, IsRare() ? RandomBelow(4 * kChunkNs) : 9}, ++correlation_, thread};
       state.busy_until_ns = call.end_ns();
       what < 10 ? Launch(call) : IsRare() ? Allocate(call) : Synchronize(call);
       rows_.calls.push_back(call);
@@ -134,7 +138,7 @@ class RandomRun {
 
   void Launch(format::Call& call) {
     call.name = rows_.strings.Intern("cudaLaunchKernel");
-    if (Below(3) == 0) {
+    if (RandomBelow(3) == 0) {
       rows_.calls.push_back({{call.start_ns, 1},
                              ++correlation_,
                              call.thread,
@@ -143,7 +147,7 @@ class RandomRun {
                              pb::CALL_DRIVER});
     }
     format::Shape shape;
-    shape.device = IsRare() && Below(4) == 0 ? 1 : 0;
+    shape.device = IsRare() && RandomBelow(4) == 0 ? 1 : 0;
     shape.context = shape.device + 1;
     shape.stream = Pick(3);
     shape.name = Name("kernel");
@@ -154,15 +158,15 @@ class RandomRun {
 
   void Allocate(format::Call& call) {
     format::MemoryEvent event{call.end_ns(), call.correlation, 256 * uint64_t{1 + Pick(3)}};
-    event.bytes = 1 + Below(200);
+    event.bytes = 1 + RandomBelow(200);
     event.kind = pb::MEMORY_DEVICE;
-    event.action = Below(3) == 0 ? pb::MEMORY_FREE : pb::MEMORY_ALLOCATE;
+    event.action = RandomBelow(3) == 0 ? pb::MEMORY_FREE : pb::MEMORY_ALLOCATE;
     call.name = rows_.strings.Intern(event.action == pb::MEMORY_FREE ? "cudaFree" : "cudaMalloc");
     rows_.memory.push_back(event);
   }
 
   void Synchronize(format::Call& call) {
-    const bool records = Below(2) == 0;
+    const bool records = RandomBelow(2) == 0;
     call.name = rows_.strings.Intern(records ? "cudaEventRecord" : "cudaEventSynchronize");
     rows_.syncs.push_back({{call.start_ns, 1},
                            call.correlation,
@@ -180,8 +184,8 @@ class RandomRun {
   uint64_t correlation_ = 0;
 };
 
-// The report, the timeline and the joins themselves.
-std::string Spelled(const model::Trace& trace) {
+// A trace as text, for comparing: its report, its Chrome trace, and the links between its rows.
+std::string TraceAsText(const model::Trace& trace) {
   analysis::SummaryBuilder builder;
   builder.Add("", trace);
   std::string text = report::JsonReport(std::move(builder).Finish());
@@ -200,15 +204,15 @@ std::string Spelled(const model::Trace& trace) {
   return text;
 }
 
-// Returns how many chunks were left out.
+// Returns how many chunks the partial read skipped.
 uint64_t ExpectSameCut(const std::string& file, model::Window window) {
-  import::Excerpt excerpt{window};
-  model::Trace part = import::ParseTrace(file, &excerpt).value();
+  import::PartialRead partial_read{window};
+  model::Trace part = import::ParseTrace(file, &partial_read).value();
   model::Trace whole = import::ParseTrace(file).value();
   import::CutTrace(part, window);
   import::CutTrace(whole, window);
-  EXPECT_EQ(Spelled(part), Spelled(whole)) << window.from_ns << " to " << window.to_ns;
-  return excerpt.chunks_left_out;
+  EXPECT_EQ(TraceAsText(part), TraceAsText(whole)) << window.from_ns << " to " << window.to_ns;
+  return partial_read.chunks_skipped;
 }
 
 model::Window RandomWindow(std::mt19937& random) {
@@ -230,18 +234,18 @@ std::string WithoutIndex(const std::string& file) {
 }
 
 TEST(ChunkChoice, GivesTheSameCutWithLateRecordsAndLongScopes) {
-  uint64_t left_out = 0;
+  uint64_t skipped = 0;
   for (uint32_t seed = 0; seed < 60 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     const std::string file = RandomRun(seed, 20 << seed % 4).File();
     std::mt19937 random(seed);
-    for (int i = 0; i < 6; ++i) left_out += ExpectSameCut(file, RandomWindow(random));
+    for (int i = 0; i < 6; ++i) skipped += ExpectSameCut(file, RandomWindow(random));
   }
-  EXPECT_GT(left_out, 60 * 6 * kChunks / 3);
+  EXPECT_GT(skipped, 60 * 6 * kChunks / 3);
 }
 
 TEST(ChunkChoice, GivesTheSameCutAndLossesOfADamagedFile) {
-  uint64_t left_out = 0;
+  uint64_t skipped = 0;
   for (uint32_t seed = 0; seed < 60 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
@@ -254,9 +258,9 @@ TEST(ChunkChoice, GivesTheSameCutAndLossesOfADamagedFile) {
       byte = static_cast<char>(byte ^ (1 << i));
     }
     if (seed % 3 == 0) file.resize(file.size() - random() % 2000);
-    left_out += ExpectSameCut(file, RandomWindow(random));
+    skipped += ExpectSameCut(file, RandomWindow(random));
   }
-  EXPECT_GT(left_out, 60 * kChunks / 3);
+  EXPECT_GT(skipped, 60 * kChunks / 3);
 }
 
 TEST(ChunkChoice, ReadsAllOfAFileWithNoIndexOrWithNcclsRanges) {
@@ -273,10 +277,10 @@ TEST(ChunkChoice, CommandsSeeTheSameRanksWithAndWithoutAnIndex) {
     const cli::InputOptions options{{sandbox.folder()}, from, to};
     std::string text;
     const absl::Status plain = cli::ForEachTrace(
-        options, [&](const std::string&, model::Trace&& trace) { text += Spelled(trace); });
+        options, [&](const std::string&, model::Trace&& trace) { text += TraceAsText(trace); });
     const absl::Status aligned =
         cli::ForEachAlignedTrace(options, [&](const cli::Input&, model::Trace&& trace) {
-          text += Spelled(trace);
+          text += TraceAsText(trace);
           return absl::OkStatus();
         });
     return absl::StrCat(text, plain.message(), aligned.message());

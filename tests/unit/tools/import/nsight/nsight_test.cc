@@ -1,3 +1,4 @@
+// Tests the import of Nsight Systems' SQLite exports, on a small database made by hand.
 #include <gmock/gmock.h>
 
 #include "core/model/names.h"
@@ -51,7 +52,9 @@ INSERT INTO NVTX_EVENTS VALUES (0, NULL, (1 << 24) + 5, 75, 'app', NULL, 1),
 class Nsight : public ::testing::Test {
  protected:
   Nsight() { RunSql(path_, std::string("PRAGMA synchronous = OFF;") + kExport); }
-  std::string Refusal() const { return std::string(import::LoadTraces(path_).status().message()); }
+  std::string ImportError() const {
+    return std::string(import::LoadTraces(path_).status().message());
+  }
 
   Sandbox sandbox_;
   const std::string path_ = sandbox_.folder() / "what? 100% #1";
@@ -100,11 +103,11 @@ TEST_F(Nsight, AViewInPlaceOfATableIsNotRun) {
 TEST_F(Nsight, WhatCannotBeReadGetsItsCause) {
   const std::string whole = ReadFile(path_);
   RunSql(path_, "DROP TABLE StringIds");
-  EXPECT_THAT(Refusal(), HasSubstr("not an export of Nsight Systems"));
+  EXPECT_THAT(ImportError(), HasSubstr("not an export of Nsight Systems"));
   WriteFile(path_, whole.substr(0, whole.size() / 2));
-  EXPECT_THAT(Refusal(), HasSubstr("damaged or cut short"));
+  EXPECT_THAT(ImportError(), HasSubstr("damaged or cut short"));
   WriteFile(path_, "NVIDIA Tegra Profiler Report 2024@5@1");
-  EXPECT_THAT(Refusal(), HasSubstr("nsys export --type sqlite '" + path_ + "'"));
+  EXPECT_THAT(ImportError(), HasSubstr("nsys export --type sqlite '" + path_ + "'"));
 }
 
 }  // namespace

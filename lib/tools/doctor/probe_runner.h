@@ -1,4 +1,5 @@
-// Runs tasks of the probe, each in a process of its own.
+// Runs tasks of the probe, the helper program that makes the doctor's CUDA calls. Each task gets a
+// new process.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/base/injection.h"
 #include "core/model/trace.h"
 #include "tools/doctor/child.h"
 
@@ -15,24 +15,25 @@ namespace gpuscope::doctor {
 
 using Json = nlohmann::ordered_json;
 
-struct Probed {
+struct ProbeResult {
   absl::Status status;
-  Json facts = Json::object();  // what it told, even if it then failed
+  Json facts = Json::object();  // all that the probe emitted, even if it then failed
 };
 
-struct Prober {
+struct ProbeRunner {
   // The library is off unless `changes` set GPUSCOPE.
-  Probed Run(std::vector<std::string> task, Variables changes = {}) const;
+  ProbeResult Run(std::vector<std::string> task, EnvironmentChanges changes = {}) const;
 
-  // Runs it with GPUSCOPE=1, and reads the trace that it leaves in `folder`/`name`.
+  // Runs the task with GPUSCOPE=1, and loads the trace that it writes to `folder`/`name`.
   absl::StatusOr<model::Trace> Record(const std::string& task, const std::string& name,
-                                      Variables changes = {}) const;
+                                      EnvironmentChanges changes = {}) const;
 
   std::string library;  // libgpuscope.so; the probe is in a folder beside it
-  std::string folder;   // new, and for this run's traces alone
+  std::string folder;   // a new folder, which holds only this run's traces
   int64_t timeout_ns = 0;
 };
 
+// Fails unless the folder holds exactly one trace.
 absl::StatusOr<model::Trace> LoadTraceIn(const std::string& folder);
 
 }  // namespace gpuscope::doctor

@@ -1,4 +1,4 @@
-#include "tools/doctor/probe/tell.h"
+#include "tools/doctor/probe/facts.h"
 
 #include <unistd.h>
 
@@ -8,18 +8,18 @@
 
 namespace gpuscope::probe {
 
-void Tell(const Json& facts) {
+void EmitFacts(const Json& facts) {
   // Another tool in the process may have left a line unfinished.
   base::WriteAll(STDOUT_FILENO,
                  "\n" + facts.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
-void GiveUp(const std::string& why) {
-  Tell({{"error", why}});
+void ExitWithError(const std::string& message) {
+  EmitFacts({{"error", message}});
   _exit(1);
 }
 
-std::string OwnFile(const std::string& name) {
+std::string PathBesideProbe(const std::string& name) {
   std::error_code error;
   return std::filesystem::canonical("/proc/self/exe", error).parent_path() / name;
 }

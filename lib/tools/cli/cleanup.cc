@@ -1,4 +1,4 @@
-#include "tools/cli/scratch.h"
+#include "tools/cli/cleanup.h"
 
 #include <csignal>
 #include <cstdlib>
@@ -16,7 +16,7 @@ void OnInterruption(void (*handler)(int signal)) {
   }
 }
 
-void DieOf(int signal) {
+void DieOfSignal(int signal) {
   std::signal(signal, SIG_DFL);
   raise(signal);
 }

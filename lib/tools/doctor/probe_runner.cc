@@ -1,4 +1,4 @@
-#include "tools/doctor/prober.h"
+#include "tools/doctor/probe_runner.h"
 
 #include <filesystem>
 #include <utility>
@@ -9,8 +9,9 @@
 
 namespace gpuscope::doctor {
 
-Probed Prober::Run(std::vector<std::string> task, Variables changes) const {
-  // The user's other settings, such as GPUSCOPE_CUPTI, are part of what is being checked.
+ProbeResult ProbeRunner::Run(std::vector<std::string> task, EnvironmentChanges changes) const {
+  // Unsets the settings that the doctor chooses itself. The user's other settings, such as
+  // GPUSCOPE_CUPTI, are inherited, because they are part of what is being checked.
   for (const char* name :
        {"GPUSCOPE", "GPUSCOPE_FORMAT", "GPUSCOPE_DELAY", "GPUSCOPE_DURATION", "GPUSCOPE_TRIGGER",
         "GPUSCOPE_DETAIL", "GPUSCOPE_SKIP", "GPUSCOPE_API_CALLS", "GPUSCOPE_GRAPHS",
@@ -20,31 +21,31 @@ Probed Prober::Run(std::vector<std::string> task, Variables changes) const {
   task.insert(task.begin(), std::filesystem::path(library).parent_path() / "gpuscope/probe");
   const ChildOutcome child = RunChild(task, changes, timeout_ns);
 
-  Probed probed;
+  ProbeResult result;
   for (const absl::string_view line : absl::StrSplit(child.out, '\n')) {
     // Other tools in the process may print too.
     const Json facts = Json::parse(line.begin(), line.end(), nullptr, /*allow_exceptions=*/false);
-    if (facts.is_object()) probed.facts.update(facts);
+    if (facts.is_object()) result.facts.update(facts);
   }
-  if (const auto error = probed.facts.find("error");
-      error != probed.facts.end() && error->is_string()) {
-    probed.status = absl::UnavailableError(error->get<std::string>());
+  if (const auto error = result.facts.find("error");
+      error != result.facts.end() && error->is_string()) {
+    result.status = absl::UnavailableError(error->get<std::string>());
   } else if (!child.status.ok()) {
     const std::vector<absl::string_view> lines = absl::StrSplit(child.err, '\n', absl::SkipEmpty());
-    probed.status = absl::Status(
+    result.status = absl::Status(
         child.status.code(),
         absl::StrCat("the probe ", child.status.message(),
                      lines.empty() ? "" : absl::StrCat("; its last words: ", lines.back())));
   }
-  return probed;
+  return result;
 }
 
-absl::StatusOr<model::Trace> Prober::Record(const std::string& task, const std::string& name,
-                                            Variables changes) const {
+absl::StatusOr<model::Trace> ProbeRunner::Record(const std::string& task, const std::string& name,
+                                                 EnvironmentChanges changes) const {
   const std::string output = absl::StrCat(folder, "/", name);
   changes.insert({{"GPUSCOPE", "1"}, {"GPUSCOPE_OUTPUT", output}});
-  if (const Probed probed = Run({task}, std::move(changes)); !probed.status.ok())
-    return probed.status;
+  if (const ProbeResult result = Run({task}, std::move(changes)); !result.status.ok())
+    return result.status;
   return LoadTraceIn(output);
 }
 

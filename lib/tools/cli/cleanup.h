@@ -1,4 +1,4 @@
-// Where a command keeps unfinished work, and how it gets to remove that when it is interrupted.
+// Lets a command keep temporary files, and remove them when a signal interrupts it.
 #pragma once
 
 #include <string>
@@ -7,11 +7,11 @@ namespace gpuscope::cli {
 
 std::string TemporaryFolder();
 
-// For Ctrl-C and the other signals that ask a program to end. One that is ignored, as under nohup,
-// stays so.
+// Installs `handler` for SIGHUP, SIGINT, SIGQUIT and SIGTERM. A signal that is ignored, as under
+// nohup, stays ignored.
 void OnInterruption(void (*handler)(int signal));
 
 // Ends the process as that signal would have. Safe in a handler.
-void DieOf(int signal);
+void DieOfSignal(int signal);
 
 }  // namespace gpuscope::cli
