@@ -25,35 +25,34 @@ Controller::Controller(const base::Settings& settings, CuptiSession& cupti, Sche
       next_watch_ns_(started_ns_) {}
 
 absl::Status Controller::StartThread() {
-  return worker_.StartWorker("gpuscope-cupti", [this] { Run(); });
+  return worker_.Start("gpuscope-cupti", [this] { Run(); });
 }
 
 void Controller::Run() {
   bool host_is_gone = false;
-  for (int64_t last_flush_ns = started_ns_; !host_is_gone;) {
-    const WorkerThread::Ticket ticket = worker_.Sleep(kTickNs);
-    if (worker_.finishing()) break;
+  for (int64_t last_flush_ns = started_ns_; !host_is_gone && worker_.NextRound(kTickNs);) {
     const int64_t now_ns = base::MonotonicNs();
     FollowTimers(now_ns);
     WatchForCuda(now_ns);
     // CUPTI's own timer hands over only buffers that are full.
     const bool due = now_ns - last_flush_ns >= kCuptiFlushPeriodNs;
     cupti_.buffers().PrepareToSpill();
-    if (cupti_.NeedsFlush() || due || worker_.IsNew(ticket) || schedule_.AnyAwaitingRecords()) {
+    if (cupti_.NeedsFlush() || due || worker_.round_was_requested() ||
+        schedule_.AnyAwaitingRecords()) {
       const uint64_t ticks = base::Ticks();
       cupti_.Flush();
       schedule_.cupti_flush_ticks = ticks;
       FreeBuffersIfStuck(now_ns);
     }
     cupti_.Reconcile();
-    worker_.Serve(ticket);
+    worker_.EndRound();  // FlushCupti need not wait for the rest
     if (!due) continue;
     last_flush_ns = now_ns;
     cupti_.LearnDriverVersion();
     host_is_gone = OnlyOwnThreadsRemain();
   }
   CollectLastRecords();
-  worker_.Close();  // or the exit would wait for this very thread
+  worker_.MarkStopped();  // or the exit handlers would wait for the thread that runs them
   if (host_is_gone) actions_.exit_process();
 }
 

@@ -26,9 +26,9 @@ class Controller {
   absl::Status StartThread();
 
   // For other threads. Each returns false if its wait ran out.
-  bool FlushCupti(int64_t timeout_ns) { return worker_.AskAndWait(timeout_ns); }
+  bool FlushCupti(int64_t timeout_ns) { return worker_.RunRoundAndWait(timeout_ns); }
   // Collects the last GPU records, as the process exits.
-  bool FinishGpu(int64_t timeout_ns) { return worker_.Finish(timeout_ns); }
+  bool FinishGpu(int64_t timeout_ns) { return worker_.Stop(timeout_ns); }
 
  private:
   void Run();

@@ -49,18 +49,17 @@ Records Restated(SnapshotJob& job) {
 }  // namespace
 
 absl::Status SnapshotWriter::StartThread() {
-  return worker_.StartWorker("gpuscope-save", [this] { Run(); });
+  return worker_.Start("gpuscope-save", [this] { Run(); });
 }
 
 void SnapshotWriter::Submit(SnapshotJob job) {
   job_ = std::move(job);
   busy_ = true;
-  worker_.Ask();
+  worker_.Wake();
 }
 
 void SnapshotWriter::Run() {
-  for (;;) {
-    worker_.Serve(worker_.Sleep(60 * base::kSecondNs));
+  while (worker_.NextRound(60 * base::kSecondNs)) {
     if (!busy_) continue;
     if (MayWrite(*job_)) {
       base::RunCatchingExceptions([&] { Write(*job_); });

@@ -65,7 +65,7 @@ void LiveFeed::Add(const pb::State& state, const format::Records& batch,
     left_out_until_ns_ = state.clock().trace_ns();
     return;
   }
-  if (!std::exchange(started_, true)) StartThreads(state.process());
+  if (!started()) StartThreads(state.process());
   if (!left_out_until_ns_) {
     left_out_until_ns_ = FirstTimeNs(batch, FirstTimeNs(open_scopes, watermarks.until_ns));
   }
@@ -86,11 +86,11 @@ void LiveFeed::Add(const pb::State& state, const format::Records& batch,
 }
 
 void LiveFeed::StartThreads(const pb::Process& process) {
-  absl::Status status = join_mailbox_.StartWorker("gpuscope-live", [this] { JoinUntilFinished(); });
+  absl::Status status = join_worker_.Start("gpuscope-live", [this] { JoinUntilFinished(); });
   if (!status.ok()) cannot_join_ = true;
   if (status.ok() && !settings_.metrics_path.empty()) {
-    status = metrics_mailbox_.StartWorker("gpuscope-prom",
-                                          [this, process] { WriteMetricsUntilFinished(process); });
+    status = metrics_worker_.Start("gpuscope-prom",
+                                   [this, process] { WriteMetricsUntilFinished(process); });
   }
   if (!status.ok()) base::Notice(absl::StrCat(status.message(), "; going on without live figures"));
 }
@@ -100,7 +100,7 @@ void LiveFeed::Enqueue(LiveBatch batch) {
     const std::lock_guard lock(queue_mutex_);
     queued_bytes_ += queue_.emplace_back(std::move(batch)).MemoryBytes() + sizeof(LiveBatch);
   }
-  join_mailbox_.Ask();
+  join_worker_.Wake();
 }
 
 std::optional<LiveBatch> LiveFeed::Dequeue() {
@@ -113,11 +113,12 @@ std::optional<LiveBatch> LiveFeed::Dequeue() {
 }
 
 void LiveFeed::JoinUntilFinished() {
-  const absl::Cleanup tell_readers = [&] { cannot_join_ = !join_mailbox_.finishing(); };
+  const absl::Cleanup tell_readers = [&] { cannot_join_ = !join_worker_.stop_requested(); };
   Joiner joiner(WaitingBytes(budget_bytes_));
   Window window(settings_.window_ns, WindowBytes(budget_bytes_));
   int64_t published_ns = 0;
-  for (bool has_news = false; !join_mailbox_.finishing();) {
+  bool has_news = false;
+  for (int64_t pause_ns = 0; join_worker_.NextRound(pause_ns);) {
     std::optional<LiveBatch> batch = Dequeue();
     const bool idle = !batch;
     if (!idle) {
@@ -130,13 +131,14 @@ void LiveFeed::JoinUntilFinished() {
       published_ns = base::MonotonicNs();
       has_news = false;
     }
-    if (idle) join_mailbox_.Serve(join_mailbox_.Sleep((has_news ? 50 : 1000) * kMillisecondNs));
+    pause_ns = idle ? (has_news ? 50 : 1000) * kMillisecondNs : 0;
   }
 }
 
 void LiveFeed::WriteMetricsUntilFinished(const pb::Process& process) {
   MetricsFile file(settings_.metrics_path, process);
   bool failing = false;
+  int64_t pause_ns = 0;
   do {
     const Figures figures = Read();
     const bool ready = figures.state == LiveStats::State::kReady;
@@ -148,13 +150,13 @@ void LiveFeed::WriteMetricsUntilFinished(const pb::Process& process) {
       base::Notice(absl::StrCat("GPUSCOPE_METRICS: ", status.message(), "; will keep trying"));
     }
     failing = !status.ok();
-    metrics_mailbox_.Sleep(ready ? settings_.metrics_period_ns : 50 * kMillisecondNs);
-  } while (!metrics_mailbox_.finishing());
+    pause_ns = ready ? settings_.metrics_period_ns : 50 * kMillisecondNs;
+  } while (metrics_worker_.NextRound(pause_ns));
 }
 
 void LiveFeed::Finish() {
-  join_mailbox_.Finish(0);
-  metrics_mailbox_.Finish(kSecondNs);  // it removes its file
+  join_worker_.Stop(0);
+  metrics_worker_.Stop(kSecondNs);  // it removes its file
 }
 
 }  // namespace gpuscope::runtime

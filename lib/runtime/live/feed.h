@@ -31,7 +31,7 @@ class LiveFeed {
   void Add(const pb::State& state, const format::Records& batch, const format::Records& open_scopes,
            const Watermarks& watermarks);
   // For the flusher: whether the joining has begun to take its memory.
-  bool started() const { return started_; }
+  bool started() const { return join_worker_.started(); }
 
   // For any thread. The first call starts the measuring.
   Figures Read();
@@ -53,8 +53,8 @@ class LiveFeed {
   const Schedule& schedule_;
   std::atomic<bool> wanted_;
   std::atomic<bool> cannot_join_{false};
-  WorkerThread join_mailbox_;
-  WorkerThread metrics_mailbox_;
+  WorkerThread join_worker_;
+  WorkerThread metrics_worker_;
 
   std::mutex published_mutex_;  // held only to copy or swap these two
   std::shared_ptr<const Levels> levels_;
@@ -66,7 +66,6 @@ class LiveFeed {
 
   // The rest belongs to the flusher thread.
   LevelKeeper level_keeper_;
-  bool started_ = false;
   std::optional<int64_t> left_out_until_ns_;  // when the last batch that was not queued was read
   uint64_t skipped_rows_ = 0;
 };

@@ -22,9 +22,9 @@ int64_t PeriodNs(int64_t capture_age_ns, int64_t round_ns) {
 
 void MemorySampler::Watch(DeviceSet devices) {
   if (wanted_) watched_ |= devices;
-  if (started_ || watched_ == 0 || worker_.finishing() || !schedule_.AnyUnfinished()) return;
-  started_ = true;
-  worker_.StartWorker("gpuscope-nvml", [this] { Run(); }).IgnoreError();  // then no samples come
+  if (worker_.started() || watched_ == 0 || worker_.stop_requested() || !schedule_.AnyUnfinished())
+    return;
+  worker_.Start("gpuscope-nvml", [this] { Run(); }).IgnoreError();  // then no samples come
 }
 
 std::vector<MemorySampler::Sample> MemorySampler::TakeSamples() {
@@ -36,11 +36,11 @@ void MemorySampler::Finish() {
   constexpr int64_t kPatienceNs = 500 * base::kMillisecondNs;
   const int64_t now_ns = base::MonotonicNs();
   const int64_t busy_ns = now_ns - std::min(busy_since_ns_.load(), now_ns);
-  worker_.Finish(kPatienceNs - busy_ns);
+  worker_.Stop(kPatienceNs - busy_ns);
 }
 
 void MemorySampler::Run() {
-  if (worker_.finishing()) return;
+  if (worker_.stop_requested()) return;
   busy_since_ns_ = base::MonotonicNs();
   if (std::optional<Nvml> nvml = Nvml::Load()) SampleUntilFinished(*nvml);
 }
@@ -48,19 +48,23 @@ void MemorySampler::Run() {
 void MemorySampler::SampleUntilFinished(Nvml& nvml) {
   int64_t capture_seen_ns = base::MonotonicNs();
   int64_t last_round_ns = 0;
-  for (;;) {
-    const bool last = worker_.finishing();
-    const bool capturing = schedule_.AnyUnfinished();
-    const int64_t start_ns = busy_since_ns_ = base::MonotonicNs();
-    if (capturing) SampleAll(nvml);
-    busy_since_ns_ = INT64_MAX;
-    if (last) return;
-    if (!capturing) capture_seen_ns = start_ns;
+  for (int64_t pause_ns = 0; worker_.NextRound(pause_ns);) {
+    const int64_t start_ns = base::MonotonicNs();
+    if (!SampleIfCapturing(nvml, start_ns)) capture_seen_ns = start_ns;
     // One slow round may only mean that this thread was not running.
     const int64_t round_ns = base::MonotonicNs() - start_ns;
     const int64_t cost_ns = std::min(round_ns, std::exchange(last_round_ns, round_ns));
-    worker_.Sleep(PeriodNs(start_ns - capture_seen_ns, cost_ns));
+    pause_ns = PeriodNs(start_ns - capture_seen_ns, cost_ns);
   }
+  SampleIfCapturing(nvml, base::MonotonicNs());
+}
+
+bool MemorySampler::SampleIfCapturing(Nvml& nvml, int64_t now_ns) {
+  const bool capturing = schedule_.AnyUnfinished();
+  busy_since_ns_ = now_ns;
+  if (capturing) SampleAll(nvml);
+  busy_since_ns_ = INT64_MAX;
+  return capturing;
 }
 
 void MemorySampler::SampleAll(Nvml& nvml) {

@@ -39,11 +39,12 @@ class MemorySampler {
  private:
   void Run();
   void SampleUntilFinished(Nvml& nvml);
+  // Returns whether a capture was unfinished.
+  bool SampleIfCapturing(Nvml& nvml, int64_t now_ns);
   void SampleAll(Nvml& nvml);
 
   const bool wanted_;
   const Schedule& schedule_;
-  bool started_ = false;  // the flusher's
   WorkerThread worker_;
   std::atomic<DeviceSet> watched_{0};
   std::atomic<int64_t> busy_since_ns_{INT64_MAX};  // monotonic; the largest value between rounds

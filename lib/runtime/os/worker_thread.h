@@ -1,76 +1,62 @@
-// Starts one of the library's threads, the worker, and lets any thread ask it for a round of work
-// or to finish, and wait for that.
+// A background thread that works in rounds, and that other threads can wake, wait for and stop.
+//
+//   worker.Start("gpuscope-flush", [&] {
+//     while (worker.NextRound(period_ns)) DoOneRound();
+//     DoLastRound();  // Stop waits for this too
+//   });
 #pragma once
-
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
-#include "core/base/clock.h"
-#include "runtime/os/own_threads.h"
 
 namespace gpuscope::runtime {
 
-// It takes no lock, so a host that calls exit from a signal handler cannot deadlock on it.
+// Takes no lock, so a host that calls exit from a signal handler cannot deadlock here. Every wait
+// has a deadline, and ends early if the thread returns or throws. The object must outlive `body`.
 class WorkerThread {
  public:
-  using Ticket = uint32_t;
+  // Call at most once.
+  absl::Status Start(const char* name, std::function<void()> body);
+  // Whether Start has been called, even if it failed.
+  bool started() const { return started_; }
 
-  // Call once. The mailbox is open until `work` returns or throws.
-  absl::Status StartWorker(const char* name, std::function<void()> work) {
-    open_ = true;
-    absl::Status status = StartThread(name, [this, work = std::move(work)] {
-      const absl::Cleanup release_waiters = [&] { Close(); };
-      work();
-    });
-    if (!status.ok()) Close();
-    return status;
-  }
+  // For other threads.
 
-  Ticket Ask() {
-    const Ticket ticket = ++asked_;
-    syscall(SYS_futex, &asked_, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
-    return ticket;
-  }
+  // Makes the next round begin without its pause.
+  void Wake() { RequestRound(); }
+  // Returns whether a round that began after this call ended in time.
+  bool RunRoundAndWait(int64_t timeout_ns);
+  // Makes NextRound return false, also in a thread that is started later. Returns whether the
+  // thread ended in time, or was not running.
+  bool Stop(int64_t timeout_ns);
+  bool stop_requested() const { return stop_requested_; }
 
-  // Whether a round that began after this call ended in time.
-  bool AskAndWait(int64_t timeout_ns) {
-    const Ticket ticket = Ask();
-    const auto served = [&] { return static_cast<int32_t>(served_ - ticket) >= 0; };
-    base::WaitUntil(timeout_ns, [&] { return served() || !open_; });
-    return served();
-  }
+  // For the thread itself.
 
-  // Whether the mailbox closed in time. A worker that starts later finds finishing() set.
-  bool Finish(int64_t timeout_ns) {
-    finishing_ = true;
-    Ask();
-    return base::WaitUntil(timeout_ns, [&] { return !open_; });
-  }
-  bool finishing() const { return finishing_; }
-
-  // For the worker. Sleeps until asked, at most `period_ns`, and returns the newest ticket.
-  Ticket Sleep(int64_t period_ns) {
-    const timespec period{period_ns / base::kSecondNs, period_ns % base::kSecondNs};
-    syscall(SYS_futex, &asked_, FUTEX_WAIT_PRIVATE, served_.load(), &period, nullptr, 0);
-    return asked_;
-  }
-  bool IsNew(Ticket ticket) const { return ticket != served_; }
-  void Serve(Ticket ticket) { served_ = ticket; }
-  void Close() { open_ = false; }
+  // Ends the current round, sleeps for `pause_ns` or until woken, and begins the next round.
+  // Returns false once Stop has been called: what the thread does after that is its last round.
+  bool NextRound(int64_t pause_ns);
+  // Whether another thread asked for the current round.
+  bool round_was_requested() const { return begun_ != ended_; }
+  // Ends the current round ahead of NextRound. RunRoundAndWait counts a last round only after this.
+  void EndRound() { ended_ = begun_; }
+  // Releases all waiters, as if the thread had ended.
+  void MarkStopped() { running_ = false; }
 
  private:
-  std::atomic<Ticket> asked_{0};
-  std::atomic<Ticket> served_{0};
-  std::atomic<bool> open_{false};
-  std::atomic<bool> finishing_{false};
+  // Returns the number of the request.
+  uint32_t RequestRound();
+
+  // Requests are numbered. A round answers all that were made before it began.
+  std::atomic<uint32_t> requested_{0};  // the newest request; also the futex of NextRound
+  uint32_t begun_ = 0;                  // the newest that the current round answers
+  std::atomic<uint32_t> ended_{0};      // the newest that a round has answered
+  std::atomic<bool> started_{false};
+  std::atomic<bool> running_{false};
+  std::atomic<bool> stop_requested_{false};
 };
 
 }  // namespace gpuscope::runtime

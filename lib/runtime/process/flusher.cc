@@ -46,19 +46,16 @@ absl::Status Flusher::StartThread() {
   if (absl::Status status = flight_ ? flight_->Start() : absl::OkStatus(); !status.ok()) {
     return status;
   }
-  return worker_.StartWorker("gpuscope-flush", [this] { Run(); });
+  return worker_.Start("gpuscope-flush", [this] { Run(); });
 }
 
 void Flusher::Run() {
-  for (bool last = false; !last;) {
-    const WorkerThread::Ticket ticket = worker_.Sleep(kPassPeriodNs);
-    last = worker_.finishing();
-    RunPass(worker_.IsNew(ticket), last);
-    worker_.Serve(ticket);
-  }
+  while (worker_.NextRound(kPassPeriodNs)) RunPass(/*last=*/false);
+  RunPass(/*last=*/true);
+  worker_.EndRound();
 }
 
-void Flusher::RunPass(bool asked, bool last) {
+void Flusher::RunPass(bool last) {
   const uint64_t pass_ticks = base::Ticks();
   const uint64_t flush_ticks = schedule_.cupti_flush_ticks;
   const uint64_t forced_flushes_over = cupti_.forced_flushes_over();
@@ -87,8 +84,9 @@ void Flusher::RunPass(bool asked, bool last) {
                       (flight_ && (flight_->has_requests() || cupti_.buffers().ever_lent()));
   if (!in_use && !last && !schedule_.AnyAwaitingRecords()) return;
   FollowSchedule();
-  if (asked && flight_) flight_->Hurry();
-  if (asked || last || base::MonotonicNs() - last_write_ns_ >= kWritePeriodNs ||
+  const bool requested = worker_.round_was_requested();
+  if (requested && flight_) flight_->Hurry();
+  if (requested || last || base::MonotonicNs() - last_write_ns_ >= kWritePeriodNs ||
       WantsBatchEarly()) {
     WriteBatch();
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "core/base/clock.h"
 #include "core/base/settings.h"
 #include "runtime/buffer/block_reader.h"
 #include "runtime/buffer/name_registry.h"
@@ -34,8 +35,8 @@ class Flusher {
   absl::Status StartThread();
 
   // For other threads. Each returns false if its wait ran out.
-  bool WriteNow(int64_t timeout_ns) { return worker_.AskAndWait(timeout_ns); }
-  bool Finish(int64_t timeout_ns) { return worker_.Finish(timeout_ns); }
+  bool WriteNow(int64_t timeout_ns) { return worker_.RunRoundAndWait(timeout_ns); }
+  bool Finish(int64_t timeout_ns) { return worker_.Stop(timeout_ns); }
   void FinishSampling() { sampler_.Finish(); }
   LiveFeed& live() { return live_; }
   // Null unless GPUSCOPE=flight.
@@ -48,7 +49,7 @@ class Flusher {
 
  private:
   void Run();
-  void RunPass(bool asked, bool last);
+  void RunPass(bool last);
   void ReadThreads();
   void ReadScheduleAndClock();
   uint64_t SettledTicks(uint64_t read_ticks, uint64_t flush_ticks) const;

@@ -1,18 +1,15 @@
 #include "runtime/cupti/activity/buffers.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "core/base/clock.h"
 #include "core/base/notice.h"
-#include "runtime/os/own_threads.h"
 
 namespace gpuscope::runtime {
 
@@ -109,10 +106,9 @@ void ActivityBuffers::Recycle(uint8_t* data) {
 void ActivityBuffers::PrepareToSpill() {
   // These hold 60,000 launches, which leaves time to make the first file.
   constexpr size_t kReserveBuffers = 30;
-  if (!tends_spill_ && spill_.capacity() > 0 && ever_lent() &&
+  if (!spill_worker_.started() && spill_.capacity() > 0 && ever_lent() &&
       unread_ + kReserveBuffers > slots_.slot_count()) {
-    tends_spill_ = true;
-    NoteSpillStatus(StartThread("gpuscope-spill", [this] { TendSpillFiles(); }));
+    NoteSpillStatus(spill_worker_.Start("gpuscope-spill", [this] { TendSpillFiles(); }));
   }
   // Most programs never need a file, and need not hear that there is none.
   if (!was_short_ || said_no_spill_) return;
@@ -132,11 +128,10 @@ void ActivityBuffers::NoteSpillStatus(const absl::Status& status) {
 }
 
 void ActivityBuffers::TendSpillFiles() {
-  for (;;) {
+  for (int64_t pause_ms = 0; spill_worker_.NextRound(pause_ms * base::kMillisecondNs);) {
     const absl::Status status = spill_.Tend();
     NoteSpillStatus(status);
-    const int pause_ms = !status.ok() ? 250 : spill_.in_use() ? 5 : 50;
-    std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
+    pause_ms = !status.ok() ? 250 : spill_.in_use() ? 5 : 50;
   }
 }
 

@@ -16,6 +16,7 @@
 #include "absl/status/status.h"
 #include "runtime/buffer/slot_pool.h"
 #include "runtime/cupti/activity/spill_files.h"
+#include "runtime/os/worker_thread.h"
 
 namespace gpuscope::runtime {
 
@@ -113,8 +114,8 @@ class ActivityBuffers {
   std::atomic<bool> ran_low_{false};
   std::atomic<bool> ran_out_{false};
   std::atomic<bool> was_short_{false};  // like ran_out_, but never reset
-  bool tends_spill_ = false;            // these two belong to the controller
-  bool said_no_spill_ = false;
+  bool said_no_spill_ = false;          // belongs to the controller
+  WorkerThread spill_worker_;
   std::mutex spill_error_mutex_;
   absl::Status spill_error_;  // the latest
   std::mutex spares_mutex_;   // for changes to the three below; never held across a CUPTI call
