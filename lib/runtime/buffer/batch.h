@@ -1,4 +1,5 @@
-// What the flusher's decoders share while they turn buffers into rows.
+// A batch: the rows that the flusher has decoded since it last wrote, and the state that its
+// decoders share.
 #pragma once
 
 #include <cstdint>
@@ -20,8 +21,9 @@ struct Batch {
   }
 
   format::Records records;
-  std::vector<uint64_t> allocating_calls;  // in flight mode: the correlation ids of their stacks
-  uint64_t generation = 1;  // numbers cached from the records hold only while this is unchanged
+  // Correlation ids of the allocating calls that have a stack; flight mode only.
+  std::vector<uint64_t> allocating_calls;
+  uint64_t generation = 1;  // changes on Clear, which invalidates the ids cached from `records`
   TraceClock clock;
   CorrelationWidener correlations;
 };

@@ -33,7 +33,8 @@ struct Block {
 };
 static_assert(sizeof(Block) == kBlockBytes);
 
-// The low byte of a record's first word. The rest of that word, and the second word, are:
+// A record's type, in the low byte of its first word. Beside each: what the rest of the first word
+// holds; then what the second word holds.
 enum Tag : uint8_t {
   kBegin = GPUSCOPE_RECORD_BEGIN,  // the site's name id; ticks
   kEnd = GPUSCOPE_RECORD_END,      // the token; ticks

@@ -1,4 +1,4 @@
-// Reads every thread's records, on the flusher.
+// Reads the records in every host thread's blocks, on the flusher thread.
 #pragma once
 
 #include <cstdint>
@@ -29,8 +29,8 @@ class BlockReader {
  public:
   explicit BlockReader(SlotPool& slots) : slots_(slots) {}
 
-  // Notes how far each thread has written. The reads that follow stop there, so a busy thread
-  // cannot hold the reader, and all that they yield is older than the return of this call.
+  // Notes how far each thread has written. ReadNext stops there, so a busy thread cannot keep the
+  // reader going, and every record that it reads was written before this call returned.
   void Snapshot();
 
   // Reads the next block of the snapshot. Returns false when none was left.
@@ -48,7 +48,7 @@ class BlockReader {
   absl::string_view GatherAndFree(Extent* extent, size_t bytes);
 
   SlotPool& slots_;
-  std::vector<Position> blocks_;  // in the order published, which keeps each thread's in order
+  std::vector<Position> blocks_;  // in the order published, so each thread's are in order
   size_t next_ = 0;
   std::vector<void*> published_;
   std::string long_event_;

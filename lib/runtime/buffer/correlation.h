@@ -1,3 +1,4 @@
+// Extends CUPTI's correlation ids, which tie GPU work to its launch, from 32 to 64 bits.
 #pragma once
 
 #include <algorithm>
@@ -5,8 +6,8 @@
 
 namespace gpuscope::runtime {
 
-// Widens CUPTI's 32-bit correlation ids, which wrap within hours on a busy server. They may come
-// in any order, as long as they stay within 2^31 of the highest so far.
+// The 32-bit ids wrap within hours on a busy server. They may come in any order, as long as they
+// stay within 2^31 of the highest so far.
 class CorrelationWidener {
  public:
   uint64_t Widen(uint32_t id) {

@@ -1,4 +1,4 @@
-// A record with text or arguments, and its layout in a block.
+// An event: a host record that carries text or arguments, and its layout in a block.
 #pragma once
 
 #include <algorithm>
@@ -73,7 +73,8 @@ inline absl::string_view View(gpuscope_text text) {
   return text.data == nullptr ? absl::string_view() : absl::string_view(text.data, text.size);
 }
 
-// Passes the event's bytes to `put(data, size)`, piece by piece. Returns false if it had to cut.
+// Passes the event's bytes to `put(data, size)`, piece by piece. Returns false if text or arguments
+// were truncated.
 template <class Put>
 bool Serialize(const Event& event, Put put) {
   bool whole = event.arguments.size() <= kMaxArguments;

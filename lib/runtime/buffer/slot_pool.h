@@ -37,8 +37,8 @@ class SlotPool {
   const size_t slot_bytes_;
   Mapping memory_;
   std::vector<std::atomic<uint32_t>> links_;  // each slot's successor in the list that holds it
-  // The first free slot, below a count of changes that defeats the ABA problem. Last freed is
-  // first reused, so a light load touches few pages.
+  // The low half is the first free slot; the high half counts changes, against the ABA problem. The
+  // slot freed last is reused first, so a light load touches few pages.
   alignas(64) std::atomic<uint64_t> free_;
   alignas(64) std::atomic<uint32_t> published_{0};
 };

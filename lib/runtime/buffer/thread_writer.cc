@@ -7,8 +7,6 @@
 #include <new>
 #include <utility>
 
-#include "core/base/clock.h"
-
 namespace gpuscope::runtime {
 namespace {
 
@@ -17,7 +15,7 @@ uint64_t Dropped(BlockPool& pool) {
   return 0;
 }
 
-// A chain that holds `bytes`, or null.
+// A chain of extents with room for `bytes`, or null if the pool has too few blocks.
 Extent* AcquireExtents(SlotPool& slots, size_t bytes) {
   Extent* first = nullptr;
   for (size_t held = 0; held < bytes; held += sizeof first->bytes) {

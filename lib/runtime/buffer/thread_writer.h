@@ -20,11 +20,11 @@ struct BlockPool {
   base::LossCounters losses;
 };
 
-// Longer events would waste much of the block that they do not fit.
+// Longer events go into Extents: one that did not fit would waste much of a block.
 inline constexpr size_t kLongEventBytes = 1024;
 
-// The short way for the commonest event, whose only text is its name. Returns its ticks, or 0 if
-// it is not such an event or the block has no room.
+// The fast path for the commonest event, whose only text is its name. Returns the event's ticks, or
+// 0 if it has other text or arguments, is too long, or does not fit in the block.
 inline uint64_t TryAppendEvent(gpuscope_cursor& cursor, const Event& event) {
   const size_t bytes = sizeof(EventHeader) + event.name.size();
   const size_t words = 1 + (bytes + 7) / 8;
@@ -45,8 +45,8 @@ inline uint64_t TryAppendEvent(gpuscope_cursor& cursor, const Event& event) {
 }
 
 // Used by one thread only. Once it has a block, no method locks, allocates or enters the kernel.
-// What finds no room is counted in the pool's losses. Trivial to construct and destroy, so that it
-// can be thread-local at no cost.
+// Records that find no room are counted in the pool's losses. Trivial to construct and destroy, so
+// that it can be thread-local at no cost.
 class ThreadWriter {
  public:
   // Each returns the record's ticks, or 0 if it was dropped.

@@ -46,7 +46,7 @@ void TraceClock::Add(const ClockReading& reading) {
   if (std::abs(step_ns) > kSmallestStepNs + noise_ns) Step(step_ns, reading);
   latest_ = reading;
   epochs_.back().last_source_ns = reading.source_ns;
-  // The counter restarts when the machine is suspended or migrated.
+  // The tick counter restarts when the machine is suspended or migrated.
   const int64_t trace_ns = std::max(reading.source_ns + epochs_.back().offset_ns, latest_ns());
   if (reading.ticks <= samples_.back().ticks) samples_.clear();
   samples_.push_back({reading.ticks, trace_ns});
@@ -60,7 +60,7 @@ void TraceClock::Step(int64_t step_ns, const ClockReading& after) {
     for (Sample& sample : samples_) sample.trace_ns += step_ns;
     return;
   }
-  // The step came at some time between the two readings, so both epochs cover all of that.
+  // The step came at an unknown time between the two readings, so both epochs cover that interval.
   epochs_.back().last_source_ns = after.source_ns - step_ns;
   epochs_.push_back(
       {latest_.source_ns + step_ns, after.source_ns, epochs_.back().offset_ns - step_ns});

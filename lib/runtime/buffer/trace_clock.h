@@ -8,7 +8,8 @@
 
 namespace gpuscope::runtime {
 
-// One instant on each clock. The source is the clock of CUPTI's records, which can step.
+// One instant, read on each clock. The source clock is the one that stamps CUPTI's records. It can
+// step, that is, jump, as when the wall time is set.
 struct ClockReading {
   uint64_t ticks = 0;
   int64_t source_ns = 0;
@@ -24,7 +25,8 @@ class TraceClock {
  public:
   explicit TraceClock(const ClockReading& first);
 
-  // Add one after the events to be converted, so that they are interpolated, never extrapolated.
+  // Add a reading taken after the events to be converted, so that their times are interpolated,
+  // never extrapolated.
   void Add(const ClockReading& reading);
 
   int64_t FromTicks(uint64_t ticks);

@@ -38,12 +38,13 @@ struct Budget {
   size_t graph_node_bytes;
   size_t open_scope_bytes;  // holds at least the largest event
   size_t batch_bytes;       // rows that wait for the next chunk; encoding takes four times this
-  size_t json_row_bytes_beside_live;  // outside flight mode, the difference pays for live_bytes
+  // Replaces json_row_bytes once live figures run; the difference pays for live_bytes.
+  size_t json_row_bytes_beside_live;
   size_t json_row_bytes;  // rows that wait for the next JSON part; writing takes four times this
   size_t json_live_allocations;
   size_t live_bytes;  // used only once live figures have been asked for
   // Flight mode only.
-  size_t ring_bytes;                // with what a snapshot being written still holds
+  size_t ring_bytes;                // includes what a snapshot being written still holds
   size_t earlier_allocation_bytes;  // a snapshot being written has a copy
 };
 

@@ -70,8 +70,8 @@ void Captures::NoteCalls(const format::Records& records) {
   }
 }
 
-// Work launched outside every capture goes to the one that it ran in, since it kept that device
-// busy.
+// Returns the capture of each operation, or null. Work launched outside every capture goes to the
+// capture that it ran in, since it kept the device busy then.
 std::vector<Captures::Capture*> Captures::AssignOperations(const format::Records& records,
                                                            const Watermarks& watermarks) {
   std::vector<Capture*> owners;

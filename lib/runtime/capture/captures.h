@@ -22,14 +22,15 @@ class Captures {
   explicit Captures(Output& output)
       : output_(output), json_row_bytes_(output.budget.json_row_bytes) {}
 
-  // `takes_earlier`: it also takes records from before `start_ns`, as the whole run's capture does.
+  // With `takes_earlier` the capture also gets records from before `start_ns`, as that of a whole
+  // run does.
   void Start(int64_t start_ns, bool takes_earlier);
   void Stop(int64_t stop_ns);
-  // A capture of the past. It gets JSON only if that fits in one part.
+  // Starts and stops a capture of past time. It gets JSON only if that fits in one part.
   void StartSnapshot(uint32_t number, int64_t start_ns, int64_t stop_ns);
   // For a hang: work that is still running belongs here, even if its launch has left the ring.
   void TakeAllUnfinishedWork() { takes_all_unfinished_ = true; }
-  // Rows that are written whatever their times.
+  // For a snapshot: adds rows to the next chunk, whatever their times.
   void AddToNextChunk(format::Records rows) { added_ = std::move(rows); }
 
   // JSON is written in smaller parts from here on.
@@ -37,9 +38,9 @@ class Captures {
 
   bool AnyCanFinish(const Watermarks& watermarks) const;
 
-  // Writes a chunk for each capture, and returns how many of them that finished. `shared` is the
-  // state that all have in common. Operations whose launch is still unknown join the next batch.
-  // It may take the rows out of `batch`.
+  // Writes a chunk for each capture, and returns how many captures finished. `shared` is the state
+  // that all chunks have in common. Operations whose launch is still unknown are held back for the
+  // next batch. May move the rows out of `batch`.
   int Write(const pb::State& shared, format::Records& batch, const format::Records& open_scopes,
             const Watermarks& watermarks);
 
@@ -80,8 +81,8 @@ class Captures {
   uint32_t started_ = 0;
   bool is_snapshot_ = false;
   bool takes_all_unfinished_ = false;
-  format::Records added_;
-  format::Records undecided_;
+  format::Records added_;      // by AddToNextChunk
+  format::Records undecided_;  // operations held back until their launch is known
   format::Chunk chunk_;
 };
 

@@ -14,8 +14,9 @@
 namespace gpuscope::runtime {
 namespace {
 
-// Decides which side of a cut each row is on. What a call launched stays with the call, so that
-// arrows and projected scopes are whole.
+// Gives each row the time that decides which side of a cut between parts it is on. Work gets the
+// time of the call that launched it, so that flow arrows and the scopes drawn on the GPU stay in
+// one part.
 class RowTimes {
  public:
   explicit RowTimes(const format::Records& records) : call_starts_(records.calls.size()) {
@@ -56,8 +57,9 @@ class RowTimes {
   absl::flat_hash_map<uint64_t, int64_t> call_starts_;
 };
 
-// Just short of the settled time: a call in progress then has no record yet, though its kernel may.
-// Past that time a late operation can miss its call, but memory comes first, so half always goes.
+// Cuts after nine tenths of the settled rows, since a call that was in progress at the settled time
+// has no record yet, though its kernel may. To bound memory, at least half of all rows go, even if
+// a late operation then misses its call.
 int64_t ChooseCut(const format::Records& records, const RowTimes& time_of, int64_t settled_ns) {
   std::vector<int64_t> times;
   format::ForEachTable([&](auto table) {

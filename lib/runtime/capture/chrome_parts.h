@@ -1,4 +1,4 @@
-// Writes a capture as Chrome JSON while it runs, in parts that each open alone.
+// Writes a capture as Chrome JSON while it runs, in parts that a viewer can each open alone.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +24,7 @@ class ChromeParts {
   // Writes out the older rows, at least half of them.
   void WriteOlderRows();
   void Finish();
-  // Nothing more is kept or written.
+  // Drops the waiting rows, and writes no more parts.
   void GiveUp(absl::Status why);
 
   // "/tmp/decode.node7.41.0.json (3 parts)", and why it stopped early if it did.

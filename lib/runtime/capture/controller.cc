@@ -64,8 +64,9 @@ void Controller::FollowTimers(int64_t now_ns) {
   if (settings_.duration_ns > 0) schedule_.Stop(settings_.duration_ns);
 }
 
-// A forced flush costs the running work its times, so it waits until the records behind that work
-// would be lost too: for want of room, or because a capture or snapshot is about to give up.
+// A long kernel makes CUPTI hold all later buffers. A forced flush frees them, but loses the times
+// of the running work. It is therefore put off until the later records would be lost too: because
+// there is no room for more, or because a capture or snapshot is about to stop waiting for them.
 void Controller::FreeBuffersIfStuck(int64_t now_ns) {
   constexpr int64_t kStuckNs = base::kSecondNs;
   constexpr int64_t kLongestAwaitedNs = 25 * base::kSecondNs;
@@ -74,8 +75,9 @@ void Controller::FreeBuffersIfStuck(int64_t now_ns) {
   if (std::exchange(oldest_held_ticks_, oldest_ticks) != oldest_ticks || oldest_ticks == 0) {
     stuck_since_ns_ = awaited_since_ns_ = now_ns;
   }
-  // A hang trigger forces its own flush, and needs the record of the running work for itself.
-  // Unless calls are traced, it cannot see that work, and so frees no buffers.
+  // A hang trigger forces its own flush, and needs the record of the running work, which an earlier
+  // flush would use up. But if calls are not traced, the trigger cannot see that work and never
+  // flushes, so the buffers must be freed here.
   const bool watches_hangs = settings_.triggers.hang_ns > 0;
   if (watches_hangs && cupti_.traces_calls()) return;
   const bool awaited =
@@ -88,7 +90,7 @@ void Controller::FreeBuffersIfStuck(int64_t now_ns) {
   }
 }
 
-// The driver may ignore an injection path that was set inside the process.
+// Polls for CUDA, since the driver may ignore an injection path that was set inside the process.
 void Controller::WatchForCuda(int64_t now_ns) {
   if (cupti_.attempted() || now_ns < next_watch_ns_) return;
   next_watch_ns_ = now_ns + std::min((now_ns - started_ns_) / 4, base::kSecondNs);
@@ -100,7 +102,7 @@ void Controller::CollectLastRecords() {
     const bool was_used = CudaHasStarted() || CudaHasShutDown();
     return was_used ? cupti_.ReportNeverAttached() : cupti_.ExplainIfNoDriver();
   }
-  // A flush could then crash. What CUPTI still holds is counted as lost.
+  // A flush after CUDA has shut down could crash. What CUPTI still holds is counted as lost.
   if (CudaHasShutDown()) return;
   cupti_.LearnDriverVersion();
   const uint64_t ticks = base::Ticks();

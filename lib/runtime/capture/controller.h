@@ -1,4 +1,4 @@
-// The thread that keeps time for captures and makes the CUPTI calls that may block.
+// The thread that starts and stops timed captures, and makes the CUPTI calls that may block.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace gpuscope::runtime {
 
-// Nothing waits for it without a deadline, so a CUPTI call that hangs costs only this thread.
+// Every wait for the controller has a deadline, so a CUPTI call that hangs costs only this thread.
 class Controller {
  public:
   struct Actions {
@@ -47,7 +47,8 @@ class Controller {
   const int64_t started_ns_;
   bool awaits_delay_;
   int64_t next_watch_ns_;
-  uint64_t oldest_held_ticks_ = 0;  // of a backlog; 0 if there is none
+  // When the oldest buffer of CUPTI's backlog was lent; 0 without a backlog.
+  uint64_t oldest_held_ticks_ = 0;
   int64_t stuck_since_ns_ = 0;
   int64_t awaited_since_ns_ = 0;
 };

@@ -24,7 +24,7 @@ absl::Status CaptureFiles::Append(format::Chunk& chunk, bool only_state) {
     total.set_reason(reason);
     total.set_count(count);
   }
-  // Drawn in the timeline. Its count is already in the totals.
+  // This row shows the gap in the timeline. Its count is already in the totals.
   format::AddLoss(chunk.records, unwritten_reason_, unwritten_events_,
                   std::max(written_until_ns_, chunk.state.start_ns()), chunk.state.until_ns());
   const absl::StatusOr<std::string> bytes = output_.encoder.Encode(chunk, sequence_);

@@ -1,4 +1,4 @@
-// The files of one capture.
+// Writes the files of one capture: the protobuf file, and Chrome JSON if the settings ask for it.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +24,8 @@ class CaptureFiles {
   // stderr what was written.
   void Write(format::Chunk& chunk, int64_t settled_ns);
 
-  // Many stopped captures can be waiting for late records; they must not use up descriptors.
+  // Closes the file until the next Write. Many stopped captures can be waiting for late records,
+  // and they must not use up the host's descriptors.
   void Rest();
 
   // Null unless JSON is being written.

@@ -14,7 +14,7 @@
 
 namespace gpuscope::runtime {
 
-// Safe to type in a shell, and short enough for the whole name to fit.
+// Makes `text` safe to type in a shell, and short enough to be part of a file name.
 std::string FileNamePart(absl::string_view text);
 
 pb::Process DescribeProcess(const base::Settings& settings);
@@ -37,7 +37,7 @@ class Output {
   const Budget budget;
   format::Encoder encoder;
   uint64_t used_bytes = 0;
-  // Monotonic; set by the exiting thread. JSON is given up then, to leave time for the protobuf
+  // Monotonic; set by the exiting thread. JSON stops at this time, to leave time for the protobuf
   // file.
   std::atomic<int64_t> json_deadline_ns{INT64_MAX};
 

@@ -59,14 +59,14 @@ absl::Status OutputFile::Append(absl::string_view bytes, uint64_t spare_bytes) {
   if (!DescriptorIsOurs()) {
     if (absl::Status status = Reopen(); !status.ok()) return status;
   }
-  // Room that is set aside does not count against the process's limit on a file's size.
+  // Reserved room does not count against RLIMIT_FSIZE, so that limit is checked separately.
   if (rlimit limit{};
       spare_bytes > 0 && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
       size_bytes_ + bytes.size() + std::min(spare_bytes, limit.rlim_cur / 4) > limit.rlim_cur) {
     errno = EFBIG;
     return base::ErrnoError(absl::StrCat("cannot write ", path_));
   }
-  // File systems that cannot set room aside fail in other ways, and go without.
+  // File systems that cannot reserve room give other errors, and are written without a reserve.
   const bool no_room = spare_bytes > 0 &&
                        fallocate(fd_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(size_bytes_),
                                  static_cast<off_t>(bytes.size() + spare_bytes)) != 0 &&

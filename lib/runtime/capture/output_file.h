@@ -12,13 +12,13 @@
 
 namespace gpuscope::runtime {
 
-// As open, but never through a link, and never with the number of a standard stream that the host
-// has closed: its prints would land in the file.
+// Like open, but never follows a link, and never returns descriptor 0, 1 or 2. If the host has
+// closed a standard stream, what it prints there must not land in the file.
 int OpenForWriting(const std::string& path, int extra_flags, mode_t mode);
 
 class OutputFile {
  public:
-  // Creates it readable by the owner only. Anything already at `path`, a link included, gives
+  // Creates a file that only the owner can read. Anything already at `path`, a link included, gives
   // AlreadyExists.
   static absl::StatusOr<std::unique_ptr<OutputFile>> Create(std::string path);
 

@@ -1,4 +1,5 @@
-// When captures start and stop. Threads record all the time; the flusher sorts records by these.
+// The times at which captures start and stop. Threads record all the time, and the flusher sorts
+// their records into captures by these times.
 #pragma once
 
 #include <atomic>

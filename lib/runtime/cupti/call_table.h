@@ -30,7 +30,8 @@ inline CUpti_CallbackDomain CallbackDomain(pb::CallDomain domain) {
 inline bool IsRecorded(cuda_api::CallInfo call, base::ApiCalls wanted) {
   if (wanted == base::ApiCalls::kAll) return true;
   if (wanted == base::ApiCalls::kNone || call.Has(cuda_api::kNoisy)) return false;
-  // A record of a stream's wait counts only with its call.
+  // Calls that link streams are kept, since the record of a stream's wait is of use only with its
+  // call.
   return wanted == base::ApiCalls::kDefault || call.role != cuda_api::CallRole::kOther ||
          call.Has(cuda_api::kLinksStreams);
 }

@@ -59,10 +59,11 @@ void OnProfilerStop(const CuptiHooks& hooks, const CUpti_CallbackData& /*call*/)
   hooks.profiler_stop();
 }
 
-// The last outermost call with a stack. The driver calls inside a runtime call have its id.
+// The thread's latest outermost call that takes a stack. The driver calls inside a runtime call
+// share its correlation id, and are skipped.
 struct OuterCall {
   uint32_t correlation;
-  const void* awaited;  // stands for the kind of call that has yet to return
+  const void* awaited;  // the Watch of the call until it returns; then null
 };
 __thread OuterCall outer_call __attribute__((tls_model("initial-exec")));
 
@@ -161,7 +162,8 @@ void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
   if (call.callbackSite == CUPTI_API_ENTER) {
     if (!watch.info.Has(cuda_api::kTakesStack) || outer_call.correlation == call.correlationId)
       return;
-    // On entry, where the time that it takes hides behind the wait that follows.
+    // The stack is taken on entry, so that its cost overlaps the GPU work that the call then waits
+    // for.
     outer_call = {call.correlationId, &watch};
     Event event(EventKind::kCallStack);
     event.correlation = call.correlationId;

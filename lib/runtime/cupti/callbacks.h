@@ -1,5 +1,5 @@
-// The few things that activity records do not show: stacks, graph nodes, VMM, cudaProfilerStart and
-// CUPTI's own failure. There is no callback on the path of a plain launch.
+// CUPTI callbacks for the few things that activity records do not show: stacks, graph nodes, VMM,
+// cudaProfilerStart and CUPTI's own failure. There is no callback on the path of a plain launch.
 #pragma once
 
 #include <atomic>
@@ -18,7 +18,7 @@
 
 namespace gpuscope::runtime {
 
-// They run inside the host's CUDA calls, and must not call CUDA or flush.
+// The hooks run inside the host's CUDA calls, and must not call CUDA or flush.
 struct CuptiHooks {
   std::function<void()> profiler_start;
   std::function<void()> profiler_stop;
@@ -38,15 +38,15 @@ class CuptiCallbacks {
   // Becomes the process's one subscriber. This object must then never be destroyed.
   CUptiResult Subscribe();
   CUptiResult Unsubscribe() const { return cupti_.unsubscribe(subscriber_); }
-  // Enables only those that the settings need. `calls` must last.
+  // Enables only the callbacks that the settings need. `calls` must outlive this object.
   absl::Status Enable(const CallTable& calls, const base::Settings& settings, bool whole_graphs);
-  // Switches the callbacks that serve only to take stacks and to show a call that hangs, for as
-  // long as `in_charge` holds.
+  // Switches the callbacks that serve only to take stacks and to show a call that hangs. Stops
+  // early if `in_control` becomes false.
   void SwitchStacks(bool on, const std::atomic<bool>& in_charge) const;
-  // At least this many of those calls have returned.
+  // A lower bound on how many calls with such a callback have returned.
   uint64_t returned_calls() const { return returned_calls_; }
 
-  // Those on which a context was seen to be created.
+  // The devices on which a context was seen to be created.
   DeviceSet devices_with_context() const { return devices_with_context_; }
 
  private:

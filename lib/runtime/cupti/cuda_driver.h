@@ -1,4 +1,4 @@
-// Asks about the CUDA driver without ever starting it.
+// Queries the CUDA driver without ever initializing it.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// A set of CUDA devices that fits in one atomic word.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// Warns of the known defects in tracing CUDA graphs, but only of those that this process can meet.
+// Warns of CUPTI's known defects in tracing CUDA graphs, but only of those that this process can
+// meet.
 #pragma once
 
 #include <atomic>
@@ -26,7 +27,7 @@ class GraphDefects {
     return version < cuda_api::kCupti13_1_1 && (met_ & kGraph) != 0;
   }
 
-  // Each is said once.
+  // Warns of each defect at most once.
   void Warn(uint32_t version) {
     for (const Defect& defect : kDefects) {
       const uint32_t needs = kTracing | kGraph | defect.trigger;

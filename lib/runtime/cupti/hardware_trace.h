@@ -1,4 +1,5 @@
-// GPUSCOPE_HARDWARE_TRACE: the GPU times its own kernels. It cannot be undone.
+// Enables GPUSCOPE_HARDWARE_TRACE, with which the GPU times its own kernels. It cannot be switched
+// off again.
 #pragma once
 
 #include <atomic>
@@ -10,12 +11,12 @@
 
 namespace gpuscope::runtime {
 
-// Thread-safe. It is tried once, and the outcome is said in one line.
+// Thread-safe. Enabling is tried once, and the outcome is printed in one line.
 class HardwareTrace {
  public:
   explicit HardwareTrace(bool wanted) : undecided_(wanted) {}
 
-  // For the end of the driver's start: the one moment that suits every release.
+  // Call as the driver finishes initializing: the one moment that suits every CUPTI release.
   void Enable(const CuptiLibrary& cupti) {
     if (!undecided_.exchange(false)) return;
     if (cuda_api::kHardwareTraceDefect.Affects(cupti.version)) {
@@ -29,7 +30,7 @@ class HardwareTrace {
     base::Notice("hardware tracing is on");
   }
 
-  // For when that moment has passed.
+  // Call once that moment has passed. Does nothing if Enable came first.
   void GiveUp() {
     if (undecided_.exchange(false)) SayOff("CUPTI was attached after the driver had started");
   }

@@ -32,7 +32,8 @@ bool DriverPredatesCuda13() {
          release >= kSmallestDriverNumber && release < kFirstCuda13Driver;
 }
 
-// Its files begin with sonames, for the loader to find.
+// The libraries to try, best first. For each release the bare soname comes first, for the loader to
+// find.
 CuptiSearch Candidates(bool old_driver) {
   for (const char* soname : {"libcupti.so.13", "libcupti.so.12"}) {
     if (!LoadedLibraryPath(soname).empty()) return {{soname}, {}};
@@ -112,7 +113,7 @@ absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_
     void* const handle = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (handle == nullptr) {
       const char* const reason = dlerror();
-      // A soname that the loader does not find is no news.
+      // A bare soname that the loader does not find is expected, and not worth reporting.
       if (!path.empty() || absl::StrContains(candidate, '/')) error = reason;
       continue;
     }
@@ -120,8 +121,8 @@ absl::StatusOr<CuptiLibrary> CuptiLibrary::Load(const std::string& path, uint32_
     cupti.soname = std::string(base::BaseName(candidate));
     cupti.was_in_process = was_in_process;
     if (absl::Status status = Bind(handle, cupti); !status.ok()) return status;
-    // Told by an entry point, since 13.2 cannot be asked its version without a driver that suits
-    // it.
+    // CUPTI 13 is recognised by an entry point, since 13.2 cannot be asked its version without a
+    // driver that suits it.
     if (void (*newer)() = nullptr; old_driver && FindFunction(handle, "cuptiSubscribe_v2", newer)) {
       return absl::FailedPreconditionError(absl::StrCat(
           candidate,

@@ -19,7 +19,7 @@ struct CuptiLibrary {
 
   // Call before the buffer callbacks are registered. They must then lend only zeroed buffers.
   CUptiResult UseSharedZeroedBuffers() const;
-  // CUPTI zeroes buffers itself again.
+  // Makes CUPTI zero buffers itself again, so that another client may lend it dirty ones.
   CUptiResult AcceptDirtyBuffers() const;
   // Undoes UseSharedZeroedBuffers.
   CUptiResult UseDefaultBuffers() const;

@@ -20,9 +20,9 @@ class CuptiProblems {
 
   // For a call without which nothing can be traced.
   absl::Status Require(CUptiResult result, absl::string_view call) const;
-  // For one without which records are missing. A failure is counted, and reported.
+  // For a call without which records are missing. A failure is counted as a loss, and reported.
   bool CountIfFailed(CUptiResult result, absl::string_view call);
-  // For any other. Each function's first failure gets a line that ends in `outcome`.
+  // For any other call. Each function's first failure prints a line that ends in `outcome`.
   bool WarnIfFailed(CUptiResult result, const char* call, const char* outcome) {
     if (result != CUPTI_SUCCESS) Warn(result, call, outcome);
     return result != CUPTI_SUCCESS;

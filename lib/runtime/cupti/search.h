@@ -1,4 +1,4 @@
-// Where toolkits, conda and NVIDIA's Python packages put CUPTI.
+// Looks for CUPTI in the places where toolkits, conda and NVIDIA's Python packages put it.
 #pragma once
 
 #include <string>

@@ -17,7 +17,7 @@ namespace {
 using base::Detail;
 using base::Loss;
 
-// The buffer callbacks take no argument that could carry it.
+// Global, because the buffer callbacks take no argument that could carry it.
 std::atomic<CuptiSession*> attached_session{nullptr};
 
 constexpr absl::string_view kScopesOnly = "recording scopes only";
@@ -49,7 +49,7 @@ CuptiHooks CuptiSession::CompleteHooks(CuptiHooks hooks) {
   return hooks;
 }
 
-// CUPTI finalizes itself, and any call would attach it again.
+// After a fatal error CUPTI finalizes itself, and any further call would attach it again.
 void CuptiSession::OnFatalError(const std::string& message) {
   failed_ = true;
   Close();
@@ -107,7 +107,8 @@ absl::Status CuptiSession::SetUp(Occasion occasion) {
   loaded_ = true;
 
   CUptiResult result = cupti_.UseSharedZeroedBuffers();
-  // Whatever loaded it may lend buffers of its own at any moment, as PyTorch's profiler does.
+  // Whatever loaded CUPTI before us may lend it dirty buffers at any moment, as PyTorch's profiler
+  // does.
   if (result == CUPTI_SUCCESS && cupti_.was_in_process) result = cupti_.AcceptDirtyBuffers();
   problems_.WarnIfFailed(result, "cuptiActivitySetAttribute", "each thread may take a buffer");
   absl::Status status = problems_.Require(
@@ -140,7 +141,7 @@ absl::Status CuptiSession::SetUp(Occasion occasion) {
 }
 
 // Leaves CUPTI as another client expects to find it. The buffer callbacks cannot be withdrawn, but
-// that client's replace them. Only the subscription is worth a second line if it fails.
+// that client's will replace them. Only a failure to unsubscribe is worth another notice.
 void CuptiSession::GiveBack() {
   Close();
   if (failed_) return;  // CUPTI has finalized itself
@@ -205,7 +206,7 @@ bool CuptiSession::CanPause() const {
   return cupti_.version >= cuda_api::kCupti13_0_1 && !graph_defects_.ForbidPausing(cupti_.version);
 }
 
-// Needs switching_, and releases it.
+// The caller must have set switching_; this clears it.
 void CuptiSession::FollowWanted() {
   while (in_charge_ && wanted_() != tracing_ && (!tracing_ || CanPause())) {
     tracing_ = !tracing_;
@@ -231,7 +232,8 @@ bool CuptiSession::Flush() {
   graph_defects_.Warn(cupti_.version);
   // The driver may have announced its devices before it loaded us.
   if (has_context_ && !devices_dumped_.exchange(true)) Dump(CUPTI_ACTIVITY_KIND_DEVICE);
-  // Before as well, so that a capture which this flush completes has its count.
+  // Checked before the flush too, so that a capture which this flush completes has its count of
+  // dropped records.
   CheckOnRecords();
   const bool flushed = FlushAll(forcing_);
   CheckOnRecords();
@@ -254,7 +256,7 @@ bool CuptiSession::StartForcedFlush(Forced why) {
   return started.ok();
 }
 
-// Counts those that CUPTI dropped, and finds out if they go to someone else.
+// Counts the records that CUPTI dropped, and checks whether another profiler is getting ours.
 void CuptiSession::CheckOnRecords() {
   if (!in_charge_) return;
   const bool refused = refused_buffer_.exchange(false);
@@ -278,7 +280,8 @@ void CuptiSession::CheckOnRecords() {
   }
 }
 
-// Switching or flushing would now disturb that profiler. What has come back can still be read.
+// Switching or flushing would now disturb the other profiler. Buffers that were already returned
+// can still be read.
 void CuptiSession::YieldToOtherProfiler(absl::string_view sign) {
   if (!in_charge_.exchange(false)) return;
   problems_.WarnIfFailed(cupti_.AcceptDirtyBuffers(), "cuptiActivitySetAttribute",
@@ -324,6 +327,7 @@ void CuptiSession::OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
   }
   if (session.forcing_) forced = Forced::kToShowWork;
   if (session.buffers_.Return({data, valid_bytes, forced})) return;
+  // A spare, or another client's buffer: its records are only counted.
   uint64_t count = 0;
   CUptiResult result = valid_bytes == 0 ? CUPTI_ERROR_MAX_LIMIT_REACHED : CUPTI_SUCCESS;
   for (CUpti_Activity* record = nullptr; result == CUPTI_SUCCESS && session.usable_;) {

@@ -1,5 +1,5 @@
-// The process's one attachment to CUPTI. It is never finalized: that races with threads inside
-// CUDA.
+// The process's one attachment to CUPTI. It never calls cuptiFinalize, which races with threads
+// inside CUDA.
 #pragma once
 
 #include <atomic>
@@ -38,9 +38,9 @@ class CuptiSession {
   enum class Occasion { kInjection, kBeforeCuda, kAfterCuda };
   // Only the first call acts. On failure it says why, once.
   void Attach(Occasion occasion);
-  // For a process that never started CUDA: says so if that is for want of a driver.
+  // For a process that never started CUDA: prints a notice if the reason is a missing driver.
   void ExplainIfNoDriver();
-  // For a process that used CUDA and ended before it was noticed.
+  // For a process that used CUDA, but ended before the library noticed and attached.
   void ReportNeverAttached();
   // Fills in the driver's version, which cannot be asked for during injection.
   void LearnDriverVersion();
@@ -52,23 +52,25 @@ class CuptiSession {
   // Asks for the buffers whose work has finished, and collects the count of dropped records.
   // Returns false if it could not ask.
   bool Flush();
-  // Whether the next flush should not wait for its time. For the thread that flushes.
+  // Whether to flush now, ahead of the period. For the controller.
   bool NeedsFlush() {
     return buffers_.TakeRanLow() || (in_charge_ && takeover_.clock_was_replaced());
   }
   // Gives running work two seconds to finish, then takes whatever CUPTI has.
   void FlushForExit();
-  // Asks for running work too, on a thread of its own, since the call may wait for the GPU. That
-  // work never gets its times. Returns false if none was begun.
+  // Begins a flush that also returns the records of running work, which then never gets its times.
+  // It runs on a thread of its own, since the call may wait for the GPU. Returns false if no flush
+  // was begun.
   bool StartForcedFlush(Forced why);
   uint64_t forced_flushes_begun() const { return forced_flushes_begun_; }
-  // Their buffers have been returned.
+  // A forced flush is over once its buffers have been returned, or the wait for them has run out.
   uint64_t forced_flushes_over() const { return forced_flushes_over_; }
   // No CUPTI call is begun after this.
   void Close() { usable_ = in_charge_ = false; }
 
-  // Runs `read`, which walks a buffer, unless CUPTI can no longer be called. A CUPTI that fails
-  // meanwhile is kept waiting, since it may free the names that its records point at.
+  // Runs `read`, which walks a buffer, unless CUPTI can no longer be called. If CUPTI fails
+  // meanwhile, its fatal-error callback waits for `read`, since CUPTI may then free the names that
+  // its records point at.
   template <class Read>
   bool WhileUsable(Read read) {
     ++readers_;
@@ -78,7 +80,7 @@ class CuptiSession {
     return true;
   }
 
-  // Reads the clock of the records beside the others. For the flusher.
+  // Reads CUPTI's clock together with the tick counter and the monotonic clock. For the flusher.
   ClockReading ReadClocks();
   pb::Cupti Describe() const;
 

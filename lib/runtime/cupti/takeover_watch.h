@@ -14,7 +14,9 @@ namespace gpuscope::runtime {
 
 class TakeoverWatch {
  public:
-  // For the flusher. A clock that steps has a wrong rate once; another clock keeps its rate.
+  // For the flusher. Another profiler may give CUPTI a clock of its own, such as a cycle counter. A
+  // clock that only stepped shows a wrong rate once; a replaced clock shows the same wrong rate
+  // again and again.
   void NoteClock(const ClockReading& now) {
     const int64_t elapsed_ns = now.monotonic_ns - last_.monotonic_ns;
     if (elapsed_ns < base::kMillisecondNs + 100 * (now.uncertainty_ns + last_.uncertainty_ns)) {
@@ -32,8 +34,9 @@ class TakeoverWatch {
   }
   bool clock_was_replaced() const { return clock_was_replaced_; }
 
-  // For the controller. `calls` counts those that have returned, and must each have left a record.
-  // It is true only the second time in a row, since a record can follow its call's return.
+  // For the controller. Whether more calls have returned than could have left records without CUPTI
+  // taking or returning a buffer. It is true only the second time in a row, since a record can
+  // follow its call's return.
   bool CallsLeaveNoRecords(uint64_t calls, uint64_t buffer_requests, size_t buffers_held) {
     if (std::pair(buffer_requests, buffers_held) != buffers_) {
       buffers_ = {buffer_requests, buffers_held};

@@ -16,7 +16,7 @@ namespace {
 using format::MemoryEvent;
 using format::Records;
 
-// By row of records.memory, which it sorts: whether that is an allocation which was never freed.
+// Sorts records.memory, and returns for each row whether it is an allocation that was never freed.
 std::vector<bool> FindLive(Records& records) {
   std::vector<bool> live(records.memory.size());
   for (const model::MemoryChange& change : model::MemoryLedger().Replay(records).changes) {
@@ -25,7 +25,7 @@ std::vector<bool> FindLive(Records& records) {
   return live;
 }
 
-// Returns how many it unmarked.
+// Clears `keep` for all but the `max_count` largest marked events. Returns how many it cleared.
 size_t KeepLargest(const std::vector<MemoryEvent>& events, size_t most, std::vector<bool>& keep) {
   std::vector<uint32_t> rows;
   for (uint32_t row = 0; row < events.size(); ++row) {
@@ -39,7 +39,8 @@ size_t KeepLargest(const std::vector<MemoryEvent>& events, size_t most, std::vec
   return rows.size() - most;
 }
 
-// VMM memory lasts by its handles and mappings, so a later free or unmap needs those restated too.
+// VMM memory lives as long as it has a handle or a mapping. The retains, releases and mappings of a
+// kept allocation are kept too, or a later release or unmap would be misread.
 void KeepVmmReferences(const std::vector<MemoryEvent>& events, std::vector<bool>& keep) {
   absl::flat_hash_map<uint64_t, std::vector<size_t>> retains;  // by the handles that are kept
   absl::btree_map<uint64_t, size_t> mappings;                  // by address
@@ -87,7 +88,8 @@ void EarlierAllocations::Add(const Records& records, int64_t before_ns, int64_t 
   CopyByTime(records, log_, [&](int64_t ns) { return ns < before_ns; });
   if (log_.MemoryBytes() <= budget_bytes_) return;
   Compact(settled_ns);
-  // Memory comes first, though an allocation that arrives after its free will now seem live.
+  // Still too large, so compact the unsettled events too. An allocation that arrives after its free
+  // will then seem live.
   if (log_.MemoryBytes() > budget_bytes_ / 8 * 7) Compact(format::kMaxTimeNs);
 }
 
@@ -119,7 +121,8 @@ void EarlierAllocations::Compact(int64_t settled_ns) {
     });
     if (most == 0 || kept.MemoryBytes() <= budget_bytes_ / 4 * 3) break;
   }
-  // A call's stack is taken before its event, so it can be on the other side of the line.
+  // A call's stack is taken before its memory event, so the stack can be settled while the event is
+  // not.
   absl::flat_hash_set<uint64_t> later_calls;
   for (const MemoryEvent& row : log_.memory) {
     if (row.time_ns >= settled_ns) later_calls.insert(row.correlation);

@@ -1,4 +1,5 @@
-// The allocations that are still live, among memory events that a snapshot no longer reaches.
+// Remembers the allocations that are older than a snapshot's start and still live, so that the
+// snapshot can show them.
 #pragma once
 
 #include <cstddef>
@@ -15,13 +16,13 @@ class EarlierAllocations {
   EarlierAllocations Copy() const;
 
   // Takes the memory events and call stacks from before `before_ns`. They may come in any order,
-  // but none from before `settled_ns` comes in a later call.
+  // but no later call brings one from before `settled_ns`.
   void Add(const format::Records& records, int64_t before_ns, int64_t settled_ns);
 
   // The events and stacks that restate what is live. Nothing may be added afterwards.
   const format::Records& Finish();
 
-  // Allocations given up for want of room. They are the smallest.
+  // How many allocations were dropped to stay within the budget. The smallest go first.
   uint64_t forgotten() const { return forgotten_; }
 
  private:

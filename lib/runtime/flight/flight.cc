@@ -22,7 +22,8 @@ constexpr int64_t kLateRecordPatienceNs = 2 * base::kSecondNs;
 constexpr int64_t kBacklogPatienceNs = 30 * base::kSecondNs;
 constexpr int64_t kLongestAftermathNs = 500 * base::kMillisecondNs;
 
-// A hang is noticed only once it is that old, and a slow scope once it is over.
+// How much history the ring needs. It is more than the window, because a hang is noticed only once
+// it has lasted for its limit, and a slow scope only once it is over.
 int64_t TimeToKeepNs(const base::Settings& settings) {
   constexpr int64_t kNoticingNs = 5 * base::kSecondNs;
   const int64_t hang_ns = settings.triggers.hang_ns;
@@ -49,7 +50,7 @@ Flight::Flight(Output& output, std::function<bool()> force_flush)
       writer_(output, suppressed_) {}
 
 absl::Status Flight::Start() {
-  TakeSignalTicks();  // in a forked child, the parent's
+  TakeSignalTicks();  // discards a signal that the parent got before a fork
   absl::Status status = writer_.StartThread();
   if (status.ok() && settings_.triggers.signal != 0) WatchSignal(settings_.triggers.signal);
   return status;
@@ -108,7 +109,7 @@ void Flight::Add(const pb::State& state, Batch& batch, format::Records& open,
   if (watermarks.last && gpu.held_since_ns == format::kMaxTimeNs) {
     reached.settled_ns = format::kMaxTimeNs;  // no more will come
   }
-  // The exiting thread has the deadline.
+  // At exit this wait can be long, since the exiting thread has its own, shorter deadline.
   const auto await_writer = [&] {
     return base::WaitUntil(watermarks.last ? 60 * base::kSecondNs : 0,
                            [&] { return !writer_.busy(); });
@@ -188,8 +189,9 @@ void Flight::FireHang(const format::Records& batch, const format::Records& open,
   pending.forced_ns = hang->forced_ns;
 }
 
-// Behind one long kernel, the work of every stream is missing until it ends. A hang has had its
-// forced flush, and a snapshot that was hurried stays so.
+// Extends the wait for late records: behind one long kernel, CUPTI withholds the work of every
+// stream until it ends. Not for a hang, which has had its forced flush, nor for a snapshot that was
+// told to stop waiting.
 void Flight::WaitForBacklog(const Watermarks& watermarks) {
   for (Pending& pending : pending_) {
     if (pending.snapshot.trigger() == Snapshot::HANG || pending.patient_until_ns == 0) continue;
@@ -211,7 +213,7 @@ void Flight::SaveNext(const pb::State& state, const format::Records& open, int64
   const Pending next = std::move(pending_.front());
   pending_.pop_front();
   const int64_t time_ns = next.snapshot.time_ns();
-  if (ring_.whole_from_ns() > time_ns) {  // it waited for the disk until its records were gone
+  if (ring_.whole_from_ns() > time_ns) {  // the ring dropped its records meanwhile
     ++suppressed_;
     ++given_up_;
     return;

@@ -25,7 +25,8 @@ class Flight {
   // From here on, only the thread that writes snapshots uses `output`.
   Flight(Output& output, std::function<bool()> force_flush);
 
-  // Starts the thread that writes, and takes the signal. Call before the flusher runs.
+  // Starts the thread that writes snapshots, and installs the trigger signal's handler. Call before
+  // the flusher runs.
   absl::Status Start();
 
   // For any thread.
@@ -33,12 +34,12 @@ class Flight {
   // Whether the snapshots whose triggers the flusher has seen were written in time.
   bool AwaitWritten(int64_t timeout_ns) const;
 
-  // The rest is for the flusher. Call before the clock is read.
+  // The rest is for the flusher. Call TakeRequests before the clock is read.
   void TakeRequests();
   bool has_requests() const { return !asked_.empty(); }
   // Whether a batch should be ended early, to get a snapshot under way.
   bool WantsBatch(const Watermarks& watermarks) const;
-  // Snapshots stop waiting for late records. Call before the batch.
+  // Pending snapshots stop waiting for late records at the next Add.
   void Hurry() { hurry_ = true; }
   // With watermarks.last it waits until all snapshots are written.
   void Add(const pb::State& state, Batch& batch, format::Records& open,
@@ -53,8 +54,8 @@ class Flight {
   struct Pending {
     pb::Snapshot snapshot;
     int64_t start_ns;
-    int64_t forced_ns;
-    int64_t patient_until_ns;
+    int64_t forced_ns;         // as in SnapshotJob
+    int64_t patient_until_ns;  // when to stop waiting for late records; 0 for at once
   };
 
   bool CooledDown(pb::Snapshot::Trigger trigger, int64_t time_ns) const;
@@ -73,7 +74,7 @@ class Flight {
   const base::Settings& settings_;
   std::atomic<uint64_t> suppressed_{0};
   std::atomic<uint64_t> fired_{0};
-  std::atomic<uint64_t> given_up_{0};  // of those; the others go to the writer, in order
+  std::atomic<uint64_t> given_up_{0};  // fired, but lost their records before the writer was free
   std::mutex requests_mutex_;          // never held across a call that can wait
   std::vector<Asked> requests_;
 

@@ -36,7 +36,7 @@ std::optional<HangWatch::Hang> HangWatch::Check(const format::Records& batch,
   }
   if (may_fire && !flush_is_partly_read_) suspicion_ = Suspect(open, now_ns, gpu);
   if (!suspicion_) return std::nullopt;
-  if (gpu.forcing) return Conclude(now_ns, pb::Snapshot::BLOCKED);  // since an earlier hang
+  if (gpu.forcing) return Conclude(now_ns, pb::Snapshot::BLOCKED);  // an earlier flush is stuck
   if (watermarks.last || !force_flush_()) return Conclude(now_ns, pb::Snapshot::NOT_TRIED);
   suspicion_->hang.forced_ns = now_ns;
   return std::nullopt;
@@ -62,8 +62,9 @@ bool HangWatch::IsBusy(const format::Scope& scope, int64_t now_ns) const {
   return scope.kind == pb::SCOPE_NESTED && last_end_ns_.at(scope.thread) > now_ns - limit_ns_;
 }
 
-// A scope in which others keep ending may be a loop that is stuck, or open by design, as for each
-// worker or connection. Its name gets one snapshot.
+// Returns the innermost scope that has been open past the limit. If other scopes keep ending inside
+// it, it may be a stuck loop, or open by design, like one for each worker or connection. Such a
+// scope gets only one snapshot for each name.
 const format::Scope* HangWatch::FindStuckScope(const format::Records& open, int64_t now_ns) const {
   const format::Scope* innermost = nullptr;
   for (const format::Scope& scope : open.scopes) {
@@ -102,7 +103,7 @@ std::optional<HangWatch::Suspicion> HangWatch::Suspect(const format::Records& op
   const bool withheld = gpu.usable && !gpu.forcing && gpu.held_since_ns >= last_forced_ns_ &&
                         gpu.held_since_ns < now_ns - limit_ns_ - margin_ns;
   if (!suspicion.on_host && !withheld) return std::nullopt;
-  // Now, since they may have ended by the time the forced flush returns.
+  // The names are noted now, since the scopes may have ended by the time the forced flush returns.
   for (const format::Scope& scope : open.scopes) {
     if (suspicion.on_host && scope.start_ns < now_ns - limit_ns_ / 2 &&
         reported_names_.size() < kMostNames) {
@@ -133,13 +134,15 @@ std::optional<HangWatch::Hang> HangWatch::Conclude(int64_t now_ns,
                                                    pb::Snapshot::ForcedFlush flush) {
   Suspicion suspicion = *std::exchange(suspicion_, std::nullopt);
   const int64_t fired_ns = suspicion.hang.snapshot.time_ns();
-  // Buffers lent after this are new ones.
+  // Only a buffer lent after this time can raise another suspicion.
   if (suspicion.hang.forced_ns == fired_ns || !suspicion.on_host) last_forced_ns_ = fired_ns;
   if (flush == pb::Snapshot::RETURNED) flushed_until_ns_ = now_ns + 1;
-  // Ids are given out in order. A GPU that is never idle also keeps a buffer out, with young work.
+  // A GPU that is never idle also keeps a buffer out, so the work must be old. Correlation ids
+  // grow, so it is old if its id is below that of every recent call.
   const bool old_work = suspicion.first_unfinished < suspicion.first_recent_call;
   if (!suspicion.on_host && flush == pb::Snapshot::RETURNED && !old_work) return std::nullopt;
-  // One hang trips the scopes around it and its call in turn, and this snapshot shows them all.
+  // One hang takes its call and each scope around it past the limit in turn. This snapshot shows
+  // them all, so they get none of their own.
   reported_until_ns_ = fired_ns - limit_ns_ / 2;
   suspicion.hang.snapshot.set_forced_flush(flush);
   return std::move(suspicion.hang);

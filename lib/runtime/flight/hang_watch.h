@@ -1,4 +1,4 @@
-// Decides when the process has hung: a scope or a blocking call stays open, or work unfinished.
+// Detects a hang: a scope or a blocking call that stays open, or GPU work that stays unfinished.
 #pragma once
 
 #include <cstdint>
@@ -15,14 +15,15 @@ namespace gpuscope::runtime {
 
 // What the flusher knows of CUPTI as it ends a batch.
 struct GpuStatus {
-  bool usable = false;  // and tracing calls, without which running work has no age
+  bool usable = false;  // CUPTI is tracing calls; only a launch tells the age of running work
   int64_t held_since_ns = format::kMaxTimeNs;  // when the oldest unread buffer was lent
   bool forcing = false;  // a forced flush has not returned, or its buffers are not yet in a batch
   bool backlog = false;  // CUPTI holds full buffers
 };
 
-// CUPTI withholds the record of running work, and the rest of its buffer. A buffer that stays out
-// is thus the only sign of unfinished work, and a forced flush tells whether the work is that old.
+// CUPTI withholds the record of running work, and the rest of its buffer. A buffer that is not
+// returned is thus the only sign of unfinished work. It raises a suspicion, and a forced flush then
+// shows whether the work is really older than the limit.
 class HangWatch {
  public:
   struct Hang {
@@ -31,11 +32,12 @@ class HangWatch {
     int64_t forced_ns = 0;  // unfinished rows from before this are those of an earlier flush
   };
 
-  // `force_flush` begins one and returns at once; false if it could not.
+  // `force_flush` begins a forced flush and returns at once; false if it could not.
   HangWatch(int64_t limit_ns, std::function<bool()> force_flush)
       : limit_ns_(limit_ns), force_flush_(std::move(force_flush)) {}
 
-  // `open` holds the open scopes and calls. While not `may_fire`, a hang is left for later.
+  // Call for each batch. `open` holds the open scopes and calls. While `may_fire` is false, no new
+  // suspicion is raised.
   std::optional<Hang> Check(const format::Records& batch, const format::Records& open,
                             const Watermarks& watermarks, const GpuStatus& gpu, bool may_fire);
 
@@ -43,8 +45,8 @@ class HangWatch {
   int64_t suspected_ns() const {
     return suspicion_ ? suspicion_->hang.snapshot.time_ns() : format::kMaxTimeNs;
   }
-  // Decides without the rest of that flush's records, if it has shown unfinished work. They come
-  // in order, so the oldest is among the first.
+  // Decides before all of the forced flush's records are read, provided that some have shown
+  // unfinished work. Records come in order, so the oldest work is among the first.
   std::optional<Hang> ConcludeEarly(int64_t now_ns);
 
   // When the last forced flush was over. What it found unfinished may have finished since.
@@ -53,7 +55,8 @@ class HangWatch {
  private:
   struct Suspicion {
     Hang hang;
-    bool on_host = false;  // then it is a hang whatever the flush finds
+    bool on_host = false;  // a scope or call is stuck, so it is a hang whatever the flush finds
+    // The lowest correlation ids of unfinished work, and of calls that are younger than the limit.
     uint64_t first_unfinished = UINT64_MAX;
     uint64_t first_recent_call = UINT64_MAX;
   };
@@ -74,7 +77,7 @@ class HangWatch {
   int64_t flushed_until_ns_ = 0;
   bool flush_is_partly_read_ = false;
   absl::flat_hash_map<uint32_t, int64_t> last_end_ns_;  // by the threads that have open scopes
-  absl::flat_hash_set<size_t> reported_names_;          // hashes
+  absl::flat_hash_set<size_t> reported_names_;          // hashes of scope names
 };
 
 }  // namespace gpuscope::runtime

@@ -1,4 +1,4 @@
-// The recent past, as encoded batches in memory.
+// The flight recorder's ring: the most recent batches, encoded and kept in memory.
 #pragma once
 
 #include <atomic>
@@ -21,7 +21,7 @@ struct Segment {
   int64_t latest_ns;  // no row is later
   Watermarks watermarks;
   std::string rows;
-  std::string memory_rows;  // again, those for EarlierAllocations; empty if there are none
+  std::string memory_rows;  // a copy of the rows for EarlierAllocations; empty if none
 
   size_t MemoryBytes() const { return 4 * sizeof *this + rows.size() + memory_rows.size(); }
   void AddMemoryRowsTo(EarlierAllocations& earlier, int64_t before_ns) const;
@@ -41,18 +41,19 @@ class Ring {
            const Watermarks& watermarks);
   void DropBefore(int64_t time_ns);
 
-  // Whether what has come since that time fills most of the ring.
+  // Whether the segments from `time_ns` on fill most of the ring.
   bool WillSoonDrop(int64_t time_ns) const;
   // Nothing from this time on has been dropped.
   int64_t whole_from_ns() const { return whole_from_ns_; }
   const Segments& segments() const { return segments_; }
-  // Of the segments that have been dropped.
+  // The allocations that are still live among the dropped segments.
   const EarlierAllocations& earlier() const { return earlier_; }
 
  private:
   absl::StatusOr<std::string> Pack(format::Records& records);
   void DropOldest();
-  // The last quarter lets recording go on while a stalled disk keeps a whole ring waiting.
+  // The last quarter of the budget lets recording go on while a snapshot that waits for a stalled
+  // disk holds a whole ring of segments.
   size_t most_own_bytes() const { return budget_bytes_ / 4 * 3; }
 
   const size_t budget_bytes_;

@@ -16,7 +16,7 @@ ScopeTriggers::ScopeTriggers(const std::vector<base::ScopeRule>& rules) {
 }
 
 void ScopeTriggers::Watch::Note(int64_t duration_ns) {
-  constexpr uint64_t kStride = 16;  // the first limit, and each new one, comes after this many
+  constexpr uint64_t kStride = 16;  // the limit is recomputed after this many runs
   recent_ns[seen++ % kRecent] = duration_ns;
   if (rule->budget_ns > 0 || seen % kStride != 0) return;
   std::array<int64_t, kRecent> sorted = recent_ns;

@@ -21,10 +21,11 @@ class ScopeTriggers {
 
   explicit ScopeTriggers(const std::vector<base::ScopeRule>& rules);
 
-  // In order of ending, and one for a scope however many rules it broke. They point into `batch`.
+  // One overrun for each scope, however many rules it broke, in order of ending. They point into
+  // `batch`.
   std::vector<Overrun> Check(const format::Records& batch);
 
-  // As typed. Empty if the program had no scopes at all.
+  // The rules' text, as the user typed it. Empty if the program had no scopes at all.
   std::vector<std::string> RulesThatNeverMatched() const;
 
  private:

@@ -30,7 +30,8 @@ Records RowsOf(const Segment& segment, const SnapshotJob& job) {
   return *std::move(rows);
 }
 
-// What lies before the snapshot's start or is still going on, and so is in no segment's share.
+// The rows that the snapshot's part of the segments lacks: allocations from before its start, and
+// calls that are still open.
 Records Restated(SnapshotJob& job) {
   const int64_t start_ns = job.state.start_ns();
   const int64_t until_ns = job.state.until_ns();

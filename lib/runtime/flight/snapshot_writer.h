@@ -24,10 +24,11 @@ struct SnapshotJob {
   bool cupti_failed_earlier = false;
 };
 
-// It takes one job at a time, from the flusher.
+// Takes one job at a time, from the flusher.
 class SnapshotWriter {
  public:
-  // Triggers that save nothing are added to `suppressed`, and each snapshot takes the count.
+  // Skipped snapshots are added to `suppressed`. Each snapshot that is written stores that count
+  // and resets it.
   SnapshotWriter(Output& output, std::atomic<uint64_t>& suppressed)
       : output_(output), suppressed_(suppressed) {}
 

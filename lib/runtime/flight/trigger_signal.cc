@@ -14,8 +14,9 @@ namespace {
 
 using Handler = void (*)(int, siginfo_t*, void*);
 
-// Each handler of the host's gets one of ours, which calls it and no other. A host that calls or
-// restores the handler that it found therefore gets what it would have without us.
+// Each of the host's handlers gets a wrapper of its own, which calls that handler and no other. A
+// host that saves our wrapper, and later calls or restores it, therefore reaches the same handler
+// as it would without us.
 struct Next {
   void (*plain)(int);
   Handler with_info;
@@ -37,7 +38,8 @@ __attribute__((noinline)) void Handle(size_t slot, int signal, siginfo_t* info, 
   uint64_t none = 0;
   signal_ticks.compare_exchange_strong(none, base::Ticks());
   if (slot >= slots_used) return;
-  // A host that installs its handler twice finds ours there, and may call it from that handler.
+  // A host that installs its handler twice gets our wrapper back as the previous handler, and may
+  // call it from its own. Stop there, or the two would call each other for ever.
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   if (passing.slot == slot && passing.context == context && frame < passing.frame) return;
   const Passing outer = std::exchange(passing, {slot, context, frame});
@@ -94,7 +96,7 @@ void WatchSignal(int signal) {
   ours.sa_sigaction = kHandlers[slot];
   ours.sa_flags = SA_SIGINFO | (IsHandled(found) ? found.sa_flags : SA_RESTART | SA_ONSTACK);
   struct sigaction replaced {};
-  // If the host got in between, its handler goes back until the next call.
+  // If the host installed another handler meanwhile, put that back; the next call wraps it.
   if (sigaction(signal, &ours, &replaced) == 0 && replaced.sa_handler != found.sa_handler) {
     sigaction(signal, &replaced, nullptr);
   }

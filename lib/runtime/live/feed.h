@@ -1,5 +1,5 @@
-// Turns the flusher's batches into live figures. Until some are asked for, it follows only memory
-// and losses, and has no thread.
+// Turns the flusher's batches into live figures, for gpuscope::Stats and the metrics file. Until
+// figures are asked for, it follows only memory and losses, and has no thread.
 #pragma once
 
 #include <atomic>
@@ -30,7 +30,7 @@ class LiveFeed {
   // For the flusher: every batch, once, before Captures::Write adds older rows to it.
   void Add(const pb::State& state, const format::Records& batch, const format::Records& open_scopes,
            const Watermarks& watermarks);
-  // For the flusher: whether the joining has begun to take its memory.
+  // For the flusher: whether the join has started, and so uses its share of memory.
   bool started() const { return join_worker_.started(); }
 
   // For any thread. The first call starts the measuring.

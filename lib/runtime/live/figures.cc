@@ -29,7 +29,7 @@ std::string Note(const Levels& levels, const WindowFigures* window) {
   if (levels.misses_allocations) {
     notes.emplace_back("there are more allocations than GPUSCOPE_MEMORY can follow");
   }
-  // The others change none of these figures, or only which rows there are.
+  // Leaving out any other detail changes none of the figures, or only which rows there are.
   for (const base::Detail detail : {base::Detail::kCopies, base::Detail::kMemsets,
                                     base::Detail::kMemory, base::Detail::kCalls}) {
     if (levels.left_out.Has(detail))

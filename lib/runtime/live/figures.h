@@ -11,7 +11,7 @@
 
 namespace gpuscope::runtime {
 
-// Since the row was first measured.
+// A total since the scope was first measured, not only over the window.
 struct RunningTotal {
   uint64_t count = 0;
   int64_t ns = 0;
@@ -25,7 +25,7 @@ struct DeviceFigures : DeviceStats {
   int64_t all_busy_ns = 0;
 };
 
-// The part that takes a join.
+// The figures that need launches joined with their work. They are computed only once asked for.
 struct WindowFigures {
   int64_t from_ns = 0;  // trace time
   int64_t until_ns = 0;
@@ -35,7 +35,7 @@ struct WindowFigures {
   LossStats skipped;
 };
 
-// The part that is kept even if nobody has asked.
+// The figures that are kept even if nobody has asked for any.
 struct Levels {
   int64_t trace_less_monotonic_ns = 0;
   std::string cupti_problem;
@@ -56,7 +56,7 @@ struct Figures {
   bool knows_allocations = true;
 };
 
-// Either is null until there is one.
+// `gauges` and `window` are each null until the first has been published.
 Figures Combine(const Levels* levels, const WindowFigures* window, int64_t monotonic_ns);
 
 }  // namespace gpuscope::runtime

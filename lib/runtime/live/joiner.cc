@@ -22,7 +22,8 @@ constexpr int64_t kWaitForCallNs = 5 * base::kSecondNs;
 
 bool AnyRow(const format::Interval& /*row*/) { return true; }
 
-// Keeps the newest `most` runs that end after `from_ns`. Returns since when none is missing.
+// Keeps the newest `max_runs` intervals that end after `from_ns`. Returns the time from which none
+// is missing.
 int64_t KeepRuns(const model::IntervalSet& coverage, int64_t from_ns, size_t most,
                  std::vector<format::Interval>& kept) {
   const std::vector<format::Interval>& runs = coverage.runs();
@@ -81,7 +82,8 @@ void Joiner::MeasureBusyTime(const LiveBatch& batch, Round& round) {
 }
 
 void Joiner::KeepOperations(const model::Trace& trace, int64_t cut_ns) {
-  // The oldest of those without a call give way: theirs was most likely lost.
+  // Of the operations whose call has not arrived, the oldest are dropped first: their call was most
+  // likely lost.
   const size_t most_without_call = most_waiting_bytes_ / sizeof(format::Operation) / 4;
   auto without_call = static_cast<size_t>(absl::c_count(trace.operation_call, kNoRow));
   std::vector<uint64_t> correlations;
@@ -92,7 +94,8 @@ void Joiner::KeepOperations(const model::Trace& trace, int64_t cut_ns) {
                    const bool waits = call != kNoRow ? trace.records.calls[call].end_ns() >= cut_ns
                                                      : without_call-- <= most_without_call &&
                                                            row.end_ns() >= cut_ns - kWaitForCallNs;
-                   // Its own id may be that of an inner call, which ended before the cut.
+                   // The operation's own id may be that of an inner call, which ended before the
+                   // cut, so it takes the outer call's.
                    const uint64_t outer =
                        call == kNoRow ? 0 : trace.records.calls[call].correlation;
                    if (waits) correlations.push_back(outer != 0 ? outer : row.correlation);
@@ -150,7 +153,8 @@ Round Joiner::Add(LiveBatch batch) {
   MeasureBusyTime(batch, round);
   batch.records = {};
 
-  // These wait as they were recorded, since joining drops some calls and adds some scopes.
+  // Rows that end after the cut are set aside before the join, which drops some calls and adds some
+  // scopes.
   Records rows = std::exchange(waiting_, {});
   const auto ends_after_cut = [&](const format::Interval& row) { return row.end_ns() >= cut_ns; };
   format::Copier copier(rows, waiting_);

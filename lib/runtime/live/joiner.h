@@ -1,8 +1,9 @@
-// Applies the model's join to a stream of batches, so that everything is counted once.
+// Joins scopes, calls and GPU work in a stream of batches, so that each is counted exactly once.
 //
 // A kernel can arrive after its call, and both after their scope. Each round builds a trace of the
-// new rows and those that waited, and cuts it where CUPTI has nothing more to say. Calls and scopes
-// that ended before the cut are finished; a scope that goes on keeps only the sum of its work.
+// new rows and those that waited, and cuts it at the time up to which CUPTI has delivered
+// everything. Calls and scopes that ended before the cut are finished. A scope that spans the cut
+// keeps only the sum of its work so far.
 #pragma once
 
 #include <cstdint>
@@ -25,9 +26,9 @@ struct LiveBatch {
 
   format::Records records;
   format::Records open_scopes;
-  int64_t whole_from_ns = 0;  // of what began since then, no row has been left out of a batch
+  int64_t whole_from_ns = 0;  // no row that began since then has been left out of a batch
   int64_t until_ns = 0;       // every host event before this is in this batch or an earlier one
-  int64_t settled_ns = 0;     // likewise all that CUPTI has to say of calls made before this
+  int64_t settled_ns = 0;     // likewise all CUPTI records of the calls made before this
   uint64_t skipped_rows = 0;  // left out since the batch before
   bool uses_cuda = false;
   bool gpu_traced = false;
@@ -41,11 +42,12 @@ struct Run {
   std::optional<int64_t> host_ns, gpu_ns;
 };
 
-// Work can begin before the call that records it returns, so a round also corrects earlier ones.
+// When a device was busy. Work can arrive after the cut has passed its start, so a round also
+// corrects the busy time of earlier rounds.
 struct Busy {
   model::IntervalSet now;
   model::IntervalSet before;  // as the last round knew it
-  format::Interval revised;   // earlier time, for which both are whole
+  format::Interval revised;   // the earlier time to correct; both sets are complete for it
 };
 
 // What one round finished.
@@ -53,7 +55,7 @@ struct Round {
   format::Interval time;    // from the cut before to this one
   format::Records records;  // for its paths
   std::vector<Run> runs;
-  // These reach beyond `time`.
+  // These two also cover time outside `time`.
   std::map<uint32_t, Busy> busy;  // by device
   model::IntervalSet traced;
   uint64_t skipped_rows = 0;

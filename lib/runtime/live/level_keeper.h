@@ -1,4 +1,5 @@
-// Follows memory and losses, which are cheap to follow and cannot be made up for later.
+// Follows device memory and losses from the start. That is cheap, and they could not be
+// reconstructed once live figures are asked for.
 #pragma once
 
 #include <cstdint>

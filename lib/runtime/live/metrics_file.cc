@@ -69,7 +69,7 @@ void MetricsFile::Unlock() {
   lock_fd_ = -1;
 }
 
-// Gives AlreadyExists if the name is another's.
+// Gives AlreadyExists if another process has the name.
 absl::Status MetricsFile::Lock(std::string name) {
   Unlock();
   name_ = std::move(name);

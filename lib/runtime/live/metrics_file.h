@@ -1,4 +1,4 @@
-// This process's file in the folder of node_exporter's textfile collector.
+// Writes this process's metrics file, in the folder of node_exporter's textfile collector.
 #pragma once
 
 #include <sys/stat.h>
@@ -22,7 +22,8 @@ class MetricsFile {
   // Removes the file, since its figures would look current for ever.
   ~MetricsFile();
 
-  // Call before each Replace: the host may have closed the lock, or someone emptied the folder.
+  // Picks a file name and locks it, unless the lock is still held. Call before each Replace: the
+  // host may have closed the lock's descriptor, or someone emptied the folder.
   absl::Status AttributedIdle();
   // Readers see the old text or the new, never a part.
   absl::Status Replace(absl::string_view text) const;

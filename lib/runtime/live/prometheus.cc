@@ -13,7 +13,7 @@ namespace {
 
 using absl::StrCat;
 
-// With the comma before it.
+// ,name="value"
 std::string Label(absl::string_view name, absl::string_view value) {
   const std::string escaped =
       absl::StrReplaceAll(base::ValidUtf8(value), {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}});
@@ -28,7 +28,8 @@ class Page {
  public:
   explicit Page(std::string labels) : labels_(std::move(labels)) {}
 
-  // Its heading is written with its first series. node_exporter wants one help text in all files.
+  // Begins a metric. Its heading is written only with its first series. node_exporter requires the
+  // same help text in all files.
   void Family(absl::string_view name, absl::string_view type, absl::string_view help) {
     name_ = StrCat("gpuscope_", name);
     heading_ = StrCat("# HELP ", name_, " ", help, "\n# TYPE ", name_, " ", type, "\n");

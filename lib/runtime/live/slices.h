@@ -1,4 +1,4 @@
-// A window that slides in tenths of its length.
+// Divides time into slices, so that a window can slide in steps of a tenth of its length.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +7,7 @@
 
 namespace gpuscope::runtime {
 
-// Ten whole ones, and the one that is filling.
+// Ten whole slices, and the one that is filling.
 inline constexpr int64_t kSlices = 11;
 
 inline int64_t SliceNs(int64_t window_ns) {
@@ -42,7 +42,7 @@ class Slices {
   std::array<Entry, kSlices> entries_;
 };
 
-// Something that is added up both for ever and over the window.
+// A sum that is kept both since the start and over the window.
 class SlidingSum {
  public:
   void Add(int64_t slice, uint64_t amount) {

@@ -16,8 +16,8 @@ namespace {
 constexpr size_t kBudgetBytesPerRow = 4096;  // half for the row itself, and half for bins
 constexpr size_t kFewestBins = 8;
 
-// FNV-1a of each path as it is spelled, so that two with one spelling share a row. It goes on from
-// the parent's, which spares spelling them all.
+// The FNV-1a hash of each path's text, so that two paths with the same text share a row. Each hash
+// continues from the parent's, so no path's text need be built.
 std::vector<uint64_t> Fingerprints(const format::Records& records) {
   std::vector<uint64_t> fingerprints(records.paths.size(), 0xcbf29ce484222325);
   for (uint32_t id = 1; id < records.paths.size(); ++id) {
@@ -31,7 +31,8 @@ std::vector<uint64_t> Fingerprints(const format::Records& records) {
   return fingerprints;
 }
 
-// A long path keeps its two ends, and stays unlike any other.
+// The path's text. A long one keeps its two ends, with its fingerprint between them so that it
+// stays unique.
 std::string Spell(const format::Records& records, uint32_t path, uint64_t fingerprint) {
   std::string text = base::ValidUtf8(model::PathName(records, path));
   if (text.size() <= kMostPathBytes) return text;
@@ -60,7 +61,8 @@ void Window::Times::Add(int64_t slice, int64_t duration_ns) {
   if (Histogram* const histogram = slices.Find(slice)) histogram->Add(duration_ns);
 }
 
-// Those that ran most come first, so a name that is used once does not keep out one in steady use.
+// Gives new paths a row while there is room. Those that ran most go first, so a name that is used
+// once does not keep out one in steady use.
 void Window::Admit(const Round& round, const std::vector<uint64_t>& fingerprints) {
   absl::flat_hash_map<std::pair<uint32_t, bool>, int64_t> runs_by_path;
   for (const Run& run : round.runs) {

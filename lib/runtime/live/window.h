@@ -1,4 +1,4 @@
-// Gathers finished runs and busy time into figures for the recent past.
+// Gathers finished scopes and busy time into figures for a sliding window of recent time.
 #pragma once
 
 #include <cstdint>

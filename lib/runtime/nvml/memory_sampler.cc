@@ -11,8 +11,9 @@ constexpr int64_t kShortestPeriodNs = 10 * base::kMillisecondNs;
 constexpr int64_t kLongestPeriodNs = base::kSecondNs;
 constexpr size_t kMostWaitingSamples = 1024;  // reached only while the flusher waits for the disk
 
-// Often at first, so that a short capture shows a trend. NVML takes locks in the driver that the
-// host's calls need too, so it is asked for at most a twentieth of the time.
+// The pause between samples is short at first, so that a short capture shows a trend. NVML takes
+// driver locks that the host's calls need too, so the pause is also twenty times as long as a
+// round, up to ten seconds.
 int64_t PeriodNs(int64_t capture_age_ns, int64_t round_ns) {
   return std::max(std::clamp(capture_age_ns / 50, kShortestPeriodNs, kLongestPeriodNs),
                   std::min(20 * round_ns, 10 * kLongestPeriodNs));

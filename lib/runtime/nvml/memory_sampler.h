@@ -16,7 +16,7 @@
 
 namespace gpuscope::runtime {
 
-// It has a thread to itself, so an NVML call that hangs costs only the samples.
+// NVML has a thread to itself, so a call that hangs costs only the samples.
 class MemorySampler {
  public:
   struct Sample {
@@ -32,8 +32,8 @@ class MemorySampler {
   void Watch(DeviceSet devices);
   std::vector<Sample> TakeSamples();
 
-  // Takes a last sample and ends the thread. It waits half a second at most, counted from the start
-  // of any round that is under way.
+  // Takes a last sample and ends the thread. Waits half a second at most, counted from the start of
+  // any round that is under way.
   void Finish();
 
  private:
@@ -47,7 +47,7 @@ class MemorySampler {
   const Schedule& schedule_;
   WorkerThread worker_;
   std::atomic<DeviceSet> watched_{0};
-  std::atomic<int64_t> busy_since_ns_{INT64_MAX};  // monotonic; the largest value between rounds
+  std::atomic<int64_t> busy_since_ns_{INT64_MAX};  // monotonic; INT64_MAX between rounds
   std::mutex mutex_;                               // never held across a call that can wait
   std::vector<Sample> samples_;
 

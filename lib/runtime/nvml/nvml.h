@@ -26,11 +26,12 @@ class Nvml {
   // The device with this CUDA ordinal, by its UUID: NVML has an order of its own. CUDA must be up.
   std::optional<Device> Find(uint32_t ordinal) const;
 
-  // This process's share if NVML lists it. Once it has, the two figures are never mixed.
+  // This process's usage if NVML lists the process, and otherwise the whole device's. Once NVML has
+  // listed it, device-wide values are never returned, so that a series does not mix the two.
   std::optional<UsedMemory> Read(Device& device);
 
  private:
-  // As nvml.h, which is not among CUDA's basic headers, has them. Each function gives 0 for
+  // Copied from nvml.h, which is not among CUDA's basic headers. NVML's functions return 0 for
   // success.
   struct Memory {  // nvmlMemory_t
     uint64_t total_bytes;

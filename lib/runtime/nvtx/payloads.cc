@@ -13,7 +13,7 @@ namespace gpuscope::runtime {
 namespace {
 
 constexpr size_t kMostPayloadBytes = 1 << 16;
-constexpr size_t kMostEntries = 256;  // that are looked at in one schema
+constexpr size_t kMostEntries = 256;  // later entries of a schema are ignored
 
 struct Name {
   void Set(const char* name) {
@@ -69,7 +69,7 @@ class Registry {
     return id;
   }
 
-  // The latest holds: a module that is loaded again registers again.
+  // The latest registration wins: a module that is loaded again registers again.
   const Value* Find(uint32_t domain, uint64_t id) const {
     if (id == 0) return nullptr;
     for (size_t slot = std::min(claimed_.load(std::memory_order_relaxed), kSize); slot-- > 0;) {

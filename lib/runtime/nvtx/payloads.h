@@ -18,7 +18,7 @@ namespace gpuscope::runtime {
 
 inline constexpr size_t kMostPayloadFields = 16;
 
-// Each copies what it needs, and returns the id; 0 if it is unusable or there is no room.
+// Each copies the description and returns its id, or 0 if it is unusable or there is no room.
 uint64_t RegisterPayloadSchema(uint32_t domain, const nvtxPayloadSchemaAttr_v1* schema);
 uint64_t RegisterPayloadEnum(uint32_t domain, const nvtxPayloadEnumAttr_v1* enumeration);
 

@@ -21,7 +21,7 @@ uint32_t IdOf(const void* handle) {
   return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(handle));
 }
 
-// Extended payloads, and the name to give an event that has nothing else.
+// Extended payloads, and the name for an event that consists only of them.
 struct Payloads {
   const nvtxPayloadData_t* data = nullptr;
   size_t count = 0;
@@ -138,7 +138,7 @@ uint64_t PushToken(nvtxDomainHandle_t domain, uint32_t depth) {
   return uint64_t{IdOf(domain)} << 24 | (depth & 0xFFFFFF);
 }
 
-// Push and pop answer as they do with no tool, so that the host sees no change.
+// Push and pop return what they do with no tool attached, so that the host sees no change.
 template <class Text>
 int DomainPush(nvtxDomainHandle_t domain, Text text) {
   PushStack& stack = StackOf(domain);
@@ -212,12 +212,13 @@ int Push(Text text) {
   return DomainPush(nullptr, text);
 }
 
-// An end has no room for arguments, so what comes with it becomes a mark inside the range.
+// An end record has no room for arguments, so the payloads of a pop or end become a mark inside the
+// range.
 void MarkPayloads(nvtxDomainHandle_t domain, const nvtxPayloadData_t* data, size_t count) {
   if (data != nullptr && count != 0) DomainMark(domain, Payloads{data, count, "payload"});
 }
 
-// One of a module's tables of function pointers. NVTX turns those left alone into no-ops.
+// One of a module's tables of function pointers. NVTX turns entries that stay unset into no-ops.
 class HandlerTable {
  public:
   HandlerTable(const NvtxExportTableCallbacks& callbacks, NvtxCallbackModule module) {
@@ -284,7 +285,7 @@ bool InstallNvtxExtensionHandlers(void* module_info) {
   };
   using Domain = nvtxDomainHandle_t;
   using Data = const nvtxPayloadData_t*;
-  // The versions whose schemas are laid out as in our header. Others' payloads stay unread.
+  // Only these versions lay out schemas as our header does. The payloads of others are not read.
   if (module.compatId == 0x0103 || module.compatId == 0x0104) {
     set(
         NVTX3EXT_CBID_nvtxPayloadSchemaRegister,

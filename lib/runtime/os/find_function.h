@@ -1,3 +1,4 @@
+// A typed dlsym that leaves no error behind.
 #pragma once
 
 #include <dlfcn.h>

@@ -10,12 +10,13 @@
 namespace gpuscope::runtime {
 namespace {
 
-// Only a deadlock lasts this long. It is counted in turns and not by the clock, so that a process
-// or machine that was paused does not wake to find the time used up.
+// Only a deadlock outlasts all these waits. Many short ones are used in place of one deadline, so
+// that a process or machine that was paused does not wake to find the time used up.
 constexpr int kPatienceTurns = 100;
 constexpr int64_t kTurnNs = 100 * base::kMillisecondNs;
 
-// Each side announces itself and then looks for the other.
+// A fork and a guard each raise their own count before they read the other's, so at least one of
+// them sees the other.
 std::atomic<int> forks_under_way{0};
 std::atomic<int> guarded_threads{0};
 __thread int depth __attribute__((tls_model("initial-exec"))) = 0;

@@ -4,7 +4,7 @@
 
 namespace gpuscope::runtime {
 
-// Makes fork wait until no ForkGuard is alive. Call once, before the first.
+// Makes fork wait until no ForkGuard is alive. Call once, before the first guard is made.
 void InstallForkGuards();
 
 // Waits for forks that are under way, and holds off new ones for the length of a block. The block
@@ -17,7 +17,7 @@ class ForkGuard {
   ~ForkGuard();
 };
 
-// The same for a thread of the host's, which must not wait: it may hold a lock that the fork needs.
+// A ForkGuard that never waits, for host threads: one of them may hold a lock that the fork needs.
 class TryForkGuard {
  public:
   TryForkGuard();

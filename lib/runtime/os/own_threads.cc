@@ -17,7 +17,7 @@
 namespace gpuscope::runtime {
 namespace {
 
-// Counted by the threads themselves, so that the difference is never too high.
+// Each thread counts itself, so the difference never exceeds the number that are really running.
 std::atomic<uint64_t> threads_begun{0};
 std::atomic<uint64_t> threads_ended{0};
 
@@ -45,8 +45,8 @@ absl::Status StartThread(const char* name, std::function<void()> work) {
       ++threads_begun;
       base::RunCatchingExceptions(work);
       ++threads_ended;
-      // The second call frees this thread's loader error. Left to the C library, that would come
-      // after a host's leak checker has stopped scanning the thread.
+      // The second call frees this thread's dlerror buffer. The C library would free it only after
+      // a host's leak checker has stopped scanning the thread, which would look like a leak.
       dlerror();
       dlerror();
     }).detach();

@@ -10,11 +10,11 @@ namespace gpuscope::runtime {
 // Starts a detached thread that never takes one of the host's signals.
 absl::Status StartThread(const char* name, std::function<void()> work);
 
-// Whether the main thread has called pthread_exit, and all that still run came from StartThread.
-// Such a process would have ended without the library.
+// Whether the main thread has called pthread_exit, and every thread that still runs came from
+// StartThread. Without the library's threads, such a process would have ended.
 bool OnlyOwnThreadsRemain();
 
-// For a forked child, which has none of them.
+// For a forked child, which inherits none of the library's threads.
 void ForgetOwnThreadsAfterFork();
 
 }  // namespace gpuscope::runtime

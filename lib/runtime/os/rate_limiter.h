@@ -1,3 +1,4 @@
+// A token bucket, which limits how often something costly is done.
 #pragma once
 
 #include <algorithm>
@@ -20,7 +21,7 @@ class RateLimiter {
   }
 
  private:
-  std::atomic<int64_t> whole_at_ns_{0};  // when all that was taken has been regained
+  std::atomic<int64_t> whole_at_ns_{0};  // when the whole burst will be available again
 };
 
 }  // namespace gpuscope::runtime

@@ -137,7 +137,7 @@ GPUSCOPE_EXPORT int InitializeInjectionNvtx2(void* get_export_table) {
   return runtime::InstallNvtxHandlers(get_export_table) ? 1 : 0;
 }
 
-// And this at its first call of an NVTX extension.
+// Each module also calls this, at its first call of an NVTX extension.
 GPUSCOPE_EXPORT int InitializeInjectionNvtxExtension(void* module_info) {
   if (auto* const earlier = EarlierCopyOf<int(void*)>(__func__)) return earlier(module_info);
   if (!WantsNvtx() || module_info == nullptr) return 0;

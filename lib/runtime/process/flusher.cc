@@ -11,10 +11,11 @@
 namespace gpuscope::runtime {
 namespace {
 
-// Scopes cannot wake the flusher, since that would be a system call; it looks this often.
+// Scopes cannot wake the flusher, since that would be a system call, so it polls.
 constexpr int64_t kPassPeriodNs = 10 * base::kMillisecondNs;
 constexpr int64_t kWritePeriodNs = 500 * base::kMillisecondNs;
-// A backlog can take seconds to read, and the threads' blocks do not last that long.
+// A backlog of CUPTI buffers can take seconds to decode. The threads' blocks are read in between,
+// or their pool would run out.
 constexpr size_t kBuffersBetweenThreadReads = 4;
 
 }  // namespace
@@ -68,10 +69,12 @@ void Flusher::RunPass(bool last) {
     CollectLosses();
     unread.remove_prefix(next.size());
     if (unread.empty()) break;
-    // So that a snapshot is saved before the rest of the backlog floods the ring.
+    // Advanced now, so that a pending snapshot is saved before the rest of the backlog floods the
+    // ring.
     settled_ticks_ = SettledTicks(until_ticks_, flush_ticks);
   }
-  // The callback tells sooner, and the records also tell of contexts older than the attachment.
+  // The callback reports a context sooner, but only the records report those created before CUPTI
+  // was attached.
   sampler_.Watch(cupti_.devices_with_context() | inventory_.devices_with_context());
 
   until_ticks_ = last ? batch_.clock.latest().ticks : pass_ticks;
@@ -79,7 +82,8 @@ void Flusher::RunPass(bool last) {
   held_ticks_ = cupti_.buffers().SettledTicks(UINT64_MAX);
   forced_flushes_read_ = forced_flushes_over;
   last_ = last;
-  // A kernel that hangs at once keeps back the first record of all.
+  // If the first kernel hangs, CUPTI returns no record at all, so in flight mode a lent buffer also
+  // counts as use.
   const bool in_use = batch_.clock.in_use() ||
                       (flight_ && (flight_->has_requests() || cupti_.buffers().ever_lent()));
   if (!in_use && !last && !schedule_.AnyAwaitingRecords()) return;
@@ -92,9 +96,11 @@ void Flusher::RunPass(bool last) {
   }
 }
 
-// The order matters. Whatever CUPTI's buffers refer to, such as a graph node, is in a snapshot
-// taken after them; a start or stop older than any record is among the edges taken after that;
-// and the clock reading comes after every time that it must convert.
+// The order matters:
+// - Blocks are marked after CUPTI's buffers were taken, so they hold whatever those buffers refer
+// to, such as a graph node.
+// - The schedule is read next, so it has every start and stop that is older than a record.
+// - The clock is read last, after every time that it must convert.
 void Flusher::ReadThreads() {
   const uint64_t snapshot_ticks = base::Ticks();
   reader_.Snapshot();
@@ -125,7 +131,8 @@ bool Flusher::WantsBatchEarly() {
 
 void Flusher::DecodeActivity(absl::Span<const ReturnedBuffer> buffers) {
   for (const ReturnedBuffer& buffer : buffers) {
-    // Reading a buffer takes CUPTI calls. Those left at exit have been counted already.
+    // Decoding makes CUPTI calls. Buffers that are still unread at exit are counted as lost by
+    // Recorder::FinishGpu.
     const bool read = cupti_.WhileUsable([&] { activity_decoder_.Decode(buffer); });
     if (!read && cupti_.failed() && buffer.valid_bytes > 0) {
       pool_.losses.Add(base::Loss::kCuptiBufferUnreadable);
@@ -154,7 +161,7 @@ void Flusher::CollectLosses() {
     const auto loss = static_cast<base::Loss>(kind);
     const uint64_t count = counts[kind];
     if (count == 0) continue;
-    // The return of a call may be what was lost.
+    // The lost record may be a call's return, and the call would then look open for ever.
     if (loss == base::Loss::kHostBufferFull || loss == base::Loss::kCuptiFailed) {
       host_decoder_.ForgetOpenCalls();
     }

@@ -25,13 +25,14 @@
 
 namespace gpuscope::runtime {
 
-// It waits for the disk, except in flight mode, and makes no CUPTI call that can wait for the GPU.
+// The flusher waits for the disk, except in flight mode. It makes no CUPTI call that can wait for
+// the GPU.
 class Flusher {
  public:
   Flusher(const base::Settings& settings, BlockPool& pool, const NameRegistry& names,
           const StackTaker& stacks, CuptiSession& cupti, Schedule& schedule);
 
-  // In flight mode, also the one that writes snapshots.
+  // In flight mode, also starts the thread that writes snapshots.
   absl::Status StartThread();
 
   // For other threads. Each returns false if its wait ran out.
@@ -41,7 +42,7 @@ class Flusher {
   LiveFeed& live() { return live_; }
   // Null unless GPUSCOPE=flight.
   Flight* flight() { return flight_ ? &*flight_ : nullptr; }
-  // While limited, JSON is given up once the time has run out.
+  // Once the deadline has passed, no more JSON is written and no snapshot is begun.
   void UnlimitJson() { output_.json_deadline_ns = INT64_MAX; }
   void LimitJson(int64_t timeout_ns) {
     output_.json_deadline_ns = base::MonotonicNs() + timeout_ns;
@@ -81,11 +82,12 @@ class Flusher {
   GpuInventory inventory_;
   HostDecoder host_decoder_;
   ActivityDecoder activity_decoder_;
-  // As of the last whole pass. Ticks become times only when needed: the first use fixes the trace
-  // clock, which should follow CUPTI's if that attaches before anything is recorded.
+  // The watermarks as of the last whole pass. They stay in ticks until needed, because the first
+  // conversion fixes the trace clock, and that should follow CUPTI's clock if CUPTI attaches before
+  // anything is recorded.
   uint64_t until_ticks_;
   uint64_t settled_ticks_;
-  uint64_t held_ticks_ = UINT64_MAX;
+  uint64_t held_ticks_ = UINT64_MAX;  // when the oldest unread CUPTI buffer was lent
   uint64_t forced_flushes_read_ = 0;
   bool last_ = false;
   std::vector<Schedule::Edge> edges_;

@@ -52,7 +52,8 @@ void SetEnabled(bool recording) {
   __atomic_store_n(&gpuscope_enabled, recording || forwarding ? 1 : 0, __ATOMIC_RELAXED);
 }
 
-// Unlike CurrentRecorder it starts none, and it knows of forks that ran no handlers.
+// Unlike CurrentRecorder, never starts a recorder. The pid check catches a fork that ran no atfork
+// handlers.
 Recorder* RunningRecorder() {
   return phase == Phase::kRunning && getpid() == recording_pid ? &shared->recorders.front()
                                                                : nullptr;
@@ -76,7 +77,7 @@ bool StartRecorder() {
   return status.ok();
 }
 
-// Only marks the child. Most children exec at once, and some must stay single-threaded.
+// Starts nothing yet: most children exec at once, and some must stay single-threaded.
 void AfterForkInChild() {
   const bool records = phase == Phase::kNotStarted ||
                        (phase == Phase::kRunning && !shared->recorders.front().has_met_cuda());
@@ -92,7 +93,8 @@ Dl_info ModuleOf(const void* address) {
   return module;
 }
 
-// The one change that the library makes to its host.
+// Sets the variables that make CUDA and NVTX call this library. This is the one change that the
+// library makes to its host.
 void AskToBeInjected(const base::Settings& settings) {
   std::error_code error;
   const std::string path = std::filesystem::canonical(ModuleOf(&phase).dli_fname, error);

@@ -1,4 +1,5 @@
-// Loading, fork and exit: when a process has a recorder at all.
+// Creates the process's recorder when the library is loaded or the process forks, and finishes it
+// at exit.
 #pragma once
 
 #include "runtime/process/recorder.h"

@@ -29,19 +29,20 @@ Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*a
       flusher_(settings, pool_, names, stacks_, cupti_, schedule_),
       controller_(settings, cupti_, schedule_,
                   {[this] { StartCapture(); }, [this] { Attach(Occasion::kAfterCuda); },
-                   // As the C library would have, when the host's last thread ended.
+                   // The C library would have exited when the host's last thread ended.
                    [] { std::exit(0); }}) {}
 
 CuptiHooks Recorder::MakeHooks() {
   CuptiHooks hooks;
-  // Programs keep these calls for other profilers; a whole run ignores them.
+  // Programs often call cudaProfilerStart and cudaProfilerStop for other profilers, so only manual
+  // mode obeys them.
   hooks.profiler_start = [this] {
     if (settings_.mode == base::Mode::kManual) StartCapture();
   };
   hooks.profiler_stop = [this] {
     if (settings_.mode == base::Mode::kManual) StopCapture();
   };
-  // Exit handlers run in reverse order, and by now CUDA has registered its own.
+  // Exit handlers run in reverse order. CUDA has registered its own by now, so ours runs first.
   hooks.context_created = [this] {
     if (!has_context_.exchange(true)) std::atexit(at_exit_);
   };

@@ -31,8 +31,8 @@ class Recorder {
   void Snapshot(absl::string_view reason);
   LiveFeed& live() { return flusher_.live(); }
 
-  // The two steps of exit. The first must come before CUDA's own teardown; the second comes as late
-  // as it can, to take in the scopes of static destructors. Each has a deadline.
+  // The two steps of exit, each with a deadline. FinishGpu must come before CUDA's own teardown.
+  // FinishFiles comes as late as it can, to take in the scopes of static destructors.
   void FinishGpu();
   void FinishFiles();
 

@@ -19,7 +19,8 @@ std::shared_ptr<GraphScopes::Names> GraphScopes::Share(
   if (last_shared_ != nullptr && absl::c_equal(names, last_shared_->names)) return last_shared_;
   size_t bytes = kNamesBytes;
   for (const absl::string_view name : names) bytes += sizeof(std::string) + name.size();
-  // Queued events hold their names too, and nothing can be evicted for those.
+  // Queued events hold names too, and eviction cannot free those, so they need a limit of their
+  // own.
   if (name_bytes_ + bytes > 2 * budget_bytes_) {
     losses_.Add(base::Loss::kGraphNodeLimit);
     return nullptr;
@@ -50,8 +51,8 @@ void GraphScopes::Apply(Change& change) {
     if (auto node = live_.extract(change.node)) destroyed_.insert(std::move(node));
     return;
   }
-  // Instantiation first creates a node, under whatever scopes are open then, and then names the
-  // node that it is a clone of.
+  // Instantiation reports each node twice: as created, under whatever scopes are open then, and as
+  // a clone of the captured node. The captured node's scopes are the ones to keep.
   if (change.kind == EventKind::kGraphNodeCloned) change.names = Find(change.original);
   if (change.names == nullptr) {
     live_.erase(change.node);

@@ -31,7 +31,7 @@ class GraphScopes {
  private:
   struct Names {
     std::vector<std::string> names;
-    uint64_t generation = 0;  // of the batch in which they are `path`
+    uint64_t generation = 0;  // Batch::generation for which `path` is valid
     uint32_t path = 0;
   };
   using Nodes = absl::btree_map<uint64_t, std::shared_ptr<Names>>;  // ids grow: oldest first
@@ -50,7 +50,7 @@ class GraphScopes {
 
   const size_t budget_bytes_;
   base::LossCounters& losses_;
-  size_t name_bytes_ = 0;  // outlives the Names below, which count themselves in and out
+  size_t name_bytes_ = 0;  // declared first: the deleter of each Names below subtracts from it
   std::shared_ptr<Names> last_shared_;
   std::vector<Change> queued_;
   Nodes live_;

@@ -1,4 +1,4 @@
-// Turns the records in threads' blocks into rows, on the flusher.
+// Turns the records in host threads' blocks into rows, on the flusher thread.
 #pragma once
 
 #include <cstdint>

@@ -7,7 +7,7 @@
 
 namespace gpuscope::runtime {
 
-// They appear in the domain "gpuscope". The first call loads the tool.
+// The scopes appear in the NVTX domain "gpuscope". The first call loads the tool.
 void ForwardPush(absl::string_view name);
 void ForwardPop();
 uint64_t ForwardRangeStart(absl::string_view name);

@@ -1,4 +1,5 @@
-// The blocking call that each thread is in. CUPTI has a record of a call only once it returns.
+// Tracks the blocking CUDA call that each thread is in, since CUPTI records a call only once it
+// returns.
 #pragma once
 
 #include <cstdint>

@@ -24,7 +24,8 @@ void OpenScopes::RemoveFromStack(std::vector<BegunScope>::iterator scope) {
   stack_->erase(scope);
 }
 
-// Gives up whatever is least likely ever to end, so that a leak does not crowd out later scopes.
+// Evicts whatever is least likely ever to end, so that leaked scopes do not crowd out later ones.
+// Returns false if there is still no room.
 bool OpenScopes::MakeRoom(const BegunScope& scope) {
   for (;;) {
     const bool too_deep = scope.kind == pb::SCOPE_NESTED && stack_->size() >= kMaxDepth;
@@ -70,7 +71,7 @@ void OpenScopes::End(Tag tag, uint64_t token, int64_t end_ns) {
     return scope.token == token && scope.closed_by == tag;
   });
   if (match == stack_->rend()) return;
-  // What was begun inside it stays, in case it does end later.
+  // Scopes begun inside this one become orphans, but stay on the stack in case they do end later.
   if (!match->orphaned) {
     std::for_each(stack_->rbegin(), match, [](BegunScope& inner) { inner.orphaned = true; });
   }
@@ -88,7 +89,8 @@ bool OpenScopes::EndRange(const EarlyEnd& end) {
   return true;
 }
 
-// The begin was written first, so it is in this pass or, if its block was noted first, the next.
+// A begin is written before its end, so it is read in the same pass or, if its block was marked
+// just before it was written, in the next. One retry is therefore enough.
 void OpenScopes::MatchEarlyEnds() {
   std::vector<EarlyEnd> waiting;
   for (EarlyEnd& end : early_ends_) {

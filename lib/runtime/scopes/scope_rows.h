@@ -1,4 +1,4 @@
-// Makes rows of scopes, ranges and marks.
+// Adds scopes, ranges and marks to a set of records, with their call sites and arguments.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +25,7 @@ struct BegunScope {
   size_t MemoryBytes() const { return sizeof *this + event.size(); }
 };
 
-// Serves one set of records, until they are cleared.
+// Caches ids from `records`, so call RecordsWereCleared whenever those are cleared.
 class ScopeRows {
  public:
   ScopeRows(const NameRegistry& names, format::Records& records)

@@ -13,7 +13,7 @@ bool forwarding = false;
 // The token of a scope that only the other tool knows of. No tick count is this small.
 constexpr uint64_t kOnlyForwarded = 1;
 
-// While forwarding, a range has two ids, and its token is the address of this.
+// While forwarding, a range has two ids, and its token is the address of this pair.
 struct ForwardedRange {
   uint64_t ours;
   uint64_t theirs;

@@ -8,7 +8,8 @@
 
 namespace gpuscope::runtime {
 
-// Also sends them to the NVTX tool that the environment names. Call before any thread records.
+// From here on, also sends scopes, ranges and marks to the NVTX tool that the environment names.
+// Call before any thread records.
 void ForwardScopesToNvtx();
 
 // Each `event` has its name, place and arguments set. The results are the tokens of c_api.h.

@@ -1,4 +1,4 @@
-// Names the threads that a batch mentions.
+// Finds the names of the threads that appear in a batch.
 #pragma once
 
 #include <cstdint>

@@ -13,7 +13,8 @@ namespace {
 gpuscope_cursor always_full = {nullptr, nullptr};
 }
 
-// The definition must repeat the model, or this file would use the general one.
+// The definition must repeat the declaration's TLS model, or this file would use the slower general
+// one.
 __thread gpuscope_cursor* gpuscope_cursor_v1 __attribute__((tls_model("initial-exec"))) =
     &always_full;
 

@@ -1,4 +1,5 @@
-// Where the host's threads write: each one's own ThreadWriter, over the process's one pool.
+// Records from the calling host thread. Each thread has its own ThreadWriter, and all share one
+// pool of blocks.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +29,7 @@ uint64_t RecordBegin(uint32_t name_id);
 uint64_t RecordEvent(Event& event);
 void RecordEnd(Tag tag, uint64_t token);
 
-// Records the event with the caller's stack, or without if none is taken.
+// Records the event, with the caller's stack if one can be taken.
 void RecordEventWithStack(Event& event);
 // Records a kCallStack for the CUDA call that the thread is in, if it has a name or gets a stack.
 void RecordCallStack(cuda_api::CallRole role, Event& event);

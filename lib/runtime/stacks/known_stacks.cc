@@ -10,7 +10,8 @@
 namespace gpuscope::runtime {
 namespace {
 
-// Call sites in one function share a key, so this is also how many of those are told apart.
+// How many entries a lookup probes. Call sites in one function share a key, so this is also how
+// many of them can be cached.
 constexpr size_t kCandidates = 64;
 
 struct Slot {
@@ -22,7 +23,7 @@ uint64_t KeyOf(const void* anchor, uint64_t circumstances) {
   return absl::HashOf(anchor, circumstances) | 1;
 }
 
-// Where the stack differs, the word may be one that a sanitizer guards.
+// If the stack is not the expected one, the word may be one that a sanitizer guards.
 ABSL_ATTRIBUTE_NO_SANITIZE_ADDRESS ABSL_ATTRIBUTE_NO_SANITIZE_THREAD uint32_t
 LowBitsAt(const void* anchor, uint32_t distance_bytes) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(anchor) + distance_bytes;
@@ -43,7 +44,8 @@ struct KnownStacks::Entry {
   bool TryLock() { return !busy.exchange(true, std::memory_order_acquire); }
   void Unlock() { busy.store(false, std::memory_order_release); }
 
-  // From the inside out: each match vouches that the next frame is there to be read.
+  // Compares from the innermost frame out: each match shows that the next frame exists, and so is
+  // safe to read.
   bool Matches(const void* anchor) const {
     return std::all_of(slots, slots + depth, [&](Slot slot) {
       return LowBitsAt(anchor, slot.distance_bytes) == slot.low_bits;
@@ -76,7 +78,8 @@ uint32_t KnownStacks::Find(const void* anchor, uint64_t circumstances) {
 
 void KnownStacks::Add(const void* anchor, uint64_t circumstances, absl::Span<const RawFrame> frames,
                       uint32_t id) {
-  // A stack that goes on in other memory, as under a signal handler, is not safe to read again.
+  // A larger gap means that the stack continues in other memory, as under a signal handler. Such a
+  // stack is not safe to read again, so it is not cached.
   constexpr uintptr_t kLargestFrameBytes = 1 << 20;
   Slot slots[kMaxStackFrames];
   uint16_t depth = 0;

@@ -1,5 +1,5 @@
-// Recognises a stack without unwinding it. A thread that is as deep in its stack as it was before,
-// and has the same return addresses in the same slots, has come the same way.
+// Recognises a call stack without unwinding it. If a thread's stack pointer is where it was before,
+// and the same return addresses lie in the same slots, the call path is the same.
 #pragma once
 
 #include <cstddef>
@@ -19,7 +19,8 @@ class KnownStacks {
   explicit KnownStacks(size_t bytes);
 
   // `anchor` is an address in the caller's frame. Only stacks added with the same `anchor` and
-  // `circumstances` are compared. Returns the id that the stack was added with, or 0.
+  // `variant`, a number of the caller's choice, are compared. Returns the id that the stack was
+  // added with, or 0.
   uint32_t Find(const void* anchor, uint64_t circumstances);
   void Add(const void* anchor, uint64_t circumstances, absl::Span<const RawFrame> frames,
            uint32_t id);

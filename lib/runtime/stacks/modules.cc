@@ -49,7 +49,7 @@ uint32_t Register(const dl_phdr_info& module, NameRegistry& registry) {
   return registry.Intern({path, {reinterpret_cast<const char*>(&hash), sizeof hash}, kLayoutHash});
 }
 
-// Until `visit(module)` returns false.
+// Stops when `visit(module)` returns false.
 template <class Visitor>
 void ForEachModule(Visitor visit) {
   dl_iterate_phdr([](dl_phdr_info* module, size_t /*size*/,

@@ -1,4 +1,5 @@
-// The executable and the libraries in the process, and places in them that outlast their unloading.
+// Turns code addresses into a module (the executable or a library) and an offset, which stay
+// meaningful after the module is unloaded.
 #pragma once
 
 #include <cstddef>

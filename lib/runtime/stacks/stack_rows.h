@@ -1,4 +1,4 @@
-// Turns the stacks in events into rows, on the flusher.
+// Turns the call stacks in events into rows, on the flusher thread.
 #pragma once
 
 #include <cstdint>

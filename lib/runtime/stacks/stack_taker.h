@@ -1,6 +1,5 @@
-// Takes the stacks of the host's threads. A stack that was seen before is recognised at little
-// cost, and only the unwinding of new ones is rate-limited, so frequent calls do not crowd out
-// rare.
+// Takes the call stacks of host threads. A stack that was seen before is recognised at little cost.
+// Only the unwinding of new ones is rate-limited, so frequent calls do not crowd out rare ones.
 #pragma once
 
 #include <array>
@@ -26,11 +25,12 @@ class StackTaker {
   StackTaker(size_t bytes, std::function<bool()> wanted)
       : wanted_(std::move(wanted)), registry_(bytes / 2), known_(bytes / 2) {}
 
-  // Gives `event` the caller's stack, or returns false. Event::extra becomes its id in registry().
-  // With that full, Event::file points at the frames instead, which are kept in `spill`.
+  // Gives `event` the caller's stack, or returns false. Event::extra becomes the stack's id in
+  // registry(). If the registry is full, the frames go into `spill` instead, and Event::file points
+  // at them.
   bool Take(cuda_api::CallRole role, Event& event, Frames& spill);
 
-  // Holds modules, and stacks: their `name` is an array of Frame, innermost first.
+  // Holds modules and stacks. A stack's `name` is an array of Frame, innermost first.
   const NameRegistry& registry() const { return registry_; }
 
  private:

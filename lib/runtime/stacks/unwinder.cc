@@ -21,7 +21,8 @@ extern "C" int RefuseUnwinderPipe(int* /*ends*/, int /*flags*/) {
 namespace gpuscope::runtime {
 namespace {
 
-// The kernel reads the eight bytes of the mask before it rejects the request.
+// Probes with an invalid sigprocmask request. The kernel reads the eight bytes of the mask first,
+// so it gives EFAULT if they are unreadable and EINVAL otherwise.
 bool IsReadable(uintptr_t address) {
   constexpr int kNoSuchRequest = -1;
   return address != 0 &&
@@ -29,8 +30,9 @@ bool IsReadable(uintptr_t address) {
          errno == EINVAL;
 }
 
-// libunwind's own tests an address by writing from it to a pipe, and goes on reading, writing and
-// closing those two descriptors after the host has closed them and reused their numbers.
+// Replaces libunwind's accessor, which tests an address by writing from it to a pipe. That one goes
+// on using and closing the pipe's descriptors after the host has closed them and reused their
+// numbers.
 ABSL_ATTRIBUTE_NO_SANITIZE_ADDRESS int AccessMemory(unw_addr_space_t /*space*/, unw_word_t address,
                                                     unw_word_t* value, int writes, void* /*arg*/) {
   if (address % alignof(unw_word_t) != 0 || !IsReadable(address)) return -UNW_EINVAL;
@@ -69,7 +71,7 @@ const uintptr_t* SlotOfReturnAddress(unw_cursor_t& cursor) {
 
 // Not unw_backtrace: it keeps 256 KiB for each thread, and cannot forget an unloaded module.
 size_t Unwind(const void* anchor, uint64_t unloads, absl::Span<RawFrame> frames) {
-  // A handler that got here again would wait for a lock that its own thread holds.
+  // A signal handler that unwound too would wait for a lock that its own thread holds.
   const base::BlockSignals block_signals;
   Prepare(unloads);
   unw_context_t context;

@@ -76,7 +76,8 @@ bool ActivityBuffers::Return(const ReturnedBuffer& buffer) {
   loan->returned_before = last_returned_;
   while (!last_returned_.compare_exchange_weak(loan->returned_before, loan)) {
   }
-  // Whoever sees it no longer held must find it queued; Recycle waits for this store.
+  // Queued first, so that whoever sees the buffer no longer held also finds it in the queue.
+  // Recycle waits for this store.
   --held_;
   loan->held = false;
   return true;
@@ -104,13 +105,13 @@ void ActivityBuffers::Recycle(uint8_t* data) {
 }
 
 void ActivityBuffers::PrepareToSpill() {
-  // These hold 60,000 launches, which leaves time to make the first file.
+  // This many buffers hold 60,000 launches, which leaves time to make the first file.
   constexpr size_t kReserveBuffers = 30;
   if (!spill_worker_.started() && spill_.capacity() > 0 && ever_lent() &&
       unread_ + kReserveBuffers > slots_.slot_count()) {
     NoteSpillStatus(spill_worker_.Start("gpuscope-spill", [this] { TendSpillFiles(); }));
   }
-  // Most programs never need a file, and need not hear that there is none.
+  // Most programs never need a spill file, so a failure is reported only once the pool has run out.
   if (!was_short_ || said_no_spill_) return;
   std::unique_lock lock(spill_error_mutex_);
   const absl::Status error = spill_error_;

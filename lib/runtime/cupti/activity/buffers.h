@@ -2,8 +2,8 @@
 //
 //   free --Lend--> held by CUPTI --Return--> queued --TakeReturned--> flusher --Recycle--> free
 //
-// CUPTI returns them in order, so one running kernel can keep them all. Once the pool is empty for
-// that reason, buffers come from files until the flusher has caught up.
+// CUPTI returns buffers in order, so one running kernel can hold back all of them. Once the pool is
+// empty for that reason, buffers come from spill files until the flusher has caught up.
 #pragma once
 
 #include <atomic>
@@ -26,8 +26,8 @@ inline constexpr size_t kActivityBufferBytes = 512 << 10;
 // Why a flush was forced. Its buffers may hold work that has not finished.
 enum class Forced : uint8_t {
   kNo,
-  kToShowWork,     // at exit, or for a hang
-  kToFreeBuffers,  // the running work is lost
+  kToShowWork,     // to show unfinished work, at exit or for a hang
+  kToFreeBuffers,  // the running work is counted as lost
 };
 
 struct ReturnedBuffer {
@@ -50,9 +50,10 @@ class ActivityBuffers {
 
   // A zeroed buffer. With none free it gives null or, if `must_supply`, a spare from the heap.
   uint8_t* Lend(bool must_supply);
-  // Queues it for the flusher. Returns false if it is a spare, or another client's.
+  // Queues the buffer for the flusher. Returns false if it is a spare, or another CUPTI client's.
   bool Return(const ReturnedBuffer& buffer);
-  // Returns false if it is no spare: another client lent it to CUPTI before we attached.
+  // Returns false if `data` is not a spare, but a buffer that another client lent to CUPTI before
+  // we attached.
   bool FreeSpare(const uint8_t* data);
 
   // For the flusher.
@@ -61,8 +62,8 @@ class ActivityBuffers {
   // Every record written before this time is in a buffer that has been recycled.
   uint64_t SettledTicks(uint64_t now_ticks) const;
 
-  // For the controller. Starts the thread that tends the files, once they may soon be needed,
-  // and says if records are lost for want of one.
+  // For the controller. Starts the thread that maintains the spill files, once they may soon be
+  // needed. Prints a notice if records are lost because no file could be made.
   void PrepareToSpill();
   // Whether, since the last call, CUPTI has taken one of the pool's last buffers or been refused.
   bool TakeRanLow() { return ran_low_.exchange(false); }
@@ -73,7 +74,7 @@ class ActivityBuffers {
   uint64_t OldestHeldTicks() const;
   // How many of the buffers lent before `ticks` CUPTI still holds.
   size_t HeldSince(uint64_t ticks) const;
-  // Likewise, how many are not yet recycled.
+  // How many of the buffers lent before `ticks` are not yet recycled.
   size_t UnreadSince(uint64_t ticks) const;
   size_t held() const { return held_; }  // not counting spares
   // Whether CUPTI holds full buffers, and not only the one that it is filling.

@@ -36,7 +36,7 @@ format::Shape CopyShape(const Record& copy) {
   return shape;
 }
 
-// CUPTI 12.1's header lacks the later ones, so they go by number.
+// CUPTI 12.1's header lacks the later kinds of overhead, so they are looked up by number.
 std::string OverheadName(uint32_t kind) {
   constexpr const char* kNames[] = {"Buffer Flush",
                                     "Instrumentation",
@@ -274,7 +274,7 @@ void ActivityDecoder::DecodeSync(const CUpti_ActivitySynchronization& sync) {
   batch_.records.syncs.push_back(row);
 }
 
-// It has no time of its own; Decode gives it the buffer's.
+// The record has no time of its own; Decode gives it the earliest time in its buffer.
 void ActivityDecoder::DecodeEventRecord(const CUpti_ActivityCudaEvent& event) {
   format::Sync& row = batch_.records.syncs.emplace_back();
   row.correlation = batch_.correlations.Widen(event.correlationId);

@@ -1,4 +1,4 @@
-// Turns CUPTI's activity records into rows, on the flusher.
+// Turns CUPTI's activity records into rows, on the flusher thread.
 #pragma once
 
 #include <cstdint>
@@ -57,14 +57,15 @@ class ActivityDecoder {
   GpuInventory& inventory_;
   Batch& batch_;
 
-  // About the buffer in hand.
+  // What is known so far of the buffer that is being decoded.
   struct Watermarks {
     bool forced = false;
     int64_t first_ns = format::kMaxTimeNs;
     int64_t last_ns = 0;
     uint64_t invalid = 0;
   } watermarks_;
-  std::array<std::vector<uint32_t>, 2> call_names_;  // strings of the batch, like a CallTable
+  // String ids in the batch, indexed like a CallTable.
+  std::array<std::vector<uint32_t>, 2> call_names_;
   RecentKernels recent_kernels_;
   StuckIds stuck_ids_;
 };

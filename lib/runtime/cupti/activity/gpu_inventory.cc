@@ -5,8 +5,8 @@
 namespace gpuscope::runtime {
 namespace {
 
-// Past these the oldest are forgotten. Operations name their own device and stream, so that costs
-// only a label.
+// Past these limits the oldest are forgotten. Operations name their own device and stream, so that
+// costs only a label.
 constexpr size_t kMaxContexts = 1024;
 constexpr size_t kMaxStreams = 8192;
 

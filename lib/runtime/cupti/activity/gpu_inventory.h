@@ -1,5 +1,5 @@
-// The devices, contexts and streams that CUPTI has reported. Each is reported only once, and every
-// chunk must read alone, so they are kept here and restated.
+// The devices, contexts and streams that CUPTI has reported. CUPTI reports each only once, but
+// every chunk must be readable alone, so they are kept here and restated in each.
 #pragma once
 
 #include <cstdint>

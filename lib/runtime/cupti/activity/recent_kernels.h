@@ -1,4 +1,4 @@
-// Finds a kernel's shape again without hashing its name, which can be kilobytes long.
+// A cache that finds a kernel's shape again without hashing its name, which can be kilobytes long.
 #pragma once
 
 #include <array>
@@ -9,8 +9,8 @@
 
 namespace gpuscope::runtime {
 
-// Holds only guesses, and checks each in full: the records may have been cleared, and an address
-// can come to hold another name once its module is unloaded.
+// Keyed by the name's address, so every hit is checked in full: the records may have been cleared,
+// and an address can come to hold another name once its module is unloaded.
 class RecentKernels {
  public:
   // The position in records.shapes of `shape`, with `name` as its name.

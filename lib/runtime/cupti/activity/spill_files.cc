@@ -21,9 +21,9 @@ namespace {
 // MADV_POPULATE_WRITE, which the headers before Linux 5.14 lack. Those kernels refuse it.
 constexpr int kPopulateForWriting = 23;
 
-// A write to a mapping that the file system cannot take raises SIGBUS in the host. These keep the
-// room that fallocate reserves; one that copies on write or lies across a network may not, and
-// tmpfs would only be memory under another name.
+// A write to a mapping that the file system has no room for raises SIGBUS in the host. These file
+// systems keep the room that fallocate reserves. One that copies on write or lies across a network
+// may not, and tmpfs would only use memory after all.
 bool KeepsReservedRoom(const struct statfs& system) {
   constexpr int64_t kXfs = 0x58465342;
   return system.f_type == EXT4_SUPER_MAGIC || system.f_type == kXfs ||
@@ -44,7 +44,8 @@ absl::StatusOr<uint8_t*> MapNamelessFile(const std::string& folder, size_t bytes
   if (fd < 0) return base::ErrnoError(folder);
   const absl::Cleanup close_file = [fd] { close(fd); };
   if (fallocate(fd, 0, 0, static_cast<off_t>(bytes)) != 0) return base::ErrnoError(folder);
-  // Out of reach at first: in a host that locks all its memory, mapping would read the whole file.
+  // PROT_NONE at first: in a host that has called mlockall, an accessible mapping would bring the
+  // whole file into memory.
   void* const data = mmap(nullptr, bytes, PROT_NONE, MAP_SHARED, fd, 0);
   if (data == MAP_FAILED) return base::ErrnoError(folder);
   munlock(data, bytes);
@@ -101,7 +102,8 @@ absl::Status SpillFiles::Tend() {
   if (const uint64_t next = next_; busy) {
     // CUPTI brings pages back as it fills in the times of work that has finished.
     AdviseEach(retired_, next - 1, MADV_DONTNEED);
-    // So that the thread which launches work does not meet the file system.
+    // Faults the next buffer in now, so that a host thread which launches work does not wait for
+    // the file system.
     AdviseEach(next, std::min<uint64_t>(next + 1, ready_), kPopulateForWriting);
   }
   absl::Status status;
@@ -118,7 +120,8 @@ uint8_t* SpillFiles::Acquire() {
   do {
     if (number >= ready_) return nullptr;
   } while (!next_.compare_exchange_weak(number, number + 1));
-  // The earlier ones are full. Only this file is sure to stay mapped meanwhile.
+  // Evicts the earlier buffers, which are full. Only those in this file, since Maintain may unmap
+  // any other meanwhile.
   AdviseEach(number - number % kBuffersPerFile, number, MADV_DONTNEED);
   return BufferAt(number);
 }

@@ -1,4 +1,5 @@
-// Buffers in nameless files, for the time that CUPTI keeps more than the memory budget allows.
+// Activity buffers in unnamed temporary files, for when CUPTI holds more than the memory budget
+// allows.
 //
 // The files are mapped, and a buffer's pages leave the resident set as soon as it is full. Buffers
 // are numbered as they are handed out, and none is used twice, so each is zeroed by the file
@@ -19,7 +20,7 @@
 
 namespace gpuscope::runtime {
 
-// Only Tend waits for the disk. The rest is lock-free, and for any thread.
+// Only Maintain waits for the disk. The rest is lock-free, and for any thread.
 class SpillFiles {
  public:
   // The files go in `folder` or, if that does not suit, in the system's temporary ones.
@@ -62,7 +63,7 @@ class SpillFiles {
   const size_t most_files_;
   const std::string folder_;
   std::array<File, kMostFiles> files_;  // a ring of most_files_
-  uint64_t retired_ = 0;                // belongs to Tend
+  uint64_t retired_ = 0;                // belongs to Maintain
   std::atomic<uint64_t> next_{0};
   std::atomic<uint64_t> ready_{0};
   std::atomic<uint64_t> released_{0};

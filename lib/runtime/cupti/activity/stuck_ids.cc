@@ -8,8 +8,8 @@
 
 namespace gpuscope::runtime {
 
-// Only a buffer's last calls are looked at, which costs next to nothing: the fault is for good.
-// Nested calls share an id too, but no launch holds several others.
+// An id stays stuck for good, so it is enough to look at a buffer's last calls. Nested calls share
+// an id too, but no launch contains several others of the same name.
 void StuckIds::Find(const format::Records& records, size_t first_call) {
   constexpr size_t kCallsToSee = 32;
   constexpr int kLaunchesToBeSure = 4;

@@ -1,5 +1,6 @@
-// Notices a thread whose calls all have one correlation id, as CUPTI 13.0 to 13.2 can leave it when
-// some client switches driver calls off. Its work would all be charged to the first of them.
+// Detects a thread whose calls all have the same correlation id. CUPTI 13.0 to 13.2 can leave a
+// thread so when some client switches driver calls off. All its GPU work would be charged to the
+// first of those calls.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +18,7 @@ class StuckIds {
     size_t call, operation, sync;
   };
 
-  // Takes such ids out of those rows. Returns how many operations lost theirs.
+  // Clears stuck ids in the rows from `first` on. Returns how many operations lost their id.
   uint64_t Remove(format::Records& records, const FirstRows& first);
 
  private:

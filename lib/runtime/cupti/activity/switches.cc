@@ -8,8 +8,9 @@ namespace gpuscope::runtime {
 
 void ActivitySwitches::Switch(bool on) {
   if (!on) SwitchWork(false);
-  // Until 13.3, a thread that is inside a call as it is switched off can keep that call's
-  // correlation id for good. The kinds for waits switch calls too.
+  // Before 13.3, a thread that is inside a call as calls are switched off can keep that call's
+  // correlation id for good, so there they stay on. So do the synchronization kinds, which switch
+  // calls too.
   if (on != calls_are_on_ && (on || cupti_.version >= cuda_api::kCupti13_3) &&
       Wants(base::Detail::kCalls)) {
     calls_are_on_ = on;
@@ -62,7 +63,8 @@ void ActivitySwitches::SwitchCalls(bool on) {
     ids_were_refused_ = !SwitchEach(wanted, true, "tracing all calls, at a higher cost");
     if (!ids_were_refused_) return;
   }
-  // None of these has a callback. The decoder drops whatever is left out and not filtered.
+  // Noisy calls, such as polls, are filtered out in CUPTI where it can; none of them has a
+  // callback. The decoder drops any other call that the settings leave out.
   const auto noisy = [](const KnownCall& call) {
     return call.left_out && call.info.Has(cuda_api::kNoisy);
   };
@@ -77,8 +79,8 @@ void ActivitySwitches::SwitchCalls(bool on) {
 
 void ActivitySwitches::SwitchWaits(bool on) {
   SwitchKind(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, on);
-  // Before 12.9 they come with SYNCHRONIZATION. In 12.9 they would add device timestamps to the
-  // host's events, with no way to switch those off.
+  // Before 12.9, CUDA_EVENT records come with SYNCHRONIZATION. In 12.9, enabling them would add
+  // device timestamps to the host's CUDA events, with no way to switch those off.
   if (cupti_.version >= cuda_api::kCupti13_0) SwitchKind(CUPTI_ACTIVITY_KIND_CUDA_EVENT, on);
   if (on && in_charge_ && cupti_.version >= cuda_api::kCupti12_8 &&
       cupti_.enable_all_sync_records != nullptr) {

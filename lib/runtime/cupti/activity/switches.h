@@ -13,7 +13,7 @@
 
 namespace gpuscope::runtime {
 
-// For one thread at a time. It makes no call once `in_charge` is false.
+// For one thread at a time. Makes no CUPTI call once `in_control` is false.
 class ActivitySwitches {
  public:
   ActivitySwitches(const base::Settings& settings, const CuptiLibrary& cupti,
