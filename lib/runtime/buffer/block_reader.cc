@@ -13,7 +13,7 @@ absl::string_view NameIn(const char (&name)[kThreadNameBytes]) {
 
 }  // namespace
 
-void BlockReader::Snapshot() {
+void BlockReader::MarkEnds() {
   blocks_.erase(std::remove_if(blocks_.begin(), blocks_.end(),
                                [](const Position& position) { return position.block == nullptr; }),
                 blocks_.end());

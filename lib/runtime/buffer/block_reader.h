@@ -31,7 +31,7 @@ class BlockReader {
 
   // Notes how far each thread has written. ReadNext stops there, so a busy thread cannot keep the
   // reader going, and every record that it reads was written before this call returned.
-  void Snapshot();
+  void MarkEnds();
 
   // Reads the next block of the snapshot. Returns false when none was left.
   bool ReadNext(RecordVisitor& visitor);

@@ -77,16 +77,16 @@ inline absl::string_view View(gpuscope_text text) {
 // were truncated.
 template <class Put>
 bool Serialize(const Event& event, Put put) {
-  bool whole = event.arguments.size() <= kMaxArguments;
-  size_t allowance = kMaxEventTextBytes;
-  const auto limited = [&](absl::string_view text, size_t most = kMaxTextBytes) {
-    const size_t size = std::min({text.size(), most, allowance});
-    whole &= size == text.size();
-    allowance -= size;
+  bool complete = event.arguments.size() <= kMaxArguments;
+  size_t remaining_bytes = kMaxEventTextBytes;
+  const auto truncated = [&](absl::string_view text, size_t max_bytes = kMaxTextBytes) {
+    const size_t size = std::min({text.size(), max_bytes, remaining_bytes});
+    complete &= size == text.size();
+    remaining_bytes -= size;
     return text.substr(0, size);
   };
-  const absl::string_view name = limited(event.name);
-  const absl::string_view file = limited(event.file, UINT16_MAX);
+  const absl::string_view name = truncated(event.name);
+  const absl::string_view file = truncated(event.file, UINT16_MAX);
   const auto arguments = event.arguments.subspan(0, kMaxArguments);
   EventHeader header = event;
   header.name_bytes = static_cast<uint32_t>(name.size());
@@ -96,11 +96,11 @@ bool Serialize(const Event& event, Put put) {
   put(name.data(), name.size());
   put(file.data(), file.size());
   for (const gpuscope_arg& argument : arguments) {
-    const absl::string_view key = limited(View(argument.key));
+    const absl::string_view key = truncated(View(argument.key));
     ArgumentHeader fixed{0, static_cast<uint32_t>(key.size()), argument.type};
     absl::string_view text;
     if (argument.type == GPUSCOPE_ARG_TEXT) {
-      text = limited(View(argument.value.as_text));
+      text = truncated(View(argument.value.as_text));
       fixed.value = text.size();
     } else {
       std::memcpy(&fixed.value, &argument.value, sizeof fixed.value);
@@ -109,7 +109,7 @@ bool Serialize(const Event& event, Put put) {
     put(key.data(), key.size());
     put(text.data(), text.size());
   }
-  return whole;
+  return complete;
 }
 
 // An event being read. It points into the bytes that it was made from.

@@ -5,7 +5,7 @@
 namespace gpuscope::runtime {
 namespace {
 
-uint64_t NextHead(uint64_t head, uint32_t first) { return ((head >> 32) + 1) << 32 | first; }
+uint64_t MakeHead(uint64_t head, uint32_t first) { return ((head >> 32) + 1) << 32 | first; }
 
 }  // namespace
 
@@ -19,7 +19,7 @@ void* SlotPool::Acquire() {
   uint64_t head = free_.load(std::memory_order_acquire);
   while (const auto number = static_cast<uint32_t>(head)) {
     const uint32_t next = links_[number - 1].load(std::memory_order_relaxed);
-    if (free_.compare_exchange_weak(head, NextHead(head, next), std::memory_order_acquire)) {
+    if (free_.compare_exchange_weak(head, MakeHead(head, next), std::memory_order_acquire)) {
       return SlotAt(number);
     }
   }
@@ -31,7 +31,7 @@ void SlotPool::Release(void* slot) {
   uint64_t head = free_.load(std::memory_order_relaxed);
   do {
     links_[number - 1].store(static_cast<uint32_t>(head), std::memory_order_relaxed);
-  } while (!free_.compare_exchange_weak(head, NextHead(head, number), std::memory_order_release,
+  } while (!free_.compare_exchange_weak(head, MakeHead(head, number), std::memory_order_release,
                                         std::memory_order_relaxed));
 }
 

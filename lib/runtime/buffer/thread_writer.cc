@@ -10,7 +10,7 @@
 namespace gpuscope::runtime {
 namespace {
 
-uint64_t Dropped(BlockPool& pool) {
+uint64_t CountDrop(BlockPool& pool) {
   pool.losses.Add(base::Loss::kHostBufferFull);
   return 0;
 }
@@ -63,7 +63,7 @@ uint64_t ThreadWriter::Append(uint64_t first_word, uint64_t second_word) {
 }
 
 uint64_t ThreadWriter::WriteBegin(BlockPool& pool, uint32_t name_id) {
-  if (!MakeRoom(pool, 2)) return Dropped(pool);
+  if (!MakeRoom(pool, 2)) return CountDrop(pool);
   return Append(uint64_t{name_id} << 8 | kBegin, base::Ticks());
 }
 
@@ -84,7 +84,7 @@ uint64_t ThreadWriter::WriteEvent(BlockPool& pool, Event& event) {
   }
   if (bytes > kLongEventBytes) return WriteLongEvent(pool, event, bytes);
   const size_t words = 1 + (bytes + 7) / 8;
-  if (!MakeRoom(pool, words)) return Dropped(pool);
+  if (!MakeRoom(pool, words)) return CountDrop(pool);
   uint64_t* const next = block_->cursor.next;
   next[0] = bytes << 8 | kEvent;
   event.ticks = base::Ticks();
@@ -98,7 +98,7 @@ uint64_t ThreadWriter::WriteEvent(BlockPool& pool, Event& event) {
 
 uint64_t ThreadWriter::WriteLongEvent(BlockPool& pool, Event& event, size_t bytes) {
   Extent* const first = MakeRoom(pool, 2) ? AcquireExtents(pool.slots, bytes) : nullptr;
-  if (first == nullptr) return Dropped(pool);
+  if (first == nullptr) return CountDrop(pool);
   event.ticks = base::Ticks();
   Serialize(event, [extent = first, used = size_t{0}](const void* data, size_t size) mutable {
     for (absl::string_view rest(static_cast<const char*>(data), size); !rest.empty();) {

@@ -9,9 +9,9 @@
 namespace gpuscope::runtime {
 namespace {
 
-constexpr size_t kSamplesKept = 256;
-constexpr size_t kEpochsKept = 16;
-constexpr int64_t kSmallestStepNs = 20'000;
+constexpr size_t kMaxSamples = 256;
+constexpr size_t kMaxEpochs = 16;
+constexpr int64_t kMinStepNs = 20'000;
 // NTP slews the monotonic clock by up to 500 ppm, and CUPTI's may be the raw one.
 constexpr int64_t kDriftDivisor = 1000;
 
@@ -43,17 +43,17 @@ void TraceClock::Add(const ClockReading& reading) {
   const int64_t step_ns = reading.source_ns - latest_.source_ns - elapsed_ns;
   const int64_t noise_ns =
       reading.uncertainty_ns + latest_.uncertainty_ns + elapsed_ns / kDriftDivisor;
-  if (std::abs(step_ns) > kSmallestStepNs + noise_ns) Step(step_ns, reading);
+  if (std::abs(step_ns) > kMinStepNs + noise_ns) HandleStep(step_ns, reading);
   latest_ = reading;
   epochs_.back().last_source_ns = reading.source_ns;
   // The tick counter restarts when the machine is suspended or migrated.
   const int64_t trace_ns = std::max(reading.source_ns + epochs_.back().offset_ns, latest_ns());
   if (reading.ticks <= samples_.back().ticks) samples_.clear();
   samples_.push_back({reading.ticks, trace_ns});
-  if (samples_.size() > kSamplesKept) samples_.pop_front();
+  if (samples_.size() > kMaxSamples) samples_.pop_front();
 }
 
-void TraceClock::Step(int64_t step_ns, const ClockReading& after) {
+void TraceClock::HandleStep(int64_t step_ns, const ClockReading& after) {
   if (!in_use_) {
     origin_ns_ += step_ns;
     epochs_.back().first_source_ns += step_ns;
@@ -64,7 +64,7 @@ void TraceClock::Step(int64_t step_ns, const ClockReading& after) {
   epochs_.back().last_source_ns = after.source_ns - step_ns;
   epochs_.push_back(
       {latest_.source_ns + step_ns, after.source_ns, epochs_.back().offset_ns - step_ns});
-  if (epochs_.size() > kEpochsKept) epochs_.erase(epochs_.begin());
+  if (epochs_.size() > kMaxEpochs) epochs_.erase(epochs_.begin());
 }
 
 // After a step back some source times occur twice; the later epoch takes them.
@@ -90,8 +90,8 @@ int64_t TraceClock::FromTicks(uint64_t ticks) {
   const double ns_per_tick = static_cast<double>(after->trace_ns - before->trace_ns) /
                              static_cast<double>(after->ticks - before->ticks);
   const auto elapsed_ticks = static_cast<double>(static_cast<int64_t>(ticks - before->ticks));
-  constexpr double kFarthestNs = 1e17;
-  const double elapsed_ns = std::clamp(elapsed_ticks * ns_per_tick, -kFarthestNs, kFarthestNs);
+  constexpr double kMaxElapsedNs = 1e17;
+  const double elapsed_ns = std::clamp(elapsed_ticks * ns_per_tick, -kMaxElapsedNs, kMaxElapsedNs);
   return std::max(before->trace_ns + int64_t{std::llround(elapsed_ns)}, int64_t{0});
 }
 

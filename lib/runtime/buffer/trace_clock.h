@@ -56,7 +56,7 @@ class TraceClock {
     int64_t offset_ns;
   };
 
-  void Step(int64_t step_ns, const ClockReading& after);
+  void HandleStep(int64_t step_ns, const ClockReading& after);
   const Epoch& NearestEpoch(int64_t source_ns) const;
 
   ClockReading latest_;

@@ -12,13 +12,13 @@ namespace gpuscope::runtime {
 namespace {
 
 // A kernel that never ends must not keep a stopped capture unfinished for ever.
-constexpr int64_t kLongestWaitNs = 30 * base::kSecondNs;
+constexpr int64_t kMaxWaitNs = 30 * base::kSecondNs;
 
 }  // namespace
 
 bool Captures::Capture::CanFinish(const Watermarks& watermarks) const {
-  return watermarks.last || (stopped() && std::max(watermarks.settled_ns,
-                                                   watermarks.until_ns - kLongestWaitNs) > stop_ns);
+  return watermarks.last ||
+         (stopped() && std::max(watermarks.settled_ns, watermarks.until_ns - kMaxWaitNs) > stop_ns);
 }
 
 void Captures::Start(int64_t start_ns, bool takes_earlier) {
@@ -47,7 +47,7 @@ bool Captures::AnyCanFinish(const Watermarks& watermarks) const {
 Captures::Capture* Captures::ByTime(int64_t time_ns) {
   const auto found = absl::c_partition_point(
       captures_, [&](const Capture& capture) { return capture.stop_ns <= time_ns; });
-  return found != captures_.end() && found->Holds(time_ns) ? &*found : nullptr;
+  return found != captures_.end() && found->Contains(time_ns) ? &*found : nullptr;
 }
 
 Captures::Capture* Captures::ByCorrelation(uint64_t correlation) {
@@ -60,10 +60,10 @@ Captures::Capture* Captures::ByCorrelation(uint64_t correlation) {
   return nullptr;
 }
 
-void Captures::NoteCalls(const format::Records& records) {
+void Captures::ExtendCorrelationRanges(const format::Records& records) {
   Capture* capture = nullptr;
   for (const format::Call& call : records.calls) {
-    if (capture == nullptr || !capture->Holds(call.start_ns)) capture = ByTime(call.start_ns);
+    if (capture == nullptr || !capture->Contains(call.start_ns)) capture = ByTime(call.start_ns);
     if (capture == nullptr || call.correlation == 0) continue;
     capture->first_correlation = std::min(capture->first_correlation, call.correlation);
     capture->last_correlation = std::max(capture->last_correlation, call.correlation);
@@ -76,7 +76,7 @@ std::vector<Captures::Capture*> Captures::AssignOperations(const format::Records
                                                            const Watermarks& watermarks) {
   std::vector<Capture*> owners;
   owners.reserve(records.operations.size());
-  const size_t most_undecided = output_.budget.batch_bytes / sizeof(format::Operation);
+  const size_t max_undecided = output_.budget.batch_bytes / sizeof(format::Operation);
   format::Copier(records, undecided_)
       .CopyTable(&format::Records::operations, [&](const format::Operation& row) {
         Capture* owner = ByCorrelation(row.correlation);
@@ -85,7 +85,7 @@ std::vector<Captures::Capture*> Captures::AssignOperations(const format::Records
           owner = ByTime(row.start_ns);
           undecided = row.correlation != 0 && row.end_ns() >= watermarks.settled_ns &&
                       !watermarks.last && (owner == nullptr || !owner->CanFinish(watermarks)) &&
-                      undecided_.operations.size() < most_undecided;
+                      undecided_.operations.size() < max_undecided;
         }
         owners.push_back(undecided ? nullptr : owner);
         return undecided;
@@ -95,17 +95,17 @@ std::vector<Captures::Capture*> Captures::AssignOperations(const format::Records
 
 // Calls `visit(table, keep)` for each table of events; `keep(row)` tells if a row is the capture's.
 template <class Visitor>
-void Captures::ForEachRule(const Capture& capture, const std::vector<Capture*>& owners,
-                           Visitor visit) {
+void Captures::ForEachTableFilter(const Capture& capture, const std::vector<Capture*>& owners,
+                                  Visitor visit) {
   using format::Records;
   const auto overlaps = [&](const format::Interval& row) { return capture.Overlaps(row); };
   const auto starts_inside = [&](const format::Interval& row) {
-    return capture.Holds(row.start_ns);
+    return capture.Contains(row.start_ns);
   };
-  const auto happens_inside = [&](const auto& row) { return capture.Holds(row.time_ns); };
+  const auto happens_inside = [&](const auto& row) { return capture.Contains(row.time_ns); };
   const auto launched_inside = [&](const auto& row) {
     const Capture* const owner = ByCorrelation(row.correlation);
-    return owner != nullptr ? owner == &capture : capture.Holds(row.start_ns);
+    return owner != nullptr ? owner == &capture : capture.Contains(row.start_ns);
   };
   visit(&Records::scopes, overlaps);
   visit(&Records::counters, happens_inside);
@@ -122,8 +122,8 @@ void Captures::ForEachRule(const Capture& capture, const std::vector<Capture*>& 
   visit(&Records::losses, overlaps);
 }
 
-void Captures::Select(format::Records& batch, const format::Records& open_scopes,
-                      const std::vector<Capture*>& owners, const Capture& capture) {
+void Captures::FillChunk(format::Records& batch, const format::Records& open_scopes,
+                         const std::vector<Capture*>& owners, const Capture& capture) {
   using format::Records;
   chunk_.records.Clear();
   chunk_.open_scopes.Clear();
@@ -132,7 +132,7 @@ void Captures::Select(format::Records& batch, const format::Records& open_scopes
   });
   // Usually one capture takes the whole batch, and nothing need be copied.
   bool takes_all = captures_.size() == 1 && batch.EventCount() > 0 && batch.open_calls.empty();
-  ForEachRule(capture, owners, [&](auto table, auto keep) {
+  ForEachTableFilter(capture, owners, [&](auto table, auto keep) {
     if (!takes_all) return;
     for (const auto& row : batch.*table) takes_all &= keep(row);
   });
@@ -140,7 +140,8 @@ void Captures::Select(format::Records& batch, const format::Records& open_scopes
     std::swap(batch, chunk_.records);
   } else {
     format::Copier copier(batch, chunk_.records);
-    ForEachRule(capture, owners, [&](auto table, auto keep) { copier.CopyTable(table, keep); });
+    ForEachTableFilter(capture, owners,
+                       [&](auto table, auto keep) { copier.CopyTable(table, keep); });
     if (chunk_.records.EventCount() + chunk_.open_scopes.EventCount() > 0) {
       copier.CopyTable(&Records::threads, [](const auto&) { return true; });
       copier.CopyTable(&Records::streams, [](const auto&) { return true; });
@@ -157,12 +158,12 @@ void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Water
   const bool finishes = capture.CanFinish(watermarks);
   const format::Records& rows = chunk_.records;
   // A call that blocks has its stack in an earlier batch than its record.
-  const bool has_news = rows.EventCount() + rows.losses.size() + rows.call_stacks.size() > 0 ||
-                        (is_snapshot_ && !rows.memory_samples.empty());
+  const bool has_new_rows = rows.EventCount() + rows.losses.size() + rows.call_stacks.size() > 0 ||
+                            (is_snapshot_ && !rows.memory_samples.empty());
   // A running capture also writes when idle, so that a killed process shows how long it lived.
-  const bool beats =
+  const bool is_heartbeat =
       !capture.stopped() && (capture.files != nullptr || !chunk_.open_scopes.scopes.empty());
-  if (!finishes && !has_news && !beats) return;
+  if (!finishes && !has_new_rows && !is_heartbeat) return;
   const int64_t until_ns =
       std::clamp(finishes && capture.stopped() ? capture.stop_ns : watermarks.until_ns,
                  capture.start_ns, capture.stop_ns);
@@ -179,17 +180,17 @@ void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Water
   chunk_.state.set_finished(finishes);
   if (capture.files == nullptr) capture.files = std::make_unique<CaptureFiles>(output_);
   capture.files->Write(chunk_, watermarks.settled_ns);
-  if (capture.stopped()) capture.files->Rest();
+  if (capture.stopped()) capture.files->ReleaseDescriptor();
 }
 
 int Captures::Write(const pb::State& shared, format::Records& batch,
                     const format::Records& open_scopes, const Watermarks& watermarks) {
   format::CopyAll(std::exchange(undecided_, {}), batch);
   if (captures_.empty()) return 0;
-  NoteCalls(batch);
+  ExtendCorrelationRanges(batch);
   const std::vector<Capture*> owners = AssignOperations(batch, watermarks);
   for (Capture& capture : captures_) {
-    Select(batch, open_scopes, owners, capture);
+    FillChunk(batch, open_scopes, owners, capture);
     if (is_snapshot_) format::CopyAll(std::exchange(added_, {}), chunk_.records);
     WriteChunk(capture, shared, watermarks);
     if (capture.CanFinish(watermarks)) capture.files.reset();
@@ -212,7 +213,7 @@ void Captures::KeepJsonWithinBudget() {
     }
     if (largest == nullptr || total_bytes <= json_row_bytes_) return;
     if (is_snapshot_) {
-      return largest->GiveUp(absl::ResourceExhaustedError(
+      return largest->Abandon(absl::ResourceExhaustedError(
           "too large for GPUSCOPE_MEMORY; `gpuscope export` makes it"));
     }
     const size_t before_bytes = largest->MemoryBytes();

@@ -56,7 +56,7 @@ class Captures {
     std::unique_ptr<CaptureFiles> files;  // made on first use
 
     bool stopped() const { return stop_ns != format::kMaxTimeNs; }
-    bool Holds(int64_t time_ns) const { return takes_from_ns <= time_ns && time_ns < stop_ns; }
+    bool Contains(int64_t time_ns) const { return takes_from_ns <= time_ns && time_ns < stop_ns; }
     bool Overlaps(const format::Interval& row) const {
       return takes_from_ns <= row.end_ns() && row.start_ns < stop_ns;
     }
@@ -65,13 +65,14 @@ class Captures {
 
   Capture* ByTime(int64_t time_ns);
   Capture* ByCorrelation(uint64_t correlation);
-  void NoteCalls(const format::Records& records);
+  void ExtendCorrelationRanges(const format::Records& records);
   std::vector<Capture*> AssignOperations(const format::Records& records,
                                          const Watermarks& watermarks);
   template <class Visitor>
-  void ForEachRule(const Capture& capture, const std::vector<Capture*>& owners, Visitor visit);
-  void Select(format::Records& batch, const format::Records& open_scopes,
-              const std::vector<Capture*>& owners, const Capture& capture);
+  void ForEachTableFilter(const Capture& capture, const std::vector<Capture*>& owners,
+                          Visitor visit);
+  void FillChunk(format::Records& batch, const format::Records& open_scopes,
+                 const std::vector<Capture*>& owners, const Capture& capture);
   void WriteChunk(Capture& capture, const pb::State& shared, const Watermarks& watermarks);
   void KeepJsonWithinBudget();
 

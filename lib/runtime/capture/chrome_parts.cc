@@ -123,7 +123,7 @@ void ChromeParts::WriteOlderRows() {
 
 void ChromeParts::Finish() { WritePart(std::exchange(waiting_, {}), state_.until_ns()); }
 
-void ChromeParts::GiveUp(absl::Status why) {
+void ChromeParts::Abandon(absl::Status why) {
   status_ = std::move(why);
   waiting_ = {};
 }

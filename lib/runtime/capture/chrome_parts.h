@@ -25,7 +25,7 @@ class ChromeParts {
   void WriteOlderRows();
   void Finish();
   // Drops the waiting rows, and writes no more parts.
-  void GiveUp(absl::Status why);
+  void Abandon(absl::Status why);
 
   // "/tmp/decode.node7.41.0.json (3 parts)", and why it stopped early if it did.
   std::string Summary() const;

@@ -10,7 +10,7 @@
 namespace gpuscope::runtime {
 namespace {
 
-constexpr int64_t kTickNs = 10 * base::kMillisecondNs;
+constexpr int64_t kRoundPeriodNs = 10 * base::kMillisecondNs;
 
 }  // namespace
 
@@ -30,7 +30,7 @@ absl::Status Controller::StartThread() {
 
 void Controller::Run() {
   bool host_is_gone = false;
-  for (int64_t last_flush_ns = started_ns_; !host_is_gone && worker_.NextRound(kTickNs);) {
+  for (int64_t last_flush_ns = started_ns_; !host_is_gone && worker_.NextRound(kRoundPeriodNs);) {
     const int64_t now_ns = base::MonotonicNs();
     FollowTimers(now_ns);
     WatchForCuda(now_ns);
@@ -69,7 +69,7 @@ void Controller::FollowTimers(int64_t now_ns) {
 // there is no room for more, or because a capture or snapshot is about to stop waiting for them.
 void Controller::FreeBuffersIfStuck(int64_t now_ns) {
   constexpr int64_t kStuckNs = base::kSecondNs;
-  constexpr int64_t kLongestAwaitedNs = 25 * base::kSecondNs;
+  constexpr int64_t kMaxAwaitedNs = 25 * base::kSecondNs;
   ActivityBuffers& buffers = cupti_.buffers();
   const uint64_t oldest_ticks = buffers.has_backlog() ? buffers.OldestHeldTicks() : 0;
   if (std::exchange(oldest_held_ticks_, oldest_ticks) != oldest_ticks || oldest_ticks == 0) {
@@ -84,8 +84,8 @@ void Controller::FreeBuffersIfStuck(int64_t now_ns) {
       settings_.mode == base::Mode::kFlight ? !watches_hangs : schedule_.AnyAwaitingRecords();
   if (!awaited) awaited_since_ns_ = now_ns;
   if ((buffers.TakeOutOfRoom() && now_ns - stuck_since_ns_ >= kStuckNs) ||
-      now_ns - awaited_since_ns_ >= kLongestAwaitedNs) {
-    cupti_.StartForcedFlush(Forced::kToFreeBuffers);
+      now_ns - awaited_since_ns_ >= kMaxAwaitedNs) {
+    cupti_.StartForcedFlush(ForceReason::kToFreeBuffers);
     stuck_since_ns_ = awaited_since_ns_ = now_ns;
   }
 }

@@ -13,7 +13,7 @@ namespace gpuscope::runtime {
 namespace {
 
 // Kept free on the disk and in the quota, for a last chunk that says what was lost.
-constexpr uint64_t kLastWordsBytes = 16 << 10;
+constexpr uint64_t kLastChunkReserveBytes = 16 << 10;
 
 }  // namespace
 
@@ -29,7 +29,7 @@ absl::Status CaptureFiles::Append(format::Chunk& chunk, bool only_state) {
                   std::max(written_until_ns_, chunk.state.start_ns()), chunk.state.until_ns());
   const absl::StatusOr<std::string> bytes = output_.encoder.Encode(chunk, sequence_);
   if (!bytes.ok()) return bytes.status();
-  const uint64_t spare_bytes = only_state ? 0 : kLastWordsBytes;
+  const uint64_t spare_bytes = only_state ? 0 : kLastChunkReserveBytes;
   if (!output_.HasRoomForTrace(bytes->size() + spare_bytes)) {
     return absl::OutOfRangeError("GPUSCOPE_DISK is used up");
   }
@@ -77,16 +77,16 @@ void CaptureFiles::Write(format::Chunk& chunk, int64_t settled_ns) {
   }
   if (json_) json_->Add(chunk, settled_ns);
   if (!chunk.state.finished()) return;
-  Rest();
+  ReleaseDescriptor();
   if (json_) json_->Finish();
-  if (sequence_ > 0) Announce(chunk.state);
+  if (sequence_ > 0) PrintSummary(chunk.state);
 }
 
-void CaptureFiles::Rest() {
+void CaptureFiles::ReleaseDescriptor() {
   if (file_ != nullptr) file_->ReleaseDescriptor();
 }
 
-void CaptureFiles::Announce(const pb::State& state) const {
+void CaptureFiles::PrintSummary(const pb::State& state) const {
   std::string line = absl::StrCat("wrote ", events_, " records to ", file_->path());
   if (json_) absl::StrAppend(&line, " and ", json_->Summary());
   if (!losses_.empty()) {

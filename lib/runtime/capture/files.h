@@ -26,7 +26,7 @@ class CaptureFiles {
 
   // Closes the file until the next Write. Many stopped captures can be waiting for late records,
   // and they must not use up the host's descriptors.
-  void Rest();
+  void ReleaseDescriptor();
 
   // Null unless JSON is being written.
   ChromeParts* json() { return json_ ? &*json_ : nullptr; }
@@ -34,7 +34,7 @@ class CaptureFiles {
  private:
   absl::Status Append(format::Chunk& chunk, bool only_state);
   void CountUnwritten(const format::Chunk& chunk, const absl::Status& cause);
-  void Announce(const pb::State& state) const;
+  void PrintSummary(const pb::State& state) const;
 
   Output& output_;
   std::unique_ptr<OutputFile> file_;

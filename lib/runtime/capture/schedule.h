@@ -37,9 +37,9 @@ class Schedule {
   }
 
   // Stops the running capture if it is at least this old.
-  void Stop(int64_t least_age_ns = 0) {
+  void Stop(int64_t min_age_ns = 0) {
     const std::lock_guard lock(mutex_);
-    if (!running_ || base::MonotonicNs() - started_ns_ < least_age_ns) return;
+    if (!running_ || base::MonotonicNs() - started_ns_ < min_age_ns) return;
     edges_.push_back({false, base::Ticks()});
     running_ = false;
   }

@@ -5,7 +5,6 @@
 #include "absl/strings/match.h"
 #include "core/base/host_guards.h"
 #include "runtime/scopes/thread_records.h"
-#include "runtime/stacks/stack_taker.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -122,10 +121,10 @@ absl::Status CuptiCallbacks::Enable(const CallTable& calls, const base::Settings
   return status;
 }
 
-void CuptiCallbacks::SwitchStacks(bool on, const std::atomic<bool>& in_charge) const {
+void CuptiCallbacks::SwitchStacks(bool on, const std::atomic<bool>& in_control) const {
   if (!watches_blocking_calls_) return;
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
-    for (uint32_t id = 0; id < watches_[domain].size() && in_charge; ++id) {
+    for (uint32_t id = 0; id < watches_[domain].size() && in_control; ++id) {
       const Watch& watch = watches_[domain][id];
       if (!watch.info.Has(cuda_api::kTakesStack) || watch.on_success != nullptr) continue;
       problems_.WarnIfFailed(

@@ -42,7 +42,7 @@ class CuptiCallbacks {
   absl::Status Enable(const CallTable& calls, const base::Settings& settings, bool whole_graphs);
   // Switches the callbacks that serve only to take stacks and to show a call that hangs. Stops
   // early if `in_control` becomes false.
-  void SwitchStacks(bool on, const std::atomic<bool>& in_charge) const;
+  void SwitchStacks(bool on, const std::atomic<bool>& in_control) const;
   // A lower bound on how many calls with such a callback have returned.
   uint64_t returned_calls() const { return returned_calls_; }
 

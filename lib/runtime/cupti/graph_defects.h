@@ -14,24 +14,24 @@ namespace gpuscope::runtime {
 // Thread-safe.
 class GraphDefects {
  public:
-  void NoteGraph() { met_ |= kGraph; }
+  void NoteGraph() { seen_ |= kGraph; }
   void NoteNode(CUgraphNodeType type) {
     constexpr int kConditionalNode = 13;  // not in the headers of CUDA 12.1
     const bool moves_bytes = type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET;
-    met_ |= kGraph | (moves_bytes ? kCopyNode : 0) | (type == kConditionalNode ? kConditional : 0);
+    seen_ |= kGraph | (moves_bytes ? kCopyNode : 0) | (type == kConditionalNode ? kConditional : 0);
   }
-  void NoteTracing(bool resumed) { met_ |= kTracing | (resumed ? kResumed : 0); }
+  void NoteTracing(bool resumed) { seen_ |= kTracing | (resumed ? kResumed : 0); }
 
   // Whether graph work would get wrong correlation ids once tracing has been off.
-  bool ForbidPausing(uint32_t version) const {
-    return version < cuda_api::kCupti13_1_1 && (met_ & kGraph) != 0;
+  bool PausingIsUnsafe(uint32_t version) const {
+    return version < cuda_api::kCupti13_1_1 && (seen_ & kGraph) != 0;
   }
 
   // Warns of each defect at most once.
   void Warn(uint32_t version) {
     for (const Defect& defect : kDefects) {
       const uint32_t needs = kTracing | kGraph | defect.trigger;
-      if (version >= defect.fixed_in || (met_ & needs) != needs) continue;
+      if (version >= defect.fixed_in || (seen_ & needs) != needs) continue;
       if ((warned_.fetch_or(defect.trigger) & defect.trigger) != 0) continue;
       base::Notice(absl::StrCat("CUPTI before ", defect.release, " ", defect.effect, "; going on"));
     }
@@ -56,7 +56,7 @@ class GraphDefects {
        "leaks host memory on graphs that copy or fill memory"},
   };
 
-  std::atomic<uint32_t> met_{0};
+  std::atomic<uint32_t> seen_{0};
   std::atomic<uint32_t> warned_{0};
 };
 

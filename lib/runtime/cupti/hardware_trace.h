@@ -20,25 +20,25 @@ class HardwareTrace {
   void Enable(const CuptiLibrary& cupti) {
     if (!undecided_.exchange(false)) return;
     if (cuda_api::kHardwareTraceDefect.Affects(cupti.version)) {
-      return SayOff(cuda_api::kHardwareTraceDefect.message);
+      return PrintWhyOff(cuda_api::kHardwareTraceDefect.message);
     }
-    if (cupti.enable_hardware_trace == nullptr) return SayOff("this CUPTI lacks it");
+    if (cupti.enable_hardware_trace == nullptr) return PrintWhyOff("this CUPTI lacks it");
     if (const CUptiResult result = cupti.enable_hardware_trace(1); result != CUPTI_SUCCESS) {
-      return SayOff(absl::StrCat("cuptiActivityEnableHWTrace gave ", cupti.Describe(result)));
+      return PrintWhyOff(absl::StrCat("cuptiActivityEnableHWTrace gave ", cupti.Describe(result)));
     }
     on_ = true;
     base::Notice("hardware tracing is on");
   }
 
   // Call once that moment has passed. Does nothing if Enable came first.
-  void GiveUp() {
-    if (undecided_.exchange(false)) SayOff("CUPTI was attached after the driver had started");
+  void NoteTooLate() {
+    if (undecided_.exchange(false)) PrintWhyOff("CUPTI was attached after the driver had started");
   }
 
   bool on() const { return on_; }
 
  private:
-  static void SayOff(absl::string_view why) {
+  static void PrintWhyOff(absl::string_view why) {
     base::Notice(absl::StrCat("no hardware tracing: ", why, "; timing kernels in software"));
   }
 

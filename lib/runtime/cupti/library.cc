@@ -23,13 +23,13 @@ namespace {
 // Goes by the file's name, libcuda.so.580.95.05: the driver may be starting, and cannot be asked.
 bool DriverPredatesCuda13() {
   constexpr int kFirstCuda13Driver = 580;
-  constexpr int kSmallestDriverNumber = 100;
+  constexpr int kMinDriverNumber = 100;
   std::error_code error;
   const std::string file = std::filesystem::canonical(LoadedLibraryPath("libcuda.so.1"), error);
   const std::vector<absl::string_view> parts = absl::StrSplit(base::BaseName(file), '.');
   int release = 0;
-  return parts.size() > 2 && absl::SimpleAtoi(parts[2], &release) &&
-         release >= kSmallestDriverNumber && release < kFirstCuda13Driver;
+  return parts.size() > 2 && absl::SimpleAtoi(parts[2], &release) && release >= kMinDriverNumber &&
+         release < kFirstCuda13Driver;
 }
 
 // The libraries to try, best first. For each release the bare soname comes first, for the loader to

@@ -37,9 +37,9 @@ class Searcher {
     if (folder.empty()) return;
     search_.places.push_back(folder);
     // A Python package's neighbour; then the toolkit, from lib64 and from targets/*/lib.
-    for (const char* way :
+    for (const char* subfolder :
          {"", "/../../cuda_cupti/lib", "/../extras/CUPTI/lib64", "/../../../extras/CUPTI/lib64"}) {
-      Try(folder + way);
+      Try(folder + subfolder);
     }
   }
 
@@ -47,7 +47,7 @@ class Searcher {
   void Under(const std::string& root) {
     if (root.empty() || absl::c_linear_search(search_.places, root)) return;
     search_.places.push_back(root);
-    for (const char* way : {"/lib64", "/lib", "/extras/CUPTI/lib64"}) Try(root + way);
+    for (const char* subfolder : {"/lib64", "/lib", "/extras/CUPTI/lib64"}) Try(root + subfolder);
     for (const std::string& target : EntriesStartingWith(root + "/targets", ""))
       Try(target + "/lib");
     for (const char* libraries : {"/lib", "/lib64"}) {

@@ -33,13 +33,13 @@ CuptiSession::CuptiSession(const base::Settings& settings, const BufferLimits& l
       buffers_(limits),
       problems_(cupti_, losses),
       callbacks_(cupti_, problems_, losses, CompleteHooks(std::move(hooks))),
-      switches_(settings, cupti_, calls_, problems_, in_charge_),
+      switches_(settings, cupti_, calls_, problems_, in_control_),
       hardware_trace_(settings.hardware_trace) {}
 
 CuptiHooks CuptiSession::CompleteHooks(CuptiHooks hooks) {
   hooks.context_created = [this, next = std::move(hooks.context_created)] {
     has_context_ = true;
-    hardware_trace_.GiveUp();
+    hardware_trace_.NoteTooLate();
     next();
   };
   hooks.driver_started = [this] { hardware_trace_.Enable(cupti_); };
@@ -58,20 +58,20 @@ void CuptiSession::OnFatalError(const std::string& message) {
   base::WaitUntil(base::kSecondNs, [&] { return readers_ == 0; });
 }
 
-void CuptiSession::Attach(Occasion occasion) {
+void CuptiSession::Attach(AttachTime when) {
   if (attempted_.exchange(true)) return;
-  if (const absl::Status status = TryAttach(occasion); !status.ok()) {
-    failed_ = occasion == Occasion::kInjection || driver_version_ != 0;
+  if (const absl::Status status = TryAttach(when); !status.ok()) {
+    failed_ = when == AttachTime::kInjection || driver_version_ != 0;
     if (failed_) losses_.Add(Loss::kCuptiFailed);
     return problems_.Report(std::string(status.message()), kScopesOnly);
   }
-  WarnOfRelease();
-  FollowWanted();
+  WarnAboutVersion();
+  SwitchAndUnlock();
   // Last, so that the loss covers the time that switching took.
-  if (occasion == Occasion::kAfterCuda && wanted_()) losses_.Add(Loss::kAttachedLate);
+  if (when == AttachTime::kAfterCuda && wanted_()) losses_.Add(Loss::kAttachedLate);
 }
 
-void CuptiSession::WarnOfRelease() const {
+void CuptiSession::WarnAboutVersion() const {
   if (cupti_.version >= cuda_api::kFirstUntestedCupti) {
     base::Notice(absl::StrCat("CUPTI ", cupti_.version,
                               " is newer than any that this gpuscope was tested with; going on"));
@@ -82,8 +82,8 @@ void CuptiSession::WarnOfRelease() const {
   }
 }
 
-absl::Status CuptiSession::TryAttach(Occasion occasion) {
-  if (occasion != Occasion::kInjection) {
+absl::Status CuptiSession::TryAttach(AttachTime when) {
+  if (when != AttachTime::kInjection) {
     const absl::StatusOr<uint32_t> version = DriverVersion();
     if (!version.ok()) return version.status();
     driver_version_ = *version;
@@ -95,12 +95,12 @@ absl::Status CuptiSession::TryAttach(Occasion occasion) {
   absl::Status status = problems_.Require(callbacks_.Subscribe(), "cuptiSubscribe");
   if (!status.ok()) return status;
   attached_session = this;
-  status = SetUp(occasion);
-  if (!status.ok()) GiveBack();
+  status = SetUp(when);
+  if (!status.ok()) Detach();
   return status;
 }
 
-absl::Status CuptiSession::SetUp(Occasion occasion) {
+absl::Status CuptiSession::SetUp(AttachTime when) {
   absl::StatusOr<CallTable> calls = ReadCallTable(cupti_, settings_.api_calls, problems_);
   if (!calls.ok()) return calls.status();
   calls_ = *std::move(calls);
@@ -117,15 +117,15 @@ absl::Status CuptiSession::SetUp(Occasion occasion) {
   status = problems_.Require(cupti_.register_callbacks(OnBufferRequested, OnBufferCompleted),
                              "cuptiActivityRegisterCallbacks");
   if (!status.ok()) return status;
-  usable_ = in_charge_ = true;
-  if (occasion == Occasion::kAfterCuda) hardware_trace_.GiveUp();
-  whole_graphs_ = settings_.whole_graphs && EnableWholeGraphs(occasion);
+  usable_ = in_control_ = true;
+  if (when == AttachTime::kAfterCuda) hardware_trace_.NoteTooLate();
+  whole_graphs_ = settings_.whole_graphs && EnableWholeGraphs(when);
   status = callbacks_.Enable(calls_, settings_, whole_graphs_);
   if (!status.ok()) return status;
 
   // These stay on between captures, since each record comes only once. Before CUDA is up there is
   // nothing to dump, and a driver that is still starting is better not asked.
-  const bool dumps = occasion == Occasion::kAfterCuda;
+  const bool dumps = when == AttachTime::kAfterCuda;
   devices_dumped_ = dumps;
   const auto enable = [&](CUpti_ActivityKind kind) {
     const bool dumped = dumps && usable_ && Dump(kind);
@@ -142,7 +142,7 @@ absl::Status CuptiSession::SetUp(Occasion occasion) {
 
 // Leaves CUPTI as another client expects to find it. The buffer callbacks cannot be withdrawn, but
 // that client's will replace them. Only a failure to unsubscribe is worth another notice.
-void CuptiSession::GiveBack() {
+void CuptiSession::Detach() {
   Close();
   if (failed_) return;  // CUPTI has finalized itself
   if (whole_graphs_.exchange(false)) cupti_.disable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
@@ -161,11 +161,11 @@ bool CuptiSession::Dump(CUpti_ActivityKind kind) {
 
 // CUPTI gives no record for a graph that was instantiated while this kind was off, so it is
 // enabled before the first graph and stays on between captures.
-bool CuptiSession::EnableWholeGraphs(Occasion occasion) {
+bool CuptiSession::EnableWholeGraphs(AttachTime when) {
   std::string obstacle;
   if (cupti_.version < cuda_api::kCupti12_6) {
     obstacle = "CUPTI before 12.6 can crash with it";
-  } else if (occasion == Occasion::kAfterCuda) {
+  } else if (when == AttachTime::kAfterCuda) {
     obstacle = "CUPTI was attached late, and would miss the graphs that exist";
   } else if (const CUptiResult result = cupti_.enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
              result != CUPTI_SUCCESS) {
@@ -196,60 +196,63 @@ void CuptiSession::LearnDriverVersion() {
 }
 
 bool CuptiSession::Reconcile() {
-  if (!in_charge_) return true;
+  if (!in_control_) return true;
   if (!base::WaitUntil(base::kSecondNs, [&] { return !switching_.exchange(true); })) return false;
-  FollowWanted();
+  SwitchAndUnlock();
   return true;
 }
 
 bool CuptiSession::CanPause() const {
-  return cupti_.version >= cuda_api::kCupti13_0_1 && !graph_defects_.ForbidPausing(cupti_.version);
+  return cupti_.version >= cuda_api::kCupti13_0_1 &&
+         !graph_defects_.PausingIsUnsafe(cupti_.version);
 }
 
 // The caller must have set switching_; this clears it.
-void CuptiSession::FollowWanted() {
-  while (in_charge_ && wanted_() != tracing_ && (!tracing_ || CanPause())) {
+void CuptiSession::SwitchAndUnlock() {
+  while (in_control_ && wanted_() != tracing_ && (!tracing_ || CanPause())) {
     tracing_ = !tracing_;
     was_paused_ |= !tracing_;
     if (tracing_) graph_defects_.NoteTracing(/*resumed=*/was_paused_);
     // In this order, a call with a callback always has a record.
-    if (!tracing_) callbacks_.SwitchStacks(false, in_charge_);
+    if (!tracing_) callbacks_.SwitchStacks(false, in_control_);
     switches_.Switch(tracing_);
-    if (tracing_) callbacks_.SwitchStacks(true, in_charge_);
+    if (tracing_) callbacks_.SwitchStacks(true, in_control_);
   }
   switching_ = false;
 }
 
 bool CuptiSession::FlushAll(bool forced) {
-  return in_charge_ &&
+  return in_control_ &&
          !problems_.WarnIfFailed(cupti_.flush_all(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0),
                                  "cuptiActivityFlushAll", "records may come late, or not at all");
 }
 
 bool CuptiSession::Flush() {
   // A flush has been seen to hang when CUDA was never used.
-  if (!in_charge_ || !buffers_.ever_lent()) return false;
+  if (!in_control_ || !buffers_.ever_lent()) return false;
   graph_defects_.Warn(cupti_.version);
   // The driver may have announced its devices before it loaded us.
   if (has_context_ && !devices_dumped_.exchange(true)) Dump(CUPTI_ACTIVITY_KIND_DEVICE);
   // Checked before the flush too, so that a capture which this flush completes has its count of
   // dropped records.
-  CheckOnRecords();
-  const bool flushed = FlushAll(forcing_);
-  CheckOnRecords();
+  CheckForLostRecords();
+  const bool flushed = FlushAll(forcing_for_exit_);
+  CheckForLostRecords();
   return flushed;
 }
 
-bool CuptiSession::StartForcedFlush(Forced why) {
-  if (!in_charge_ || forcing_ || !buffers_.ever_lent()) return false;
-  if (why == Forced::kToFreeBuffers && forced_flushes_begun_ > forced_flushes_over_) return false;
+bool CuptiSession::StartForcedFlush(ForceReason why) {
+  if (!in_control_ || forcing_for_exit_ || !buffers_.ever_lent()) return false;
+  if (why == ForceReason::kToFreeBuffers && forced_flushes_begun_ > forced_flushes_over_)
+    return false;
   forced_flush_reason_ = why;
   ++forced_flushes_begun_;
   const absl::Status started = StartThread("gpuscope-force", [this] {
     const uint64_t lent_before = base::Ticks();
     FlushAll(/*forced=*/true);
     // The buffers may come back after the flush has returned.
-    base::WaitUntil(base::kSecondNs / 2, [&] { return buffers_.HeldSince(lent_before) == 0; });
+    base::WaitUntil(base::kSecondNs / 2,
+                    [&] { return buffers_.CountHeldLentBefore(lent_before) == 0; });
     ++forced_flushes_over_;
   });
   if (!started.ok()) --forced_flushes_begun_;
@@ -257,8 +260,8 @@ bool CuptiSession::StartForcedFlush(Forced why) {
 }
 
 // Counts the records that CUPTI dropped, and checks whether another profiler is getting ours.
-void CuptiSession::CheckOnRecords() {
-  if (!in_charge_) return;
+void CuptiSession::CheckForLostRecords() {
+  if (!in_control_) return;
   const bool refused = refused_buffer_.exchange(false);
   size_t dropped = 0;
   const CUptiResult result = cupti_.get_dropped_records(nullptr, 0, &dropped);
@@ -282,26 +285,28 @@ void CuptiSession::CheckOnRecords() {
 
 // Switching or flushing would now disturb the other profiler. Buffers that were already returned
 // can still be read.
-void CuptiSession::YieldToOtherProfiler(absl::string_view sign) {
-  if (!in_charge_.exchange(false)) return;
+void CuptiSession::YieldToOtherProfiler(absl::string_view evidence) {
+  if (!in_control_.exchange(false)) return;
   problems_.WarnIfFailed(cupti_.AcceptDirtyBuffers(), "cuptiActivitySetAttribute",
                          "the other profiler may get spoilt records");
-  taken_over_ticks_ = buffers_.SettledTicks(takeover_.heard_ticks());
+  taken_over_ticks_ = buffers_.SettledTicks(takeover_.last_buffer_ticks());
   failed_ = true;
   losses_.Add(Loss::kCuptiFailed);
-  problems_.Report(absl::StrCat("another profiler seems to have taken CUPTI over (", sign, ")"),
+  problems_.Report(absl::StrCat("another profiler seems to have taken CUPTI over (", evidence, ")"),
                    "recording scopes only from here");
 }
 
 void CuptiSession::FlushForExit() {
   uint64_t lent_before = base::Ticks();
-  const auto all_back = [&] { return !in_charge_ || buffers_.HeldSince(lent_before) == 0; };
+  const auto all_back = [&] {
+    return !in_control_ || buffers_.CountHeldLentBefore(lent_before) == 0;
+  };
   base::WaitUntil(2 * base::kSecondNs, [&] {
     Flush();
     return all_back();
   });
   lent_before = base::Ticks();
-  forcing_ = true;
+  forcing_for_exit_ = true;
   const bool flushed = Flush();
   base::WaitUntil(base::kSecondNs / 2, [&] { return all_back() && buffers_.spares_held() == 0; });
   if (flushed && !all_back()) YieldToOtherProfiler("a forced flush did not return our buffers");
@@ -321,11 +326,11 @@ void CuptiSession::OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
   if (data == nullptr) return;
   const base::KeepErrno keep_errno;
   CuptiSession& session = *attached_session;
-  Forced forced = Forced::kNo;
+  ForceReason forced = ForceReason::kNotForced;
   if (session.forced_flushes_begun_ > session.forced_flushes_over_) {
     forced = session.forced_flush_reason_;
   }
-  if (session.forcing_) forced = Forced::kToShowWork;
+  if (session.forcing_for_exit_) forced = ForceReason::kToShowWork;
   if (session.buffers_.Return({data, valid_bytes, forced})) return;
   // A spare, or another client's buffer: its records are only counted.
   uint64_t count = 0;
@@ -343,8 +348,8 @@ void CuptiSession::OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
 
 int64_t CuptiSession::NowNs() {
   uint64_t now_ns = 0;
-  const bool known = in_charge_ && !problems_.WarnIfFailed(cupti_.get_timestamp(&now_ns),
-                                                           "cuptiGetTimestamp", "using wall time");
+  const bool known = in_control_ && !problems_.WarnIfFailed(cupti_.get_timestamp(&now_ns),
+                                                            "cuptiGetTimestamp", "using wall time");
   return known ? static_cast<int64_t>(now_ns) : base::RealtimeNs();
 }
 

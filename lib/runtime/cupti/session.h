@@ -35,9 +35,9 @@ class CuptiSession {
   CuptiSession(const base::Settings& settings, const BufferLimits& limits,
                base::LossCounters& losses, CuptiHooks hooks, std::function<bool()> wanted);
 
-  enum class Occasion { kInjection, kBeforeCuda, kAfterCuda };
+  enum class AttachTime { kInjection, kBeforeCuda, kAfterCuda };
   // Only the first call acts. On failure it says why, once.
-  void Attach(Occasion occasion);
+  void Attach(AttachTime when);
   // For a process that never started CUDA: prints a notice if the reason is a missing driver.
   void ExplainIfNoDriver();
   // For a process that used CUDA, but ended before the library noticed and attached.
@@ -54,19 +54,19 @@ class CuptiSession {
   bool Flush();
   // Whether to flush now, ahead of the period. For the controller.
   bool NeedsFlush() {
-    return buffers_.TakeRanLow() || (in_charge_ && takeover_.clock_was_replaced());
+    return buffers_.TakeRanLow() || (in_control_ && takeover_.clock_was_replaced());
   }
   // Gives running work two seconds to finish, then takes whatever CUPTI has.
   void FlushForExit();
   // Begins a flush that also returns the records of running work, which then never gets its times.
   // It runs on a thread of its own, since the call may wait for the GPU. Returns false if no flush
   // was begun.
-  bool StartForcedFlush(Forced why);
+  bool StartForcedFlush(ForceReason why);
   uint64_t forced_flushes_begun() const { return forced_flushes_begun_; }
   // A forced flush is over once its buffers have been returned, or the wait for them has run out.
   uint64_t forced_flushes_over() const { return forced_flushes_over_; }
   // No CUPTI call is begun after this.
-  void Close() { usable_ = in_charge_ = false; }
+  void Close() { usable_ = in_control_ = false; }
 
   // Runs `read`, which walks a buffer, unless CUPTI can no longer be called. If CUPTI fails
   // meanwhile, its fatal-error callback waits for `read`, since CUPTI may then free the names that
@@ -85,7 +85,7 @@ class CuptiSession {
   pb::Cupti Describe() const;
 
   bool attempted() const { return attempted_; }
-  bool traces_calls() const { return in_charge_ && !settings_.left_out.Has(base::Detail::kCalls); }
+  bool traces_calls() const { return in_control_ && !settings_.left_out.Has(base::Detail::kCalls); }
   bool usable() const { return usable_; }
   // There is a driver, but CUPTI could not be attached, was taken over or has shut itself down.
   bool failed() const { return failed_; }
@@ -104,19 +104,19 @@ class CuptiSession {
 
   CuptiHooks CompleteHooks(CuptiHooks hooks);
   void OnFatalError(const std::string& message);
-  absl::Status TryAttach(Occasion occasion);
-  absl::Status SetUp(Occasion occasion);
-  void GiveBack();
+  absl::Status TryAttach(AttachTime when);
+  absl::Status SetUp(AttachTime when);
+  void Detach();
   bool Dump(CUpti_ActivityKind kind);
-  bool EnableWholeGraphs(Occasion occasion);
-  void WarnOfRelease() const;
+  bool EnableWholeGraphs(AttachTime when);
+  void WarnAboutVersion() const;
   int64_t NowNs();
   // Returns false if CUPTI could not be flushed.
   bool FlushAll(bool forced);
-  void CheckOnRecords();
-  void YieldToOtherProfiler(absl::string_view sign);
+  void CheckForLostRecords();
+  void YieldToOtherProfiler(absl::string_view evidence);
   bool CanPause() const;
-  void FollowWanted();
+  void SwitchAndUnlock();
 
   const base::Settings& settings_;
   base::LossCounters& losses_;
@@ -134,16 +134,16 @@ class CuptiSession {
   std::atomic<bool> attempted_{false};
   std::atomic<bool> loaded_{false};  // publishes cupti_ and calls_
   std::atomic<bool> usable_{false};
-  std::atomic<bool> in_charge_{false};  // usable, and no other profiler has taken over
+  std::atomic<bool> in_control_{false};  // usable, and no other profiler has taken over
   std::atomic<uint64_t> taken_over_ticks_{UINT64_MAX};
   std::atomic<bool> failed_{false};
   std::atomic<bool> whole_graphs_{false};
-  std::atomic<bool> forcing_{false};
+  std::atomic<bool> forcing_for_exit_{false};
   std::atomic<bool> refused_buffer_{false};
   std::atomic<bool> has_context_{false};
   std::atomic<bool> devices_dumped_{false};
   std::atomic<int> readers_{0};
-  std::atomic<Forced> forced_flush_reason_{Forced::kNo};
+  std::atomic<ForceReason> forced_flush_reason_{ForceReason::kNotForced};
   std::atomic<uint64_t> forced_flushes_begun_{0};
   std::atomic<uint64_t> forced_flushes_over_{0};
   // Guards switches_ and the two below, and is never waited for without a deadline. Attach holds it

@@ -41,15 +41,15 @@ class TakeoverWatch {
     if (std::pair(buffer_requests, buffers_held) != buffers_) {
       buffers_ = {buffer_requests, buffers_held};
       calls_ = calls;
-      heard_ticks_ = base::Ticks();
+      last_buffer_ticks_ = base::Ticks();
     }
-    constexpr uint64_t kMostCallsInBuffer = kActivityBufferBytes / 40;
+    constexpr uint64_t kMaxCallsInBuffer = kActivityBufferBytes / 40;
     constexpr uint64_t kMargin = 16;
-    const bool missing = calls - calls_ > kMargin + (buffers_held > 0 ? kMostCallsInBuffer : 0);
+    const bool missing = calls - calls_ > kMargin + (buffers_held > 0 ? kMaxCallsInBuffer : 0);
     return std::exchange(suspected_, missing) && missing;
   }
   // When CUPTI was last seen to take or return a buffer.
-  uint64_t heard_ticks() const { return heard_ticks_; }
+  uint64_t last_buffer_ticks() const { return last_buffer_ticks_; }
 
  private:
   ClockReading last_;
@@ -59,7 +59,7 @@ class TakeoverWatch {
 
   std::pair<uint64_t, size_t> buffers_;
   uint64_t calls_ = 0;
-  uint64_t heard_ticks_ = 0;
+  uint64_t last_buffer_ticks_ = 0;
   bool suspected_ = false;
 };
 

@@ -26,17 +26,18 @@ std::vector<bool> FindLive(Records& records) {
 }
 
 // Clears `keep` for all but the `max_count` largest marked events. Returns how many it cleared.
-size_t KeepLargest(const std::vector<MemoryEvent>& events, size_t most, std::vector<bool>& keep) {
+size_t KeepLargest(const std::vector<MemoryEvent>& events, size_t max_count,
+                   std::vector<bool>& keep) {
   std::vector<uint32_t> rows;
   for (uint32_t row = 0; row < events.size(); ++row) {
     if (keep[row]) rows.push_back(row);
   }
-  if (rows.size() <= most) return 0;
-  const auto cut = rows.begin() + static_cast<std::ptrdiff_t>(most);
+  if (rows.size() <= max_count) return 0;
+  const auto cut = rows.begin() + static_cast<std::ptrdiff_t>(max_count);
   std::nth_element(rows.begin(), cut, rows.end(),
                    [&](uint32_t a, uint32_t b) { return events[a].bytes > events[b].bytes; });
   std::for_each(cut, rows.end(), [&](uint32_t row) { keep[row] = false; });
-  return rows.size() - most;
+  return rows.size() - max_count;
 }
 
 // VMM memory lives as long as it has a handle or a mapping. The retains, releases and mappings of a
@@ -106,8 +107,8 @@ void EarlierAllocations::Compact(int64_t settled_ns) {
   std::vector<bool> keep = FindLive(settled);
   Records kept;
   // Stacks and names take room as well, so the count that fits is found by trying.
-  for (size_t most = budget_bytes_ / 2 / sizeof(MemoryEvent);; most /= 2) {
-    forgotten_ += KeepLargest(settled.memory, most, keep);
+  for (size_t max_count = budget_bytes_ / 2 / sizeof(MemoryEvent);; max_count /= 2) {
+    forgotten_ += KeepLargest(settled.memory, max_count, keep);
     std::vector<bool> rows = keep;
     KeepVmmReferences(settled.memory, rows);
     kept = {};
@@ -119,7 +120,7 @@ void EarlierAllocations::Compact(int64_t settled_ns) {
     format::Copier(log_, kept).CopyTable(&Records::call_stacks, [&](const format::CallStack& row) {
       return row.time_ns < settled_ns && calls.contains(row.correlation);
     });
-    if (most == 0 || kept.MemoryBytes() <= budget_bytes_ / 4 * 3) break;
+    if (max_count == 0 || kept.MemoryBytes() <= budget_bytes_ / 4 * 3) break;
   }
   // A call's stack is taken before its memory event, so the stack can be settled while the event is
   // not.

@@ -16,18 +16,19 @@ namespace {
 
 using pb::Snapshot;
 
-constexpr size_t kMostWaiting = 16;
-constexpr size_t kMostReasonBytes = 1024;
-constexpr int64_t kLateRecordPatienceNs = 2 * base::kSecondNs;
-constexpr int64_t kBacklogPatienceNs = 30 * base::kSecondNs;
-constexpr int64_t kLongestAftermathNs = 500 * base::kMillisecondNs;
+constexpr size_t kMaxPendingTriggers = 16;
+constexpr size_t kMaxReasonBytes = 1024;
+constexpr int64_t kLateRecordTimeoutNs = 2 * base::kSecondNs;
+constexpr int64_t kBacklogTimeoutNs = 30 * base::kSecondNs;
+constexpr int64_t kMaxAfterTriggerNs = 500 * base::kMillisecondNs;
 
 // How much history the ring needs. It is more than the window, because a hang is noticed only once
 // it has lasted for its limit, and a slow scope only once it is over.
 int64_t TimeToKeepNs(const base::Settings& settings) {
-  constexpr int64_t kNoticingNs = 5 * base::kSecondNs;
+  constexpr int64_t kDetectionDelayNs = 5 * base::kSecondNs;
   const int64_t hang_ns = settings.triggers.hang_ns;
-  int64_t keep_ns = settings.window_ns + (hang_ns > 0 ? hang_ns + hang_ns / 10 + kNoticingNs : 0);
+  int64_t keep_ns =
+      settings.window_ns + (hang_ns > 0 ? hang_ns + hang_ns / 10 + kDetectionDelayNs : 0);
   for (const base::ScopeRule& rule : settings.triggers.scopes) {
     keep_ns = std::max(keep_ns, 2 * rule.budget_ns);
   }
@@ -35,7 +36,7 @@ int64_t TimeToKeepNs(const base::Settings& settings) {
 }
 
 // Each kind has its own cooldown, so that slow steps do not swallow an operator's signal.
-size_t KindOf(Snapshot::Trigger trigger) {
+size_t CooldownIndex(Snapshot::Trigger trigger) {
   return trigger == Snapshot::OUTLIER ? Snapshot::BUDGET : trigger;
 }
 
@@ -58,17 +59,17 @@ absl::Status Flight::Start() {
 
 void Flight::Request(absl::string_view reason) {
   const std::lock_guard lock(requests_mutex_);
-  if (requests_.size() >= kMostWaiting) {
+  if (requests_.size() >= kMaxPendingTriggers) {
     ++suppressed_;
     return;
   }
   requests_.push_back(
-      {Snapshot::CALL, base::Ticks(), std::string(reason.substr(0, kMostReasonBytes))});
+      {Snapshot::CALL, base::Ticks(), std::string(reason.substr(0, kMaxReasonBytes))});
 }
 
 bool Flight::AwaitWritten(int64_t timeout_ns) const {
   const uint64_t fired = fired_;
-  return base::WaitUntil(timeout_ns, [&] { return writer_.jobs_done() + given_up_ >= fired; });
+  return base::WaitUntil(timeout_ns, [&] { return writer_.jobs_done() + expired_ >= fired; });
 }
 
 void Flight::TakeRequests() {
@@ -76,10 +77,11 @@ void Flight::TakeRequests() {
   // A host may call exit from a signal handler that interrupted Request.
   std::unique_lock lock(requests_mutex_, std::defer_lock);
   if (base::WaitUntil(100 * base::kMillisecondNs, [&] { return lock.try_lock(); })) {
-    for (Asked& request : std::exchange(requests_, {})) asked_.push_back(std::move(request));
+    for (SnapshotRequest& request : std::exchange(requests_, {}))
+      taken_requests_.push_back(std::move(request));
   }
   if (const uint64_t ticks = TakeSignalTicks(); ticks != 0) {
-    asked_.push_back({Snapshot::SIGNAL, ticks, settings_.triggers.signal_text});
+    taken_requests_.push_back({Snapshot::SIGNAL, ticks, settings_.triggers.signal_text});
   }
 }
 
@@ -99,8 +101,8 @@ void Flight::Add(const pb::State& state, Batch& batch, format::Records& open,
   FireScopes(records);
   FireHang(records, open, watermarks, gpu);
   if (gpu.backlog) WaitForBacklog(watermarks);
-  if (std::exchange(hurry_, false) || watermarks.last) {
-    for (Pending& pending : pending_) pending.patient_until_ns = 0;
+  if (std::exchange(stop_waiting_, false) || watermarks.last) {
+    for (Pending& pending : pending_) pending.deadline_ns = 0;
   }
   if (!pending_.empty()) {
     format::Copier(records, open).CopyTable(&format::Records::threads, [](auto&) { return true; });
@@ -120,38 +122,38 @@ void Flight::Add(const pb::State& state, Batch& batch, format::Records& open,
   int64_t keep_from_ns = watermarks.until_ns - keep_ns_;
   for (const Pending& pending : pending_) keep_from_ns = std::min(keep_from_ns, pending.start_ns);
   ring_.DropBefore(keep_from_ns);
-  if (watermarks.last) SayLastWords();
+  if (watermarks.last) PrintExitNotices();
 }
 
-bool Flight::CooledDown(Snapshot::Trigger trigger, int64_t time_ns) const {
-  const std::optional<int64_t>& last_ns = last_fired_ns_[KindOf(trigger)];
-  return pending_.size() < kMostWaiting &&
+bool Flight::MayFire(Snapshot::Trigger trigger, int64_t time_ns) const {
+  const std::optional<int64_t>& last_ns = last_fired_ns_[CooldownIndex(trigger)];
+  return pending_.size() < kMaxPendingTriggers &&
          (!last_ns || std::abs(time_ns - *last_ns) >= settings_.cooldown_ns);
 }
 
 bool Flight::Admit(Snapshot::Trigger trigger, int64_t time_ns) {
-  if (CooledDown(trigger, time_ns)) return true;
+  if (MayFire(trigger, time_ns)) return true;
   ++suppressed_;
   return false;
 }
 
 Flight::Pending& Flight::Fire(Snapshot snapshot) {
   const int64_t time_ns = snapshot.time_ns();
-  last_fired_ns_[KindOf(snapshot.trigger())] = time_ns;
+  last_fired_ns_[CooldownIndex(snapshot.trigger())] = time_ns;
   snapshot.set_window_ns(settings_.window_ns);
   ++fired_;
   return pending_.emplace_back(Pending{std::move(snapshot), time_ns - settings_.window_ns,
                                        hang_watch_.flushed_until_ns(),
-                                       time_ns + kLateRecordPatienceNs});
+                                       time_ns + kLateRecordTimeoutNs});
 }
 
 void Flight::FireRequests(TraceClock& clock) {
-  for (Asked& asked : std::exchange(asked_, {})) {
-    const int64_t time_ns = clock.FromTicks(asked.ticks);
-    if (!Admit(asked.trigger, time_ns)) continue;
+  for (SnapshotRequest& request : std::exchange(taken_requests_, {})) {
+    const int64_t time_ns = clock.FromTicks(request.ticks);
+    if (!Admit(request.trigger, time_ns)) continue;
     Snapshot snapshot;
-    snapshot.set_trigger(asked.trigger);
-    snapshot.set_reason(std::move(asked.reason));
+    snapshot.set_trigger(request.trigger);
+    snapshot.set_reason(std::move(request.reason));
     snapshot.set_time_ns(time_ns);
     Fire(std::move(snapshot));
   }
@@ -177,8 +179,8 @@ void Flight::FireScopes(const format::Records& batch) {
 
 void Flight::FireHang(const format::Records& batch, const format::Records& open,
                       const Watermarks& watermarks, const GpuStatus& gpu) {
-  std::optional<HangWatch::Hang> hang = hang_watch_.Check(
-      batch, open, watermarks, gpu, CooledDown(Snapshot::HANG, watermarks.until_ns));
+  std::optional<HangWatch::Hang> hang =
+      hang_watch_.Check(batch, open, watermarks, gpu, MayFire(Snapshot::HANG, watermarks.until_ns));
   if (!hang && ring_.WillSoonDrop(hang_watch_.suspected_ns())) {
     hang = hang_watch_.ConcludeEarly(watermarks.until_ns);
   }
@@ -194,9 +196,9 @@ void Flight::FireHang(const format::Records& batch, const format::Records& open,
 // told to stop waiting.
 void Flight::WaitForBacklog(const Watermarks& watermarks) {
   for (Pending& pending : pending_) {
-    if (pending.snapshot.trigger() == Snapshot::HANG || pending.patient_until_ns == 0) continue;
-    pending.patient_until_ns = std::min(watermarks.until_ns + kLateRecordPatienceNs,
-                                        pending.snapshot.time_ns() + kBacklogPatienceNs);
+    if (pending.snapshot.trigger() == Snapshot::HANG || pending.deadline_ns == 0) continue;
+    pending.deadline_ns = std::min(watermarks.until_ns + kLateRecordTimeoutNs,
+                                   pending.snapshot.time_ns() + kBacklogTimeoutNs);
   }
 }
 
@@ -204,8 +206,7 @@ bool Flight::NextIsDue(const Watermarks& watermarks) const {
   if (pending_.empty()) return false;
   const Pending& next = pending_.front();
   return watermarks.settled_ns > next.snapshot.time_ns() + 1 ||
-         watermarks.until_ns >= next.patient_until_ns ||
-         ring_.WillSoonDrop(next.snapshot.time_ns());
+         watermarks.until_ns >= next.deadline_ns || ring_.WillSoonDrop(next.snapshot.time_ns());
 }
 
 void Flight::SaveNext(const pb::State& state, const format::Records& open, int64_t origin_ns,
@@ -213,18 +214,18 @@ void Flight::SaveNext(const pb::State& state, const format::Records& open, int64
   const Pending next = std::move(pending_.front());
   pending_.pop_front();
   const int64_t time_ns = next.snapshot.time_ns();
-  if (ring_.whole_from_ns() > time_ns) {  // the ring dropped its records meanwhile
+  if (ring_.complete_from_ns() > time_ns) {  // the ring dropped its records meanwhile
     ++suppressed_;
-    ++given_up_;
+    ++expired_;
     return;
   }
   SnapshotJob job{ring_.earlier().Copy(), ring_.segments(), state, {}};
   *job.state.mutable_snapshot() = next.snapshot;
   job.state.set_start_ns(
-      std::min(std::max({next.start_ns, ring_.whole_from_ns(), origin_ns}), time_ns));
+      std::min(std::max({next.start_ns, ring_.complete_from_ns(), origin_ns}), time_ns));
   // Past the settled time there would be scopes without their GPU work.
   job.state.set_until_ns(std::clamp(std::min(watermarks.settled_ns - 1, watermarks.until_ns),
-                                    time_ns + 1, time_ns + kLongestAftermathNs));
+                                    time_ns + 1, time_ns + kMaxAfterTriggerNs));
   format::CopyAll(open, job.open);
   job.settled_ns = watermarks.settled_ns;
   job.forced_ns = next.forced_ns;
@@ -232,7 +233,7 @@ void Flight::SaveNext(const pb::State& state, const format::Records& open, int64
   writer_.Submit(std::move(job));
 }
 
-void Flight::SayLastWords() const {
+void Flight::PrintExitNotices() const {
   for (const std::string& rule : scope_triggers_.RulesThatNeverMatched()) {
     base::Notice(absl::StrCat("GPUSCOPE_TRIGGER: no scope or range that \"", rule.substr(0, 80),
                               "\" names ever ended"));

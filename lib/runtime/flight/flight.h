@@ -36,17 +36,17 @@ class Flight {
 
   // The rest is for the flusher. Call TakeRequests before the clock is read.
   void TakeRequests();
-  bool has_requests() const { return !asked_.empty(); }
+  bool has_requests() const { return !taken_requests_.empty(); }
   // Whether a batch should be ended early, to get a snapshot under way.
   bool WantsBatch(const Watermarks& watermarks) const;
   // Pending snapshots stop waiting for late records at the next Add.
-  void Hurry() { hurry_ = true; }
+  void StopWaitingForRecords() { stop_waiting_ = true; }
   // With watermarks.last it waits until all snapshots are written.
   void Add(const pb::State& state, Batch& batch, format::Records& open,
            const Watermarks& watermarks, const GpuStatus& gpu);
 
  private:
-  struct Asked {
+  struct SnapshotRequest {
     pb::Snapshot::Trigger trigger;
     uint64_t ticks;
     std::string reason;
@@ -54,11 +54,11 @@ class Flight {
   struct Pending {
     pb::Snapshot snapshot;
     int64_t start_ns;
-    int64_t forced_ns;         // as in SnapshotJob
-    int64_t patient_until_ns;  // when to stop waiting for late records; 0 for at once
+    int64_t forced_ns;    // as in SnapshotJob
+    int64_t deadline_ns;  // when to stop waiting for late records; 0 for at once
   };
 
-  bool CooledDown(pb::Snapshot::Trigger trigger, int64_t time_ns) const;
+  bool MayFire(pb::Snapshot::Trigger trigger, int64_t time_ns) const;
   bool Admit(pb::Snapshot::Trigger trigger, int64_t time_ns);
   Pending& Fire(pb::Snapshot snapshot);
   void FireRequests(TraceClock& clock);
@@ -69,14 +69,14 @@ class Flight {
   bool NextIsDue(const Watermarks& watermarks) const;
   void SaveNext(const pb::State& state, const format::Records& open, int64_t origin_ns,
                 const Watermarks& watermarks);
-  void SayLastWords() const;
+  void PrintExitNotices() const;
 
   const base::Settings& settings_;
   std::atomic<uint64_t> suppressed_{0};
   std::atomic<uint64_t> fired_{0};
-  std::atomic<uint64_t> given_up_{0};  // fired, but lost their records before the writer was free
-  std::mutex requests_mutex_;          // never held across a call that can wait
-  std::vector<Asked> requests_;
+  std::atomic<uint64_t> expired_{0};  // fired, but lost their records before the writer was free
+  std::mutex requests_mutex_;         // never held across a call that can wait
+  std::vector<SnapshotRequest> requests_;
 
   // The rest belongs to the flusher.
   const int64_t keep_ns_;
@@ -84,11 +84,11 @@ class Flight {
   ScopeTriggers scope_triggers_;
   HangWatch hang_watch_;
   SnapshotWriter writer_;
-  std::vector<Asked> asked_;
+  std::vector<SnapshotRequest> taken_requests_;
   std::deque<Pending> pending_;
   std::array<std::optional<int64_t>, pb::Snapshot::Trigger_ARRAYSIZE> last_fired_ns_;
   int64_t cupti_failed_ns_ = format::kMaxTimeNs;
-  bool hurry_ = false;
+  bool stop_waiting_ = false;
 };
 
 }  // namespace gpuscope::runtime

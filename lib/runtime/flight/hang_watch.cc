@@ -9,9 +9,9 @@
 namespace gpuscope::runtime {
 namespace {
 
-constexpr int64_t kFlushPatienceNs = 2 * base::kSecondNs;
-constexpr size_t kMostNames = 1024;
-constexpr size_t kMostNameBytes = 1024;
+constexpr int64_t kForcedFlushTimeoutNs = 2 * base::kSecondNs;
+constexpr size_t kMaxReportedNames = 1024;
+constexpr size_t kMaxScopeNameBytes = 1024;
 
 absl::string_view NameOf(const format::Records& records, const format::Scope& scope) {
   return records.strings[records.sites[scope.site].name];
@@ -25,13 +25,14 @@ std::optional<HangWatch::Hang> HangWatch::Check(const format::Records& batch,
                                                 bool may_fire) {
   if (limit_ns_ == 0) return std::nullopt;
   const int64_t now_ns = watermarks.until_ns;
-  NoteProgress(batch, open);
+  NoteScopeEnds(batch, open);
   if (flush_is_partly_read_) flushed_until_ns_ = now_ns + 1;
   flush_is_partly_read_ &= gpu.forcing;
   if (suspicion_) {
     NoteFlushed(batch);
     if (!gpu.forcing) return Conclude(now_ns, pb::Snapshot::RETURNED);
-    const bool waits = now_ns - suspicion_->hang.forced_ns < kFlushPatienceNs && !watermarks.last;
+    const bool waits =
+        now_ns - suspicion_->hang.forced_ns < kForcedFlushTimeoutNs && !watermarks.last;
     return waits ? std::nullopt : Conclude(now_ns, pb::Snapshot::BLOCKED);
   }
   if (may_fire && !flush_is_partly_read_) suspicion_ = Suspect(open, now_ns, gpu);
@@ -48,7 +49,7 @@ std::optional<HangWatch::Hang> HangWatch::ConcludeEarly(int64_t now_ns) {
   return Conclude(now_ns, pb::Snapshot::RETURNED);
 }
 
-void HangWatch::NoteProgress(const format::Records& batch, const format::Records& open) {
+void HangWatch::NoteScopeEnds(const format::Records& batch, const format::Records& open) {
   absl::flat_hash_map<uint32_t, int64_t> ends;
   for (const format::Scope& scope : open.scopes) ends[scope.thread] = last_end_ns_[scope.thread];
   last_end_ns_ = std::move(ends);
@@ -58,7 +59,7 @@ void HangWatch::NoteProgress(const format::Records& batch, const format::Records
   }
 }
 
-bool HangWatch::IsBusy(const format::Scope& scope, int64_t now_ns) const {
+bool HangWatch::HasRecentScopeEnd(const format::Scope& scope, int64_t now_ns) const {
   return scope.kind == pb::SCOPE_NESTED && last_end_ns_.at(scope.thread) > now_ns - limit_ns_;
 }
 
@@ -72,9 +73,9 @@ const format::Scope* HangWatch::FindStuckScope(const format::Records& open, int6
         scope.start_ns >= now_ns - limit_ns_) {
       continue;
     }
-    const bool known = reported_names_.size() >= kMostNames ||
+    const bool known = reported_names_.size() >= kMaxReportedNames ||
                        reported_names_.contains(absl::HashOf(NameOf(open, scope)));
-    if (known && IsBusy(scope, now_ns)) continue;
+    if (known && HasRecentScopeEnd(scope, now_ns)) continue;
     if (innermost == nullptr || scope.start_ns >= innermost->start_ns) innermost = &scope;
   }
   return innermost;
@@ -86,7 +87,7 @@ std::optional<HangWatch::Suspicion> HangWatch::Suspect(const format::Records& op
   pb::Snapshot& snapshot = suspicion.hang.snapshot;
   int64_t& since_ns = suspicion.hang.since_ns = now_ns;
   if (const format::Scope* scope = FindStuckScope(open, now_ns)) {
-    snapshot.set_scope(std::string(NameOf(open, *scope).substr(0, kMostNameBytes)));
+    snapshot.set_scope(std::string(NameOf(open, *scope).substr(0, kMaxScopeNameBytes)));
     snapshot.set_thread(scope->thread);
     snapshot.set_scope_start_ns(scope->start_ns);
     snapshot.set_scope_duration_ns(now_ns - scope->start_ns);
@@ -106,7 +107,7 @@ std::optional<HangWatch::Suspicion> HangWatch::Suspect(const format::Records& op
   // The names are noted now, since the scopes may have ended by the time the forced flush returns.
   for (const format::Scope& scope : open.scopes) {
     if (suspicion.on_host && scope.start_ns < now_ns - limit_ns_ / 2 &&
-        reported_names_.size() < kMostNames) {
+        reported_names_.size() < kMaxReportedNames) {
       reported_names_.insert(absl::HashOf(NameOf(open, scope)));
     }
   }

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <string>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -61,8 +61,8 @@ class HangWatch {
     uint64_t first_recent_call = UINT64_MAX;
   };
 
-  void NoteProgress(const format::Records& batch, const format::Records& open);
-  bool IsBusy(const format::Scope& scope, int64_t now_ns) const;
+  void NoteScopeEnds(const format::Records& batch, const format::Records& open);
+  bool HasRecentScopeEnd(const format::Scope& scope, int64_t now_ns) const;
   const format::Scope* FindStuckScope(const format::Records& open, int64_t now_ns) const;
   std::optional<Suspicion> Suspect(const format::Records& open, int64_t now_ns,
                                    const GpuStatus& gpu);

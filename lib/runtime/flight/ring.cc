@@ -61,7 +61,7 @@ void Ring::Add(format::Records& batch, absl::Span<const uint64_t> allocating_cal
     all_bytes_ -= old->MemoryBytes();
     delete old;
   });
-  while (!segments_.empty() && (own_bytes_ > most_own_bytes() || all_bytes_ > budget_bytes_)) {
+  while (!segments_.empty() && (own_bytes_ > max_own_bytes() || all_bytes_ > budget_bytes_)) {
     DropOldest();
   }
 }
@@ -75,13 +75,13 @@ bool Ring::WillSoonDrop(int64_t time_ns) const {
   for (auto it = segments_.rbegin(); it != segments_.rend() && (*it)->latest_ns >= time_ns; ++it) {
     bytes += (*it)->MemoryBytes();
   }
-  return bytes > most_own_bytes() / 4 * 3;
+  return bytes > max_own_bytes() / 4 * 3;
 }
 
 void Ring::DropOldest() {
   const Segment& oldest = *segments_.front();
   oldest.AddMemoryRowsTo(earlier_, format::kMaxTimeNs);
-  whole_from_ns_ = std::max(whole_from_ns_, oldest.latest_ns + 1);
+  complete_from_ns_ = std::max(complete_from_ns_, oldest.latest_ns + 1);
   own_bytes_ -= oldest.MemoryBytes();
   segments_.pop_front();
 }

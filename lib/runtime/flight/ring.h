@@ -44,7 +44,7 @@ class Ring {
   // Whether the segments from `time_ns` on fill most of the ring.
   bool WillSoonDrop(int64_t time_ns) const;
   // Nothing from this time on has been dropped.
-  int64_t whole_from_ns() const { return whole_from_ns_; }
+  int64_t complete_from_ns() const { return complete_from_ns_; }
   const Segments& segments() const { return segments_; }
   // The allocations that are still live among the dropped segments.
   const EarlierAllocations& earlier() const { return earlier_; }
@@ -54,13 +54,13 @@ class Ring {
   void DropOldest();
   // The last quarter of the budget lets recording go on while a snapshot that waits for a stalled
   // disk holds a whole ring of segments.
-  size_t most_own_bytes() const { return budget_bytes_ / 4 * 3; }
+  size_t max_own_bytes() const { return budget_bytes_ / 4 * 3; }
 
   const size_t budget_bytes_;
   size_t own_bytes_ = 0;
   std::atomic<size_t> all_bytes_{0};  // with the dropped segments that a snapshot still holds
   Segments segments_;
-  int64_t whole_from_ns_ = 0;
+  int64_t complete_from_ns_ = 0;
   EarlierAllocations earlier_;
   format::Encoder encoder_;
   format::Chunk chunk_;

@@ -10,17 +10,17 @@ namespace gpuscope::runtime {
 
 ScopeTriggers::ScopeTriggers(const std::vector<base::ScopeRule>& rules) {
   for (const base::ScopeRule& rule : rules) {
-    Watch& watch = watches_.emplace_back(Watch{&rule});
-    if (rule.budget_ns > 0) watch.limit_ns = rule.budget_ns;
+    RuleState& state = rule_states_.emplace_back(RuleState{&rule});
+    if (rule.budget_ns > 0) state.limit_ns = rule.budget_ns;
   }
 }
 
-void ScopeTriggers::Watch::Note(int64_t duration_ns) {
+void ScopeTriggers::RuleState::AddDuration(int64_t duration_ns) {
   constexpr uint64_t kStride = 16;  // the limit is recomputed after this many runs
-  recent_ns[seen++ % kRecent] = duration_ns;
+  recent_ns[seen++ % kRecentRuns] = duration_ns;
   if (rule->budget_ns > 0 || seen % kStride != 0) return;
-  std::array<int64_t, kRecent> sorted = recent_ns;
-  const size_t count = std::min<uint64_t>(seen, kRecent);
+  std::array<int64_t, kRecentRuns> sorted = recent_ns;
+  const size_t count = std::min<uint64_t>(seen, kRecentRuns);
   std::nth_element(sorted.begin(), sorted.begin() + count / 2, sorted.begin() + count);
   const double limit = rule->times_median * static_cast<double>(sorted[count / 2]);
   limit_ns = static_cast<int64_t>(std::min(limit, 1e18));
@@ -28,11 +28,11 @@ void ScopeTriggers::Watch::Note(int64_t duration_ns) {
 
 std::vector<ScopeTriggers::Overrun> ScopeTriggers::Check(const format::Records& batch) {
   any_scope_seen_ |= !batch.scopes.empty();
-  absl::flat_hash_map<uint32_t, std::vector<Watch*>> by_site;
+  absl::flat_hash_map<uint32_t, std::vector<RuleState*>> by_site;
   for (uint32_t site = 1; site < batch.sites.size(); ++site) {
-    for (Watch& watch : watches_) {
-      if (watch.rule->scope == batch.strings[batch.sites[site].name]) {
-        by_site[site].push_back(&watch);
+    for (RuleState& state : rule_states_) {
+      if (state.rule->scope == batch.strings[batch.sites[site].name]) {
+        by_site[site].push_back(&state);
       }
     }
   }
@@ -48,11 +48,11 @@ std::vector<ScopeTriggers::Overrun> ScopeTriggers::Check(const format::Records& 
   std::vector<Overrun> overruns;
   for (const format::Scope* scope : ended) {
     bool fired = false;
-    for (Watch* watch : by_site[scope->site]) {
-      if (scope->duration_ns > watch->limit_ns && !std::exchange(fired, true)) {
-        overruns.push_back({scope, watch->rule, watch->limit_ns});
+    for (RuleState* state : by_site[scope->site]) {
+      if (scope->duration_ns > state->limit_ns && !std::exchange(fired, true)) {
+        overruns.push_back({scope, state->rule, state->limit_ns});
       }
-      watch->Note(scope->duration_ns);
+      state->AddDuration(scope->duration_ns);
     }
   }
   return overruns;
@@ -60,8 +60,8 @@ std::vector<ScopeTriggers::Overrun> ScopeTriggers::Check(const format::Records& 
 
 std::vector<std::string> ScopeTriggers::RulesThatNeverMatched() const {
   std::vector<std::string> rules;
-  for (const Watch& watch : watches_) {
-    if (any_scope_seen_ && watch.seen == 0) rules.push_back(watch.rule->text);
+  for (const RuleState& state : rule_states_) {
+    if (any_scope_seen_ && state.seen == 0) rules.push_back(state.rule->text);
   }
   return rules;
 }

@@ -29,18 +29,18 @@ class ScopeTriggers {
   std::vector<std::string> RulesThatNeverMatched() const;
 
  private:
-  static constexpr size_t kRecent = 128;
+  static constexpr size_t kRecentRuns = 128;
 
-  struct Watch {
+  struct RuleState {
     const base::ScopeRule* rule;
     uint64_t seen = 0;
     int64_t limit_ns = format::kMaxTimeNs;
-    std::array<int64_t, kRecent> recent_ns{};
+    std::array<int64_t, kRecentRuns> recent_ns{};
 
-    void Note(int64_t duration_ns);
+    void AddDuration(int64_t duration_ns);
   };
 
-  std::vector<Watch> watches_;
+  std::vector<RuleState> rule_states_;
   bool any_scope_seen_ = false;
 };
 

@@ -32,7 +32,7 @@ Records RowsOf(const Segment& segment, const SnapshotJob& job) {
 
 // The rows that the snapshot's part of the segments lacks: allocations from before its start, and
 // calls that are still open.
-Records Restated(SnapshotJob& job) {
+Records RestatedRows(SnapshotJob& job) {
   const int64_t start_ns = job.state.start_ns();
   const int64_t until_ns = job.state.until_ns();
   Records rows;
@@ -106,7 +106,7 @@ void SnapshotWriter::Write(SnapshotJob& job) {
                   {std::min(segment.watermarks.until_ns, until_ns),
                    std::min(segment.watermarks.settled_ns, until_ns), false});
   }
-  capture.AddToNextChunk(Restated(job));
+  capture.AddToNextChunk(RestatedRows(job));
   Records rows;
   capture.Write(job.state, rows, job.open, {until_ns, job.settled_ns, true});
 }

@@ -17,22 +17,23 @@ using Handler = void (*)(int, siginfo_t*, void*);
 // Each of the host's handlers gets a wrapper of its own, which calls that handler and no other. A
 // host that saves our wrapper, and later calls or restores it, therefore reaches the same handler
 // as it would without us.
-struct Next {
+struct HostHandler {
   void (*plain)(int);
   Handler with_info;
 };
 constexpr size_t kSlots = 32;
-std::array<Next, kSlots> next_of_slot;  // set before the slot is installed, and never changed
+// Each is set before its slot's wrapper is installed, and never changed.
+std::array<HostHandler, kSlots> host_handlers;
 std::atomic<size_t> slots_used{0};
 std::atomic<uint64_t> signal_ticks{0};
 
 // The call of the host's handler that this thread is in, or left by longjmp.
-struct Passing {
+struct ChainedCall {
   size_t slot;
   const void* context;
   uintptr_t frame;
 };
-__thread Passing passing __attribute__((tls_model("initial-exec")));
+__thread ChainedCall chained_call __attribute__((tls_model("initial-exec")));
 
 __attribute__((noinline)) void Handle(size_t slot, int signal, siginfo_t* info, void* context) {
   uint64_t none = 0;
@@ -41,12 +42,13 @@ __attribute__((noinline)) void Handle(size_t slot, int signal, siginfo_t* info, 
   // A host that installs its handler twice gets our wrapper back as the previous handler, and may
   // call it from its own. Stop there, or the two would call each other for ever.
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  if (passing.slot == slot && passing.context == context && frame < passing.frame) return;
-  const Passing outer = std::exchange(passing, {slot, context, frame});
-  const Next& next = next_of_slot[slot];
-  if (next.with_info != nullptr) next.with_info(signal, info, context);
-  if (next.plain != nullptr) next.plain(signal);
-  passing = outer;
+  if (chained_call.slot == slot && chained_call.context == context && frame < chained_call.frame)
+    return;
+  const ChainedCall outer = std::exchange(chained_call, {slot, context, frame});
+  const HostHandler& host = host_handlers[slot];
+  if (host.with_info != nullptr) host.with_info(signal, info, context);
+  if (host.plain != nullptr) host.plain(signal);
+  chained_call = outer;
 }
 
 template <size_t... kSlot>
@@ -62,19 +64,19 @@ bool IsHandled(const struct sigaction& action) {
 
 // kSlots if none is left.
 size_t SlotFor(const struct sigaction& action) {
-  Next next{};
+  HostHandler host{};
   if (IsHandled(action) && (action.sa_flags & SA_SIGINFO) != 0) {
-    next.with_info = action.sa_sigaction;
+    host.with_info = action.sa_sigaction;
   } else if (IsHandled(action)) {
-    next.plain = action.sa_handler;
+    host.plain = action.sa_handler;
   }
   const size_t used = slots_used;
   for (size_t slot = 0; slot < used; ++slot) {
-    const Next& known = next_of_slot[slot];
-    if (known.plain == next.plain && known.with_info == next.with_info) return slot;
+    const HostHandler& known = host_handlers[slot];
+    if (known.plain == host.plain && known.with_info == host.with_info) return slot;
   }
   if (used < kSlots) {
-    next_of_slot[used] = next;
+    host_handlers[used] = host;
     ++slots_used;
   }
   return used;
@@ -88,8 +90,8 @@ void WatchSignal(int signal) {
   if (absl::c_linear_search(kHandlers, found.sa_sigaction)) return;
   const size_t slot = SlotFor(found);
   if (slot == kSlots) {
-    static bool said = false;
-    if (std::exchange(said, true)) return;
+    static bool warned = false;
+    if (std::exchange(warned, true)) return;
     return base::Notice("the program has too many handlers for the signal; it may save nothing");
   }
   struct sigaction ours = found;

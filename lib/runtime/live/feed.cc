@@ -22,7 +22,7 @@ using base::kSecondNs;
 size_t QueueBytes(size_t budget_bytes) { return budget_bytes / 8; }
 size_t WaitingBytes(size_t budget_bytes) { return budget_bytes / 16 * 3; }
 size_t WindowBytes(size_t budget_bytes) { return budget_bytes / 8; }
-size_t MostAllocations(size_t budget_bytes) { return budget_bytes / 512; }
+size_t MaxAllocations(size_t budget_bytes) { return budget_bytes / 512; }
 
 int64_t FirstTimeNs(const format::Records& records, int64_t at_latest_ns) {
   const std::optional<format::Interval> extent = model::ExtentOf(records);
@@ -36,7 +36,7 @@ LiveFeed::LiveFeed(const base::Settings& settings, size_t budget_bytes, const Sc
       budget_bytes_(budget_bytes),
       schedule_(schedule),
       wanted_(!settings.metrics_path.empty()),
-      level_keeper_(settings.window_ns, MostAllocations(budget_bytes)) {}
+      gauge_tracker_(settings.window_ns, MaxAllocations(budget_bytes)) {}
 
 template <class Part>
 void LiveFeed::Publish(Part part, std::shared_ptr<const Part>& place) {
@@ -49,19 +49,19 @@ void LiveFeed::Publish(Part part, std::shared_ptr<const Part>& place) {
 Figures LiveFeed::Read() {
   wanted_ = true;
   std::unique_lock lock(published_mutex_);
-  const auto levels = levels_;
+  const auto gauges = gauges_;
   const auto window = window_;
   lock.unlock();
-  Figures figures = Combine(levels.get(), window.get(), base::MonotonicNs());
-  if (cannot_join_) figures.note = "the thread that measures could not run";
+  Figures figures = Combine(gauges.get(), window.get(), base::MonotonicNs());
+  if (join_failed_) figures.note = "the thread that measures could not run";
   return figures;
 }
 
 void LiveFeed::Add(const pb::State& state, const format::Records& batch,
                    const format::Records& open_scopes, const Watermarks& watermarks) {
   if (watermarks.last) return;
-  Publish(level_keeper_.Add(state, batch, watermarks.settled_ns), levels_);
-  if (!wanted_ || cannot_join_) {
+  Publish(gauge_tracker_.Add(state, batch, watermarks.settled_ns), gauges_);
+  if (!wanted_ || join_failed_) {
     left_out_until_ns_ = state.clock().trace_ns();
     return;
   }
@@ -76,7 +76,7 @@ void LiveFeed::Add(const pb::State& state, const format::Records& batch,
   }
   LiveBatch copy;
   copy.CopyRows(batch, open_scopes);
-  copy.whole_from_ns = *left_out_until_ns_;
+  copy.complete_from_ns = *left_out_until_ns_;
   copy.until_ns = watermarks.until_ns;
   copy.settled_ns = watermarks.settled_ns;
   copy.skipped_rows = std::exchange(skipped_rows_, 0);
@@ -87,7 +87,7 @@ void LiveFeed::Add(const pb::State& state, const format::Records& batch,
 
 void LiveFeed::StartThreads(const pb::Process& process) {
   absl::Status status = join_worker_.Start("gpuscope-live", [this] { JoinUntilFinished(); });
-  if (!status.ok()) cannot_join_ = true;
+  if (!status.ok()) join_failed_ = true;
   if (status.ok() && !settings_.metrics_path.empty()) {
     status = metrics_worker_.Start("gpuscope-prom",
                                    [this, process] { WriteMetricsUntilFinished(process); });
@@ -113,25 +113,25 @@ std::optional<LiveBatch> LiveFeed::Dequeue() {
 }
 
 void LiveFeed::JoinUntilFinished() {
-  const absl::Cleanup tell_readers = [&] { cannot_join_ = !join_worker_.stop_requested(); };
+  const absl::Cleanup note_failure = [&] { join_failed_ = !join_worker_.stop_requested(); };
   Joiner joiner(WaitingBytes(budget_bytes_));
   Window window(settings_.window_ns, WindowBytes(budget_bytes_));
   int64_t published_ns = 0;
-  bool has_news = false;
+  bool has_unpublished = false;
   for (int64_t pause_ns = 0; join_worker_.NextRound(pause_ns);) {
     std::optional<LiveBatch> batch = Dequeue();
     const bool idle = !batch;
     if (!idle) {
       window.Add(joiner.Add(*std::move(batch)));
-      has_news = true;
+      has_unpublished = true;
     }
     // A flood brings many batches a second, and measuring after each would fall behind.
-    if (has_news && base::MonotonicNs() - published_ns >= 100 * kMillisecondNs) {
+    if (has_unpublished && base::MonotonicNs() - published_ns >= 100 * kMillisecondNs) {
       Publish(window.Measure(), window_);
       published_ns = base::MonotonicNs();
-      has_news = false;
+      has_unpublished = false;
     }
-    pause_ns = idle ? (has_news ? 50 : 1000) * kMillisecondNs : 0;
+    pause_ns = idle ? (has_unpublished ? 50 : 1000) * kMillisecondNs : 0;
   }
 }
 
@@ -142,7 +142,7 @@ void LiveFeed::WriteMetricsUntilFinished(const pb::Process& process) {
   do {
     const Figures figures = Read();
     const bool ready = figures.state == LiveStats::State::kReady;
-    absl::Status status = file.AttributedIdle();
+    absl::Status status = file.ClaimName();
     if (status.ok() && ready) {
       status = file.Replace(PrometheusText(figures, process, file.name(), base::RealtimeNs()));
     }

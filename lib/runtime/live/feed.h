@@ -15,8 +15,8 @@
 #include "runtime/buffer/watermarks.h"
 #include "runtime/capture/schedule.h"
 #include "runtime/live/figures.h"
+#include "runtime/live/gauge_tracker.h"
 #include "runtime/live/joiner.h"
-#include "runtime/live/level_keeper.h"
 #include "runtime/os/worker_thread.h"
 
 namespace gpuscope::runtime {
@@ -52,12 +52,12 @@ class LiveFeed {
   const size_t budget_bytes_;
   const Schedule& schedule_;
   std::atomic<bool> wanted_;
-  std::atomic<bool> cannot_join_{false};
+  std::atomic<bool> join_failed_{false};
   WorkerThread join_worker_;
   WorkerThread metrics_worker_;
 
   std::mutex published_mutex_;  // held only to copy or swap these two
-  std::shared_ptr<const Levels> levels_;
+  std::shared_ptr<const Gauges> gauges_;
   std::shared_ptr<const WindowFigures> window_;
 
   std::mutex queue_mutex_;  // the host's threads never take it
@@ -65,7 +65,7 @@ class LiveFeed {
   size_t queued_bytes_ = 0;
 
   // The rest belongs to the flusher thread.
-  LevelKeeper level_keeper_;
+  GaugeTracker gauge_tracker_;
   std::optional<int64_t> left_out_until_ns_;  // when the last batch that was not queued was read
   uint64_t skipped_rows_ = 0;
 };

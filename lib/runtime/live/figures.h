@@ -36,8 +36,8 @@ struct WindowFigures {
 };
 
 // The figures that are kept even if nobody has asked for any.
-struct Levels {
-  int64_t trace_less_monotonic_ns = 0;
+struct Gauges {
+  int64_t trace_minus_monotonic_ns = 0;
   std::string cupti_problem;
   bool misses_allocations = false;
   base::DetailSet left_out;
@@ -57,6 +57,6 @@ struct Figures {
 };
 
 // `gauges` and `window` are each null until the first has been published.
-Figures Combine(const Levels* levels, const WindowFigures* window, int64_t monotonic_ns);
+Figures Combine(const Gauges* gauges, const WindowFigures* window, int64_t monotonic_ns);
 
 }  // namespace gpuscope::runtime

@@ -59,8 +59,8 @@ void Histogram::Merge(const Histogram& other) {
   max_ns_ = std::max(max_ns_, other.max_ns_);
 }
 
-void Histogram::Shrink(size_t most_bins) {
-  while (bins_.size() > most_bins) Widen();
+void Histogram::Shrink(size_t max_bins) {
+  while (bins_.size() > max_bins) Widen();
 }
 
 int64_t Histogram::Percentile(uint64_t percent) const {

@@ -14,8 +14,8 @@ class Histogram {
 
   void Add(int64_t duration_ns);
   void Merge(const Histogram& other);
-  // Doubles the width of the bins until no more than `most_bins`, at least 1, are in use.
-  void Shrink(size_t most_bins);
+  // Doubles the width of the bins until no more than `max_bins`, at least 1, are in use.
+  void Shrink(size_t max_bins);
 
   uint64_t count() const { return count_; }
   int64_t total_ns() const { return total_ns_; }

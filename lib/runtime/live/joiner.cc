@@ -16,7 +16,7 @@ using format::Records;
 using model::kNoRow;
 
 // A kernel that never ends must not stop the figures for ever.
-constexpr int64_t kLongestWaitNs = 30 * base::kSecondNs;
+constexpr int64_t kMaxWaitNs = 30 * base::kSecondNs;
 // A call has no record until it returns, which can be after its work has ended.
 constexpr int64_t kWaitForCallNs = 5 * base::kSecondNs;
 
@@ -24,10 +24,11 @@ bool AnyRow(const format::Interval& /*row*/) { return true; }
 
 // Keeps the newest `max_runs` intervals that end after `from_ns`. Returns the time from which none
 // is missing.
-int64_t KeepRuns(const model::IntervalSet& coverage, int64_t from_ns, size_t most,
+int64_t KeepRuns(const model::IntervalSet& intervals, int64_t from_ns, size_t max_runs,
                  std::vector<format::Interval>& kept) {
-  const std::vector<format::Interval>& runs = coverage.runs();
-  if (runs.size() > most) from_ns = std::max(from_ns, runs[runs.size() - most - 1].end_ns());
+  const std::vector<format::Interval>& runs = intervals.runs();
+  if (runs.size() > max_runs)
+    from_ns = std::max(from_ns, runs[runs.size() - max_runs - 1].end_ns());
   const auto ends_earlier = [&](const format::Interval& run) { return run.end_ns() <= from_ns; };
   kept = std::vector(absl::c_partition_point(runs, ends_earlier), runs.end());
   return from_ns;
@@ -44,47 +45,47 @@ void LiveBatch::CopyRows(const Records& all, const Records& all_open_scopes) {
 }
 
 int64_t Joiner::ChooseCut(const LiveBatch& batch) const {
-  const int64_t cut_ns = std::max(
-      {*cut_ns_, std::min(batch.settled_ns, batch.until_ns), batch.until_ns - kLongestWaitNs});
+  const int64_t cut_ns =
+      std::max({*cut_ns_, std::min(batch.settled_ns, batch.until_ns), batch.until_ns - kMaxWaitNs});
   const size_t bytes = waiting_.MemoryBytes();
-  if (bytes <= most_waiting_bytes_) return cut_ns;
+  if (bytes <= max_waiting_bytes_) return cut_ns;
   std::vector<int64_t> ends_ns;
   ends_ns.reserve(waiting_.EventCount());
   for (const auto& row : waiting_.scopes) ends_ns.push_back(row.end_ns());
   for (const auto& row : waiting_.calls) ends_ns.push_back(row.end_ns());
   for (const auto& row : waiting_.operations) ends_ns.push_back(row.start_ns);
   if (ends_ns.empty()) return cut_ns;
-  const auto kept = static_cast<std::ptrdiff_t>(ends_ns.size() * most_waiting_bytes_ / bytes);
+  const auto kept = static_cast<std::ptrdiff_t>(ends_ns.size() * max_waiting_bytes_ / bytes);
   const auto last_to_go = ends_ns.end() - kept - 1;
   absl::c_nth_element(ends_ns, last_to_go);
   return std::max(cut_ns, *last_to_go + 1);
 }
 
-void Joiner::MeasureBusyTime(const LiveBatch& batch, Round& round) {
+void Joiner::MeasureBusyTime(const LiveBatch& batch, JoinRound& round) {
   for (const auto& [device, runs] : busy_) round.busy[device].before = model::IntervalSet(runs);
   for (const format::Operation& operation : batch.records.operations) {
     busy_[batch.records.shapes[operation.shape].device].push_back(operation);
   }
   const int64_t cut_ns = round.time.end_ns();
-  const size_t most_runs = most_waiting_bytes_ / sizeof(format::Operation) / (busy_.size() + 1) + 1;
+  const size_t max_runs = max_waiting_bytes_ / sizeof(format::Operation) / (busy_.size() + 1) + 1;
   const int64_t revised_from_ns = std::min(busy_from_ns_, round.time.start_ns);
   for (auto& [device, runs] : busy_) {
-    Busy& busy = round.busy[device];
+    BusyTime& busy = round.busy[device];
     busy.now = model::IntervalSet(std::exchange(runs, {}));
     busy.revised = {revised_from_ns, round.time.start_ns - revised_from_ns};
     busy_from_ns_ =
-        std::max(busy_from_ns_, KeepRuns(busy.now, cut_ns - kWaitForCallNs, most_runs, runs));
+        std::max(busy_from_ns_, KeepRuns(busy.now, cut_ns - kWaitForCallNs, max_runs, runs));
   }
   const int64_t from_ns = std::exchange(until_ns_, std::max({until_ns_, batch.until_ns, cut_ns}));
   if (batch.gpu_traced) traced_.push_back({from_ns, until_ns_ - from_ns});
   round.traced = model::IntervalSet(std::exchange(traced_, {}));
-  KeepRuns(round.traced, cut_ns, most_runs, traced_);
+  KeepRuns(round.traced, cut_ns, max_runs, traced_);
 }
 
 void Joiner::KeepOperations(const model::Trace& trace, int64_t cut_ns) {
   // Of the operations whose call has not arrived, the oldest are dropped first: their call was most
   // likely lost.
-  const size_t most_without_call = most_waiting_bytes_ / sizeof(format::Operation) / 4;
+  const size_t max_without_call = max_waiting_bytes_ / sizeof(format::Operation) / 4;
   auto without_call = static_cast<size_t>(absl::c_count(trace.operation_call, kNoRow));
   std::vector<uint64_t> correlations;
   format::Copier(trace.records, waiting_)
@@ -92,7 +93,7 @@ void Joiner::KeepOperations(const model::Trace& trace, int64_t cut_ns) {
                  [&, next = trace.operation_call.begin()](const format::Operation& row) mutable {
                    const uint32_t call = *next++;
                    const bool waits = call != kNoRow ? trace.records.calls[call].end_ns() >= cut_ns
-                                                     : without_call-- <= most_without_call &&
+                                                     : without_call-- <= max_without_call &&
                                                            row.end_ns() >= cut_ns - kWaitForCallNs;
                    // The operation's own id may be that of an inner call, which ended before the
                    // cut, so it takes the outer call's.
@@ -106,17 +107,18 @@ void Joiner::KeepOperations(const model::Trace& trace, int64_t cut_ns) {
   }
 }
 
-void Joiner::FinishRuns(const model::Trace& trace, const LiveBatch& batch, Round& round) {
+void Joiner::FinishRuns(const model::Trace& trace, const LiveBatch& batch, JoinRound& round) {
   const Records& records = trace.records;
   const int64_t cut_ns = round.time.end_ns();
   const model::ScopeWork launched = model::MeasureScopeWork(trace, [&](size_t operation) {
     const uint32_t call = trace.operation_call[operation];
     return call != kNoRow && records.calls[call].end_ns() < cut_ns;
   });
-  const auto finish = [&](Run run, int64_t start_ns, const model::GpuWork& work) {
+  const auto finish = [&](ScopeRun run, int64_t start_ns, const model::GpuWork& work) {
     const bool too_soon = batch.uses_cuda && batch.gpu_traced && run.end_ns >= batch.settled_ns;
     if (too_soon) ++round.skipped_rows;
-    if (!too_soon && start_ns >= batch.whole_from_ns && work.operations > 0) run.gpu_ns = work.ns;
+    if (!too_soon && start_ns >= batch.complete_from_ns && work.operations > 0)
+      run.gpu_ns = work.ns;
     if (run.host_ns || run.gpu_ns) round.runs.push_back(run);
   };
 
@@ -142,11 +144,11 @@ void Joiner::FinishRuns(const model::Trace& trace, const LiveBatch& batch, Round
   }
 }
 
-Round Joiner::Add(LiveBatch batch) {
-  if (!cut_ns_) cut_ns_ = until_ns_ = busy_from_ns_ = batch.whole_from_ns;
+JoinRound Joiner::Add(LiveBatch batch) {
+  if (!cut_ns_) cut_ns_ = until_ns_ = busy_from_ns_ = batch.complete_from_ns;
   format::CopyAll(batch.records, waiting_);
   const int64_t cut_ns = ChooseCut(batch);
-  Round round;
+  JoinRound round;
   round.time = {*cut_ns_, cut_ns - *cut_ns_};
   round.skipped_rows = batch.skipped_rows;
   cut_ns_ = cut_ns;

@@ -26,16 +26,16 @@ struct LiveBatch {
 
   format::Records records;
   format::Records open_scopes;
-  int64_t whole_from_ns = 0;  // no row that began since then has been left out of a batch
-  int64_t until_ns = 0;       // every host event before this is in this batch or an earlier one
-  int64_t settled_ns = 0;     // likewise all CUPTI records of the calls made before this
-  uint64_t skipped_rows = 0;  // left out since the batch before
+  int64_t complete_from_ns = 0;  // no row that began since then has been left out of a batch
+  int64_t until_ns = 0;          // every host event before this is in this batch or an earlier one
+  int64_t settled_ns = 0;        // likewise all CUPTI records of the calls made before this
+  uint64_t skipped_rows = 0;     // left out since the batch before
   bool uses_cuda = false;
   bool gpu_traced = false;
 };
 
 // A scope or range that ended, or a graph's replay of one.
-struct Run {
+struct ScopeRun {
   uint32_t path = 0;
   bool is_range = false;
   int64_t end_ns = 0;
@@ -44,39 +44,39 @@ struct Run {
 
 // When a device was busy. Work can arrive after the cut has passed its start, so a round also
 // corrects the busy time of earlier rounds.
-struct Busy {
+struct BusyTime {
   model::IntervalSet now;
   model::IntervalSet before;  // as the last round knew it
   format::Interval revised;   // the earlier time to correct; both sets are complete for it
 };
 
 // What one round finished.
-struct Round {
+struct JoinRound {
   format::Interval time;    // from the cut before to this one
   format::Records records;  // for its paths
-  std::vector<Run> runs;
+  std::vector<ScopeRun> runs;
   // These two also cover time outside `time`.
-  std::map<uint32_t, Busy> busy;  // by device
+  std::map<uint32_t, BusyTime> busy;  // by device
   model::IntervalSet traced;
   uint64_t skipped_rows = 0;
 };
 
 class Joiner {
  public:
-  // Past `most_waiting_bytes`, scopes are finished without their GPU time, and counted as skipped.
-  explicit Joiner(size_t most_waiting_bytes) : most_waiting_bytes_(most_waiting_bytes) {}
+  // Past `max_waiting_bytes`, scopes are finished without their GPU time, and counted as skipped.
+  explicit Joiner(size_t max_waiting_bytes) : max_waiting_bytes_(max_waiting_bytes) {}
 
-  Round Add(LiveBatch batch);
+  JoinRound Add(LiveBatch batch);
 
  private:
   using ScopeKey = std::tuple<uint32_t, int64_t, size_t>;  // thread, start, hash of kind and name
 
-  void MeasureBusyTime(const LiveBatch& batch, Round& round);
+  void MeasureBusyTime(const LiveBatch& batch, JoinRound& round);
   int64_t ChooseCut(const LiveBatch& batch) const;
   void KeepOperations(const model::Trace& trace, int64_t cut_ns);
-  void FinishRuns(const model::Trace& trace, const LiveBatch& batch, Round& round);
+  void FinishRuns(const model::Trace& trace, const LiveBatch& batch, JoinRound& round);
 
-  const size_t most_waiting_bytes_;
+  const size_t max_waiting_bytes_;
   std::optional<int64_t> cut_ns_;
   int64_t until_ns_ = 0;
   format::Records waiting_;

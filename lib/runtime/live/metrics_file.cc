@@ -18,7 +18,7 @@ namespace {
 
 constexpr char kSuffix[] = ".prom";
 constexpr char kLockSuffix[] = ".prom.lock";
-constexpr int kMostProcesses = 1024;
+constexpr int kMaxProcesses = 1024;
 // The collector runs as another user.
 constexpr mode_t kOthersMayRead = S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH;
 
@@ -93,16 +93,16 @@ absl::Status MetricsFile::Lock(std::string name) {
   return status;
 }
 
-absl::Status MetricsFile::AttributedIdle() {
+absl::Status MetricsFile::ClaimName() {
   if (HoldsLock()) return absl::OkStatus();
   if (absl::Status status = base::CreateFolders(folder_); !status.ok()) return status;
   if (!name_.empty() && Lock(name_).ok()) return absl::OkStatus();
-  for (int number = 0; number < kMostProcesses; ++number) {
+  for (int number = 0; number < kMaxProcesses; ++number) {
     absl::Status status = Lock(number == 0 ? stem_ : absl::StrCat(stem_, ".", number));
     if (!absl::IsAlreadyExists(status)) return status;
   }
   return absl::ResourceExhaustedError(
-      absl::StrCat(kMostProcesses, " processes of this name write to ", folder_, " already"));
+      absl::StrCat(kMaxProcesses, " processes of this name write to ", folder_, " already"));
 }
 
 absl::Status MetricsFile::Replace(absl::string_view text) const {

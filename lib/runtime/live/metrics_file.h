@@ -24,7 +24,7 @@ class MetricsFile {
 
   // Picks a file name and locks it, unless the lock is still held. Call before each Replace: the
   // host may have closed the lock's descriptor, or someone emptied the folder.
-  absl::Status AttributedIdle();
+  absl::Status ClaimName();
   // Readers see the old text or the new, never a part.
   absl::Status Replace(absl::string_view text) const;
 

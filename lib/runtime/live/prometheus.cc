@@ -24,9 +24,9 @@ std::string Seconds(int64_t ns) {
   return absl::StrFormat("%d.%09d", ns / base::kSecondNs, ns % base::kSecondNs);
 }
 
-class Page {
+class MetricsPage {
  public:
-  explicit Page(std::string labels) : labels_(std::move(labels)) {}
+  explicit MetricsPage(std::string labels) : labels_(std::move(labels)) {}
 
   // Begins a metric. Its heading is written only with its first series. node_exporter requires the
   // same help text in all files.
@@ -51,7 +51,7 @@ class Page {
 };
 
 void AddSummary(const ScopeStats& scope, const TimeStats& recent, const RunningTotal& all,
-                Page& page) {
+                MetricsPage& page) {
   if (all.count == 0) return;
   const char* const kind = scope.kind == ScopeStats::Kind::kScope   ? "scope"
                            : scope.kind == ScopeStats::Kind::kRange ? "range"
@@ -64,7 +64,7 @@ void AddSummary(const ScopeStats& scope, const TimeStats& recent, const RunningT
   page.Series(labels, all.count, "_count");
 }
 
-void AddScopes(const std::vector<ScopeFigures>& scopes, Page& page) {
+void AddScopes(const std::vector<ScopeFigures>& scopes, MetricsPage& page) {
   page.Family("scope_host_seconds", "summary", "Time on the host of each run of a scope.");
   for (const ScopeFigures& scope : scopes) AddSummary(scope, scope.host, scope.all_host, page);
   page.Family("scope_gpu_seconds", "summary", "GPU time of what each run of a scope launched.");
@@ -75,7 +75,7 @@ void AddScopes(const std::vector<ScopeFigures>& scopes, Page& page) {
   page.Series("", overflows ? scopes.back().all_host.count : 0);
 }
 
-void AddDevices(const Figures& figures, Page& page) {
+void AddDevices(const Figures& figures, MetricsPage& page) {
   const std::vector<DeviceFigures>& devices = figures.devices;
   const auto labels = [](const DeviceFigures& device) {
     return Label("device", StrCat(device.index));
@@ -109,7 +109,7 @@ std::string PrometheusText(const Figures& figures, const pb::Process& process,
   const std::string labels =
       StrCat(Label("process", process_label), Label("program", process.program()),
              process.has_rank() ? Label("rank", StrCat(process.rank())) : "");
-  Page page(labels.substr(1));
+  MetricsPage page(labels.substr(1));
   page.Family("process_info", "gauge", "The process that writes these figures.");
   page.Series(StrCat(Label("host", process.host()), Label("pid", StrCat(process.pid())),
                      Label("version", process.library_version())),

@@ -14,7 +14,7 @@ namespace gpuscope::runtime {
 namespace {
 
 constexpr size_t kBudgetBytesPerRow = 4096;  // half for the row itself, and half for bins
-constexpr size_t kFewestBins = 8;
+constexpr size_t kMinBins = 8;
 
 // The FNV-1a hash of each path's text, so that two paths with the same text share a row. Each hash
 // continues from the parent's, so no path's text need be built.
@@ -33,10 +33,10 @@ std::vector<uint64_t> Fingerprints(const format::Records& records) {
 
 // The path's text. A long one keeps its two ends, with its fingerprint between them so that it
 // stays unique.
-std::string Spell(const format::Records& records, uint32_t path, uint64_t fingerprint) {
+std::string PathText(const format::Records& records, uint32_t path, uint64_t fingerprint) {
   std::string text = base::ValidUtf8(model::PathName(records, path));
-  if (text.size() <= kMostPathBytes) return text;
-  constexpr size_t kEndBytes = (kMostPathBytes - 24) / 2;
+  if (text.size() <= kMaxLivePathBytes) return text;
+  constexpr size_t kEndBytes = (kMaxLivePathBytes - 24) / 2;
   const auto character_at = [&](size_t at) {
     while ((static_cast<uint8_t>(text[at]) & 0xc0) == 0x80) --at;
     return at;
@@ -50,8 +50,8 @@ std::string Spell(const format::Records& records, uint32_t path, uint64_t finger
 
 Window::Window(int64_t window_ns, size_t budget_bytes)
     : slice_ns_(SliceNs(window_ns)),
-      most_rows_(std::clamp(budget_bytes / kBudgetBytesPerRow, size_t{16}, kMostScopes)),
-      most_bins_(budget_bytes / 2 / Histogram::kBytesPerBin) {
+      max_rows_(std::clamp(budget_bytes / kBudgetBytesPerRow, size_t{16}, kMaxLiveScopes)),
+      max_bins_(budget_bytes / 2 / Histogram::kBytesPerBin) {
   others_.path = "(others)";
 }
 
@@ -63,9 +63,9 @@ void Window::Times::Add(int64_t slice, int64_t duration_ns) {
 
 // Gives new paths a row while there is room. Those that ran most go first, so a name that is used
 // once does not keep out one in steady use.
-void Window::Admit(const Round& round, const std::vector<uint64_t>& fingerprints) {
+void Window::AddRowsForNewPaths(const JoinRound& round, const std::vector<uint64_t>& fingerprints) {
   absl::flat_hash_map<std::pair<uint32_t, bool>, int64_t> runs_by_path;
-  for (const Run& run : round.runs) {
+  for (const ScopeRun& run : round.runs) {
     if (const auto row = rows_.find(RowKey(fingerprints[run.path], run.is_range));
         row != rows_.end()) {
       row->second.last_slice = std::max(row->second.last_slice, run.end_ns / slice_ns_);
@@ -73,7 +73,7 @@ void Window::Admit(const Round& round, const std::vector<uint64_t>& fingerprints
       ++runs_by_path[{run.path, run.is_range}];
     }
   }
-  if (rows_.size() + runs_by_path.size() > most_rows_) {
+  if (rows_.size() + runs_by_path.size() > max_rows_) {
     absl::erase_if(
         rows_, [&](const auto& row) { return row.second.last_slice <= last_slice() - kSlices; });
   }
@@ -83,22 +83,22 @@ void Window::Admit(const Round& round, const std::vector<uint64_t>& fingerprints
     ranking.emplace_back(-runs, path.first, path.second);
   absl::c_sort(ranking);
   for (const auto& [negated_runs, path, is_range] : ranking) {
-    if (rows_.size() == most_rows_) break;
+    if (rows_.size() == max_rows_) break;
     Row& row = rows_[{fingerprints[path], is_range}];
-    row.path = Spell(round.records, path, fingerprints[path]);
+    row.path = PathText(round.records, path, fingerprints[path]);
     row.kind = is_range ? ScopeStats::Kind::kRange : ScopeStats::Kind::kScope;
     row.last_slice = last_slice();
   }
 }
 
-void Window::AddCovered(const model::IntervalSet& coverage, format::Interval time, SlidingSum& sum,
-                        const model::IntervalSet& counted) const {
+void Window::AddCoveredTime(const model::IntervalSet& intervals, format::Interval time,
+                            SlidingSum& sum, const model::IntervalSet& counted) const {
   // All that is older than the window goes to the slice before it.
   int64_t slice = std::max(time.start_ns / slice_ns_, last_slice() - kSlices);
   for (int64_t from_ns = time.start_ns; slice <= last_slice(); ++slice) {
     const int64_t to_ns = std::min((slice + 1) * slice_ns_, time.end_ns());
     const format::Interval part{from_ns, to_ns - from_ns};
-    sum.Add(slice, coverage.Within(part) - counted.Within(part));
+    sum.Add(slice, intervals.Within(part) - counted.Within(part));
     from_ns = to_ns;
   }
 }
@@ -114,19 +114,19 @@ void Window::KeepWithinBudget() {
   gather(others_);
   for (auto& [key, row] : rows_) gather(row);
   absl::c_sort(histograms, [](const auto* a, const auto* b) { return a->bins() < b->bins(); });
-  size_t free_bins = most_bins_;
+  size_t free_bins = max_bins_;
   for (size_t i = 0; i < histograms.size(); ++i) {
-    histograms[i]->Shrink(std::max(free_bins / (histograms.size() - i), kFewestBins));
+    histograms[i]->Shrink(std::max(free_bins / (histograms.size() - i), kMinBins));
     free_bins -= std::min(free_bins, histograms[i]->bins());
   }
 }
 
-void Window::Add(const Round& round) {
+void Window::Add(const JoinRound& round) {
   if (!first_ns_) first_ns_ = round.time.start_ns;
   until_ns_ = round.time.end_ns();
   const std::vector<uint64_t> fingerprints = Fingerprints(round.records);
-  Admit(round, fingerprints);
-  for (const Run& run : round.runs) {
+  AddRowsForNewPaths(round, fingerprints);
+  for (const ScopeRun& run : round.runs) {
     const auto found = rows_.find(RowKey(fingerprints[run.path], run.is_range));
     Row& row = found == rows_.end() ? others_ : found->second;
     if (run.host_ns) row.host.Add(run.end_ns / slice_ns_, *run.host_ns);
@@ -134,10 +134,10 @@ void Window::Add(const Round& round) {
   }
   KeepWithinBudget();
   for (const auto& [device, busy] : round.busy) {
-    AddCovered(busy.now, busy.revised, busy_ns_[device], busy.before);
-    AddCovered(busy.now, round.time, busy_ns_[device]);
+    AddCoveredTime(busy.now, busy.revised, busy_ns_[device], busy.before);
+    AddCoveredTime(busy.now, round.time, busy_ns_[device]);
   }
-  AddCovered(round.traced, round.time, traced_ns_);
+  AddCoveredTime(round.traced, round.time, traced_ns_);
   skipped_rows_.Add(last_slice(), round.skipped_rows);
 }
 

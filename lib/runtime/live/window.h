@@ -15,15 +15,15 @@
 
 namespace gpuscope::runtime {
 
-inline constexpr size_t kMostScopes = 256;
-inline constexpr size_t kMostPathBytes = 256;
+inline constexpr size_t kMaxLiveScopes = 256;
+inline constexpr size_t kMaxLivePathBytes = 256;
 
 class Window {
  public:
-  // With under 1 MiB it has rows for fewer than kMostScopes.
+  // With under 1 MiB it has rows for fewer than kMaxLiveScopes.
   Window(int64_t window_ns, size_t budget_bytes);
 
-  void Add(const Round& round);
+  void Add(const JoinRound& round);
   WindowFigures Measure();
 
  private:
@@ -41,16 +41,16 @@ class Window {
   };
   using RowKey = std::pair<uint64_t, bool>;  // a path's fingerprint, and whether it is a range
 
-  void Admit(const Round& round, const std::vector<uint64_t>& fingerprints);
-  void AddCovered(const model::IntervalSet& coverage, format::Interval time, SlidingSum& sum,
-                  const model::IntervalSet& counted = {}) const;
+  void AddRowsForNewPaths(const JoinRound& round, const std::vector<uint64_t>& fingerprints);
+  void AddCoveredTime(const model::IntervalSet& intervals, format::Interval time, SlidingSum& sum,
+                      const model::IntervalSet& counted = {}) const;
   void KeepWithinBudget();
   ScopeFigures MeasureRow(Row& row) const;
   int64_t last_slice() const { return until_ns_ / slice_ns_; }
 
   const int64_t slice_ns_;
-  const size_t most_rows_;
-  const size_t most_bins_;
+  const size_t max_rows_;
+  const size_t max_bins_;
   std::optional<int64_t> first_ns_;
   int64_t until_ns_ = 0;
   absl::node_hash_map<RowKey, Row> rows_;

@@ -1,22 +1,23 @@
 #include "runtime/nvml/memory_sampler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/clock.h"
 
 namespace gpuscope::runtime {
 namespace {
 
-constexpr int64_t kShortestPeriodNs = 10 * base::kMillisecondNs;
-constexpr int64_t kLongestPeriodNs = base::kSecondNs;
-constexpr size_t kMostWaitingSamples = 1024;  // reached only while the flusher waits for the disk
+constexpr int64_t kMinPeriodNs = 10 * base::kMillisecondNs;
+constexpr int64_t kMaxPeriodNs = base::kSecondNs;
+constexpr size_t kMaxWaitingSamples = 1024;  // reached only while the flusher waits for the disk
 
 // The pause between samples is short at first, so that a short capture shows a trend. NVML takes
 // driver locks that the host's calls need too, so the pause is also twenty times as long as a
 // round, up to ten seconds.
 int64_t PeriodNs(int64_t capture_age_ns, int64_t round_ns) {
-  return std::max(std::clamp(capture_age_ns / 50, kShortestPeriodNs, kLongestPeriodNs),
-                  std::min(20 * round_ns, 10 * kLongestPeriodNs));
+  return std::max(std::clamp(capture_age_ns / 50, kMinPeriodNs, kMaxPeriodNs),
+                  std::min(20 * round_ns, 10 * kMaxPeriodNs));
 }
 
 }  // namespace
@@ -34,10 +35,10 @@ std::vector<MemorySampler::Sample> MemorySampler::TakeSamples() {
 }
 
 void MemorySampler::Finish() {
-  constexpr int64_t kPatienceNs = 500 * base::kMillisecondNs;
+  constexpr int64_t kTimeoutNs = 500 * base::kMillisecondNs;
   const int64_t now_ns = base::MonotonicNs();
   const int64_t busy_ns = now_ns - std::min(busy_since_ns_.load(), now_ns);
-  worker_.Stop(kPatienceNs - busy_ns);
+  worker_.Stop(kTimeoutNs - busy_ns);
 }
 
 void MemorySampler::Run() {
@@ -76,7 +77,7 @@ void MemorySampler::SampleAll(Nvml& nvml) {
     if (added) device = nvml.Find(ordinal);
     const std::optional<UsedMemory> used = device ? nvml.Read(*device) : std::nullopt;
     const std::lock_guard lock(mutex_);
-    if (used && samples_.size() < kMostWaitingSamples) {
+    if (used && samples_.size() < kMaxWaitingSamples) {
       samples_.push_back({base::Ticks(), ordinal, *used});
     }
   }

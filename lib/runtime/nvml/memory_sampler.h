@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
-#include <utility>
+#include <optional>
 #include <vector>
 
 #include "absl/container/btree_map.h"

@@ -55,13 +55,13 @@ std::optional<Nvml::Device> Nvml::Find(uint32_t ordinal) const {
 }
 
 // In a container NVML may list no process, or give the ids that they have outside it.
-std::optional<uint64_t> Nvml::OwnShare(void* handle) {
-  constexpr uint32_t kMostProcesses = 512;
+std::optional<uint64_t> Nvml::ProcessUsedBytes(void* handle) {
+  constexpr uint32_t kMaxProcesses = 512;
   constexpr uint64_t kNotAvailable = UINT64_MAX;
-  processes_.resize(kMostProcesses);
-  uint32_t count = kMostProcesses;
+  processes_.resize(kMaxProcesses);
+  uint32_t count = kMaxProcesses;
   if (running_processes_ == nullptr || running_processes_(handle, &count, processes_.data()) != 0 ||
-      count > kMostProcesses) {
+      count > kMaxProcesses) {
     return std::nullopt;
   }
   processes_.resize(count);
@@ -73,12 +73,12 @@ std::optional<uint64_t> Nvml::OwnShare(void* handle) {
 }
 
 std::optional<UsedMemory> Nvml::Read(Device& device) {
-  if (const std::optional<uint64_t> bytes = OwnShare(device.handle)) {
-    device.has_given_share = true;
+  if (const std::optional<uint64_t> bytes = ProcessUsedBytes(device.handle)) {
+    device.has_listed_process = true;
     return UsedMemory{*bytes, /*device_wide=*/false};
   }
   Memory memory{};
-  if (device.has_given_share || memory_info_(device.handle, &memory) != 0) return std::nullopt;
+  if (device.has_listed_process || memory_info_(device.handle, &memory) != 0) return std::nullopt;
   return UsedMemory{memory.used_bytes, /*device_wide=*/true};
 }
 

@@ -17,7 +17,7 @@ class Nvml {
  public:
   struct Device {
     void* handle = nullptr;
-    bool has_given_share = false;
+    bool has_listed_process = false;
   };
 
   // Empty if NVML is not there, or does not start.
@@ -46,7 +46,7 @@ class Nvml {
   };
 
   bool Bind();
-  std::optional<uint64_t> OwnShare(void* handle);
+  std::optional<uint64_t> ProcessUsedBytes(void* handle);
 
   int (*device_uuid_)(unsigned char* uuid, int ordinal) = nullptr;  // the CUDA driver's
   int (*init_)() = nullptr;

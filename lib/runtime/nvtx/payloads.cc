@@ -12,8 +12,8 @@
 namespace gpuscope::runtime {
 namespace {
 
-constexpr size_t kMostPayloadBytes = 1 << 16;
-constexpr size_t kMostEntries = 256;  // later entries of a schema are ignored
+constexpr size_t kMaxPayloadBytes = 1 << 16;
+constexpr size_t kMaxSchemaEntries = 256;  // later entries of a schema are ignored
 
 struct Name {
   void Set(const char* name) {
@@ -39,14 +39,14 @@ struct Field {
 struct Schema {
   size_t bytes;  // 0 if not given
   size_t count;
-  Field fields[kMostPayloadFields];
+  Field fields[kMaxPayloadFields];
 };
 
 struct Enumeration {
   size_t bytes;
   size_t count;
-  uint64_t values[kMostPayloadFields];
-  Name names[kMostPayloadFields];
+  uint64_t values[kMaxPayloadFields];
+  Name names[kMaxPayloadFields];
 };
 
 std::atomic<uint64_t> dynamic_ids{0};
@@ -150,7 +150,7 @@ Type TypeOf(uint32_t domain, const nvtxPayloadSchemaEntry_t& entry) {
   if (layout != 0) return {Form::kUnknown, 0};
   if (entry.type == NVTX_PAYLOAD_ENTRY_TYPE_CSTRING ||
       entry.type == NVTX_PAYLOAD_ENTRY_TYPE_CSTRING_UTF8) {
-    const bool embedded = entry.arrayOrUnionDetail - 1 < kMostPayloadBytes;
+    const bool embedded = entry.arrayOrUnionDetail - 1 < kMaxPayloadBytes;
     return embedded ? Type{Form::kText, entry.arrayOrUnionDetail} : Type{Form::kUnknown, 0};
   }
   if (entry.type < NVTX_PAYLOAD_SCHEMA_ID_STATIC_START) return TypeOf(entry.type);
@@ -163,15 +163,15 @@ void LayOut(uint32_t domain, absl::Span<const nvtxPayloadSchemaEntry_t> entries,
             Schema& schema) {
   size_t next = 0;
   for (const nvtxPayloadSchemaEntry_t& entry : entries) {
-    if (entry.type == NVTX_PAYLOAD_ENTRY_TYPE_INVALID || schema.count == kMostPayloadFields) return;
+    if (entry.type == NVTX_PAYLOAD_ENTRY_TYPE_INVALID || schema.count == kMaxPayloadFields) return;
     const Type type = TypeOf(domain, entry);
     size_t offset = entry.offset;
     if (offset == 0 && next != 0) {
       const size_t alignment = type.form == Form::kText ? 1 : std::min(type.bytes, packing);
-      offset = alignment == 0 ? kMostPayloadBytes : (next + alignment - 1) / alignment * alignment;
+      offset = alignment == 0 ? kMaxPayloadBytes : (next + alignment - 1) / alignment * alignment;
     }
-    const bool placed = offset < kMostPayloadBytes;
-    next = placed && type.bytes != 0 ? offset + type.bytes : kMostPayloadBytes;
+    const bool placed = offset < kMaxPayloadBytes;
+    next = placed && type.bytes != 0 ? offset + type.bytes : kMaxPayloadBytes;
     if (!placed || type.form == Form::kUnknown || entry.name == nullptr) continue;
     if ((entry.flags & NVTX_PAYLOAD_ENTRY_FLAG_HIDE) != 0) continue;
     Field& field = schema.fields[schema.count++];
@@ -245,7 +245,7 @@ uint64_t RegisterPayloadSchema(uint32_t domain, const nvtxPayloadSchemaAttr_t* a
   if (is_static || attributes->type == NVTX_PAYLOAD_SCHEMA_TYPE_DYNAMIC) {
     // Without a count, the list ends at an entry with no type.
     const bool counted = has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES);
-    const size_t count = std::min(counted ? attributes->numEntries : SIZE_MAX, kMostEntries);
+    const size_t count = std::min(counted ? attributes->numEntries : SIZE_MAX, kMaxSchemaEntries);
     const bool packed = has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ALIGNMENT) && attributes->packAlign != 0;
     LayOut(domain, {attributes->entries, count}, packed ? attributes->packAlign : SIZE_MAX, schema);
   }
@@ -263,7 +263,7 @@ uint64_t RegisterPayloadEnum(uint32_t domain, const nvtxPayloadEnumAttr_t* attri
   }
   Enumeration enumeration{};
   enumeration.bytes = attributes->sizeOfEnum;
-  for (size_t i = 0; i < std::min(attributes->numEntries, kMostPayloadFields); ++i) {
+  for (size_t i = 0; i < std::min(attributes->numEntries, kMaxPayloadFields); ++i) {
     if (attributes->entries[i].name == nullptr) continue;
     enumeration.values[enumeration.count] = attributes->entries[i].value;
     enumeration.names[enumeration.count++].Set(attributes->entries[i].name);
@@ -275,7 +275,7 @@ uint64_t RegisterPayloadEnum(uint32_t domain, const nvtxPayloadEnumAttr_t* attri
 size_t DecodePayloads(uint32_t domain, const nvtxPayloadData_t* payloads, size_t count,
                       absl::Span<gpuscope_arg> arguments) {
   size_t filled = 0;
-  for (size_t i = 0; payloads != nullptr && i < std::min(count, kMostPayloadFields); ++i) {
+  for (size_t i = 0; payloads != nullptr && i < std::min(count, kMaxPayloadFields); ++i) {
     const nvtxPayloadData_t& payload = payloads[i];
     const Schema* const schema = schemas.Find(domain, payload.schemaId);
     if (schema == nullptr || payload.payload == nullptr) continue;

@@ -16,7 +16,7 @@ struct nvtxPayloadSchemaAttr_v1;
 
 namespace gpuscope::runtime {
 
-inline constexpr size_t kMostPayloadFields = 16;
+inline constexpr size_t kMaxPayloadFields = 16;
 
 // Each copies the description and returns its id, or 0 if it is unusable or there is no room.
 uint64_t RegisterPayloadSchema(uint32_t domain, const nvtxPayloadSchemaAttr_v1* schema);

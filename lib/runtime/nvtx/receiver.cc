@@ -55,7 +55,7 @@ class Message {
     event.name_id = name_id_;
     event.domain_id = IdOf(domain);
     if (payload_.key.size != 0) event.arguments = {&payload_, 1};
-    gpuscope_arg decoded[kMostPayloadFields];
+    gpuscope_arg decoded[kMaxPayloadFields];
     if (extended_.count != 0) {
       event.arguments = {decoded, DecodePayloads(IdOf(domain), extended_.data, extended_.count,
                                                  absl::MakeSpan(decoded))};

@@ -12,8 +12,8 @@ namespace {
 
 // Only a deadlock outlasts all these waits. Many short ones are used in place of one deadline, so
 // that a process or machine that was paused does not wake to find the time used up.
-constexpr int kPatienceTurns = 100;
-constexpr int64_t kTurnNs = 100 * base::kMillisecondNs;
+constexpr int kMaxWaits = 100;
+constexpr int64_t kWaitNs = 100 * base::kMillisecondNs;
 
 // A fork and a guard each raise their own count before they read the other's, so at least one of
 // them sees the other.
@@ -22,10 +22,10 @@ std::atomic<int> guarded_threads{0};
 __thread int depth __attribute__((tls_model("initial-exec"))) = 0;
 
 template <class Condition>
-bool WaitPatiently(Condition done) {
+bool WaitUnlessDeadlocked(Condition done) {
   const base::KeepErrno keep_errno;
-  for (int turn = 0; turn < kPatienceTurns; ++turn) {
-    if (base::WaitUntil(kTurnNs, done)) return true;
+  for (int attempt = 0; attempt < kMaxWaits; ++attempt) {
+    if (base::WaitUntil(kWaitNs, done)) return true;
   }
   return false;
 }
@@ -38,7 +38,7 @@ bool TryEnter() {
   return false;
 }
 
-int OwnShare() { return depth > 0 ? 1 : 0; }
+int OwnGuardCount() { return depth > 0 ? 1 : 0; }
 
 }  // namespace
 
@@ -47,18 +47,18 @@ void InstallForkGuards() {
       [] {
         ++forks_under_way;
         base::RunCatchingExceptions(
-            [] { WaitPatiently([] { return guarded_threads == OwnShare(); }); });
+            [] { WaitUnlessDeadlocked([] { return guarded_threads == OwnGuardCount(); }); });
       },
       [] { --forks_under_way; },
       [] {
         forks_under_way = 0;
-        guarded_threads = OwnShare();
+        guarded_threads = OwnGuardCount();
       });
 }
 
 ForkGuard::ForkGuard() {
   if (depth++ > 0) return;
-  if (!WaitPatiently(TryEnter)) ++guarded_threads;
+  if (!WaitUnlessDeadlocked(TryEnter)) ++guarded_threads;
 }
 
 ForkGuard::~ForkGuard() {

@@ -12,16 +12,16 @@ template <int64_t kBurst, int64_t kPeriodNs>
 class RateLimiter {
  public:
   bool Take(int64_t now_ns) {
-    int64_t whole_at_ns = whole_at_ns_.load(std::memory_order_relaxed);
+    int64_t full_at_ns = full_at_ns_.load(std::memory_order_relaxed);
     for (;;) {
-      const int64_t later_ns = std::max(whole_at_ns, now_ns) + kPeriodNs;
-      if (later_ns - now_ns > kBurst * kPeriodNs) return false;
-      if (whole_at_ns_.compare_exchange_weak(whole_at_ns, later_ns)) return true;
+      const int64_t new_full_at_ns = std::max(full_at_ns, now_ns) + kPeriodNs;
+      if (new_full_at_ns - now_ns > kBurst * kPeriodNs) return false;
+      if (full_at_ns_.compare_exchange_weak(full_at_ns, new_full_at_ns)) return true;
     }
   }
 
  private:
-  std::atomic<int64_t> whole_at_ns_{0};  // when the whole burst will be available again
+  std::atomic<int64_t> full_at_ns_{0};  // when the whole burst will be available again
 };
 
 }  // namespace gpuscope::runtime

@@ -125,7 +125,7 @@ void gpuscope_snapshot(gpuscope_text reason) {
 GPUSCOPE_EXPORT int InitializeInjection(void) {
   if (auto* const earlier = EarlierCopyOf<int()>(__func__)) return earlier();
   WithRecorder(
-      [](Recorder& recorder) { recorder.Attach(runtime::CuptiSession::Occasion::kInjection); });
+      [](Recorder& recorder) { recorder.Attach(runtime::CuptiSession::AttachTime::kInjection); });
   return 1;
 }
 

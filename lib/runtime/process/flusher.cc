@@ -40,7 +40,7 @@ Flusher::Flusher(const base::Settings& settings, BlockPool& pool, const NameRegi
       settled_ticks_(until_ticks_),
       last_write_ns_(base::MonotonicNs()) {
   if (settings.mode != base::Mode::kFlight) return;
-  flight_.emplace(output_, [this] { return cupti_.StartForcedFlush(Forced::kToShowWork); });
+  flight_.emplace(output_, [this] { return cupti_.StartForcedFlush(ForceReason::kToShowWork); });
 }
 
 absl::Status Flusher::StartThread() {
@@ -79,7 +79,7 @@ void Flusher::RunPass(bool last) {
 
   until_ticks_ = last ? batch_.clock.latest().ticks : pass_ticks;
   settled_ticks_ = SettledTicks(pass_ticks, flush_ticks);
-  held_ticks_ = cupti_.buffers().SettledTicks(UINT64_MAX);
+  oldest_unread_ticks_ = cupti_.buffers().SettledTicks(UINT64_MAX);
   forced_flushes_read_ = forced_flushes_over;
   last_ = last;
   // If the first kernel hangs, CUPTI returns no record at all, so in flight mode a lent buffer also
@@ -89,7 +89,7 @@ void Flusher::RunPass(bool last) {
   if (!in_use && !last && !schedule_.AnyAwaitingRecords()) return;
   FollowSchedule();
   const bool requested = worker_.round_was_requested();
-  if (requested && flight_) flight_->Hurry();
+  if (requested && flight_) flight_->StopWaitingForRecords();
   if (requested || last || base::MonotonicNs() - last_write_ns_ >= kWritePeriodNs ||
       WantsBatchEarly()) {
     WriteBatch();
@@ -102,15 +102,15 @@ void Flusher::RunPass(bool last) {
 // - The schedule is read next, so it has every start and stop that is older than a record.
 // - The clock is read last, after every time that it must convert.
 void Flusher::ReadThreads() {
-  const uint64_t snapshot_ticks = base::Ticks();
-  reader_.Snapshot();
+  const uint64_t mark_ticks = base::Ticks();
+  reader_.MarkEnds();
   const std::vector<MemorySampler::Sample> samples = sampler_.TakeSamples();
   if (flight_) flight_->TakeRequests();
   ReadScheduleAndClock();
 
   while (reader_.ReadNext(host_decoder_)) WriteIfFull();
   host_decoder_.FinishPass();
-  graph_scopes_.ApplyBefore(snapshot_ticks);
+  graph_scopes_.ApplyBefore(mark_ticks);
   AddSamples(samples);
 }
 
@@ -125,8 +125,8 @@ uint64_t Flusher::SettledTicks(uint64_t read_ticks, uint64_t flush_ticks) const 
 }
 
 bool Flusher::WantsBatchEarly() {
-  return flight_ ? flight_->WantsBatch(CurrentProgress())
-                 : captures_.AnyCanFinish(CurrentProgress());
+  return flight_ ? flight_->WantsBatch(CurrentWatermarks())
+                 : captures_.AnyCanFinish(CurrentWatermarks());
 }
 
 void Flusher::DecodeActivity(absl::Span<const ReturnedBuffer> buffers) {
@@ -188,13 +188,14 @@ void Flusher::FollowSchedule() {
   }
 }
 
-Watermarks Flusher::CurrentProgress() {
+Watermarks Flusher::CurrentWatermarks() {
   return {batch_.clock.FromTicks(until_ticks_), batch_.clock.FromTicks(settled_ticks_), last_};
 }
 
 GpuStatus Flusher::CurrentGpuStatus() {
   return {cupti_.traces_calls(),
-          held_ticks_ == UINT64_MAX ? format::kMaxTimeNs : batch_.clock.FromTicks(held_ticks_),
+          oldest_unread_ticks_ == UINT64_MAX ? format::kMaxTimeNs
+                                             : batch_.clock.FromTicks(oldest_unread_ticks_),
           cupti_.forced_flushes_begun() > forced_flushes_read_,
           cupti_.buffers().has_backlog() && !cupti_.failed()};
 }
@@ -205,7 +206,7 @@ void Flusher::WriteIfFull() {
 
 void Flusher::WriteBatch() {
   FollowSchedule();
-  const Watermarks watermarks = CurrentProgress();
+  const Watermarks watermarks = CurrentWatermarks();
   pb::State state;
   *state.mutable_process() = process_;
   *state.mutable_cupti() = cupti_.Describe();

@@ -43,8 +43,8 @@ class Flusher {
   // Null unless GPUSCOPE=flight.
   Flight* flight() { return flight_ ? &*flight_ : nullptr; }
   // Once the deadline has passed, no more JSON is written and no snapshot is begun.
-  void UnlimitJson() { output_.json_deadline_ns = INT64_MAX; }
-  void LimitJson(int64_t timeout_ns) {
+  void ClearJsonDeadline() { output_.json_deadline_ns = INT64_MAX; }
+  void SetJsonDeadline(int64_t timeout_ns) {
     output_.json_deadline_ns = base::MonotonicNs() + timeout_ns;
   }
 
@@ -55,7 +55,7 @@ class Flusher {
   void ReadScheduleAndClock();
   uint64_t SettledTicks(uint64_t read_ticks, uint64_t flush_ticks) const;
   void FollowSchedule();
-  Watermarks CurrentProgress();
+  Watermarks CurrentWatermarks();
   GpuStatus CurrentGpuStatus();
   void DecodeActivity(absl::Span<const ReturnedBuffer> buffers);
   void AddSamples(const std::vector<MemorySampler::Sample>& samples);
@@ -87,7 +87,7 @@ class Flusher {
   // anything is recorded.
   uint64_t until_ticks_;
   uint64_t settled_ticks_;
-  uint64_t held_ticks_ = UINT64_MAX;  // when the oldest unread CUPTI buffer was lent
+  uint64_t oldest_unread_ticks_ = UINT64_MAX;  // when the oldest unread CUPTI buffer was lent
   uint64_t forced_flushes_read_ = 0;
   bool last_ = false;
   std::vector<Schedule::Edge> edges_;

@@ -80,7 +80,7 @@ bool StartRecorder() {
 // Starts nothing yet: most children exec at once, and some must stay single-threaded.
 void AfterForkInChild() {
   const bool records = phase == Phase::kNotStarted ||
-                       (phase == Phase::kRunning && !shared->recorders.front().has_met_cuda());
+                       (phase == Phase::kRunning && !shared->recorders.front().attach_attempted());
   phase = records ? Phase::kNotStarted : Phase::kOff;
   SetEnabled(records);
   ForgetOwnThreadsAfterFork();
@@ -95,7 +95,7 @@ Dl_info ModuleOf(const void* address) {
 
 // Sets the variables that make CUDA and NVTX call this library. This is the one change that the
 // library makes to its host.
-void AskToBeInjected(const base::Settings& settings) {
+void SetInjectionVariables(const base::Settings& settings) {
   std::error_code error;
   const std::string path = std::filesystem::canonical(ModuleOf(&phase).dli_fname, error);
   if (error) return;
@@ -125,7 +125,7 @@ void Load() {
   // must not be called.
   const bool was_unset = absl::NullSafeStringView(getenv(base::kCudaInjectionVariable)).empty();
   const bool is_taken = !base::OtherInjection(base::kCudaInjectionVariable).empty();
-  AskToBeInjected(settings);
+  SetInjectionVariables(settings);
   shared = new Shared(std::move(settings));
   phase = Phase::kNotStarted;
   pthread_atfork(nullptr, nullptr, AfterForkInChild);
@@ -133,9 +133,9 @@ void Load() {
   Recorder* const recorder = CurrentRecorder();
   if (recorder == nullptr || !(was_unset || is_taken)) return;
   if (CudaHasStarted()) {
-    recorder->Attach(CuptiSession::Occasion::kAfterCuda);
+    recorder->Attach(CuptiSession::AttachTime::kAfterCuda);
   } else if (is_taken) {
-    recorder->Attach(CuptiSession::Occasion::kBeforeCuda);
+    recorder->Attach(CuptiSession::AttachTime::kBeforeCuda);
   }
 }
 

@@ -12,7 +12,7 @@ namespace gpuscope::runtime {
 
 using base::kMillisecondNs;
 using base::kSecondNs;
-using Occasion = CuptiSession::Occasion;
+using AttachTime = CuptiSession::AttachTime;
 
 Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*at_exit)())
     : settings_(settings),
@@ -28,7 +28,7 @@ Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*a
              pool_.losses, MakeHooks(), [this] { return schedule_.AnyUnfinished(); }),
       flusher_(settings, pool_, names, stacks_, cupti_, schedule_),
       controller_(settings, cupti_, schedule_,
-                  {[this] { StartCapture(); }, [this] { Attach(Occasion::kAfterCuda); },
+                  {[this] { StartCapture(); }, [this] { Attach(AttachTime::kAfterCuda); },
                    // The C library would have exited when the host's last thread ended.
                    [] { std::exit(0); }}) {}
 
@@ -64,9 +64,9 @@ absl::Status Recorder::StartThreads() {
   return status;
 }
 
-void Recorder::Attach(Occasion occasion) {
+void Recorder::Attach(AttachTime when) {
   if (gpu_finished_ || cupti_.attempted()) return;
-  cupti_.Attach(occasion);
+  cupti_.Attach(when);
   std::atexit(at_exit_);
 }
 
@@ -99,8 +99,9 @@ bool Recorder::Flush() {
   const uint64_t now_ticks = base::Ticks();
   const bool flushed = controller_.FlushCupti(1500 * kMillisecondNs);
   // CUPTI may hand buffers back after its flush has returned, or not at all while a kernel runs.
-  base::WaitUntil(250 * kMillisecondNs,
-                  [&] { return !cupti_.usable() || cupti_.buffers().HeldSince(now_ticks) == 0; });
+  base::WaitUntil(250 * kMillisecondNs, [&] {
+    return !cupti_.usable() || cupti_.buffers().CountHeldLentBefore(now_ticks) == 0;
+  });
   if (!flusher_.WriteNow(3 * kSecondNs)) return false;
   const Flight* const flight = flusher_.flight();
   return (flight == nullptr || flight->AwaitWritten(deadline_ns - base::MonotonicNs())) && flushed;
@@ -112,17 +113,18 @@ void Recorder::FinishGpu() {
   flusher_.FinishSampling();
   controller_.FinishGpu(3 * kSecondNs);
   // Reading the buffers takes CUPTI calls, which are not safe once exit has gone further.
-  flusher_.LimitJson(2 * kSecondNs);
+  flusher_.SetJsonDeadline(2 * kSecondNs);
   if (cupti_.usable()) flusher_.WriteNow(3 * kSecondNs);
-  flusher_.UnlimitJson();
+  flusher_.ClearJsonDeadline();
   cupti_.Close();
-  pool_.losses.Add(base::Loss::kCuptiBufferWithheld,
-                   cupti_.buffers().UnreadSince(exit_ticks) + cupti_.buffers().spares_held());
+  pool_.losses.Add(
+      base::Loss::kCuptiBufferWithheld,
+      cupti_.buffers().CountUnreadLentBefore(exit_ticks) + cupti_.buffers().spares_held());
 }
 
 void Recorder::FinishFiles() {
   FinishGpu();
-  flusher_.LimitJson(3 * kSecondNs);
+  flusher_.SetJsonDeadline(3 * kSecondNs);
   if (!flusher_.Finish(4 * kSecondNs)) {
     base::Notice("gave up waiting for the disk at exit; the trace may be cut short");
   } else if (!ever_started_) {

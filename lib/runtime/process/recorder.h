@@ -22,8 +22,8 @@ class Recorder {
   Recorder(const base::Settings& settings, NameRegistry& names, void (*at_exit)());
 
   absl::Status StartThreads();
-  void Attach(CuptiSession::Occasion occasion);
-  bool has_met_cuda() const { return cupti_.attempted(); }
+  void Attach(CuptiSession::AttachTime when);
+  bool attach_attempted() const { return cupti_.attempted(); }
 
   void StartCapture();
   void StopCapture();

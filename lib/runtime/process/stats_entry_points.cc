@@ -26,7 +26,7 @@ gpuscope_text Text(absl::string_view text) { return {text.data(), text.size()}; 
 
 // The caller's structure may be of an earlier or a later version.
 template <class Structure>
-int Give(const Structure& value, Structure* out, size_t out_size) {
+int CopyOut(const Structure& value, Structure* out, size_t out_size) {
   if (out == nullptr) return 1;
   std::memset(out, 0, out_size);
   std::memcpy(out, &value, std::min(out_size, sizeof value));
@@ -64,24 +64,24 @@ void gpuscope_stats_read_summary(const gpuscope_stats* stats, gpuscope_stats_sum
     summary = {Text(stats->note), stats->window_ns, stats->age_ns,
                static_cast<uint64_t>(stats->state)};
   }
-  Give(summary, out, out_size);
+  CopyOut(summary, out, out_size);
 }
 
 int gpuscope_stats_read_scope(const gpuscope_stats* stats, size_t row, gpuscope_stats_scope* out,
                               size_t out_size) {
   if (stats == nullptr || row >= stats->scopes.size()) return 0;
   const ScopeStats& scope = stats->scopes[row];
-  return Give({Text(scope.path), static_cast<uint64_t>(scope.kind), scope.host.count,
-               scope.host.total_ns, scope.host.p50_ns, scope.host.p99_ns, scope.gpu.count,
-               scope.gpu.total_ns, scope.gpu.p50_ns, scope.gpu.p99_ns},
-              out, out_size);
+  return CopyOut({Text(scope.path), static_cast<uint64_t>(scope.kind), scope.host.count,
+                  scope.host.total_ns, scope.host.p50_ns, scope.host.p99_ns, scope.gpu.count,
+                  scope.gpu.total_ns, scope.gpu.p50_ns, scope.gpu.p99_ns},
+                 out, out_size);
 }
 
 int gpuscope_stats_read_device(const gpuscope_stats* stats, size_t row, gpuscope_stats_device* out,
                                size_t out_size) {
   if (stats == nullptr || row >= stats->devices.size()) return 0;
   const gpuscope::DeviceStats& device = stats->devices[row];
-  return Give(
+  return CopyOut(
       {Text(device.name), device.index, device.traced_ns, device.busy_ns, device.allocated_bytes,
        device.used_bytes, device.used_is_device_wide ? 1U : 0U, device.capacity_bytes},
       out, out_size);
@@ -91,7 +91,7 @@ int gpuscope_stats_read_loss(const gpuscope_stats* stats, size_t row, gpuscope_s
                              size_t out_size) {
   if (stats == nullptr || row >= stats->losses.size()) return 0;
   const gpuscope::LossStats& loss = stats->losses[row];
-  return Give({Text(loss.reason), loss.count, loss.recent_count}, out, out_size);
+  return CopyOut({Text(loss.reason), loss.count, loss.recent_count}, out, out_size);
 }
 
 }  // extern "C"

@@ -1,6 +1,5 @@
 #include "runtime/scopes/graph_scopes.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -13,7 +12,7 @@ constexpr size_t kNamesBytes = 128;
 
 }  // namespace
 
-std::shared_ptr<GraphScopes::Names> GraphScopes::Share(
+std::shared_ptr<GraphScopes::Names> GraphScopes::ShareNames(
     const std::vector<absl::string_view>& names) {
   if (names.empty()) return nullptr;
   if (last_shared_ != nullptr && absl::c_equal(names, last_shared_->names)) return last_shared_;
@@ -33,9 +32,9 @@ std::shared_ptr<GraphScopes::Names> GraphScopes::Share(
   return last_shared_;
 }
 
-void GraphScopes::Note(const EventHeader& event,
-                       const std::vector<absl::string_view>& open_scopes) {
-  queued_.push_back({event.ticks, event.id, event.value, event.kind, Share(open_scopes)});
+void GraphScopes::Enqueue(const EventHeader& event,
+                          const std::vector<absl::string_view>& open_scopes) {
+  queued_.push_back({event.ticks, event.id, event.value, event.kind, ShareNames(open_scopes)});
 }
 
 void GraphScopes::ApplyBefore(uint64_t ticks) {

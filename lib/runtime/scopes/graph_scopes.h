@@ -19,7 +19,7 @@ class GraphScopes {
       : budget_bytes_(budget_bytes), losses_(losses) {}
 
   // Queues a kGraphNode* event. `open_scopes`, outermost first, is for kGraphNodeCreated.
-  void Note(const EventHeader& event, const std::vector<absl::string_view>& open_scopes);
+  void Enqueue(const EventHeader& event, const std::vector<absl::string_view>& open_scopes);
 
   // Applies the queued events older than `ticks` in time order: one thread may capture a graph and
   // another instantiate it, and threads are read one after the other.
@@ -43,7 +43,7 @@ class GraphScopes {
     std::shared_ptr<Names> names;
   };
 
-  std::shared_ptr<Names> Share(const std::vector<absl::string_view>& names);
+  std::shared_ptr<Names> ShareNames(const std::vector<absl::string_view>& names);
   std::shared_ptr<Names> Find(uint64_t node) const;
   void Apply(Change& change);
   void KeepWithinBudget();

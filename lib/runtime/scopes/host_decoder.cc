@@ -35,8 +35,8 @@ void HostDecoder::OnEnd(Tag tag, uint64_t token, uint64_t ticks) {
   open_.End(tag, token, batch_.clock.FromTicks(ticks));
 }
 
-BegunScope HostDecoder::Begun(const EventView& event, pb::ScopeKind kind, Tag closed_by,
-                              uint64_t token) {
+BegunScope HostDecoder::MakeBegunScope(const EventView& event, pb::ScopeKind kind, Tag closed_by,
+                                       uint64_t token) {
   BegunScope scope;
   scope.start_ns = batch_.clock.FromTicks(event.ticks);
   scope.token = token & kTokenMask;
@@ -51,19 +51,19 @@ BegunScope HostDecoder::Begun(const EventView& event, pb::ScopeKind kind, Tag cl
 void HostDecoder::OnEvent(const EventView& event) {
   switch (event.kind) {
     case EventKind::kScopeBegin:
-      return open_.Begin(Begun(event, pb::SCOPE_NESTED, kEnd, event.ticks));
+      return open_.Begin(MakeBegunScope(event, pb::SCOPE_NESTED, kEnd, event.ticks));
     case EventKind::kPush:
-      return open_.Begin(Begun(event, pb::SCOPE_NESTED, kPop, event.id));
+      return open_.Begin(MakeBegunScope(event, pb::SCOPE_NESTED, kPop, event.id));
     case EventKind::kRangeBegin:
-      return open_.Begin(Begun(event, pb::SCOPE_RANGE, kRangeEnd, event.id));
+      return open_.Begin(MakeBegunScope(event, pb::SCOPE_RANGE, kRangeEnd, event.id));
     case EventKind::kMark:
-      rows_.Add(Begun(event, pb::SCOPE_MARK, kEnd, 0), pb::SCOPE_CLOSED, 0);
+      rows_.Add(MakeBegunScope(event, pb::SCOPE_MARK, kEnd, 0), pb::SCOPE_CLOSED, 0);
       return;
     case EventKind::kCounter:
       return batch_.records.counters.push_back({batch_.clock.FromTicks(event.ticks), event.value,
                                                 batch_.records.strings.Intern(event.name)});
     case EventKind::kThreadName:
-      if (!thread_names_.SetChosenName(static_cast<uint32_t>(event.id), event.name)) {
+      if (!thread_names_.SetNvtxName(static_cast<uint32_t>(event.id), event.name)) {
         losses_.Add(base::Loss::kNameTableFull);
       }
       return;
@@ -84,10 +84,10 @@ void HostDecoder::OnEvent(const EventView& event) {
     case EventKind::kVmmUnmap:
       return AddMemoryEvent(event, pb::MEMORY_VMM, pb::MEMORY_UNMAP);
     case EventKind::kGraphNodeCreated:
-      return graph_scopes_.Note(event, open_.Names());
+      return graph_scopes_.Enqueue(event, open_.Names());
     case EventKind::kGraphNodeCloned:
     case EventKind::kGraphNodeDestroyed:
-      return graph_scopes_.Note(event, {});
+      return graph_scopes_.Enqueue(event, {});
     case EventKind::kCallStack:
       return AddCallStack(event);
     case EventKind::kCallEnd:

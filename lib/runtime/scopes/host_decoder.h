@@ -36,7 +36,8 @@ class HostDecoder final : public RecordVisitor {
   format::Records FinishBatch(int64_t until_ns);
 
  private:
-  BegunScope Begun(const EventView& event, pb::ScopeKind kind, Tag closed_by, uint64_t token);
+  BegunScope MakeBegunScope(const EventView& event, pb::ScopeKind kind, Tag closed_by,
+                            uint64_t token);
   void AddCallStack(const EventView& event);
   void AddMemoryEvent(const EventView& event, pb::MemoryKind kind, pb::MemoryAction action);
 

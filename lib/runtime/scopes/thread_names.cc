@@ -8,28 +8,29 @@
 namespace gpuscope::runtime {
 namespace {
 
-constexpr size_t kMaxChosenBytes = 512 << 10;
+constexpr size_t kMaxNvtxNameBytes = 512 << 10;
 constexpr size_t kEntryBytes = 80;
 
 }  // namespace
 
 void ThreadNames::Forget(uint32_t thread) {
-  if (const auto entry = chosen_.extract(thread))
-    chosen_bytes_ -= kEntryBytes + entry.mapped().size();
+  if (const auto entry = nvtx_names_.extract(thread))
+    nvtx_name_bytes_ -= kEntryBytes + entry.mapped().size();
 }
 
-bool ThreadNames::SetChosenName(uint32_t thread, absl::string_view name) {
+bool ThreadNames::SetNvtxName(uint32_t thread, absl::string_view name) {
   Forget(thread);
-  if (chosen_bytes_ + kEntryBytes + name.size() > kMaxChosenBytes) return false;
-  chosen_bytes_ += kEntryBytes + name.size();
-  chosen_[thread] = std::string(name);
+  if (nvtx_name_bytes_ + kEntryBytes + name.size() > kMaxNvtxNameBytes) return false;
+  nvtx_name_bytes_ += kEntryBytes + name.size();
+  nvtx_names_[thread] = std::string(name);
   return true;
 }
 
 void ThreadNames::OnExit(uint32_t thread, absl::string_view system_name, format::Records& records) {
-  const auto chosen = chosen_.find(thread);
+  const auto nvtx_name = nvtx_names_.find(thread);
   records.threads.push_back(
-      {thread, records.strings.Intern(chosen != chosen_.end() ? chosen->second : system_name)});
+      {thread,
+       records.strings.Intern(nvtx_name != nvtx_names_.end() ? nvtx_name->second : system_name)});
   Forget(thread);
 }
 
@@ -47,8 +48,8 @@ void ThreadNames::Restate(format::Records& records, const format::Records& open_
   collect(open_scopes.open_calls);
   for (const format::Thread& exited : records.threads) threads.erase(exited.thread);
   for (const uint32_t thread : threads) {
-    if (const auto chosen = chosen_.find(thread); chosen != chosen_.end()) {
-      records.threads.push_back({thread, records.strings.Intern(chosen->second)});
+    if (const auto nvtx_name = nvtx_names_.find(thread); nvtx_name != nvtx_names_.end()) {
+      records.threads.push_back({thread, records.strings.Intern(nvtx_name->second)});
       continue;
     }
     // Read each time: programs often name a thread after it has begun.

@@ -13,7 +13,7 @@ namespace gpuscope::runtime {
 class ThreadNames {
  public:
   // A name given through NVTX, which outranks the system's. Returns false if there is no room.
-  bool SetChosenName(uint32_t thread, absl::string_view name);
+  bool SetNvtxName(uint32_t thread, absl::string_view name);
 
   // Adds the thread's row now, since the system will no longer know it.
   void OnExit(uint32_t thread, absl::string_view system_name, format::Records& records);
@@ -24,8 +24,8 @@ class ThreadNames {
  private:
   void Forget(uint32_t thread);
 
-  absl::flat_hash_map<uint32_t, std::string> chosen_;
-  size_t chosen_bytes_ = 0;
+  absl::flat_hash_map<uint32_t, std::string> nvtx_names_;
+  size_t nvtx_name_bytes_ = 0;
 };
 
 }  // namespace gpuscope::runtime

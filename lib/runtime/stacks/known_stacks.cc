@@ -19,9 +19,7 @@ struct Slot {
   uint32_t low_bits;        // of the return address
 };
 
-uint64_t KeyOf(const void* anchor, uint64_t circumstances) {
-  return absl::HashOf(anchor, circumstances) | 1;
-}
+uint64_t KeyOf(const void* anchor, uint64_t variant) { return absl::HashOf(anchor, variant) | 1; }
 
 // If the stack is not the expected one, the word may be one that a sanitizer guards.
 ABSL_ATTRIBUTE_NO_SANITIZE_ADDRESS ABSL_ATTRIBUTE_NO_SANITIZE_THREAD uint32_t
@@ -60,8 +58,8 @@ KnownStacks::Entry& KnownStacks::Candidate(uint64_t key, size_t attempt) {
   return reinterpret_cast<Entry*>(memory_.data())[(key / 2 + attempt) % count];
 }
 
-uint32_t KnownStacks::Find(const void* anchor, uint64_t circumstances) {
-  const uint64_t key = KeyOf(anchor, circumstances);
+uint32_t KnownStacks::Find(const void* anchor, uint64_t variant) {
+  const uint64_t key = KeyOf(anchor, variant);
   for (size_t attempt = 0; attempt < kCandidates; ++attempt) {
     Entry& entry = Candidate(key, attempt);
     const uint64_t held = entry.key.load(std::memory_order_relaxed);
@@ -76,23 +74,23 @@ uint32_t KnownStacks::Find(const void* anchor, uint64_t circumstances) {
   return 0;
 }
 
-void KnownStacks::Add(const void* anchor, uint64_t circumstances, absl::Span<const RawFrame> frames,
+void KnownStacks::Add(const void* anchor, uint64_t variant, absl::Span<const RawFrame> frames,
                       uint32_t id) {
   // A larger gap means that the stack continues in other memory, as under a signal handler. Such a
   // stack is not safe to read again, so it is not cached.
-  constexpr uintptr_t kLargestFrameBytes = 1 << 20;
+  constexpr uintptr_t kMaxFrameBytes = 1 << 20;
   Slot slots[kMaxStackFrames];
   uint16_t depth = 0;
   uintptr_t below_bytes = 0;
   for (const RawFrame& frame : frames.subspan(0, kMaxStackFrames)) {
     const uintptr_t bytes =
         reinterpret_cast<uintptr_t>(frame.slot) - reinterpret_cast<uintptr_t>(anchor);
-    if (bytes - below_bytes > kLargestFrameBytes) return;
+    if (bytes - below_bytes > kMaxFrameBytes) return;
     below_bytes = bytes;
     const auto distance_bytes = static_cast<uint32_t>(bytes);
     slots[depth++] = {distance_bytes, LowBitsAt(anchor, distance_bytes)};
   }
-  const uint64_t key = KeyOf(anchor, circumstances);
+  const uint64_t key = KeyOf(anchor, variant);
   Entry* oldest = &Candidate(key, 0);
   for (size_t attempt = 1; attempt < kCandidates && oldest->seen_ticks != 0; ++attempt) {
     Entry& entry = Candidate(key, attempt);

@@ -21,9 +21,8 @@ class KnownStacks {
   // `anchor` is an address in the caller's frame. Only stacks added with the same `anchor` and
   // `variant`, a number of the caller's choice, are compared. Returns the id that the stack was
   // added with, or 0.
-  uint32_t Find(const void* anchor, uint64_t circumstances);
-  void Add(const void* anchor, uint64_t circumstances, absl::Span<const RawFrame> frames,
-           uint32_t id);
+  uint32_t Find(const void* anchor, uint64_t variant);
+  void Add(const void* anchor, uint64_t variant, absl::Span<const RawFrame> frames, uint32_t id);
 
  private:
   struct Entry;

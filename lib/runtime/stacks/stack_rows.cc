@@ -18,7 +18,7 @@ uint32_t StackRows::Add(absl::string_view frames) {
   for (size_t i = frames.size() / sizeof(Frame); i-- > 0;) {
     Frame frame{};
     std::memcpy(&frame, frames.data() + i * sizeof frame, sizeof frame);
-    format::Stack row = FrameIn(frame.module);
+    format::Stack row = ModuleRow(frame.module);
     row.offset = frame.offset;
     row.caller = caller;
     caller = records_.stacks.Intern(row);
@@ -26,7 +26,7 @@ uint32_t StackRows::Add(absl::string_view frames) {
   return caller;
 }
 
-format::Stack StackRows::FrameIn(uint32_t module) {
+format::Stack StackRows::ModuleRow(uint32_t module) {
   const auto [row, added] = modules_.try_emplace(module);
   if (added) {
     const NameRegistry::Entry entry = registry_.Find(module);

@@ -26,7 +26,7 @@ class StackRows {
 
  private:
   uint32_t Add(absl::string_view frames);
-  format::Stack FrameIn(uint32_t module);
+  format::Stack ModuleRow(uint32_t module);
 
   const NameRegistry& registry_;
   format::Records& records_;

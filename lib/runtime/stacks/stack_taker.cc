@@ -15,13 +15,14 @@ ABSL_ATTRIBUTE_NOINLINE bool StackTaker::Take(CallRole role, Event& event, Frame
   const base::KeepErrno keep_errno;
   const void* const anchor = __builtin_frame_address(0);
   const uint64_t unloads = UnloadCount();
-  const uint64_t circumstances = unloads * kRoles + static_cast<size_t>(role);
-  event.extra = known_.Find(anchor, circumstances);
-  return event.extra != 0 || (unwindings_[static_cast<size_t>(role)].Take(base::MonotonicNs()) &&
-                              TakeNew(anchor, unloads, circumstances, event, spill));
+  const uint64_t variant = unloads * kRoles + static_cast<size_t>(role);
+  event.extra = known_.Find(anchor, variant);
+  return event.extra != 0 ||
+         (unwind_limiters_[static_cast<size_t>(role)].Take(base::MonotonicNs()) &&
+          TakeNew(anchor, unloads, variant, event, spill));
 }
 
-bool StackTaker::TakeNew(const void* anchor, uint64_t unloads, uint64_t circumstances, Event& event,
+bool StackTaker::TakeNew(const void* anchor, uint64_t unloads, uint64_t variant, Event& event,
                          Frames& spill) {
   RawFrame raw[kMaxStackFrames];
   size_t depth = Unwind(anchor, unloads, absl::MakeSpan(raw));
@@ -34,7 +35,7 @@ bool StackTaker::TakeNew(const void* anchor, uint64_t unloads, uint64_t circumst
   if (id == 0) {
     event.file = frames;
   } else {
-    known_.Add(anchor, circumstances, {raw, depth}, id);
+    known_.Add(anchor, variant, {raw, depth}, id);
   }
   return true;
 }

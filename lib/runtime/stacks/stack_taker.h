@@ -36,13 +36,12 @@ class StackTaker {
  private:
   static constexpr size_t kRoles = static_cast<size_t>(cuda_api::CallRole::kLaunchGraph) + 1;
 
-  bool TakeNew(const void* anchor, uint64_t unloads, uint64_t circumstances, Event& event,
-               Frames& spill);
+  bool TakeNew(const void* anchor, uint64_t unloads, uint64_t variant, Event& event, Frames& spill);
 
   const std::function<bool()> wanted_;
   NameRegistry registry_;
   KnownStacks known_;
-  std::array<RateLimiter<1024, 20 * base::kMillisecondNs>, kRoles> unwindings_;
+  std::array<RateLimiter<1024, 20 * base::kMillisecondNs>, kRoles> unwind_limiters_;
 };
 
 }  // namespace gpuscope::runtime

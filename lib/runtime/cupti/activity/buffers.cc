@@ -36,7 +36,7 @@ uint8_t* ActivityBuffers::Lend(bool must_supply) {
     loans_used_ = loans_.size();
   } else {
     ran_low_ = true;
-    if (held_back) ran_out_ = was_short_ = true;
+    if (held_back) ran_out_ = ever_ran_out_ = true;
     return must_supply ? LendSpare() : nullptr;
   }
   Loan& loan = *LoanOf(data);
@@ -109,15 +109,15 @@ void ActivityBuffers::PrepareToSpill() {
   constexpr size_t kReserveBuffers = 30;
   if (!spill_worker_.started() && spill_.capacity() > 0 && ever_lent() &&
       unread_ + kReserveBuffers > slots_.slot_count()) {
-    NoteSpillStatus(spill_worker_.Start("gpuscope-spill", [this] { TendSpillFiles(); }));
+    NoteSpillStatus(spill_worker_.Start("gpuscope-spill", [this] { MaintainSpillFiles(); }));
   }
   // Most programs never need a spill file, so a failure is reported only once the pool has run out.
-  if (!was_short_ || said_no_spill_) return;
+  if (!ever_ran_out_ || reported_spill_error_) return;
   std::unique_lock lock(spill_error_mutex_);
   const absl::Status error = spill_error_;
   lock.unlock();
   if (error.ok()) return;
-  said_no_spill_ = true;
+  reported_spill_error_ = true;
   base::Notice(absl::StrCat("no file for the buffers that CUPTI holds back (", error.message(),
                             "); records are lost"));
 }
@@ -128,9 +128,9 @@ void ActivityBuffers::NoteSpillStatus(const absl::Status& status) {
   spill_error_ = status;
 }
 
-void ActivityBuffers::TendSpillFiles() {
+void ActivityBuffers::MaintainSpillFiles() {
   for (int64_t pause_ms = 0; spill_worker_.NextRound(pause_ms * base::kMillisecondNs);) {
-    const absl::Status status = spill_.Tend();
+    const absl::Status status = spill_.Maintain();
     NoteSpillStatus(status);
     pause_ms = !status.ok() ? 250 : spill_.in_use() ? 5 : 50;
   }
@@ -157,14 +157,14 @@ uint64_t ActivityBuffers::OldestHeldTicks() const {
   return oldest;
 }
 
-size_t ActivityBuffers::UnreadSince(uint64_t ticks) const {
+size_t ActivityBuffers::CountUnreadLentBefore(uint64_t ticks) const {
   return std::count_if(loans_.data(), loans_.data() + loans_used_, [&](const Loan& loan) {
     const uint64_t lent = loan.lent_ticks;
     return lent != 0 && lent < ticks;
   });
 }
 
-size_t ActivityBuffers::HeldSince(uint64_t ticks) const {
+size_t ActivityBuffers::CountHeldLentBefore(uint64_t ticks) const {
   return std::count_if(loans_.data(), loans_.data() + loans_used_,
                        [&](const Loan& loan) { return loan.held && loan.lent_ticks < ticks; });
 }

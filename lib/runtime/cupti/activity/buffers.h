@@ -24,8 +24,8 @@ namespace gpuscope::runtime {
 inline constexpr size_t kActivityBufferBytes = 512 << 10;
 
 // Why a flush was forced. Its buffers may hold work that has not finished.
-enum class Forced : uint8_t {
-  kNo,
+enum class ForceReason : uint8_t {
+  kNotForced,
   kToShowWork,     // to show unfinished work, at exit or for a hang
   kToFreeBuffers,  // the running work is counted as lost
 };
@@ -33,7 +33,7 @@ enum class Forced : uint8_t {
 struct ReturnedBuffer {
   uint8_t* data;
   size_t valid_bytes;
-  Forced forced;
+  ForceReason forced;
 };
 
 struct BufferLimits {
@@ -73,9 +73,9 @@ class ActivityBuffers {
   // When the oldest buffer that CUPTI holds was lent; UINT64_MAX if it holds none.
   uint64_t OldestHeldTicks() const;
   // How many of the buffers lent before `ticks` CUPTI still holds.
-  size_t HeldSince(uint64_t ticks) const;
+  size_t CountHeldLentBefore(uint64_t ticks) const;
   // How many of the buffers lent before `ticks` are not yet recycled.
-  size_t UnreadSince(uint64_t ticks) const;
+  size_t CountUnreadLentBefore(uint64_t ticks) const;
   size_t held() const { return held_; }  // not counting spares
   // Whether CUPTI holds full buffers, and not only the one that it is filling.
   bool has_backlog() const { return held_ > 1; }
@@ -100,7 +100,7 @@ class ActivityBuffers {
   Loan* LoanOf(const uint8_t* data);
   uint8_t* LendSpare();
   bool IsHalfOfPool(size_t count) const { return 2 * count >= slots_.slot_count(); }
-  void TendSpillFiles();
+  void MaintainSpillFiles();
   void NoteSpillStatus(const absl::Status& status);
 
   SlotPool slots_;
@@ -114,8 +114,8 @@ class ActivityBuffers {
   std::atomic<bool> may_spill_{false};
   std::atomic<bool> ran_low_{false};
   std::atomic<bool> ran_out_{false};
-  std::atomic<bool> was_short_{false};  // like ran_out_, but never reset
-  bool said_no_spill_ = false;          // belongs to the controller
+  std::atomic<bool> ever_ran_out_{false};  // like ran_out_, but never reset
+  bool reported_spill_error_ = false;      // belongs to the controller
   WorkerThread spill_worker_;
   std::mutex spill_error_mutex_;
   absl::Status spill_error_;  // the latest

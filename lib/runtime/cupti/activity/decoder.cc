@@ -59,8 +59,8 @@ const Record& As(const CUpti_Activity& record) {
 }  // namespace
 
 void ActivityDecoder::Decode(const ReturnedBuffer& buffer) {
-  watermarks_ = {};
-  watermarks_.forced = buffer.forced != Forced::kNo;
+  buffer_state_ = {};
+  buffer_state_.forced = buffer.forced != ForceReason::kNotForced;
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
     call_names_[domain].assign(calls_[domain].size(), 0);
   }
@@ -75,15 +75,15 @@ void ActivityDecoder::Decode(const ReturnedBuffer& buffer) {
     DecodeRecord(*record);
   }
   const int64_t now_ns = batch_.clock.latest_ns();
-  const int64_t first_ns = std::min(watermarks_.first_ns, now_ns);
-  const int64_t last_ns = watermarks_.last_ns == 0 ? now_ns : watermarks_.last_ns;
+  const int64_t first_ns = std::min(buffer_state_.first_ns, now_ns);
+  const int64_t last_ns = buffer_state_.last_ns == 0 ? now_ns : buffer_state_.last_ns;
   for (size_t i = first.sync; i < batch_.records.syncs.size(); ++i) {
     if (format::Sync& sync = batch_.records.syncs[i]; sync.start_ns == 0) sync.start_ns = first_ns;
   }
   // Untimed work may have run after everything else in its buffer.
-  format::AddLoss(batch_.records, Loss::kInvalidTimestamps, watermarks_.invalid, first_ns,
+  format::AddLoss(batch_.records, Loss::kInvalidTimestamps, buffer_state_.invalid_times, first_ns,
                   std::max(last_ns, now_ns));
-  if (buffer.forced == Forced::kToFreeBuffers) {
+  if (buffer.forced == ForceReason::kToFreeBuffers) {
     format::AddLoss(batch_.records, Loss::kCuptiFlushedEarly,
                     batch_.records.unfinished.size() - first_unfinished, first_ns, now_ns);
     batch_.records.unfinished.resize(first_unfinished);
@@ -140,16 +140,15 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool ActivityDecoder::ReadTimes(uint64_t sta
   const int64_t end_ns = batch_.clock.FromSource(static_cast<int64_t>(end));
   if (start_ns <= 0 || end_ns < start_ns || end_ns > format::kMaxTimeNs) return false;
   out = {start_ns, end_ns - start_ns};
-  watermarks_.first_ns = std::min(watermarks_.first_ns, start_ns);
-  watermarks_.last_ns = std::max(watermarks_.last_ns, end_ns);
+  buffer_state_.first_ns = std::min(buffer_state_.first_ns, start_ns);
+  buffer_state_.last_ns = std::max(buffer_state_.last_ns, end_ns);
   return true;
 }
 
-ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool ActivityDecoder::ReadTimesOrCount(uint64_t start,
-                                                                           uint64_t end,
-                                                                           format::Interval& out) {
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool ActivityDecoder::ReadTimesOrCountInvalid(
+    uint64_t start, uint64_t end, format::Interval& out) {
   if (ReadTimes(start, end, out)) return true;
-  ++watermarks_.invalid;
+  ++buffer_state_.invalid_times;
   return false;
 }
 
@@ -157,8 +156,8 @@ template <class Record>
 void ActivityDecoder::AddOperation(const Record& record, format::Shape& shape,
                                    uint32_t correlation) {
   format::Operation operation;
-  const bool unfinished = watermarks_.forced && record.end == 0;
-  if (!unfinished && !ReadTimesOrCount(record.start, record.end, operation)) return;
+  const bool unfinished = buffer_state_.forced && record.end == 0;
+  if (!unfinished && !ReadTimesOrCountInvalid(record.start, record.end, operation)) return;
   shape.device = record.deviceId;
   shape.context = record.contextId;
   shape.stream = record.streamId;
@@ -241,8 +240,8 @@ void ActivityDecoder::DecodeCall(const CUpti_ActivityAPI& call, pb::CallDomain d
   row.correlation = batch_.correlations.Widen(call.correlationId);
   if (call.cbid < calls_[domain].size() && calls_[domain][call.cbid].left_out) return;
   // A forced flush can catch another thread in the middle of a call.
-  if (watermarks_.forced && call.end == 0) return;
-  if (!ReadTimesOrCount(call.start, call.end, row)) return;
+  if (buffer_state_.forced && call.end == 0) return;
+  if (!ReadTimesOrCountInvalid(call.start, call.end, row)) return;
   row.thread = call.threadId;
   if (call.cbid < call_names_[domain].size()) row.name = call_names_[domain][call.cbid];
   if (row.name == 0) row.name = CallName(domain, call.cbid);
@@ -254,8 +253,8 @@ void ActivityDecoder::DecodeCall(const CUpti_ActivityAPI& call, pb::CallDomain d
 // The driver launched a kernel outside any call, so the record has no call id.
 void ActivityDecoder::DecodeInternalLaunch(const CUpti_ActivityAPI& call) {
   format::Call row;
-  if (watermarks_.forced && call.end == 0) return;
-  if (!ReadTimesOrCount(call.start, call.end, row)) return;
+  if (buffer_state_.forced && call.end == 0) return;
+  if (!ReadTimesOrCountInvalid(call.start, call.end, row)) return;
   row.correlation = batch_.correlations.Widen(call.correlationId);
   row.thread = call.threadId;
   row.name = batch_.records.strings.Intern("internal launch");
@@ -265,7 +264,7 @@ void ActivityDecoder::DecodeInternalLaunch(const CUpti_ActivityAPI& call) {
 
 void ActivityDecoder::DecodeSync(const CUpti_ActivitySynchronization& sync) {
   format::Sync row;
-  if (!ReadTimesOrCount(sync.start, sync.end, row)) return;
+  if (!ReadTimesOrCountInvalid(sync.start, sync.end, row)) return;
   row.correlation = batch_.correlations.Widen(sync.correlationId);
   row.kind = KnownUpTo(sync.type, pb::SYNC_CONTEXT);
   row.context = sync.contextId;
@@ -289,7 +288,8 @@ void ActivityDecoder::DecodeMemory(const CUpti_ActivityMemory3& memory) {
       memory.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
   const bool frees = memory.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
   format::Interval when;
-  if (!(allocates || frees) || !ReadTimesOrCount(memory.timestamp, memory.timestamp, when)) return;
+  if (!(allocates || frees) || !ReadTimesOrCountInvalid(memory.timestamp, memory.timestamp, when))
+    return;
   format::MemoryEvent& row = batch_.records.memory.emplace_back();
   row.time_ns = when.start_ns;
   row.correlation = batch_.correlations.Widen(memory.correlationId);
@@ -310,8 +310,8 @@ void ActivityDecoder::DecodeMemory(const CUpti_ActivityMemory3& memory) {
 void ActivityDecoder::DecodeOverhead(const CUpti_ActivityOverhead& overhead) {
   format::Overhead row;
   // The forced flush itself is still running when its record is handed over.
-  if (watermarks_.forced && overhead.end == 0) return;
-  if (!ReadTimesOrCount(overhead.start, overhead.end, row)) return;
+  if (buffer_state_.forced && overhead.end == 0) return;
+  if (!ReadTimesOrCountInvalid(overhead.start, overhead.end, row)) return;
   row.name = batch_.records.strings.Intern(OverheadName(overhead.overheadKind));
   if (overhead.objectKind == CUPTI_ACTIVITY_OBJECT_THREAD)
     row.thread = overhead.objectId.pt.threadId;

@@ -48,7 +48,7 @@ class ActivityDecoder {
   template <class Record>
   void AddOperation(const Record& record, format::Shape& shape, uint32_t correlation);
   bool ReadTimes(uint64_t start, uint64_t end, format::Interval& out);
-  bool ReadTimesOrCount(uint64_t start, uint64_t end, format::Interval& out);
+  bool ReadTimesOrCountInvalid(uint64_t start, uint64_t end, format::Interval& out);
   uint32_t CallName(pb::CallDomain domain, uint32_t id);
 
   const CuptiLibrary& cupti_;
@@ -58,12 +58,12 @@ class ActivityDecoder {
   Batch& batch_;
 
   // What is known so far of the buffer that is being decoded.
-  struct Watermarks {
+  struct BufferState {
     bool forced = false;
     int64_t first_ns = format::kMaxTimeNs;
     int64_t last_ns = 0;
-    uint64_t invalid = 0;
-  } watermarks_;
+    uint64_t invalid_times = 0;
+  } buffer_state_;
   // String ids in the batch, indexed like a CallTable.
   std::array<std::vector<uint32_t>, 2> call_names_;
   RecentKernels recent_kernels_;

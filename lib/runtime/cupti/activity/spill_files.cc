@@ -30,7 +30,7 @@ bool KeepsReservedRoom(const struct statfs& system) {
          system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
-absl::StatusOr<uint8_t*> MapNamelessFile(const std::string& folder, size_t bytes) {
+absl::StatusOr<uint8_t*> MapUnnamedFile(const std::string& folder, size_t bytes) {
   constexpr uint64_t kLeftFreeBytes = uint64_t{256} << 20;
   struct statfs system {};
   if (statfs(folder.c_str(), &system) != 0) return base::ErrnoError(folder);
@@ -59,10 +59,10 @@ absl::StatusOr<uint8_t*> MapNamelessFile(const std::string& folder, size_t bytes
 
 }  // namespace
 
-SpillFiles::SpillFiles(size_t buffer_bytes, uint64_t most_bytes, std::string folder)
+SpillFiles::SpillFiles(size_t buffer_bytes, uint64_t max_bytes, std::string folder)
     : buffer_bytes_(buffer_bytes),
       file_bytes_(buffer_bytes * kBuffersPerFile),
-      most_files_(std::min<uint64_t>(most_bytes / file_bytes_, kMostFiles)),
+      max_files_(std::min<uint64_t>(max_bytes / file_bytes_, kMaxFiles)),
       folder_(std::move(folder)) {}
 
 uint8_t* SpillFiles::BufferAt(uint64_t number) {
@@ -72,7 +72,7 @@ uint8_t* SpillFiles::BufferAt(uint64_t number) {
 absl::Status SpillFiles::AddFile() {
   std::string reasons;
   for (const std::string& folder : {folder_, std::string("/var/tmp"), std::string("/tmp")}) {
-    const absl::StatusOr<uint8_t*> data = MapNamelessFile(folder, file_bytes_);
+    const absl::StatusOr<uint8_t*> data = MapUnnamedFile(folder, file_bytes_);
     if (data.ok()) {
       FileOf(ready_).data = *data;
       ready_ += kBuffersPerFile;
@@ -91,7 +91,7 @@ void SpillFiles::AdviseEach(uint64_t first, uint64_t end, int advice) {
   }
 }
 
-absl::Status SpillFiles::Tend() {
+absl::Status SpillFiles::Maintain() {
   for (; retired_ < ready_ && FileOf(retired_).released == kBuffersPerFile;
        retired_ += kBuffersPerFile) {
     File& file = FileOf(retired_);
@@ -137,7 +137,7 @@ void SpillFiles::Release(uint8_t* buffer) {
 }
 
 std::optional<size_t> SpillFiles::IndexOf(const uint8_t* buffer) const {
-  for (size_t file = 0; file < most_files_; ++file) {
+  for (size_t file = 0; file < max_files_; ++file) {
     const auto start = reinterpret_cast<uintptr_t>(files_[file].data.load());
     const uintptr_t offset_bytes = reinterpret_cast<uintptr_t>(buffer) - start;
     if (start != 0 && offset_bytes < file_bytes_) {

@@ -24,12 +24,12 @@ namespace gpuscope::runtime {
 class SpillFiles {
  public:
   // The files go in `folder` or, if that does not suit, in the system's temporary ones.
-  SpillFiles(size_t buffer_bytes, uint64_t most_bytes, std::string folder);
+  SpillFiles(size_t buffer_bytes, uint64_t max_bytes, std::string folder);
   SpillFiles(const SpillFiles&) = delete;
   SpillFiles& operator=(const SpillFiles&) = delete;
 
   // Creates files ahead of need, and removes those that are done with. For one thread.
-  absl::Status Tend();
+  absl::Status Maintain();
 
   // Null if none is ready.
   uint8_t* Acquire();
@@ -39,31 +39,31 @@ class SpillFiles {
 
   // Less than capacity(), and unique among the buffers in use. Empty for other memory.
   std::optional<size_t> IndexOf(const uint8_t* buffer) const;
-  size_t capacity() const { return most_files_ * kBuffersPerFile; }
+  size_t capacity() const { return max_files_ * kBuffersPerFile; }
   bool in_use() const { return released_ < next_; }
   // Few buffers are ready, and no more can be made.
   bool NearlyFull() const;
 
  private:
   static constexpr size_t kBuffersPerFile = 64;
-  static constexpr size_t kMostFiles = 32;
+  static constexpr size_t kMaxFiles = 32;
 
   struct File {
     std::atomic<uint8_t*> data{nullptr};
     std::atomic<size_t> released{0};
   };
 
-  File& FileOf(uint64_t number) { return files_[number / kBuffersPerFile % most_files_]; }
+  File& FileOf(uint64_t number) { return files_[number / kBuffersPerFile % max_files_]; }
   uint8_t* BufferAt(uint64_t number);
   absl::Status AddFile();
   void AdviseEach(uint64_t first, uint64_t end, int advice);
 
   const size_t buffer_bytes_;
   const size_t file_bytes_;
-  const size_t most_files_;
+  const size_t max_files_;
   const std::string folder_;
-  std::array<File, kMostFiles> files_;  // a ring of most_files_
-  uint64_t retired_ = 0;                // belongs to Maintain
+  std::array<File, kMaxFiles> files_;  // a ring of max_files_
+  uint64_t retired_ = 0;               // belongs to Maintain
   std::atomic<uint64_t> next_{0};
   std::atomic<uint64_t> ready_{0};
   std::atomic<uint64_t> released_{0};

@@ -15,14 +15,14 @@ void ActivitySwitches::Switch(bool on) {
       Wants(base::Detail::kCalls)) {
     calls_are_on_ = on;
     SwitchCalls(on);
-    if (Wants(base::Detail::kSyncs)) SwitchWaits(on);
+    if (Wants(base::Detail::kSyncs)) SwitchSyncs(on);
   }
   // Last, so that no work lacks its launch.
   if (on) SwitchWork(true);
 }
 
 void ActivitySwitches::SwitchKind(CUpti_ActivityKind kind, bool on) {
-  if (!in_charge_) return;
+  if (!in_control_) return;
   if (!on) {
     problems_.WarnIfFailed(cupti_.disable(kind), "cuptiActivityDisable",
                            "tracing goes on between captures");
@@ -77,12 +77,12 @@ void ActivitySwitches::SwitchCalls(bool on) {
   if (has_ids && on) SwitchEach(noisy, false, kUnfiltered);
 }
 
-void ActivitySwitches::SwitchWaits(bool on) {
+void ActivitySwitches::SwitchSyncs(bool on) {
   SwitchKind(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, on);
   // Before 12.9, CUDA_EVENT records come with SYNCHRONIZATION. In 12.9, enabling them would add
   // device timestamps to the host's CUDA events, with no way to switch those off.
   if (cupti_.version >= cuda_api::kCupti13_0) SwitchKind(CUPTI_ACTIVITY_KIND_CUDA_EVENT, on);
-  if (on && in_charge_ && cupti_.version >= cuda_api::kCupti12_8 &&
+  if (on && in_control_ && cupti_.version >= cuda_api::kCupti12_8 &&
       cupti_.enable_all_sync_records != nullptr) {
     problems_.WarnIfFailed(cupti_.enable_all_sync_records(0), "cuptiActivityEnableAllSyncRecords",
                            "every poll costs a record");
@@ -97,7 +97,7 @@ bool ActivitySwitches::SwitchEach(bool (*chosen)(const KnownCall&), bool on,
     const auto enable = runtime ? cupti_.enable_runtime_call : cupti_.enable_driver_call;
     const char* const name =
         runtime ? "cuptiActivityEnableRuntimeApi" : "cuptiActivityEnableDriverApi";
-    for (uint32_t id = 0; id < calls_[domain].size() && in_charge_; ++id) {
+    for (uint32_t id = 0; id < calls_[domain].size() && in_control_; ++id) {
       if (!chosen(calls_[domain][id])) continue;
       refused |= problems_.WarnIfFailed(enable(id, on ? 1 : 0), name, outcome_if_refused);
     }

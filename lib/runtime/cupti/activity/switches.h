@@ -18,12 +18,12 @@ class ActivitySwitches {
  public:
   ActivitySwitches(const base::Settings& settings, const CuptiLibrary& cupti,
                    const CallTable& calls, CuptiProblems& problems,
-                   const std::atomic<bool>& in_charge)
+                   const std::atomic<bool>& in_control)
       : settings_(settings),
         cupti_(cupti),
         calls_(calls),
         problems_(problems),
-        in_charge_(in_charge) {}
+        in_control_(in_control) {}
 
   // On and off must alternate.
   void Switch(bool on);
@@ -33,7 +33,7 @@ class ActivitySwitches {
   void SwitchKind(CUpti_ActivityKind kind, bool on);
   void SwitchWork(bool on);
   void SwitchCalls(bool on);
-  void SwitchWaits(bool on);
+  void SwitchSyncs(bool on);
   // Sets the switch of each call that is `chosen`. Returns false if CUPTI refused any.
   bool SwitchEach(bool (*chosen)(const KnownCall&), bool on, const char* outcome_if_refused);
 
@@ -41,7 +41,7 @@ class ActivitySwitches {
   const CuptiLibrary& cupti_;
   const CallTable& calls_;
   CuptiProblems& problems_;
-  const std::atomic<bool>& in_charge_;
+  const std::atomic<bool>& in_control_;
   bool calls_are_on_ = false;
   bool ids_were_refused_ = false;
 };

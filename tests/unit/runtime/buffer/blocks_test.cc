@@ -27,7 +27,7 @@ struct Collector final : runtime::RecordVisitor {
   void OnThreadExit(absl::string_view) override { ++exits; }
 
   void Drain(runtime::BlockReader& reader) {
-    reader.Snapshot();
+    reader.MarkEnds();
     while (reader.ReadNext(*this)) {
     }
   }

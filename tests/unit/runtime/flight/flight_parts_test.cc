@@ -133,7 +133,7 @@ TEST(Ring, WithWhatAStalledSnapshotHoldsItStaysInBudgetAndKeepsTheNewest) {
   EXPECT_LE(bytes_of(held) + bytes_of(ring.segments()), budget.ring_bytes);
   ASSERT_GT(ring.segments().size(), 10U);
   EXPECT_EQ(ring.segments().back()->latest_ns, 4000);
-  EXPECT_EQ(ring.whole_from_ns(), ring.segments().front()->latest_ns);
+  EXPECT_EQ(ring.complete_from_ns(), ring.segments().front()->latest_ns);
 }
 
 // A buffer has been out since 1 s, and at 100 s a forced flush shows work launched at `launch_ns`.

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/clock.h"
 #include "core/format/copier.h"
-#include "runtime/live/level_keeper.h"
+#include "runtime/live/gauge_tracker.h"
 #include "runtime/live/window.h"
 #include "support/trace_builder.h"
 #include "tools/analysis/scope_tree.h"
@@ -27,10 +27,10 @@ class Pipeline {
       : joiner_(waiting_bytes), window_(window_ns, window_bytes) {}
 
   WindowFigures Add(const Records& rows, int64_t until_ns, int64_t settled_ns,
-                    const Records& open_scopes = {}, int64_t whole_from_ns = 0) {
+                    const Records& open_scopes = {}, int64_t complete_from_ns = 0) {
     LiveBatch batch;
     batch.CopyRows(rows, open_scopes);
-    batch.whole_from_ns = whole_from_ns;
+    batch.complete_from_ns = complete_from_ns;
     batch.until_ns = until_ns;
     batch.settled_ns = settled_ns;
     batch.uses_cuda = batch.gpu_traced = true;
@@ -183,9 +183,9 @@ TEST(LiveFigures, NamesPastTheLimitShareARowAndOldOnesGiveWay) {
   for (int64_t i = 0; i < 5000; ++i) storm.Scope(absl::StrCat("name ", i), 2 * i, 2 * i + 1);
   for (int64_t i = 5000; i < 5002; ++i) storm.Scope("steady", 2 * i, 2 * i + 1);
   WindowFigures figures = pipeline.Add(storm.records, 20'000, 20'000);
-  EXPECT_EQ(figures.scopes.size(), kMostScopes + 1);
+  EXPECT_EQ(figures.scopes.size(), kMaxLiveScopes + 1);
   EXPECT_EQ(Row(figures, "steady").host.count, 2);
-  EXPECT_EQ(Row(figures, "(others)").host.count, 5001 - kMostScopes);
+  EXPECT_EQ(Row(figures, "(others)").host.count, 5001 - kMaxLiveScopes);
 
   TraceBuilder later;
   later.Scope("new", 500'000, 500'001);
@@ -220,12 +220,12 @@ TEST(LiveFigures, AKernelThatNeverEndsDoesNotStopThem) {
 }
 
 TEST(LiveFigures, AFreeThatArrivesBeforeItsAllocationStillUndoesIt) {
-  LevelKeeper keeper(kSecondNs, 100);
+  GaugeTracker tracker(kSecondNs, 100);
   const auto add = [&](pb::MemoryAction action, uint64_t address, int64_t ns, int64_t settled_ns) {
     Records batch;
     batch.memory.push_back(
         {ns, 0, address, 64, 0, 0, 0, 0, static_cast<uint8_t>(action), pb::MEMORY_DEVICE});
-    return keeper.Add({}, batch, settled_ns);
+    return tracker.Add({}, batch, settled_ns);
   };
   add(pb::MEMORY_FREE, 1, 20, 5);
   add(pb::MEMORY_ALLOCATE, 1, 10, 5);

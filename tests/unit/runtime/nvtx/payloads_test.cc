@@ -35,7 +35,7 @@ uint64_t Register(const Entries& entries) {
 }
 
 std::vector<std::string> Decode(nvtxPayloadData_t payload, uint32_t domain = kDomain) {
-  gpuscope_arg arguments[runtime::kMostPayloadFields];
+  gpuscope_arg arguments[runtime::kMaxPayloadFields];
   const size_t count = runtime::DecodePayloads(domain, &payload, 1, absl::MakeSpan(arguments));
   std::vector<std::string> texts;
   for (const gpuscope_arg& argument : absl::MakeSpan(arguments, count)) {

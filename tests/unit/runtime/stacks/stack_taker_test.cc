@@ -10,10 +10,10 @@ namespace gpuscope::runtime {
 namespace {
 
 TEST(RateLimiter, PermitsABurstAndThenRegainsOneEachPeriod) {
-  RateLimiter<3, 10> allowance;
+  RateLimiter<3, 10> limiter;
   const auto taken_at = [&](int64_t now_ns) {
     int taken = 0;
-    while (allowance.Take(now_ns)) ++taken;
+    while (limiter.Take(now_ns)) ++taken;
     return taken;
   };
   EXPECT_EQ(taken_at(100), 3);

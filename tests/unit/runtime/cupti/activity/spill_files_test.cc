@@ -28,7 +28,7 @@ TEST(SpillFiles, AreBoundedKeepTheirContentsAndMakeRoomAsBuffersAreReleased) {
     std::deque<uint8_t*> buffers;
     std::set<size_t> indexes;
     for (size_t i = 0; i < files.capacity(); ++i) {
-      ASSERT_EQ(files.Tend(), absl::OkStatus());
+      ASSERT_EQ(files.Maintain(), absl::OkStatus());
       EXPECT_EQ(files.NearlyFull(), i >= 96) << i;
       uint8_t* const buffer = buffers.emplace_back(files.Acquire());
       ASSERT_NE(buffer, nullptr);
@@ -36,7 +36,7 @@ TEST(SpillFiles, AreBoundedKeepTheirContentsAndMakeRoomAsBuffersAreReleased) {
       std::memset(buffer, round, kSpillBufferBytes);
       indexes.insert(files.IndexOf(buffer).value());
     }
-    ASSERT_EQ(files.Tend(), absl::OkStatus());
+    ASSERT_EQ(files.Maintain(), absl::OkStatus());
     EXPECT_EQ(files.Acquire(), nullptr);
     EXPECT_EQ(indexes.size(), files.capacity());
     EXPECT_LT(*indexes.rbegin(), files.capacity());

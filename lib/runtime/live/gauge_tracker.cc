@@ -1,4 +1,4 @@
-#include "runtime/live/level_keeper.h"
+#include "runtime/live/gauge_tracker.h"
 
 #include <algorithm>
 
@@ -6,13 +6,13 @@
 
 namespace gpuscope::runtime {
 
-void LevelKeeper::FollowAllocations(const format::Records& batch, int64_t settled_ns) {
+void GaugeTracker::FollowAllocations(const format::Records& batch, int64_t settled_ns) {
   for (const format::MemoryEvent& event : batch.memory) {
     if (event.kind != pb::MEMORY_TRACKED) waiting_.emplace_back(event).allocator = 0;
   }
   if (waiting_.empty()) return;
   absl::c_stable_sort(waiting_, [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
-  const auto kept = static_cast<std::ptrdiff_t>(std::min(waiting_.size(), most_allocations_ / 4));
+  const auto kept = static_cast<std::ptrdiff_t>(std::min(waiting_.size(), max_allocations_ / 4));
   const auto cut =
       std::partition_point(waiting_.end() - kept, waiting_.end(),
                            [&](const auto& event) { return event.time_ns < settled_ns; });
@@ -21,28 +21,28 @@ void LevelKeeper::FollowAllocations(const format::Records& batch, int64_t settle
   waiting_ = std::vector(cut, waiting_.end());
 
   const model::MemoryHistory history = ledger_.Replay(settled);
-  levels_.misses_allocations |= history.not_followed > 0;
+  gauges_.misses_allocations |= history.not_followed > 0;
   for (const model::MemoryChange& change : history.changes) {
     const uint32_t device = history.accounts[change.account].device;
-    if (device != format::kNoId) levels_.devices[device].allocated_bytes += change.bytes;
+    if (device != format::kNoId) gauges_.devices[device].allocated_bytes += change.bytes;
   }
 }
 
-const Levels& LevelKeeper::Add(const pb::State& state, const format::Records& batch,
-                               int64_t settled_ns) {
-  levels_.trace_less_monotonic_ns = state.clock().trace_ns() - state.clock().monotonic_ns();
-  levels_.cupti_problem = state.cupti().problem();
+const Gauges& GaugeTracker::Add(const pb::State& state, const format::Records& batch,
+                                int64_t settled_ns) {
+  gauges_.trace_minus_monotonic_ns = state.clock().trace_ns() - state.clock().monotonic_ns();
+  gauges_.cupti_problem = state.cupti().problem();
   for (const std::string& name : state.cupti().left_out()) {
     if (const std::optional<base::Detail> detail = base::DetailNamed(name))
-      levels_.left_out.Add(*detail);
+      gauges_.left_out.Add(*detail);
   }
   for (const pb::Device& device : state.devices()) {
-    levels_.devices[device.index()].name = device.name();
-    levels_.devices[device.index()].capacity_bytes = device.memory_bytes();
+    gauges_.devices[device.index()].name = device.name();
+    gauges_.devices[device.index()].capacity_bytes = device.memory_bytes();
   }
   for (const format::MemorySample& sample : batch.memory_samples) {
-    levels_.devices[sample.device].used_bytes = sample.used_bytes;
-    levels_.devices[sample.device].used_is_device_wide = sample.device_wide != 0;
+    gauges_.devices[sample.device].used_bytes = sample.used_bytes;
+    gauges_.devices[sample.device].used_is_device_wide = sample.device_wide != 0;
   }
   FollowAllocations(batch, settled_ns);
 
@@ -50,11 +50,11 @@ const Levels& LevelKeeper::Add(const pb::State& state, const format::Records& ba
   for (const format::Loss& loss : batch.losses) {
     losses_[std::string(batch.strings[loss.reason])].Add(slice, loss.count);
   }
-  levels_.losses.clear();
+  gauges_.losses.clear();
   for (auto& [reason, sum] : losses_) {
-    levels_.losses.push_back({reason, sum.total(), sum.InWindow(slice)});
+    gauges_.losses.push_back({reason, sum.total(), sum.InWindow(slice)});
   }
-  return levels_;
+  return gauges_;
 }
 
 }  // namespace gpuscope::runtime

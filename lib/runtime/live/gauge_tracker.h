@@ -14,25 +14,25 @@
 
 namespace gpuscope::runtime {
 
-class LevelKeeper {
+class GaugeTracker {
  public:
-  LevelKeeper(int64_t window_ns, size_t most_allocations)
+  GaugeTracker(int64_t window_ns, size_t max_allocations)
       : slice_ns_(SliceNs(window_ns)),
-        most_allocations_(most_allocations),
-        ledger_(most_allocations) {}
+        max_allocations_(max_allocations),
+        ledger_(max_allocations) {}
 
   // All memory events before `settled_ns` have been added by now.
-  const Levels& Add(const pb::State& state, const format::Records& batch, int64_t settled_ns);
+  const Gauges& Add(const pb::State& state, const format::Records& batch, int64_t settled_ns);
 
  private:
   void FollowAllocations(const format::Records& batch, int64_t settled_ns);
 
   const int64_t slice_ns_;
-  const size_t most_allocations_;
+  const size_t max_allocations_;
   model::MemoryLedger ledger_;
   std::vector<format::MemoryEvent> waiting_;  // a free can arrive before its allocation
   std::map<std::string, SlidingSum> losses_;
-  Levels levels_;
+  Gauges gauges_;
 };
 
 }  // namespace gpuscope::runtime
