@@ -4,8 +4,9 @@ gpuscope_layer(tools/import USES core/model
   LINKS simdjson::simdjson SQLite::SQLite3 ZLIB::ZLIB)
 gpuscope_layer(tools/symbols USES core/model
   LINKS gpuscope_elfutils)
+gpuscope_proto_library(gpuscope_pftrace_proto tools/export/perfetto/pftrace.proto)
 gpuscope_layer(tools/export USES core/chrome
-  LINKS SQLite::SQLite3)
+  LINKS gpuscope_pftrace_proto SQLite::SQLite3)
 gpuscope_layer(tools/analysis USES core/collectives)
 gpuscope_layer(tools/diff USES tools/analysis)
 gpuscope_layer(tools/report USES tools/diff

@@ -64,12 +64,12 @@ class PacketWriter {
     };
     const uint32_t host_pid = usable(layout_.host_pid, ids.pids);
     for (const auto& [pid, name] : layout_.processes) {
-      processes_[pid] = out_.Process(pid == layout_.host_pid ? host_pid : pid, name);
+      processes_[pid] = out_.AddProcess(pid == layout_.host_pid ? host_pid : pid, name);
     }
     for (const chrome::Track& track : layout_.tracks) {
       lanes_.push_back({track.pid == layout_.host_pid
-                            ? out_.Thread(host_pid, usable(track.tid, ids.tids), track.name)
-                            : out_.Track(processes_[track.pid], track.name),
+                            ? out_.AddThread(host_pid, usable(track.tid, ids.tids), track.name)
+                            : out_.AddTrack(processes_[track.pid], track.name),
                         {}});
     }
   }
@@ -98,7 +98,7 @@ class PacketWriter {
       case SliceKind::kProjected:
         return Begin(slice, "gpu_user_annotation", DescribeScope(records_.scopes[slice.row]));
       case SliceKind::kCapturedScope:
-        out_.Integer(unprojected_reason_, 1);
+        out_.IntArgument(unprojected_reason_, 1);
         return Begin(slice, "gpu_user_annotation",
                      records_.strings[records_.paths[slice.row].name]);
       case SliceKind::kWait:
@@ -107,16 +107,16 @@ class PacketWriter {
         return Begin(slice, "overhead", records_.strings[records_.overheads[slice.row].name]);
       case SliceKind::kLoss:
         const format::Loss& loss = records_.losses[slice.row];
-        Unsigned("count", loss.count);
-        out_.Text("meaning", base::ExplainLoss(records_.strings[loss.reason]));
+        UnsignedArgument("count", loss.count);
+        out_.TextArgument("meaning", base::ExplainLoss(records_.strings[loss.reason]));
         return Begin(slice, "gpuscope_loss", records_.strings[loss.reason]);
     }
   }
 
   // Perfetto would read the larger half back as negative.
-  void Unsigned(absl::string_view key, uint64_t value) {
-    if (value <= INT64_MAX) return out_.Integer(key, static_cast<int64_t>(value));
-    out_.Text(key, absl::StrCat("0x", absl::Hex(value)));
+  void UnsignedArgument(absl::string_view key, uint64_t value) {
+    if (value <= INT64_MAX) return out_.IntArgument(key, static_cast<int64_t>(value));
+    out_.TextArgument(key, absl::StrCat("0x", absl::Hex(value)));
   }
 
   // Adds its arguments, and returns its name.
@@ -125,20 +125,20 @@ class PacketWriter {
       const format::Argument& argument = records_.arguments[scope.first_argument + i];
       const absl::string_view key = records_.strings[argument.key];
       if (argument.type == pb::ARGUMENT_TEXT) {
-        out_.Text(key, records_.strings[static_cast<uint32_t>(argument.value)]);
+        out_.TextArgument(key, records_.strings[static_cast<uint32_t>(argument.value)]);
       } else if (argument.type == pb::ARGUMENT_DOUBLE) {
-        out_.Real(key, absl::bit_cast<double>(argument.value));
+        out_.DoubleArgument(key, absl::bit_cast<double>(argument.value));
       } else if (argument.type == pb::ARGUMENT_INT) {
-        out_.Integer(key, static_cast<int64_t>(argument.value));
+        out_.IntArgument(key, static_cast<int64_t>(argument.value));
       } else {
-        Unsigned(key, argument.value);
+        UnsignedArgument(key, argument.value);
       }
     }
     const format::Site& site = records_.sites[scope.site];
-    if (site.domain != 0) out_.Text("nvtx domain", records_.strings[site.domain]);
-    if (scope.state == pb::SCOPE_UNCLOSED) out_.Text("scope state", "never closed");
-    if (scope.state == pb::SCOPE_OPEN) out_.Text("scope state", "still open");
-    if (scope.start_ns == trace_.window.from_ns) out_.Integer("began earlier", 1);
+    if (site.domain != 0) out_.TextArgument("nvtx domain", records_.strings[site.domain]);
+    if (scope.state == pb::SCOPE_UNCLOSED) out_.TextArgument("scope state", "never closed");
+    if (scope.state == pb::SCOPE_OPEN) out_.TextArgument("scope state", "still open");
+    if (scope.start_ns == trace_.window.from_ns) out_.IntArgument("began earlier", 1);
     return records_.strings[site.name];
   }
 
@@ -158,10 +158,10 @@ class PacketWriter {
   }
 
   void WriteCall(const Slice& slice, const format::Call& call) {
-    Unsigned("correlation", call.correlation);
-    if (call.result != 0) out_.Integer("error", call.result);
+    UnsignedArgument("correlation", call.correlation);
+    if (call.result != 0) out_.IntArgument("error", call.result);
     if (const std::string& place = labels_.Place(trace_.call_stack[slice.row]); !place.empty()) {
-      out_.Text("source", place);
+      out_.TextArgument("source", place);
     }
     // One id on several slices would make a chain, so each operation has its own.
     for (auto arrow = absl::c_lower_bound(arrows_, std::pair(slice.row, 0U));
@@ -175,29 +175,31 @@ class PacketWriter {
   void WriteOperation(const Slice& slice, const format::Operation& operation) {
     const format::Shape& shape = trace_.ShapeOf(operation);
     const bool is_kernel = shape.kind == pb::OPERATION_KERNEL;
-    out_.Integer("device", shape.device);
-    out_.Integer("stream", shape.stream);
-    Unsigned("correlation", operation.correlation);
+    out_.IntArgument("device", shape.device);
+    out_.IntArgument("stream", shape.stream);
+    UnsignedArgument("correlation", operation.correlation);
     if (is_kernel) {
-      out_.Text("grid", absl::StrJoin(shape.grid, ", "));
-      out_.Text("block", absl::StrJoin(shape.block, ", "));
-      out_.Integer("registers per thread", shape.registers_per_thread);
-      out_.Integer("shared memory",
-                   int64_t{shape.static_shared_bytes} + shape.dynamic_shared_bytes);
+      out_.TextArgument("grid", absl::StrJoin(shape.grid, ", "));
+      out_.TextArgument("block", absl::StrJoin(shape.block, ", "));
+      out_.IntArgument("registers per thread", shape.registers_per_thread);
+      out_.IntArgument("shared memory",
+                       int64_t{shape.static_shared_bytes} + shape.dynamic_shared_bytes);
     }
-    if (!model::RunsKernels(shape) || shape.bytes != 0) Unsigned("bytes", shape.bytes);
-    if (shape.collective != 0) out_.Text("collective", records_.strings[shape.collective]);
-    if (shape.communicator != 0) out_.Text("communicator", records_.strings[shape.communicator]);
-    if (operation.graph != 0) out_.Integer("graph id", operation.graph);
+    if (!model::RunsKernels(shape) || shape.bytes != 0) UnsignedArgument("bytes", shape.bytes);
+    if (shape.collective != 0) out_.TextArgument("collective", records_.strings[shape.collective]);
+    if (shape.communicator != 0)
+      out_.TextArgument("communicator", records_.strings[shape.communicator]);
+    if (operation.graph != 0) out_.IntArgument("graph id", operation.graph);
     if (HasArrow(slice.row)) out_.FlowTo(first_flow_ + slice.row);
     Begin(slice, absl::StrCat(is_kernel ? "" : "gpu_", model::OperationKindName(shape.kind)),
           labels_.Operation(operation.shape));
   }
 
   void WriteWait(const Slice& slice, const model::Wait& wait) {
-    Unsigned("correlation", wait.sync.correlation);
-    if (wait.sync.stream != format::kNoId) out_.Integer("stream", wait.sync.stream);
-    if (wait.recorded_stream != format::kNoId) out_.Integer("wait_on_stream", wait.recorded_stream);
+    UnsignedArgument("correlation", wait.sync.correlation);
+    if (wait.sync.stream != format::kNoId) out_.IntArgument("stream", wait.sync.stream);
+    if (wait.recorded_stream != format::kNoId)
+      out_.IntArgument("wait_on_stream", wait.recorded_stream);
     Begin(slice, "cuda_sync", model::SyncName(wait.sync.kind));
   }
 
@@ -212,7 +214,7 @@ class PacketWriter {
     for (const format::Scope* range : ranges) {
       const size_t lane = lanes.Place(*range);
       if (lane == tracks.size())
-        tracks.push_back(out_.Track(processes_[layout_.host_pid], "ranges"));
+        tracks.push_back(out_.AddTrack(processes_[layout_.host_pid], "ranges"));
       out_.Begin(tracks[lane], range->start_ns, "user_range", DescribeScope(*range));
       out_.End(tracks[lane], range->end_ns());
     }
@@ -225,16 +227,16 @@ class PacketWriter {
       if (!std::isfinite(value)) continue;
       TrackId& track = tracks[counter.name];
       if (track == 0) {
-        track =
-            out_.CounterTrack(processes_[layout_.host_pid], records_.strings[counter.name], false);
+        track = out_.AddCounterTrack(processes_[layout_.host_pid], records_.strings[counter.name],
+                                     false);
       }
-      out_.Count(track, counter.time_ns, value);
+      out_.CounterValue(track, counter.time_ns, value);
     }
     for (const auto& series : chrome::MemorySeriesOf(trace_, trace_.state.start_ns())) {
       const TrackId track =
-          out_.CounterTrack(processes_[layout_.PidOf(series.device)], series.name, true);
+          out_.AddCounterTrack(processes_[layout_.PidOf(series.device)], series.name, true);
       for (const auto& [time_ns, bytes] : series.points) {
-        out_.Count(track, time_ns, static_cast<double>(bytes));
+        out_.CounterValue(track, time_ns, static_cast<double>(bytes));
       }
     }
   }
@@ -258,12 +260,12 @@ class PerfettoFile : public Writer {
   absl::Status Add(const Origin& origin, model::Trace trace) override {
     out_.StartSequence();
     const std::string key = absl::StrCat("gpuscope-", traces_++, "-");
-    out_.Metadata(key + "process", model::ProcessName(trace.state.process()));
-    if (origin.merged) out_.Metadata(key + "clock", collectives::DescribeOffset(origin.offset));
+    out_.AddMetadata(key + "process", model::ProcessName(trace.state.process()));
+    if (origin.merged) out_.AddMetadata(key + "clock", collectives::DescribeOffset(origin.offset));
     if (const auto& left_out = trace.state.cupti().left_out(); !left_out.empty())
-      out_.Metadata(key + "left-out", absl::StrJoin(left_out, ","));
+      out_.AddMetadata(key + "left-out", absl::StrJoin(left_out, ","));
     for (const auto& [reason, count] : trace.losses) {
-      out_.Metadata(PortableText(absl::StrCat(key, "loss-", reason)), absl::StrCat(count));
+      out_.AddMetadata(absl::StrCat(key, "loss-", reason), absl::StrCat(count));
     }
     const chrome::Layout layout = chrome::LayOut(trace, origin.merged, ids_);
     PacketWriter(trace, layout, next_flow_, out_).WriteAll(ids_);
