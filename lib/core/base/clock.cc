@@ -18,11 +18,11 @@ void ChooseTickSource() {
   unsigned unused = 0;
   unsigned edx = 0;
   if (__get_cpuid(kPowerManagementLeaf, &unused, &unused, &unused, &edx) == 0) return;
-  // The kernel takes the counter off this list when it finds the cores out of step.
-  const std::string trusted =
+  // Linux takes "tsc" off this list when it finds that the cores' counters disagree.
+  const std::string clock_sources =
       ReadSmallFile("/sys/devices/system/clocksource/clocksource0/available_clocksource");
-  ticks_are_cycles =
-      (edx & kInvariantBit) != 0 && (trusted.empty() || absl::StrContains(trusted, "tsc"));
+  ticks_are_cycles = (edx & kInvariantBit) != 0 &&
+                     (clock_sources.empty() || absl::StrContains(clock_sources, "tsc"));
 #endif
 }
 

@@ -1,4 +1,4 @@
-// The clocks that the library reads.
+// The clocks that the library reads, and a wait that polls.
 #pragma once
 
 #include <cstdint>
@@ -37,7 +37,7 @@ void ChooseTickSource();
 // Whether Ticks() is the processor's cycle counter; otherwise it is MonotonicNs().
 extern bool ticks_are_cycles;
 
-// The cheapest clock that all cores agree on. It stamps scopes.
+// The cheapest clock that all cores agree on. Scopes take their timestamps from it.
 inline uint64_t Ticks() {
 #ifdef __x86_64__
   if (ticks_are_cycles) return __builtin_ia32_rdtsc();

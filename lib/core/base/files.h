@@ -1,4 +1,4 @@
-// Small helpers over the file system.
+// Small helpers for reading and writing files, and for paths.
 #pragma once
 
 #include <string>

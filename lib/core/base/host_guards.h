@@ -1,4 +1,4 @@
-// Keeps the library's work from showing in the host's threads.
+// Guards that keep the library from disturbing a host thread's errno, signals or exceptions.
 #pragma once
 
 #include <pthread.h>
@@ -11,6 +11,7 @@
 
 namespace gpuscope::base {
 
+// Restores errno at the end of a block.
 class KeepErrno {
  public:
   KeepErrno() = default;
@@ -38,7 +39,8 @@ class BlockSignals {
   sigset_t saved_{};
 };
 
-// Runs `work` on a host thread, leaving errno as it was and letting no exception out.
+// Runs `work` on a host thread, leaving errno as it was and letting no exception out. Thread
+// cancellation is put off until `work` is done.
 template <class Work>
 void RunCatchingExceptions(const Work& work) noexcept {
   const KeepErrno keep_errno;

@@ -1,4 +1,4 @@
-// The variables through which CUDA and NVTX load a tool.
+// The environment variables through which CUDA and NVTX load a tool.
 #pragma once
 
 #include <cstdlib>
@@ -12,13 +12,13 @@ namespace gpuscope::base {
 inline constexpr char kCudaInjectionVariable[] = "CUDA_INJECTION64_PATH";
 inline constexpr char kNvtxInjectionVariable[] = "NVTX_INJECTION64_PATH";
 
-// Its value, unless that is this library; else empty.
+// The value of `variable`; empty if it is unset or names this library.
 inline absl::string_view OtherInjection(const char* variable) {
   const absl::string_view path = absl::NullSafeStringView(secure_getenv(variable));
   return absl::StartsWith(BaseName(path), "libgpuscope.so") ? "" : path;
 }
 
-// The same, but for "none", which keeps every tool out and is none itself.
+// Like OtherInjection, but also empty for the value "none", which keeps every tool out.
 inline absl::string_view OtherTool(const char* variable) {
   const absl::string_view path = OtherInjection(variable);
   return path == "none" ? "" : path;

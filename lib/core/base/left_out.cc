@@ -5,13 +5,13 @@
 namespace gpuscope::base {
 namespace {
 
-struct Words {
+struct DetailText {
   absl::string_view name;
   absl::string_view effect;
 };
 
-// By Detail.
-constexpr Words kWords[] = {
+// Indexed by Detail.
+constexpr DetailText kDetailTexts[] = {
     {"copies", "busy time lacks them, and a gap in which one may have run has no known cause"},
     {"memsets", "busy time lacks them, and a gap in which one may have run has no known cause"},
     {"syncs", "which stream or event each wait was for is unknown"},
@@ -27,29 +27,31 @@ constexpr Words kWords[] = {
      "a replay is one operation, busy throughout; its kernels, copies and captured scopes are "
      "unknown"},
 };
-static_assert(std::size(kWords) == static_cast<size_t>(Detail::kGraphNodes) + 1);
+static_assert(std::size(kDetailTexts) == static_cast<size_t>(Detail::kGraphNodes) + 1);
 
 }  // namespace
 
-absl::string_view DetailName(Detail detail) { return kWords[static_cast<size_t>(detail)].name; }
+absl::string_view DetailName(Detail detail) {
+  return kDetailTexts[static_cast<size_t>(detail)].name;
+}
 
 std::optional<Detail> DetailNamed(absl::string_view name) {
-  for (size_t i = 0; i < std::size(kWords); ++i) {
-    if (kWords[i].name == name) return static_cast<Detail>(i);
+  for (size_t i = 0; i < std::size(kDetailTexts); ++i) {
+    if (kDetailTexts[i].name == name) return static_cast<Detail>(i);
   }
   return std::nullopt;
 }
 
 absl::string_view ExplainLeftOut(absl::string_view name) {
   const std::optional<Detail> detail = DetailNamed(name);
-  return detail ? kWords[static_cast<size_t>(*detail)].effect
+  return detail ? kDetailTexts[static_cast<size_t>(*detail)].effect
                 : "a later version of gpuscope left this out";
 }
 
 std::vector<std::string> DetailSet::Names() const {
   std::vector<std::string> names;
-  for (size_t i = 0; i < std::size(kWords); ++i) {
-    if (Has(static_cast<Detail>(i))) names.emplace_back(kWords[i].name);
+  for (size_t i = 0; i < std::size(kDetailTexts); ++i) {
+    if (Has(static_cast<Detail>(i))) names.emplace_back(kDetailTexts[i].name);
   }
   return names;
 }

@@ -1,4 +1,5 @@
-// What a leaner setting does not record. Traces hold the names; docs/settings.md explains them.
+// The kinds of detail that the settings can leave out of a recording. A trace stores their names,
+// which docs/reference/settings.md explains.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +22,7 @@ enum class Detail : uint8_t {
   kNvtx,
   kOverhead,
   // From other settings
-  kOtherCalls,  // those that neither queue work nor block
+  kOtherCalls,  // calls that neither queue work nor block
   kCalls,
   kGraphNodes,
 };
@@ -30,7 +31,8 @@ inline constexpr Detail kLastSkippable = Detail::kOverhead;
 absl::string_view DetailName(Detail detail);
 std::optional<Detail> DetailNamed(absl::string_view name);
 
-// What a reader cannot see without it. The name may be from a later version.
+// What a reader cannot see when the named detail is left out. The name may come from a later
+// version.
 absl::string_view ExplainLeftOut(absl::string_view name);
 
 class DetailSet {

@@ -1,4 +1,4 @@
-// Every way in which a trace can lack something, and the counters that any thread may add to.
+// The reasons for which a trace can lack data, and counters of such losses.
 #pragma once
 
 #include <array>
@@ -40,7 +40,7 @@ absl::string_view LossName(Loss loss);
 // What was counted and what helps; empty for a name that this version does not know.
 absl::string_view ExplainLoss(absl::string_view name);
 
-// Lock-free.
+// Lock-free, so any thread may add to it.
 class LossCounters {
  public:
   void Add(Loss loss, uint64_t count = 1) {

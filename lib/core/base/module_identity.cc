@@ -40,10 +40,10 @@ uint64_t LayoutHash(absl::Span<const Elf64_Phdr> segments, absl::string_view fun
     mix(segment.p_vaddr);
     mix(segment.p_memsz);
   }
-  // The host waits for this, so a long table is sampled.
-  constexpr size_t kMostWords = 1024;
+  // This runs on a host thread, so a long table is only sampled.
+  constexpr size_t kMaxWords = 1024;
   const size_t words = function_table.size() / sizeof(uint64_t);
-  for (size_t i = 0; i < words; i += words / kMostWords + 1) {
+  for (size_t i = 0; i < words; i += words / kMaxWords + 1) {
     uint64_t word = 0;
     std::memcpy(&word, function_table.data() + i * sizeof word, sizeof word);
     mix(word);

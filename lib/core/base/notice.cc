@@ -14,11 +14,11 @@
 namespace gpuscope::base {
 
 void Notice(absl::string_view message) {
-  constexpr int kPatienceMs = 200;
+  constexpr int kTimeoutMs = 200;
   const KeepErrno keep_errno;
   const BlockSignals block_signals;
   pollfd output{STDERR_FILENO, POLLOUT, 0};
-  if (poll(&output, 1, kPatienceMs) != 1 || output.revents != POLLOUT) return;
+  if (poll(&output, 1, kTimeoutMs) != 1 || output.revents != POLLOUT) return;
   if (WriteAll(STDERR_FILENO, absl::StrCat("gpuscope: ", TerminalSafe(message), "\n"))) return;
   if (errno != EPIPE && errno != EFBIG) return;
   // The failed write left a signal pending, which would kill the host once unblocked.

@@ -1,4 +1,4 @@
-// The library's only way to speak: one line on stderr.
+// Prints one-line messages on stderr, which is the only way in which the library talks to the user.
 #pragma once
 
 #include <exception>
@@ -7,8 +7,8 @@
 
 namespace gpuscope::base {
 
-// Writes "gpuscope: MESSAGE". Takes no stdio lock, keeps errno, raises no signal, and gives the
-// line up rather than wait on a pipe that nobody reads.
+// Writes "gpuscope: MESSAGE". Takes no stdio lock, keeps errno, raises no signal, and drops the
+// line rather than block on a pipe that nobody reads.
 void Notice(absl::string_view message);
 
 // Reports an exception that was stopped on its way to the host. Only the first is reported.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <initializer_list>
-#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
@@ -69,7 +68,7 @@ std::optional<bool> ParseWantsLean(absl::string_view word) {
 }
 
 // K, KB and KiB all mean 1024, and so on up.
-std::optional<uint64_t> ParseBytes(absl::string_view word, uint64_t least, uint64_t most) {
+std::optional<uint64_t> ParseBytes(absl::string_view word, uint64_t min_bytes, uint64_t max_bytes) {
   absl::ConsumeSuffix(&word, "b");
   const bool needs_prefix = absl::ConsumeSuffix(&word, "i");
   const size_t prefix = word.empty() ? word.npos : absl::string_view("kmgt").find(word.back());
@@ -83,7 +82,8 @@ std::optional<uint64_t> ParseBytes(absl::string_view word, uint64_t least, uint6
   double number = 0;
   if (!absl::SimpleAtod(word, &number)) return std::nullopt;
   const double bytes = number * unit;
-  const bool in_range = bytes >= static_cast<double>(least) && bytes <= static_cast<double>(most);
+  const bool in_range =
+      bytes >= static_cast<double>(min_bytes) && bytes <= static_cast<double>(max_bytes);
   return in_range ? std::optional(static_cast<uint64_t>(bytes)) : std::nullopt;
 }
 
@@ -104,8 +104,8 @@ void UseLeanDefaults(Settings& settings) {
   }
 }
 
-// The list replaces the default one. A word that is not understood adds a problem; the others
-// still hold.
+// GPUSCOPE_SKIP replaces the list that GPUSCOPE_DETAIL chose, if it has any valid word. Unknown
+// words are reported as a problem, and the other words still apply.
 void ReadSkipped(const Environment& environment, Settings& settings) {
   const std::string text = absl::AsciiStrToLower(Trimmed(environment("GPUSCOPE_SKIP")));
   std::vector<absl::string_view> unknown;
@@ -134,7 +134,7 @@ void ReadSkipped(const Environment& environment, Settings& settings) {
 void LeaveOutCalls(Settings& settings) {
   if (settings.api_calls == ApiCalls::kLaunches) settings.left_out.Add(Detail::kOtherCalls);
   if (settings.api_calls != ApiCalls::kNone) return;
-  // A stack belongs to a call, and only its call tells a wait from a poll.
+  // Stacks are attached to calls, and a sync record needs its call to tell a wait from a poll.
   for (const Detail detail : {Detail::kCalls, Detail::kStacks, Detail::kSyncs})
     settings.left_out.Add(detail);
 }
@@ -147,13 +147,13 @@ void ReadTriggers(const Environment& environment, Settings& settings) {
     settings.problems.emplace_back("GPUSCOPE_TRIGGER needs GPUSCOPE=flight; ignoring it");
     return;
   }
-  // In "a>1s","b>1s" the outer quotation marks are no pair.
+  // In "a>1s","b>1s" the first and last quotation marks are not a pair, so they must stay.
   const absl::string_view whole = absl::StripAsciiWhitespace(value);
   if (text.find(whole[0]) != text.npos) text = whole;
   settings.triggers = ParseTriggerRules(text, settings.problems);
 }
 
-// The variables that one launcher sets. Of several names, the first that is set holds.
+// The variables that one launcher sets. Where two are listed, the first that is set is used.
 struct Launcher {
   const char* rank;
   const char* world_size[2];
@@ -167,9 +167,9 @@ constexpr Launcher kLaunchers[] = {
     {"PMI_RANK", {"PMI_SIZE"}, {"PMI_HOSTNAME", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME"}},
     {"SLURM_PROCID", {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}, {"SLURMD_NODENAME"}}};
 
-// All three come from one launcher: an outer one's variables describe the inner launcher, and may
-// have been copied from the host that it runs on.
-void ReadPlaceInJob(const Environment& environment, Settings& settings) {
+// Rank, world size and host must come from the same launcher. When Slurm starts mpirun, for
+// example, Slurm's variables describe the mpirun process, which may be on another host.
+void ReadRankAndHost(const Environment& environment, Settings& settings) {
   const auto first_set = [&](const char* const(&variables)[2]) {
     for (const char* variable : variables) {
       const absl::string_view text = variable == nullptr ? "" : Trimmed(environment(variable));
@@ -216,8 +216,8 @@ Settings ReadSettings(const Environment& environment) {
                                                outcome));
     }
   };
-  const auto bytes_between = [](uint64_t least, uint64_t most) {
-    return [=](absl::string_view word) { return ParseBytes(word, least, most); };
+  const auto bytes_between = [](uint64_t min_bytes, uint64_t max_bytes) {
+    return [=](absl::string_view word) { return ParseBytes(word, min_bytes, max_bytes); };
   };
   constexpr absl::string_view kTimes = "a time with a unit, such as 500ms, 30s, 5m or 1h";
 
@@ -261,7 +261,7 @@ Settings ReadSettings(const Environment& environment) {
   settings.metrics_path = ReadPath(environment, "GPUSCOPE_METRICS");
   settings.output_folder = ReadPath(environment, "GPUSCOPE_OUTPUT");
   settings.cupti_path = ReadPath(environment, "GPUSCOPE_CUPTI");
-  ReadPlaceInJob(environment, settings);
+  ReadRankAndHost(environment, settings);
   return settings;
 }
 

@@ -1,4 +1,4 @@
-// Every environment variable that the library reads. docs/settings.md is the user's view.
+// Reads the library's settings from the environment. docs/reference/settings.md describes them.
 #pragma once
 
 #include <cstdint>
@@ -17,15 +17,15 @@ enum class ApiCalls { kNone, kLaunches, kDefault, kAll };
 
 struct Settings {
   Mode mode = Mode::kOff;                      // GPUSCOPE
-  std::string output_folder;                   // GPUSCOPE_OUTPUT; empty is the current one
+  std::string output_folder;                   // GPUSCOPE_OUTPUT; empty is the current folder
   bool write_json = true;                      // GPUSCOPE_FORMAT
   uint64_t memory_bytes = uint64_t{64} << 20;  // GPUSCOPE_MEMORY
   uint64_t disk_bytes = uint64_t{4} << 30;     // GPUSCOPE_DISK
   int64_t delay_ns = 0;                        // GPUSCOPE_DELAY
   int64_t duration_ns = 0;                     // GPUSCOPE_DURATION; 0 is no limit
-  std::string cupti_path;                      // GPUSCOPE_CUPTI; empty is to search
+  std::string cupti_path;                      // GPUSCOPE_CUPTI; if empty, CUPTI is searched for
 
-  // GPUSCOPE_DETAIL=lean gives the next three other defaults.
+  // GPUSCOPE_DETAIL=lean changes the defaults of the next three.
   ApiCalls api_calls = ApiCalls::kDefault;  // GPUSCOPE_API_CALLS
   DetailSet left_out;                       // GPUSCOPE_SKIP, and what follows from `api_calls`
   bool whole_graphs = false;                // GPUSCOPE_GRAPHS
@@ -52,7 +52,8 @@ using Environment = std::function<const char*(const char*)>;
 
 Settings ReadSettings(const Environment& environment);
 
-// Without stray spaces or quotation marks, and with a leading ~ expanded. Empty if unset.
+// The path in `variable`, without stray spaces or quotation marks, and with a leading ~ expanded.
+// Empty if unset.
 std::string ReadPath(const Environment& environment, const char* variable);
 
 }  // namespace gpuscope::base

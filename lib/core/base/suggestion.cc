@@ -11,17 +11,17 @@
 namespace gpuscope::base {
 namespace {
 
-constexpr size_t kMostEdits = 3;
-constexpr size_t kShortestPrefix = 3;
-constexpr size_t kLongestWord = 256;  // a comparison takes the square of this
+constexpr size_t kMaxEdits = 3;
+constexpr size_t kMinPrefixBytes = 3;
+constexpr size_t kMaxWordBytes = 256;  // a comparison takes the square of this
 
-std::string Plain(absl::string_view word) {
+std::string NormalizedWord(absl::string_view word) {
   word = absl::StripAsciiWhitespace(word);
   return absl::AsciiStrToLower(absl::ClippedSubstr(word, word.find_first_not_of('-')));
 }
 
 // An edit adds, removes or changes a byte, or swaps two neighbours.
-size_t EditsBetween(absl::string_view a, absl::string_view b) {
+size_t EditDistance(absl::string_view a, absl::string_view b) {
   std::vector<size_t> older(b.size() + 1), old(b.size() + 1), row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (size_t i = 1; i <= a.size(); ++i) {
@@ -40,16 +40,16 @@ size_t EditsBetween(absl::string_view a, absl::string_view b) {
 }  // namespace
 
 Suggestion::Suggestion(absl::string_view typed)
-    : typed_(Plain(typed)), limit_(std::min(typed_.size() / 3, kMostEdits) + 1) {}
+    : typed_(NormalizedWord(typed)), edits_to_beat_(std::min(typed_.size() / 3, kMaxEdits) + 1) {}
 
 void Suggestion::Consider(absl::string_view word) {
-  if (word.size() > kLongestWord || typed_.size() > kLongestWord) return;
-  const std::string plain = Plain(word);
-  const bool is_begun = typed_.size() >= kShortestPrefix && absl::StartsWith(plain, typed_);
-  const size_t edits =
-      is_begun ? std::min<size_t>(plain.size() - typed_.size(), 1) : EditsBetween(typed_, plain);
-  if (edits >= limit_) return;
-  limit_ = edits;
+  if (word.size() > kMaxWordBytes || typed_.size() > kMaxWordBytes) return;
+  const std::string normalized = NormalizedWord(word);
+  const bool is_prefix = typed_.size() >= kMinPrefixBytes && absl::StartsWith(normalized, typed_);
+  const size_t edits = is_prefix ? std::min<size_t>(normalized.size() - typed_.size(), 1)
+                                 : EditDistance(typed_, normalized);
+  if (edits >= edits_to_beat_) return;
+  edits_to_beat_ = edits;
   best_ = std::string(word);
 }
 

@@ -19,7 +19,7 @@ class Suggestion {
 
  private:
   const std::string typed_;
-  size_t limit_;  // of the edits that lead to a better word than the best so far, plus one
+  size_t edits_to_beat_;  // a word must need fewer edits than this to become `best_`
   std::string best_;
 };
 

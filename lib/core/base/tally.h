@@ -1,4 +1,4 @@
-// Counting and summing durations.
+// Counts, sums and percentiles of durations.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 namespace gpuscope::base {
 
-// Stops at the largest value, which only a damaged or made-up trace can reach.
+// Adds, saturating at INT64_MAX, which only a damaged or made-up trace can reach.
 inline void Accumulate(int64_t& total, int64_t amount) {
   if (__builtin_add_overflow(total, amount, &total)) total = INT64_MAX;
 }
@@ -25,7 +25,7 @@ struct Tally {
   int64_t max_ns = 0;
 };
 
-// Of equal amounts, the least key wins, whatever the order of the map.
+// The key with the largest amount. A tie goes to the smallest key, whatever the order of the map.
 template <class Map>
 typename Map::key_type KeyOfLargest(const Map& amounts, typename Map::key_type if_empty = {}) {
   const auto largest =
@@ -35,7 +35,8 @@ typename Map::key_type KeyOfLargest(const Map& amounts, typename Map::key_type i
   return largest == amounts.end() ? if_empty : largest->first;
 }
 
-// By nearest rank: the smallest value with at least `percent` of all at or below it. Reorders them.
+// By nearest rank: the smallest value with at least `percent` of all values at or below it.
+// Reorders `values`.
 inline std::optional<int64_t> Percentile(std::vector<int64_t>& values, size_t percent) {
   if (values.empty()) return std::nullopt;
   const auto rank = static_cast<std::ptrdiff_t>((values.size() * percent + 99) / 100);

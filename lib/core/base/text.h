@@ -1,4 +1,4 @@
-// Makes users' text safe to show.
+// Makes users' text safe to show, and formats names, sizes and durations for people.
 #pragma once
 
 #include <cstdint>

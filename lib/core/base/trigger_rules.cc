@@ -17,19 +17,20 @@
 namespace gpuscope::base {
 namespace {
 
-constexpr size_t kMostRules = 64;
+constexpr size_t kMaxRules = 64;
 
-// Not those that report a fault or ask the program to end: they must keep their effect.
+// Leaves out the signals that report a fault or ask the program to end, which must keep their
+// effect.
 constexpr std::pair<absl::string_view, int> kSignals[] = {
     {"usr1", SIGUSR1}, {"usr2", SIGUSR2},   {"hup", SIGHUP}, {"quit", SIGQUIT},
     {"urg", SIGURG},   {"winch", SIGWINCH}, {"pwr", SIGPWR}};
 
-std::string Word(absl::string_view text) {
+std::string NormalizedToken(absl::string_view text) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(Unquoted(text)),
                              {{" ", ""}, {"\t", ""}, {"×", "x"}, {"µ", "u"}, {"μ", "u"}});
 }
 
-// 0 if it is none that may be chosen.
+// 0 unless `word` names a signal that a rule may use.
 int SignalNumber(absl::string_view word) {
   absl::ConsumePrefix(&word, "sig");
   const int base = absl::ConsumePrefix(&word, "rtmin")   ? SIGRTMIN
@@ -47,7 +48,7 @@ int SignalNumber(absl::string_view word) {
 
 absl::Status AddSignal(absl::string_view rule, absl::string_view value, TriggerRules& rules) {
   if (rules.signal != 0) return absl::InvalidArgumentError("only one signal can be chosen");
-  rules.signal = SignalNumber(Word(value));
+  rules.signal = SignalNumber(NormalizedToken(value));
   if (rules.signal == 0) {
     return absl::InvalidArgumentError(
         "accepted signals: USR1, USR2, HUP, QUIT, URG, WINCH, PWR, RTMIN+n, or their numbers");
@@ -74,9 +75,10 @@ absl::Status ReadLimit(absl::string_view limit, ScopeRule& rule) {
   return absl::OkStatus();
 }
 
-// "a>5ms b" would otherwise be taken for the name of a scope, and never fire.
-bool HoldsAnotherRule(absl::string_view name) {
-  const std::string word = Word(name);
+// In "a>5ms b>1s", which lacks a comma, "a>5ms b" would otherwise be taken for the name of a scope,
+// and the rule would never fire.
+bool ContainsAnotherRule(absl::string_view name) {
+  const std::string word = NormalizedToken(name);
   const size_t mark = word.rfind('>');
   return mark != word.npos && mark + 1 < word.size() && absl::ascii_isdigit(word[mark + 1]);
 }
@@ -84,18 +86,18 @@ bool HoldsAnotherRule(absl::string_view name) {
 absl::Status AddRule(absl::string_view text, TriggerRules& rules) {
   const size_t equals = text.find_first_of("=:");
   const size_t mark = text.rfind('>');
-  const bool is_signal = equals != text.npos && Word(text.substr(0, equals)) == "signal";
+  const bool is_signal = equals != text.npos && NormalizedToken(text.substr(0, equals)) == "signal";
   if (is_signal && mark == text.npos) return AddSignal(text, text.substr(equals + 1), rules);
   const absl::string_view name = absl::StripAsciiWhitespace(text.substr(0, mark));
   if (mark == text.npos || Unquoted(name).empty()) {
     return absl::InvalidArgumentError(
         "accepted: SCOPE>50ms, SCOPE>3x, hang>30s, signal=USR2 (in a shell, > needs quotes)");
   }
-  if (is_signal || HoldsAnotherRule(name)) {
+  if (is_signal || ContainsAnotherRule(name)) {
     return absl::InvalidArgumentError("put commas between rules");
   }
   ScopeRule rule{std::string(text), std::string(Unquoted(name))};
-  if (absl::Status status = ReadLimit(Word(text.substr(mark + 1)), rule); !status.ok()) {
+  if (absl::Status status = ReadLimit(NormalizedToken(text.substr(mark + 1)), rule); !status.ok()) {
     return status;
   }
   if (!absl::EqualsIgnoreCase(name, "hang")) {
@@ -116,9 +118,9 @@ TriggerRules ParseTriggerRules(absl::string_view text, std::vector<std::string>&
   size_t count = 0;
   for (const absl::string_view part :
        absl::StrSplit(text, absl::ByAnyChar(",;\n"), absl::SkipWhitespace())) {
-    if (++count > kMostRules) {
-      problems.push_back(absl::StrCat("GPUSCOPE_TRIGGER has over ", kMostRules,
-                                      " rules; ignoring the later ones"));
+    if (++count > kMaxRules) {
+      problems.push_back(
+          absl::StrCat("GPUSCOPE_TRIGGER has over ", kMaxRules, " rules; ignoring the later ones"));
       break;
     }
     if (const absl::Status status = AddRule(Unquoted(part), rules); !status.ok()) {

@@ -1,4 +1,4 @@
-// GPUSCOPE_TRIGGER: what makes the flight recorder save a snapshot.
+// Parses GPUSCOPE_TRIGGER, the rules that make the flight recorder save a snapshot.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +25,7 @@ struct TriggerRules {
   std::string signal_text;
 };
 
-// A rule that is not understood adds a line to `problems`; the others still hold.
+// A rule that is not understood adds a line to `problems`; the other rules still apply.
 TriggerRules ParseTriggerRules(absl::string_view text, std::vector<std::string>& problems);
 
 }  // namespace gpuscope::base

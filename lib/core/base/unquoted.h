@@ -1,3 +1,4 @@
+// Cleans up the value of an environment variable.
 #pragma once
 
 #include "absl/strings/ascii.h"

@@ -21,8 +21,8 @@ std::string QuotedName(absl::string_view name) {
   absl::string_view number = name;
   const bool is_step = absl::ConsumePrefix(&number, "ProfilerStep#") && !number.empty() &&
                        std::all_of(number.begin(), number.end(), absl::ascii_isdigit);
-  const bool misleads = !is_step && absl::StartsWith(name, "ProfilerStep");
-  return Json(Quoted{misleads ? absl::StrCat("_", name) : name});
+  const bool looks_like_step = !is_step && absl::StartsWith(name, "ProfilerStep");
+  return Json(Quoted{looks_like_step ? absl::StrCat("_", name) : name});
 }
 
 int64_t OrMinusOne(uint32_t id) { return id == format::kNoId ? -1 : int64_t{id}; }
@@ -36,14 +36,14 @@ class EventWriter {
         layout_(layout),
         context_(context),
         out_(out),
-        unprojected_reason_(WhyScopesHaveNoHostSide(trace)),
+        captured_scope_reason_(CapturedScopeReason(trace)),
         names_(records_.strings.size()),
         kernel_names_(records_.strings.size()),
         shape_arguments_(records_.shapes.size()),
         call_has_arrow_(records_.calls.size()) {
-    places_.reserve(layout.tracks.size());
+    track_keys_.reserve(layout.tracks.size());
     for (const Track& track : layout.tracks) {
-      places_.push_back(Json(",\"pid\":", track.pid, ",\"tid\":", track.tid, ",\"ts\":"));
+      track_keys_.push_back(Json(",\"pid\":", track.pid, ",\"tid\":", track.tid, ",\"ts\":"));
     }
   }
 
@@ -78,11 +78,11 @@ class EventWriter {
                Json("\"ProfilerStep#", records_.arguments[scope.first_argument].value, "\"");
   }
 
-  // Leaves the event open inside "args".
-  void Open(const Slice& slice, absl::string_view category, absl::string_view quoted_name) {
+  // Leaves the JSON object open inside "args", for the caller to finish.
+  void BeginEvent(const Slice& slice, absl::string_view category, absl::string_view quoted_name) {
     out_.Write(",\n{\"ph\":\"X\",\"cat\":\"", category, "\",\"name\":", quoted_name,
-               places_[slice.track], Time(slice.start_ns), ",\"dur\":", Micros{slice.duration_ns},
-               ",\"args\":{");
+               track_keys_[slice.track], Time(slice.start_ns),
+               ",\"dur\":", Micros{slice.duration_ns}, ",\"args\":{");
   }
 
   void WriteSlice(const Slice& slice) {
@@ -94,19 +94,19 @@ class EventWriter {
       case SliceKind::kOperation:
         return WriteOperation(slice, records_.operations[slice.row]);
       case SliceKind::kProjected:
-        Open(slice, "gpu_user_annotation", ScopeName(records_.scopes[slice.row]));
-        return CloseWithScopeArguments(records_.scopes[slice.row]);
+        BeginEvent(slice, "gpu_user_annotation", ScopeName(records_.scopes[slice.row]));
+        return EndEventWithScopeArguments(records_.scopes[slice.row]);
       case SliceKind::kCapturedScope:
-        Open(slice, "gpu_user_annotation", Name(records_.paths[slice.row].name));
-        return out_.Write(Quoted{unprojected_reason_}, ":true}}");
+        BeginEvent(slice, "gpu_user_annotation", Name(records_.paths[slice.row].name));
+        return out_.Write(Quoted{captured_scope_reason_}, ":true}}");
       case SliceKind::kWait:
         return WriteWait(slice, trace_.waits[slice.row]);
       case SliceKind::kOverhead:
-        Open(slice, "overhead", Name(records_.overheads[slice.row].name));
+        BeginEvent(slice, "overhead", Name(records_.overheads[slice.row].name));
         return out_.Write("\"thread\":", records_.overheads[slice.row].thread, "}}");
       case SliceKind::kLoss:
         const format::Loss& loss = records_.losses[slice.row];
-        Open(slice, "gpuscope_loss", Name(loss.reason));
+        BeginEvent(slice, "gpuscope_loss", Name(loss.reason));
         return out_.Write("\"count\":", loss.count,
                           ",\"meaning\":", Quoted{base::ExplainLoss(records_.strings[loss.reason])},
                           "}}");
@@ -116,14 +116,14 @@ class EventWriter {
   void WriteScope(const Slice& slice, const format::Scope& scope) {
     if (scope.kind == pb::SCOPE_MARK) {
       out_.Write(",\n{\"ph\":\"i\",\"s\":\"t\",\"cat\":\"user_mark\",\"name\":", ScopeName(scope),
-                 places_[slice.track], Time(slice.start_ns), ",\"args\":{");
+                 track_keys_[slice.track], Time(slice.start_ns), ",\"args\":{");
     } else {
-      Open(slice, ScopeCategory(trace_, scope), ScopeName(scope));
+      BeginEvent(slice, ScopeCategory(trace_, scope), ScopeName(scope));
     }
-    CloseWithScopeArguments(scope);
+    EndEventWithScopeArguments(scope);
   }
 
-  void CloseWithScopeArguments(const format::Scope& scope) {
+  void EndEventWithScopeArguments(const format::Scope& scope) {
     absl::string_view separator;
     const auto write = [&](absl::string_view key, const auto& value) {
       out_.Write(std::exchange(separator, ","), Quoted{key}, ":", value);
@@ -131,7 +131,7 @@ class EventWriter {
     for (uint32_t i = HasStepNumber(scope) ? 1 : 0; i < scope.argument_count; ++i) {
       const format::Argument& argument = records_.arguments[scope.first_argument + i];
       const absl::string_view key = records_.strings[argument.key];
-      // PyTorch's tools would take the scope for a GPU event or a launch.
+      // With these keys, PyTorch's tools would take the scope for a GPU event or a launch.
       const bool reserved = key == "stream" || key == "correlation";
       write(reserved ? absl::StrCat(key, "_") : key, ArgumentValue(argument));
     }
@@ -152,7 +152,7 @@ class EventWriter {
       return std::isfinite(number) ? Json(number) : Json(Quoted{absl::StrCat(number)});
     }
     const auto number = static_cast<int64_t>(argument.value);
-    // Perfetto would read it back as negative.
+    // Perfetto would read an unsigned value over INT64_MAX back as negative.
     const bool too_large = argument.type != pb::ARGUMENT_INT && number < 0;
     return too_large ? Json(Quoted{absl::StrCat("0x", absl::Hex(argument.value))}) : Json(number);
   }
@@ -169,21 +169,22 @@ class EventWriter {
 
   void WriteFlow(absl::string_view phase, const Slice& slice, uint32_t call, int64_t time_ns) {
     out_.Write(",\n{\"ph\":", phase, ",\"cat\":\"ac2g\",\"name\":\"ac2g\",\"id\":",
-               Correlation(records_.calls[call].correlation), places_[slice.track], Time(time_ns),
-               "}");
+               Correlation(records_.calls[call].correlation), track_keys_[slice.track],
+               Time(time_ns), "}");
   }
 
   uint64_t Correlation(uint64_t id) const { return id + context_.id_offset; }
 
   void WriteCall(const Slice& slice, const format::Call& call) {
-    Open(slice, call.domain == pb::CALL_DRIVER ? "cuda_driver" : "cuda_runtime", Name(call.name));
+    BeginEvent(slice, call.domain == pb::CALL_DRIVER ? "cuda_driver" : "cuda_runtime",
+               Name(call.name));
     out_.Write("\"correlation\":", Correlation(call.correlation));
     if (call.result != 0) out_.Write(",\"error\":", call.result);
     out_.Write("}}");
     if (call_has_arrow_[slice.row]) WriteFlow("\"s\"", slice, slice.row, call.start_ns);
   }
 
-  // PyTorch's keys, where it has one.
+  // Uses PyTorch's key for whatever PyTorch records too.
   std::string CollectiveArguments(const format::Shape& shape) const {
     std::string text = Json(",\"Collective name\":", Quoted{records_.strings[shape.collective]});
     if (shape.communicator != 0) {
@@ -224,12 +225,12 @@ class EventWriter {
     if (shape.kind == pb::OPERATION_KERNEL) {
       std::string& name = kernel_names_[shape.name];
       if (name.empty()) name = QuotedName(model::OperationName(records_, shape));
-      Open(slice, "kernel", name);
+      BeginEvent(slice, "kernel", name);
     } else if (shape.kind == pb::OPERATION_GRAPH) {
-      Open(slice, "gpu_graph", QuotedName(model::OperationName(records_, shape)));
+      BeginEvent(slice, "gpu_graph", QuotedName(model::OperationName(records_, shape)));
     } else {
-      Open(slice, shape.kind == pb::OPERATION_MEMSET ? "gpu_memset" : "gpu_memcpy",
-           QuotedName(model::OperationName(records_, shape)));
+      BeginEvent(slice, shape.kind == pb::OPERATION_MEMSET ? "gpu_memset" : "gpu_memcpy",
+                 QuotedName(model::OperationName(records_, shape)));
       const double bytes_per_ns = static_cast<double>(shape.bytes) /
                                   static_cast<double>(std::max(operation.duration_ns, int64_t{1}));
       out_.Write("\"memory bandwidth (GB/s)\":", static_cast<float>(bytes_per_ns), ",");
@@ -249,7 +250,7 @@ class EventWriter {
     const format::Sync& sync = wait.sync;
     const std::string name = Json(Quoted{model::SyncName(sync.kind)});
     const bool on_stream = sync.kind == pb::SYNC_STREAM || sync.kind == pb::SYNC_STREAM_WAIT_EVENT;
-    Open(slice, "cuda_sync", name);
+    BeginEvent(slice, "cuda_sync", name);
     out_.Write("\"cuda_sync_kind\":", name, ",\"device\":", wait.device,
                ",\"context\":", sync.context,
                ",\"stream\":", on_stream ? OrMinusOne(sync.stream) : -1,
@@ -272,7 +273,7 @@ class EventWriter {
                absl::StrCat(absl::Hex(row + 1)), "\"},\"pid\":", layout_.host_pid,
                ",\"tid\":", layout_.host_pid, ",\"ts\":");
       out_.Write(",\n{\"ph\":\"b", common, Time(range.start_ns), ",\"args\":{");
-      CloseWithScopeArguments(range);
+      EndEventWithScopeArguments(range);
       out_.Write(",\n{\"ph\":\"e", common, Time(range.end_ns()), "}");
     }
   }
@@ -308,10 +309,10 @@ class EventWriter {
   const Layout& layout_;
   const EventContext context_;
   JsonStream& out_;
-  const absl::string_view unprojected_reason_;
+  const absl::string_view captured_scope_reason_;
   // As JSON, made on first use.
   std::vector<std::string> names_, kernel_names_, shape_arguments_;
-  std::vector<std::string> places_;  // by track: an event's keys from "pid" to "ts"
+  std::vector<std::string> track_keys_;  // by track: an event's keys from "pid" to "ts"
   std::string step_name_;
   std::vector<bool> call_has_arrow_;
 };

@@ -1,4 +1,4 @@
-// Writes the events of one trace, in the dialect of PyTorch's profiler.
+// Writes the events of one trace as Chrome JSON, in the dialect of PyTorch's profiler.
 #pragma once
 
 #include <cstdint>

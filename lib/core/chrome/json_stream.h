@@ -43,14 +43,14 @@ Number Prepare(Number number) {
   return number;
 }
 
-inline constexpr size_t kMostNumberBytes = 32;
+inline constexpr size_t kMaxNumberBytes = 32;
 
 template <class Piece>
-size_t MostBytes(const Piece& piece) {
+size_t MaxBytes(const Piece& piece) {
   if constexpr (std::is_convertible_v<Piece, absl::string_view>) {
     return piece.size();
   } else {
-    return kMostNumberBytes;
+    return kMaxNumberBytes;
   }
 }
 
@@ -60,10 +60,10 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline char* Put(char* out, absl::string_view raw) 
   return out + raw.size();
 }
 
-// Whatever the host's locale. A double must be finite.
+// Ignores the host's locale. A double must be finite.
 template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
 char* Put(char* out, Number number) {
-  return std::to_chars(out, out + kMostNumberBytes, number).ptr;
+  return std::to_chars(out, out + kMaxNumberBytes, number).ptr;
 }
 
 inline char* Put(char* out, Micros time) {
@@ -81,8 +81,8 @@ inline char* Put(char* out, Micros time) {
 template <class... Pieces>
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline size_t PutAll(std::string& buffer, size_t used_bytes,
                                                   const Pieces&... pieces) {
-  const size_t most_bytes = (used_bytes + ... + MostBytes(pieces));
-  if (most_bytes > buffer.size()) buffer.resize(most_bytes);
+  const size_t max_bytes = (used_bytes + ... + MaxBytes(pieces));
+  if (max_bytes > buffer.size()) buffer.resize(max_bytes);
   char* out = buffer.data() + used_bytes;
   ((out = Put(out, pieces)), ...);
   return static_cast<size_t>(out - buffer.data());
@@ -90,6 +90,7 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline size_t PutAll(std::string& buffer, size_t us
 
 }  // namespace detail
 
+// Joins the pieces: text as it is, and numbers, Quoted and Micros as JSON.
 template <class... Pieces>
 std::string Json(const Pieces&... pieces) {
   std::string out;

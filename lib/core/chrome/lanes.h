@@ -1,5 +1,5 @@
-// Spreads slices over as many lanes as it takes for none to overlap wrongly: viewers drop or
-// misdraw slices that partly overlap on one track.
+// Spreads overlapping slices over several lanes, since viewers drop or misdraw slices that partly
+// overlap on one track.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,8 @@ class Lanes {
   enum Nesting { kFlat, kNested };
   explicit Lanes(Nesting nesting) : nesting_(nesting) {}
 
-  // The first lane that has room; only lane 0 nests. Give slices in order of start, longer first.
+  // Returns the first lane that has room; slices nest only in lane 0. Give slices in order of
+  // start, the longer first.
   size_t Place(const format::Interval& slice) {
     while (!open_ends_.empty() && open_ends_.back() <= slice.start_ns) open_ends_.pop_back();
     if (open_ends_.empty() || (nesting_ == kNested && slice.end_ns() <= open_ends_.back())) {

@@ -20,9 +20,9 @@ class LayoutBuilder {
 
   Layout Build() && {
     layout_.slices.reserve(records_.EventCount() + trace_.waits.size());
-    layout_.host_pid = ids_.pids.AttributedIdle(trace_.state.process().pid());
+    layout_.host_pid = ids_.pids.Claim(trace_.state.process().pid());
     layout_.processes.emplace_back(layout_.host_pid,
-                                   merged_ ? Origin() : trace_.state.process().program());
+                                   merged_ ? ProcessLabel() : trace_.state.process().program());
     AddThreads();
     AddRows(records_.overheads, SliceKind::kOverhead, "CUPTI overhead");
     AddRows(records_.losses, SliceKind::kLoss, "lost data");
@@ -32,11 +32,12 @@ class LayoutBuilder {
 
  private:
   struct Device {
-    absl::btree_map<std::pair<uint32_t, uint32_t>, std::vector<uint32_t>> streams;  // and context
+    // Rows of operations, by stream and context.
+    absl::btree_map<std::pair<uint32_t, uint32_t>, std::vector<uint32_t>> streams;
     std::vector<uint32_t> waits;
   };
 
-  std::string Origin() const {
+  std::string ProcessLabel() const {
     const uint32_t capture = trace_.state.capture();
     return absl::StrCat(model::ProcessName(trace_.state.process()),
                         capture == 0 ? "" : absl::StrCat(", capture ", capture));
@@ -46,7 +47,8 @@ class LayoutBuilder {
     layout_.slices.push_back({interval, static_cast<uint32_t>(row), 0, kind});
   }
 
-  // Puts the slices added since the last track on a new one, and overlaps on more beside it.
+  // Puts the slices added since the last call on a new track. Those that overlap go on extra
+  // tracks.
   void FinishTrack(uint32_t pid, uint32_t wanted_tid, const std::string& name,
                    Lanes::Nesting nesting) {
     const auto first = layout_.slices.begin() + static_cast<std::ptrdiff_t>(placed_);
@@ -62,7 +64,7 @@ class LayoutBuilder {
       Slice& slice = layout_.slices[placed_];
       const size_t lane = lanes.Place(slice);
       if (first_track + lane == layout_.tracks.size()) {
-        layout_.tracks.push_back({pid, ids_.tids.AttributedIdle(lane == 0 ? wanted_tid : 0),
+        layout_.tracks.push_back({pid, ids_.tids.Claim(lane == 0 ? wanted_tid : 0),
                                   lane == 0 ? name : absl::StrCat(name, " (overlap ", lane, ")")});
       }
       slice.track = (first_track + lane) & 0xFFFFFF;
@@ -127,7 +129,7 @@ class LayoutBuilder {
       if (device.index() == index && !device.name().empty())
         absl::StrAppend(&name, " (", device.name(), ")");
     }
-    return merged_ ? absl::StrCat(name, " of ", Origin()) : name;
+    return merged_ ? absl::StrCat(name, " of ", ProcessLabel()) : name;
   }
 
   std::string StreamName(const Device& device, uint32_t stream, uint32_t context) const {
@@ -142,7 +144,7 @@ class LayoutBuilder {
   }
 
   void AddDevice(uint32_t index, const Device& device) {
-    const uint32_t pid = layout_.device_pids[index] = ids_.pids.Invent();
+    const uint32_t pid = layout_.device_pids[index] = ids_.pids.Generate();
     layout_.processes.emplace_back(pid, DeviceName(index));
     for (const auto& [key, operations] : device.streams) {
       const std::string name = StreamName(device, key.first, key.second);
@@ -157,7 +159,8 @@ class LayoutBuilder {
       FinishTrack(pid, 0, name, Lanes::kFlat);
     }
     for (const uint32_t row : device.waits) {
-      // It holds nobody up, and Holistic Trace Analysis would count its duration as kernel time.
+      // A stream's wait for an event does not block the host, and Holistic Trace Analysis would
+      // count its duration as kernel time.
       const format::Sync& sync = trace_.waits[row].sync;
       const bool is_instant = sync.kind == pb::SYNC_STREAM_WAIT_EVENT;
       Add({sync.start_ns, is_instant ? 0 : sync.duration_ns}, SliceKind::kWait, row);
@@ -170,18 +173,18 @@ class LayoutBuilder {
   const bool merged_;
   FileIds& ids_;
   Layout layout_;
-  size_t placed_ = 0;  // the slices that have a track
+  size_t placed_ = 0;  // how many slices have been given a track
 };
 
 }  // namespace
 
-uint32_t IdSpace::Invent() {
+uint32_t IdSpace::Generate() {
   while (!taken_.insert(next_).second) ++next_;
   return next_;
 }
 
-uint32_t IdSpace::AttributedIdle(uint32_t wanted) {
-  return wanted != 0 && taken_.insert(wanted).second ? wanted : Invent();
+uint32_t IdSpace::Claim(uint32_t wanted) {
+  return wanted != 0 && taken_.insert(wanted).second ? wanted : Generate();
 }
 
 absl::string_view ScopeCategory(const model::Trace& trace, const format::Scope& scope) {
@@ -189,14 +192,14 @@ absl::string_view ScopeCategory(const model::Trace& trace, const format::Scope& 
   return is_operator && !trace.state.imported_from().empty() ? "cpu_op" : "user_annotation";
 }
 
-absl::string_view WhyScopesHaveNoHostSide(const model::Trace& trace) {
+absl::string_view CapturedScopeReason(const model::Trace& trace) {
   for (uint32_t id = 0; id < trace.records.shapes.size(); ++id) {
     if (trace.records.shapes[id].capture_path != 0) return "captured in graph";
   }
   return "launched earlier";
 }
 
-Layout LayOut(const model::Trace& trace, bool merged, FileIds& ids) {
+Layout BuildLayout(const model::Trace& trace, bool merged, FileIds& ids) {
   return LayoutBuilder(trace, merged, ids).Build();
 }
 

@@ -14,10 +14,10 @@ namespace gpuscope::chrome {
 // Hands out pids or tids that are unique in the file.
 class IdSpace {
  public:
-  explicit IdSpace(uint32_t first_invented) : next_(first_invented) {}
-  uint32_t Invent();
-  // `wanted` itself, unless that is taken or 0.
-  uint32_t AttributedIdle(uint32_t wanted);
+  explicit IdSpace(uint32_t first_generated) : next_(first_generated) {}
+  uint32_t Generate();
+  // Returns `wanted`, or a generated id if that is taken or 0.
+  uint32_t Claim(uint32_t wanted);
 
  private:
   uint32_t next_;
@@ -65,13 +65,14 @@ struct Layout {
   std::vector<Slice> slices;  // in file order: the host's before the GPUs', parents first
 };
 
-// As PyTorch files it: "cpu_op" or "user_annotation".
+// The scope's category in PyTorch's terms: "cpu_op" or "user_annotation".
 absl::string_view ScopeCategory(const model::Trace& trace, const format::Scope& scope);
 
-// What to say of the trace's kCapturedScope slices.
-absl::string_view WhyScopesHaveNoHostSide(const model::Trace& trace);
+// Why the trace's kCapturedScope slices have no slice on a host thread: "captured in graph" or
+// "launched earlier".
+absl::string_view CapturedScopeReason(const model::Trace& trace);
 
-// `merged`: the file holds other traces too, so names must say which this is.
-Layout LayOut(const model::Trace& trace, bool merged, FileIds& ids);
+// `merged` says that the file holds other traces too, so that names must identify the process.
+Layout BuildLayout(const model::Trace& trace, bool merged, FileIds& ids);
 
 }  // namespace gpuscope::chrome

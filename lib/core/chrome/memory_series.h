@@ -1,4 +1,4 @@
-// Memory as the counters that a timeline draws.
+// Turns a trace's memory history into the counters that a timeline draws.
 #pragma once
 
 #include <cstdint>
@@ -16,8 +16,8 @@ struct MemorySeries {
   std::vector<std::pair<int64_t, int64_t>> points;  // time and bytes, in time order
 };
 
-// What is allocated and what is used on each device, each kind of host memory, and each tracked
-// allocator. What was live from the start is placed at `start_ns`.
+// One series for the allocated and one for the used memory of each device, and one for each kind of
+// host memory and each tracked allocator. Memory that was already live is placed at `start_ns`.
 std::vector<MemorySeries> MemorySeriesOf(const model::Trace& trace, int64_t start_ns);
 
 }  // namespace gpuscope::chrome

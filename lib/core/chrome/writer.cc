@@ -130,10 +130,10 @@ absl::Status WriteChromeTrace(absl::Span<const model::Trace> traces, Sink sink,
   if (traces.empty()) return absl::InvalidArgumentError("no trace to export");
   FileIds ids;
   std::vector<Layout> layouts;
-  // Times count from here: at the size of the epoch, a double's step is 250 ns.
+  // Times are written relative to this: near a Unix timestamp, doubles are 250 ns apart.
   int64_t base_ns = format::kMaxTimeNs;
   for (const model::Trace& trace : traces) {
-    layouts.push_back(LayOut(trace, traces.size() > 1, ids));
+    layouts.push_back(BuildLayout(trace, traces.size() > 1, ids));
     base_ns = std::min(base_ns, EarliestTime(trace));
   }
   JsonStream out(std::move(sink));

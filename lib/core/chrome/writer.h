@@ -1,5 +1,5 @@
-// Chrome's JSON trace format, as Perfetto and PyTorch's tools read it. docs/chrome-trace.md has the
-// rules that it keeps.
+// Writes Chrome's JSON trace format, as Perfetto and PyTorch's tools read it.
+// docs/reference/formats.md has the rules that the output keeps.
 #pragma once
 
 #include "absl/status/status.h"
@@ -10,7 +10,8 @@
 
 namespace gpuscope::chrome {
 
-// Writes one or more traces as one file. `offsets`, if given, say how each has been moved.
+// Writes one or more traces as one file. `offsets`, if given, say how each trace has already been
+// shifted in time.
 absl::Status WriteChromeTrace(absl::Span<const model::Trace> traces, Sink sink,
                               absl::Span<const collectives::ClockOffset> offsets = {});
 

@@ -20,16 +20,17 @@ int64_t ClampedSum(int64_t a, int64_t b) {
   return std::clamp(sum, -kMaxTimeNs, kMaxTimeNs);
 }
 
-// How to get the times of `clock` onto another.
+// The offset that moves the times of `clock` onto another clock.
 struct Link {
-  bool operator<(const Link& other) const {  // is worse
+  // A priority queue then yields the link with the least uncertainty first.
+  bool operator<(const Link& other) const {
     return offset.uncertainty_ns > other.offset.uncertainty_ns;
   }
 
   uint32_t clock;
   ClockOffset offset;
 };
-using Links = std::vector<std::vector<Link>>;  // by that other clock
+using Links = std::vector<std::vector<Link>>;  // indexed by that other clock
 
 Links LinksBetweenClocks(const std::vector<Team>& teams, const std::vector<uint32_t>& clocks) {
   Links links(clocks.size());
@@ -37,7 +38,7 @@ Links LinksBetweenClocks(const std::vector<Team>& teams, const std::vector<uint3
     const uint32_t first = clocks[team[0].participant->process];
     for (const auto& [participant, pairing] : team) {
       const uint32_t clock = clocks[participant->process];
-      if (clock == first || !pairing.tells_offset) continue;
+      if (clock == first || !pairing.offset_is_reliable) continue;
       ClockOffset offset{Basis::kCollectives, 0, pairing.offset_ns, pairing.uncertainty_ns,
                          pairing.pairs};
       links[first].push_back({clock, offset});

@@ -13,15 +13,16 @@ namespace gpuscope::collectives {
 namespace {
 
 // Where communicators are unknown, a participant is tried against this many of the latest teams.
-constexpr size_t kTeamsTried = 8;
+constexpr size_t kMaxTeamsTried = 8;
 
-// Traces that cannot be told to be ranks of one job may be two runs of the same program.
-int64_t MostOffsetNs(const Participant& a, const Participant& b) {
+// Traces without ranks may be two runs of the same program and not one job, so they are paired only
+// at a small offset.
+int64_t MaxOffsetNs(const Participant& a, const Participant& b) {
   if (a.process == b.process) return 1'000'000;  // one clock, but long collectives end apart
   return a.rank && b.rank ? format::kMaxTimeNs : kLikelyOffsetNs;
 }
 
-bool TryToJoin(const Participant& newcomer, Team& team, bool must_tell_offset) {
+bool TryToJoin(const Participant& newcomer, Team& team, bool needs_reliable_offset) {
   const auto is_same_rank = [&](const TeamMember& member) {
     const Participant& other = *member.participant;
     return other.process != newcomer.process && other.rank && other.rank == newcomer.rank;
@@ -29,8 +30,8 @@ bool TryToJoin(const Participant& newcomer, Team& team, bool must_tell_offset) {
   if (absl::c_any_of(team, is_same_rank)) return false;
   const Participant& first = *team[0].participant;
   std::optional<Pairing> pairing =
-      PairCollectives(first.collectives, newcomer.collectives, MostOffsetNs(first, newcomer));
-  if (!pairing || (must_tell_offset && !pairing->tells_offset)) return false;
+      PairCollectives(first.collectives, newcomer.collectives, MaxOffsetNs(first, newcomer));
+  if (!pairing || (needs_reliable_offset && !pairing->offset_is_reliable)) return false;
   team.push_back({&newcomer, *std::move(pairing)});
   return true;
 }
@@ -43,27 +44,29 @@ Team TeamOfOne(const Participant& participant) {
   return {{&participant, std::move(itself)}};
 }
 
-void Place(const Participant& participant, std::vector<Team>& teams, bool must_tell_offset) {
-  for (size_t tried = 0; tried < std::min(teams.size(), kTeamsTried); ++tried) {
-    if (TryToJoin(participant, teams[teams.size() - 1 - tried], must_tell_offset)) return;
+void JoinOrStartTeam(const Participant& participant, std::vector<Team>& teams,
+                     bool needs_reliable_offset) {
+  for (size_t tried = 0; tried < std::min(teams.size(), kMaxTeamsTried); ++tried) {
+    if (TryToJoin(participant, teams[teams.size() - 1 - tried], needs_reliable_offset)) return;
   }
   teams.push_back(TeamOfOne(participant));
 }
 
-// Sure matches come first, so that one capture of a job is not mixed up with the next.
+// Pairings with a reliable offset come first, so that one capture of a job is not mixed up with the
+// next.
 std::vector<Team> FormTeams(const std::vector<const Participant*>& participants) {
-  std::vector<Team> sure;
-  for (const Participant* participant : participants) Place(*participant, sure, true);
+  std::vector<Team> reliable;
+  for (const Participant* participant : participants) JoinOrStartTeam(*participant, reliable, true);
   std::vector<Team> teams;
   std::vector<const Participant*> alone;
-  for (Team& team : sure) {
+  for (Team& team : reliable) {
     if (team.size() == 1) {
       alone.push_back(team[0].participant);
     } else {
       teams.push_back(std::move(team));
     }
   }
-  for (const Participant* participant : alone) Place(*participant, teams, false);
+  for (const Participant* participant : alone) JoinOrStartTeam(*participant, teams, false);
   return teams;
 }
 
@@ -96,7 +99,7 @@ void CollectiveLog::Add(const model::Trace& trace, uint32_t process,
   const pb::Process& owner = trace.state.process();
   for (auto& [key, list] : lists) {
     absl::c_stable_sort(list, [](const auto& a, const auto& b) { return a.end_ns < b.end_ns; });
-    list.resize(std::min(list.size(), most_each_));
+    list.resize(std::min(list.size(), max_per_participant_));
     list.shrink_to_fit();
     kept_ += list.size();
     participants_.push_back({process, key.first,
@@ -107,12 +110,12 @@ void CollectiveLog::Add(const model::Trace& trace, uint32_t process,
 }
 
 void CollectiveLog::Trim() {
-  while (kept_ > kMostCollectives && most_each_ > 16) {
-    most_each_ /= 2;
+  while (kept_ > kMostCollectives && max_per_participant_ > 16) {
+    max_per_participant_ /= 2;
     for (Participant& participant : participants_) {
-      if (participant.collectives.size() <= most_each_) continue;
-      kept_ -= participant.collectives.size() - most_each_;
-      participant.collectives.resize(most_each_);
+      if (participant.collectives.size() <= max_per_participant_) continue;
+      kept_ -= participant.collectives.size() - max_per_participant_;
+      participant.collectives.resize(max_per_participant_);
       participant.collectives.shrink_to_fit();
     }
   }
@@ -125,7 +128,7 @@ std::vector<Team> CollectiveLog::FindTeams() const {
   }
   std::vector<Team> found;
   for (auto& [communicator, participants] : by_communicator) {
-    // Whoever saw the most leads a team.
+    // The participant with the most collectives becomes the first member of its team.
     absl::c_stable_sort(participants, [](const Participant* a, const Participant* b) {
       return a->collectives.size() > b->collectives.size();
     });

@@ -21,7 +21,8 @@ struct Participant {
   std::vector<Collective> collectives;  // in order of their ends
 };
 
-// Two or more participants. Each is paired with the first, and that one with itself.
+// A team is two or more participants that took part in the same collectives. Each member is paired
+// with the first member, and the first with itself.
 struct TeamMember {
   const Participant* participant;  // in the log
   Pairing pairing;
@@ -30,14 +31,15 @@ using Team = std::vector<TeamMember>;
 
 class CollectiveLog {
  public:
-  // Beyond this many in all, each participant keeps only its earliest: 32 MiB.
+  // 32 MiB in all. Beyond this, each participant keeps only its earliest collectives.
   static constexpr size_t kMostCollectives = size_t{1} << 20;
 
-  // `keep` sees each collective with its row of the operations, and may add to it.
+  // `keep` gets each collective with its row in records.operations. It may fill in `exposed_ns` and
+  // `step`, and returns whether to keep the collective.
   void Add(const model::Trace& trace, uint32_t process,
            absl::FunctionRef<bool(size_t, Collective&)> keep);
 
-  // They last until the next Add.
+  // The teams point into the log, and are valid until the next Add.
   std::vector<Team> FindTeams() const;
 
  private:
@@ -45,7 +47,7 @@ class CollectiveLog {
 
   std::vector<Participant> participants_;
   format::StringTable kinds_;
-  size_t most_each_ = kMostCollectives;
+  size_t max_per_participant_ = kMostCollectives;
   size_t kept_ = 0;
 };
 

@@ -13,14 +13,14 @@ namespace {
 
 using Collectives = absl::Span<const Collective>;
 
-constexpr int64_t kSlackNs = 50'000;        // between the ends of a short collective on two GPUs
-constexpr int64_t kMissNs = 10 * kSlackNs;  // what a collective with no partner counts as
-constexpr size_t kPartnersEachWay = 400;    // tried for each anchor
-constexpr size_t kProbesEachWay = 24;       // that judge one offset
-constexpr size_t kPairsInStretch = 16;      // over which clocks are taken not to drift
+constexpr int64_t kToleranceNs = 50'000;  // between one short collective's ends on two GPUs
+constexpr int64_t kMissPenaltyNs = 10 * kToleranceNs;  // the gap charged for an unpaired collective
+constexpr size_t kPartnersEachWay = 400;               // tried for each anchor
+constexpr size_t kProbesEachWay = 24;                  // collectives by which one offset is scored
+constexpr size_t kPairsInStretch = 16;                 // over which clocks are taken not to drift
 
 // Rows [from, to) within `reach` of `centre`.
-std::pair<size_t, size_t> Around(size_t centre, size_t reach, size_t size) {
+std::pair<size_t, size_t> RowsAround(size_t centre, size_t reach, size_t size) {
   return {centre - std::min(centre, reach), std::min(centre + reach + 1, size)};
 }
 
@@ -39,12 +39,14 @@ int64_t Median(std::vector<int64_t> values) {
 uint32_t PartnerOf(const Collective& ours, Collectives other, int64_t offset_ns) {
   uint32_t best = model::kNoRow;
   int64_t best_ns = INT64_MAX;
-  const auto [from, to] = Around(FirstEndingFrom(other, ours.end_ns - offset_ns), 3, other.size());
+  const auto [from, to] =
+      RowsAround(FirstEndingFrom(other, ours.end_ns - offset_ns), 3, other.size());
   for (size_t row = from; row < to; ++row) {
     const Collective& theirs = other[row];
     const int64_t apart_ns = std::abs(ours.end_ns - theirs.end_ns - offset_ns);
     const int64_t shorter_ns = std::min(ours.duration_ns(), theirs.duration_ns());
-    if (theirs.kind == ours.kind && apart_ns <= kSlackNs + shorter_ns / 4 && apart_ns < best_ns) {
+    if (theirs.kind == ours.kind && apart_ns <= kToleranceNs + shorter_ns / 4 &&
+        apart_ns < best_ns) {
       best = static_cast<uint32_t>(row);
       best_ns = apart_ns;
     }
@@ -52,12 +54,13 @@ uint32_t PartnerOf(const Collective& ours, Collectives other, int64_t offset_ns)
   return best;
 }
 
-// How well the collectives around one of the reference's fit at one offset.
+// One possible offset, and how well the collectives around row `anchor` of the reference fit it.
 struct Candidate {
-  // One hit only sets the offset, and fits by definition.
+  // How many collectives test the offset. The first hit does not count, since it defines the
+  // offset.
   double Probes() const { return static_cast<double>(std::max<size_t>(hits + misses, 2) - 1); }
-  // A fit of few collectives may be luck.
-  double CautiousMisfit() const { return misfit + 2.5 / std::sqrt(Probes()); }
+  // Adds a penalty for a small sample, whose fit may be luck.
+  double PessimisticMisfit() const { return misfit + 2.5 / std::sqrt(Probes()); }
 
   size_t anchor = 0;
   int64_t offset_ns = 0;
@@ -69,22 +72,23 @@ struct Candidate {
 double Misfit(int64_t apart_ns) { return std::log(static_cast<double>(std::abs(apart_ns)) + 1000); }
 
 // Clocks are seldom far apart, so a larger offset needs more evidence.
-size_t HitsNeeded(int64_t offset_ns) {
+size_t MinHits(int64_t offset_ns) {
   const int64_t size_ns = std::abs(offset_ns);
   return size_ns <= kLikelyOffsetNs / 10 ? 3 : size_ns <= kLikelyOffsetNs ? 5 : 8;
 }
 
-// Gives up once misses outnumber hits by `patience`.
-Candidate Judge(Collectives reference, Collectives other, size_t anchor, int64_t offset_ns,
-                size_t patience) {
+// Tries to pair the collectives around `anchor` at this offset. Stops early once misses outnumber
+// hits by `max_excess_misses`.
+Candidate ScoreOffset(Collectives reference, Collectives other, size_t anchor, int64_t offset_ns,
+                      size_t max_excess_misses) {
   std::vector<int64_t> offsets;
   size_t misses = 0;
-  const auto [from, to] = Around(anchor, kProbesEachWay, reference.size());
-  for (size_t row = from; row < to && misses < offsets.size() + patience; ++row) {
+  const auto [from, to] = RowsAround(anchor, kProbesEachWay, reference.size());
+  for (size_t row = from; row < to && misses < offsets.size() + max_excess_misses; ++row) {
     const Collective& ours = reference[row];
     const int64_t their_end_ns = ours.end_ns - offset_ns;
-    if (their_end_ns < other.front().end_ns - kSlackNs) continue;
-    if (their_end_ns - kSlackNs > other.back().end_ns) break;
+    if (their_end_ns < other.front().end_ns - kToleranceNs) continue;
+    if (their_end_ns - kToleranceNs > other.back().end_ns) break;
     if (const uint32_t partner = PartnerOf(ours, other, offset_ns); partner != model::kNoRow) {
       offsets.push_back(ours.end_ns - other[partner].end_ns);
     } else {
@@ -93,7 +97,7 @@ Candidate Judge(Collectives reference, Collectives other, size_t anchor, int64_t
   }
   Candidate candidate{anchor, offsets.empty() ? offset_ns : Median(offsets), offsets.size(),
                       misses};
-  double sum = static_cast<double>(misses) * Misfit(kMissNs) - Misfit(0);
+  double sum = static_cast<double>(misses) * Misfit(kMissPenaltyNs) - Misfit(0);
   for (const int64_t each_ns : offsets) sum += Misfit(each_ns - candidate.offset_ns);
   candidate.misfit = sum / candidate.Probes();
   return candidate;
@@ -101,70 +105,73 @@ Candidate Judge(Collectives reference, Collectives other, size_t anchor, int64_t
 
 // How well a wrong offset can fit: the best fit of the reference to another stretch of itself.
 double MisfitByChance(Collectives reference) {
-  double least = Misfit(kMissNs);
+  double min_misfit = Misfit(kMissPenaltyNs);
   const size_t anchor = std::min(reference.size() / 4, kProbesEachWay);
   const size_t to = std::min(anchor + 1 + reference.size() / 2, anchor + kPartnersEachWay);
   for (size_t row = anchor + 1; row < to; ++row) {
     const int64_t offset_ns = reference[anchor].end_ns - reference[row].end_ns;
-    if (offset_ns >= -2 * kSlackNs || reference[row].kind != reference[anchor].kind) continue;
-    const Candidate fit = Judge(reference, reference, anchor, offset_ns, kProbesEachWay);
-    if (fit.hits >= HitsNeeded(0)) least = std::min(least, fit.misfit);
+    if (offset_ns >= -2 * kToleranceNs || reference[row].kind != reference[anchor].kind) continue;
+    const Candidate fit = ScoreOffset(reference, reference, anchor, offset_ns, kProbesEachWay);
+    if (fit.hits >= MinHits(0)) min_misfit = std::min(min_misfit, fit.misfit);
   }
-  return least;
+  return min_misfit;
 }
 
 // Calls `visit(anchor, partner)` with a few rows of `anchors`, and the rows of `list` that each may
 // pair with: those near it in time, and those near it in number, in case the clocks are far apart.
 template <class Visitor>
-void ForEachGuess(Collectives anchors, Collectives list, Visitor visit) {
+void ForEachCandidatePair(Collectives anchors, Collectives list, Visitor visit) {
   const size_t last = anchors.size() - 1;
   for (const size_t anchor : {size_t{0}, size_t{1}, last / 2, last}) {
     const auto [from, to] =
-        Around(FirstEndingFrom(list, anchors[anchor].end_ns), kPartnersEachWay, list.size());
+        RowsAround(FirstEndingFrom(list, anchors[anchor].end_ns), kPartnersEachWay, list.size());
     for (size_t row = from; row < to; ++row) visit(anchor, row);
-    const auto [other_from, other_to] = Around(anchor, kPartnersEachWay / 4, list.size());
+    const auto [other_from, other_to] = RowsAround(anchor, kPartnersEachWay / 4, list.size());
     for (size_t row = other_from; row < other_to; ++row) {
       if (row < from || row >= to) visit(anchor, row);
     }
   }
 }
 
-std::vector<Candidate> FindCandidates(Collectives reference, Collectives other, int64_t most_ns) {
+std::vector<Candidate> FindCandidates(Collectives reference, Collectives other, int64_t max_ns) {
   std::vector<Candidate> all;
   const auto consider = [&](size_t ours, size_t theirs) {
     const int64_t offset_ns = reference[ours].end_ns - other[theirs].end_ns;
-    if (reference[ours].kind != other[theirs].kind || std::abs(offset_ns) > most_ns) return;
-    const Candidate fit = Judge(reference, other, ours, offset_ns, 5);
-    if (fit.hits >= std::max(HitsNeeded(offset_ns), 2 * fit.misses)) all.push_back(fit);
+    if (reference[ours].kind != other[theirs].kind || std::abs(offset_ns) > max_ns) return;
+    const Candidate fit = ScoreOffset(reference, other, ours, offset_ns, 5);
+    if (fit.hits >= std::max(MinHits(offset_ns), 2 * fit.misses)) all.push_back(fit);
   };
-  ForEachGuess(reference, other, consider);
-  ForEachGuess(other, reference, [&](size_t theirs, size_t ours) { consider(ours, theirs); });
+  ForEachCandidatePair(reference, other, consider);
+  ForEachCandidatePair(other, reference,
+                       [&](size_t theirs, size_t ours) { consider(ours, theirs); });
   return all;
 }
 
 template <class Test>
-void Keep(std::vector<Candidate>& candidates, Test passes) {
+void KeepIf(std::vector<Candidate>& candidates, Test passes) {
   candidates.erase(std::remove_if(candidates.begin(), candidates.end(), std::not_fn(passes)),
                    candidates.end());
 }
 
-// Keeps those that fit about as well as the best; a very regular job has one for each step. Returns
-// by how much the best beats chance, roughly in standard deviations.
+// Keeps the candidates that fit about as well as the best; a very regular job has one for each
+// step. Returns by how much the best beats chance, roughly in standard deviations.
 double KeepBest(std::vector<Candidate>& candidates, double misfit_by_chance) {
-  const auto surprise = [&](const Candidate& each) {
+  const auto significance = [&](const Candidate& each) {
     return (misfit_by_chance - each.misfit) * std::sqrt(each.Probes());
   };
-  double most = 0;
-  for (const Candidate& each : candidates) most = std::max(most, surprise(each));
+  double max_significance = 0;
+  for (const Candidate& each : candidates)
+    max_significance = std::max(max_significance, significance(each));
   // Among hundreds of offsets, luck alone gives 4 or 5.
-  const bool stands_out = most > 6;
-  if (stands_out) Keep(candidates, [&](const auto& each) { return surprise(each) > most / 2; });
+  const bool is_significant = max_significance > 6;
+  if (is_significant)
+    KeepIf(candidates, [&](const auto& each) { return significance(each) > max_significance / 2; });
   const Candidate best = *absl::c_min_element(candidates, [](const auto& a, const auto& b) {
-    return a.CautiousMisfit() < b.CautiousMisfit();
+    return a.PessimisticMisfit() < b.PessimisticMisfit();
   });
-  const double limit = (stands_out ? best.misfit : best.CautiousMisfit()) + std::log(2.0);
-  Keep(candidates, [&](const auto& each) { return each.misfit <= limit; });
-  return most;
+  const double limit = (is_significant ? best.misfit : best.PessimisticMisfit()) + std::log(2.0);
+  KeepIf(candidates, [&](const auto& each) { return each.misfit <= limit; });
+  return max_significance;
 }
 
 const Candidate& NearestTo(const std::vector<Candidate>& candidates, int64_t offset_ns) {
@@ -173,7 +180,7 @@ const Candidate& NearestTo(const std::vector<Candidate>& candidates, int64_t off
   });
 }
 
-// Outwards from the anchor, following the clocks' drift.
+// Pairs every collective, working outwards from the anchor so as to follow the clocks' drift.
 std::vector<uint32_t> PairAll(Collectives reference, Collectives other, const Candidate& start) {
   std::vector<uint32_t> partners(reference.size(), model::kNoRow);
   std::vector<bool> taken(other.size());
@@ -184,7 +191,7 @@ std::vector<uint32_t> PairAll(Collectives reference, Collectives other, const Ca
     taken[partner] = true;
     partners[row] = partner;
     const int64_t error_ns = reference[row].end_ns - other[partner].end_ns - offset_ns;
-    offset_ns += std::clamp(error_ns, -kSlackNs, kSlackNs) / 4;
+    offset_ns += std::clamp(error_ns, -kToleranceNs, kToleranceNs) / 4;
   };
   for (size_t row = start.anchor; row < reference.size(); ++row) pair(row);
   offset_ns = start.offset_ns;
@@ -195,8 +202,8 @@ std::vector<uint32_t> PairAll(Collectives reference, Collectives other, const Ca
 // Neither GPU can finish before the other has begun, so every pair bounds the offset both ways.
 void MeasureOffset(Collectives reference, Collectives other, Pairing& pairing) {
   struct Bounds {
-    int64_t least_ns = -format::kMaxTimeNs;
-    int64_t most_ns = format::kMaxTimeNs;
+    int64_t min_ns = -format::kMaxTimeNs;
+    int64_t max_ns = format::kMaxTimeNs;
   };
   std::vector<int64_t> offsets;
   const size_t stretch_count = std::max<size_t>(pairing.pairs / kPairsInStretch, 1);
@@ -206,49 +213,53 @@ void MeasureOffset(Collectives reference, Collectives other, Pairing& pairing) {
     const Collective& ours = reference[row];
     const Collective& theirs = other[pairing.partner[row]];
     Bounds& bounds = stretches[offsets.size() * stretch_count / pairing.pairs];
-    bounds.least_ns = std::max(bounds.least_ns, ours.start_ns - theirs.end_ns);
-    bounds.most_ns = std::min(bounds.most_ns, ours.end_ns - theirs.start_ns);
+    bounds.min_ns = std::max(bounds.min_ns, ours.start_ns - theirs.end_ns);
+    bounds.max_ns = std::min(bounds.max_ns, ours.end_ns - theirs.start_ns);
     offsets.push_back(ours.end_ns - theirs.end_ns);
   }
   const int64_t median_ns = Median(offsets);
-  const bool may_agree = std::abs(median_ns) <= kSlackNs && absl::c_all_of(stretches, [](auto b) {
-                           return b.least_ns <= 0 && 0 <= b.most_ns;
-                         });
+  const bool may_agree =
+      std::abs(median_ns) <= kToleranceNs &&
+      absl::c_all_of(stretches, [](auto b) { return b.min_ns <= 0 && 0 <= b.max_ns; });
   pairing.offset_ns = may_agree ? 0 : median_ns;
   for (const Bounds& bounds : stretches) {
     pairing.uncertainty_ns =
-        std::max({pairing.uncertainty_ns, std::abs(bounds.least_ns - pairing.offset_ns),
-                  std::abs(bounds.most_ns - pairing.offset_ns)});
+        std::max({pairing.uncertainty_ns, std::abs(bounds.min_ns - pairing.offset_ns),
+                  std::abs(bounds.max_ns - pairing.offset_ns)});
   }
 }
 
 }  // namespace
 
 std::optional<Pairing> PairCollectives(Collectives reference, Collectives other,
-                                       int64_t most_offset_ns) {
-  if (std::min(reference.size(), other.size()) < HitsNeeded(0)) return std::nullopt;
-  std::vector<Candidate> candidates = FindCandidates(reference, other, most_offset_ns);
+                                       int64_t max_offset_ns) {
+  if (std::min(reference.size(), other.size()) < MinHits(0)) return std::nullopt;
+  std::vector<Candidate> candidates = FindCandidates(reference, other, max_offset_ns);
   if (candidates.empty()) return std::nullopt;
   const bool distinct = KeepBest(candidates, MisfitByChance(reference)) > 8;
   const int64_t nearest_ns = NearestTo(candidates, 0).offset_ns;
   const int64_t first_to_first_ns = reference[0].end_ns - other[0].end_ns;
   Pairing pairing;
-  pairing.tells_offset = distinct || std::abs(nearest_ns) <= kLikelyOffsetNs;
-  // Of equal fits the likeliest has clocks that agree; the next, captures of the same collectives.
-  const bool same_stretch = reference.size() == other.size() && std::abs(nearest_ns) > kSlackNs &&
+  pairing.offset_is_reliable = distinct || std::abs(nearest_ns) <= kLikelyOffsetNs;
+  // Among offsets that fit equally well, prefer the one nearest to 0, since clocks usually agree.
+  // Prefer the one that pairs the first collective of each list if both lists seem to cover the
+  // same collectives, or if no offset is reliable.
+  const bool same_stretch = reference.size() == other.size() &&
+                            std::abs(nearest_ns) > kToleranceNs &&
                             std::abs(first_to_first_ns) <= kLikelyOffsetNs;
-  const int64_t expected_ns = same_stretch || !pairing.tells_offset ? first_to_first_ns : 0;
+  const int64_t expected_ns = same_stretch || !pairing.offset_is_reliable ? first_to_first_ns : 0;
   pairing.partner = PairAll(reference, other, NearestTo(candidates, expected_ns));
   pairing.pairs =
       static_cast<uint32_t>(reference.size() - absl::c_count(pairing.partner, model::kNoRow));
-  if (pairing.pairs < HitsNeeded(0)) return std::nullopt;
+  if (pairing.pairs < MinHits(0)) return std::nullopt;
   MeasureOffset(reference, other, pairing);
+  // The other candidates may be right too, so the uncertainty must reach them.
   const int64_t own_uncertainty_ns = pairing.uncertainty_ns;
   for (const Candidate& rival : candidates) {
     const int64_t apart_ns = std::abs(rival.offset_ns - pairing.offset_ns);
     if (apart_ns <= own_uncertainty_ns) continue;
     pairing.uncertainty_ns =
-        std::max(pairing.uncertainty_ns, std::min(apart_ns, format::kMaxTimeNs) + kSlackNs);
+        std::max(pairing.uncertainty_ns, std::min(apart_ns, format::kMaxTimeNs) + kToleranceNs);
   }
   return pairing;
 }

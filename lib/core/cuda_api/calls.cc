@@ -16,7 +16,7 @@ struct Rule {
 constexpr CallInfo kCheapGetter = {CallRole::kOther, kNoisy};
 
 // A pattern is matched against the name without "cuda", "cu" or "hip", and without a version such
-// as "_v2". The first match holds.
+// as "_v2". The first match wins.
 constexpr Rule kRules[] = {
     {"*Query", {CallRole::kOther, kNoisy | kPolls}},
 

@@ -35,9 +35,9 @@ enum CallTrait : uint8_t {
   kNoisy = 1 << 0,           // cheap, and can outnumber all other calls
   kPolls = 1 << 1,           // asks whether work has finished, without waiting for it
   kTakesStack = 1 << 2,      // a finding may blame it, so the library records its stack
-  kQueuesKernels = 1 << 3,   // alone or as a graph
+  kQueuesKernels = 1 << 3,   // launches a kernel or a graph
   kQueuesMemset = 1 << 4,    // outside a graph
-  kWaitsForDevice = 1 << 5,  // for all of its streams
+  kWaitsForDevice = 1 << 5,  // waits for all the streams of a device
   kLinksStreams = 1 << 6,    // makes a stream wait for an event
 };
 

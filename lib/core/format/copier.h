@@ -21,7 +21,7 @@ class Copier {
     }
   }
 
-  // For VisitReferences: each turns a number in `from` into the number in `to`.
+  // For VisitReferences: each turns an id in `from` into the id of the same value in `to`.
   template <class Id>
   void String(Id& id) {
     if (id != 0 && strings_[id] == 0) {
@@ -38,7 +38,7 @@ class Copier {
  private:
   const Records& from_;
   Records& to_;
-  std::vector<uint32_t> strings_, sites_, paths_, shapes_, stacks_;  // 0 until first needed
+  std::vector<uint32_t> strings_, sites_, paths_, shapes_, stacks_;  // ids in `to`; 0 until needed
 };
 
 // Copies the rows of every table for which `keep(row)` is true.

@@ -37,7 +37,7 @@ class TableDecoder {
  private:
   template <class Number, class Field, class Read>
   TableDecoder& Fill(const RepeatedField<Number>& column, Field field, Read read) {
-    // The first column is never left out, so a false count cannot claim memory.
+    // The first column is never left out, so a false row count cannot cause a huge allocation.
     if (!std::exchange(first_column_, false) && column.empty()) return *this;
     if (static_cast<uint64_t>(column.size()) != count_) valid_ = false;
     if (!valid_) return *this;
@@ -70,7 +70,7 @@ bool HasValidTimes(const Row& row) {
   }
 }
 
-// Fills `out`, checking every reference and giving it the number that interning chose.
+// Fills `out`, checking every reference and renumbering it to the id that it has in `out`.
 class RecordsDecoder {
  public:
   explicit RecordsDecoder(Records& out) : out_(out) {}
@@ -118,7 +118,8 @@ class RecordsDecoder {
   void Site(uint32_t& id) { id = Lookup(sites_, id); }
   void Shape(uint32_t& id) { id = Lookup(shapes_, id); }
   void Stack(uint32_t& id) { id = Lookup(stacks_, id); }
-  // Scopes do not share arguments; if they could, a small chunk could be copied out endlessly.
+  // Scopes may not share arguments. Copying duplicates them for each scope, so sharing would let a
+  // small chunk expand into a huge trace.
   void Arguments(uint32_t first, uint16_t count) {
     claimed_arguments_ += count;
     valid_ &= std::max(uint64_t{first} + count, claimed_arguments_) <= out_.arguments.size();
@@ -168,7 +169,7 @@ class RecordsDecoder {
 absl::StatusOr<std::string> Decompress(const std::string& packed, size_t& unpacked_bytes) {
   constexpr size_t kDescriptorOffset = 4;
   constexpr char kHasChecksum = 0x04;
-  // The error codes are huge numbers too.
+  // zstd's error codes are huge sizes, so the limit below rejects them too.
   const unsigned long long size = ZSTD_getFrameContentSize(packed.data(), packed.size());
   if (size > kMaxChunkBytes || (packed[kDescriptorOffset] & kHasChecksum) == 0) {
     return absl::DataLossError("a chunk's header is damaged, or claims over 32 MiB");

@@ -1,4 +1,4 @@
-// Turns one frame back into a chunk, trusting nothing in it.
+// Decodes one frame of a trace file into a chunk, trusting nothing in the frame.
 #pragma once
 
 #include <cstdint>
@@ -14,8 +14,8 @@ struct DecodedFrame {
   uint64_t sequence = 0;
 };
 
-// `bytes` is a serialized pb::Frame. Damage gives DataLoss; a later format gives Unimplemented.
-// Either way, what it unpacked is added to `unpacked_bytes`.
+// `bytes` is a serialized pb::Frame. Damage gives DataLoss; a later format gives Unimplemented. The
+// decompressed size is added to `unpacked_bytes` even on failure.
 absl::StatusOr<DecodedFrame> DecodeFrame(absl::string_view bytes, size_t& unpacked_bytes);
 
 }  // namespace gpuscope::format

@@ -2,7 +2,6 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -14,7 +13,8 @@
 namespace gpuscope::format {
 namespace {
 
-// Far beyond what recorded times, which never repeat exactly, can be compressed by.
+// Guards against decompression bombs. Real timestamps never repeat exactly, so a real trace
+// compresses far less than this.
 constexpr size_t kMaxExpansion = 1000;
 constexpr size_t kExpansionAllowanceBytes = size_t{256} << 20;
 
@@ -34,10 +34,10 @@ struct FrameParts {
 // The frame that `rest` starts with, going by its own fields, so that damage to the length written
 // before it costs nothing.
 std::optional<FrameParts> FrameAt(absl::string_view rest) {
-  constexpr size_t kLongestHeaderBytes = 32;
+  constexpr size_t kMaxHeaderBytes = 32;
   constexpr uint32_t kSequenceTag = 2 << 3;
   constexpr uint32_t kChunkTag = 3 << 3 | 2;
-  CodedInputStream in = StreamOver(rest.substr(0, kLongestHeaderBytes));
+  CodedInputStream in = StreamOver(rest.substr(0, kMaxHeaderBytes));
   uint64_t sequence = 0;
   uint64_t size = 0;
   if (!in.Skip(static_cast<int>(kMagicField.size()))) return std::nullopt;
@@ -50,14 +50,14 @@ std::optional<FrameParts> FrameAt(absl::string_view rest) {
 
 // `rest` is what follows the frame's chunk.
 std::optional<pb::Index> IndexOf(const FrameParts& frame, absl::string_view rest) {
-  constexpr size_t kLongestIndexBytes = 4096;
+  constexpr size_t kMaxIndexBytes = 4096;
   constexpr uint32_t kIndexTag = 4 << 3 | 2;
-  CodedInputStream in = StreamOver(rest.substr(0, kLongestIndexBytes));
+  CodedInputStream in = StreamOver(rest.substr(0, kMaxIndexBytes));
   int size = 0;
   std::string bytes;
   pb::Index index;
   if (in.ExpectTag(kIndexTag) && in.ReadVarintSizeAsInt(&size) &&
-      static_cast<size_t>(size) <= kLongestIndexBytes && in.ReadString(&bytes, size) &&
+      static_cast<size_t>(size) <= kMaxIndexBytes && in.ReadString(&bytes, size) &&
       index.ParseFromString(bytes) && IndexMatches(index, frame.sequence, frame.zstd_chunk)) {
     return index;
   }
@@ -93,7 +93,7 @@ absl::StatusOr<DecodedFrame> FileReader::Unpack(absl::string_view frame) {
 }
 
 absl::StatusOr<ReadSummary> FileReader::Read(const std::function<bool(Chunk&&)>& visit,
-                                             const std::function<void(IndexedFrame&&)>& postpone) {
+                                             const std::function<void(IndexedFrame&&)>& defer) {
   ReadSummary summary;
   absl::Status damage = absl::DataLossError("the first frame is cut off");
   bool damage_after_last_chunk = false;
@@ -102,7 +102,7 @@ absl::StatusOr<ReadSummary> FileReader::Read(const std::function<bool(Chunk&&)>&
     const std::optional<FrameParts> frame = FrameAt(file_.substr(at++));
     if (!frame) continue;
     const size_t end = at - 1 + frame->bytes.size();
-    std::optional<pb::Index> index = postpone ? IndexOf(*frame, file_.substr(end)) : std::nullopt;
+    std::optional<pb::Index> index = defer ? IndexOf(*frame, file_.substr(end)) : std::nullopt;
     absl::StatusOr<DecodedFrame> decoded = index ? DecodedFrame() : Unpack(frame->bytes);
     damage_after_last_chunk = absl::IsDataLoss(decoded.status());
     if (damage_after_last_chunk) {
@@ -118,7 +118,7 @@ absl::StatusOr<ReadSummary> FileReader::Read(const std::function<bool(Chunk&&)>&
     expected_sequence = frame->sequence + 1;
     ++summary.chunks;
     if (index) {
-      postpone({frame->bytes, *std::move(index)});
+      defer({frame->bytes, *std::move(index)});
     } else if (!visit(std::move(decoded->chunk))) {
       break;
     }

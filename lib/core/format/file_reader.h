@@ -16,7 +16,7 @@ struct ReadSummary {
   uint64_t gaps = 0;  // stretches that were damaged or missing; a cut-off last frame is not one
 };
 
-// A frame that is still packed. Its index vouches for it.
+// A frame that is still compressed. The checksum in its index has shown it to be intact.
 struct IndexedFrame {
   absl::string_view bytes;  // in the file
   pb::Index index;
@@ -27,11 +27,11 @@ class FileReader {
  public:
   explicit FileReader(absl::string_view file) : file_(file) {}
 
-  // Calls `visit` with each intact chunk, in order, until it returns false. If there is a
-  // `postpone`, that gets those with an index instead. Fails if there is no intact chunk, and as
-  // Unpack does for anything but damage.
+  // Calls `visit` with each intact chunk, in order, until it returns false. If `defer` is given,
+  // frames that have an index go to `defer` instead, still compressed. Fails if there is no intact
+  // chunk, or if Unpack fails for any reason but damage.
   absl::StatusOr<ReadSummary> Read(const std::function<bool(Chunk&&)>& visit,
-                                   const std::function<void(IndexedFrame&&)>& postpone = {});
+                                   const std::function<void(IndexedFrame&&)>& defer = {});
 
   // Fails for damage, for a later format, or once the file has unpacked to more than any real trace
   // of its size.

@@ -4,14 +4,14 @@
 #include <cstring>
 #include <type_traits>
 
-#include "absl/algorithm/container.h"
 #include "absl/container/btree_set.h"
 #include "absl/strings/match.h"
 
 namespace gpuscope::format {
 namespace {
 
-// Part of the format: docs/trace-format.md spells it out. Abseil's hashes change with each run.
+// Part of the format, and specified in docs/reference/formats.md. Abseil's hashes would not do, as
+// they change with each run.
 class Checksum {
  public:
   void Add(uint64_t word) {
@@ -69,7 +69,7 @@ struct Bounds {
     }
     if constexpr (std::is_same_v<Row, Call> || std::is_same_v<Row, Sync> ||
                   std::is_same_v<Row, CallStack>) {
-      before_first_call = std::min(before_first_call, row.correlation - 1);  // 0 wraps
+      before_first_call = std::min(before_first_call, row.correlation - 1);  // 0 wraps: ignored
       last_call = std::max(last_call, row.correlation);
     }
     if constexpr (std::is_same_v<Row, Scope>) has_open_scope |= row.state == pb::SCOPE_OPEN;

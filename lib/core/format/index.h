@@ -1,4 +1,5 @@
-// What a frame says of its chunk, so that a reader who wants part of a run need not unpack it.
+// A frame's index summarizes its chunk, so that a reader who wants part of a run can skip the chunk
+// without decompressing it.
 #pragma once
 
 #include "absl/strings/string_view.h"
@@ -6,8 +7,9 @@
 
 namespace gpuscope::format {
 
-// Gives `frame`, which holds `records` packed, its index. It gets none if the rows bear on the
-// reading of other chunks in ways that an index cannot tell.
+// Adds an index to `frame`, whose chunk holds `records`. A chunk gets no index, and so is always
+// read, if it can affect how other chunks are read: if it has unfinished operations, open calls,
+// open scopes or NCCL's ranges.
 void AddIndex(const Records& records, pb::Frame& frame);
 
 // Whether `index` was written for this very frame, and neither has been damaged since.

@@ -1,4 +1,4 @@
-// Lists that hold each value once. Position 0 is always the empty value.
+// Interning tables, which hold each value once and give it an id. Id 0 is always the empty value.
 #pragma once
 
 #include <cstdint>
@@ -37,7 +37,7 @@ class StringTable {
  private:
   static constexpr size_t kOverheadBytes = 96;  // the string, its allocation and its map slot
 
-  std::deque<std::string> texts_;  // never moves them, so the keys below stay valid
+  std::deque<std::string> texts_;  // a deque never moves them, so the keys below stay valid
   absl::flat_hash_map<absl::string_view, uint32_t> ids_;
   size_t bytes_ = 0;
 };

@@ -1,4 +1,4 @@
-// Says among the rows that something is missing from them.
+// Records a loss as a row, so that the trace shows when data went missing.
 #pragma once
 
 #include <algorithm>

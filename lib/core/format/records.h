@@ -164,7 +164,7 @@ struct Stream {
   uint8_t non_blocking = 0;
 };
 
-// Every number that refers to a string, site, path, shape, stack or argument is valid in here.
+// Every id of a string, site, path, shape, stack or argument in these rows is valid in this object.
 struct Records {
   StringTable strings;
   ValueTable<Site> sites;
@@ -188,10 +188,10 @@ struct Records {
   std::vector<MemorySample> memory_samples;
   std::vector<Call> open_calls;
 
-  // The rows that stand for something that happened.
+  // The number of rows that are events, as opposed to names, losses, stacks and samples.
   size_t EventCount() const;
   size_t MemoryBytes() const;
-  // Keeps the room for rows.
+  // Keeps the capacity of the tables of rows.
   void Clear();
 };
 

@@ -1,4 +1,5 @@
-// Which fields of each row refer to another list. Copying and decoding both renumber them.
+// Lists the fields of each row that are ids in another table. Copying and decoding both renumber
+// them.
 #pragma once
 
 #include "core/format/records.h"

@@ -13,18 +13,18 @@ namespace {
 // The library's own limit. Scopes any deeper become siblings, which keeps paths short.
 constexpr size_t kMaxDepth = 1024;
 
-bool HoldsOthers(const format::Scope& scope) {
+bool CanHaveChildren(const format::Scope& scope) {
   return scope.kind == pb::SCOPE_NESTED && scope.state != pb::SCOPE_UNCLOSED;
 }
 
-// For a time at or after its start.
+// `time_ns` must not be before the scope's start.
 bool IsOpenAt(const format::Scope& scope, int64_t time_ns) {
   return scope.state == pb::SCOPE_OPEN || time_ns < scope.end_ns();
 }
 
-// Where a step from a path led when it was last taken. Interning it anew costs as much as all the
-// rest of joining a row.
-class RecentPaths {
+// A direct-mapped cache of the path that results from extending the path `from` by `step`, a site
+// or a capture path. Interning it each time would cost as much as all the rest of joining a row.
+class PathCache {
  public:
   template <class Find>
   uint32_t Get(uint32_t from, uint32_t step, Find find) {
@@ -54,11 +54,11 @@ class ScopeWalker {
                                          std::pair(thread, time_ns)) {
       Enter(next_++);
     }
-    return LeaveEnded(thread, time_ns);
+    return PopEnded(thread, time_ns);
   }
 
  private:
-  uint32_t LeaveEnded(uint32_t thread, int64_t time_ns) {
+  uint32_t PopEnded(uint32_t thread, int64_t time_ns) {
     for (; !open_.empty(); open_.pop_back()) {
       const format::Scope& scope = scopes_[open_.back()];
       if (scope.thread == thread && IsOpenAt(scope, time_ns)) return open_.back();
@@ -68,9 +68,9 @@ class ScopeWalker {
 
   void Enter(uint32_t row) {
     const format::Scope& scope = scopes_[row];
-    const bool holds_others = HoldsOthers(scope);
-    uint32_t parent = LeaveEnded(scope.thread, scope.start_ns);
-    if (holds_others && open_.size() == kMaxDepth) {
+    const bool can_have_children = CanHaveChildren(scope);
+    uint32_t parent = PopEnded(scope.thread, scope.start_ns);
+    if (can_have_children && open_.size() == kMaxDepth) {
       open_.pop_back();
       parent = open_.back();
     }
@@ -78,11 +78,11 @@ class ScopeWalker {
     if (scope.kind == pb::SCOPE_RANGE) parent = kNoRow;
     trace_.scope_parent[row] = parent;
     trace_.scope_path[row] = PathOf(trace_.PathOfScope(parent), scope.site);
-    if (holds_others) open_.push_back(row);
+    if (can_have_children) open_.push_back(row);
   }
 
   uint32_t PathOf(uint32_t parent, uint32_t site) {
-    return recent_.Get(parent, site, [&] {
+    return path_cache_.Get(parent, site, [&] {
       uint32_t name = trace_.records.sites[site].name;
       if (name == 0) name = trace_.records.strings.Intern(format::kNamelessScope);
       return trace_.records.paths.Intern({parent, name});
@@ -91,12 +91,13 @@ class ScopeWalker {
 
   Trace& trace_;
   const std::vector<format::Scope>& scopes_;
-  RecentPaths recent_;
+  PathCache path_cache_;
   uint32_t next_ = 0;
   std::vector<uint32_t> open_;
 };
 
-// The replay's scopes, then those open at capture, less the leading ones that both share.
+// The replay's scopes, then those open at capture, less the leading ones that both share. A node
+// captured in "serve/attention" and replayed in "serve/decode" gets "serve/decode/attention".
 uint32_t ReplayPath(format::Records& records, uint32_t replay, uint32_t capture) {
   const std::vector<uint32_t> at_replay = PathChain(records, replay);
   std::vector<uint32_t> at_capture = PathChain(records, capture);
@@ -133,13 +134,13 @@ std::pair<uint32_t, int64_t> InnermostScopeAndChange(const Trace& trace, uint32_
   uint32_t row = static_cast<uint32_t>(later) - 1;  // kNoRow before the first
   for (; row != kNoRow && scopes[row].thread == thread; row = trace.scope_around[row]) {
     const format::Scope& scope = scopes[row];
-    if (!HoldsOthers(scope) || !IsOpenAt(scope, time_ns)) continue;
+    if (!CanHaveChildren(scope) || !IsOpenAt(scope, time_ns)) continue;
     return {row, scope.end_ns() > time_ns ? std::min(change_ns, scope.end_ns()) : change_ns};
   }
   return {kNoRow, change_ns};
 }
 
-void Attribute(Trace& trace) {
+void AttributeToScopes(Trace& trace) {
   trace.scope_around.resize(trace.records.scopes.size());
   format::Records& records = trace.records;
   trace.scope_parent.resize(records.scopes.size());
@@ -153,13 +154,13 @@ void Attribute(Trace& trace) {
   walker.InnermostAt(UINT32_MAX, format::kMaxTimeNs);
 
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> replay_paths;
-  RecentPaths recent;
+  PathCache path_cache;
   trace.operation_path.reserve(records.operations.size());
   for (size_t row = 0; row < records.operations.size(); ++row) {
     uint32_t path = trace.PathOfScope(trace.ScopeOf(row));
     if (const uint32_t capture = trace.ShapeOf(records.operations[row]).capture_path;
         capture != 0) {
-      path = recent.Get(path, capture, [&] {
+      path = path_cache.Get(path, capture, [&] {
         const auto [known, added] = replay_paths.try_emplace(std::pair(path, capture));
         if (added) known->second = ReplayPath(records, path, capture);
         return known->second;

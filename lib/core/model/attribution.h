@@ -10,12 +10,13 @@
 
 namespace gpuscope::model {
 
-// Fills scope_parent, scope_path, call_scope and operation_path, from sorted rows.
-void Attribute(Trace& trace);
+// Fills scope_parent, scope_around, scope_path, call_scope and operation_path, from sorted rows.
+void AttributeToScopes(Trace& trace);
 
-// The innermost scope open on `thread` at `time_ns`, or kNoRow. Only after Attribute.
+// The innermost scope open on `thread` at `time_ns`, or kNoRow. Needs AttributeToScopes first.
 uint32_t InnermostScope(const Trace& trace, uint32_t thread, int64_t time_ns);
-// The same, and a later time until which it stays so. Keep `hint` from one call to the next.
+// Like InnermostScope, and also returns the time until which that answer holds. Keep `hint` from
+// one call to the next.
 std::pair<uint32_t, int64_t> InnermostScopeAndChange(const Trace& trace, uint32_t thread,
                                                      int64_t time_ns, size_t& hint);
 

@@ -11,7 +11,7 @@ namespace gpuscope::model {
 
 class CallClassifier {
  public:
-  // `records` must outlive it.
+  // `records` must outlive the classifier.
   explicit CallClassifier(const format::Records& records)
       : records_(records), by_name_(records.strings.size()) {}
 

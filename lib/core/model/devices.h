@@ -1,4 +1,4 @@
-// Which devices a program used.
+// Finds the devices that a program used.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,8 @@
 
 namespace gpuscope::model {
 
-// Those that were given an operation, finished or not, and both ends of each copy between devices.
+// The devices that were given an operation, finished or not, and both ends of each copy between
+// devices.
 absl::btree_set<uint32_t> DevicesAtWork(const format::Records& records);
 
 }  // namespace gpuscope::model

@@ -13,7 +13,7 @@ namespace {
 
 using Texts = absl::Span<const absl::string_view>;
 
-// Modules and functions go by how their names start, and files by a part of their path.
+// Modules, functions and Python scripts are matched by prefix, and files by any part of their path.
 constexpr absl::string_view kCudaModules[] = {"libcuda.so", "libcudart", "libcupti", "libnvidia-",
                                               "libgpuscope.so"};
 constexpr absl::string_view kCudaFunctions[] = {"__cuda",
@@ -57,24 +57,27 @@ bool ContainsAny(absl::string_view text, Texts parts) {
   return absl::c_any_of(parts, [&](auto part) { return absl::StrContains(text, part); });
 }
 
-// NVIDIA's archives have no line tables, so a function with a file is the program's own wrapper.
+// NVIDIA's static libraries have no line tables, so a function such as "cudaMalloc" that has a
+// source file is the program's own wrapper.
 absl::string_view NameIfFileless(const format::Records& records, const format::Stack& frame) {
   return frame.file == 0 ? records.strings[frame.function] : absl::string_view();
 }
 
-bool IsOfApi(absl::string_view name, absl::string_view api) {
+bool HasApiPrefix(absl::string_view name, absl::string_view api) {
   return absl::ConsumePrefix(&name, api) && !name.empty() && absl::ascii_isupper(name.front());
 }
 
 bool IsCudaCall(absl::string_view name) {
-  return IsOfApi(name, "cuda") && cuda_api::ClassifyCall(name).role != cuda_api::CallRole::kOther;
+  return HasApiPrefix(name, "cuda") &&
+         cuda_api::ClassifyCall(name).role != cuda_api::CallRole::kOther;
 }
 
 }  // namespace
 
 bool EntersStaticLibrary(const format::Records& records, const format::Stack& frame) {
   const absl::string_view name = NameIfFileless(records, frame);
-  return absl::c_any_of(kLibraryApis, [&](absl::string_view api) { return IsOfApi(name, api); });
+  return absl::c_any_of(kLibraryApis,
+                        [&](absl::string_view api) { return HasApiPrefix(name, api); });
 }
 
 FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame) {

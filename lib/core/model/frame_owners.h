@@ -1,4 +1,5 @@
-// Whose code is a frame of a stack?
+// Decides whose code a stack frame is in: CUDA's, the language runtime's, a library's or the
+// program's.
 #pragma once
 
 #include "core/format/records.h"
@@ -6,16 +7,16 @@
 namespace gpuscope::model {
 
 enum class FrameOwner {
-  kCuda,     // or this library
-  kRuntime,  // of the language; it says nothing of why a call was made
-  kLibrary,  // NVIDIA's others, or the framework
+  kCuda,     // CUDA, or gpuscope itself
+  kRuntime,  // the language's runtime, which says nothing of why a call was made
+  kLibrary,  // another of NVIDIA's libraries, or a framework such as PyTorch
   kProgram,
 };
 
 FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame);
 
-// Whether it is the entry point of one of NVIDIA's libraries that was linked statically. The frames
-// inside it are in the program's own module, and often have no names.
+// Whether `frame` is the entry point of one of NVIDIA's libraries that was linked statically. The
+// frames that it calls are in the program's own module, and often have no names.
 bool EntersStaticLibrary(const format::Records& records, const format::Stack& frame);
 
 }  // namespace gpuscope::model

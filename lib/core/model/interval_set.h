@@ -1,4 +1,4 @@
-// The union of many stretches of time.
+// The union of many intervals of time, kept as sorted runs that do not overlap.
 #pragma once
 
 #include <algorithm>
@@ -40,8 +40,9 @@ class IntervalSet {
 
   const std::vector<format::Interval>& runs() const { return runs_; }
   int64_t total_ns() const { return total_ns_; }
+  // How many nanoseconds of `part` are covered.
   int64_t Within(const format::Interval& part) const {
-    return Before(part.end_ns()) - Before(part.start_ns);
+    return CoveredBefore(part.end_ns()) - CoveredBefore(part.start_ns);
   }
 
   // Whether `time_ns` is covered, and until when that stays so. Keep `hint` for the next call.
@@ -60,7 +61,7 @@ class IntervalSet {
     return absl::c_partition_point(runs_, [&](const auto& run) { return run.end_ns() <= time_ns; });
   }
 
-  int64_t Before(int64_t time_ns) const {
+  int64_t CoveredBefore(int64_t time_ns) const {
     const auto run = FirstEndingAfter(time_ns);
     if (run == runs_.end()) return total_ns();
     const auto position = static_cast<size_t>(run - runs_.begin());
@@ -72,7 +73,8 @@ class IntervalSet {
   }
 
   std::vector<format::Interval> runs_;
-  std::vector<int64_t> before_ns_;  // for every kRunsPerSum runs: what all earlier ones cover
+  // Prefix sums: element i is the time covered by the first i * kRunsPerSum runs.
+  std::vector<int64_t> before_ns_;
   int64_t total_ns_ = 0;
 };
 

@@ -1,4 +1,5 @@
-// What the settings kept out of a trace. Its absence says nothing about the program.
+// Asks what the settings left out of a trace. The absence of such records says nothing about the
+// program.
 #pragma once
 
 #include "absl/algorithm/container.h"
@@ -16,7 +17,7 @@ inline bool LeftOutTransfers(const pb::State& state) {
   return LeftOut(state, base::Detail::kCopies) || LeftOut(state, base::Detail::kMemsets);
 }
 
-// A kernel, or a whole graph, which stands for its kernels.
+// Whether the operation is a kernel, or a whole graph, which stands for its kernels.
 inline bool RunsKernels(const format::Shape& shape) {
   return shape.kind == pb::OPERATION_KERNEL || shape.kind == pb::OPERATION_GRAPH;
 }

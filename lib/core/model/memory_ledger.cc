@@ -1,6 +1,6 @@
 #include "core/model/memory_ledger.h"
 
-#include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -9,11 +9,11 @@
 namespace gpuscope::model {
 namespace {
 
-// Each tracked allocator has an address space of its own, numbered on from these.
+// Each tracked allocator has an address space of its own: kFirstAllocator plus its account.
 enum AddressSpace : uint64_t { kCudaAddresses, kVmmNumbers, kFirstAllocator };
 
 // Far beyond any machine, and low enough that no sum overflows.
-constexpr uint64_t kMostLiveBytes = uint64_t{1} << 60;
+constexpr uint64_t kMaxLiveBytes = uint64_t{1} << 60;
 
 bool IsVmm(const format::MemoryEvent& event) {
   return event.kind == pb::MEMORY_VMM || event.kind == pb::MEMORY_VMM_HOST;
@@ -69,7 +69,7 @@ uint32_t MemoryLedger::RowOf(const Allocation& allocation) const {
 bool MemoryLedger::Allocate(Key key, const format::MemoryEvent& event,
                             absl::string_view allocator) {
   if (live_.size() + vmm_by_address_.size() >= max_live_ ||
-      event.bytes > kMostLiveBytes - live_bytes_) {
+      event.bytes > kMaxLiveBytes - live_bytes_) {
     ++history_.not_followed;
     return false;
   }

@@ -1,4 +1,4 @@
-// Follows allocations and frees, and says how much memory each one added or gave back.
+// Matches frees with allocations, and turns them into a history of live memory.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace gpuscope::model {
 
-// Memory of one kind in one place.
+// The live memory of one kind on one device, on the host, or in one tracked allocator.
 struct MemoryAccount {
   pb::MemoryKind kind = pb::MEMORY_UNKNOWN;
   uint32_t device = format::kNoId;  // kNoId for host memory and for tracked allocators
@@ -25,7 +25,7 @@ struct MemoryChange {
   int64_t bytes;  // negative for a free
   uint32_t account;
   bool frees;
-  // The row of records.memory that allocated it; kEarlierEvent if an earlier Replay saw that.
+  // The row of records.memory that made the allocation; kEarlierEvent if an earlier Replay saw it.
   uint32_t allocation;
 };
 inline constexpr uint32_t kEarlierEvent = UINT32_MAX;
@@ -41,7 +41,7 @@ class MemoryLedger {
  public:
   explicit MemoryLedger(size_t max_live = SIZE_MAX) : max_live_(max_live) {}
 
-  // Goes on from where the last call left off. Sorts records.memory.
+  // Applies records.memory, which it sorts, on top of the events of earlier calls.
   MemoryHistory Replay(format::Records& records);
 
  private:
@@ -51,7 +51,7 @@ class MemoryLedger {
     uint32_t references;  // VMM: handles and mappings
     uint64_t event_number;
   };
-  using Key = std::pair<uint64_t, uint64_t>;  // an address space, and a place in it
+  using Key = std::pair<uint64_t, uint64_t>;  // an address space, and an address or number in it
 
   void Apply(const format::MemoryEvent& event, absl::string_view allocator);
   void ApplyVmm(const format::MemoryEvent& event);
@@ -70,7 +70,8 @@ class MemoryLedger {
   // Events are numbered across calls of Replay.
   uint64_t first_event_number_ = 0;
   uint64_t event_number_ = 0;
-  // A handle's value can be reused while its memory is still mapped, so VMM memory is numbered.
+  // A VMM handle's value can be reused while its memory is still mapped, so each VMM allocation
+  // gets a number of its own. The two maps lead to that number.
   uint64_t last_vmm_number_ = 0;
   absl::flat_hash_map<uint64_t, uint64_t> vmm_by_handle_;
   absl::btree_map<uint64_t, uint64_t> vmm_by_address_;

@@ -1,7 +1,5 @@
 #include "core/model/names.h"
 
-#include <iterator>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/base/text.h"
@@ -12,7 +10,7 @@ namespace {
 
 // A value from a later version gets the first name.
 template <size_t kSize>
-absl::string_view Pick(const char* const (&names)[kSize], int value) {
+absl::string_view NameOrFirst(const char* const (&names)[kSize], int value) {
   return names[static_cast<size_t>(value) < kSize ? value : 0];
 }
 
@@ -20,13 +18,13 @@ absl::string_view Pick(const char* const (&names)[kSize], int value) {
 
 absl::string_view OperationKindName(int kind) {
   static constexpr const char* kNames[] = {"kernel", "memcpy", "memset", "graph"};
-  return Pick(kNames, kind);
+  return NameOrFirst(kNames, kind);
 }
 
 absl::string_view DirectionName(int direction) {
   static constexpr const char* kNames[] = {"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
                                            "AtoD",    "DtoA", "DtoD", "HtoH", "PtoP"};
-  return Pick(kNames, direction);
+  return NameOrFirst(kNames, direction);
 }
 
 absl::string_view MemoryKindName(int kind) {
@@ -35,13 +33,13 @@ absl::string_view MemoryKindName(int kind) {
                                            "Device Static", "Managed Static"};
   static constexpr const char* kOurs[] = {"Stream-Ordered", "VMM", "VMM Host", "Tracked"};
   const bool ours = kind >= pb::MEMORY_STREAM_ORDERED && kind <= pb::MEMORY_TRACKED;
-  return ours ? Pick(kOurs, kind - pb::MEMORY_STREAM_ORDERED) : Pick(kCupti, kind);
+  return ours ? NameOrFirst(kOurs, kind - pb::MEMORY_STREAM_ORDERED) : NameOrFirst(kCupti, kind);
 }
 
 absl::string_view SyncName(int kind) {
   static constexpr const char* kNames[] = {"Unknown Sync", "Event Sync", "Stream Wait Event",
                                            "Stream Sync", "Context Sync"};
-  return Pick(kNames, kind);
+  return NameOrFirst(kNames, kind);
 }
 
 std::string OperationName(const format::Records& records, const format::Shape& shape) {

@@ -1,4 +1,5 @@
-// Scopes as the GPU saw them: from the first operation that each launched to the last.
+// Projects scopes onto a GPU stream: each lasts from the first operation that it launched to the
+// last.
 #pragma once
 
 #include <cstdint>

@@ -13,7 +13,7 @@ GpuWork WorkOf(const Trace& trace, const format::Operation& operation) {
           operation.duration_ns};
 }
 
-// `before_call` holds what all earlier rows of `calls` launched.
+// `before_call[i]` is the work that all the calls before row i launched.
 GpuWork LaunchedDuring(const format::Scope& range, const std::vector<format::Call>& calls,
                        const std::vector<GpuWork>& before_call) {
   if (range.end_thread != 0) return {};
@@ -28,16 +28,17 @@ GpuWork LaunchedDuring(const format::Scope& range, const std::vector<format::Cal
   return {to.operations - from.operations, to.kernels - from.kernels, to.ns - from.ns};
 }
 
-// `nodes` are the rows of the operations whose paths go on beyond the scope that launched them.
+// `nodes` are the rows of the operations whose paths go on beyond the scope that launched them,
+// such as graph nodes that were captured under a scope.
 std::vector<Replay> SumReplays(const Trace& trace, std::vector<uint32_t> nodes) {
   const format::Records& records = trace.records;
   SortRows(nodes, [&](uint32_t a, uint32_t b) {
     return records.operations[a].correlation < records.operations[b].correlation;
   });
   std::vector<Replay> replays;
-  replays.reserve(nodes.size());  // as a rule too many, but what stays unused is never touched
-  std::vector<size_t> ends(records.paths.size());  // by path: one past its latest in `replays`
-  size_t earlier = 0;                              // how many are of earlier launches
+  replays.reserve(nodes.size());  // usually too many, but unused pages are never touched
+  std::vector<size_t> ends(records.paths.size());  // by path: 1 + its latest index in `replays`
+  size_t earlier = 0;                              // replays of earlier graph launches
   uint64_t correlation = 0;
   for (const uint32_t row : nodes) {
     const format::Operation& operation = records.operations[row];

@@ -1,4 +1,4 @@
-// What did each run of a scope launch?
+// Sums the GPU work that each run of a scope launched.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ struct GpuWork {
   int64_t ns = 0;
 };
 
-// What one graph launch ran of the work that was captured under one path.
+// The part of one graph launch that was captured under the scope `path`.
 struct Replay {
   uint32_t path = 0;
   uint32_t call = kNoRow;
@@ -31,17 +31,18 @@ struct Replay {
 };
 
 struct ScopeWork {
-  // Nested scopes included. A range has what its thread launched meanwhile, unless it changed
-  // threads.
+  // Includes the work of nested scopes. A range gets what its thread launched while it was open, or
+  // nothing if it ended on another thread.
   std::vector<GpuWork> by_scope;
   std::vector<Replay> replays;
 };
 
+// Whether the row is a run of a scope or range with a duration: not a mark, and not left unclosed.
 inline bool IsRun(const format::Scope& scope) {
   return scope.kind != pb::SCOPE_MARK && scope.state != pb::SCOPE_UNCLOSED;
 }
 
-// Counts the rows of records.operations for which `counts` is true.
+// Includes only the rows of records.operations for which `counts` is true.
 ScopeWork MeasureScopeWork(const Trace& trace, absl::FunctionRef<bool(size_t)> counts);
 
 }  // namespace gpuscope::model

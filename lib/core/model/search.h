@@ -1,4 +1,4 @@
-// Searching a sorted table again and again, each time close to the last.
+// A binary search that is fast when each answer lies just after the previous one.
 #pragma once
 
 #include <algorithm>

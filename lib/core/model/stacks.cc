@@ -7,14 +7,16 @@
 namespace gpuscope::model {
 
 uint32_t BlamedFrame(const format::Records& records, uint32_t stack) {
-  // CUDA is at the inner end. The bound keeps the work linear, however deep a file's stacks are.
-  constexpr int kMostFrames = 512;
+  // The walk starts at the innermost frame, where CUDA is. The bound keeps the work linear, however
+  // deep the stacks in a file are.
+  constexpr int kMaxFrames = 512;
   uint32_t program = 0;
   uint32_t library = 0;
-  for (int depth = 0; stack != 0 && depth < kMostFrames; ++depth) {
+  for (int depth = 0; stack != 0 && depth < kMaxFrames; ++depth) {
     const format::Stack& frame = records.stacks[stack];
     const FrameOwner owner = OwnerOf(records, frame);
-    // What seemed the program's was inside a call that is linked into the same module.
+    // The internals of a statically linked CUDA library look like the program's frames. If the
+    // library's entry point turns up further out in the same module, the earlier choice was wrong.
     if (frame.module == records.stacks[program].module &&
         (owner == FrameOwner::kCuda || EntersStaticLibrary(records, frame))) {
       program = 0;

@@ -1,4 +1,4 @@
-// Which frame of a call stack is to blame?
+// Chooses the frame of a call stack that a finding should point at.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,8 @@ struct SourceLine {
   uint64_t offset = 0;
 };
 
-// The first frame of `stack` outside CUDA, this library and the framework; 0 if there is none.
+// The innermost frame of `stack` that is the program's own; failing that, the innermost frame of a
+// library or framework; otherwise 0.
 uint32_t BlamedFrame(const format::Records& records, uint32_t stack);
 
 // The blamed frame, then its callers.

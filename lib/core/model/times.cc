@@ -39,10 +39,10 @@ std::optional<format::Interval> ExtentOf(const format::Records& records) {
 }
 
 int64_t Shifted(int64_t time_ns, int64_t offset_ns) {
-  constexpr int64_t kMostNs = format::kMaxTimeNs;
+  using format::kMaxTimeNs;
   return std::clamp(
-      std::clamp(time_ns, -kMostNs, kMostNs) + std::clamp(offset_ns, -kMostNs, kMostNs), int64_t{0},
-      kMostNs);
+      std::clamp(time_ns, -kMaxTimeNs, kMaxTimeNs) + std::clamp(offset_ns, -kMaxTimeNs, kMaxTimeNs),
+      int64_t{0}, kMaxTimeNs);
 }
 
 void ShiftTimes(format::Records& records, int64_t offset_ns) {

@@ -1,4 +1,4 @@
-// The times of a trace's rows, taken all together.
+// Measures and shifts the timestamps of all the rows of a trace.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +11,10 @@ namespace gpuscope::model {
 // From the earliest time in any row to the latest.
 std::optional<format::Interval> ExtentOf(const format::Records& records);
 
-// The time moved by `offset_ns`, but no further than the clock's range.
+// `time_ns + offset_ns`, clamped to [0, kMaxTimeNs].
 int64_t Shifted(int64_t time_ns, int64_t offset_ns);
 
-// Moves every time so. Durations stay.
+// Shifts every timestamp, with the same clamping. Durations stay as they are.
 void ShiftTimes(format::Records& records, int64_t offset_ns);
 
 }  // namespace gpuscope::model

@@ -1,7 +1,6 @@
 #include "core/model/trace.h"
 
 #include <algorithm>
-#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -18,11 +17,12 @@
 namespace gpuscope::model {
 namespace {
 
-// Rows of calls by correlation id. CUPTI counts its ids up, so as a rule an array holds them.
+// Rows of calls by correlation id. CUPTI's ids are consecutive, so an array usually serves; a hash
+// map takes over where they are sparse.
 class CallIndex {
  public:
   explicit CallIndex(const std::vector<format::Call>& calls) {
-    constexpr uint64_t kMostIdsPerCall = 8;
+    constexpr uint64_t kMaxIdsPerCall = 8;
     uint64_t before_first = UINT64_MAX;
     uint64_t last = 0;
     for (const format::Call& call : calls) {
@@ -31,14 +31,14 @@ class CallIndex {
     }
     if (last == 0) return;
     first_ = before_first + 1;
-    if ((last - first_) / kMostIdsPerCall < calls.size()) {
+    if ((last - first_) / kMaxIdsPerCall < calls.size()) {
       dense_.assign(last - before_first, kNoRow);
     } else {
       sparse_.reserve(calls.size());
     }
   }
 
-  // The first row given for an id holds.
+  // If an id is added twice, the first row wins.
   void Add(uint64_t correlation, uint32_t row) {
     if (correlation == 0) return;
     if (dense_.empty()) {
@@ -116,7 +116,8 @@ std::vector<Wait> ResolveWaits(Trace& trace, const CallIndex& calls) {
       if (sync.event != format::kNoId) last_record[sync.event] = &sync;
       continue;
     }
-    // A query leaves a record too. With polls left out, that record has no call.
+    // A poll such as cudaEventQuery leaves a sync record too, but is no wait. If polls were not
+    // recorded, that record has no call.
     const uint32_t call = calls.Find(sync.correlation);
     if (call == kNoRow) continue;
     if (classifier.Classify(trace.records.calls[call]).Has(cuda_api::kPolls)) continue;
@@ -144,8 +145,9 @@ void AddOpenCalls(int64_t until_ns, format::Records& records) {
   }
 }
 
-// What a snapshot restates may be hours old, and would stretch every timeline.
-void MoveOpeningBalanceToStart(Trace& trace) {
+// A snapshot includes the allocations that were live at its start. Their times may be hours old,
+// and would stretch every timeline.
+void MoveEarlyAllocationsToStart(Trace& trace) {
   const int64_t start_ns = trace.state.start_ns();
   for (format::MemoryEvent& event : trace.records.memory) {
     event.time_ns = std::max(event.time_ns, start_ns);
@@ -177,7 +179,7 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
   for (const format::Operation& operation : trace.records.operations) {
     trace.operation_call.push_back(calls.Find(operation.correlation));
   }
-  Attribute(trace);
+  AttributeToScopes(trace);
   LabelCollectives(trace);
   trace.waits = ResolveWaits(trace, calls);
   trace.call_stack.resize(trace.records.calls.size());
@@ -192,7 +194,7 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
     trace.memory_scope.push_back(call == kNoRow ? InnermostScope(trace, event.thread, event.time_ns)
                                                 : trace.call_scope[call]);
   }
-  if (trace.state.has_snapshot()) MoveOpeningBalanceToStart(trace);
+  if (trace.state.has_snapshot()) MoveEarlyAllocationsToStart(trace);
   SortRows(trace.records.memory_samples,
            [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
   return trace;

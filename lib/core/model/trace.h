@@ -1,4 +1,5 @@
-// One capture of one process in memory, with its joins. Reports and exports read only this.
+// One capture of one process in memory, with its rows sorted and linked to each other. Reports and
+// exports read only this.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +24,7 @@ struct Wait {
   uint64_t recorded_correlation = 0;
 };
 
-// The time to which scopes are clipped.
+// The stretch of time to which scopes are clipped.
 struct Window {
   int64_t from_ns = 0;
   int64_t to_ns = format::kMaxTimeNs;
@@ -34,8 +35,9 @@ struct Trace {
   Window window;
   absl::btree_map<std::string, uint64_t> losses;  // by reason
 
-  // Scopes and calls are ordered by thread, then start, parents first; operations by start.
-  // A driver call inside a runtime call has been dropped. `paths` also holds the paths below.
+  // Scopes and calls are ordered by thread, then start, parents first; operations by start. A
+  // driver call inside a runtime call has been dropped. `scope_path` and `operation_path` are ids
+  // in `records.paths`.
   format::Records records;
 
   // By scope. Ranges, marks and unclosed scopes have no children; a range's path is its own name.
@@ -45,7 +47,8 @@ struct Trace {
   // By call: the innermost scope open on its thread at the middle of the call.
   std::vector<uint32_t> call_scope;
   std::vector<uint32_t> call_stack;  // 0 where none was taken
-  // By operation. The path of a graph node goes on with the scopes that it was captured under.
+  // By operation. A graph node's path is that of its replay, followed by the scopes that it was
+  // captured under: "decode/attention" if it was captured in "attention" and replayed in "decode".
   std::vector<uint32_t> operation_call;
   std::vector<uint32_t> operation_path;
 
@@ -56,7 +59,7 @@ struct Trace {
   std::vector<Wait> waits;
   MemoryHistory memory;
 
-  // Whether both its ends lie in the trace, so that its duration is real.
+  // Whether both ends of the scope lie in the trace, so that its duration is real.
   bool IsWhole(const format::Scope& scope) const {
     return scope.state == pb::SCOPE_CLOSED && scope.start_ns > window.from_ns;
   }

@@ -33,8 +33,8 @@ NcclRequest RequestOfCall(format::Records& records, const format::Scope& scope) 
     if (argument.type != pb::ARGUMENT_UINT && argument.type != pb::ARGUMENT_INT) continue;
     const absl::string_view key = records.strings[argument.key];
     if (key == "Message size [bytes]" || key == "Bytes") {
-      request.sized = true;
-      request.bytes = request.bytes_each = argument.value;
+      request.has_size = true;
+      request.bytes = request.bytes_per_call = argument.value;
     } else if (key == "NCCL communicator ID" && argument.value != 0) {
       request.communicator = records.strings.Intern(absl::StrCat("0x", absl::Hex(argument.value)));
     }
@@ -42,11 +42,11 @@ NcclRequest RequestOfCall(format::Records& records, const format::Scope& scope) 
   return request;
 }
 
-bool Holds(const format::Scope& outer, const format::Scope& inner) {
+bool Encloses(const format::Scope& outer, const format::Scope& inner) {
   return outer.thread == inner.thread && inner.start_ns < outer.end_ns();
 }
 
-// By scope: the innermost one that holds it, or kNoRow.
+// By scope: the innermost scope that encloses it, or kNoRow.
 std::vector<uint32_t> Parents(const std::vector<format::Scope>& scopes) {
   std::vector<uint32_t> parents(scopes.size());
   uint32_t open = kNoRow;
@@ -75,7 +75,7 @@ format::Scope GroupScope(format::Records& records, const format::Scope& start,
   };
   add("calls", pb::ARGUMENT_UINT, request.calls);
   add("collective", pb::ARGUMENT_TEXT, request.collective);
-  add("bytes", pb::ARGUMENT_UINT, request.sized ? request.bytes : 0);
+  add("bytes", pb::ARGUMENT_UINT, request.has_size ? request.bytes : 0);
   add("communicator", pb::ARGUMENT_TEXT, request.communicator);
   group.argument_count = static_cast<uint16_t>(records.arguments.size() - group.first_argument);
   return group;
@@ -112,8 +112,8 @@ void NcclRequest::Add(const NcclRequest& call, format::StringTable& strings) {
     collective = transfers ? strings.Intern("SendRecv") : 0;
   }
   if (communicator != call.communicator) communicator = 0;
-  if (bytes_each != call.bytes_each) bytes_each = 0;
-  sized = sized && call.sized && !__builtin_add_overflow(bytes, call.bytes, &bytes);
+  if (bytes_per_call != call.bytes_per_call) bytes_per_call = 0;
+  has_size = has_size && call.has_size && !__builtin_add_overflow(bytes, call.bytes, &bytes);
 }
 
 void ForEachRequest(format::Records& records, const std::vector<NcclRole>& roles,
@@ -137,8 +137,8 @@ void ForEachRequest(format::Records& records, const std::vector<NcclRole>& roles
     } else if (role == NcclRole::kGroupEnd && depth > 0 && --depth == 0) {
       if (group.calls > 0) {
         visit(first, row, group);
-      } else if (lone_call != kNoRow && Holds(records.scopes[lone_call], scope)) {
-        // Older releases put a group inside each send and receive.
+      } else if (lone_call != kNoRow && Encloses(records.scopes[lone_call], scope)) {
+        // Older releases of NCCL put a group inside each send and receive.
         visit(row, row, RequestOfCall(records, records.scopes[lone_call]));
       }
     }

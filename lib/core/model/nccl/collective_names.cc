@@ -13,7 +13,7 @@ namespace gpuscope::model {
 namespace {
 
 // "_one_shot_all_reduce_2_" for "oneShotAllReduce2", so that a search finds only whole words.
-std::string Words(absl::string_view name) {
+std::string SplitIntoWords(absl::string_view name) {
   std::string words = "_";
   char previous = '_';
   for (const char c : name) {
@@ -30,7 +30,7 @@ bool HasAny(absl::string_view words, std::initializer_list<absl::string_view> wa
   return absl::c_any_of(wanted, [&](auto word) { return absl::StrContains(words, word); });
 }
 
-// Without template arguments and parameters, where any type may be named.
+// Drops template arguments and parameters, whose type names could look like a collective.
 std::string FunctionName(absl::string_view demangled) {
   std::string name;
   int depth = 0;
@@ -42,8 +42,8 @@ std::string FunctionName(absl::string_view demangled) {
   return name;
 }
 
-// Those that mean nothing else.
-absl::string_view PlainCollective(absl::string_view words) {
+// The collectives whose names mean nothing else, unlike "Reduce" or "Gather".
+absl::string_view UnambiguousCollective(absl::string_view words) {
   if (HasAny(words, {"_all_reduce_", "_allreduce_", "_cross_device_reduce_"})) return "AllReduce";
   if (HasAny(words, {"_all_gather_", "_allgather_", "_allgatherv_"})) return "AllGather";
   if (HasAny(words, {"_reduce_scatter_", "_reducescatter_"})) return "ReduceScatter";
@@ -52,12 +52,12 @@ absl::string_view PlainCollective(absl::string_view words) {
 }
 
 absl::string_view AnyCollective(absl::string_view words) {
-  if (const absl::string_view plain = PlainCollective(words); !plain.empty()) return plain;
+  if (const absl::string_view found = UnambiguousCollective(words); !found.empty()) return found;
   if (HasAny(words, {"_send_recv_", "_sendrecv_"})) return "SendRecv";
   if (HasAny(words, {"_broadcast_", "_bcast_"})) return "Broadcast";
   for (const absl::string_view name :
        {"Send", "Recv", "Reduce", "Gather", "Scatter", "Barrier", "Dispatch", "Combine"}) {
-    if (absl::StrContains(words, Words(name))) return name;
+    if (absl::StrContains(words, SplitIntoWords(name))) return name;
   }
   return "";
 }
@@ -69,20 +69,22 @@ bool OnlyComputes(absl::string_view words) {
                         "_gemm_", "_matmul_", "_layout_"});
 }
 
-bool IsOfCommunicationLibrary(absl::string_view words) {
+bool IsFromCommunicationLibrary(absl::string_view words) {
   return HasAny(words, {"_rccl", "_msccl", "_nvshmem", "_rocshmem", "_deep_ep_", "_multimem_",
                         "_userbuffers_", "_kuserbuffers_", "_quickreduce_"});
 }
 
 }  // namespace
 
-absl::string_view CollectiveIn(absl::string_view name) { return AnyCollective(Words(name)); }
+absl::string_view CollectiveIn(absl::string_view name) {
+  return AnyCollective(SplitIntoWords(name));
+}
 
 absl::string_view CollectiveOfKernel(absl::string_view name) {
-  const std::string words = Words(FunctionName(base::Demangle(name)));
+  const std::string words = SplitIntoWords(FunctionName(base::Demangle(name)));
   if (!absl::StrContains(absl::AsciiStrToLower(name), "nccl")) {
     if (OnlyComputes(words)) return "";
-    if (!IsOfCommunicationLibrary(words)) return PlainCollective(words);
+    if (!IsFromCommunicationLibrary(words)) return UnambiguousCollective(words);
   }
   const absl::string_view collective = AnyCollective(words);
   return collective.empty() ? kOtherCollective : collective;

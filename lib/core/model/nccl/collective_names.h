@@ -15,7 +15,8 @@ absl::string_view CollectiveIn(absl::string_view name);
 // The collective that a kernel's name, mangled or not, hints at. Empty if it only computes.
 absl::string_view CollectiveOfKernel(absl::string_view name);
 
-// Whether all ranks finish it at about the same time, and none before the last has begun.
+// Whether all ranks finish the collective at about the same time, and none before the last has
+// begun.
 bool EndsTogether(absl::string_view collective);
 
 }  // namespace gpuscope::model

@@ -14,13 +14,14 @@
 namespace gpuscope::model {
 namespace {
 
-// A request, and what came of it.
+// A request to NCCL, and the launch calls and kernels that it led to.
 struct Launch {
-  // Calls and kernels are many to many, so a kernel's share is certain in two cases only.
+  // Calls and kernels are many to many, so a kernel's size is certain in two cases only: it is the
+  // request's only kernel, or there is one call and one kernel for each device.
   uint64_t BytesOfKernel() const {
-    if (!request.sized || launch_calls > kernels) return 0;
+    if (!request.has_size || launch_calls > kernels) return 0;
     if (kernels == 1) return request.bytes;
-    return kernels == request.calls && devices.size() == kernels ? request.bytes_each : 0;
+    return kernels == request.calls && devices.size() == kernels ? request.bytes_per_call : 0;
   }
 
   NcclRequest request;
@@ -29,7 +30,7 @@ struct Launch {
   absl::flat_hash_set<uint32_t> devices;
 };
 
-// The requests that were captured into graphs at one place, and the nodes that came from there.
+// The requests that were captured into graphs at one point, and the nodes that came from there.
 struct Captured {
   NcclRequest requests;
   absl::flat_hash_set<std::pair<uint32_t, uint64_t>> nodes;
@@ -45,18 +46,19 @@ class Labeller {
       FindLaunches();
       FindCaptures();
     }
-    // Without NCCL's ranges only the shape tells, so one that is no collective never is.
-    std::vector<uint8_t> is_plain(records_.shapes.size());
+    // Without NCCL's ranges the label depends on the shape alone, so a shape that turned out not to
+    // be a collective need not be looked at again.
+    std::vector<uint8_t> is_not_collective(records_.shapes.size());
     for (size_t row = 0, count = records_.operations.size(); row < count; ++row) {
       const uint32_t shape = records_.operations[row].shape;
-      if (is_plain[shape] != 0) continue;
+      if (is_not_collective[shape] != 0) continue;
       Label(row);
-      is_plain[shape] = roles_.empty() && records_.operations[row].shape == shape ? 1 : 0;
+      is_not_collective[shape] = roles_.empty() && records_.operations[row].shape == shape ? 1 : 0;
     }
   }
 
  private:
-  using Place = std::pair<uint32_t, uint32_t>;  // a path, and the name of a scope in it
+  using CapturePoint = std::pair<uint32_t, uint32_t>;  // a path, and the name of a scope in it
 
   void FindLaunches() {
     ForEachRequest(records_, roles_, [&](uint32_t, uint32_t last, const NcclRequest& request) {
@@ -83,16 +85,17 @@ class Labeller {
   void FindCaptures() {
     for (const auto& [scope, launch] : launches_) {
       if (launch.kernels > 0 || launch.launch_calls == 0) continue;
-      // A node's path was taken while recording, when groups had no scope.
+      // A node's capture path was stored while recording, before AddGroupScopes added "ncclGroup".
       uint32_t around = trace_.scope_parent[scope];
       if (around != kNoRow && roles_[records_.scopes[around].site] == NcclRole::kGroup) {
         around = trace_.scope_parent[around];
       }
       NcclRequest request = launch.request;
       request.calls = 1;
-      request.bytes_each = request.sized && launch.launch_calls == 1 ? request.bytes : 0;
-      const Place place(trace_.PathOfScope(around), records_.paths[trace_.scope_path[scope]].name);
-      captures_[place].requests.Add(request, records_.strings);
+      request.bytes_per_call = request.has_size && launch.launch_calls == 1 ? request.bytes : 0;
+      const CapturePoint point(trace_.PathOfScope(around),
+                               records_.paths[trace_.scope_path[scope]].name);
+      captures_[point].requests.Add(request, records_.strings);
     }
     for (const format::Operation& operation : records_.operations) {
       if (Captured* const captured = CaptureOf(trace_.ShapeOf(operation))) {
@@ -109,13 +112,13 @@ class Labeller {
   Captured* CaptureOf(const format::Shape& shape) {
     if (shape.capture_path == 0 || shape.kind != pb::OPERATION_KERNEL) return nullptr;
     const format::Path& path = records_.paths[shape.capture_path];
-    const auto found = captures_.find(Place(path.parent, path.name));
+    const auto found = captures_.find(CapturePoint(path.parent, path.name));
     return found == captures_.end() ? nullptr : &found->second;
   }
 
-  // The string of the collective that `find` sees in the string `name`.
+  // Caches `find` by the id of its argument. `name` and the result are ids of strings.
   template <class Find>
-  uint32_t Remembered(std::vector<std::optional<uint32_t>>& known, uint32_t name, Find find) {
+  uint32_t CachedCollective(std::vector<std::optional<uint32_t>>& known, uint32_t name, Find find) {
     if (name >= known.size()) known.resize(records_.strings.size());
     if (!known[name]) known[name] = records_.strings.Intern(find(records_.strings[name]));
     return *known[name];
@@ -126,9 +129,9 @@ class Labeller {
     const auto find = [](absl::string_view name) {
       return absl::StartsWith(name, kFrameworkPrefix) ? CollectiveIn(name) : "";
     };
-    // Between it and the kernel there are at most a group and its end.
+    // At most two scopes lie between that range and the kernel: a group and its end.
     for (int level = 0; level < 3; ++level, path = records_.paths[path].parent) {
-      const uint32_t collective = Remembered(by_scope_name_, records_.paths[path].name, find);
+      const uint32_t collective = CachedCollective(by_scope_name_, records_.paths[path].name, find);
       if (collective != 0) return collective;
     }
     return 0;
@@ -140,17 +143,18 @@ class Labeller {
     if (shape.collective != 0 || shape.kind > pb::OPERATION_MEMCPY) return;
     const bool is_kernel = shape.kind == pb::OPERATION_KERNEL;
     const uint32_t hint =
-        is_kernel ? Remembered(by_kernel_name_, shape.name, CollectiveOfKernel) : 0;
+        is_kernel ? CachedCollective(by_kernel_name_, shape.name, CollectiveOfKernel) : 0;
     const NcclRequest* request = nullptr;
     if (const Launch* const launch = LaunchIn(trace_.ScopeOf(row))) {
-      // Copies beside a kernel only set it up.
+      // A copy that comes with a kernel only prepares for the kernel.
       if (!is_kernel && launch->kernels > 0) return;
       request = &launch->request;
       if (is_kernel) shape.bytes = launch->BytesOfKernel();
     } else if (const Captured* const captured = CaptureOf(shape)) {
       request = &captured->requests;
-      // Any more nodes were captured before the trace began, with sizes of their own.
-      if (captured->nodes.size() <= request->calls) shape.bytes = request->bytes_each;
+      // If there are more nodes than captured calls, some were captured before the trace began,
+      // with sizes that are unknown.
+      if (captured->nodes.size() <= request->calls) shape.bytes = request->bytes_per_call;
     } else if (hint == 0) {
       return;
     }
@@ -166,7 +170,7 @@ class Labeller {
   format::Records& records_;
   const std::vector<NcclRole> roles_;
   absl::flat_hash_map<uint32_t, Launch> launches_;  // by the scope that launches
-  absl::flat_hash_map<Place, Captured> captures_;
+  absl::flat_hash_map<CapturePoint, Captured> captures_;
   std::vector<std::optional<uint32_t>> by_kernel_name_, by_scope_name_;
 };
 

@@ -7,7 +7,7 @@
 namespace gpuscope::model {
 
 // Afterwards an operation is part of a collective exactly if its shape has a `collective`. A
-// kernel's `bytes` stays 0 unless its size is certain. Needs the calls' and operations' scopes.
+// kernel's `bytes` stays 0 unless its size is certain. Needs AttributeToScopes first.
 void LabelCollectives(Trace& trace);
 
 // The usual spelling of the shape's collective.

@@ -1,3 +1,4 @@
+// Tests how settings are read from the environment.
 #include <gmock/gmock.h>
 
 #include <map>

@@ -1,3 +1,4 @@
+// Tests the "did you mean" hint for a mistyped word.
 #include "core/base/suggestion.h"
 
 #include <gtest/gtest.h>

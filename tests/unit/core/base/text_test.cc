@@ -1,3 +1,4 @@
+// Tests the escaping and formatting of text.
 #include <gmock/gmock.h>
 
 #include "core/base/text.h"

@@ -1,3 +1,4 @@
+// Tests two parts of the Chrome trace writer: the placing of slices in lanes, and the JSON stream.
 #include <gmock/gmock.h>
 
 #include "core/chrome/json_stream.h"

@@ -1,3 +1,4 @@
+// Tests that the clocks of a job's hosts are aligned by their collectives, on made-up jobs.
 #include "core/collectives/clock_alignment.h"
 
 #include <gmock/gmock.h>

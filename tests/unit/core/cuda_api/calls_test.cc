@@ -1,3 +1,4 @@
+// Tests how CUDA and HIP calls are classified by name.
 #include "core/cuda_api/calls.h"
 
 #include <gtest/gtest.h>

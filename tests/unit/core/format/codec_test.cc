@@ -1,3 +1,4 @@
+// Tests that trace files read back as written, and what becomes of damaged or oversized ones.
 #include <gmock/gmock.h>
 
 #include <tuple>
@@ -21,7 +22,7 @@ using ::testing::IsEmpty;
 using ::testing::Pair;
 
 // Every field of every row, with each reference replaced by what it refers to.
-std::vector<std::string> Spelled(const format::Records& r) {
+std::vector<std::string> DescribeRows(const format::Records& r) {
   std::vector<std::string> lines;
   const auto line = [&](const auto&... fields) {
     lines.push_back(absl::StrJoin(std::tie(fields...), "|"));
@@ -88,13 +89,13 @@ TEST(Codec, EncodingThenDecodingOrCopyingChangesNothing) {
     ASSERT_TRUE(format::ReadChunks(encoder.Encode(chunk, 0).value(), [&](auto&& read) {
                   decoded = std::forward<decltype(read)>(read);
                 }).ok());
-    ASSERT_EQ(Spelled(decoded.records), Spelled(chunk.records));
-    ASSERT_EQ(Spelled(decoded.open_scopes), Spelled(chunk.open_scopes));
+    ASSERT_EQ(DescribeRows(decoded.records), DescribeRows(chunk.records));
+    ASSERT_EQ(DescribeRows(decoded.open_scopes), DescribeRows(chunk.open_scopes));
     ASSERT_EQ(decoded.state.SerializeAsString(), chunk.state.SerializeAsString());
     format::Records copy;
     copy.strings.Intern("shifts every number");
     format::CopyAll(chunk.records, copy);
-    ASSERT_EQ(Spelled(copy), Spelled(chunk.records));
+    ASSERT_EQ(DescribeRows(copy), DescribeRows(chunk.records));
   }
 }
 
@@ -130,26 +131,26 @@ TEST_F(Damage, AFileCutAnywhereGivesItsWholeChunksAndSaysSo) {
 }
 
 TEST_F(Damage, AnyFlippedByteCostsAtMostItsChunkAndGivesAWarning) {
-  const std::vector<std::string> intact = Spelled(import::ParseTrace(file_)->records);
+  const std::vector<std::string> intact = DescribeRows(import::ParseTrace(file_)->records);
   for (size_t offset = 0; offset < file_.size(); ++offset) {
     std::string damaged = file_;
     damaged[offset] = static_cast<char>(damaged[offset] ^ (1 << offset % 8));
     const absl::StatusOr<model::Trace> trace = import::ParseTrace(damaged);
     ASSERT_TRUE(trace.ok()) << offset << ": " << trace.status();
     if (trace->losses.empty()) {
-      ASSERT_EQ(Spelled(trace->records), intact) << offset;
+      ASSERT_EQ(DescribeRows(trace->records), intact) << offset;
     } else {
       ASSERT_EQ(trace->records.counters.size(), 4 * kRows) << offset;
     }
   }
 }
 
-std::string Refusal(const std::string& file) {
+std::string ErrorOf(const std::string& file) {
   return std::string(import::ParseTrace(file).status().message());
 }
 
 TEST(Limits, ACompressionBombIsRefused) {
-  EXPECT_THAT(Refusal(FrameAround(std::string(format::kMaxChunkBytes + 1, '\0'))),
+  EXPECT_THAT(ErrorOf(FrameAround(std::string(format::kMaxChunkBytes + 1, '\0'))),
               HasSubstr("over 32 MiB"));
   pb::Chunk chunk;
   chunk.mutable_records()->add_strings(std::string(30 << 20, 'x'));
@@ -160,14 +161,14 @@ TEST(Limits, ACompressionBombIsRefused) {
     valid_chunks += FrameAround(chunk.SerializeAsString(), sequence);
     invalid_chunks += FrameAround(chunk.SerializeAsString(), sequence + 1);
   }
-  EXPECT_THAT(Refusal(valid_chunks), HasSubstr("times its size"));
-  EXPECT_THAT(Refusal(invalid_chunks), HasSubstr("times its size"));
+  EXPECT_THAT(ErrorOf(valid_chunks), HasSubstr("times its size"));
+  EXPECT_THAT(ErrorOf(invalid_chunks), HasSubstr("times its size"));
 }
 
 TEST(Limits, AFalseRowCountClaimsNoMemory) {
   pb::Chunk chunk;
   chunk.mutable_records()->mutable_calls()->set_rows(uint64_t{1} << 40);
-  EXPECT_THAT(Refusal(FrameAround(chunk.SerializeAsString())), HasSubstr("contradicts itself"));
+  EXPECT_THAT(ErrorOf(FrameAround(chunk.SerializeAsString())), HasSubstr("contradicts itself"));
 }
 
 TEST(Limits, EndlessNestingIsRefused) {
@@ -177,14 +178,14 @@ TEST(Limits, EndlessNestingIsRefused) {
   for (int i = 0; i < 5000; ++i)
     shape.capture_path = records.paths.Intern({shape.capture_path, records.strings.Intern("x")});
   records.operations.emplace_back().shape = records.shapes.Intern(shape);
-  EXPECT_THAT(Refusal(format::Encoder().Encode(chunk, 0).value()), HasSubstr("4096 levels"));
+  EXPECT_THAT(ErrorOf(format::Encoder().Encode(chunk, 0).value()), HasSubstr("4096 levels"));
 }
 
 TEST(Limits, ALaterFormatAndJoinedFilesAreNamedAsSuch) {
   pb::Chunk chunk;
   chunk.set_format_version(format::kFormatVersion + 1);
-  EXPECT_THAT(Refusal(FrameAround(chunk.SerializeAsString())), HasSubstr("use a newer one"));
-  EXPECT_THAT(Refusal(RandomTraceFile(1, 2, 1) + RandomTraceFile(5, 2, 1)),
+  EXPECT_THAT(ErrorOf(FrameAround(chunk.SerializeAsString())), HasSubstr("use a newer one"));
+  EXPECT_THAT(ErrorOf(RandomTraceFile(1, 2, 1) + RandomTraceFile(5, 2, 1)),
               HasSubstr("several traces"));
 }
 

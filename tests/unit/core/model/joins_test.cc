@@ -1,3 +1,4 @@
+// Tests how GPU work is charged to scopes, and how scopes are projected onto streams.
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"

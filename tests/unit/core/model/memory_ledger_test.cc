@@ -1,3 +1,4 @@
+// Tests how allocations and frees become a history of live memory.
 #include <gmock/gmock.h>
 
 #include "core/model/memory_ledger.h"

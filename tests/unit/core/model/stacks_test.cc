@@ -1,3 +1,4 @@
+// Tests which frame of a call stack is blamed.
 #include "core/model/stacks.h"
 
 #include <gtest/gtest.h>

@@ -1,3 +1,4 @@
+// Tests how kernels are labelled with their collective and its size.
 #include "core/model/nccl/labels.h"
 
 #include <gmock/gmock.h>
@@ -53,7 +54,7 @@ TEST(CollectiveNames, FrameworksSpellingsBecomeOne) {
 
 class NcclGroups : public ::testing::Test {
  protected:
-  // Ten nanoseconds long. Launches one kernel on each of the devices.
+  // Adds one of NCCL's ranges, 10 ns long, which launches one kernel on each of the devices.
   void Range(const char* name, uint64_t bytes = 0, const std::vector<uint32_t>& devices = {}) {
     format::Records& records = builder_.records;
     format::Scope& scope = builder_.Scope(name, now_ns_, now_ns_ + 10);
