@@ -26,8 +26,8 @@ set_target_properties(gpuscope_program PROPERTIES
   OUTPUT_NAME gpuscope
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
 target_link_libraries(gpuscope_program PRIVATE gpuscope_cli CLI11::CLI11 gpuscope_warnings)
-# Where the tarball packs what the program needs. Unlike a RUNPATH, an RPATH also serves what
-# those libraries need in turn.
+# The tarball puts the program's shared libraries in this folder. Unlike a RUNPATH, an RPATH also
+# applies to the libraries that those need in turn.
 set_property(TARGET gpuscope_program APPEND PROPERTY INSTALL_RPATH
   $ORIGIN/${library_folder}/gpuscope)
 target_link_options(gpuscope_program PRIVATE LINKER:--disable-new-dtags)

@@ -1,3 +1,4 @@
+// Collects the traces of an export, and writes them as one Chrome JSON file.
 #include <utility>
 #include <vector>
 

@@ -15,7 +15,7 @@ Labels::Labels(const format::Records& records)
     : records_(records),
       kernels_(records.strings.size()),
       copies_(records.shapes.size()),
-      places_(records.stacks.size()) {}
+      sources_(records.stacks.size()) {}
 
 const std::string& Labels::Operation(uint32_t shape_id) {
   const format::Shape& shape = records_.shapes[shape_id];
@@ -25,13 +25,13 @@ const std::string& Labels::Operation(uint32_t shape_id) {
   return *name;
 }
 
-const std::string& Labels::Place(uint32_t stack) {
-  std::optional<std::string>& place = places_[stack];
-  if (!place) {
+const std::string& Labels::Source(uint32_t stack) {
+  std::optional<std::string>& source = sources_[stack];
+  if (!source) {
     const std::vector<model::SourceLine> lines = model::BlamedLines(records_, stack);
-    place = lines.empty() ? "" : model::PlaceName(lines.front());
+    source = lines.empty() ? "" : model::PlaceName(lines.front());
   }
-  return *place;
+  return *source;
 }
 
 }  // namespace gpuscope::exporter

@@ -1,4 +1,4 @@
-// Text that the Perfetto and SQLite formats both give.
+// The names and source locations that the Perfetto and SQLite exports both write.
 #pragma once
 
 #include <cstdint>
@@ -11,21 +11,21 @@
 
 namespace gpuscope::exporter {
 
-// Valid UTF-8 with no NUL, at which readers would cut it short.
+// `text` as valid UTF-8 with no NUL, at which readers would cut it short. Bad bytes become U+FFFD.
 std::string PortableText(absl::string_view text);
 
-// Names by the numbers of `records`, each worked out once.
+// Caches the text for each shape and stack of `records`.
 class Labels {
  public:
   explicit Labels(const format::Records& records);
 
   const std::string& Operation(uint32_t shape_id);
-  // The place in the program that a stack blames; empty if there is none.
-  const std::string& Place(uint32_t stack);
+  // The source location that a stack blames; empty if there is none.
+  const std::string& Source(uint32_t stack);
 
  private:
   const format::Records& records_;
-  std::vector<std::optional<std::string>> kernels_, copies_, places_;
+  std::vector<std::optional<std::string>> kernels_, copies_, sources_;
 };
 
 }  // namespace gpuscope::exporter

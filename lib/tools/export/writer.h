@@ -1,4 +1,4 @@
-// The formats of `gpuscope export`. docs/export.md describes them.
+// Writers for the formats of `gpuscope export`, which docs/reference/formats.md describes.
 #pragma once
 
 #include <memory>
@@ -11,10 +11,11 @@
 
 namespace gpuscope::exporter {
 
+// Where a trace came from, and how it relates to the others in the output.
 struct Origin {
   std::string file;
-  collectives::ClockOffset offset;  // which has been applied
-  bool merged = false;              // there are other traces too
+  collectives::ClockOffset offset;  // already applied to the trace
+  bool merged = false;              // the output holds other traces too
 };
 
 class Writer {

@@ -17,8 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr char kSystemFolder[] = "/usr/lib/debug";
-constexpr size_t kMostFilesInFolder = 100'000;
-constexpr size_t kMostCopies = 8;
+constexpr size_t kMaxFilesInFolder = 100'000;
+constexpr size_t kMaxCopies = 8;
 
 template <class Visitor>
 void ForEachFile(const std::string& folder, Visitor visit) {
@@ -27,9 +27,9 @@ void ForEachFile(const std::string& folder, Visitor visit) {
   fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
                                          error);
   for (size_t count = 0; !error && entry != end(entry); entry.increment(error)) {
-    if (++count > kMostFilesInFolder) {
+    if (++count > kMaxFilesInFolder) {
       return base::Notice(absl::StrCat("GPUSCOPE_SYMBOLS: looked at only the first ",
-                                       kMostFilesInFolder, " files in ", folder));
+                                       kMaxFilesInFolder, " files in ", folder));
     }
     visit(entry->path().string());
   }
@@ -79,7 +79,7 @@ std::vector<std::unique_ptr<ElfFile>> BinaryFinder::Find(const std::string& reco
   };
   consider(recorded_path);
   if (const auto found = in_folders_->find(id); found != in_folders_->end()) {
-    for (const std::string& path : absl::MakeSpan(found->second).subspan(0, kMostCopies))
+    for (const std::string& path : absl::MakeSpan(found->second).subspan(0, kMaxCopies))
       consider(path);
   }
   for (size_t i = 0, binaries = files.size(); i < binaries; ++i) {

@@ -1,4 +1,4 @@
-// Finds the files of one build of a module, on this machine only.
+// Finds the binary and the debug files of one build of a module, on this machine only.
 #pragma once
 
 #include <memory>
@@ -12,14 +12,15 @@
 
 namespace gpuscope::symbols {
 
-// The folders that GPUSCOPE_SYMBOLS names. One that is not there gets a line on stderr.
+// The folders that GPUSCOPE_SYMBOLS names. A missing folder is reported on stderr and left out.
 std::vector<std::string> FoldersFromEnvironment();
 
 class BinaryFinder {
  public:
   explicit BinaryFinder(std::vector<std::string> folders) : folders_(std::move(folders)) {}
 
-  // The binary and its debug files. Each has this id, whatever its name.
+  // The binary and its debug files. Only files with this build id or layout id are returned,
+  // whatever their names.
   std::vector<std::unique_ptr<ElfFile>> Find(const std::string& recorded_path,
                                              const std::string& id);
 

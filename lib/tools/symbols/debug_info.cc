@@ -10,7 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kDeepestNesting = 256;
+constexpr size_t kMaxNesting = 256;
 
 void AddRanges(Dwarf_Die& die, RangeIndex<Dwarf_Die>& index) {
   Dwarf_Addr base = 0;
@@ -24,7 +24,7 @@ void AddRanges(Dwarf_Die& die, RangeIndex<Dwarf_Die>& index) {
 // A function can be described inside a namespace, a class or another function.
 void AddFunctionsUnder(Dwarf_Die& parent, size_t depth, RangeIndex<Dwarf_Die>& index) {
   Dwarf_Die die;
-  if (depth > kDeepestNesting || dwarf_child(&parent, &die) != 0) return;
+  if (depth > kMaxNesting || dwarf_child(&parent, &die) != 0) return;
   do {
     if (dwarf_tag(&die) == DW_TAG_subprogram) AddRanges(die, index);
     AddFunctionsUnder(die, depth + 1, index);
@@ -40,12 +40,12 @@ std::optional<Dwarf_Die> ChildAt(Dwarf_Die& parent, uint64_t address) {
   return std::nullopt;
 }
 
-absl::string_view TextOf(Dwarf_Die& die, unsigned int attribute) {
+absl::string_view StringAttribute(Dwarf_Die& die, unsigned int attribute) {
   Dwarf_Attribute found;
   return absl::NullSafeStringView(dwarf_formstring(dwarf_attr(&die, attribute, &found)));
 }
 
-std::optional<Dwarf_Word> NumberOf(Dwarf_Die& die, unsigned int attribute) {
+std::optional<Dwarf_Word> NumberAttribute(Dwarf_Die& die, unsigned int attribute) {
   Dwarf_Attribute found;
   Dwarf_Word number = 0;
   if (dwarf_formudata(dwarf_attr(&die, attribute, &found), &number) != 0) return std::nullopt;
@@ -62,27 +62,27 @@ std::string NameOf(Dwarf_Die& function) {
 }
 
 // Line 0 marks code that belongs to no line.
-SourceFrame Place(Dwarf_Die& unit, const char* file, uint64_t line) {
+SourceFrame MakeLocation(Dwarf_Die& unit, const char* file, uint64_t line) {
   if (file == nullptr || line == 0 || line > UINT32_MAX) return {};
-  const fs::path folder = std::string(TextOf(unit, DW_AT_comp_dir));
+  const fs::path folder = std::string(StringAttribute(unit, DW_AT_comp_dir));
   // A relative folder is already part of the name.
   const fs::path path = folder.is_absolute() ? folder / file : fs::path(file);
   return {"", path.lexically_normal(), static_cast<uint32_t>(line)};
 }
 
-SourceFrame PlaceOfAddress(Dwarf_Die& unit, uint64_t address) {
+SourceFrame LocationOfAddress(Dwarf_Die& unit, uint64_t address) {
   Dwarf_Line* const row = dwarf_getsrc_die(&unit, address);
   int line = 0;
   if (dwarf_lineno(row, &line) != 0) return {};
-  return Place(unit, dwarf_linesrc(row, nullptr, nullptr), line);
+  return MakeLocation(unit, dwarf_linesrc(row, nullptr, nullptr), line);
 }
 
-SourceFrame PlaceOfCall(Dwarf_Die& unit, Dwarf_Die& inlined) {
+SourceFrame LocationOfCall(Dwarf_Die& unit, Dwarf_Die& inlined) {
   Dwarf_Files* files = nullptr;
-  const std::optional<Dwarf_Word> file = NumberOf(inlined, DW_AT_call_file);
+  const std::optional<Dwarf_Word> file = NumberAttribute(inlined, DW_AT_call_file);
   if (!file || dwarf_getsrcfiles(&unit, &files, nullptr) != 0) return {};
-  return Place(unit, dwarf_filesrc(files, *file, nullptr, nullptr),
-               NumberOf(inlined, DW_AT_call_line).value_or(0));
+  return MakeLocation(unit, dwarf_filesrc(files, *file, nullptr, nullptr),
+                      NumberAttribute(inlined, DW_AT_call_line).value_or(0));
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ std::unique_ptr<DebugInfo> DebugInfo::Read(const ElfFile& file, BinaryFinder& fi
   std::error_code error;
   info->folder_ = fs::canonical(file.path(), error).parent_path();
   info->dwarf_.reset(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr));
-  if (info->dwarf_ == nullptr || !info->AttachSharedPart(finder)) return nullptr;
+  if (info->dwarf_ == nullptr || !info->AttachAltFile(finder)) return nullptr;
   bool has_units = false;
   Dwarf_Die unit;
   for (Dwarf_CU* header = nullptr; dwarf_get_units(info->dwarf_.get(), header, &header, nullptr,
@@ -103,9 +103,10 @@ std::unique_ptr<DebugInfo> DebugInfo::Read(const ElfFile& file, BinaryFinder& fi
   return has_units ? std::move(info) : nullptr;
 }
 
-// Distributions move what their binaries have in common to a file of its own. Left to itself, libdw
-// would open whatever is at that path.
-bool DebugInfo::AttachSharedPart(BinaryFinder& finder) {
+// Distributions move the DWARF that their binaries share to a file of its own, named in
+// .gnu_debugaltlink. It is opened here, checked by its id, since libdw would open whatever is at
+// that path.
+bool DebugInfo::AttachAltFile(BinaryFinder& finder) {
   const char* name = nullptr;
   const void* id = nullptr;
   const ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(dwarf_.get(), &name, &id);
@@ -114,18 +115,19 @@ bool DebugInfo::AttachSharedPart(BinaryFinder& finder) {
       folder_ / name,
       absl::BytesToHexString({static_cast<const char*>(id), static_cast<size_t>(id_bytes)}));
   if (found.empty()) return false;
-  shared_file_ = std::move(found.front());
-  shared_.reset(dwarf_begin_elf(shared_file_->elf(), DWARF_C_READ, nullptr));
-  if (shared_ != nullptr) dwarf_setalt(dwarf_.get(), shared_.get());
-  return shared_ != nullptr;
+  alt_file_ = std::move(found.front());
+  alt_dwarf_.reset(dwarf_begin_elf(alt_file_->elf(), DWARF_C_READ, nullptr));
+  if (alt_dwarf_ != nullptr) dwarf_setalt(dwarf_.get(), alt_dwarf_.get());
+  return alt_dwarf_ != nullptr;
 }
 
 // With -gsplit-dwarf a unit's functions are in a .dwo file, whose id libdw checks.
-std::optional<Dwarf_Die> DebugInfo::WithChildren(Dwarf_Die& unit) const {
-  std::string name(TextOf(unit, DW_AT_dwo_name));
-  if (name.empty()) name = std::string(TextOf(unit, DW_AT_GNU_dwo_name));
+std::optional<Dwarf_Die> DebugInfo::ResolveSplitUnit(Dwarf_Die& unit) const {
+  std::string name(StringAttribute(unit, DW_AT_dwo_name));
+  if (name.empty()) name = std::string(StringAttribute(unit, DW_AT_GNU_dwo_name));
   if (name.empty()) return unit;
-  for (const fs::path& folder : {folder_, folder_ / std::string(TextOf(unit, DW_AT_comp_dir))}) {
+  for (const fs::path& folder :
+       {folder_, folder_ / std::string(StringAttribute(unit, DW_AT_comp_dir))}) {
     if (std::error_code error; fs::is_other(folder / name, error)) return std::nullopt;
   }
   Dwarf_Die split{};
@@ -136,14 +138,14 @@ std::optional<Dwarf_Die> DebugInfo::WithChildren(Dwarf_Die& unit) const {
 // Outermost first.
 std::vector<Dwarf_Die> DebugInfo::FunctionsAt(Dwarf_Die& unit, uint64_t address) {
   const auto [index, added] = functions_.try_emplace(dwarf_dieoffset(&unit));
-  if (std::optional<Dwarf_Die> root = added ? WithChildren(unit) : std::nullopt) {
+  if (std::optional<Dwarf_Die> root = added ? ResolveSplitUnit(unit) : std::nullopt) {
     AddFunctionsUnder(*root, 0, index->second);
   }
   const Dwarf_Die* const outermost = index->second.Find(address);
   if (outermost == nullptr) return {};
   std::vector<Dwarf_Die> functions = {*outermost};
   std::optional<Dwarf_Die> inner = *outermost;
-  while (functions.size() < kDeepestNesting && (inner = ChildAt(*inner, address))) {
+  while (functions.size() < kMaxNesting && (inner = ChildAt(*inner, address))) {
     if (dwarf_tag(&*inner) == DW_TAG_inlined_subroutine) functions.push_back(*inner);
   }
   return functions;
@@ -153,12 +155,13 @@ std::vector<SourceFrame> DebugInfo::FramesAt(uint64_t address) {
   Dwarf_Die* const unit = units_.Find(address);
   if (unit == nullptr) return {};
   std::vector<Dwarf_Die> functions = FunctionsAt(*unit, address);
-  // A line alone may be that of an inlined function, and would be given to the wrong one.
+  // Without the functions, the line may be that of an inlined function, and would be shown under
+  // the wrong name.
   if (functions.empty()) return {};
-  std::vector<SourceFrame> frames = {PlaceOfAddress(*unit, address)};
+  std::vector<SourceFrame> frames = {LocationOfAddress(*unit, address)};
   for (size_t i = functions.size(); i-- > 0;) {
     frames.back().function = NameOf(functions[i]);
-    if (i > 0) frames.push_back(PlaceOfCall(*unit, functions[i]));
+    if (i > 0) frames.push_back(LocationOfCall(*unit, functions[i]));
   }
   return frames;
 }

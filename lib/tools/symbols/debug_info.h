@@ -1,4 +1,4 @@
-// Source lines and inlined functions, from DWARF.
+// Reads source lines and inlined functions from DWARF.
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -24,7 +24,7 @@ struct SourceFrame {
   uint32_t line = 0;
 };
 
-// It uses libdw and not libdwfl, whose searches can reach the network.
+// Uses libdw and not libdwfl, whose searches can reach the network.
 class DebugInfo {
  public:
   // Null if `file`, which must outlive the result, describes no code.
@@ -37,13 +37,13 @@ class DebugInfo {
  private:
   using Handle = std::unique_ptr<Dwarf, decltype(&dwarf_end)>;
 
-  bool AttachSharedPart(BinaryFinder& finder);
-  std::optional<Dwarf_Die> WithChildren(Dwarf_Die& unit) const;
+  bool AttachAltFile(BinaryFinder& finder);
+  std::optional<Dwarf_Die> ResolveSplitUnit(Dwarf_Die& unit) const;
   std::vector<Dwarf_Die> FunctionsAt(Dwarf_Die& unit, uint64_t address);
 
   std::filesystem::path folder_;  // of the file
-  std::unique_ptr<ElfFile> shared_file_;
-  Handle shared_{nullptr, dwarf_end};
+  std::unique_ptr<ElfFile> alt_file_;
+  Handle alt_dwarf_{nullptr, dwarf_end};
   Handle dwarf_{nullptr, dwarf_end};
   RangeIndex<Dwarf_Die> units_;
   absl::flat_hash_map<Dwarf_Off, RangeIndex<Dwarf_Die>> functions_;  // by unit, when first needed

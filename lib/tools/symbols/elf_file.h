@@ -1,4 +1,4 @@
-// An executable, library or debug file on disk.
+// Reads the id and the symbols of an executable, library or debug file on disk.
 #pragma once
 
 #include <libelf.h>
@@ -6,7 +6,6 @@
 #include <memory>
 #include <string>
 
-#include "absl/strings/string_view.h"
 #include "tools/symbols/range_index.h"
 
 namespace gpuscope::symbols {

@@ -1,3 +1,4 @@
+// Shortens the names of functions for display in call stacks.
 #pragma once
 
 #include <string>

@@ -19,7 +19,7 @@ std::unique_ptr<Module> Module::Find(const std::string& recorded_path, const std
   return module;
 }
 
-const std::vector<SourceFrame>& Module::CallBefore(uint64_t offset) {
+const std::vector<SourceFrame>& Module::FramesAtReturnAddress(uint64_t offset) {
   std::vector<SourceFrame>& frames = calls_[offset];
   if (!frames.empty()) return frames;
   // The return address itself may belong to the next line, or the next function.

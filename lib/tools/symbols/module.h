@@ -1,4 +1,4 @@
-// What is known on this machine of one build of an executable or library.
+// The symbols and debug information of one build of an executable or library.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ class Module {
 
   // The call that returns to `offset`: its inlined frames, innermost first, then the function that
   // holds them. Never empty, and valid until the next call.
-  const std::vector<SourceFrame>& CallBefore(uint64_t offset);
+  const std::vector<SourceFrame>& FramesAtReturnAddress(uint64_t offset);
 
   bool has_debug_info() const { return debug_info_ != nullptr; }
 

@@ -1,3 +1,4 @@
+// Looks up values by the range of addresses that they cover.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,7 @@
 
 namespace gpuscope::symbols {
 
-// Finds what covers an address. Ranges may repeat, but do not nest.
+// Ranges may repeat, but do not nest.
 template <class Value>
 class RangeIndex {
  public:
@@ -19,7 +20,7 @@ class RangeIndex {
     sorted_ = false;
   }
 
-  // Null if nothing does.
+  // Null if no range covers `address`.
   Value* Find(uint64_t address) {
     if (!sorted_) {
       absl::c_stable_sort(ranges_, [](const auto& a, const auto& b) { return a.begin < b.begin; });

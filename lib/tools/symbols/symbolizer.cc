@@ -31,7 +31,7 @@ class Symbolizer::Modules {
  public:
   explicit Modules(std::vector<std::string> folders) : finder_(std::move(folders)) {}
 
-  // Null if it is not on this machine.
+  // Null if the module is not on this machine.
   Module* Find(absl::string_view path, absl::string_view id) {
     ids_by_path_[path].emplace(id);
     std::unique_ptr<Module>& module = by_id_[id];
@@ -44,7 +44,7 @@ class Symbolizer::Modules {
   std::string WhyNoLines(const std::string& path) const {
     const auto ids = ids_by_path_.find(path);
     if (ids == ids_by_path_.end()) return "";
-    // Of several builds at one path, the one of which least is known.
+    // If several builds were recorded at this path, explain the one of which least is known.
     for (const std::string& id : ids->second) {
       if (by_id_.at(id) != nullptr) continue;
       return absl::StrCat(ElfFile::Open(path) == nullptr ? "there is no readable binary at "
@@ -89,8 +89,9 @@ void Symbolizer::Resolve(model::Trace& trace) {
     Module* const module =
         is_raw ? modules_->Find(records.strings[frame.module], records.strings[frame.build_id])
                : nullptr;
-    resolved[id] = module == nullptr ? records.stacks.Intern(frame)
-                                     : AddFrames(module->CallBefore(frame.offset), frame, records);
+    resolved[id] = module == nullptr
+                       ? records.stacks.Intern(frame)
+                       : AddFrames(module->FramesAtReturnAddress(frame.offset), frame, records);
   }
   for (uint32_t& stack : trace.call_stack) stack = resolved[stack];
   for (format::CallStack& row : records.call_stacks) row.stack = resolved[row.stack];

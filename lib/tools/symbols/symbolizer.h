@@ -12,8 +12,8 @@ namespace gpuscope::symbols {
 // Not thread-safe. Use one for all the traces of a command.
 class Symbolizer {
  public:
-  // Beyond the recorded paths and the system's debug files, it looks in these folders, or else in
-  // those of GPUSCOPE_SYMBOLS.
+  // Binaries are looked for at their recorded paths, among the system's debug files, and in
+  // `folders`, which default to those of GPUSCOPE_SYMBOLS.
   Symbolizer();
   explicit Symbolizer(std::vector<std::string> folders);
   ~Symbolizer();
@@ -23,7 +23,7 @@ class Symbolizer {
   void Resolve(model::Trace& trace);
 
   // Why frames in the module recorded at `path` may have no source line, and what helps. Empty if
-  // Resolve has met none there.
+  // Resolve has seen no frame in that module.
   std::string WhyNoLines(const std::string& path) const;
 
  private:

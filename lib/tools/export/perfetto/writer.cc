@@ -1,4 +1,4 @@
-// Draws the tracks of the Chrome trace in Perfetto's native format.
+// Writes traces in Perfetto's native format, with the same tracks as the Chrome trace.
 #include <cmath>
 #include <utility>
 #include <vector>
@@ -34,7 +34,7 @@ class PacketWriter {
         first_flow_(first_flow),
         out_(out),
         labels_(records_),
-        unprojected_reason_(chrome::WhyScopesHaveNoHostSide(trace)) {}
+        captured_scope_reason_(chrome::CapturedScopeReason(trace)) {}
 
   void WriteAll(chrome::FileIds& ids) {
     DescribeTracks(ids);
@@ -59,16 +59,16 @@ class PacketWriter {
 
   void DescribeTracks(chrome::FileIds& ids) {
     // Perfetto's ids are signed.
-    const auto usable = [](uint32_t id, chrome::IdSpace& space) {
-      return id <= INT32_MAX ? id : space.Invent();
+    const auto signed_id = [](uint32_t id, chrome::IdSpace& space) {
+      return id <= INT32_MAX ? id : space.Generate();
     };
-    const uint32_t host_pid = usable(layout_.host_pid, ids.pids);
+    const uint32_t host_pid = signed_id(layout_.host_pid, ids.pids);
     for (const auto& [pid, name] : layout_.processes) {
       processes_[pid] = out_.AddProcess(pid == layout_.host_pid ? host_pid : pid, name);
     }
     for (const chrome::Track& track : layout_.tracks) {
       lanes_.push_back({track.pid == layout_.host_pid
-                            ? out_.AddThread(host_pid, usable(track.tid, ids.tids), track.name)
+                            ? out_.AddThread(host_pid, signed_id(track.tid, ids.tids), track.name)
                             : out_.AddTrack(processes_[track.pid], track.name),
                         {}});
     }
@@ -96,9 +96,9 @@ class PacketWriter {
       case SliceKind::kOperation:
         return WriteOperation(slice, records_.operations[slice.row]);
       case SliceKind::kProjected:
-        return Begin(slice, "gpu_user_annotation", DescribeScope(records_.scopes[slice.row]));
+        return Begin(slice, "gpu_user_annotation", AddScopeArguments(records_.scopes[slice.row]));
       case SliceKind::kCapturedScope:
-        out_.IntArgument(unprojected_reason_, 1);
+        out_.IntArgument(captured_scope_reason_, 1);
         return Begin(slice, "gpu_user_annotation",
                      records_.strings[records_.paths[slice.row].name]);
       case SliceKind::kWait:
@@ -113,14 +113,14 @@ class PacketWriter {
     }
   }
 
-  // Perfetto would read the larger half back as negative.
+  // Perfetto would read a value over INT64_MAX back as negative, so that is written as text.
   void UnsignedArgument(absl::string_view key, uint64_t value) {
     if (value <= INT64_MAX) return out_.IntArgument(key, static_cast<int64_t>(value));
     out_.TextArgument(key, absl::StrCat("0x", absl::Hex(value)));
   }
 
-  // Adds its arguments, and returns its name.
-  absl::string_view DescribeScope(const format::Scope& scope) {
+  // Adds the scope's arguments to the next event, and returns the scope's name.
+  absl::string_view AddScopeArguments(const format::Scope& scope) {
     for (uint32_t i = 0; i < scope.argument_count; ++i) {
       const format::Argument& argument = records_.arguments[scope.first_argument + i];
       const absl::string_view key = records_.strings[argument.key];
@@ -143,14 +143,15 @@ class PacketWriter {
   }
 
   void WriteScope(const Slice& slice, const format::Scope& scope) {
-    const absl::string_view name = DescribeScope(scope);
+    const absl::string_view name = AddScopeArguments(scope);
     if (scope.kind == pb::SCOPE_MARK) {
       return out_.Instant(lanes_[slice.track].track, slice.start_ns, "user_mark", name);
     }
     Begin(slice, chrome::ScopeCategory(trace_, scope), name);
   }
 
-  // An arrow goes from the earlier slice to the later, and would point the wrong way.
+  // Perfetto draws an arrow from the earlier slice to the later, so an operation that seems to
+  // start before its call gets none.
   bool HasArrow(uint32_t operation) const {
     const uint32_t call = trace_.operation_call[operation];
     return call != model::kNoRow &&
@@ -160,10 +161,10 @@ class PacketWriter {
   void WriteCall(const Slice& slice, const format::Call& call) {
     UnsignedArgument("correlation", call.correlation);
     if (call.result != 0) out_.IntArgument("error", call.result);
-    if (const std::string& place = labels_.Place(trace_.call_stack[slice.row]); !place.empty()) {
-      out_.TextArgument("source", place);
+    if (const std::string& source = labels_.Source(trace_.call_stack[slice.row]); !source.empty()) {
+      out_.TextArgument("source", source);
     }
-    // One id on several slices would make a chain, so each operation has its own.
+    // Perfetto chains all slices that share a flow id, so each operation has an id of its own.
     for (auto arrow = absl::c_lower_bound(arrows_, std::pair(slice.row, 0U));
          arrow != arrows_.end() && arrow->first == slice.row; ++arrow) {
       out_.FlowFrom(first_flow_ + arrow->second);
@@ -215,7 +216,7 @@ class PacketWriter {
       const size_t lane = lanes.Place(*range);
       if (lane == tracks.size())
         tracks.push_back(out_.AddTrack(processes_[layout_.host_pid], "ranges"));
-      out_.Begin(tracks[lane], range->start_ns, "user_range", DescribeScope(*range));
+      out_.Begin(tracks[lane], range->start_ns, "user_range", AddScopeArguments(*range));
       out_.End(tracks[lane], range->end_ns());
     }
   }
@@ -247,7 +248,7 @@ class PacketWriter {
   const uint64_t first_flow_;
   PerfettoStream& out_;
   Labels labels_;
-  const absl::string_view unprojected_reason_;
+  const absl::string_view captured_scope_reason_;
   absl::flat_hash_map<uint32_t, TrackId> processes_;   // by pid
   std::vector<Lane> lanes_;                            // by track of the layout
   std::vector<std::pair<uint32_t, uint32_t>> arrows_;  // call and operation, in order
@@ -267,7 +268,7 @@ class PerfettoFile : public Writer {
     for (const auto& [reason, count] : trace.losses) {
       out_.AddMetadata(absl::StrCat(key, "loss-", reason), absl::StrCat(count));
     }
-    const chrome::Layout layout = chrome::LayOut(trace, origin.merged, ids_);
+    const chrome::Layout layout = chrome::BuildLayout(trace, origin.merged, ids_);
     PacketWriter(trace, layout, next_flow_, out_).WriteAll(ids_);
     next_flow_ += trace.records.operations.size();
     return out_.Flush();

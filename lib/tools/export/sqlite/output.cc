@@ -39,7 +39,7 @@ int Bind(sqlite3_stmt* statement, int position, const Cell& cell) {
 SqliteOutput::SqliteOutput(const std::string& path) {
   Check(sqlite3_open_v2(path.c_str(), &connection_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                         nullptr) == SQLITE_OK);
-  // A file that fails is thrown away, so it needs no journal.
+  // The file is thrown away if writing fails, so it needs no journal.
   Execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;");
 }
 

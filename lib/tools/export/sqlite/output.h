@@ -29,7 +29,7 @@ struct Cell {
   std::variant<std::monostate, int64_t, double, absl::string_view> value;
 };
 
-// After the first failure, it does nothing more.
+// After the first failure, further calls do nothing.
 class SqliteOutput {
  public:
   explicit SqliteOutput(const std::string& path);

@@ -1,9 +1,10 @@
-// The tables and views of an SQLite export. docs/export.md describes each column.
+// The tables and views of an SQLite export. docs/reference/formats.md describes each column.
 #pragma once
 
 namespace gpuscope::exporter {
 
-// A kernel's name can take kilobytes, so the three long tables hold numbers, and views spell them.
+// A kernel's name can take kilobytes, so the three long tables hold ids of strings, and views join
+// the text back in.
 inline constexpr char kSqliteSchema[] = R"sql(
 PRAGMA user_version = 1;
 

@@ -1,3 +1,4 @@
+// Writes traces as the rows of an SQLite database.
 #include <memory>
 #include <vector>
 
@@ -19,10 +20,10 @@ struct NextIds {
   int64_t trace = 1, scope = 1, call = 1, operation = 1, string = 1;
 };
 
-Cell If(bool is_known, Cell cell) { return is_known ? cell : Cell(); }
-Cell TextOrNull(absl::string_view text) { return If(!text.empty(), text); }
-Cell IdOrNull(uint32_t id) { return If(id != format::kNoId, id); }
-Cell RowId(int64_t first, uint32_t row) { return If(row != model::kNoRow, first + row); }
+Cell ValueIf(bool is_known, Cell cell) { return is_known ? cell : Cell(); }
+Cell TextOrNull(absl::string_view text) { return ValueIf(!text.empty(), text); }
+Cell IdOrNull(uint32_t id) { return ValueIf(id != format::kNoId, id); }
+Cell RowId(int64_t first, uint32_t row) { return ValueIf(row != model::kNoRow, first + row); }
 
 class RowWriter {
  public:
@@ -58,25 +59,25 @@ class RowWriter {
     if (path != 0 && path_ids_[path] == 0) {
       path_ids_[path] = StringId(model::PathName(records_, path));
     }
-    return If(path != 0, path_ids_[path]);
+    return ValueIf(path != 0, path_ids_[path]);
   }
 
   void WriteTrace(const Origin& origin) {
     const pb::State& state = trace_.state;
     const pb::Process& process = state.process();
-    const bool is_placed = origin.offset.basis != collectives::ClockOffset::Basis::kNoMatch;
+    const bool is_aligned = origin.offset.basis != collectives::ClockOffset::Basis::kNoMatch;
     out_.Insert(
         "traces",
         {next_.trace++, origin.file, process.program(), TextOrNull(process.host()), process.pid(),
-         If(process.has_rank(), process.rank()),
-         If(process.world_size() != 0, process.world_size()), state.capture(),
+         ValueIf(process.has_rank(), process.rank()),
+         ValueIf(process.world_size() != 0, process.world_size()), state.capture(),
          TextOrNull(state.imported_from()), state.start_ns(), state.until_ns() - state.start_ns(),
-         origin.offset.offset_ns, If(is_placed, origin.offset.uncertainty_ns),
-         If(origin.merged, collectives::DescribeOffset(origin.offset)),
-         If(!state.cupti().left_out().empty(), absl::StrJoin(state.cupti().left_out(), ","))});
+         origin.offset.offset_ns, ValueIf(is_aligned, origin.offset.uncertainty_ns),
+         ValueIf(origin.merged, collectives::DescribeOffset(origin.offset)),
+         ValueIf(!state.cupti().left_out().empty(), absl::StrJoin(state.cupti().left_out(), ","))});
     for (const pb::Device& device : state.devices()) {
       out_.Insert("devices", {first_.trace, device.index(), TextOrNull(device.name()),
-                              If(device.memory_bytes() != 0, device.memory_bytes())});
+                              ValueIf(device.memory_bytes() != 0, device.memory_bytes())});
     }
     absl::btree_map<uint32_t, uint32_t> names;
     for (const format::Thread& thread : records_.threads) names[thread.thread] = thread.name;
@@ -125,11 +126,11 @@ class RowWriter {
   void WriteCalls() {
     for (size_t row = 0; row < records_.calls.size(); ++row) {
       const format::Call& call = records_.calls[row];
-      const std::string& place = labels_.Place(trace_.call_stack[row]);
+      const std::string& source = labels_.Source(trace_.call_stack[row]);
       out_.Insert(
           "call_rows",
           {next_.call++, first_.trace, RowId(first_.scope, trace_.call_scope[row]), call.thread,
-           StringId(records_.strings[call.name]), place.empty() ? Cell() : Cell(StringId(place)),
+           StringId(records_.strings[call.name]), source.empty() ? Cell() : Cell(StringId(source)),
            call.domain == pb::CALL_DRIVER ? "driver" : "runtime", call.correlation, call.result,
            call.start_ns, call.duration_ns});
     }
@@ -145,19 +146,20 @@ class RowWriter {
       const format::Operation& operation = records_.operations[row];
       const format::Shape& shape = trace_.ShapeOf(operation);
       const bool is_kernel = shape.kind == pb::OPERATION_KERNEL;
-      out_.Insert("operation_rows",
-                  {next_.operation++, first_.trace, RowId(first_.call, trace_.operation_call[row]),
-                   StringId(labels_.Operation(operation.shape)), PathId(trace_.operation_path[row]),
-                   model::OperationKindName(shape.kind), shape.device, shape.stream,
-                   operation.correlation, If(operation.graph != 0, operation.graph),
-                   If(!model::RunsKernels(shape) || shape.bytes != 0, shape.bytes),
-                   TextOrNull(records_.strings[shape.collective]),
-                   TextOrNull(records_.strings[shape.communicator]),
-                   If(is_kernel, absl::StrJoin(shape.grid, ",")),
-                   If(is_kernel, absl::StrJoin(shape.block, ",")),
-                   If(is_kernel, shape.registers_per_thread),
-                   If(is_kernel, int64_t{shape.static_shared_bytes} + shape.dynamic_shared_bytes),
-                   operation.start_ns, operation.duration_ns});
+      out_.Insert(
+          "operation_rows",
+          {next_.operation++, first_.trace, RowId(first_.call, trace_.operation_call[row]),
+           StringId(labels_.Operation(operation.shape)), PathId(trace_.operation_path[row]),
+           model::OperationKindName(shape.kind), shape.device, shape.stream, operation.correlation,
+           ValueIf(operation.graph != 0, operation.graph),
+           ValueIf(!model::RunsKernels(shape) || shape.bytes != 0, shape.bytes),
+           TextOrNull(records_.strings[shape.collective]),
+           TextOrNull(records_.strings[shape.communicator]),
+           ValueIf(is_kernel, absl::StrJoin(shape.grid, ",")),
+           ValueIf(is_kernel, absl::StrJoin(shape.block, ",")),
+           ValueIf(is_kernel, shape.registers_per_thread),
+           ValueIf(is_kernel, int64_t{shape.static_shared_bytes} + shape.dynamic_shared_bytes),
+           operation.start_ns, operation.duration_ns});
     }
   }
 
@@ -165,12 +167,13 @@ class RowWriter {
     std::vector<model::MemoryAccount> accounts = trace_.memory.accounts;
     for (const model::MemoryChange& change : trace_.memory.changes) {
       model::MemoryAccount& account = accounts[change.account];
-      const bool is_seen = change.allocation != model::kEarlierEvent;
-      out_.Insert("memory", {first_.trace, change.time_ns, IdOrNull(account.device),
-                             model::MemoryKindName(account.kind), TextOrNull(account.allocator),
-                             change.bytes, account.bytes += change.bytes,
-                             RowId(first_.scope, is_seen ? trace_.memory_scope[change.allocation]
-                                                         : model::kNoRow)});
+      const bool is_in_trace = change.allocation != model::kEarlierEvent;
+      out_.Insert("memory",
+                  {first_.trace, change.time_ns, IdOrNull(account.device),
+                   model::MemoryKindName(account.kind), TextOrNull(account.allocator), change.bytes,
+                   account.bytes += change.bytes,
+                   RowId(first_.scope,
+                         is_in_trace ? trace_.memory_scope[change.allocation] : model::kNoRow)});
     }
     for (const format::MemorySample& sample : records_.memory_samples) {
       out_.Insert("memory_samples", {first_.trace, sample.time_ns, sample.device, sample.used_bytes,

@@ -1,3 +1,4 @@
+// Tests how function names are shortened for display.
 #include "tools/symbols/function_names.h"
 
 #include <gtest/gtest.h>
