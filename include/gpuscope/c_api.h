@@ -62,7 +62,7 @@ GPUSCOPE_EXPORT void gpuscope_range_end(uint64_t token);
 GPUSCOPE_EXPORT void gpuscope_mark(gpuscope_text name, const gpuscope_arg* args, size_t arg_count);
 GPUSCOPE_EXPORT void gpuscope_counter(gpuscope_text name, double value);
 
-/* Blocks that the program's own allocator hands out of memory it already holds. */
+/* Record the blocks that the program's own allocator hands out from memory it already holds. */
 GPUSCOPE_EXPORT void gpuscope_track_alloc(gpuscope_text allocator, const void* address,
                                           uint64_t bytes);
 GPUSCOPE_EXPORT void gpuscope_track_free(gpuscope_text allocator, const void* address);

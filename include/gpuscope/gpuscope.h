@@ -99,7 +99,7 @@ void Counter(detail::Name name, const Number& value) noexcept {
   if (detail::Enabled()) gpuscope_counter(name.text, static_cast<double>(value));
 }
 
-// Blocks that the program's own allocator hands out of memory it already holds.
+// Record the blocks that the program's own allocator hands out from memory it already holds.
 inline void TrackAlloc(detail::Name allocator, const void* address, std::uint64_t bytes) noexcept {
   if (detail::Enabled()) gpuscope_track_alloc(allocator.text, address, bytes);
 }

@@ -1,4 +1,4 @@
-// Figures for the recent past, for the running program itself.
+// Live figures: statistics of the recent past, which the running program can read itself.
 //
 //   const gpuscope::LiveStats stats = gpuscope::Stats();
 //   if (const auto* decode = stats.Find("step/decode")) Log(decode->gpu.p99_ns);
@@ -19,7 +19,7 @@
 
 namespace gpuscope {
 
-// All are 0 while `count` is.
+// All are 0 if `count` is 0.
 struct TimeStats {
   std::uint64_t count = 0;
   std::int64_t total_ns = 0;
@@ -46,7 +46,7 @@ struct DeviceStats {
   std::uint32_t index = 0;
   std::string name;
   std::int64_t traced_ns = 0;         // the part of the window in which GPU work was recorded
-  std::int64_t busy_ns = 0;           // the part of that in which some ran
+  std::int64_t busy_ns = 0;           // the part of that in which GPU work ran
   std::uint64_t allocated_bytes = 0;  // this process's live CUDA allocations
   std::uint64_t used_bytes = 0;       // as NVML last said; 0 without it
   bool used_is_device_wide = false;   // whether that includes other processes
@@ -73,8 +73,8 @@ struct LiveStats {
 
   State state = State::kOff;
   std::string note;            // why figures are missing or incomplete; otherwise empty
-  std::int64_t window_ns = 0;  // how much time they cover
-  std::int64_t age_ns = 0;     // how long ago that ended
+  std::int64_t window_ns = 0;  // how much time the figures cover
+  std::int64_t age_ns = 0;     // how long ago that window ended
   std::vector<ScopeStats> scopes;
   std::vector<DeviceStats> devices;
   std::vector<LossStats> losses;

@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-/* One reading, which never changes. Text read from it lives until it is released. */
+/* One reading, which never changes. Its text is valid until the reading is released. */
 typedef struct gpuscope_stats gpuscope_stats;
 
 enum { GPUSCOPE_STATS_OFF = 0, GPUSCOPE_STATS_STARTING = 1, GPUSCOPE_STATS_READY = 2 };

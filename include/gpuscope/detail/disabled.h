@@ -6,7 +6,7 @@
 #define GPUSCOPE(...) static_cast<void>(sizeof(::gpuscope::Scope(__VA_ARGS__)))
 
 namespace gpuscope {
-// Its own namespace lets one program mix files compiled with and without the switch.
+// A separate namespace lets one program mix files compiled with and without GPUSCOPE_DISABLE.
 inline namespace disabled {
 
 class [[maybe_unused]] Scope {

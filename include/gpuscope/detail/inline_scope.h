@@ -1,4 +1,5 @@
-// The path of a scope that runs inside the program, with no call. Not for direct use.
+// The fast path of a scope, which is inlined into the program and makes no call into the library.
+// Not for direct use.
 #ifndef GPUSCOPE_DETAIL_INLINE_SCOPE_H_
 #define GPUSCOPE_DETAIL_INLINE_SCOPE_H_
 
@@ -19,7 +20,7 @@
 
 namespace gpuscope::detail {
 
-// `kQuoted`: the name was spelled starting with a quotation mark.
+// A call site. `kQuoted` says that the macro's first argument starts with a quotation mark.
 template <bool kQuoted>
 struct At {
   gpuscope_site* site;
