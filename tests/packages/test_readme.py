@@ -30,7 +30,7 @@ def test_code_and_commands():
     printed = run("bash", "-euc", commands, PATH=f"{TOOLKIT}/bin:{os.environ['PATH']}")
 
     assert "Attend" in printed
-    assert "A step of decode" in printed
+    assert 'A step, marked by "decode"' in printed
     for folder in ("old", "new"):
         assert scopes(report(GPUSCOPE, folder)) == {"decode": (100, 100)}
     assert "decode" in Path("report.html").read_text()

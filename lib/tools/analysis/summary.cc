@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "tools/analysis/findings/ranking.h"
 #include "tools/analysis/health/health.h"
 #include "tools/analysis/stalls/stalls.h"
 
@@ -29,6 +30,16 @@ StepSummary SummarizeSteps(const AnalysisContext& context) {
 
 }  // namespace
 
+std::map<std::string, std::set<size_t>> Summary::LeftOutDetails() const {
+  std::map<std::string, std::set<size_t>> lacking;
+  for (size_t process = 0; process < processes.size(); ++process) {
+    for (const std::string& name : processes[process].state.cupti().left_out()) {
+      lacking[name].insert(process);
+    }
+  }
+  return lacking;
+}
+
 void SummaryBuilder::AddFindings(std::vector<Finding> findings, uint32_t process) {
   for (Finding& finding : findings) {
     summary_.findings.emplace_back(std::move(finding)).process = process;
@@ -43,11 +54,11 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
   summary_.processes.push_back(
       {file, trace.state, trace.memory.unmatched_frees, SummarizeSteps(context)});
   const size_t earlier_findings = summary_.findings.size();
-  AddFindings(ExplainSnapshot(context, summary_.snapshots), process);
+  AddFindings(WithIds(ExplainSnapshot(context, summary_.snapshots)), process);
   AddFindings(FindStalls(context), process);
-  AddFindings(MeasureGraphs(context, summary_.graphs), process);
-  AddFindings(MeasureMemory(context, summary_.memory), process);
-  AddFindings(CheckHealth(context), process);
+  AddFindings(WithIds(MeasureGraphs(context, summary_.graphs)), process);
+  AddFindings(WithIds(MeasureMemory(context, summary_.memory)), process);
+  AddFindings(WithIds(CheckHealth(context)), process);
   if (observe) observe(context, absl::MakeConstSpan(summary_.findings).subspan(earlier_findings));
   ranks_.Add(context);
   for (DeviceUse& use : MeasureDevices(context))
@@ -57,7 +68,7 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
 }
 
 Summary SummaryBuilder::Finish() && {
-  for (Finding& finding : ranks_.Finish(summary_.ranks)) {
+  for (Finding& finding : WithIds(ranks_.Finish(summary_.ranks))) {
     summary_.findings.push_back(std::move(finding));
   }
   summary_.findings = RankFindings(std::move(summary_.findings));

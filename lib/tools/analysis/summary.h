@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -40,6 +41,9 @@ struct ProcessSummary {
 };
 
 struct Summary {
+  // By the name of each detail that the settings left out: the processes that lack it.
+  std::map<std::string, std::set<size_t>> LeftOutDetails() const;
+
   std::vector<ProcessSummary> processes;  // one for each trace
   std::vector<SnapshotSummary> snapshots;
   std::map<std::string, uint64_t> losses;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "tools/analysis/findings/ranking.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -20,11 +21,6 @@ void Keep(Curve curve, std::vector<Curve>& curves, Weigh weigh) {
 }
 
 }  // namespace
-
-ChartData::Key ChartData::KeyOf(const Finding& finding) {
-  return {finding.process, finding.kind, finding.scope, finding.message,
-          finding.worst ? finding.worst->start_ns : 0};
-}
 
 void ChartData::Add(const AnalysisContext& context, absl::Span<const Finding> findings) {
   const MemoryLevels levels = FollowMemory(context.trace);
@@ -44,7 +40,8 @@ void ChartData::AddFindings(const AnalysisContext& context, const MemoryLevels& 
                             absl::Span<const Finding> findings) {
   leaders_.insert(leaders_.end(), findings.begin(), findings.end());
   leaders_ = RankFindings(std::move(leaders_));
-  leaders_.resize(std::min(leaders_.size(), kMostFindings));
+  if (leaders_.size() > kMostFindings)
+    leaders_.erase(leaders_.begin() + kMostFindings, leaders_.end());
   std::map<Key, Picture> earlier = std::exchange(of_findings_, {});
   for (const Finding& finding : leaders_) {
     if (finding.process != context.process) {

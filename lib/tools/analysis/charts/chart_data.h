@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <tuple>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -37,10 +37,9 @@ class ChartData {
   size_t step_curves_seen() const { return step_curves_seen_; }
 
  private:
-  // Process, kind, scope, message, and when its worst instance began.
-  using Key = std::tuple<uint32_t, std::string, std::string, std::string, int64_t>;
-  static Key KeyOf(const Finding& finding);
+  using Key = std::pair<uint32_t, std::string>;  // process and id
 
+  static Key KeyOf(const Finding& finding) { return {finding.process, finding.id}; }
   void AddFindings(const AnalysisContext& context, const MemoryLevels& levels,
                    absl::Span<const Finding> findings);
 

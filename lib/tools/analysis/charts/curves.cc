@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/tally.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/abbreviated.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -119,7 +119,7 @@ MemoryCurve CurveOfGrowth(const AnalysisContext& context, const MemoryLevels& le
   const MemoryPlace& place = levels.places[memory.place];
   MemoryCurve curve = CurveOf(context, memory.device, {place.live, {}, {}, false});
   curve.name = place.IsTracked()
-                   ? absl::StrCat("Allocator ", Clipped(place.account.allocator))
+                   ? absl::StrCat("Allocator ", Abbreviated(place.account.allocator))
                    : absl::StrCat(model::MemoryKindName(place.account.kind), " memory");
   return curve;
 }

@@ -10,7 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/tally.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/abbreviated.h"
+#include "tools/analysis/findings/places.h"
 #include "tools/analysis/ranks/communication.h"
 
 namespace gpuscope::analysis {
@@ -43,7 +44,7 @@ BarKind KindOf(const format::Shape& shape) {
 }
 
 // The instance with some room on each side and, unless that would dwarf it, the call to blame.
-Interval WindowAround(const model::Trace& trace, const Instance& instance) {
+Interval WindowAround(const model::Trace& trace, const Occurrence& instance) {
   int64_t length_ns = instance.duration_ns;
   if (length_ns == 0 && instance.scope != kNoRow && trace.scope_around[instance.scope] != kNoRow) {
     length_ns = trace.records.scopes[trace.scope_around[instance.scope]].duration_ns;
@@ -109,7 +110,7 @@ class LaneBuilder {
 
 class Cutter {
  public:
-  Cutter(const AnalysisContext& context, const Instance& instance)
+  Cutter(const AnalysisContext& context, const Occurrence& instance)
       : context_(context), trace_(context.trace), records_(trace_.records), instance_(instance) {
     timeline_.window = WindowAround(trace_, instance);
     timeline_.instance = instance;
@@ -157,7 +158,7 @@ class Cutter {
 
   uint32_t NameId(absl::string_view name) {
     const auto [entry, added] =
-        name_ids_.try_emplace(Clipped(name, kMostNameBytes), timeline_.names.size());
+        name_ids_.try_emplace(Abbreviated(name, kMostNameBytes), timeline_.names.size());
     if (added) timeline_.names.push_back(entry->first);
     return entry->second;
   }
@@ -245,7 +246,7 @@ class Cutter {
     });
     const int64_t from_ns = launch == records_.calls.end() ? instance_.start_ns : launch->start_ns;
     LaneBuilder lane(timeline_.window);
-    lane.Add(InstanceBetween(from_ns, instance_.end_ns()), oldest->shape,
+    lane.Add(OccurrenceBetween(from_ns, instance_.end_ns()), oldest->shape,
              KindOf(trace_.ShapeOf(*oldest)), /*blamed=*/instance_.scope == kNoRow);
     AddLaneOfShapes("unfinished", Side::kDevice, lane);
   }
@@ -302,14 +303,14 @@ class Cutter {
   const AnalysisContext& context_;
   const model::Trace& trace_;
   const format::Records& records_;
-  const Instance instance_;
+  const Occurrence instance_;
   Timeline timeline_;
   absl::flat_hash_map<std::string, uint32_t> name_ids_;
 };
 
 }  // namespace
 
-Timeline CutTimeline(const AnalysisContext& context, const Instance& instance) {
+Timeline CutTimeline(const AnalysisContext& context, const Occurrence& instance) {
   return Cutter(context, instance).Cut();
 }
 

@@ -53,6 +53,6 @@ struct Timeline {
   std::vector<std::string> names;
 };
 
-Timeline CutTimeline(const AnalysisContext& context, const Instance& instance);
+Timeline CutTimeline(const AnalysisContext& context, const Occurrence& instance);
 
 }  // namespace gpuscope::analysis

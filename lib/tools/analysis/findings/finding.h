@@ -1,51 +1,78 @@
-// Something in a trace that someone should act on.
+// A fault in a trace that someone should act on: its kind, its evidence, and where it is.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/string_view.h"
 #include "core/model/stacks.h"
 #include "core/model/trace.h"
+#include "tools/analysis/findings/evidence.h"
 
 namespace gpuscope::analysis {
 
-// One occurrence of a fault: the stretch of time that it spoiled, and who took part, where known.
-struct Instance : format::Interval {
+enum class FindingKind : uint8_t {
+  kSyncStall,
+  kPageableCopy,
+  kAllocInLoop,
+  kLaunchBound,
+  kHostGap,
+  kGraphChurn,
+  kMemoryGrowth,
+  kExposedCommunication,
+  kStraggler,
+  kSlowStep,
+  kHang,
+  kUnclosedScope,
+  kUnfinishedWork,
+  kUnusedDevice,
+  kTooManyDevices,
+};
+
+// "sync_stall". Programs match on these names, so they never change.
+absl::string_view FindingKindName(FindingKind kind);
+
+// Whether a finding of this kind is the reason why a snapshot was saved.
+inline bool ExplainsSnapshot(FindingKind kind) {
+  return kind == FindingKind::kSlowStep || kind == FindingKind::kHang;
+}
+
+// One occurrence of a fault: the time that it cost, and what took part, where that is known.
+struct Occurrence : format::Interval {
   uint32_t thread = format::kNoId;
   uint32_t device = format::kNoId;
-  uint32_t call = model::kNoRow;   // to blame; it may lie before that stretch
-  uint32_t scope = model::kNoRow;  // likewise
+  // The rows to blame. They may lie before the interval.
+  uint32_t call = model::kNoRow;
+  uint32_t scope = model::kNoRow;
 };
 
 struct GrowingMemory {
   uint32_t device = format::kNoId;
-  uint32_t place =
-      model::kNoRow;  // in MemoryLevels::places; kNoRow for what no allocation explains
+  // In MemoryLevels::places; kNoRow for memory that no allocation explains.
+  uint32_t place = model::kNoRow;
 };
 
 struct Finding {
-  std::string kind;
-  std::string scope;  // a path
-  uint64_t count = 0;
-  std::optional<int64_t> gain_ns;         // the most that a fix can gain; empty if not about time
-  std::string message;                    // what happened, in one sentence
-  std::string advice;                     // what to try, in one sentence
+  Finding(FindingKind of_kind, FindingEvidence with_evidence)
+      : kind(of_kind), evidence(std::move(with_evidence)) {}
+
+  FindingKind kind;
+  FindingEvidence evidence;
+  std::string id;  // set by WithIds
+
+  std::string scope;                      // a path
   std::vector<model::SourceLine> stack;   // the place to blame, then its callers
+  uint64_t count = 0;                     // of occurrences
+  std::optional<int64_t> gain_ns;         // the most that a fix can gain; empty if not about time
   uint32_t process = 0;                   // which of the traces
-  std::vector<uint32_t> other_processes;  // that have the same fault, with no larger a gain
-  bool fired_snapshot = false;            // it is why the trace was saved
-  // What a picture of it shows. At most one is set.
-  std::optional<Instance> worst;
+  std::vector<uint32_t> other_processes;  // that have the same fault, and no worse
+
+  // What its chart shows. At most one is set.
+  std::optional<Occurrence> worst;
   std::optional<GrowingMemory> growing;
 };
-
-// Where in the source the scope in this row begins; empty if that is not known, or for kNoRow.
-std::vector<model::SourceLine> PlaceOfScope(const model::Trace& trace, uint32_t scope);
-
-// What fired a snapshot first, then the largest gain, then those that are not about time. Where
-// several devices or processes have one fault, it is kept once.
-std::vector<Finding> RankFindings(std::vector<Finding> findings);
 
 }  // namespace gpuscope::analysis

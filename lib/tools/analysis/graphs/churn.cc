@@ -10,14 +10,14 @@
 #include "core/base/tally.h"
 #include "core/base/text.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/findings/places.h"
 #include "tools/analysis/graphs/argument.h"
+#include "tools/analysis/lost_records.h"
 #include "tools/analysis/memory/levels.h"
 
 namespace gpuscope::analysis {
 namespace {
 
-using absl::StrCat;
 using model::kNoRow;
 
 constexpr uint64_t kReplaysThatRepay = 10;
@@ -49,10 +49,10 @@ bool GoesOnAndOn(const AnalysisContext& context, const GraphBuilds& builds,
 // Idle time of several devices at once is saved only once. Sets `worst` to the build with the most,
 // if any has some.
 int64_t IdleWhileBuilding(const AnalysisContext& context, const std::vector<uint32_t>& call_build,
-                          Instance& worst) {
+                          Occurrence& worst) {
   absl::flat_hash_map<uint32_t, int64_t> by_device;
   int64_t most_ns = 0;
-  Instance build;
+  Occurrence build;
   int64_t build_ns = 0;
   int64_t worst_ns = 0;
   for (const auto& [device, pieces] : context.idle.pieces) {
@@ -65,7 +65,7 @@ int64_t IdleWhileBuilding(const AnalysisContext& context, const std::vector<uint
       most_ns = std::max(most_ns, by_device[piece.device]);
       if (build.call == kNoRow || build.device != piece.device ||
           call_build[build.call] != call_build[piece.call]) {
-        build = InstanceOfCall(context.trace, piece.call, {piece.start_ns, 0});
+        build = OccurrenceOfCall(context.trace, piece.call, {piece.start_ns, 0});
         build.device = piece.device;
         build_ns = 0;
       }
@@ -130,41 +130,18 @@ std::optional<format::Interval> PileUp(const AnalysisContext& context, const Gra
   return format::Interval{start_ns, calls[last.call].end_ns() - start_ns};
 }
 
-// How far memory that no allocation explains rose meanwhile, as the end of a sentence.
-std::string MemoryClause(const model::Trace& trace, format::Interval time) {
+// Finds the device on which memory that no allocation explains rose most during `time`.
+void AddUnexplainedRise(const model::Trace& trace, format::Interval time,
+                        evidence::RebuiltGraphs& graphs) {
   if (trace.records.memory_samples.empty() || LostCudaRecords(trace) || LostHostRecords(trace)) {
-    return "";
-  }
-  int64_t most_bytes = kLeastUnexplainedGrowthBytes - 1;
-  std::string clause;
-  for (const auto& [index, device] : FollowMemory(trace).devices) {
-    const int64_t bytes = UnexplainedRise(device, time);
-    if (bytes <= most_bytes) continue;
-    most_bytes = bytes;
-    clause = StrCat(", and unexplained memory", device.device_wide ? " (device-wide)" : "",
-                    " rose by ", base::FormatBytes(bytes));
-  }
-  return clause;
-}
-
-void Describe(const GraphBuilds& builds, const Positions& wasted,
-              const std::optional<VaryingArgument>& argument, Finding& finding) {
-  uint64_t replays = 0;
-  for (const uint32_t position : wasted) replays += builds.all[position].replays;
-  finding.kind = "graph_churn";
-  finding.count = wasted.size();
-  finding.message = StrCat(wasted.size(), " graphs were built for ", Counted(replays, "replay"));
-  if (!argument) {
-    finding.advice =
-        "Keep each graph and replay it: pad shapes to a few sizes, and have the kernels read what "
-        "changes from device memory.";
     return;
   }
-  const std::string key = Clipped(argument->key);
-  absl::StrAppend(&finding.message, ", as ", key, " took ", argument->values, " values");
-  finding.advice = StrCat("Pad ", key,
-                          " to a few sizes and keep a graph for each, or have the kernels read it "
-                          "from device memory.");
+  for (const auto& [index, device] : FollowMemory(trace).devices) {
+    const int64_t bytes = UnexplainedRise(device, time);
+    if (bytes < kLeastUnexplainedGrowthBytes || bytes <= graphs.unexplained_rise_bytes) continue;
+    graphs.unexplained_rise_bytes = bytes;
+    graphs.device_wide = device.device_wide;
+  }
 }
 
 }  // namespace
@@ -176,17 +153,24 @@ std::vector<Finding> FindGraphChurn(const AnalysisContext& context, const GraphB
   for (uint32_t& build : call_build) {
     if (build != kNoRow && !absl::c_binary_search(wasted, build)) build = kNoRow;
   }
-  Finding finding;
   const uint32_t last_call = builds.all[wasted.back()].call;
-  finding.worst = InstanceOfCall(context.trace, last_call, context.trace.records.calls[last_call]);
-  const int64_t idle_ns = IdleWhileBuilding(context, call_build, *finding.worst);
-  if (context.IsWorthReporting(idle_ns)) finding.gain_ns = idle_ns;
+  Occurrence worst =
+      OccurrenceOfCall(context.trace, last_call, context.trace.records.calls[last_call]);
+  const int64_t idle_ns = IdleWhileBuilding(context, call_build, worst);
+  const bool costs_time = context.IsWorthReporting(idle_ns);
   const std::optional<format::Interval> pile_up = PileUp(context, builds, wasted);
-  if (!finding.gain_ns && !pile_up) return {};
+  if (!costs_time && !pile_up) return {};
+
+  evidence::RebuiltGraphs graphs;
+  for (const uint32_t position : wasted) graphs.replays += builds.all[position].replays;
+  graphs.argument = FindVaryingArgument(context.trace, call_build, wasted.size());
+  graphs.executables_pile_up = pile_up.has_value();
+  if (pile_up) AddUnexplainedRise(context.trace, *pile_up, graphs);
+  Finding finding(FindingKind::kGraphChurn, std::move(graphs));
+  finding.count = wasted.size();
+  finding.worst = worst;
+  if (costs_time) finding.gain_ns = idle_ns;
   Locate(context, builds, wasted, finding);
-  Describe(builds, wasted, FindVaryingArgument(context.trace, call_build, wasted.size()), finding);
-  if (pile_up) finding.message += "; executables piled up" + MemoryClause(context.trace, *pile_up);
-  finding.message += '.';
   return {finding};
 }
 

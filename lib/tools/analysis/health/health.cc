@@ -13,38 +13,33 @@
 #include "core/model/devices.h"
 #include "core/model/left_out.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/findings/places.h"
 #include "tools/analysis/health/unclosed_scopes.h"
+#include "tools/analysis/lost_records.h"
 
 namespace gpuscope::analysis {
 namespace {
 
-using absl::StrCat;
 using model::kNoRow;
 
-Finding DescribeUnfinished(const model::Trace& trace, const format::Operation& oldest,
-                           uint32_t call, uint64_t count) {
+Finding UnfinishedWorkFinding(const model::Trace& trace, const format::Operation& oldest,
+                              uint32_t call, uint64_t count) {
   const format::Records& records = trace.records;
   const format::Shape& shape = trace.ShapeOf(oldest);
-  Finding finding;
-  finding.kind = "unfinished_work";
+  evidence::UnfinishedOperation operation;
+  operation.name = model::OperationName(records, shape);
+  if (call != kNoRow) operation.call = std::string(records.strings[records.calls[call].name]);
+  operation.device = shape.device;
+  operation.later_operations = count - 1;
+  Finding finding(FindingKind::kUnfinishedWork, std::move(operation));
   finding.count = count;
-  finding.message = Clipped(model::OperationName(records, shape), 56);
   if (call != kNoRow) {
-    finding.worst = InstanceBetween(records.calls[call].start_ns, trace.state.until_ns(),
-                                    records.calls[call].thread, shape.device);
+    finding.worst = OccurrenceBetween(records.calls[call].start_ns, trace.state.until_ns(),
+                                      records.calls[call].thread, shape.device);
     finding.worst->call = call;
     finding.scope = model::PathName(records, trace.PathOfScope(trace.call_scope[call]));
     finding.stack = LinesOf(trace, trace.call_stack[call], trace.call_scope[call]);
-    absl::StrAppend(&finding.message, ", launched by ",
-                    Clipped(records.strings[records.calls[call].name]), ",");
   }
-  absl::StrAppend(&finding.message, " had not finished on GPU ", shape.device, " at exit",
-                  count > 1 ? StrCat(", nor had ", Counted(count - 1, "later operation")) : "",
-                  ".");
-  finding.advice =
-      "Synchronize before exit; if that hangs, look for an endless loop or a peer that never "
-      "joins.";
   return finding;
 }
 
@@ -66,7 +61,7 @@ std::vector<Finding> FindUnfinishedWork(const model::Trace& trace) {
       return std::pair(a->correlation, a->graph_node) < std::pair(b->correlation, b->graph_node);
     });
     const auto call = calls.find(oldest.correlation);
-    findings.push_back(DescribeUnfinished(
+    findings.push_back(UnfinishedWorkFinding(
         trace, oldest, call == calls.end() ? kNoRow : call->second, operations.size()));
   }
   return findings;
@@ -85,14 +80,9 @@ std::vector<Finding> FindUnusedDevices(const model::Trace& trace) {
   }
   // With no work anywhere, the capture only shows a quiet time.
   if (working.empty() || unused.empty()) return {};
-  Finding finding;
-  finding.kind = "unused_device";
+  Finding finding(FindingKind::kUnusedDevice,
+                  evidence::UnusedDevices{{unused.begin(), unused.end()}});
   finding.count = unused.size();
-  finding.message = StrCat("This process has a context on GPU ",
-                           Clipped(absl::StrJoin(unused, ", "), 64), " and ran nothing there.");
-  finding.advice =
-      "A context takes memory: call cudaSetDevice first on every thread, hide the device with "
-      "CUDA_VISIBLE_DEVICES, or give it work.";
   return {finding};
 }
 

@@ -1,6 +1,7 @@
 #include "tools/analysis/health/unclosed_scopes.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -10,7 +11,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/findings/places.h"
+#include "tools/analysis/lost_records.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -19,7 +21,7 @@ using model::kNoRow;
 
 constexpr uint32_t kFewestInAPile = 3;
 
-enum class Fault { kNone, kOutlivedParent, kPiledUp, kOpenAtExit };
+using Symptom = evidence::UnclosedScope::Symptom;
 
 // The last chunk reads the clock at exit, and a capture that was stopped ends before that reading.
 bool RunsToExit(const model::Trace& trace) {
@@ -41,9 +43,9 @@ struct ClosedRuns {
 };
 
 // Tells a scope that will never end from one that was merely at work when the capture ended.
-class Judge {
+class OpenScopeClassifier {
  public:
-  explicit Judge(const model::Trace& trace)
+  explicit OpenScopeClassifier(const model::Trace& trace)
       : trace_(trace), runs_to_exit_(RunsToExit(trace)), closed_(trace.records.sites.size()) {
     for (const format::Scope& scope : trace.records.scopes) {
       if (scope.state == pb::SCOPE_CLOSED) NoteClosed(scope);
@@ -53,20 +55,22 @@ class Judge {
     }
   }
 
-  Fault FaultOf(uint32_t row) const {
+  std::optional<Symptom> SymptomOf(uint32_t row) const {
     const format::Scope& scope = trace_.records.scopes[row];
-    if (scope.state == pb::SCOPE_UNCLOSED) return Fault::kOutlivedParent;
-    if (scope.state != pb::SCOPE_OPEN) return Fault::kNone;
+    if (scope.state == pb::SCOPE_UNCLOSED) return Symptom::kOutlivedParent;
+    if (scope.state != pb::SCOPE_OPEN) return std::nullopt;
     if (scope.kind == pb::SCOPE_RANGE) {
-      return runs_to_exit_ && IsOverdue(row) ? Fault::kOpenAtExit : Fault::kNone;
+      if (runs_to_exit_ && IsOverdue(row)) return Symptom::kOpenAtExit;
+      return std::nullopt;
     }
-    if (scope.kind != pb::SCOPE_NESTED) return Fault::kNone;
+    if (scope.kind != pb::SCOPE_NESTED) return std::nullopt;
     if (open_.at({scope.thread, scope.site}) >= kFewestInAPile && !closed_[scope.site].recursive) {
-      return Fault::kPiledUp;
+      return Symptom::kPiledUp;
     }
     // Other threads are cut off wherever they are, and so is one that calls exit() in a scope.
     const bool main_is_done = scope.thread == trace_.state.process().pid() && !main_is_busy_;
-    return runs_to_exit_ && main_is_done ? Fault::kOpenAtExit : Fault::kNone;
+    if (runs_to_exit_ && main_is_done) return Symptom::kOpenAtExit;
+    return std::nullopt;
   }
 
  private:
@@ -100,33 +104,14 @@ class Judge {
   bool main_is_busy_ = false;
 };
 
-void Describe(const model::Trace& trace, uint32_t row, Fault fault, Finding& finding) {
+Finding UnclosedScopeFinding(const model::Trace& trace, uint32_t row, Symptom symptom) {
   const format::Scope& scope = trace.records.scopes[row];
-  const bool is_range = scope.kind == pb::SCOPE_RANGE;
-  finding.kind = "unclosed_scope";
+  Finding finding(FindingKind::kUnclosedScope,
+                  evidence::UnclosedScope{symptom, scope.kind == pb::SCOPE_RANGE});
   finding.scope = model::PathName(trace.records, trace.scope_path[row]);
   finding.stack = PlaceOfScope(trace, row);
-  finding.worst = Instance{scope, scope.thread, format::kNoId, kNoRow, row};
-  finding.message = absl::StrCat(is_range ? "This range" : "This scope", " was begun ",
-                                 finding.count == 1 ? "once" : Counted(finding.count, "time"),
-                                 " without being ended; ");
-  if (fault == Fault::kOutlivedParent) {
-    finding.message += "it has no duration, and no GPU work is charged to it.";
-  } else if (fault == Fault::kPiledUp) {
-    finding.message += "each run lies inside the one before, so its times are too long.";
-  } else {
-    finding.message += "it seems to last until the program exits, so its times are too long.";
-  }
-  if (is_range) {
-    finding.advice = "End it on every path; a gpuscope::Range ends itself when it is destroyed.";
-  } else if (finding.stack.empty()) {
-    finding.advice =
-        "Give every push its pop, here and in the ranges inside it: a pop ends the latest push, "
-        "whatever its name.";
-  } else {
-    finding.advice =
-        "Keep the scope on the stack, or use a gpuscope::Range for a span that outlives its block.";
-  }
+  finding.worst = Occurrence{scope, scope.thread, format::kNoId, kNoRow, row};
+  return finding;
 }
 
 }  // namespace
@@ -139,21 +124,22 @@ std::vector<Finding> FindUnclosedScopes(const model::Trace& trace) {
     uint32_t first_row;
     uint64_t count;
   };
-  absl::btree_map<std::tuple<Fault, uint32_t, uint32_t>, Occurrences> groups;  // with site and path
-  const Judge judge(trace);
+  absl::btree_map<std::tuple<Symptom, uint32_t, uint32_t>, Occurrences>
+      groups;  // with site and path
+  const OpenScopeClassifier classifier(trace);
   for (uint32_t row = 0; row < trace.records.scopes.size(); ++row) {
-    const Fault fault = judge.FaultOf(row);
-    if (fault == Fault::kNone) continue;
+    const std::optional<Symptom> symptom = classifier.SymptomOf(row);
+    if (!symptom) continue;
     // Each scope of a pile has a longer path than the one before.
-    const uint32_t path = fault == Fault::kOutlivedParent ? trace.scope_path[row] : 0;
-    const std::tuple key(fault, trace.records.scopes[row].site, path);
+    const uint32_t path = symptom == Symptom::kOutlivedParent ? trace.scope_path[row] : 0;
+    const std::tuple key(*symptom, trace.records.scopes[row].site, path);
     ++groups.try_emplace(key, Occurrences{row, 0}).first->second.count;
   }
   std::vector<Finding> findings;
+  findings.reserve(groups.size());
   for (const auto& [key, group] : groups) {
-    Finding& finding = findings.emplace_back();
-    finding.count = group.count;
-    Describe(trace, group.first_row, std::get<Fault>(key), finding);
+    findings.push_back(UnclosedScopeFinding(trace, group.first_row, std::get<Symptom>(key)));
+    findings.back().count = group.count;
   }
   absl::c_stable_sort(findings, [](const auto& a, const auto& b) { return a.count > b.count; });
   return findings;

@@ -15,8 +15,9 @@
 #include "core/base/tally.h"
 #include "core/base/text.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/findings/places.h"
 #include "tools/analysis/graphs/churn.h"
+#include "tools/analysis/lost_records.h"
 #include "tools/analysis/memory/holders.h"
 #include "tools/analysis/memory/periods.h"
 #include "tools/analysis/memory/trend.h"
@@ -24,7 +25,6 @@
 namespace gpuscope::analysis {
 namespace {
 
-using absl::StrCat;
 using model::kNoRow;
 
 // Less than this is reported only if it is seen to rise many times.
@@ -32,20 +32,11 @@ constexpr int64_t kLeastGrowthBytes = 64 << 10;
 constexpr uint64_t kManyRises = 16;
 constexpr int64_t kMostReadings = 32;
 
-// "4.0 MiB per step", or "per second" where `steps` is 0.
-std::string Rate(const Trend& trend, double steps) {
+// For each second where `steps` is 0.
+evidence::GrowthRate RateOf(const Trend& trend, double steps) {
   const double seconds = static_cast<double>(std::max<int64_t>(trend.duration_ns, 1)) / 1e9;
   const double rate = static_cast<double>(trend.bytes) / (steps > 0 ? steps : seconds);
-  return StrCat(base::FormatBytes(static_cast<uint64_t>(std::clamp(rate + 0.5, 1.0, 1e18))),
-                steps > 0 ? " per step" : " per second");
-}
-
-std::string Title(const MemoryPlace& place) {
-  const model::MemoryAccount& account = place.account;
-  const std::string what = place.IsTracked()
-                               ? StrCat("Memory from allocator ", Clipped(account.allocator))
-                               : StrCat(model::MemoryKindName(account.kind), " memory");
-  return account.device == format::kNoId ? what : StrCat(what, " on GPU ", account.device);
+  return {static_cast<uint64_t>(std::clamp(rate + 0.5, 1.0, 1e18)), steps > 0};
 }
 
 struct Survivors {
@@ -184,9 +175,9 @@ class GrowthFinder {
     return 2 * freed_bytes >= static_cast<double>(trend.bytes);
   }
 
-  Finding& Add(int64_t bytes, GrowingMemory memory) {
-    Finding& finding = found_.emplace_back(bytes, Finding()).second;
-    finding.kind = "memory_growth";
+  Finding& Add(int64_t bytes, GrowingMemory memory, FindingEvidence facts) {
+    Finding& finding =
+        found_.emplace_back(bytes, Finding(FindingKind::kMemoryGrowth, std::move(facts))).second;
     finding.growing = memory;
     return finding;
   }
@@ -206,17 +197,15 @@ class GrowthFinder {
     if (place.backing != pb::MEMORY_UNKNOWN) {
       growing_backings_.emplace(int{place.backing}, account.device);
     }
-    Finding& finding = Add(trend->bytes, {account.device, id});
+    evidence::LiveAllocations live;
+    live.kind = account.kind;
+    live.allocator = account.allocator;
+    if (account.device != format::kNoId) live.device = account.device;
+    live.rate = RateOf(*trend, static_cast<double>(trend->periods * periods_.steps_each));
+    Finding& finding = Add(trend->bytes, {account.device, id}, std::move(live));
     const Survivors held = BlameHolder(trace_, survivors_[id], finding);
     finding.count = held.count;
-    finding.message =
-        StrCat(Title(place), " grows by ",
-               Rate(*trend, static_cast<double>(trend->periods * periods_.steps_each)), "; ",
-               base::FormatBytes(held.bytes), " in ", Counted(held.count, "allocation"),
-               " made here is still held.");
-    finding.advice =
-        "Free each buffer when its work is done, reuse one, or put a limit on the cache that "
-        "keeps them.";
+    std::get<evidence::LiveAllocations>(finding.evidence).held_bytes = held.bytes;
   }
 
   // Samples are fewer than steps and grow further apart, so they are read at even times instead.
@@ -241,11 +230,7 @@ class GrowthFinder {
   bool CheckPileUp(uint32_t index, const DeviceLevels& device, format::Interval pile_up) {
     const int64_t bytes = UnexplainedRise(device, pile_up);
     if (bytes < kLeastUnexplainedGrowthBytes) return false;
-    Finding& finding = AddUnexplained(index, bytes);
-    finding.message = StrCat("Memory on GPU ", index, device.device_wide ? " (device-wide)" : "",
-                             " that no allocation explains rose by ", base::FormatBytes(bytes),
-                             " while executable graphs piled up.");
-    finding.advice = "Build fewer graphs, or destroy each executable that is no longer needed.";
+    AddUnexplained({index, device.device_wide, bytes, std::nullopt});
     return true;
   }
 
@@ -259,23 +244,16 @@ class GrowthFinder {
     const auto steps = static_cast<double>((periods_.edges_ns.size() - 1) * periods_.steps_each);
     const double share_of_time = static_cast<double>(trend->duration_ns) /
                                  static_cast<double>(std::max<int64_t>(time.duration_ns, 1));
-    Finding& finding = AddUnexplained(index, bytes);
-    finding.message =
-        StrCat("Memory on GPU ", index, " that no allocation explains grows by ",
-               Rate(*trend, steps * share_of_time), ", ", base::FormatBytes(bytes), " in all.");
-    finding.advice =
-        "Look for executable graphs, modules, streams or library handles that are created and "
-        "never destroyed.";
+    AddUnexplained({index, device.device_wide, bytes, RateOf(*trend, steps * share_of_time)});
   }
 
-  Finding& AddUnexplained(uint32_t device, int64_t bytes) {
-    Finding& finding = Add(bytes, {device, kNoRow});
+  void AddUnexplained(const evidence::UnexplainedMemory& memory) {
+    Finding& finding = Add(memory.rise_bytes, {memory.device, kNoRow}, memory);
     finding.count = 1;
     if (!context_.steps.all.empty()) {
       const uint32_t step = context_.steps.all.back().scope;
       finding.scope = model::PathName(trace_.records, trace_.scope_path[step]);
     }
-    return finding;
   }
 
   void CheckDevices() {

@@ -25,6 +25,11 @@ struct MemoryUse {
 };
 
 struct DeviceMemory {
+  // Pass peak_bytes or live_bytes.
+  std::optional<int64_t> IfKnown(int64_t allocated_bytes) const {
+    return knows_allocations ? std::optional(allocated_bytes) : std::nullopt;
+  }
+
   uint32_t process = 0;
   uint32_t device = 0;
   // All kinds together: pools at their size, and nothing that lies inside other memory.

@@ -5,7 +5,8 @@
 #include "absl/algorithm/container.h"
 #include "core/base/clock.h"
 #include "core/model/left_out.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/findings/places.h"
+#include "tools/analysis/lost_records.h"
 
 namespace gpuscope::analysis {
 namespace {

@@ -15,7 +15,6 @@ namespace gpuscope::analysis {
 namespace {
 
 using absl::StrCat;
-using base::FormatDuration;
 
 constexpr int64_t kLeastShareDivisor = 50;  // 2%
 constexpr absl::string_view kPeerCopy = "PeerCopy";
@@ -202,43 +201,30 @@ std::optional<size_t> RanksBuilder::MostExposed(const std::vector<collectives::T
 
 Finding RanksBuilder::StragglerFinding(const Straggler& straggler) const {
   const RankUse& use = summary_.uses[straggler.use];
-  const std::string name = NameOfUse(summary_.uses, straggler.use);
-  Finding finding;
-  finding.kind = "straggler";
+  Finding finding(FindingKind::kStraggler,
+                  evidence::LateGpu{NameOfUse(summary_.uses, straggler.use),
+                                    straggler.in_collectives, use.meetings});
   finding.scope = steady_[straggler.use].step;
   finding.count = use.times_last;
   finding.gain_ns = straggler.cost_ns;
-  finding.worst = Instance{straggler.longest_wait, format::kNoId, use.gpu.second};
+  finding.worst = Occurrence{straggler.longest_wait, format::kNoId, use.gpu.second};
   finding.process = use.gpu.first;
-  finding.message = StrCat(
-      "The others wait ", FormatDuration(straggler.cost_ns), " for ", name, ", which ",
-      straggler.in_collectives ? "comes last to " : "computes for longer and finishes last in ",
-      use.times_last, " of ", use.meetings, straggler.in_collectives ? " collectives." : " steps.");
-  finding.advice = StrCat("Compare ", name,
-                          " with the others: its share of the work, its clock speed, and what its "
-                          "host thread does between launches.");
   return finding;
 }
 
 Finding RanksBuilder::ExposureFinding(size_t position) const {
   const RankUse& use = summary_.uses[position];
   const Steady& steady = steady_[position];
-  Finding finding;
-  finding.kind = "exposed_communication";
+  const bool lacks_ranks = use.meetings == 0 || summary_.uses.size() < summary_.world_size;
+  Finding finding(
+      FindingKind::kExposedCommunication,
+      evidence::ExposedCommunication{NameOfUse(summary_.uses, position), steady.collective,
+                                     lacks_ranks && steady.collective != kPeerCopy});
   finding.scope = steady.scope;
   finding.count = steady.exposed.count;
   finding.gain_ns = steady.exposed.total_ns;
-  finding.worst = Instance{steady.most_exposed, format::kNoId, use.gpu.second};
+  finding.worst = Occurrence{steady.most_exposed, format::kNoId, use.gpu.second};
   finding.process = use.gpu.first;
-  finding.message = StrCat("Nothing computes on ", NameOfUse(summary_.uses, position), " during ",
-                           FormatDuration(steady.exposed.total_ns), " of communication, mostly ",
-                           steady.collective, ".");
-  const bool lacks_ranks = use.meetings == 0 || summary_.uses.size() < summary_.world_size;
-  finding.advice =
-      lacks_ranks && steady.collective != kPeerCopy
-          ? "Report the other ranks' traces with this one, to tell waiting from transfer; then "
-            "overlap it with computation on another stream."
-          : "Overlap it with computation on another stream, or send fewer and larger messages.";
   return finding;
 }
 

@@ -9,6 +9,7 @@
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "core/base/tally.h"
 #include "core/model/trace.h"
 
 namespace gpuscope::analysis {
@@ -25,6 +26,13 @@ struct Group {
 // Each operation is in one of the three sums. The groups' own times add up to the first, and their
 // shares to the second.
 struct Grouping {
+  int64_t gpu_ns() const {
+    int64_t total_ns = own_ns;
+    base::Accumulate(total_ns, shared_ns);
+    base::Accumulate(total_ns, unassigned_ns);
+    return total_ns;
+  }
+
   std::string argument;
   int64_t own_ns = 0;
   int64_t shared_ns = 0;

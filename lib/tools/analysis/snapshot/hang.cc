@@ -11,13 +11,12 @@
 #include "core/base/text.h"
 #include "core/model/left_out.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/findings/places.h"
+#include "tools/analysis/lost_records.h"
 
 namespace gpuscope::analysis {
 namespace {
 
-using absl::StrCat;
-using base::FormatDuration;
 using cuda_api::CallRole;
 using model::kNoRow;
 
@@ -171,19 +170,52 @@ std::vector<UnfinishedLaunch> ListLaunches(const AnalysisContext& context) {
   return launches;
 }
 
-std::string DescribeOldest(const std::vector<UnfinishedLaunch>& launches) {
-  const UnfinishedLaunch& oldest = launches.front();
-  std::string text =
-      oldest.name.empty() ? "Work whose name is unavailable" : Clipped(oldest.name, 56);
-  if (oldest.age_ns) {
-    absl::StrAppend(&text, ", launched by ", Clipped(oldest.call), " ",
-                    FormatDuration(*oldest.age_ns), " earlier,");
+// The last `age_ns` before the hang was saved.
+Occurrence OccurrenceBeforeHang(const Hang& hang, int64_t age_ns, uint32_t thread,
+                                uint32_t device) {
+  const int64_t until_ns = std::clamp(hang.until_ns, int64_t{0}, format::kMaxTimeNs);
+  return OccurrenceBetween(until_ns - std::clamp(age_ns, int64_t{0}, until_ns), until_ns, thread,
+                           device);
+}
+
+Finding BlameOldestLaunch(const pb::Snapshot& trigger, const Hang& hang) {
+  const UnfinishedLaunch& oldest = hang.launches[0];
+  evidence::UnfinishedOperation operation{oldest.name, std::nullopt, oldest.age_ns, oldest.device,
+                                          hang.launches.size() - 1};
+  if (oldest.age_ns) operation.call = oldest.call;
+  Finding finding(FindingKind::kHang, std::move(operation));
+  finding.scope = oldest.scope;
+  finding.stack = oldest.stack;
+  finding.worst = OccurrenceBeforeHang(hang, oldest.age_ns.value_or(trigger.limit_ns()),
+                                       oldest.age_ns ? oldest.thread : trigger.thread(),
+                                       oldest.device.value_or(format::kNoId));
+  return finding;
+}
+
+// Blames the thread that fired the trigger, unless that is in no call and another is stuck in one.
+Finding BlameHungThread(const pb::Snapshot& trigger, const Hang& hang) {
+  const auto is_stuck_in_call = [&](const HungThread& thread) {
+    return thread.blocked_ns > trigger.limit_ns() / 2;
+  };
+  auto thread = absl::c_find_if(
+      hang.threads, [&](const HungThread& row) { return row.thread == trigger.thread(); });
+  if (!hang.threads.empty() && is_stuck_in_call(hang.threads[0]) &&
+      (thread == hang.threads.end() || thread->call.empty())) {
+    thread = hang.threads.begin();
   }
-  return StrCat(text, " had not finished", oldest.device ? StrCat(" on GPU ", *oldest.device) : "",
-                launches.size() > 1
-                    ? StrCat(", nor had ", Counted(launches.size() - 1, "later operation"))
-                    : "",
-                ".");
+  Finding finding(FindingKind::kHang, evidence::HangNotInTrace{});
+  finding.scope = trigger.scope();
+  if (thread == hang.threads.end()) return finding;
+  if (is_stuck_in_call(*thread)) {
+    finding.evidence = evidence::StuckInCall{thread->thread, thread->call, thread->blocked_ns};
+  } else {
+    finding.evidence = evidence::StuckInHostCode{thread->thread};
+  }
+  if (!thread->scope.empty()) finding.scope = thread->scope;
+  finding.stack = thread->stack;
+  finding.worst = OccurrenceBeforeHang(hang, std::max(thread->blocked_ns, trigger.limit_ns()),
+                                       thread->thread, format::kNoId);
+  return finding;
 }
 
 }  // namespace
@@ -195,53 +227,9 @@ std::optional<Hang> DescribeHang(const AnalysisContext& context) {
 }
 
 Finding BlameHang(const pb::Snapshot& trigger, const Hang& hang) {
-  Finding finding;
-  finding.kind = "hang";
-  finding.fired_snapshot = true;
+  Finding finding =
+      hang.launches.empty() ? BlameHungThread(trigger, hang) : BlameOldestLaunch(trigger, hang);
   finding.count = 1;
-  const auto since = [&](int64_t age_ns, uint32_t thread, uint32_t device) {
-    const int64_t until_ns = std::clamp(hang.until_ns, int64_t{0}, format::kMaxTimeNs);
-    return InstanceBetween(until_ns - std::clamp(age_ns, int64_t{0}, until_ns), until_ns, thread,
-                           device);
-  };
-  if (!hang.launches.empty()) {
-    const UnfinishedLaunch& oldest = hang.launches[0];
-    finding.worst = since(oldest.age_ns.value_or(trigger.limit_ns()),
-                          oldest.age_ns ? oldest.thread : trigger.thread(),
-                          oldest.device.value_or(format::kNoId));
-    finding.scope = hang.launches[0].scope;
-    finding.stack = hang.launches[0].stack;
-    finding.message = DescribeOldest(hang.launches);
-    finding.advice = "Look for an endless loop in it, or an event or a peer that it waits for.";
-    return finding;
-  }
-  auto thread = absl::c_find_if(
-      hang.threads, [&](const HungThread& row) { return row.thread == trigger.thread(); });
-  const bool first_is_stuck =
-      !hang.threads.empty() && hang.threads[0].blocked_ns > trigger.limit_ns() / 2;
-  if (first_is_stuck && (thread == hang.threads.end() || thread->call.empty())) {
-    thread = hang.threads.begin();
-  }
-  if (thread == hang.threads.end()) {
-    finding.scope = trigger.scope();
-    finding.message = "What hung is not in the trace: it may have ended before this was saved.";
-    finding.advice = "Look for the longest scopes and kernels below, or raise GPUSCOPE_WINDOW.";
-    return finding;
-  }
-  finding.scope = thread->scope.empty() ? trigger.scope() : thread->scope;
-  finding.stack = thread->stack;
-  finding.worst =
-      since(std::max(thread->blocked_ns, trigger.limit_ns()), thread->thread, format::kNoId);
-  if (thread->blocked_ns > trigger.limit_ns() / 2) {
-    finding.message = StrCat("Thread ", thread->thread, " had been in ", Clipped(thread->call),
-                             " for ", FormatDuration(thread->blocked_ns),
-                             "; the trace does not show what that waits for.");
-    finding.advice = "Look for a kernel that never ends, or an event or a peer that never comes.";
-  } else {
-    finding.message = StrCat("Thread ", thread->thread,
-                             " had not left this scope, and was not waiting for the GPU.");
-    finding.advice = "Look for a deadlock, blocked I/O or an endless loop on the host.";
-  }
   return finding;
 }
 

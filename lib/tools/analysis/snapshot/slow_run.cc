@@ -11,13 +11,11 @@
 #include "core/base/tally.h"
 #include "core/base/text.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/findings/places.h"
 
 namespace gpuscope::analysis {
 namespace {
 
-using absl::StrCat;
-using base::FormatDuration;
 using cuda_api::CallRole;
 using model::kNoRow;
 
@@ -181,47 +179,6 @@ std::optional<SlowRun> Explain(const AnalysisContext& context, uint32_t row) {
   return run;
 }
 
-// "812 ms, against 20 us in a typical run"
-std::string Amounts(const SlowRun& run, const PartChange& part) {
-  const auto amount = [](int64_t ns, double count) {
-    return StrCat(FormatDuration(ns), count < 1.5 ? "" : absl::StrFormat(" (%.0f times)", count));
-  };
-  std::string own = amount(part.ns, part.count);
-  if (run.compared == 0) return own;
-  if (part.typical_ns == 0) return own + ", which a typical run does not";
-  return StrCat(own, ", against ", amount(part.typical_ns, part.typical_count),
-                " in a typical run");
-}
-
-std::string DescribeCall(const SlowRun& run, const PartChange& part) {
-  return StrCat(Clipped(part.name), part.bytes == 0 ? "" : " of " + base::FormatBytes(part.bytes),
-                " holds the host for ", Amounts(run, part), "; the GPU ",
-                part.GpuWasIdle() ? "is idle" : "runs " + Clipped(part.gpu_ran, 56), " meanwhile.");
-}
-
-std::string AdviseOnCall(const PartChange& part) {
-  switch (part.role) {
-    case CallRole::kFree:
-      return "A free waits for all work on the device: keep the buffer, or use cudaMallocAsync and "
-             "cudaFreeAsync.";
-    case CallRole::kAllocate:
-      return "Allocate the largest size at start-up, or use cudaMallocAsync or a caching "
-             "allocator.";
-    case CallRole::kPoolMemory:
-      return "Raise the pool's release threshold, and grow the pool at start-up.";
-    case CallRole::kLaunch:
-    case CallRole::kLaunchGraph:
-      return part.GpuWasIdle()
-                 ? "A first launch loads its code: run each kernel once at start-up, "
-                   "or set CUDA_MODULE_LOADING=EAGER."
-                 : "A launch waits when its stream's queue is full: queue less ahead.";
-    default:
-      return cuda_api::BuildsGraph(part.role)
-                 ? "Build each graph at start-up, or on another thread."
-                 : "Look for another thread or process that holds the driver or the GPU.";
-  }
-}
-
 }  // namespace
 
 std::optional<SlowRun> ExplainFiringRun(const AnalysisContext& context) {
@@ -242,36 +199,17 @@ std::optional<SlowRun> ExplainOutstandingStep(const AnalysisContext& context) {
 
 Finding BlameSlowRun(const SlowRun& run) {
   const PartChange& part = run.parts.front();
-  Finding finding;
-  finding.kind = "slow_step";
-  finding.fired_snapshot = true;
-  finding.scope = part.scope.empty() ? run.scope : part.scope;
+  Finding finding(FindingKind::kSlowStep, evidence::SlowPart{part, run.compared > 0});
+  finding.scope = run.scope;
   finding.count = 1;
-  finding.gain_ns = std::max(part.delta_ns(), int64_t{0});
-  finding.stack = part.stack;
   finding.worst = run.instance;
   if (run.compared > 0 && run.ns - run.typical_ns < run.typical_ns / 10 && run.whole) {
-    finding.scope = run.scope;
-    finding.gain_ns.reset();
-    finding.stack.clear();
-    finding.message = StrCat("This run took ", FormatDuration(run.ns), ", and those around it ",
-                             FormatDuration(run.typical_ns), ": it is no exception.");
-    finding.advice =
-        "Compare with a trace from a good time, using gpuscope diff, or raise the limit.";
-  } else if (part.kind == PartKind::kCall) {
-    finding.message = DescribeCall(run, part);
-    finding.advice = AdviseOnCall(part);
-  } else if (part.kind == PartKind::kOperation) {
-    finding.message = StrCat("The host waits here for ", Clipped(part.name, 56), " for ",
-                             Amounts(run, part), ".");
-    finding.advice =
-        "Look at the sizes in this run, or move work that it does not need to another stream.";
-  } else {
-    finding.message = StrCat("The host is in its own code for ", Amounts(run, part),
-                             "; the GPU is ", part.GpuWasIdle() ? "idle" : "busy", " meanwhile.");
-    finding.advice =
-        "Look for a lock, I/O, garbage collection or a lack of CPU; more scopes narrow it down.";
+    finding.evidence = evidence::OrdinaryRun{run.ns, run.typical_ns};
+    return finding;
   }
+  if (!part.scope.empty()) finding.scope = part.scope;
+  finding.gain_ns = std::max(part.delta_ns(), int64_t{0});
+  finding.stack = part.stack;
   return finding;
 }
 

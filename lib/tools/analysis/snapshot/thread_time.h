@@ -9,14 +9,9 @@
 #include "absl/types/span.h"
 #include "core/model/interval_set.h"
 #include "tools/analysis/context.h"
+#include "tools/analysis/snapshot/part_change.h"
 
 namespace gpuscope::analysis {
-
-enum class PartKind : uint8_t {
-  kOperation,  // a wait for the GPU, while that ran this
-  kCall,
-  kHostCode,
-};
 
 struct Part {
   double ns = 0;

@@ -10,13 +10,12 @@
 #include "core/base/tally.h"
 #include "core/base/text.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/findings/places.h"
 #include "tools/analysis/stalls/stalls.h"
 
 namespace gpuscope::analysis {
 namespace {
 
-using absl::StrCat;
 using cuda_api::CallRole;
 using model::kNoRow;
 
@@ -131,51 +130,28 @@ bool IsDownload(const format::Shape& copy) {
   return copy.direction == pb::COPY_DTOH || copy.direction == pb::COPY_ATOH;
 }
 
-std::string DescribeCopy(const format::Shape& copy) {
-  return StrCat(copy.bytes == 0 ? "" : base::FormatBytes(copy.bytes) + " ",
-                IsUpload(copy) ? "from " : "to ", IsPageableCopy(copy) ? "pageable" : "host",
-                " memory");
+FindingKind KindOfStall(const evidence::BlockingCall& blocking) {
+  if (blocking.role == CallRole::kCopy || blocking.role == CallRole::kAsyncCopy) {
+    const bool is_pageable = blocking.copy && blocking.copy->is_pageable;
+    return is_pageable ? FindingKind::kPageableCopy : FindingKind::kSyncStall;
+  }
+  return blocking.role == CallRole::kSync ? FindingKind::kSyncStall : FindingKind::kAllocInLoop;
 }
 
-std::string Advise(CallRole role, const format::Shape* copy) {
-  if (role == CallRole::kPoolMemory) {
-    return "Raise the pool's release threshold, or keep the buffer from one step to the next.";
-  }
-  if (role == CallRole::kAllocate || role == CallRole::kFree) {
-    return "Allocate once and reuse the buffer, or use cudaMallocAsync or a caching allocator.";
-  }
-  if (copy == nullptr) {
-    return "Remove the wait, or queue the next work first and wait on an event after that.";
-  }
-  return IsUpload(*copy)
-             ? "Keep the data on the device, or upload it from pinned memory and do not wait."
-             : "Keep the value on the device, or copy it to pinned memory and read it a step "
-               "later.";
-}
-
-Finding Describe(const AnalysisContext& context, const Group& group, int64_t gain_ns) {
+Finding MakeFinding(const AnalysisContext& context, const Group& group, int64_t gain_ns) {
   const format::Records& records = context.trace.records;
-  const CallRole role = context.call_role[group.worst_call];
+  evidence::BlockingCall blocking;
+  blocking.call = std::string(records.strings[records.calls[group.worst_call].name]);
+  blocking.role = context.call_role[group.worst_call];
+  blocking.blocked_ns = group.blocked_ns;
+  blocking.idle_after_ns = group.following_ns;
   const format::Shape* copy = CopyOf(context, group.worst_call);
-  if (copy != nullptr && !IsUpload(*copy) && !IsDownload(*copy)) copy = nullptr;
-  const bool is_copy = role == CallRole::kCopy || role == CallRole::kAsyncCopy;
-  Finding finding;
-  finding.kind = is_copy && copy != nullptr && IsPageableCopy(*copy) ? "pageable_copy"
-                 : is_copy || role == CallRole::kSync                ? "sync_stall"
-                                                                     : "alloc_in_loop";
+  if (copy != nullptr && (IsUpload(*copy) || IsDownload(*copy))) {
+    blocking.copy = {copy->bytes, IsUpload(*copy), IsPageableCopy(*copy)};
+  }
+  Finding finding(KindOfStall(blocking), blocking);
   finding.count = group.count;
   finding.gain_ns = gain_ns;
-  const auto each = [&](int64_t ns) {
-    return base::FormatDuration(ns / static_cast<int64_t>(group.count));
-  };
-  finding.message = StrCat(
-      records.strings[records.calls[group.worst_call].name],
-      copy == nullptr ? "" : StrCat(is_copy ? " of " : " after a copy of ", DescribeCopy(*copy)),
-      " holds the host for ", each(group.blocked_ns),
-      group.following_ns > group.blocked_ns ? "; with the wait before it, that leaves"
-                                            : " and leaves",
-      " the GPU idle for ", each(gain_ns), group.count > 1 ? ", on average." : ".");
-  finding.advice = Advise(role, copy);
   finding.stack = LinesOf(context.trace, group.stack, context.trace.call_scope[group.worst_call]);
   return finding;
 }
@@ -191,11 +167,11 @@ std::vector<Finding> BlameBlockingCalls(const AnalysisContext& context,
     for (const auto& [place, group] : sites) {
       const int64_t gain_ns = std::min(group.following_ns + RecurringNs(group.own_ns), ceiling_ns);
       if (!context.IsWorthReporting(gain_ns) || FillsCache(context, group, steady_frees)) continue;
-      findings.push_back(Describe(context, group, gain_ns));
+      findings.push_back(MakeFinding(context, group, gain_ns));
       findings.back().scope = model::PathName(context.trace.records, key.first);
       // With a gain, its worst call has a claim.
-      findings.back().worst =
-          InstanceOfCall(context.trace, group.worst_call, claims.by_call.at(group.worst_call).time);
+      findings.back().worst = OccurrenceOfCall(context.trace, group.worst_call,
+                                               claims.by_call.at(group.worst_call).time);
     }
   }
   return findings;

@@ -12,14 +12,12 @@
 #include "core/base/text.h"
 #include "core/model/left_out.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/findings/places.h"
 #include "tools/analysis/stalls/stalls.h"
 
 namespace gpuscope::analysis {
 namespace {
 
-using absl::StrCat;
-using base::FormatDuration;
 using model::kNoRow;
 
 // An eager framework takes up to this long from one launch to the next.
@@ -55,9 +53,9 @@ void ForEachGap(const model::Trace& trace, const IdlePieces& pieces, Visitor vis
 }
 
 // From `from_ns` to the end of `last`.
-Instance InstanceUpTo(const model::Trace& trace, int64_t from_ns, const Gap& last) {
-  return InstanceBetween(from_ns, last.pieces.back().end_ns(),
-                         trace.records.calls[last.launch].thread);
+Occurrence OccurrenceUpTo(const model::Trace& trace, int64_t from_ns, const Gap& last) {
+  return OccurrenceBetween(from_ns, last.pieces.back().end_ns(),
+                           trace.records.calls[last.launch].thread);
 }
 
 // The scope, or the nearest around it that is not a framework's operator. Where there is none, the
@@ -86,7 +84,7 @@ class ShortGaps {
     total_ns_ += gap.total_ns;
     if (count_ < kManyGaps) return;
     const auto [from_ns, earlier_ns] = latest_[count_ % kManyGaps];
-    const Instance run = InstanceUpTo(trace_, from_ns, gap);
+    const Occurrence run = OccurrenceUpTo(trace_, from_ns, gap);
     const double share =
         static_cast<double>(total_ns_ - earlier_ns) / static_cast<double>(run.duration_ns);
     if (share > densest_.first) densest_ = {share, run};
@@ -102,18 +100,12 @@ class ShortGaps {
            (count_ >= 2 * steps || total_ns_ / static_cast<int64_t>(count_) <= kBareLaunchNs);
   }
 
-  Finding Describe(int64_t gain_ns) const {
+  Finding MakeFinding(int64_t gain_ns) const {
     const uint32_t scope = SharedScope();
-    Finding finding;
-    finding.kind = "launch_bound";
+    Finding finding(FindingKind::kLaunchBound, evidence::ShortGaps{total_ns_});
     finding.scope = model::PathName(trace_.records, trace_.PathOfScope(scope));
     finding.count = count_;
     finding.gain_ns = gain_ns;
-    finding.message =
-        StrCat("The host launches work more slowly than the GPU runs it: ", count_, " short gaps, ",
-               gain_ns == total_ns_ ? "of " : "which cost ",
-               FormatDuration(gain_ns / static_cast<int64_t>(count_)), " on average.");
-    finding.advice = "Replay the work as a CUDA graph, fuse small kernels, or use larger batches.";
     finding.stack = PlaceOfScope(trace_, scope);
     finding.worst = densest_.second;
     return finding;
@@ -142,7 +134,7 @@ class ShortGaps {
   absl::flat_hash_map<uint32_t, std::pair<int64_t, uint32_t>> by_path_;  // time, and a row
   std::array<std::pair<int64_t, int64_t>, kManyGaps> latest_;  // a start, and the total before it
   // Of all runs of kManyGaps gaps, the one in which the device is idle for the largest share.
-  std::pair<double, Instance> densest_{-1, {}};
+  std::pair<double, Occurrence> densest_{-1, {}};
 };
 
 struct HostGaps {
@@ -151,7 +143,7 @@ struct HostGaps {
   uint64_t count = 0;
   uint32_t latest = kNoRow;  // the operation that ended the latest gap
   int64_t latest_ns = 0;     // this group's part of it
-  Instance worst;
+  Occurrence worst;
   std::pair<bool, int64_t> worst_rank;  // whether it surely counts, and the group's part of it
   uint32_t scope = kNoRow;
   uint32_t stack = 0;
@@ -193,7 +185,7 @@ class HostGapGrouper {
       (must_recur ? group.one_off_ns.back() : group.total_ns) += piece.duration_ns;
       group.latest_ns += piece.duration_ns;
       if (const std::pair rank(!must_recur, group.latest_ns); rank > group.worst_rank) {
-        group.worst = InstanceUpTo(trace_, gap.pieces[0].start_ns, gap);
+        group.worst = OccurrenceUpTo(trace_, gap.pieces[0].start_ns, gap);
         group.worst_rank = rank;
       }
     }
@@ -206,16 +198,11 @@ class HostGapGrouper {
       const bool is_few_and_brief = group.count < kManyGaps / 2 &&
                                     idle_ns / static_cast<int64_t>(group.count) < kShortGapNs / 5;
       if (is_few_and_brief || !context_.IsWorthReporting(gain_ns)) continue;
-      Finding& finding = findings.emplace_back();
-      finding.kind = "host_gap";
+      Finding& finding =
+          findings.emplace_back(FindingKind::kHostGap, evidence::HostCode{group.stack != 0});
       finding.scope = model::PathName(trace_.records, key.first);
       finding.count = group.count;
       finding.gain_ns = gain_ns;
-      finding.message = StrCat("The GPU has nothing queued while the host runs its own code, for ",
-                               FormatDuration(gain_ns / static_cast<int64_t>(group.count)),
-                               group.count > 1 ? " on average" : "",
-                               group.stack != 0 ? ", near this call." : ".");
-      finding.advice = "Do that work on another thread or a step ahead, or make it faster.";
       finding.stack = group.stack != 0 ? model::BlamedLines(trace_.records, group.stack)
                                        : PlaceOfScope(trace_, group.scope);
       finding.worst = group.worst;
@@ -246,7 +233,7 @@ std::vector<Finding> BlameHostPace(const AnalysisContext& context, const IdleAtt
       if (gap.IsShort()) grouper.Add(gap);
     });
   } else if (context.IsWorthReporting(gain_ns)) {
-    findings.push_back(short_gaps.Describe(gain_ns));
+    findings.push_back(short_gaps.MakeFinding(gain_ns));
   }
   grouper.Report(ceiling_ns, findings);
   return findings;

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/tally.h"
+#include "tools/analysis/findings/ranking.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -57,16 +58,6 @@ std::vector<uint32_t> IdlestFirst(const AnalysisContext& context) {
   return devices;
 }
 
-Finding DescribeSkipped(size_t devices) {
-  Finding finding;
-  finding.kind = "too_many_devices";
-  finding.count = devices;
-  finding.message = absl::StrCat("Stalls were sought only on the ", kMostDevices,
-                                 " idlest devices of this process, and not on ", devices, " more.");
-  finding.advice = "If it merges several processes, give the files that it was made from.";
-  return finding;
-}
-
 }  // namespace
 
 std::vector<Finding> FindStalls(const AnalysisContext& context) {
@@ -74,7 +65,9 @@ std::vector<Finding> FindStalls(const AnalysisContext& context) {
   std::vector<Finding> findings;
   std::vector<uint32_t> devices = IdlestFirst(context);
   if (devices.size() > kMostDevices) {
-    findings.push_back(DescribeSkipped(devices.size() - kMostDevices));
+    findings.emplace_back(FindingKind::kTooManyDevices, evidence::SkippedDevices{kMostDevices})
+        .count = devices.size() - kMostDevices;
+    findings = WithIds(std::move(findings));
     devices.resize(kMostDevices);
   }
   absl::c_sort(devices);
@@ -82,7 +75,7 @@ std::vector<Finding> FindStalls(const AnalysisContext& context) {
     const IdleAttribution claims = AttributeIdleTime(context, device);
     const int64_t ceiling_ns = ceilings_ns[device];
     for (const auto blame : {BlameBlockingCalls, BlameHostPace}) {
-      for (Finding& finding : blame(context, claims, ceiling_ns)) {
+      for (Finding& finding : WithIds(blame(context, claims, ceiling_ns))) {
         if (finding.worst) finding.worst->device = device;
         findings.push_back(std::move(finding));
       }

@@ -10,6 +10,7 @@
 namespace gpuscope::analysis {
 
 // Devices idle side by side, so a fault's gain is that of the device where it is largest.
+// The findings have their ids, by which those of different devices were merged.
 std::vector<Finding> FindStalls(const AnalysisContext& context);
 
 // Its two parts, for one device: sync_stall, pageable_copy and alloc_in_loop; launch_bound and

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
-#include "tools/analysis/findings/parts.h"
+#include "tools/analysis/abbreviated.h"
 #include "tools/report/html/assets.h"
 
 namespace gpuscope::html {
@@ -50,7 +50,7 @@ std::string Document(const Contents& contents) {
   const std::string head = absl::Substitute(
       kHead, HashOf(Style()), HashOf(Script()),
       Escaped(Legible(contents.title, kMostTitleCharacters)), Style().text, contents.kind,
-      Escaped(analysis::Clipped(contents.plain_text, kMostPlainTextBytes)),
+      Escaped(analysis::Abbreviated(contents.plain_text, kMostPlainTextBytes)),
       Embedded(contents.pictures));
   const std::string tail =
       absl::StrCat("</script>\n<script>", Script().text, "</script>\n</body>\n</html>\n");

@@ -139,9 +139,9 @@ Contents DiffContents(absl::string_view kind, const std::string& json, std::stri
 
 std::string ReportPage(const Summary& summary, const analysis::ChartData& pictures,
                        const std::vector<std::string>& notes) {
-  const std::string context =
+  const std::string subject =
       summary.processes.empty() ? "" : model::ProcessName(summary.processes[0].state.process());
-  return Document({"report", "gpuscope report: " + context, report::TextReport(summary, notes),
+  return Document({"report", "gpuscope report: " + subject, report::TextReport(summary, notes),
                    ReportFigures(summary, notes), PicturesJson(summary, pictures)});
 }
 

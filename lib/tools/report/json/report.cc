@@ -3,9 +3,7 @@
 #include "core/base/loss.h"
 #include "core/base/text.h"
 #include "tools/report/json/parts.h"
-#include "tools/report/text/left_out.h"
-#include "tools/report/text/sections.h"
-#include "tools/report/text/snapshot.h"
+#include "tools/report/json/sections.h"
 
 namespace gpuscope::report {
 namespace {

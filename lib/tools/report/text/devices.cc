@@ -1,6 +1,6 @@
+// The tables of devices and of their idle time.
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_replace.h"
-#include "tools/report/json/parts.h"
 #include "tools/report/text/parts.h"
 #include "tools/report/text/sections.h"
 
@@ -17,7 +17,7 @@ absl::string_view CauseName(size_t cause) {
 }
 
 std::string UsedDevices(const Summary& summary, const std::vector<DeviceUse>& used) {
-  return Table({"Devices", "streams", "operations", "span", "busy", "of span"}, used, kMostScopes,
+  return Table({"Devices", "streams", "operations", "span", "busy", "% busy"}, used, kMostScopes,
                [&](const DeviceUse& row) {
                  return Cells{StrCat(Label(summary, row.process), "GPU ", row.index, " ", row.name),
                               StrCat(row.streams.size()),
@@ -64,19 +64,12 @@ std::string IdleTime(const std::vector<DeviceUse>& devices) {
   }
   absl::c_stable_sort(rows, [](const Row& a, const Row& b) { return a.steady_ns > b.steady_ns; });
   return Table({devices.size() > 1 ? "Idle time by cause, all devices" : "Idle time by cause",
-                "steady", "share", "warm-up"},
+                "steady time", "% of idle", "warm-up"},
                rows, SIZE_MAX, [&](const Row& row) {
                  return Cells{absl::StrReplaceAll(CauseName(row.cause), {{"_", " "}}),
                               FormatDuration(row.steady_ns), Percent(row.steady_ns, steady_ns),
                               FormatDuration(row.all_ns - row.steady_ns)};
                });
-}
-
-Json CausesJson(const analysis::IdleByCause& idle_ns) {
-  Json causes = Json::object();
-  for (size_t cause = 0; cause < idle_ns.size(); ++cause)
-    causes[std::string(CauseName(cause))] = idle_ns[cause];
-  return causes;
 }
 
 }  // namespace
@@ -89,25 +82,6 @@ std::string DevicesText(const Summary& summary) {
   return StrCat(
       used.empty() && !unused.empty() ? SectionHeading("Devices") : UsedDevices(summary, used),
       unused, IdleTime(used));
-}
-
-Json DevicesJson(const std::vector<DeviceUse>& devices) {
-  return List(devices, [](const DeviceUse& device) {
-    return Json{{"process", device.process},
-                {"index", device.index},
-                {"name", Text(device.name)},
-                {"uuid", TextOrNull(device.uuid)},
-                {"streams", device.streams},
-                {"operations", device.operations},
-                {"span_ns", device.span_ns},
-                {"busy_ns", device.busy_ns},
-                {"idle_ns", device.span_ns - device.busy_ns},
-                {"idle", CausesJson(device.idle_ns)},
-                {"steady_idle", CausesJson(device.steady_idle_ns)},
-                {"host_code", List(device.host_code_ns, [](const auto& row) {
-                   return Json{{"scope", Text(row.first)}, {"idle_ns", row.second}};
-                 })}};
-  });
 }
 
 }  // namespace gpuscope::report

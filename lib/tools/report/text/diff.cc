@@ -4,9 +4,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "tools/analysis/findings/parts.h"
 #include "tools/report/diff_report.h"
 #include "tools/report/kernel_names.h"
+#include "tools/report/plural.h"
 #include "tools/report/text/document.h"
 #include "tools/report/text/parts.h"
 
@@ -15,7 +15,6 @@ namespace {
 
 using absl::StrCat;
 using absl::StrFormat;
-using analysis::Counted;
 using diff::Basis;
 using diff::Cause;
 using diff::Comparison;
@@ -85,7 +84,7 @@ std::vector<Cells> CauseRows(const Comparison& comparison) {
          Calls(cause)});
   }
   if (shown < causes.size())
-    rows.push_back({Counted(causes.size() - shown, "smaller one"), Change(rest_ns), "", "", ""});
+    rows.push_back({Counted(causes.size() - shown, "smaller cause"), Change(rest_ns), "", "", ""});
   return rows;
 }
 
@@ -118,12 +117,12 @@ std::string DiffText(const Comparison& comparison, bool markdown) {
              ratio.spread ? StrFormat(" (95%% interval %.3f to %.3f)", ratio.low(), ratio.high())
                           : ""),
       ToneOf(comparison.verdict));
-  page.Paragraph(StrCat(comparison.basis == Basis::kSteps ? "A step of " + comparison.step
-                        : comparison.basis == Basis::kSequence
-                            ? "With no steps on both sides, the repeating kernel sequence"
-                            : "A whole run",
-                        " took ", Time(ratio.before_ns), " before and ", Time(ratio.after_ns),
-                        " after."));
+  page.Paragraph(StrCat(
+      comparison.basis == Basis::kSteps ? StrCat("A step, marked by \"", comparison.step, "\",")
+      : comparison.basis == Basis::kSequence
+          ? "With no steps on both sides, the repeating kernel sequence"
+          : "A whole run",
+      " took ", Time(ratio.before_ns), " before and ", Time(ratio.after_ns), " after."));
   page.Paragraph(StrCat("From ", Describe(comparison.before, comparison.basis), " before, and ",
                         Describe(comparison.after, comparison.basis), " after."));
   if (!comparison.warnings.empty()) page.Heading("Warnings", Tone::kWarning);

@@ -1,5 +1,6 @@
+// The list of findings, fitted to the first screen.
 #include "absl/algorithm/container.h"
-#include "tools/report/json/parts.h"
+#include "tools/report/finding_wording.h"
 #include "tools/report/text/parts.h"
 #include "tools/report/text/sections.h"
 
@@ -26,7 +27,8 @@ std::string Detail(const std::string& text) {
 std::string Title(const Summary& summary, const Finding& finding, size_t number) {
   const size_t others = finding.other_processes.size();
   const std::string before_kind = StrCat("  ", number, ". ", Label(summary, finding.process));
-  const std::string start = StrCat(before_kind, finding.kind);
+  const absl::string_view kind = analysis::FindingKindName(finding.kind);
+  const std::string start = StrCat(before_kind, kind);
   std::string end = StrCat(" (", finding.count, "x",
                            others == 0 ? "" : StrCat("; also in ", others, " more"), ")");
   if (finding.gain_ns) {
@@ -40,8 +42,7 @@ std::string Title(const Summary& summary, const Finding& finding, size_t number)
                           ? line + "\n"
                           : Wrapped(start + end, kIndent) +
                                 Detail(Shortened("In: " + scope, ProseColumns() - kIndent));
-  return title.replace(before_kind.size(), finding.kind.size(),
-                       Painted(Tone::kWarning, finding.kind));
+  return title.replace(before_kind.size(), kind.size(), Painted(Tone::kWarning, kind));
 }
 
 // The place to blame, and as many callers as fit on its line.
@@ -67,9 +68,9 @@ std::string FindingsText(const Summary& summary, size_t lines_above) {
   for (bool in_full = true; shown < findings.size(); ++shown) {
     const Finding& finding = findings[shown];
     const std::string title = Title(summary, finding, shown + 1);
+    const FindingWording wording = WordFinding(finding);
     const std::string details =
-        StrCat(Detail(finding.message), Places(finding.stack),
-               Detail(finding.advice.empty() ? "" : "Try: " + finding.advice));
+        StrCat(Detail(wording.message), Places(finding.stack), Detail("Try: " + wording.advice));
     const size_t after = findings.size() - shown - 1;
     const size_t used = lines_above + LinesIn(text) + LinesIn(title);
     constexpr size_t kLinesKeptForTitles = 3;
@@ -79,20 +80,6 @@ std::string FindingsText(const Summary& summary, size_t lines_above) {
     absl::StrAppend(&text, title, in_full ? details : "");
   }
   return text + More(findings.size(), shown);
-}
-
-Json FindingsJson(const std::vector<Finding>& findings) {
-  return List(findings, [](const Finding& finding) {
-    return Json{{"kind", finding.kind},
-                {"scope", Text(finding.scope)},
-                {"count", finding.count},
-                {"gain_ns", OrNull(finding.gain_ns)},
-                {"message", Text(finding.message)},
-                {"advice", Text(finding.advice)},
-                {"stack", StackJson(finding.stack)},
-                {"process", finding.process},
-                {"other_processes", finding.other_processes}};
-  });
 }
 
 }  // namespace gpuscope::report

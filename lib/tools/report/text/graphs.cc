@@ -1,8 +1,8 @@
+// The table of CUDA graphs.
 #include <iterator>
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "tools/report/json/parts.h"
 #include "tools/report/text/parts.h"
 #include "tools/report/text/sections.h"
 
@@ -11,19 +11,6 @@ namespace {
 
 using absl::StrCat;
 using analysis::GraphUse;
-
-Json DescribeGraphs(const GraphUse& use) {
-  return {{"process", use.process},
-          {"scope", Text(use.scope)},
-          {"captures", use.captures},
-          {"instantiations", use.instantiations},
-          {"updates", use.updates},
-          {"replays", use.replays},
-          {"destructions", use.destructions},
-          {"live_executables", use.live_executables},
-          {"peak_executables", use.peak_executables},
-          {"building_ns", use.building_ns}};
-}
 
 struct Column {
   const char* heading;
@@ -35,7 +22,7 @@ std::vector<Column> ColumnsInUse(const std::vector<GraphUse>& uses) {
   constexpr Column kColumns[] = {
       {"captures", &GraphUse::captures},      {"instantiations", &GraphUse::instantiations},
       {"updates", &GraphUse::updates},        {"replays", &GraphUse::replays},
-      {"destroyed", &GraphUse::destructions}, {"most live", &GraphUse::peak_executables}};
+      {"destroyed", &GraphUse::destructions}, {"peak live", &GraphUse::peak_executables}};
   std::vector<Column> columns;
   absl::c_copy_if(kColumns, std::back_inserter(columns), [&](const Column& column) {
     return absl::c_any_of(uses, [&](const GraphUse& use) { return use.*column.count > 0; });
@@ -49,17 +36,13 @@ std::string GraphsText(const analysis::Summary& summary) {
   const std::vector<Column> columns = ColumnsInUse(summary.graphs.uses);
   Cells headings = {"Graphs"};
   for (const Column& column : columns) headings.emplace_back(column.heading);
-  headings.emplace_back("building");
+  headings.emplace_back("build time");
   return Table(headings, summary.graphs.uses, kMostRows, [&](const GraphUse& row) {
     Cells cells = {Label(summary, row.process) + (row.scope.empty() ? "(no scope)" : row.scope)};
     for (const Column& column : columns) cells.push_back(StrCat(row.*column.count));
     cells.push_back(row.building_ns == 0 ? "-" : base::FormatDuration(row.building_ns));
     return cells;
   });
-}
-
-Json GraphsJson(const analysis::GraphSummary& graphs) {
-  return {{"graphs", List(graphs.uses, DescribeGraphs)}};
 }
 
 }  // namespace gpuscope::report

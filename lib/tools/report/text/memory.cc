@@ -1,10 +1,9 @@
+// The tables of memory: by kind, by device and by holder.
 #include <algorithm>
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/ascii.h"
 #include "core/model/names.h"
-#include "tools/report/json/parts.h"
 #include "tools/report/text/parts.h"
 #include "tools/report/text/sections.h"
 
@@ -21,10 +20,6 @@ using base::FormatBytes;
 constexpr size_t kMostHolders = 8;
 
 std::string BytesOrDash(std::optional<int64_t> bytes) { return bytes ? FormatBytes(*bytes) : "-"; }
-
-std::optional<int64_t> IfKnown(const DeviceMemory& device, int64_t allocated_bytes) {
-  return device.knows_allocations ? std::optional(allocated_bytes) : std::nullopt;
-}
 
 std::string UseName(const MemoryUse& use) {
   const model::MemoryAccount& account = use.account;
@@ -67,8 +62,8 @@ std::string Totals(const Summary& summary) {
                kMostRows, [&](const DeviceMemory& row) {
                  return cut({StrCat(Label(summary, row.process), "GPU ", row.device,
                                     row.device_wide ? " (driver's figures are device-wide)" : ""),
-                             BytesOrDash(IfKnown(row, row.peak_bytes)),
-                             BytesOrDash(IfKnown(row, row.live_bytes)),
+                             BytesOrDash(row.IfKnown(row.peak_bytes)),
+                             BytesOrDash(row.IfKnown(row.live_bytes)),
                              BytesOrDash(row.used_peak_bytes), BytesOrDash(row.unexplained_bytes)});
                });
 }
@@ -111,7 +106,7 @@ std::string Holders(const Summary& summary) {
   absl::c_stable_sort(rows, [](const MemoryHolder* a, const MemoryHolder* b) {
     return a->peak_bytes > b->peak_bytes;
   });
-  return Table({"Memory by holder", "where", "count", "peak", "at end"}, rows, kMostHolders,
+  return Table({"Memory by holder", "memory", "allocations", "peak", "at end"}, rows, kMostHolders,
                [&](const MemoryHolder* row) {
                  const MemoryUse& use = summary.memory.uses[row->use];
                  return Cells{Label(summary, use.process) + HolderName(*row, rows),
@@ -120,65 +115,10 @@ std::string Holders(const Summary& summary) {
                });
 }
 
-Json KindJson(pb::MemoryKind kind) { return absl::AsciiStrToLower(model::MemoryKindName(kind)); }
-
-Json DescribePlace(const MemoryUse& use) {
-  const model::MemoryAccount& account = use.account;
-  return {{"process", use.process},
-          {"device", account.device == format::kNoId ? Json() : Json(account.device)},
-          {"kind", KindJson(account.kind)},
-          {"allocator", account.kind == pb::MEMORY_TRACKED ? Text(account.allocator) : Json()},
-          {"inside", use.backing == pb::MEMORY_UNKNOWN ? Json() : KindJson(use.backing)}};
-}
-
-Json DescribeUse(const MemoryUse& use) {
-  Json row = DescribePlace(use);
-  row.update({{"allocations", use.allocations},
-              {"frees", use.frees},
-              {"allocated_bytes", use.allocated_bytes},
-              {"peak_bytes", use.peak_bytes},
-              {"live_bytes", use.account.bytes},
-              {"pool_peak_bytes", OrNull(use.pool_peak_bytes)},
-              {"pool_bytes", OrNull(use.pool_bytes)}});
-  return row;
-}
-
-Json DescribeDevice(const DeviceMemory& device) {
-  return {{"process", device.process},
-          {"device", device.device},
-          {"peak_bytes", OrNull(IfKnown(device, device.peak_bytes))},
-          {"live_bytes", OrNull(IfKnown(device, device.live_bytes))},
-          {"used_peak_bytes", OrNull(device.used_peak_bytes)},
-          {"used_bytes", OrNull(device.used_bytes)},
-          {"unexplained_bytes", OrNull(device.unexplained_bytes)},
-          {"device_wide", device.device_wide}};
-}
-
 }  // namespace
 
 std::string MemoryText(const Summary& summary) {
   return StrCat(MemoryUses(summary), Totals(summary), Holders(summary));
-}
-
-Json MemoryJson(const analysis::MemorySummary& memory) {
-  const auto describe_scope = [&](const MemoryHolder& holder) {
-    Json row = DescribePlace(memory.uses[holder.use]);
-    row.update({{"scope", Text(holder.scope)},
-                {"allocations", holder.allocations},
-                {"live_allocations", holder.live_allocations},
-                {"peak_bytes", holder.peak_bytes},
-                {"live_bytes", holder.live_bytes}});
-    return row;
-  };
-  const auto describe_stack = [&](const MemoryHolder& holder) {
-    Json row = describe_scope(holder);
-    row["stack"] = StackJson(holder.stack);
-    return row;
-  };
-  return {{"memory", List(memory.uses, DescribeUse)},
-          {"memory_by_device", List(memory.devices, DescribeDevice)},
-          {"memory_by_scope", List(memory.by_scope, describe_scope)},
-          {"memory_by_stack", List(memory.by_stack, describe_stack)}};
 }
 
 }  // namespace gpuscope::report

@@ -1,8 +1,8 @@
+// The tables of ranks and collectives.
 #include <numeric>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
-#include "tools/report/json/parts.h"
 #include "tools/report/text/parts.h"
 #include "tools/report/text/sections.h"
 
@@ -31,12 +31,12 @@ std::vector<size_t> RowOrder(const RankSummary& ranks) {
 
 std::string RankUses(const analysis::Summary& summary) {
   const RankSummary& ranks = summary.ranks;
-  return Table({"Ranks and GPUs", "busy", "communicating", "hidden", "exposed", "waiting", "last"},
-               RowOrder(ranks), kMostRanks, [&](size_t position) {
-                 const RankUse& use = ranks.uses[position];
-                 const bool straggles = ranks.straggler && ranks.straggler->use == position;
-                 return Cells{
-                     StrCat(Label(summary, use.gpu.first), NameOfUse(ranks.uses, position),
+  return Table(
+      {"Ranks and GPUs", "busy", "communicating", "hidden", "exposed", "waiting", "came last"},
+      RowOrder(ranks), kMostRanks, [&](size_t position) {
+        const RankUse& use = ranks.uses[position];
+        const bool straggles = ranks.straggler && ranks.straggler->use == position;
+        return Cells{StrCat(Label(summary, use.gpu.first), NameOfUse(ranks.uses, position),
                             straggles ? " (straggler)" : ""),
                      FormatDuration(use.busy_ns),
                      FormatDuration(use.communication_ns),
@@ -44,7 +44,7 @@ std::string RankUses(const analysis::Summary& summary) {
                      FormatDuration(use.exposed_ns),
                      use.meetings == 0 ? "-" : FormatDuration(use.waited_ns),
                      use.meetings == 0 ? "-" : StrCat(use.times_last, " of ", use.meetings)};
-               });
+      });
 }
 
 std::string Notes(const analysis::Summary& summary) {
@@ -63,10 +63,10 @@ std::string Notes(const analysis::Summary& summary) {
                        ", but too irregularly to rule out chance."),
                 4);
   } else if (!ranks.straggler && compared) {
-    text += "  No straggler: they keep pace with each other.\n";
+    text += "  No straggler: the GPUs keep pace with each other.\n";
   }
   if (!compared && ranks.uses.size() > 1) {
-    text += "  They have no collectives or parallel steps in common, so waiting is unknown.\n";
+    text += "  The GPUs share no collectives or parallel steps, so waiting is unknown.\n";
   }
   if (!present.empty() && present.size() < ranks.world_size) {
     absl::StrAppend(&text, "  Only ", present.size(), " of ", ranks.world_size,
@@ -94,53 +94,12 @@ std::string Collectives(const RankSummary& ranks) {
                });
 }
 
-Json Identity(const RankUse& use) {
-  return {{"process", use.gpu.first}, {"device", use.gpu.second}, {"rank", OrNull(use.rank)}};
-}
-
-Json DescribeRank(const RankUse& use) {
-  Json json = Identity(use);
-  json.update({{"busy_ns", use.busy_ns},
-               {"communication_ns", use.communication_ns},
-               {"hidden_ns", use.hidden_ns()},
-               {"exposed_ns", use.exposed_ns},
-               {"compared", use.meetings},
-               {"times_last", use.times_last},
-               {"waiting_ns", use.meetings == 0 ? Json() : Json(use.waited_ns)}});
-  return json;
-}
-
-Json DescribeCollective(const CollectiveTotal& total) {
-  return {{"name", Text(total.name)},
-          {"communicator", TextOrNull(total.communicator)},
-          {"count", total.count},
-          {"total_ns", total.total_ns},
-          {"max_ns", total.max_ns},
-          {"bytes", total.sized == 0 ? Json() : Json(total.bytes)},
-          {"size_unknown", total.count - total.sized}};
-}
-
-Json DescribeStraggler(const RankSummary& ranks) {
-  if (!ranks.straggler) return {};
-  Json json = Identity(ranks.uses[ranks.straggler->use]);
-  json["cost_ns"] = ranks.straggler->cost_ns;
-  json["late_in"] = ranks.straggler->in_collectives ? "collectives" : "steps";
-  return json;
-}
-
 }  // namespace
 
 std::string RanksText(const analysis::Summary& summary) {
   const RankSummary& ranks = summary.ranks;
   if (ranks.collectives.empty() && !ranks.straggler) return "";
   return StrCat(RankUses(summary), Notes(summary), Collectives(ranks));
-}
-
-Json RanksJson(const RankSummary& ranks) {
-  return {{"world_size", ranks.world_size == 0 ? Json() : Json(ranks.world_size)},
-          {"ranks", List(ranks.uses, DescribeRank)},
-          {"collectives", List(ranks.collectives, DescribeCollective)},
-          {"straggler", DescribeStraggler(ranks)}};
 }
 
 }  // namespace gpuscope::report

@@ -11,10 +11,9 @@
 #include "core/base/text.h"
 #include "core/model/names.h"
 #include "tools/report/kernel_names.h"
-#include "tools/report/text/left_out.h"
+#include "tools/report/plural.h"
 #include "tools/report/text/parts.h"
 #include "tools/report/text/sections.h"
-#include "tools/report/text/snapshot.h"
 
 namespace gpuscope::report {
 namespace {
@@ -40,15 +39,16 @@ absl::flat_hash_map<std::string, std::string> ShortNames(const std::vector<Named
 std::string DescribeSteps(const analysis::StepSummary& steps) {
   if (steps.steady_ns == 0) return "";
   const std::string warm_up =
-      steps.warm_up > 0 ? StrCat(", after ", steps.warm_up, " of warm-up")
+      steps.warm_up > 0 ? StrCat(", after ", Counted(steps.warm_up, "warm-up step"))
       : steps.warm_up_ns > steps.steady_ns / 50
           ? StrCat(", after ", FormatDuration(steps.warm_up_ns), " of warm-up")
           : "";
   if (steps.count == 0)
-    return StrCat("  No steps; ", FormatDuration(steps.steady_ns), " of steady time", warm_up, ".");
+    return StrCat("  No steps were found. Steady time is ", FormatDuration(steps.steady_ns),
+                  warm_up, ".");
   const uint64_t steady = steps.count - steps.warm_up;
-  return StrCat("  ", steady, steady == 1 ? " steady step of " : " steady steps of ", steps.name,
-                steps.p50_ns ? StrCat(", ", FormatDuration(*steps.p50_ns),
+  return StrCat("  ", Counted(steady, "steady step"), ", marked by \"", steps.name, "\"",
+                steps.p50_ns ? StrCat(": ", FormatDuration(*steps.p50_ns),
                                       steady == 1 ? "" : " each at the median")
                              : "",
                 warm_up, ".");
@@ -104,7 +104,7 @@ std::string Unfinished(const Summary& summary) {
 }
 
 // The scopes with the most time and those around them, leaving out how operators call each other.
-std::vector<analysis::ScopeTotal> Weightiest(const std::vector<analysis::ScopeTotal>& scopes) {
+std::vector<analysis::ScopeTotal> CostliestScopes(const std::vector<analysis::ScopeTotal>& scopes) {
   constexpr size_t kMostScopeRows = 30;
   std::vector<std::pair<int64_t, size_t>> ranking;  // negated time, and row
   std::vector<size_t> around;                       // positions in `ranking`, by depth
@@ -137,9 +137,10 @@ Cells FitScopeRow(Cells cells) {
 }
 
 std::string Scopes(const Summary& summary) {
-  const std::vector<analysis::ScopeTotal> rows = Weightiest(summary.scopes);
+  const std::vector<analysis::ScopeTotal> rows = CostliestScopes(summary.scopes);
   return Table(
-             FitScopeRow({"Scopes", "count", "host", "p50", "p99", "GPU", "p50", "p99", "kernels"}),
+             FitScopeRow({"Scopes", "count", "host", "host p50", "host p99", "GPU", "GPU p50",
+                          "GPU p99", "kernels"}),
              rows, SIZE_MAX,
              [](const analysis::ScopeTotal& row) {
                const std::string name =
@@ -158,7 +159,7 @@ std::string Scopes(const Summary& summary) {
 
 std::string Kernels(const analysis::Totals& totals) {
   const auto names = ShortNames(totals.kernels);
-  return Table({"Kernels", "count", "total", "share", "mean", "max"}, totals.kernels, kMostRows,
+  return Table({"Kernels", "count", "total", "% time", "mean", "max"}, totals.kernels, kMostRows,
                [&](const NamedTotal& row) {
                  return Cells{names.at(row.name),
                               StrCat(row.count),
@@ -192,9 +193,7 @@ std::string Notes(const Summary& summary, const std::vector<std::string>& others
   std::string text;
   if (absl::c_any_of(summary.scopes, [](const auto& row) { return row.replays > 0; })) {
     text = Wrapped(
-        "  A count such as 4+30r is 4 runs on the host and 30 graph replays of work captured in "
-        "it.",
-        4);
+        "  A scope's count of 4+30r means 4 runs on the host and 30 graph replays of its work.", 4);
   }
   for (const std::string& line : NoteLines(summary, others)) text += Wrapped("  " + line, 4);
   return text.empty() ? "" : SectionHeading("Notes") + text;

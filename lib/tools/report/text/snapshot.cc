@@ -1,12 +1,10 @@
-#include "tools/report/text/snapshot.h"
-
+// The top of the report on a snapshot: why it was saved, and what was wrong.
 #include <cstdlib>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/ascii.h"
-#include "tools/report/json/parts.h"
 #include "tools/report/kernel_names.h"
 #include "tools/report/text/parts.h"
+#include "tools/report/text/sections.h"
 
 namespace gpuscope::report {
 namespace {
@@ -95,11 +93,12 @@ Cells Figures(std::string name, int64_t ns, int64_t typical_ns, bool compared) {
 
 std::string SlowRunText(const SlowRun& run, bool fired) {
   const bool compared = run.compared > 0;
-  const std::string title =
-      StrCat(fired ? "That " : "The slowest ", Name(base::TerminalSafe(run.scope)),
-             compared ? StrCat(", against ", run.compared, " around it")
-                      : "; there is no other to compare with");
-  TextTable table(compared ? Cells{title, "this", "typical", "change"} : Cells{title, "this"});
+  const std::string title = StrCat(fired ? "The slow run of \"" : "The slowest run of \"",
+                                   Name(base::TerminalSafe(run.scope)), "\"",
+                                   compared ? StrCat(", against ", run.compared, " around it")
+                                            : "; there is no other to compare with");
+  TextTable table(compared ? Cells{title, "this run", "typical", "change"}
+                           : Cells{title, "this run"});
   int64_t rest_ns = run.ns;
   int64_t typical_rest_ns = run.typical_ns;
   for (size_t i = 0; i < std::min(run.parts.size(), kMostParts); ++i) {
@@ -113,7 +112,7 @@ std::string SlowRunText(const SlowRun& run, bool fired) {
     table.AddRow(Figures("the rest", rest_ns, typical_rest_ns, compared));
   }
   table.AddRow(
-      Figures(run.whole ? "in all" : "all that is in the trace", run.ns, run.typical_ns, compared));
+      Figures(run.whole ? "total" : "total within the trace", run.ns, run.typical_ns, compared));
   return "\n" + table.Render();
 }
 
@@ -173,83 +172,6 @@ std::string HangText(const analysis::Hang& hang, pb::Snapshot::ForcedFlush flush
   return text;
 }
 
-Json DescribePart(const PartChange& part) {
-  static constexpr const char* kKinds[] = {"operation", "call", "host_code"};
-  return {{"kind", kKinds[static_cast<size_t>(part.kind)]},
-          {"name", TextOrNull(part.name)},
-          {"scope", Text(part.scope)},
-          {"stack", StackJson(part.stack)},
-          {"ns", part.ns},
-          {"typical_ns", part.typical_ns},
-          {"delta_ns", part.delta_ns()},
-          {"count", part.count},
-          {"typical_count", part.typical_count},
-          {"gpu_idle_ns", part.gpu_idle_ns},
-          {"gpu_ran", TextOrNull(part.gpu_ran)},
-          {"bytes", part.bytes == 0 ? Json() : Json(part.bytes)}};
-}
-
-Json DescribeSlowRun(const SlowRun& run) {
-  return {{"scope", Text(run.scope)},
-          {"thread", run.thread},
-          {"ns", run.ns},
-          {"whole", run.whole},
-          {"compared", run.compared},
-          {"typical_ns", run.compared == 0 ? Json() : Json(run.typical_ns)},
-          {"parts", List(run.parts, DescribePart)}};
-}
-
-Json DescribeOpenScope(const OpenScope& scope) {
-  return {{"name", Text(scope.name)},
-          {"kind", scope.is_range ? "range" : "scope"},
-          {"open_ns", scope.open_ns},
-          {"began_earlier", scope.began_earlier}};
-}
-
-Json DescribeThread(const HungThread& thread) {
-  return {{"thread", thread.thread},
-          {"name", TextOrNull(thread.name)},
-          {"scope", Text(thread.scope)},
-          {"open_scopes", List(thread.scopes, DescribeOpenScope)},
-          {"call", TextOrNull(thread.call)},
-          {"blocked_ns", thread.call.empty() ? Json() : Json(thread.blocked_ns)},
-          {"stack", StackJson(thread.stack)}};
-}
-
-Json DescribeLaunch(const UnfinishedLaunch& launch) {
-  return {{"name", TextOrNull(launch.name)},
-          {"device", OrNull(launch.device)},
-          {"stream", OrNull(launch.stream)},
-          {"call", TextOrNull(launch.call)},
-          {"thread", launch.age_ns ? Json(launch.thread) : Json()},
-          {"age_ns", OrNull(launch.age_ns)},
-          {"scope", Text(launch.scope)},
-          {"stack", StackJson(launch.stack)}};
-}
-
-Json DescribeHang(const analysis::Hang& hang, pb::Snapshot::ForcedFlush flush) {
-  return {{"forced_flush", absl::AsciiStrToLower(pb::Snapshot::ForcedFlush_Name(flush))},
-          {"threads", List(hang.threads, DescribeThread)},
-          {"launches", List(hang.launches, DescribeLaunch)}};
-}
-
-Json DescribeSnapshot(const SnapshotSummary& snapshot) {
-  const pb::Snapshot& trigger = snapshot.trigger;
-  const bool has_scope = !trigger.scope().empty();
-  return {{"process", snapshot.process},
-          {"trigger", absl::AsciiStrToLower(pb::Snapshot::Trigger_Name(trigger.trigger()))},
-          {"reason", Text(trigger.reason())},
-          {"time_ns", trigger.time_ns()},
-          {"scope", TextOrNull(trigger.scope())},
-          {"scope_ns", has_scope ? Json(trigger.scope_duration_ns()) : Json()},
-          {"limit_ns", trigger.limit_ns() == 0 ? Json() : Json(trigger.limit_ns())},
-          {"window_ns", trigger.window_ns()},
-          {"reach_ns", snapshot.reach_ns},
-          {"suppressed", trigger.suppressed()},
-          {"slow_run", snapshot.slow_run ? DescribeSlowRun(*snapshot.slow_run) : Json()},
-          {"hang", snapshot.hang ? DescribeHang(*snapshot.hang, trigger.forced_flush()) : Json()}};
-}
-
 }  // namespace
 
 std::string SnapshotText(const std::vector<SnapshotSummary>& snapshots, size_t traces) {
@@ -267,10 +189,6 @@ std::string SnapshotText(const std::vector<SnapshotSummary>& snapshots, size_t t
   for (size_t i = 1; i < std::min(snapshots.size(), kMostSnapshots); ++i)
     text += title(snapshots[i]);
   return StrCat(text, More(snapshots.size(), kMostSnapshots), "\n");
-}
-
-Json SnapshotJson(const std::vector<SnapshotSummary>& snapshots) {
-  return {{"snapshots", List(snapshots, DescribeSnapshot)}};
 }
 
 }  // namespace gpuscope::report

@@ -9,10 +9,10 @@ function rankVerdict({ straggler, suspect, ranks, ...report }) {
     return `The others wait ${duration(straggler.cost_ns)} for ${rankName(report, straggler)}.`;
   if (suspect)
     return `No straggler: the others waited ${duration(suspect.cost_ns)} for ${suspect.name}, but too irregularly to rule out chance.`;
-  if (ranks.some((use) => use.compared > 0)) return "No straggler: they keep pace with each other.";
+  if (ranks.some((use) => use.compared > 0)) return "No straggler: the GPUs keep pace with each other.";
   return (
     ranks.length > 1 &&
-    "They have no collectives or parallel steps in common, so waiting is unknown."
+    "The GPUs share no collectives or parallel steps, so waiting is unknown."
   );
 }
 

@@ -52,7 +52,7 @@ function tablesSection(report, cuts) {
     list("Kernels", "kernels", [
       briefName,
       ...times,
-      shareColumn("share", (row) => row.total_ns / report.kernel_sum_ns),
+      shareColumn("% time", (row) => row.total_ns / report.kernel_sum_ns),
     ]),
     list("Graphs traced whole", "whole_graphs", [briefName, ...times]),
     list("API calls", "api", [briefName, ...times]),
@@ -80,8 +80,8 @@ function tablesSection(report, cuts) {
       unlessZero("updates"),
       unlessZero("replays"),
       unlessZero("destroyed", "destructions"),
-      unlessZero("most live", "peak_executables"),
-      timeColumn("building", (row) => row.building_ns || null),
+      unlessZero("peak live", "peak_executables"),
+      timeColumn("build time", (row) => row.building_ns || null),
     ]),
     list("Collectives", "collectives", [
       briefName,
@@ -98,8 +98,8 @@ function tablesSection(report, cuts) {
         timeColumn("hidden", "hidden_ns"),
         timeColumn("exposed", "exposed_ns"),
         timeColumn("waiting", "waiting_ns"),
-        countColumn("last", "times_last"),
-        countColumn("of", "compared"),
+        countColumn("came last", "times_last"),
+        countColumn("out of", "compared"),
       ]),
     list("Memory", "memory", [
       memoryPlace,
@@ -127,7 +127,7 @@ function tablesSection(report, cuts) {
       countColumn("operations"),
       timeColumn("span", "span_ns"),
       timeColumn("busy", "busy_ns"),
-      shareColumn("of span", (row) => row.busy_ns / row.span_ns),
+      shareColumn("% busy", (row) => row.busy_ns / row.span_ns),
     ]),
     list("CUPTI and driver overhead", "overhead", [briefName, ...times]),
     table(
@@ -158,18 +158,18 @@ function groupsSection({ by }, cuts) {
       [
         nameColumn("value", "value"),
         timeColumn("total", "total_ns"),
-        shareColumn("of all", (row) => row.total_ns / by.gpu_ns),
-        unlessZero("own", "own_ns"),
-        unlessZero("share", "share_ns"),
-        unlessZero("of shared", "shared_ns"),
+        shareColumn("% time", (row) => row.total_ns / by.gpu_ns),
+        unlessZero("exclusive", "own_ns"),
+        unlessZero("apportioned", "share_ns"),
+        unlessZero("shared work", "shared_ns"),
       ],
       cuts["by.groups"],
     ),
     note(
-      `All GPU time, ${duration(by.gpu_ns)}: ${duration(by.own_ns)} own, ${duration(by.shared_ns)} shared, `,
-      `${duration(by.unassigned_ns)} with no ${by.argument}.`,
+      `Of ${duration(by.gpu_ns)} of GPU time, ${duration(by.own_ns)} was for a single ${by.argument}, `,
+      `${duration(by.shared_ns)} was shared by several, and ${duration(by.unassigned_ns)} was for none.`,
       by.shared_ns > 0 &&
-        " A share is an even split of shared work, not a measurement; total is own plus share.",
+        " Shared work is apportioned evenly, which is an estimate. Total is exclusive plus apportioned.",
     ),
   );
 }

@@ -58,7 +58,7 @@ function snapshotTables(report, { process, slow_run: run, hang }, cuts) {
           nameColumn("part", partName),
           pathColumn("scope", (row) => row.scope || null),
           whereColumn,
-          timeColumn("this", "ns"),
+          timeColumn("this run", "ns"),
           compared && timeColumn("typical", "typical_ns"),
           compared && column("change", "delta_ns", change),
           timeColumn("GPU idle", "gpu_idle_ns"),

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "support/findings.h"
 #include "support/program_builder.h"
 #include "tools/analysis/graphs/graphs.h"
 
@@ -45,7 +46,7 @@ class Graphs : public ::testing::Test, protected ProgramBuilder {
   Finding OnlyFinding() {
     const std::vector<Finding> findings = Measure();
     EXPECT_THAT(findings, SizeIs(1));
-    return findings.empty() ? Finding() : findings[0];
+    return findings.at(0);
   }
 
   analysis::GraphSummary summary_;
@@ -84,13 +85,13 @@ TEST_F(Graphs, AGraphForEveryShapeIsChurnWithItsArgumentGainAndMemory) {
     });
   }
   const Finding finding = OnlyFinding();
-  EXPECT_EQ(finding.kind, "graph_churn");
+  EXPECT_EQ(KindOf(finding), "graph_churn");
   EXPECT_EQ(finding.scope, "decode");
   EXPECT_EQ(finding.count, 2048U);
   ASSERT_LE(warm_up_steps_, 1);
   EXPECT_EQ(finding.gain_ns, (2048 - warm_up_steps_) * kBuildNs);
-  EXPECT_THAT(finding.message, AllOf(HasSubstr("length took 2048 values"),
-                                     HasSubstr("unexplained memory rose by 299.9 MiB")));
+  EXPECT_THAT(MessageOf(finding), AllOf(HasSubstr("length took 2048 values"),
+                                        HasSubstr("unexplained memory rose by 299.9 MiB")));
 }
 
 TEST_F(Graphs, EightGraphsReplayedAThousandTimesEachAreNotChurn) {
@@ -132,7 +133,7 @@ TEST_F(Graphs, CapturingAgainToUpdateIsChurn) {
   }
   const Finding finding = OnlyFinding();
   EXPECT_EQ(finding.count, 20U);
-  EXPECT_THAT(finding.message, Not(AnyOf(HasSubstr("step"), HasSubstr("piled"))));
+  EXPECT_THAT(MessageOf(finding), Not(AnyOf(HasSubstr("step"), HasSubstr("piled"))));
 }
 
 TEST_F(Graphs, SettingTheParametersOfNodesIsNotChurn) {
@@ -151,7 +152,7 @@ TEST_F(Graphs, TheArgumentThatChangesOnlyWithTheBuildsIsNamed) {
     In("decode", {{"batch", 1 + step / 2 % 3}, {"position", 50 + step}},
        [&] { Replay(step % 2 == 0 ? BuildGraph() : graphs_); });
   }
-  EXPECT_THAT(OnlyFinding().message, HasSubstr("batch took 3 values"));
+  EXPECT_THAT(MessageOf(OnlyFinding()), HasSubstr("batch took 3 values"));
 }
 
 TEST_F(Graphs, AnArgumentInsideTheCaptureIsNamedAndTheLayerIsNot) {
@@ -166,7 +167,7 @@ TEST_F(Graphs, AnArgumentInsideTheCaptureIsNamedAndTheLayerIsNot) {
       Replay(++graphs_);
     });
   }
-  EXPECT_THAT(OnlyFinding().message, HasSubstr("keys took 20 values"));
+  EXPECT_THAT(MessageOf(OnlyFinding()), HasSubstr("keys took 20 values"));
 }
 
 class CheapBuilds : public Graphs {
@@ -185,7 +186,7 @@ TEST_F(CheapBuilds, AreReportedWithNoGainIfExecutablesPileUp) {
   Decode(/*destroys=*/false);
   const Finding finding = OnlyFinding();
   EXPECT_EQ(finding.gain_ns, std::nullopt);
-  EXPECT_THAT(finding.message, HasSubstr("piled up"));
+  EXPECT_THAT(MessageOf(finding), HasSubstr("piled up"));
 }
 
 TEST_F(CheapBuilds, AreLeftOutOtherwise) {

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "support/findings.h"
 #include "support/program_builder.h"
 #include "tools/analysis/health/health.h"
 
@@ -38,7 +39,7 @@ class Health : public ::testing::Test, protected ProgramBuilder {
     std::vector<std::tuple<std::string, std::string, uint64_t>> found;
     found.reserve(findings_.size());
     for (const Finding& finding : findings_) {
-      found.emplace_back(finding.kind, finding.scope, finding.count);
+      found.emplace_back(KindOf(finding), finding.scope, finding.count);
     }
     return found;
   }
@@ -123,7 +124,7 @@ TEST_F(Health, UnfinishedWorkNamesTheOldestKernelItsScopeAndItsLaunch) {
     });
   }
   ASSERT_THAT(Check(), ElementsAre(FieldsAre("unfinished_work", "all_reduce", 2)));
-  EXPECT_THAT(findings_[0].message, HasSubstr("all_reduce, launched by cuLaunchKernel,"));
+  EXPECT_THAT(MessageOf(findings_[0]), HasSubstr("all_reduce, launched by cuLaunchKernel,"));
 }
 
 class UnusedDevice : public Health {
@@ -140,7 +141,7 @@ TEST_F(UnusedDevice, NeedsAContext) { EXPECT_THAT(Check(), IsEmpty()); }
 TEST_F(UnusedDevice, IsNamed) {
   AddContext(2);
   ASSERT_THAT(Check(), ElementsAre(FieldsAre("unused_device", "", 1)));
-  EXPECT_THAT(findings_[0].message, HasSubstr("GPU 2 "));
+  EXPECT_THAT(MessageOf(findings_[0]), HasSubstr("GPU 2 "));
 }
 
 TEST_F(UnusedDevice, IsNotOneThatAPeerCopiesTo) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <random>
 
+#include "support/findings.h"
 #include "support/program_builder.h"
 #include "tools/analysis/memory/memory.h"
 #include "tools/analysis/memory/trend.h"
@@ -60,7 +61,7 @@ class Memory : public ::testing::Test, protected ProgramBuilder {
   Finding OnlyFinding() {
     const std::vector<Finding> findings = Measure();
     EXPECT_THAT(findings, SizeIs(1));
-    return findings.empty() ? Finding() : findings[0];
+    return findings.at(0);
   }
 
   analysis::MemorySummary summary_;
@@ -157,11 +158,11 @@ TEST_F(Memory, ALeakIsBlamedOnItsHolderAndNotOnLargerBuffersThatAreFreed) {
     Free(scratch);
   });
   const Finding finding = OnlyFinding();
-  EXPECT_EQ(finding.kind, "memory_growth");
+  EXPECT_EQ(KindOf(finding), "memory_growth");
   EXPECT_EQ(finding.scope, "step/cache");
   EXPECT_EQ(finding.gain_ns, std::nullopt);
   EXPECT_EQ(finding.stack.at(0).line, 21U);
-  EXPECT_THAT(finding.message, HasSubstr("Device memory on GPU 0 grows by 2.0 MiB per step"));
+  EXPECT_THAT(MessageOf(finding), HasSubstr("Device memory on GPU 0 grows by 2.0 MiB per step"));
 }
 
 TEST_F(Memory, WithNoStepsGrowthIsOverTime) {
@@ -169,7 +170,7 @@ TEST_F(Memory, WithNoStepsGrowthIsOverTime) {
     Allocate(kMiB, 7);
     RunKernel(10'000'000 - 2 * kCallNs);
   }
-  EXPECT_THAT(OnlyFinding().message, HasSubstr("100.0 MiB per second"));
+  EXPECT_THAT(MessageOf(OnlyFinding()), HasSubstr("100.0 MiB per second"));
 }
 
 TEST_F(Memory, OnePassThatKeepsEachLayersResultIsNotGrowth) {
@@ -184,7 +185,7 @@ TEST_F(Memory, OnePassThatKeepsEachLayersResultIsNotGrowth) {
 
 TEST_F(Memory, ALeakingAllocatorIsReportedAndItsBackingIsNot) {
   Steps(20, [&](int) { Event(pb::MEMORY_TRACKED, pb::MEMORY_ALLOCATE, Allocate(kMiB), kMiB); });
-  EXPECT_THAT(OnlyFinding().message, HasSubstr("allocator arena on GPU 0"));
+  EXPECT_THAT(MessageOf(OnlyFinding()), HasSubstr("allocator arena on GPU 0"));
 }
 
 TEST_F(Memory, ACacheThatWasFullBeforeTheTraceIsNotGrowth) {
@@ -211,7 +212,7 @@ TEST_F(Memory, ALeakIsFoundInAFileThatLacksItsLastCalls) {
 TEST_F(Memory, UnexplainedGrowthOfThisProcessIsReported) {
   Allocate(100 * kMiB);
   Steps(100, [&](int step) { Sample((500 + 2 * step) * kMiB); });
-  EXPECT_THAT(OnlyFinding().message,
+  EXPECT_THAT(MessageOf(OnlyFinding()),
               AllOf(HasSubstr("no allocation explains"), HasSubstr("2.0 MiB per step")));
 }
 
@@ -229,7 +230,7 @@ TEST_F(Memory, AFewDeviceWideSamplesAreEnoughWhileExecutablesPileUp) {
     Call("cudaGraphLaunch");
     if (step % 50 == 0) Sample((500 + step) * kMiB, /*device_wide=*/true);
   });
-  EXPECT_THAT(OnlyFinding().message,
+  EXPECT_THAT(MessageOf(OnlyFinding()),
               AllOf(HasSubstr("(device-wide)"), HasSubstr("100.0 MiB while executable graphs")));
 }
 
@@ -238,7 +239,7 @@ TEST_F(Memory, AnAllocatorThatLeaksWithNoGpuWorkIsFound) {
     Event(pb::MEMORY_TRACKED, pb::MEMORY_ALLOCATE, i * kMiB, kMiB);
     now_ns += 10'000'000;
   }
-  EXPECT_THAT(OnlyFinding().message, HasSubstr("allocator arena grows"));
+  EXPECT_THAT(MessageOf(OnlyFinding()), HasSubstr("allocator arena grows"));
 }
 
 bool Grows(int periods, const std::function<int64_t(int)>& bytes_at) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "support/findings.h"
 #include "support/job_builder.h"
 
 namespace gpuscope::testing {
@@ -61,10 +62,10 @@ TEST(Ranks, AStragglersCostAndTheExposedTransferAreCountedApart) {
   const Result result = Analyse(job.Build());
   const int64_t collectives = result.steady_steps * job.layers;
   ASSERT_THAT(result.findings, SizeIs(2));
-  EXPECT_EQ(result.findings[0].kind, "straggler");
-  EXPECT_THAT(result.findings[0].message, HasSubstr("rank 2"));
+  EXPECT_EQ(KindOf(result.findings[0]), "straggler");
+  EXPECT_THAT(MessageOf(result.findings[0]), HasSubstr("rank 2"));
   EXPECT_EQ(result.findings[0].gain_ns, collectives * 500'000);
-  EXPECT_EQ(result.findings[1].kind, "exposed_communication");
+  EXPECT_EQ(KindOf(result.findings[1]), "exposed_communication");
   EXPECT_EQ(result.findings[1].gain_ns, collectives * 200'000);
   EXPECT_EQ(result.summary.uses[0].waited_ns, collectives * 500'000);
   EXPECT_EQ(result.summary.uses[2].waited_ns, 0);
@@ -154,7 +155,7 @@ TEST(Ranks, ADeviceStragglesOnlyIfItKeepsAnotherFromComputingMoreThanOnce) {
   TraceBuilder exposed = TwoDevices(always, false);
   const Result result = Analyse(exposed);
   ASSERT_THAT(result.findings, SizeIs(1));
-  EXPECT_THAT(result.findings[0].message, HasSubstr("for GPU 1"));
+  EXPECT_THAT(MessageOf(result.findings[0]), HasSubstr("for GPU 1"));
   TraceBuilder hidden = TwoDevices(always, true);
   EXPECT_THAT(Analyse(hidden).findings, IsEmpty());
   TraceBuilder once = TwoDevices({1, 1, 1, 900'000, 1, 1, 1, 1}, false);

@@ -4,13 +4,15 @@
 
 #include <nlohmann/json.hpp>
 
+#include "support/findings.h"
 #include "support/host_timeline.h"
 #include "support/random_chunk.h"
 #include "support/sandbox.h"
 #include "tools/analysis/summary.h"
 #include "tools/import/cut.h"
+#include "tools/report/json/sections.h"
 #include "tools/report/text/report.h"
-#include "tools/report/text/snapshot.h"
+#include "tools/report/text/sections.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -132,7 +134,7 @@ TEST_F(Snapshots, AOneOffAllocationOnAnIdleGpuComesFirstWithItsLine) {
               StartsWith("Snapshot: step took 81.0 ms, over its limit of 5.00 ms (step>5ms)\n"
                          "  It reaches back 132 ms of the 10.0 s asked for; 3 triggers"));
   EXPECT_THAT(text_, HasSubstr("cudaMalloc at model.cu:41, GPU idle"));
-  EXPECT_EQ(finding().kind, "slow_step");
+  EXPECT_EQ(KindOf(finding()), "slow_step");
   EXPECT_EQ(finding().scope, "step/grow");
   EXPECT_EQ(finding().gain_ns, 80 * kMs);
   EXPECT_EQ(finding().stack.at(0).line, 41U);
@@ -148,8 +150,8 @@ TEST_F(Snapshots, AFreeIsBlamedRatherThanTheWorkThatItWaitsFor) {
     host_.Block("cudaFree", 0, 42);
   });
   Report();
-  EXPECT_THAT(finding().message, AllOf(StartsWith("cudaFree holds the host for 80.0 ms"),
-                                       HasSubstr("the GPU runs background")));
+  EXPECT_THAT(MessageOf(finding()), AllOf(StartsWith("cudaFree holds the host for 80.0 ms"),
+                                          HasSubstr("the GPU runs background")));
   EXPECT_EQ(finding().stack.at(0).line, 42U);
 }
 
@@ -193,7 +195,7 @@ TEST_F(Snapshots, TheStallIsNotAlsoAHostGap) {
   SlowStep([&] { host_.Scope("log", [&] { host_.Compute(41 * kMs); }); });
   Report();
   ASSERT_THAT(summary_.findings, SizeIs(1)) << text_;
-  EXPECT_EQ(finding().kind, "slow_step");
+  EXPECT_EQ(KindOf(finding()), "slow_step");
 }
 
 TEST_F(Snapshots, TheStallComesBeforeALargerGain) {
@@ -203,7 +205,7 @@ TEST_F(Snapshots, TheStallComesBeforeALargerGain) {
     host_.Kernel(kMs);
   });
   Report();
-  EXPECT_EQ(finding().kind, "slow_step");
+  EXPECT_EQ(KindOf(finding()), "slow_step");
   EXPECT_GT(summary_.findings.at(1).gain_ns, finding().gain_ns);
 }
 
@@ -238,7 +240,7 @@ TEST_F(Snapshots, ARangeIsExplainedByTheThreadThatServedIt) {
 TEST_F(Snapshots, ARunLikeAllTheOthersBlamesNoPart) {
   SlowStep([] {});
   Report();
-  EXPECT_THAT(finding().message, HasSubstr("no exception"));
+  EXPECT_THAT(MessageOf(finding()), HasSubstr("no exception"));
   EXPECT_EQ(finding().gain_ns, std::nullopt);
 }
 
@@ -255,7 +257,7 @@ TEST_F(Snapshots, ASignalShowsAStepThatStandsOutAndBlamesNothing) {
   trigger_ = {};
   trigger_.set_trigger(pb::Snapshot::SIGNAL);
   Report();
-  EXPECT_THAT(text_, AllOf(HasSubstr("The slowest step"), HasSubstr("model.cu:41")));
+  EXPECT_THAT(text_, AllOf(HasSubstr("The slowest run of \"step\""), HasSubstr("model.cu:41")));
   EXPECT_THAT(summary_.findings, IsEmpty());
 }
 
@@ -297,8 +299,9 @@ TEST_F(Snapshots, AHangNamesTheOldestKernelAndTheBlockedCall) {
   Report();
   ASSERT_THAT(summary_.findings, SizeIs(1)) << text_;
   EXPECT_EQ(finding().scope, "step/attention");
-  EXPECT_THAT(finding().message, AllOf(StartsWith("endless, launched by cudaLaunchKernel 30.0 s"),
-                                       HasSubstr("1 later operation")));
+  EXPECT_THAT(MessageOf(finding()),
+              AllOf(StartsWith("endless, launched by cudaLaunchKernel 30.0 s"),
+                    HasSubstr("1 later operation")));
   EXPECT_THAT(text_, HasSubstr("  1: in step for 30.0 s; blocked in cudaStreamSynchronize for 30.0 "
                                "s at model.cu:77\n  2: in wait for 30.0 s; in no blocking"));
   EXPECT_THAT(text_, Not(HasSubstr("at exit")));
@@ -309,7 +312,7 @@ TEST_F(Snapshots, AHangWithoutTheKernelsRecordStillHasItsLaunch) {
   Report();
   ASSERT_THAT(hang().launches, SizeIs(2));
   EXPECT_EQ(hang().launches[0].scope, "step/attention");
-  EXPECT_THAT(finding().message, StartsWith("Work whose name is unavailable"));
+  EXPECT_THAT(MessageOf(finding()), StartsWith("Work whose name is unavailable"));
   EXPECT_THAT(text_, HasSubstr("forced flush"));
 }
 
@@ -327,7 +330,7 @@ TEST_F(Snapshots, AHangOnTheHostBlamesNoCapturedOrRecentLaunch) {
   other.Call("cudaLaunchKernel", kUs);
   Report();
   EXPECT_THAT(hang().launches, IsEmpty());
-  EXPECT_THAT(finding().message, HasSubstr("not waiting for the GPU"));
+  EXPECT_THAT(MessageOf(finding()), HasSubstr("not waiting for the GPU"));
 }
 
 TEST_F(Snapshots, AHangThatIsCutOffIsNotDescribed) {

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/text.h"
+#include "support/findings.h"
 #include "support/host_timeline.h"
 #include "support/random_chunk.h"
 #include "tools/analysis/idle/devices.h"
@@ -33,7 +34,7 @@ class Stalls : public ::testing::Test {
     devices_ = analysis::MeasureDevices(context);
     std::vector<std::string> rows;
     for (const analysis::Finding& finding : analysis::FindStalls(context)) {
-      rows.push_back(Row(finding.kind, finding.scope, static_cast<int>(finding.count),
+      rows.push_back(Row(KindOf(finding), finding.scope, static_cast<int>(finding.count),
                          finding.gain_ns.value_or(-1),
                          finding.stack.empty() ? 0 : finding.stack[0].line));
     }
@@ -84,11 +85,11 @@ TEST_F(Stalls, EachKnowsItsWorstInstance) {
   const analysis::AnalysisContext context(trace);
   const std::vector<analysis::Finding> findings = analysis::FindStalls(context);
   ASSERT_EQ(findings.size(), 2U);
-  const analysis::Instance sync = findings[0].worst.value();
+  const analysis::Occurrence sync = findings[0].worst.value();
   EXPECT_EQ(context.steps.call_step[sync.call], 6U);
   EXPECT_EQ(sync.start_ns, trace.records.calls[sync.call].end_ns());
   EXPECT_EQ(sync.duration_ns, 12 * kMs + kCallNs);
-  EXPECT_EQ(findings[1].kind, "host_gap");
+  EXPECT_EQ(KindOf(findings[1]), "host_gap");
   EXPECT_EQ(findings[1].worst.value().duration_ns, 9 * kMs + kCallNs);
   EXPECT_EQ(findings[1].worst.value().device, 0U);
 }
@@ -275,8 +276,8 @@ TEST_F(Stalls, AMessageQuotesTheGainAfterItsCeiling) {
   for (const analysis::Finding& finding : analysis::FindStalls(analysis::AnalysisContext(trace))) {
     EXPECT_EQ(finding.gain_ns, 10 * kMs);
     const int64_t each_ns = 10 * kMs / static_cast<int64_t>(finding.count);
-    EXPECT_THAT(finding.message, ::testing::HasSubstr(" " + base::FormatDuration(each_ns)));
-    messages[finding.kind] = finding.message;
+    EXPECT_THAT(MessageOf(finding), ::testing::HasSubstr(" " + base::FormatDuration(each_ns)));
+    messages[KindOf(finding)] = MessageOf(finding);
   }
   EXPECT_THAT(messages["sync_stall"], ::testing::HasSubstr("idle for 1.00 ms"));
   EXPECT_THAT(messages["launch_bound"], ::testing::HasSubstr("which cost"));
@@ -314,7 +315,7 @@ TEST(StallsOfACut, GapsAfterAWaitThatWasCutAwayAreNotTheHostsPace) {
     std::vector<std::string> kinds;
     for (const analysis::Finding& finding :
          analysis::FindStalls(analysis::AnalysisContext(trace))) {
-      kinds.push_back(finding.kind);
+      kinds.push_back(KindOf(finding));
     }
     return kinds;
   };

@@ -1,0 +1,38 @@
+// Where a finding is: its line in the source, and its occurrence in the trace.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "tools/analysis/findings/finding.h"
+
+namespace gpuscope::analysis {
+
+// Where in the source the scope in this row begins; empty if that is not known, or for kNoRow.
+inline std::vector<model::SourceLine> PlaceOfScope(const model::Trace& trace, uint32_t scope) {
+  if (scope == model::kNoRow) return {};
+  const format::Site& site = trace.records.sites[trace.records.scopes[scope].site];
+  if (site.file == 0) return {};
+  return {{"", std::string(trace.records.strings[site.file]), site.line, "", 0}};
+}
+
+// The stack to blame or, where there is none, the line of the scope.
+inline std::vector<model::SourceLine> LinesOf(const model::Trace& trace, uint32_t stack,
+                                              uint32_t scope) {
+  std::vector<model::SourceLine> lines = model::BlamedLines(trace.records, stack);
+  return lines.empty() ? PlaceOfScope(trace, scope) : lines;
+}
+
+inline Occurrence OccurrenceBetween(int64_t from_ns, int64_t until_ns,
+                                    uint32_t thread = format::kNoId,
+                                    uint32_t device = format::kNoId) {
+  return {{from_ns, std::max(until_ns, from_ns) - from_ns}, thread, device};
+}
+
+inline Occurrence OccurrenceOfCall(const model::Trace& trace, uint32_t call,
+                                   format::Interval time) {
+  return {time, trace.records.calls[call].thread, format::kNoId, call};
+}
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,126 @@
+#include "tools/analysis/findings/ranking.h"
+
+#include <set>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <variant>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using absl::StrCat;
+
+// What tells a fault from others of its kind at the same place. Users keep ids, so these texts must
+// not change.
+struct Culprit {
+  static std::string Device(std::optional<uint32_t> device) {
+    return device ? StrCat(" on ", *device) : "";
+  }
+
+  std::string operator()(const evidence::BlockingCall& e) const { return e.call; }
+  std::string operator()(const evidence::ShortGaps&) const { return ""; }
+  std::string operator()(const evidence::HostCode&) const { return ""; }
+  std::string operator()(const evidence::RebuiltGraphs&) const { return ""; }
+  std::string operator()(const evidence::LiveAllocations& e) const {
+    return StrCat(e.kind, " ", e.allocator, Device(e.device));
+  }
+  std::string operator()(const evidence::UnexplainedMemory& e) const {
+    return "unexplained" + Device(e.device);
+  }
+  std::string operator()(const evidence::ExposedCommunication&) const { return ""; }
+  std::string operator()(const evidence::LateGpu& e) const { return e.gpu; }
+  std::string operator()(const evidence::UnclosedScope& e) const {
+    return StrCat(e.is_range ? "range " : "scope ", static_cast<int>(e.symptom));
+  }
+  std::string operator()(const evidence::UnfinishedOperation& e) const {
+    return StrCat("operation ", e.name, Device(e.device));
+  }
+  std::string operator()(const evidence::StuckInCall& e) const { return "call " + e.call; }
+  std::string operator()(const evidence::StuckInHostCode&) const { return "host code"; }
+  std::string operator()(const evidence::HangNotInTrace&) const { return ""; }
+  std::string operator()(const evidence::SlowPart& e) const { return "part " + e.part.name; }
+  std::string operator()(const evidence::OrdinaryRun&) const { return ""; }
+  std::string operator()(const evidence::UnusedDevices& e) const {
+    return absl::StrJoin(e.devices, " ");
+  }
+  std::string operator()(const evidence::SkippedDevices&) const { return ""; }
+};
+
+// FNV-1a. Abseil's hash differs from run to run, and the standard one between libraries.
+uint64_t StableHash(absl::string_view bytes) {
+  uint64_t hash = 14695981039346656037U;
+  for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 1099511628211U;
+  return hash;
+}
+
+std::string BlamedPlace(const Finding& finding) {
+  return finding.stack.empty() ? "" : model::PlaceName(finding.stack[0]);
+}
+
+// Compares findings with one id that have no gain: bytes for memory, and otherwise occurrences.
+uint64_t Severity(const Finding& finding) {
+  if (const auto* live = std::get_if<evidence::LiveAllocations>(&finding.evidence)) {
+    return live->held_bytes;
+  }
+  const auto* unexplained = std::get_if<evidence::UnexplainedMemory>(&finding.evidence);
+  return unexplained != nullptr ? unexplained->rise_bytes : finding.count;
+}
+
+// `duplicate` has no larger a gain than `kept`.
+void MergeDuplicate(Finding duplicate, Finding& kept) {
+  if (!kept.gain_ns && Severity(duplicate) > Severity(kept)) {
+    std::swap(duplicate, kept);
+    std::swap(duplicate.other_processes, kept.other_processes);
+  }
+  if (duplicate.process != kept.process &&
+      !absl::c_linear_search(kept.other_processes, duplicate.process)) {
+    kept.other_processes.push_back(duplicate.process);
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> WithIds(std::vector<Finding> findings) {
+  absl::flat_hash_map<std::string, int> uses;
+  for (Finding& finding : findings) {
+    const std::string identity = absl::StrJoin(
+        {finding.scope, BlamedPlace(finding), std::visit(Culprit(), finding.evidence)},
+        absl::string_view("\0", 1));
+    finding.id = StrCat(FindingKindName(finding.kind), "-",
+                        absl::Hex(StableHash(identity), absl::kZeroPad16));
+    if (const int use = ++uses[finding.id]; use > 1) absl::StrAppend(&finding.id, "-", use);
+  }
+  return findings;
+}
+
+std::vector<Finding> RankFindings(std::vector<Finding> findings) {
+  absl::c_stable_sort(findings, [](const Finding& a, const Finding& b) {
+    return std::pair(ExplainsSnapshot(a.kind), a.gain_ns) >
+           std::pair(ExplainsSnapshot(b.kind), b.gain_ns);
+  });
+  std::set<std::tuple<uint32_t, std::string, std::string>> snapshot_causes;
+  absl::flat_hash_map<std::string, size_t> positions;  // in `ranked`, by id
+  std::vector<Finding> ranked;
+  for (Finding& finding : findings) {
+    const std::tuple where(finding.process, finding.scope, BlamedPlace(finding));
+    if (ExplainsSnapshot(finding.kind)) {
+      snapshot_causes.insert(where);
+    } else if (finding.count == 1 && finding.gain_ns && snapshot_causes.count(where) > 0) {
+      continue;  // the stall that fired the snapshot, found again by another detector
+    }
+    if (const auto [position, is_new] = positions.try_emplace(finding.id, ranked.size()); is_new) {
+      ranked.push_back(std::move(finding));
+    } else {
+      MergeDuplicate(std::move(finding), ranked[position->second]);
+    }
+  }
+  return ranked;
+}
+
+}  // namespace gpuscope::analysis

@@ -1,0 +1,17 @@
+// A number with its noun.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+
+namespace gpuscope::report {
+
+// "1 graph", "2 graphs"
+inline std::string Counted(uint64_t count, absl::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+}  // namespace gpuscope::report
