@@ -13,7 +13,7 @@ void bare_cupti_attach(int lean) {
   const probe::Kinds kernels_and_graphs = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                            CUPTI_ACTIVITY_KIND_GRAPH_TRACE};
   probe::Attach(lean != 0 ? kernels_and_graphs : probe::kCallsKernelsAndWaits,
-                probe::Buffers::kDiscard);
+                probe::BufferHandling::kDiscard);
 }
 
 void bare_cupti_pause() { probe::SwitchKinds(probe::kCallsKernelsAndWaits, false); }
@@ -21,13 +21,13 @@ void bare_cupti_pause() { probe::SwitchKinds(probe::kCallsKernelsAndWaits, false
 // The GPU must be idle at both calls. Outside them, buffers are discarded unread.
 void bare_cupti_begin_count() {
   probe::CollectRecords();
-  probe::TreatBuffers(probe::Buffers::kCountKernels);
+  probe::SetBufferHandling(probe::BufferHandling::kCountKernels);
 }
 
 // Returns how many kernels were counted so far in this process.
 uint64_t bare_cupti_end_count() {
   probe::CollectRecords();
-  probe::TreatBuffers(probe::Buffers::kDiscard);
+  probe::SetBufferHandling(probe::BufferHandling::kDiscard);
   return probe::CountKernels();
 }
 }

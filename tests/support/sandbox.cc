@@ -122,9 +122,8 @@ pid_t Sandbox::Start(const Command& command, const Environment& settings) {
   posix_spawn_file_actions_addopen(&actions, 2, (prefix + ".err").c_str(), O_WRONLY | O_CREAT,
                                    0600);
   pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, command[0].c_str(), &actions, nullptr, doctor::Pointers(command).data(),
-                   doctor::Pointers(variables).data());
+  const int error = posix_spawnp(&child, command[0].c_str(), &actions, nullptr,
+                                 doctor::ToArgv(command).data(), doctor::ToArgv(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::runtime_error("cannot run " + command[0]);
   run_of_child_[child] = runs_;

@@ -13,14 +13,14 @@ inline constexpr char kCudaInjectionVariable[] = "CUDA_INJECTION64_PATH";
 inline constexpr char kNvtxInjectionVariable[] = "NVTX_INJECTION64_PATH";
 
 // The value of `variable`; empty if it is unset or names this library.
-inline absl::string_view OtherInjection(const char* variable) {
+inline absl::string_view OtherInjectionPath(const char* variable) {
   const absl::string_view path = absl::NullSafeStringView(secure_getenv(variable));
   return absl::StartsWith(BaseName(path), "libgpuscope.so") ? "" : path;
 }
 
-// Like OtherInjection, but also empty for the value "none", which keeps every tool out.
-inline absl::string_view OtherTool(const char* variable) {
-  const absl::string_view path = OtherInjection(variable);
+// Like OtherInjectionPath, but also empty for the value "none", which keeps every tool out.
+inline absl::string_view OtherToolPath(const char* variable) {
+  const absl::string_view path = OtherInjectionPath(variable);
   return path == "none" ? "" : path;
 }
 

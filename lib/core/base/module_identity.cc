@@ -12,7 +12,7 @@ constexpr absl::string_view kLayoutPrefix = "layout-";
 
 }  // namespace
 
-absl::string_view BuildIdIn(absl::string_view notes, uint64_t alignment) {
+absl::string_view FindBuildId(absl::string_view notes, uint64_t alignment) {
   const size_t mask = alignment == 8 ? 7 : 3;
   const auto aligned = [&](size_t size) { return (size + mask) & ~mask; };
   for (Elf64_Nhdr note{}; notes.size() >= sizeof note;) {

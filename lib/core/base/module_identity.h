@@ -13,7 +13,7 @@
 namespace gpuscope::base {
 
 // The raw GNU build id in a PT_NOTE segment; empty if it has none.
-absl::string_view BuildIdIn(absl::string_view notes, uint64_t alignment);
+absl::string_view FindBuildId(absl::string_view notes, uint64_t alignment);
 
 // For a module linked with no build id: a hash of where its code and its functions lie.
 // `function_table` is the PT_GNU_EH_FRAME segment. An edit that only moves source lines leaves the

@@ -60,8 +60,8 @@ absl::Status AddSignal(absl::string_view rule, absl::string_view value, TriggerR
 absl::Status ReadLimit(absl::string_view limit, ScopeRule& rule) {
   absl::ConsumePrefix(&limit, "=");
   if (absl::ConsumeSuffix(&limit, "x")) {
-    const bool valid = absl::SimpleAtod(limit, &rule.times_median) && rule.times_median > 1 &&
-                       rule.times_median <= 1e6;
+    const bool valid = absl::SimpleAtod(limit, &rule.median_multiple) && rule.median_multiple > 1 &&
+                       rule.median_multiple <= 1e6;
     return valid ? absl::OkStatus()
                  : absl::InvalidArgumentError("a multiple of the median is over 1, such as 3x");
   }

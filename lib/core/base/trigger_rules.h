@@ -14,7 +14,7 @@ struct ScopeRule {
   std::string text;  // as typed
   std::string scope;
   int64_t budget_ns = 0;
-  double times_median = 0;
+  double median_multiple = 0;
 };
 
 struct TriggerRules {

@@ -57,7 +57,8 @@ void WriteHeader(absl::Span<const model::Trace> traces, int64_t base_ns, JsonStr
   absl::btree_map<std::string, uint64_t> losses;
   for (const model::Trace& trace : traces) {
     for (const auto& [reason, count] : trace.losses) losses[reason] += count;
-    if (trace.memory.not_followed > 0) losses["memory_counter_limit"] += trace.memory.not_followed;
+    if (trace.memory.dropped_allocations > 0)
+      losses["memory_counter_limit"] += trace.memory.dropped_allocations;
   }
   out.Write("],\n\"gpuscopeLosses\":{");
   separator = "";

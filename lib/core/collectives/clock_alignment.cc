@@ -113,7 +113,7 @@ std::string DescribeOffset(const ClockOffset& offset) {
 
 void ShiftTrace(model::Trace& trace, int64_t offset_ns) {
   if (offset_ns == 0) return;
-  const auto shifted = [&](int64_t time_ns) { return model::Shifted(time_ns, offset_ns); };
+  const auto shifted = [&](int64_t time_ns) { return model::ShiftedTime(time_ns, offset_ns); };
   model::ShiftTimes(trace.records, offset_ns);
   for (model::Wait& wait : trace.waits) wait.sync.start_ns = shifted(wait.sync.start_ns);
   for (model::MemoryChange& change : trace.memory.changes) change.time_ns = shifted(change.time_ns);

@@ -110,7 +110,7 @@ void CollectiveLog::Add(const model::Trace& trace, uint32_t process,
 }
 
 void CollectiveLog::Trim() {
-  while (kept_ > kMostCollectives && max_per_participant_ > 16) {
+  while (kept_ > kMaxCollectives && max_per_participant_ > 16) {
     max_per_participant_ /= 2;
     for (Participant& participant : participants_) {
       if (participant.collectives.size() <= max_per_participant_) continue;

@@ -32,7 +32,7 @@ using Team = std::vector<TeamMember>;
 class CollectiveLog {
  public:
   // 32 MiB in all. Beyond this, each participant keeps only its earliest collectives.
-  static constexpr size_t kMostCollectives = size_t{1} << 20;
+  static constexpr size_t kMaxCollectives = size_t{1} << 20;
 
   // `keep` gets each collective with its row in records.operations. It may fill in `exposed_ns` and
   // `step`, and returns whether to keep the collective.
@@ -47,7 +47,7 @@ class CollectiveLog {
 
   std::vector<Participant> participants_;
   format::StringTable kinds_;
-  size_t max_per_participant_ = kMostCollectives;
+  size_t max_per_participant_ = kMaxCollectives;
   size_t kept_ = 0;
 };
 

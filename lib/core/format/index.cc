@@ -97,7 +97,8 @@ absl::btree_set<uint32_t> DevicesOf(const Records& records) {
 }  // namespace
 
 void AddIndex(const Records& records, pb::Frame& frame) {
-  if (!records.unfinished.empty() || !records.open_calls.empty() || MentionsNccl(records)) return;
+  if (!records.unfinished.empty() || !records.open_calls.empty() || MayHaveNcclRanges(records))
+    return;
   Bounds bounds;
   ForEachTable([&](auto table) { bounds.Add(records.*table); });
   if (bounds.has_open_scope) return;
@@ -115,7 +116,7 @@ bool IndexMatches(const pb::Index& index, uint64_t sequence, absl::string_view z
   return index.checksum() == ChecksumOf(index, sequence, zstd_chunk);
 }
 
-bool MentionsNccl(const Records& records) {
+bool MayHaveNcclRanges(const Records& records) {
   for (uint32_t id = 1; id < records.sites.size(); ++id) {
     const absl::string_view name = records.strings[records.sites[id].name];
     // "nccl:all_reduce" is PyTorch's.

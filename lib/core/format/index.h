@@ -16,6 +16,6 @@ void AddIndex(const Records& records, pb::Frame& frame);
 bool IndexMatches(const pb::Index& index, uint64_t sequence, absl::string_view zstd_chunk);
 
 // Whether any scope may be one of NCCL's own ranges.
-bool MentionsNccl(const Records& records);
+bool MayHaveNcclRanges(const Records& records);
 
 }  // namespace gpuscope::format

@@ -4,7 +4,7 @@
 
 namespace gpuscope::model {
 
-absl::btree_set<uint32_t> DevicesAtWork(const format::Records& records) {
+absl::btree_set<uint32_t> ActiveDevices(const format::Records& records) {
   std::vector<bool> shape_ran(records.shapes.size());
   for (const auto* table : {&records.operations, &records.unfinished}) {
     for (const format::Operation& operation : *table) shape_ran[operation.shape] = true;

@@ -10,6 +10,6 @@ namespace gpuscope::model {
 
 // The devices that were given an operation, finished or not, and both ends of each copy between
 // devices.
-absl::btree_set<uint32_t> DevicesAtWork(const format::Records& records);
+absl::btree_set<uint32_t> ActiveDevices(const format::Records& records);
 
 }  // namespace gpuscope::model

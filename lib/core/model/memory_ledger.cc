@@ -70,7 +70,7 @@ bool MemoryLedger::Allocate(Key key, const format::MemoryEvent& event,
                             absl::string_view allocator) {
   if (live_.size() + vmm_by_address_.size() >= max_live_ ||
       event.bytes > kMaxLiveBytes - live_bytes_) {
-    ++history_.not_followed;
+    ++history_.dropped_allocations;
     return false;
   }
   const Allocation allocation{static_cast<int64_t>(event.bytes), AccountOf(event, allocator), 1,
@@ -99,7 +99,7 @@ bool MemoryLedger::DropReference(Key key, int64_t time_ns) {
 void MemoryLedger::Apply(const format::MemoryEvent& event, absl::string_view allocator) {
   const bool tracked = event.kind == pb::MEMORY_TRACKED;
   if (tracked && accounts_.size() >= max_live_ / 8) {
-    ++history_.not_followed;
+    ++history_.dropped_allocations;
     return;
   }
   const Key key(tracked ? kFirstAllocator + AccountOf(event, allocator) : kCudaAddresses,

@@ -34,7 +34,7 @@ struct MemoryHistory {
   std::vector<MemoryAccount> accounts;  // with their bytes before the first change
   std::vector<MemoryChange> changes;    // in time order
   uint64_t unmatched_frees = 0;         // of memory allocated before recording began
-  uint64_t not_followed = 0;            // allocations past the ledger's limit
+  uint64_t dropped_allocations = 0;     // allocations past the ledger's limit
 };
 
 class MemoryLedger {

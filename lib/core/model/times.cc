@@ -38,7 +38,7 @@ std::optional<format::Interval> ExtentOf(const format::Records& records) {
   return format::Interval{first_ns, last_ns - first_ns};
 }
 
-int64_t Shifted(int64_t time_ns, int64_t offset_ns) {
+int64_t ShiftedTime(int64_t time_ns, int64_t offset_ns) {
   using format::kMaxTimeNs;
   return std::clamp(
       std::clamp(time_ns, -kMaxTimeNs, kMaxTimeNs) + std::clamp(offset_ns, -kMaxTimeNs, kMaxTimeNs),
@@ -46,7 +46,8 @@ int64_t Shifted(int64_t time_ns, int64_t offset_ns) {
 }
 
 void ShiftTimes(format::Records& records, int64_t offset_ns) {
-  ForEachTime(records, [&](int64_t& time_ns, int64_t) { time_ns = Shifted(time_ns, offset_ns); });
+  ForEachTime(records,
+              [&](int64_t& time_ns, int64_t) { time_ns = ShiftedTime(time_ns, offset_ns); });
 }
 
 }  // namespace gpuscope::model

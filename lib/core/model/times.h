@@ -12,7 +12,7 @@ namespace gpuscope::model {
 std::optional<format::Interval> ExtentOf(const format::Records& records);
 
 // `time_ns + offset_ns`, clamped to [0, kMaxTimeNs].
-int64_t Shifted(int64_t time_ns, int64_t offset_ns);
+int64_t ShiftedTime(int64_t time_ns, int64_t offset_ns);
 
 // Shifts every timestamp, with the same clamping. Durations stay as they are.
 void ShiftTimes(format::Records& records, int64_t offset_ns);

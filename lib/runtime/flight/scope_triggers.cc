@@ -22,7 +22,7 @@ void ScopeTriggers::RuleState::AddDuration(int64_t duration_ns) {
   std::array<int64_t, kRecentRuns> sorted = recent_ns;
   const size_t count = std::min<uint64_t>(seen, kRecentRuns);
   std::nth_element(sorted.begin(), sorted.begin() + count / 2, sorted.begin() + count);
-  const double limit = rule->times_median * static_cast<double>(sorted[count / 2]);
+  const double limit = rule->median_multiple * static_cast<double>(sorted[count / 2]);
   limit_ns = static_cast<int64_t>(std::min(limit, 1e18));
 }
 

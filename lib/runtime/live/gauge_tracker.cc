@@ -21,7 +21,7 @@ void GaugeTracker::FollowAllocations(const format::Records& batch, int64_t settl
   waiting_ = std::vector(cut, waiting_.end());
 
   const model::MemoryHistory history = ledger_.Replay(settled);
-  gauges_.misses_allocations |= history.not_followed > 0;
+  gauges_.misses_allocations |= history.dropped_allocations > 0;
   for (const model::MemoryChange& change : history.changes) {
     const uint32_t device = history.accounts[change.account].device;
     if (device != format::kNoId) gauges_.devices[device].allocated_bytes += change.bytes;

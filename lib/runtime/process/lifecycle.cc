@@ -108,7 +108,7 @@ void SetInjectionVariables(const base::Settings& settings) {
 void Load() {
   // In a setuid process secure_getenv sees no variable, and the library stays off.
   base::Settings settings = base::ReadSettings(secure_getenv);
-  forwarding = !base::OtherInjection(base::kNvtxInjectionVariable).empty();
+  forwarding = !base::OtherInjectionPath(base::kNvtxInjectionVariable).empty();
   if (settings.mode == base::Mode::kOff && settings.problems.empty() && !forwarding) return;
   if (InEarlierCopy("InitializeInjection") != nullptr) return;
   for (const std::string& problem : settings.problems) base::Notice(problem);
@@ -124,7 +124,7 @@ void Load() {
   // If the variable already names this library, the driver may be loading it at this moment, and
   // must not be called.
   const bool was_unset = absl::NullSafeStringView(getenv(base::kCudaInjectionVariable)).empty();
-  const bool is_taken = !base::OtherInjection(base::kCudaInjectionVariable).empty();
+  const bool is_taken = !base::OtherInjectionPath(base::kCudaInjectionVariable).empty();
   SetInjectionVariables(settings);
   shared = new Shared(std::move(settings));
   phase = Phase::kNotStarted;

@@ -42,7 +42,7 @@ uint32_t Register(const dl_phdr_info& module, NameRegistry& registry) {
   for (const Elf64_Phdr& segment : SegmentsOf(module)) {
     if (segment.p_type == PT_GNU_EH_FRAME) function_table = Contents(module, segment);
     if (segment.p_type != PT_NOTE) continue;
-    const absl::string_view id = base::BuildIdIn(Contents(module, segment), segment.p_align);
+    const absl::string_view id = base::FindBuildId(Contents(module, segment), segment.p_align);
     if (!id.empty()) return registry.Intern({path, id, kBuildId});
   }
   const uint64_t hash = base::LayoutHash(SegmentsOf(module), function_table);

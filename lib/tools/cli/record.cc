@@ -56,7 +56,7 @@ absl::StatusOr<std::string> PrepareEnvironment(const RecordOptions& options) {
     return base::ErrnoError("cannot write to " + folder);
   setenv("GPUSCOPE_OUTPUT", folder.c_str(), 1);
   for (const char* variable : {base::kCudaInjectionVariable, base::kNvtxInjectionVariable}) {
-    if (const absl::string_view before = base::OtherTool(variable); !before.empty()) {
+    if (const absl::string_view before = base::OtherToolPath(variable); !before.empty()) {
       base::Notice(
           absl::StrCat(variable, " named ", before, "; gpuscope takes its place for this run"));
     }
@@ -100,7 +100,7 @@ int Record(const RecordOptions& options) {
   sigprocmask(SIG_BLOCK, &signals, &original_mask);
   std::signal(SIGCHLD, SIG_DFL);  // if SIGCHLD were ignored, the exit status would be lost
 
-  const std::vector<char*> arguments = doctor::Pointers(options.command);
+  const std::vector<char*> arguments = doctor::ToArgv(options.command);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &original_mask);

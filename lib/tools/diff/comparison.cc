@@ -40,7 +40,7 @@ struct SideSummary {
 
   std::vector<TimeEstimate> times;
   Parts parts;
-  Evidence sample_size;
+  SampleSize sample_size;
 };
 
 // Identical sides are the same measurement twice, so there is no noise to allow for.

@@ -16,7 +16,7 @@ namespace gpuscope::diff {
 enum class Verdict : uint8_t { kSlower, kFaster, kSame, kInconclusive };
 absl::string_view VerdictName(Verdict verdict);
 
-struct Evidence {
+struct SampleSize {
   size_t runs = 0;
   size_t units = 0;
 };
@@ -32,7 +32,7 @@ struct Comparison {
   Basis basis = Basis::kSteps;
   Averaging averaging = Averaging::kTypical;
   std::string step;  // the step's name, if the basis is kSteps
-  Evidence before, after;
+  SampleSize before, after;
   std::vector<Cause> causes;
   std::vector<std::string> warnings;
 };

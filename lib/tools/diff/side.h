@@ -41,7 +41,7 @@ class Side {
  private:
   struct TraceProfiles {
     size_t run = 0;
-    std::array<std::array<Profile, 2>, kBases> profiles;  // by Basis, then Averaging
+    std::array<std::array<Profile, 2>, kBasisCount> profiles;  // by Basis, then Averaging
   };
 
   size_t AssignRun(const std::string& file, const pb::Process& process);

@@ -29,7 +29,7 @@ struct ModelGroup {
   std::vector<std::string> models;
 };
 
-struct Unreadable {
+struct UnreadableModel {
   std::string model;
   std::string error;
 };
@@ -38,7 +38,7 @@ struct Suite {
   std::vector<Model> models;       // slowest first
   std::vector<ModelGroup> groups;  // the group that explains the most slowdown comes first
   std::vector<std::string> only_before, only_after;
-  std::vector<Unreadable> unreadable;
+  std::vector<UnreadableModel> unreadable;
 };
 
 // Sorts suite.models, and fills suite.groups from those that are slower. A model with two causes

@@ -11,7 +11,7 @@ namespace gpuscope::diff {
 // What a unit is, in order of preference: a step, a repeating sequence of kernels, or the whole
 // run.
 enum class Basis : uint8_t { kSteps, kSequence, kWholeRun };
-inline constexpr size_t kBases = 3;
+inline constexpr size_t kBasisCount = 3;
 
 struct Units {
   std::vector<format::Interval> times;  // in the order in which they ran

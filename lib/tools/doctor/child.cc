@@ -85,9 +85,8 @@ ChildOutcome RunChild(const std::vector<std::string>& command, const Environment
   posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   pid_t child = 0;
-  const int error =
-      posix_spawn(&child, command[0].c_str(), &actions, nullptr, Pointers(command).data(),
-                  Pointers(ChangedEnvironment(changes)).data());
+  const int error = posix_spawn(&child, command[0].c_str(), &actions, nullptr,
+                                ToArgv(command).data(), ToArgv(ChangedEnvironment(changes)).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     errno = error;

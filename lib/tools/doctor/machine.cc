@@ -31,7 +31,7 @@ void CheckEnvironment(Checks& checks) {
   for (const std::string& problem : settings.problems)
     checks.push_back(Warned("settings", problem, "correct the variable, or unset it"));
   for (const char* variable : {base::kCudaInjectionVariable, base::kNvtxInjectionVariable}) {
-    const absl::string_view path = base::OtherTool(variable);
+    const absl::string_view path = base::OtherToolPath(variable);
     if (path.empty()) continue;
     checks.push_back(Warned("settings", StrCat(variable, " names another tool, ", path),
                             StrCat("unset ", variable, ", or use `gpuscope record`")));

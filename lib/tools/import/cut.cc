@@ -90,7 +90,7 @@ void CutCalls(model::Trace& trace, model::Window window) {
 }
 
 void CutOperations(model::Trace& trace, model::Window window) {
-  const absl::btree_set<uint32_t> before = model::DevicesAtWork(trace.records);
+  const absl::btree_set<uint32_t> before = model::ActiveDevices(trace.records);
   RowSelection(trace.records.operations, OverlapsWindow{window})
       .Apply(trace.records.operations, trace.operation_call, trace.operation_path);
   if (window.to_ns < trace.state.until_ns()) {
@@ -99,7 +99,7 @@ void CutOperations(model::Trace& trace, model::Window window) {
   }
   // Drop the contexts of a device whose work all lies outside the window. Otherwise the report
   // would say that the device has a context and is never used.
-  const absl::btree_set<uint32_t> after = model::DevicesAtWork(trace.records);
+  const absl::btree_set<uint32_t> after = model::ActiveDevices(trace.records);
   auto& contexts = *trace.state.mutable_contexts();
   const auto works_only_outside = [&](const pb::Context& context) {
     return before.contains(context.device()) && !after.contains(context.device());

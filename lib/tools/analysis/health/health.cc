@@ -73,7 +73,7 @@ std::vector<Finding> FindUnusedDevices(const model::Trace& trace) {
   if (model::LeftOutTransfers(trace.state) ||
       model::LeftOut(trace.state, base::Detail::kGraphNodes))
     return {};
-  const absl::btree_set<uint32_t> working = model::DevicesAtWork(trace.records);
+  const absl::btree_set<uint32_t> working = model::ActiveDevices(trace.records);
   absl::btree_set<uint32_t> unused;
   for (const pb::Context& context : trace.state.contexts()) {
     if (!working.contains(context.device())) unused.insert(context.device());

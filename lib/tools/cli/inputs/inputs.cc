@@ -77,8 +77,8 @@ absl::StatusOr<model::Window> WindowOf(const TimeRange& range, const FirstPass& 
   int64_t end_ns = 0;
   for (size_t i = 0; i < first_pass.extents.size(); ++i) {
     const int64_t offset_ns = first_pass.offsets[i].offset_ns;
-    start_ns = std::min(start_ns, model::Shifted(first_pass.extents[i].start_ns, offset_ns));
-    end_ns = std::max(end_ns, model::Shifted(first_pass.extents[i].end_ns(), offset_ns));
+    start_ns = std::min(start_ns, model::ShiftedTime(first_pass.extents[i].start_ns, offset_ns));
+    end_ns = std::max(end_ns, model::ShiftedTime(first_pass.extents[i].end_ns(), offset_ns));
   }
   return range.ToWindow({start_ns, end_ns - start_ns});
 }
@@ -88,7 +88,7 @@ absl::StatusOr<model::Window> WindowOf(const TimeRange& range, const FirstPass& 
 model::Window WindowOnTraceClock(model::Window window, int64_t offset_ns) {
   const auto moved_back = [&](int64_t time_ns) {
     if (time_ns == 0 || time_ns >= format::kMaxTimeNs) return time_ns;
-    return model::Shifted(time_ns, -offset_ns);
+    return model::ShiftedTime(time_ns, -offset_ns);
   };
   const int64_t from_ns = moved_back(window.from_ns);
   return {from_ns, std::max(moved_back(window.to_ns), from_ns + 1)};

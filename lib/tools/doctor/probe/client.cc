@@ -22,7 +22,7 @@ namespace {
 constexpr size_t kBufferBytes = 1 << 20;
 
 struct Client {
-  std::atomic<Buffers> buffers{Buffers::kRead};
+  std::atomic<BufferHandling> buffers{BufferHandling::kRead};
   std::atomic<int> outstanding{0};
   std::atomic<uint64_t> filled{0};
   std::atomic<uint64_t> kernels{0};
@@ -86,13 +86,13 @@ void OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t, size_t valid_
   Client& client = GetClient();
   std::vector<Record> records;
   CUpti_Activity* raw = nullptr;
-  const Buffers handling = client.buffers;
-  while (handling != Buffers::kDiscard &&
+  const BufferHandling handling = client.buffers;
+  while (handling != BufferHandling::kDiscard &&
          Cupti().get_next_record(data, valid_bytes, &raw) == CUPTI_SUCCESS) {
     const Record decoded = Decode(raw);
     if (decoded.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && decoded.end_ns != 0)
       ++client.kernels;
-    if (handling != Buffers::kRead) continue;
+    if (handling != BufferHandling::kRead) continue;
     Record& record = records.emplace_back(decoded);
     record.delivered_ns = base::MonotonicNs();
     record.delivered_on_main_thread = gettid() == getpid();
@@ -147,9 +147,9 @@ void CheckCupti(CUptiResult result, const char* function) {
     ExitWithError(absl::StrCat(function, " gave ", Cupti().Describe(result)));
 }
 
-CUpti_SubscriberHandle Attach(Kinds kinds, Buffers buffers, CUpti_CallbackFunc callback,
+CUpti_SubscriberHandle Attach(Kinds kinds, BufferHandling buffers, CUpti_CallbackFunc callback,
                               BufferSharing sharing) {
-  TreatBuffers(buffers);
+  SetBufferHandling(buffers);
   CUpti_SubscriberHandle subscriber = nullptr;
   CheckCupti(Cupti().subscribe(&subscriber, callback ? callback : IgnoreCallback, nullptr),
              "cuptiSubscribe");
@@ -171,7 +171,7 @@ void SwitchKinds(Kinds kinds, bool on) {
   }
 }
 
-void TreatBuffers(Buffers buffers) { GetClient().buffers = buffers; }
+void SetBufferHandling(BufferHandling buffers) { GetClient().buffers = buffers; }
 
 void Flush(uint32_t flags) { CheckCupti(Cupti().flush_all(flags), "cuptiActivityFlushAll"); }
 

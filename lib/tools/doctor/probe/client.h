@@ -38,7 +38,7 @@ void* FindInCupti(const char* symbol);  // null if this release lacks it
 void CheckCupti(CUptiResult result, const char* function);
 
 // What to do with a buffer that CUPTI returns: keep its records, count its kernels, or ignore it.
-enum class Buffers { kRead, kCountKernels, kDiscard };
+enum class BufferHandling { kRead, kCountKernels, kDiscard };
 enum class BufferSharing { kShared, kPerThread };
 using Kinds = std::initializer_list<CUpti_ActivityKind>;
 
@@ -48,13 +48,13 @@ inline const Kinds kCallsKernelsAndWaits = {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_A
                                             CUPTI_ACTIVITY_KIND_SYNCHRONIZATION};
 
 // Subscribes to CUPTI and enables `kinds`. Call it at most once in a process.
-CUpti_SubscriberHandle Attach(Kinds kinds, Buffers buffers = Buffers::kRead,
+CUpti_SubscriberHandle Attach(Kinds kinds, BufferHandling buffers = BufferHandling::kRead,
                               CUpti_CallbackFunc callback = nullptr,
                               BufferSharing sharing = BufferSharing::kShared);
 
 void SwitchKinds(Kinds kinds, bool on);
 // Applies to the buffers that CUPTI returns from now on.
-void TreatBuffers(Buffers buffers);
+void SetBufferHandling(BufferHandling buffers);
 
 void Flush(uint32_t flags = 0);
 

@@ -125,7 +125,7 @@ void TimeLoops(const Arguments& arguments) {
   constexpr int kKernelsPerStep = 20;
   const int64_t loop_ns = MillisecondsAsNs(ArgumentAt(arguments, 0));
   const bool bare = ArgumentAt(arguments, 1) == "bare";
-  if (bare) Attach(kCallsKernelsAndWaits, Buffers::kDiscard);
+  if (bare) Attach(kCallsKernelsAndWaits, BufferHandling::kDiscard);
   const Gpu gpu;
   const auto launch_empty_kernels = [&] {
     for (int i = 0; i < kKernelsPerStep; ++i) gpu.Spin(0);

@@ -154,7 +154,7 @@ class ChunkChooser {
   // all the calls of its group, and on all that was ever captured into a graph under the same
   // scope. The other is a call that is still open, which has no end time to select chunks by.
   void StoreRecords(Records&& records, Entry& entry) {
-    needs_full_read_ |= format::MentionsNccl(records) || !records.open_calls.empty();
+    needs_full_read_ |= format::MayHaveNcclRanges(records) || !records.open_calls.empty();
     entry.records = std::make_unique<Records>(std::move(records));
   }
 
@@ -276,7 +276,7 @@ class ChunkChooser {
   void UnpackWorkOfEachDevice() {
     absl::btree_set<uint32_t> used_devices;
     const auto add_devices = [&](const Entry& entry) {
-      used_devices.merge(model::DevicesAtWork(*entry.records));
+      used_devices.merge(model::ActiveDevices(*entry.records));
     };
     const auto is_known = [&](uint32_t device) { return used_devices.contains(device); };
     for (const Entry& entry : entries_) {

@@ -17,13 +17,13 @@ Json DescribeCause(const diff::Cause& cause) {
           {"after_count", cause.after.count}};
 }
 
-Json DescribeSide(const diff::Evidence& evidence, double time_ns) {
+Json DescribeSide(const diff::SampleSize& evidence, double time_ns) {
   return {
       {"time_ns", diff::RoundedNs(time_ns)}, {"runs", evidence.runs}, {"units", evidence.units}};
 }
 
 Json DescribeComparison(const diff::Comparison& comparison) {
-  static constexpr const char* kBases[diff::kBases] = {"steps", "sequence", "whole_run"};
+  static constexpr const char* kBases[diff::kBasisCount] = {"steps", "sequence", "whole_run"};
   const diff::Ratio& ratio = comparison.ratio;
   return {{"verdict", Text(diff::VerdictName(comparison.verdict))},
           {"time_ratio", ratio.value},
@@ -52,7 +52,7 @@ Json DescribeGroup(const diff::ModelGroup& group) {
   return {{"causes", List(group.causes, describe)}, {"models", List(group.models, Text)}};
 }
 
-Json DescribeUnreadable(const diff::Unreadable& row) {
+Json DescribeUnreadable(const diff::UnreadableModel& row) {
   return {{"name", Text(row.model)}, {"error", Text(row.error)}};
 }
 

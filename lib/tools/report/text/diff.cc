@@ -38,7 +38,7 @@ absl::string_view UnitName(Basis basis) {
   return basis == Basis::kSteps ? "step" : basis == Basis::kSequence ? "sequence" : "run";
 }
 
-std::string Describe(const diff::Evidence& evidence, Basis basis) {
+std::string Describe(const diff::SampleSize& evidence, Basis basis) {
   const std::string runs = Counted(evidence.runs, "run");
   return basis == Basis::kWholeRun ? runs
                                    : StrCat(Counted(evidence.units, UnitName(basis)), " in ", runs);
@@ -154,7 +154,7 @@ std::string DiffText(const diff::Suite& suite, bool markdown) {
   ListNames(page, "Missing after", suite.only_before);
   ListNames(page, "Missing before", suite.only_after);
   if (!suite.unreadable.empty()) page.Heading("Not compared", Tone::kBad);
-  for (const diff::Unreadable& model : suite.unreadable) page.Item(model.error);
+  for (const diff::UnreadableModel& model : suite.unreadable) page.Item(model.error);
   if (!warned.empty()) page.Heading("Warnings", Tone::kWarning);
   for (const auto& [warning, models] : warned) {
     page.Item(StrCat(

@@ -41,7 +41,7 @@ TEST(TriggerRules, TakeWhatPeopleType) {
     EXPECT_EQ(rules.scopes[0].scope, "Decode step");
     EXPECT_EQ(rules.scopes[0].budget_ns, 50'000'000);
     EXPECT_EQ(rules.scopes[1].scope, "f<int>");
-    EXPECT_EQ(rules.scopes[1].times_median, 3);
+    EXPECT_EQ(rules.scopes[1].median_multiple, 3);
     EXPECT_EQ(rules.hang_ns, 30 * kSecondNs);
     EXPECT_EQ(rules.signal, SIGUSR2);
   }

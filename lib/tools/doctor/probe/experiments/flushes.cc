@@ -84,7 +84,7 @@ void TryLongKernel(const Arguments& arguments) {
   const int64_t long_ns = MillisecondsAsNs(ArgumentAt(arguments, 1));
   const bool flushes = bare && arguments.back() == "flush";
   if (bare) {
-    Attach(kCallsKernelsAndWaits, Buffers::kCountKernels, nullptr,
+    Attach(kCallsKernelsAndWaits, BufferHandling::kCountKernels, nullptr,
            arguments[0] == "per-thread" ? BufferSharing::kPerThread : BufferSharing::kShared);
   }
   const Gpu busy;
@@ -153,7 +153,7 @@ void TryFlushDuringCapture(const Arguments& arguments) {
   const bool bare = IsBare(arguments);
   const uint32_t flags =
       ArgumentAt(arguments, 0) == "forced" ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0;
-  if (bare) Attach(kCallsKernelsAndWaits, Buffers::kCountKernels);
+  if (bare) Attach(kCallsKernelsAndWaits, BufferHandling::kCountKernels);
   const Gpu gpu;
   gpu.Spin(0);  // gives the flush a record to deliver
   gpu.Wait();

@@ -110,8 +110,8 @@ void TryCallsById(const Arguments&) {
 void TryGraphIds(const Arguments&) {
   constexpr size_t kNodes = 2;
   CUpti_SubscriberHandle subscriber =
-      Attach({CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL}, Buffers::kRead,
-             CountClonedNodes);
+      Attach({CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL},
+             BufferHandling::kRead, CountClonedNodes);
   CheckCupti(Cupti().enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                                      CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED),
              "cuptiEnableCallback");

@@ -144,9 +144,9 @@ void TryProfilerStartTwice(const Arguments& arguments) {
   constexpr int kCaptures = 2;
   const bool bare = IsBare(arguments);
   if (bare) {
-    CheckCupti(Cupti().enable_callback(1, Attach({}, Buffers::kCountKernels, CountProfilerStarts),
-                                       CUPTI_CB_DOMAIN_RUNTIME_API,
-                                       CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000),
+    CheckCupti(Cupti().enable_callback(
+                   1, Attach({}, BufferHandling::kCountKernels, CountProfilerStarts),
+                   CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000),
                "cuptiEnableCallback");
   }
   LaunchThroughRuntime();  // starts CUDA
@@ -169,9 +169,9 @@ void TryProfilerStartTwice(const Arguments& arguments) {
 void TryAttaching(const Arguments& arguments) {
   constexpr uint64_t kKernels = 3;
   const bool early = ArgumentAt(arguments, 0) == "before";
-  if (early) Attach(kCallsKernelsAndWaits, Buffers::kCountKernels);
+  if (early) Attach(kCallsKernelsAndWaits, BufferHandling::kCountKernels);
   const Gpu gpu;
-  if (!early) Attach(kCallsKernelsAndWaits, Buffers::kCountKernels);
+  if (!early) Attach(kCallsKernelsAndWaits, BufferHandling::kCountKernels);
   for (uint64_t i = 0; i < kKernels; ++i) gpu.Spin(1000);
   gpu.Wait();
   CollectRecords();
@@ -183,7 +183,7 @@ void TryAttaching(const Arguments& arguments) {
 // Exit handlers run in reverse order, so a handler registered before CUDA starts runs after CUDA's.
 void TryExitFlush(const Arguments& arguments) {
   const bool early = ArgumentAt(arguments, 0) == "before";
-  Attach(kCallsKernelsAndWaits, Buffers::kCountKernels);
+  Attach(kCallsKernelsAndWaits, BufferHandling::kCountKernels);
   if (early) std::atexit(FlushAtExit);
   ExitWhileBusy({});
   if (!early) std::atexit(FlushAtExit);
@@ -197,7 +197,7 @@ void RunSteadyLoad(const Arguments& arguments) {
   const bool bare = IsBare(arguments);
   const int64_t sample_ns = MillisecondsAsNs(ArgumentAt(arguments, 1)) / kSamples;
   if (bare) {
-    Attach(kCallsKernelsAndWaits, Buffers::kDiscard);
+    Attach(kCallsKernelsAndWaits, BufferHandling::kDiscard);
     SwitchKinds({CUPTI_ACTIVITY_KIND_MEMSET}, true);
   }
   const Gpu gpu;

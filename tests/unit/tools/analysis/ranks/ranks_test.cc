@@ -193,7 +193,7 @@ TEST(Ranks, ManyRanksKeepABoundedNumberOfCollectives) {
   ASSERT_THAT(teams, SizeIs(1));
   ASSERT_THAT(teams[0], SizeIs(32));
   for (const collectives::TeamMember& member : teams[0]) {
-    EXPECT_EQ(member.pairing.pairs, collectives::CollectiveLog::kMostCollectives / 32);
+    EXPECT_EQ(member.pairing.pairs, collectives::CollectiveLog::kMaxCollectives / 32);
   }
 }
 
