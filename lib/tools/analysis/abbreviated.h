@@ -1,4 +1,4 @@
-// Keeps a user's long name from taking over a sentence or a chart.
+// Cuts a long name short, so that it cannot crowd out the rest of a sentence or a chart.
 #pragma once
 
 #include <string>

@@ -19,7 +19,8 @@ absl::btree_map<uint32_t, model::IntervalSet> BusyTimes(const model::Trace& trac
   for (const format::Operation& operation : trace.records.operations) {
     ++counts[trace.ShapeOf(operation).device];
   }
-  // Growing would hold the runs twice, and room that stays unused is never touched.
+  // Reserve for the worst case. A vector that grows briefly holds two copies, whereas unused
+  // capacity is never touched and so costs no physical memory.
   for (const auto& [device, count] : counts) busy[device].Reserve(count);
   for (const format::Operation& operation : trace.records.operations) {
     busy[trace.ShapeOf(operation).device].Add(operation);

@@ -1,4 +1,4 @@
-// One trace, with what every question about it starts from.
+// The input of every analysis: one trace, with its steps, idle time and busy time computed once.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,8 @@
 namespace gpuscope::analysis {
 
 struct AnalysisContext {
-  // An empty `step_name` leaves the choice of step to FindSteps.
+  // `trace_index` is the trace's position among the report's inputs. An empty `step_name` lets
+  // FindSteps choose the step.
   explicit AnalysisContext(const model::Trace& of, uint32_t position = 0,
                            absl::string_view step_name = {});
 
@@ -28,7 +29,7 @@ struct AnalysisContext {
   const model::IntervalSet& BusyTime(uint32_t device) const;
 
   const model::Trace& trace;
-  const uint32_t process;                           // which of the traces
+  const uint32_t process;                           // the index of the trace
   const std::vector<cuda_api::CallRole> call_role;  // by call
   const Steps steps;
   const Idle idle;

@@ -1,4 +1,4 @@
-// Whether a trace lost records that a conclusion would rest on.
+// Tells whether a trace lost records, so that an analysis does not mistake a loss for a fault.
 #pragma once
 
 #include <initializer_list>
@@ -25,7 +25,7 @@ inline bool LostCudaRecords(const model::Trace& trace) {
                          Loss::kDamagedChunk});
 }
 
-// The same of what the host's threads record: scopes, tracked blocks and VMM calls.
+// Whether any record of the host's threads may be missing: scopes, tracked blocks or VMM calls.
 inline bool LostHostRecords(const model::Trace& trace) {
   using base::Loss;
   return LostAny(trace, {Loss::kHostBufferFull, Loss::kDiskWriteFailed, Loss::kDiskQuota,

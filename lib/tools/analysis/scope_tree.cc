@@ -40,8 +40,8 @@ class ScopeTreeBuilder::TraceAdder {
   }
 
  private:
-  // A cut takes an operation's launch away and leaves its path. It is then part of no run that can
-  // be told, and of no replay.
+  // --from can cut off an operation's launch call. The operation keeps its scope path, but cannot
+  // be assigned to any one run or replay, so it counts towards the totals and not the percentiles.
   bool HasOnlyPath(size_t operation) const {
     return trace_.operation_call[operation] == model::kNoRow &&
            trace_.ShapeOf(records_.operations[operation]).capture_path == 0;

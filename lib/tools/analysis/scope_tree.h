@@ -1,4 +1,4 @@
-// Where did host and GPU time go, scope by scope?
+// Sums host and GPU time for each scope path, over one or more traces.
 #pragma once
 
 #include <cstdint>
@@ -17,14 +17,15 @@ struct ScopeTotal {
   std::string name;
   size_t depth = 0;
   bool is_range = false;
-  bool is_operator = false;  // of a framework
+  bool is_operator = false;  // a framework's operator, such as aten::mm
   uint64_t count = 0;        // times the host ran it
   uint64_t replays = 0;      // graph launches that ran work captured under it
-  uint64_t open = 0;         // of `count`, those that had not ended when the trace did
+  uint64_t open = 0;         // runs that had not ended when the trace did
   int64_t host_ns = 0;
   int64_t gpu_ns = 0;
   uint64_t kernels = 0;
-  // Host: over runs with both ends in the trace. GPU: over runs and replays that launched work.
+  // Host percentiles use the runs that have both ends in the trace. GPU percentiles use the runs
+  // and replays that launched work.
   std::optional<int64_t> host_p50_ns, host_p99_ns, gpu_p50_ns, gpu_p99_ns;
 };
 

@@ -25,12 +25,12 @@
 namespace gpuscope::analysis {
 
 struct StepSummary {
-  std::string name;  // empty if there are none
+  std::string name;  // of the step's scope; empty if there are no steps
   uint64_t count = 0;
-  uint64_t warm_up = 0;    // of `count`
+  uint64_t warm_up = 0;    // how many of the steps are warm-up
   int64_t warm_up_ns = 0;  // from the first GPU operation
   int64_t steady_ns = 0;
-  std::optional<int64_t> p50_ns, p99_ns;  // of the whole, steady ones
+  std::optional<int64_t> p50_ns, p99_ns;  // of the steps that are whole and steady
 };
 
 struct ProcessSummary {
@@ -41,7 +41,7 @@ struct ProcessSummary {
 };
 
 struct Summary {
-  // By the name of each detail that the settings left out: the processes that lack it.
+  // Maps each detail that the settings left out to the processes that lack it.
   std::map<std::string, std::set<size_t>> LeftOutDetails() const;
 
   std::vector<ProcessSummary> processes;  // one for each trace
@@ -57,12 +57,13 @@ struct Summary {
   std::optional<Grouping> grouping;  // from a GroupingBuilder, if one was asked for
 };
 
-// Keeps nothing of a trace but its figures, so traces can be loaded one at a time.
+// Keeps no reference to a trace, so traces can be loaded and freed one at a time.
 class SummaryBuilder {
  public:
   explicit SummaryBuilder(std::string step_name = "") : step_name_(std::move(step_name)) {}
 
-  // Sees a trace with the findings that rest on it alone, before they are ranked.
+  // Called once for each trace, with the findings made from that trace alone, before they are
+  // ranked.
   using Observer = std::function<void(const AnalysisContext&, absl::Span<const Finding>)>;
 
   void Add(const std::string& file, const model::Trace& trace, const Observer& observe = nullptr);

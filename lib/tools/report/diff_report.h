@@ -1,3 +1,4 @@
+// Writes the result of `gpuscope diff` as text, Markdown or JSON.
 #pragma once
 
 #include <string>
@@ -11,7 +12,7 @@ namespace gpuscope::report {
 std::string DiffText(const diff::Comparison& comparison, bool markdown);
 std::string DiffText(const diff::Suite& suite, bool markdown);
 
-// For programs. docs/diff.md lists the keys, which are never removed or renamed.
+// For programs. docs/reference/json.md lists the keys, which are never removed or renamed.
 std::string DiffJson(const diff::Comparison& comparison);
 std::string DiffJson(const diff::Suite& suite);
 

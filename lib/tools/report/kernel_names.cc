@@ -20,7 +20,8 @@ bool IsWordByte(char byte) {
   return absl::ascii_isalnum(byte) || byte == '_' || (byte & 0x80) != 0;
 }
 
-// Identifiers and numbers, each once, less the namespaces and classes that qualify them.
+// The distinct identifiers and numbers in `text`, without namespaces, qualifying classes and a few
+// keywords.
 std::vector<absl::string_view> WordsOf(absl::string_view text) {
   std::vector<absl::string_view> words;
   absl::flat_hash_set<absl::string_view> seen = {"lambda", "operator", "const", "unsigned", "void"};
@@ -34,7 +35,9 @@ std::vector<absl::string_view> WordsOf(absl::string_view text) {
   return words;
 }
 
-// "elementwise_kernel<..direct_copy_kernel_cuda..>". Words that `rival` lacks come first.
+// Shortens a template to a form such as "elementwise_kernel<..direct_copy_kernel_cuda..>". `rival`
+// is a name that got the same short form, or is empty. The best word that `rival` lacks comes
+// first.
 std::string KeepRareWords(absl::string_view brief, const WordCounts& uses, absl::string_view rival,
                           size_t columns) {
   absl::string_view function = brief.substr(0, brief.find('<'));
@@ -42,7 +45,7 @@ std::string KeepRareWords(absl::string_view brief, const WordCounts& uses, absl:
   if (const size_t colons = function.rfind("::"); colons != function.npos)
     function.remove_prefix(colons + 2);
   if (words.empty()) return Shortened(std::string(function), columns);
-  // A number says least, and a long word most.
+  // Identifiers come before numbers, then rarer words first, then longer words first.
   absl::c_stable_sort(words, [&](absl::string_view a, absl::string_view b) {
     return std::tuple(absl::ascii_isdigit(a[0]), uses.at(a), b.size()) <
            std::tuple(absl::ascii_isdigit(b[0]), uses.at(b), a.size());
@@ -89,6 +92,7 @@ absl::flat_hash_map<std::string, std::string> ShortKernelNames(
   for (const std::string& name : names) ++overloads[briefs.emplace_back(BriefKernelName(name))];
   WordCounts uses;
   for (size_t i = 0; i < names.size(); ++i) {
+    // Overloads differ only in their parameters, so they keep their full names if those fit.
     if (overloads[briefs[i]] > 1 && names[i].size() <= columns) briefs[i] = names[i];
     const absl::string_view brief = briefs[i];
     for (const absl::string_view word :
@@ -105,6 +109,7 @@ absl::flat_hash_map<std::string, std::string> ShortKernelNames(
     std::string name = within(columns, "");
     if (const auto owner = owners.find(name); owner != owners.end())
       name = within(columns, owner->second);
+    // As a last resort, names that still collide are numbered.
     for (int number = 2; !owners.try_emplace(name, briefs[i]).second; ++number) {
       name = absl::StrCat(within(columns - kNumberBytes, ""), " #", number);
     }

@@ -12,8 +12,8 @@ namespace gpuscope::report {
 // A demangled name without "void", "(anonymous namespace)::" and its parameters.
 std::string BriefKernelName(absl::string_view name);
 
-// For each name, one of at most `columns` characters that no other name gets. A long template keeps
-// the words that fewest of the others have.
+// Maps each name to a unique short name of at most `columns` characters. A long template keeps the
+// words of its arguments that are rarest among `names`.
 absl::flat_hash_map<std::string, std::string> ShortKernelNames(
     const std::vector<std::string>& names, size_t columns);
 

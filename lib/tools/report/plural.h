@@ -1,4 +1,4 @@
-// A number with its noun.
+// Writes a count with its noun, in the singular or the plural.
 #pragma once
 
 #include <cstdint>

@@ -10,7 +10,7 @@
 namespace gpuscope::analysis {
 namespace {
 
-// Past the limit, drops the lightest; of equals, the latest.
+// Adds `curve`. Past the limit, drops the curve of least weight, or the latest of them in a tie.
 template <class Curve, class Weigh>
 void Keep(Curve curve, std::vector<Curve>& curves, Weigh weigh) {
   curves.push_back(std::move(curve));

@@ -1,4 +1,5 @@
-// What the web page draws, beyond the figures of a Summary. Only that page pays for gathering it.
+// Gathers the data for the HTML report's charts. It is separate from Summary, so that the other
+// reports do not pay for it.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@
 
 namespace gpuscope::analysis {
 
-// Keeps a bounded number of each kind, however many traces it is given.
+// Keeps a bounded number of charts of each kind, however many traces it is given.
 class ChartData {
  public:
   using Picture = std::variant<Timeline, MemoryCurve>;
@@ -25,13 +26,14 @@ class ChartData {
 
   // A SummaryBuilder::Observer.
   void Add(const AnalysisContext& context, absl::Span<const Finding> findings);
-  // For a finding that rests on several traces, and so is known only after Add has seen them all.
+  // For a finding made from several traces, such as a straggler, which is known only after Add has
+  // seen them all.
   void AddTimeline(const AnalysisContext& context, const Finding& finding);
 
-  // Null if it has none.
+  // Null if the finding has no chart.
   const Picture* Of(const Finding& finding) const;
 
-  // Those with the slowest steps, and those with the most memory.
+  // The curves of the traces with the slowest steps, and of the devices with the most memory.
   const std::vector<StepCurve>& steps() const { return steps_; }
   const std::vector<MemoryCurve>& memory() const { return memory_; }
   size_t step_curves_seen() const { return step_curves_seen_; }
@@ -43,7 +45,7 @@ class ChartData {
   void AddFindings(const AnalysisContext& context, const MemoryLevels& levels,
                    absl::Span<const Finding> findings);
 
-  std::vector<Finding> leaders_;  // the first of all findings so far
+  std::vector<Finding> leaders_;  // the highest ranked findings so far
   std::map<Key, Picture> of_findings_;
   std::vector<StepCurve> steps_;
   std::vector<MemoryCurve> memory_;

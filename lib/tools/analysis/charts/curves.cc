@@ -16,8 +16,8 @@ namespace {
 
 constexpr size_t kMostOutliers = 10;
 
-// Keeps the last point of each stretch too, so that a level which is held for long is
-// drawn where it was.
+// Keeps the lowest and the highest point of each bucket. It keeps the last point too, because a
+// level holds until the next point, which may be many buckets later.
 template <class Point, class Place>
 std::vector<Point> Thinned(const std::vector<Point>& points, Place Point::*place,
                            int64_t Point::*value) {
@@ -41,7 +41,8 @@ std::vector<Point> Thinned(const std::vector<Point>& points, Place Point::*place
   return kept;
 }
 
-// An outlier is a quarter over the median, and some five standard deviations of the usual jitter.
+// An outlier exceeds the median both by 25% and by eight median absolute deviations, which is about
+// five standard deviations of normal jitter.
 void FindOutliers(const std::vector<StepPoint>& points, StepCurve& curve) {
   constexpr int64_t kMedianDeviations = 8;
   std::vector<int64_t> times_ns;

@@ -1,5 +1,5 @@
-// How did step time and memory change over the run? Each curve has a bounded number of points, and
-// among them are its extremes.
+// Builds the curves of step time and of memory over a run. A curve has a bounded number of points,
+// and keeps its extremes.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,8 @@
 
 namespace gpuscope::analysis {
 
-// Of each of this many stretches, a long curve keeps the lowest and the highest point.
+// A long curve is divided into this many buckets, and keeps the lowest, the highest and the last
+// point of each.
 inline constexpr size_t kCurveStretches = 300;
 
 struct StepPoint {
@@ -22,13 +23,13 @@ struct StepPoint {
   bool warm_up = false;
 };
 
-// Of whole steps.
+// Has only the steps that are whole.
 struct StepCurve {
   uint32_t process = 0;
   std::string name;
   uint64_t count = 0;
   std::vector<StepPoint> points;
-  // Of the steady ones:
+  // Over the steady steps:
   int64_t median_ns = 0;
   int64_t slowest_ns = 0;
   int64_t outlier_above_ns = 0;
@@ -42,7 +43,7 @@ StepCurve FollowSteps(const AnalysisContext& context);
 struct MemoryCurve {
   uint32_t process = 0;
   uint32_t device = format::kNoId;
-  std::string name;  // of the one kind or allocator that it shows; empty for all of the device
+  std::string name;  // of the one category shown; empty for the whole device
   int64_t until_ns = 0;
   bool thinned = false;
   DeviceLevels levels;

@@ -25,7 +25,9 @@ using Side = Lane::Side;
 
 constexpr int64_t kColumns = 400;
 constexpr size_t kMostScopeLanes = 5;
-constexpr size_t kScopesAroundAll = 2;  // of those lanes
+// Of the scope lanes, at most this many show scopes that cover the whole window: the innermost
+// ones.
+constexpr size_t kScopesAroundAll = 2;
 constexpr size_t kMostGpuLanes = 6;
 constexpr size_t kMostNameBytes = 400;
 
@@ -43,7 +45,9 @@ BarKind KindOf(const format::Shape& shape) {
   return is_copy ? BarKind::kCopy : BarKind::kKernel;
 }
 
-// The instance with some room on each side and, unless that would dwarf it, the call to blame.
+// The occurrence, with a margin of a third of its length (at least 2 us) on each side. The window
+// also reaches back towards the start of the blamed call, but by at most 12 margins, so that a long
+// call does not dwarf the occurrence.
 Interval WindowAround(const model::Trace& trace, const Occurrence& instance) {
   int64_t length_ns = instance.duration_ns;
   if (length_ns == 0 && instance.scope != kNoRow && trace.scope_around[instance.scope] != kNoRow) {
@@ -63,14 +67,15 @@ Interval WindowAround(const model::Trace& trace, const Occurrence& instance) {
   return {from_ns, std::max(until_ns - from_ns, int64_t{1})};
 }
 
-// Holds at most a few bars for each column of the window. Until they are named, a bar's `name` is
-// whatever number the caller can name it by.
+// Merges brief events, so that a lane has at most a few bars for each column of the window. Here a
+// bar's `name` is any id that the caller chooses, which the caller later replaces with an index
+// into Timeline::names.
 class LaneBuilder {
  public:
   explicit LaneBuilder(const Interval& window)
       : window_(window), column_ns_(window.duration_ns / kColumns + 1) {}
 
-  // In order of start.
+  // Call in order of start.
   void Add(const Interval& time, uint32_t name, BarKind kind, bool blamed = false) {
     base::Accumulate(busy_ns_, CommonNs(time, window_));
     if (blamed || !Joins(time)) {
@@ -92,9 +97,11 @@ class LaneBuilder {
   std::vector<Bar> Finish() { return std::move(bars_); }
 
  private:
+  // An event joins the last bar if it and that bar's events are each shorter than a column, and it
+  // starts within two columns of the bar's start.
   bool Joins(const Interval& time) const {
     if (bars_.empty()) return false;
-    // Only bars that overlap can be this many.
+    // Only overlapping bars can be this many. Merge regardless, to keep the bound.
     if (bars_.size() > 2 * kColumns) return true;
     const Bar& last = bars_.back();
     return !last.blamed && std::max(longest_ns_, time.duration_ns) < column_ns_ &&
@@ -140,8 +147,8 @@ class Cutter {
     return time.start_ns < timeline_.window.end_ns() && time.end_ns() >= timeline_.window.start_ns;
   }
 
-  // Where the instance lacks a thread or a device, the last launch that the other had a part in
-  // supplies it.
+  // An occurrence may name only a thread or only a device. The last operation of that thread or
+  // device to start by the end of the occurrence supplies the other.
   void FindParticipants() {
     for (size_t row = 0; row < records_.operations.size(); ++row) {
       const format::Operation& operation = records_.operations[row];
@@ -228,8 +235,8 @@ class Cutter {
     AddLaneOfStrings("CUDA calls", side, lane);
   }
 
-  // Such work has no times, and an empty lane would read as an idle device. The oldest is drawn
-  // from its launch on; the rest may only be waiting for it.
+  // Unfinished work has no times, and without a bar the device would look idle. So the oldest
+  // operation is drawn from its launch onwards. The rest may only be waiting for it.
   void AddUnfinished() {
     if (instance_.end_ns() < trace_.state.until_ns()) return;
     const format::Operation* oldest = nullptr;
@@ -251,8 +258,8 @@ class Cutter {
     AddLaneOfShapes("unfinished", Side::kDevice, lane);
   }
 
-  // A lane for each of the device's busiest streams. A fault that is no one thread's lies between
-  // devices, so the others get a lane each.
+  // Adds a lane for each of the device's streams, busiest first. An occurrence with no thread, such
+  // as a straggler's, is about several devices, so each other device then gets one lane too.
   void AddOperations() {
     absl::btree_map<std::pair<uint32_t, uint32_t>, LaneBuilder> lanes;  // by device and stream
     for (const format::Operation& operation : records_.operations) {

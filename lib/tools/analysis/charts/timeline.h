@@ -1,4 +1,4 @@
-// What did the host and the GPU do around one instance of a fault?
+// Builds a small timeline of what the host and the GPU did around one occurrence of a fault.
 #pragma once
 
 #include <cstdint>
@@ -20,14 +20,14 @@ enum class BarKind : uint8_t {
   kIdle
 };
 
-// One thing that happened, or a run of those too brief to tell apart, which is named for its
-// longest. It may reach beyond the window.
+// One event, or a run of events too brief to draw apart, which takes the name of the longest. A bar
+// may reach beyond the window.
 struct Bar : format::Interval {
   uint32_t name = 0;  // in Timeline::names; for idle time, its cause
   BarKind kind = BarKind::kScope;
   bool blamed = false;
   uint64_t count = 1;
-  int64_t covered_ns = 0;  // the sum of their durations
+  int64_t covered_ns = 0;  // the sum of the events' durations
 };
 
 struct Lane {
@@ -38,14 +38,16 @@ struct Lane {
   std::vector<Bar> bars;
 };
 
-// Its size has a bound, however much happened.
+// Has a bounded size, however much happened in the window.
 struct Timeline {
   format::Interval window;
   format::Interval instance;
-  int64_t idle_ns = 0;  // in the instance
+  int64_t idle_ns = 0;  // within the occurrence
   uint32_t step = model::kNoRow;
   uint32_t thread = format::kNoId;
-  uint32_t second_thread = format::kNoId;  // whose launches ended much of that idle time
+  // Another thread, if the device was idle waiting for its launches for over a tenth of the
+  // occurrence. Of several such threads, the one that it waited for longest.
+  uint32_t second_thread = format::kNoId;
   uint32_t device = format::kNoId;
   std::vector<Lane> lanes;  // in order of their sides
   std::vector<Bar> idle;    // of the device

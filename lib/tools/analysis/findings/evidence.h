@@ -25,14 +25,14 @@ struct BlockingCall {
 
   std::string call;
   cuda_api::CallRole role = cuda_api::CallRole::kOther;
-  std::optional<HostCopy> copy;  // that the call makes or, for a sync, that comes just before it
+  std::optional<HostCopy> copy;  // the call's own; for a sync, that of the preceding call
   int64_t blocked_ns = 0;
   int64_t idle_after_ns = 0;  // on the GPU, once the call has returned
 };
 
 // launch_bound
 struct ShortGaps {
-  int64_t idle_ns = 0;  // more than the gain where another device sets the pace
+  int64_t idle_ns = 0;  // exceeds the gain if a busier device caps the gain
 };
 
 // host_gap
@@ -45,7 +45,7 @@ struct RebuiltGraphs {
   uint64_t replays = 0;
   std::optional<VaryingArgument> argument;
   bool executables_pile_up = false;
-  int64_t unexplained_rise_bytes = 0;  // meanwhile; 0 if small or unknown
+  int64_t unexplained_rise_bytes = 0;  // while they piled up; 0 if small or unknown
   bool device_wide = false;            // that rise may include other processes' memory
 };
 
@@ -75,7 +75,7 @@ struct UnexplainedMemory {
 struct ExposedCommunication {
   std::string gpu;                 // such as "rank 3"
   std::string collective;          // the one with the most exposed time
-  bool lacks_other_ranks = false;  // so waiting for them cannot be told from transfer
+  bool lacks_other_ranks = false;  // if so, the gain includes waiting for those ranks
 };
 
 // straggler
@@ -96,8 +96,8 @@ struct UnclosedScope {
 // unfinished_work and hang: the oldest GPU operation that had not finished.
 struct UnfinishedOperation {
   std::string name;                 // empty if CUPTI withheld it
-  std::optional<std::string> call;  // that launched it
-  std::optional<int64_t> age_ns;    // of that call, in a hang
+  std::optional<std::string> call;  // the launch call
+  std::optional<int64_t> age_ns;    // time since the launch call; only in a hang
   std::optional<uint32_t> device;
   uint64_t later_operations = 0;  // also unfinished, perhaps only because they wait for it
 };
@@ -115,7 +115,7 @@ struct HangNotInTrace {};
 
 // slow_step
 struct SlowPart {
-  PartChange part;  // the one that grew most
+  PartChange part;  // the part that grew most
   bool has_typical_run = false;
 };
 

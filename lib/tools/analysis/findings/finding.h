@@ -44,14 +44,15 @@ inline bool ExplainsSnapshot(FindingKind kind) {
 struct Occurrence : format::Interval {
   uint32_t thread = format::kNoId;
   uint32_t device = format::kNoId;
-  // The rows to blame. They may lie before the interval.
+  // The rows of the call and the scope to blame. They may lie before the interval: a sync comes
+  // before the idle time that it causes.
   uint32_t call = model::kNoRow;
   uint32_t scope = model::kNoRow;
 };
 
 struct GrowingMemory {
   uint32_t device = format::kNoId;
-  // In MemoryLevels::places; kNoRow for memory that no allocation explains.
+  // An index into MemoryLevels::categories, or kNoRow for unexplained memory.
   uint32_t place = model::kNoRow;
 };
 
@@ -64,13 +65,13 @@ struct Finding {
   std::string id;  // set by WithIds
 
   std::string scope;                      // a path
-  std::vector<model::SourceLine> stack;   // the place to blame, then its callers
+  std::vector<model::SourceLine> stack;   // the line to blame, then its callers
   uint64_t count = 0;                     // of occurrences
   std::optional<int64_t> gain_ns;         // the most that a fix can gain; empty if not about time
-  uint32_t process = 0;                   // which of the traces
-  std::vector<uint32_t> other_processes;  // that have the same fault, and no worse
+  uint32_t process = 0;                   // the index of the trace
+  std::vector<uint32_t> other_processes;  // with the same fault, to no greater degree
 
-  // What its chart shows. At most one is set.
+  // What the finding's chart shows. At most one of these is set.
   std::optional<Occurrence> worst;
   std::optional<GrowingMemory> growing;
 };

@@ -1,4 +1,4 @@
-// Where a finding is: its line in the source, and its occurrence in the trace.
+// Helpers that locate a finding: its line in the source, and its occurrence in the trace.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,8 @@
 
 namespace gpuscope::analysis {
 
-// Where in the source the scope in this row begins; empty if that is not known, or for kNoRow.
+// The source line at which the scope in row `scope` begins, as a stack of one frame. Empty if the
+// line is unknown or `scope` is kNoRow.
 inline std::vector<model::SourceLine> PlaceOfScope(const model::Trace& trace, uint32_t scope) {
   if (scope == model::kNoRow) return {};
   const format::Site& site = trace.records.sites[trace.records.scopes[scope].site];
@@ -17,7 +18,7 @@ inline std::vector<model::SourceLine> PlaceOfScope(const model::Trace& trace, ui
   return {{"", std::string(trace.records.strings[site.file]), site.line, "", 0}};
 }
 
-// The stack to blame or, where there is none, the line of the scope.
+// The lines to blame in `stack` or, if there are none, the line at which `scope` begins.
 inline std::vector<model::SourceLine> LinesOf(const model::Trace& trace, uint32_t stack,
                                               uint32_t scope) {
   std::vector<model::SourceLine> lines = model::BlamedLines(trace.records, stack);

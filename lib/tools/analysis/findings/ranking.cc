@@ -16,8 +16,8 @@ namespace {
 
 using absl::StrCat;
 
-// What tells a fault from others of its kind at the same place. Users keep ids, so these texts must
-// not change.
+// The text that distinguishes a fault from others of the same kind, scope and line. It is hashed
+// into the id, and users store ids, so these texts must not change.
 struct Culprit {
   static std::string Device(std::optional<uint32_t> device) {
     return device ? StrCat(" on ", *device) : "";
@@ -63,7 +63,8 @@ std::string BlamedPlace(const Finding& finding) {
   return finding.stack.empty() ? "" : model::PlaceName(finding.stack[0]);
 }
 
-// Compares findings with one id that have no gain: bytes for memory, and otherwise occurrences.
+// Decides which is worse of two findings that share an id and have no gain: the one with more bytes
+// for memory growth, and otherwise the one with more occurrences.
 uint64_t Severity(const Finding& finding) {
   if (const auto* live = std::get_if<evidence::LiveAllocations>(&finding.evidence)) {
     return live->held_bytes;

@@ -16,7 +16,8 @@ namespace {
 
 using model::kNoRow;
 
-// These differ on every run of a scope whatever the graph is, so they explain nothing.
+// A counter differs on every run of a scope whatever the graph is, so it explains nothing. Only the
+// last word of the name matters: "request_id" is a counter, and "step_size" is not.
 bool NamesACounter(absl::string_view key) {
   constexpr absl::string_view kCounters[] = {"step",  "iter",    "iteration", "i",
                                              "index", "idx",     "id",        "request",
@@ -25,11 +26,13 @@ bool NamesACounter(absl::string_view key) {
   return absl::c_linear_search(kCounters, last_word);
 }
 
-// How well one guess at when a graph must be built agrees with when one was.
+// Scores a rule that predicts which runs of a scope build a graph.
 struct Agreement {
   void Add(bool expected, bool built) {
     if (expected) ++(built ? hits : false_alarms);
   }
+  // From 0 to 1, and lowered by both missed builds and false alarms. A rule that predicts 8 of 10
+  // builds, and 6 that did not happen, scores 8 / (10 + 6).
   double Share(uint64_t builds) const {
     return static_cast<double>(hits) / static_cast<double>(builds + false_alarms);
   }
@@ -42,7 +45,8 @@ struct Agreement {
 class ArgumentCandidate {
  public:
   void Add(uint64_t value, uint32_t thread, uint32_t build) {
-    // A scope may run many times in one capture, once for each layer.
+    // A scope may run many times in one capture, such as once for each layer. Only its first run
+    // counts.
     if (build != kNoRow && build == last_build_) return;
     last_build_ = build;
     const auto [last, is_first] = last_by_thread_.try_emplace(thread, value);
@@ -53,7 +57,9 @@ class ArgumentCandidate {
     if (build != kNoRow) built_.insert(value);
   }
 
-  // A program may keep only the last graph, or every one.
+  // The better of two rules. A program that keeps only its last graph builds when the value
+  // changes, and one that keeps every graph builds when the value is new. For the values 8, 8, 16,
+  // 8, the first rule predicts builds in runs 1, 3 and 4, and the second in runs 1 and 3.
   double Share(uint64_t builds) const {
     return std::max(on_change_.Share(builds), on_new_value_.Share(builds));
   }
@@ -65,10 +71,11 @@ class ArgumentCandidate {
   absl::flat_hash_set<uint64_t> seen_, built_;
   Agreement on_change_, on_new_value_;
   uint32_t last_build_ = kNoRow;
-  bool counts_runs_ = true;  // 0, 1, 2, ... or 1, 2, 3, ...
+  // on each thread, the values are 0, 1, 2, ... or 1, 2, 3, ...
+  bool counts_runs_ = true;
 };
 
-// By scope: the first build with a call in it, or kNoRow.
+// By scope: the first build that has a call inside the scope, or kNoRow.
 std::vector<uint32_t> BuildsOfScopes(const model::Trace& trace,
                                      const std::vector<uint32_t>& call_build) {
   std::vector<uint32_t> scope_build(trace.records.scopes.size(), kNoRow);
@@ -117,9 +124,12 @@ std::optional<VaryingArgument> FindVaryingArgument(const model::Trace& trace,
     const auto [path, key_id] = where;
     const absl::string_view key = trace.records.strings[key_id];
     const double share = candidate.Share(builds);
+    // An argument must score at least a half, and the builds must have had two of its values.
     if (share < 0.5 || candidate.built_values() < 2 || NamesACounter(key)) continue;
-    // Of those that agree about as well, one that merely counts comes last. A path's number is
-    // above its parent's, so the innermost comes first.
+    // The best score wins, rounded to a tenth so that near ties are ties. Then an argument that
+    // just counts the runs loses: if every run builds, "n" = 0, 1, 2 and "length" = 100, 101, 102
+    // score the same, and "length" is named. Then the higher path id wins, so an inner scope beats
+    // the scopes around it. Within one scope, the key with the lowest string id wins.
     const std::tuple rank(std::round(10 * share), !candidate.counts_runs(), path);
     if (best && rank <= best_rank) continue;
     best = VaryingArgument{std::string(key), candidate.built_values()};

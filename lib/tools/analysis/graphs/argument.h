@@ -1,4 +1,4 @@
-// Which scope argument makes a program build another graph?
+// Finds the scope argument, such as a sequence length, that makes a program rebuild its CUDA graph.
 #pragma once
 
 #include <cstdint>
@@ -12,11 +12,12 @@ namespace gpuscope::analysis {
 
 struct VaryingArgument {
   std::string key;
-  uint64_t values = 0;  // different ones, among the builds
+  uint64_t values = 0;  // how many distinct values the builds had
 };
 
-// The argument, of a scope around a build or inside its capture, whose value changes when there is
-// a build and only then. `call_build` numbers the builds that each call is part of, or is kNoRow.
+// Looks at the scopes around each build and inside its capture, for the argument whose value
+// changes when there is a build and only then. `call_build` gives each call's build, or kNoRow, and
+// `builds` is the number of builds.
 std::optional<VaryingArgument> FindVaryingArgument(const model::Trace& trace,
                                                    const std::vector<uint32_t>& call_build,
                                                    uint64_t builds);

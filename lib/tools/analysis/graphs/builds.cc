@@ -12,7 +12,8 @@ namespace {
 using cuda_api::CallRole;
 using model::kNoRow;
 
-// Takes one thread's calls in order, and leads each building call to the call that ends its build.
+// Takes one thread's calls in order, and maps each call that is part of a build to the
+// instantiation or update that ends the build.
 class ThreadWalker {
  public:
   ThreadWalker(const AnalysisContext& context, GraphBuilds& builds,
@@ -26,9 +27,11 @@ class ThreadWalker {
     const CallRole role = roles_[row];
     if (open_captures_ == 0 && !cuda_api::BuildsGraph(role)) return;
     if (open_captures_ == 0) builds_.building_ns[row] = calls_[row].duration_ns;
-    // Setting the parameters of nodes is how a graph is reused, not rebuilt.
+    // An update with no new capture only sets the parameters of nodes, which is reuse and not a
+    // build.
     if (role == CallRole::kUpdateGraph && !captured_) return;
-    // A source graph is destroyed after its build, an old executable before the next one.
+    // An edit directly after a build, usually destroying the source graph, belongs to that build.
+    // Any other call, such as destroying an old executable, belongs to the next build.
     if (role == CallRole::kEditGraph && pending_.empty() && last_end_ == row - 1) {
       build_end_[row] = last_end_;
       return;
@@ -40,7 +43,7 @@ class ThreadWalker {
     if (role == CallRole::kInstantiate || role == CallRole::kUpdateGraph) EndBuild(row);
   }
 
-  // What is left, such as destroying its executable, goes with the last build.
+  // Calls after the last build, such as destroying its executable, belong to that build.
   void Finish() {
     if (open_captures_ == 0) EndBuild(last_end_);
   }
@@ -70,14 +73,16 @@ class ThreadWalker {
   bool captured_ = false;
 };
 
-// Calls do not name their executable, but the operations of a replay do. One not seen before is
-// taken to be the latest that has been built and not replayed.
+// Matches replays with builds. A call's record does not name its executable graph, but the
+// operations of a replay carry a graph id. The first replay after an update goes to that update.
+// Otherwise a new id is taken to be the latest instantiation that has not been replayed yet.
 class ReplayMatcher {
  public:
   void Instantiated(uint32_t build) { never_replayed_.push_back(latest_ = build); }
   void Updated(uint32_t build) { updated_ = latest_ = build; }
 
-  // `graph` is 0 where the trace does not tell. Returns kNoRow for one built before the trace.
+  // Returns the replay's build, or kNoRow for a graph built before the trace. `graph` is 0 if the
+  // trace has no id, and the latest build is then assumed.
   uint32_t Replayed(uint32_t graph) {
     if (graph == 0) return latest_;
     const auto [known, is_new] = build_of_graph_.try_emplace(graph, kNoRow);

@@ -20,14 +20,18 @@ namespace {
 
 using model::kNoRow;
 
+// A build that is replayed fewer times than this is wasted.
 constexpr uint64_t kReplaysThatRepay = 10;
 constexpr uint64_t kFewestOccasions = 5;
 constexpr size_t kFewestNeverUsed = 256;
 constexpr int64_t kFewestPiledUp = 64;
 
-using Positions = std::vector<uint32_t>;  // in GraphBuilds::all, in order
+using Positions = std::vector<uint32_t>;  // ascending indices into GraphBuilds::all
 
-// A set of graphs made at start-up is made in one go, or is over before most of the replays.
+// Tells churn from a set of graphs that is built at start-up. Churn needs wasted builds on at least
+// five occasions, with a replay or a new step between one occasion and the next. At least a third
+// of all replays must also fall between the first wasted build and the last. In a trace with no
+// replay at all, 256 builds are enough.
 bool GoesOnAndOn(const AnalysisContext& context, const GraphBuilds& builds,
                  const Positions& wasted) {
   if (builds.replays == 0 && wasted.size() >= kFewestNeverUsed) return true;
@@ -46,8 +50,9 @@ bool GoesOnAndOn(const AnalysisContext& context, const GraphBuilds& builds,
   return 3 * replays_meanwhile >= builds.replays;
 }
 
-// Idle time of several devices at once is saved only once. Sets `worst` to the build with the most,
-// if any has some.
+// The steady idle time during the builds in `call_build`. Devices are idle at the same time, so
+// this is the largest sum of any one device. Sets `worst` to the build with the most idle time (the
+// first, in a tie), unless no build has any.
 int64_t IdleWhileBuilding(const AnalysisContext& context, const std::vector<uint32_t>& call_build,
                           Occurrence& worst) {
   absl::flat_hash_map<uint32_t, int64_t> by_device;
@@ -81,7 +86,7 @@ int64_t IdleWhileBuilding(const AnalysisContext& context, const std::vector<uint
 }
 
 uint32_t SharedPath(const format::Records& records, uint32_t a, uint32_t b) {
-  // A path's number is above its parent's.
+  // A path's id is above its parent's.
   while (a != b) {
     uint32_t& later = a > b ? a : b;
     later = records.paths[later].parent;
@@ -89,6 +94,8 @@ uint32_t SharedPath(const format::Records& records, uint32_t a, uint32_t b) {
   return a;
 }
 
+// Sets the finding's scope to the innermost one that all the wasted builds share, and its stack to
+// that of the last wasted build that has one.
 void Locate(const AnalysisContext& context, const GraphBuilds& builds, const Positions& wasted,
             Finding& finding) {
   const model::Trace& trace = context.trace;
@@ -104,7 +111,7 @@ void Locate(const AnalysisContext& context, const GraphBuilds& builds, const Pos
   finding.stack = LinesOf(trace, stack, scope);
 }
 
-// Empty unless they are churn.
+// The wasted builds, or none if those in steady time do not amount to churn.
 Positions WastedBuilds(const AnalysisContext& context, const GraphBuilds& builds) {
   Positions wasted;
   Positions steady;
@@ -113,12 +120,14 @@ Positions WastedBuilds(const AnalysisContext& context, const GraphBuilds& builds
     if (build.replays >= kReplaysThatRepay) continue;
     const bool is_steady = context.steps.IsSteady(context.trace.records.calls[build.call].start_ns);
     if (is_steady) steady.push_back(position);
-    // If building goes on, the builds of warm-up steps are of a kind with the rest.
+    // Wasted builds in warm-up steps cannot establish churn, but they count once it is established.
     if (is_steady || context.steps.call_step[build.call] != kNoRow) wasted.push_back(position);
   }
   return GoesOnAndOn(context, builds, steady) ? wasted : Positions();
 }
 
+// The time from the first wasted build to the last, if the live executables rose by 64 or more in
+// it.
 std::optional<format::Interval> PileUp(const AnalysisContext& context, const GraphBuilds& builds,
                                        const Positions& wasted) {
   if (wasted.empty()) return std::nullopt;

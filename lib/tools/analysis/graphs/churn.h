@@ -1,4 +1,4 @@
-// Are graphs built again and again, and hardly replayed?
+// Detects graph churn: CUDA graphs that are built again and again, and hardly replayed.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@ namespace gpuscope::analysis {
 // At most one finding, at the scope that the wasted builds share.
 std::vector<Finding> FindGraphChurn(const AnalysisContext& context, const GraphBuilds& builds);
 
-// The time in which churn made executables pile up, if it did.
+// The interval in which churn made executable graphs pile up, if it did.
 std::optional<format::Interval> FindPileUp(const AnalysisContext& context,
                                            const GraphBuilds& builds);
 

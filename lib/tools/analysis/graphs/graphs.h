@@ -1,4 +1,4 @@
-// How often were CUDA graphs built, and how often replayed?
+// Counts how often each scope built and replayed CUDA graphs, and reports graph churn.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +10,9 @@
 
 namespace gpuscope::analysis {
 
-// What was done directly in one scope; nested scopes have rows of their own.
+// The graph calls made directly in one scope. Nested scopes have rows of their own.
 struct GraphUse {
-  uint32_t process = 0;  // which of the traces
+  uint32_t process = 0;  // the index of the trace
   std::string scope;     // a path
   uint64_t captures = 0;
   uint64_t instantiations = 0;

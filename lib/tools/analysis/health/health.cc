@@ -43,7 +43,8 @@ Finding UnfinishedWorkFinding(const model::Trace& trace, const format::Operation
   return finding;
 }
 
-// One finding for each device, about the oldest operation: the others may only be waiting for it.
+// One finding for each device, about its oldest unfinished operation, since the others may only be
+// waiting for that one. The oldest has the lowest correlation id and then the lowest graph node.
 std::vector<Finding> FindUnfinishedWork(const model::Trace& trace) {
   if (trace.records.unfinished.empty()) return {};
   absl::btree_map<uint32_t, std::vector<const format::Operation*>> by_device;
@@ -69,7 +70,8 @@ std::vector<Finding> FindUnfinishedWork(const model::Trace& trace) {
 
 std::vector<Finding> FindUnusedDevices(const model::Trace& trace) {
   if (LostCudaRecords(trace) || LostAny(trace, {base::Loss::kCutShort})) return {};
-  // A whole graph names only the device on which it began.
+  // A device may seem unused only because its work was left out. A graph that is traced as a whole
+  // names only the device on which it began.
   if (model::LeftOutTransfers(trace.state) ||
       model::LeftOut(trace.state, base::Detail::kGraphNodes))
     return {};
@@ -78,7 +80,7 @@ std::vector<Finding> FindUnusedDevices(const model::Trace& trace) {
   for (const pb::Context& context : trace.state.contexts()) {
     if (!working.contains(context.device())) unused.insert(context.device());
   }
-  // With no work anywhere, the capture only shows a quiet time.
+  // If no device has work, the capture just covers a quiet time.
   if (working.empty() || unused.empty()) return {};
   Finding finding(FindingKind::kUnusedDevice,
                   evidence::UnusedDevices{{unused.begin(), unused.end()}});
@@ -89,7 +91,7 @@ std::vector<Finding> FindUnusedDevices(const model::Trace& trace) {
 }  // namespace
 
 std::vector<Finding> CheckHealth(const AnalysisContext& context) {
-  // A snapshot ends amid work, and is too short to show that a device is never used.
+  // A snapshot ends while work is in flight, and is too short to show that a device is never used.
   if (context.trace.state.has_snapshot()) return FindUnclosedScopes(context.trace);
   std::vector<Finding> findings;
   for (const auto find : {FindUnfinishedWork, FindUnclosedScopes, FindUnusedDevices}) {

@@ -1,4 +1,4 @@
-// Did the program leave scopes open, work unfinished or devices unused?
+// Finds scopes that never ended, work unfinished at exit, and devices that were never used.
 #pragma once
 
 #include <vector>

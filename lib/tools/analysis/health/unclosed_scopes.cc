@@ -19,21 +19,23 @@ namespace {
 
 using model::kNoRow;
 
+// This many open runs of one site on one thread are a missing end, unless the site is recursive.
 constexpr uint32_t kFewestInAPile = 3;
 
 using Symptom = evidence::UnclosedScope::Symptom;
 
-// The last chunk reads the clock at exit, and a capture that was stopped ends before that reading.
+// Whether the trace lasts until the program's exit. The last chunk holds a reading of the clock
+// taken at exit, and a capture that was stopped earlier ends before that reading.
 bool RunsToExit(const model::Trace& trace) {
   const pb::State& state = trace.state;
   if (state.has_snapshot()) return false;
-  constexpr int64_t kRoundingNs = 1;  // some released traces end that much before the reading
+  constexpr int64_t kRoundingNs = 1;  // released versions can end a trace this much early
   return state.finished() && state.has_clock() &&
          state.clock().trace_ns() <= state.until_ns() + kRoundingNs &&
          state.until_ns() <= trace.window.to_ns;
 }
 
-// How the runs of one site went when they did end.
+// What is known from the runs of one site that did end.
 struct ClosedRuns {
   bool any = false;
   bool recursive = false;
@@ -42,7 +44,7 @@ struct ClosedRuns {
   std::pair<uint32_t, int64_t> reach;  // the thread and end of the latest run
 };
 
-// Tells a scope that will never end from one that was merely at work when the capture ended.
+// Tells a scope that will never end from one that was merely in progress when the capture ended.
 class OpenScopeClassifier {
  public:
   explicit OpenScopeClassifier(const model::Trace& trace)
@@ -67,7 +69,8 @@ class OpenScopeClassifier {
     if (open_.at({scope.thread, scope.site}) >= kFewestInAPile && !closed_[scope.site].recursive) {
       return Symptom::kPiledUp;
     }
-    // Other threads are cut off wherever they are, and so is one that calls exit() in a scope.
+    // Only the main thread must have closed its scopes at exit, and only if it did not call exit()
+    // inside a gpuscope scope. Other threads are cut off wherever they are.
     const bool main_is_done = scope.thread == trace_.state.process().pid() && !main_is_busy_;
     if (runs_to_exit_ && main_is_done) return Symptom::kOpenAtExit;
     return std::nullopt;
@@ -87,8 +90,9 @@ class OpenScopeClassifier {
     runs.last_end_ns = std::max(runs.last_end_ns, scope.end_ns());
   }
 
-  // A range is still in flight while the scope that began it is, or while it is no older than
-  // others of its site have become.
+  // An open range may still be in progress if the scope in which it began is open too. Otherwise it
+  // is overdue if no range of its site ever ended, or if its age when the last of them ended was
+  // over twice the longest of them.
   bool IsOverdue(uint32_t row) const {
     const format::Scope& range = trace_.records.scopes[row];
     const uint32_t around = trace_.scope_around[row];
@@ -101,6 +105,8 @@ class OpenScopeClassifier {
   const bool runs_to_exit_;
   std::vector<ClosedRuns> closed_;                                     // by site
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> open_;  // by thread and site
+  // Whether a gpuscope scope is open on the main thread. Unlike NVTX pushes, these have a source
+  // line.
   bool main_is_busy_ = false;
 };
 
@@ -117,7 +123,7 @@ Finding UnclosedScopeFinding(const model::Trace& trace, uint32_t row, Symptom sy
 }  // namespace
 
 std::vector<Finding> FindUnclosedScopes(const model::Trace& trace) {
-  // Then the program may well have closed them.
+  // The program may well have ended a scope whose end was lost, or that another profiler recorded.
   if (LostAny(trace, {base::Loss::kScopeEndLost}) || !trace.state.imported_from().empty())
     return {};
   struct Occurrences {
@@ -125,12 +131,13 @@ std::vector<Finding> FindUnclosedScopes(const model::Trace& trace) {
     uint64_t count;
   };
   absl::btree_map<std::tuple<Symptom, uint32_t, uint32_t>, Occurrences>
-      groups;  // with site and path
+      groups;  // by symptom, site and path
   const OpenScopeClassifier classifier(trace);
   for (uint32_t row = 0; row < trace.records.scopes.size(); ++row) {
     const std::optional<Symptom> symptom = classifier.SymptomOf(row);
     if (!symptom) continue;
-    // Each scope of a pile has a longer path than the one before.
+    // Open scopes of one site nest in each other, so each has a different path. They are grouped by
+    // site alone.
     const uint32_t path = symptom == Symptom::kOutlivedParent ? trace.scope_path[row] : 0;
     const std::tuple key(*symptom, trace.records.scopes[row].site, path);
     ++groups.try_emplace(key, Occurrences{row, 0}).first->second.count;

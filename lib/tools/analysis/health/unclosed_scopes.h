@@ -1,4 +1,4 @@
-// Which scopes and ranges were begun and never ended?
+// Finds the scopes and ranges that a program began and never ended.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,7 @@
 
 namespace gpuscope::analysis {
 
-// One finding for each place in the program, the most frequent first.
+// One finding for each site and symptom, the most frequent first.
 std::vector<Finding> FindUnclosedScopes(const model::Trace& trace);
 
 }  // namespace gpuscope::analysis

@@ -23,7 +23,8 @@ namespace {
 using cuda_api::CallRole;
 using model::kNoRow;
 
-// A damaged chunk takes its times with it, so any long gap may be where it was.
+// The time that a damaged chunk covered is unknown. In a trace that has one, any gap this long may
+// be the missing chunk, so its cause is unknown.
 constexpr int64_t kShortestChunkNs = 10 * base::kMillisecondNs;
 
 void FindBlockingCalls(const model::Trace& trace, const std::vector<CallRole>& roles, Idle& idle) {
@@ -58,7 +59,8 @@ IdleCause CauseOfCall(CallRole role, bool blocks) {
   return blocks ? IdleCause::kBlockingCall : IdleCause::kLaunching;
 }
 
-// A call, or a whole stream capture. It starts with its call, or when the one before it ends.
+// One call, or a whole stream capture from its begin to its end. It starts when its call does, or
+// when the thread's previous activity ends if that is later.
 struct Activity {
   int64_t end_ns;
   uint32_t thread;
@@ -87,8 +89,10 @@ std::vector<Activity> ListActivities(const model::Trace& trace,
   return activities;
 }
 
-// When the program had work to do. Scopes tell only if it launches most of its work under them; a
-// framework's operators, or a library's few ranges, say nothing about the time between them.
+// When the program had work to do: the times when a user's scope is open on any thread. That holds
+// only if over half of the operations are launched during such times. Otherwise the scopes, such as
+// a library's few ranges, say nothing about the time between them, and all time counts as working.
+// If the settings left NVTX out, the time outside scopes stays uncovered, and its cause is unknown.
 model::IntervalSet FindWorkingTime(const model::Trace& trace) {
   const format::Records& records = trace.records;
   std::vector<format::Interval> open;
@@ -109,6 +113,7 @@ model::IntervalSet FindWorkingTime(const model::Trace& trace) {
                                                  : model::IntervalSet({{0, format::kMaxTimeNs}});
 }
 
+// Adds to `lost` the times from which GPU records may be missing.
 model::IntervalSet FindLostTime(const format::Records& records,
                                 std::vector<format::Interval> lost) {
   for (const format::Loss& loss : records.losses) {
@@ -143,7 +148,10 @@ class GapSplitter {
     model::SortRows(ends_ns_, std::less<>());
   }
 
-  // `previous_correlation` is that of the operation before it on its stream.
+  // Splits the gap from `from_ns` to the start of the operation in `row`. Until that operation's
+  // launch call returns, the cause is whatever the launching thread was doing. Then comes any wait
+  // for another stream, and the rest is launch latency.
+  // `previous_correlation` is that of the previous operation on the same stream.
   void Split(int64_t from_ns, uint32_t row, uint64_t previous_correlation, IdlePieces& pieces) {
     pieces_ = &pieces;
     const format::Operation& operation = trace_.records.operations[row];
@@ -164,6 +172,7 @@ class GapSplitter {
   }
 
  private:
+  // Adds a piece from the end of the previous piece to `end_ns`, unless it would be empty.
   void AddUntil(int64_t end_ns, IdleCause cause, uint32_t call = kNoRow, uint32_t scope = kNoRow) {
     if (end_ns <= next_.start_ns) return;
     next_.duration_ns = end_ns - next_.start_ns;
@@ -198,14 +207,16 @@ class GapSplitter {
     }
   }
 
-  // Up to where the innermost scope changes.
+  // Adds one piece, which ends early if the thread's innermost scope changes.
   void AddHostCode(uint32_t thread, int64_t end_ns) {
     const auto [scope, change_ns] =
         model::InnermostScopeAndChange(trace_, thread, next_.start_ns, scope_hint_);
     AddUntil(std::min(end_ns, change_ns), IdleCause::kHostCode, kNoRow, scope);
   }
 
-  // This device is idle, so what its stream waited for ran on another: take the last to end.
+  // If the stream was told to wait for an event between its previous operation and `operation`,
+  // returns when that wait ended, and otherwise 0. This device is idle, so the awaited work ran on
+  // another device. It is taken to be the last operation to end before `operation` starts.
   int64_t EndOfStreamWait(const format::Operation& operation, uint64_t previous_correlation) const {
     const format::Shape& shape = trace_.ShapeOf(operation);
     const auto wait = absl::c_upper_bound(
@@ -229,8 +240,9 @@ class GapSplitter {
   const bool lacks_scopes_ = model::LeftOut(trace_.state, base::Detail::kNvtx);
   const bool lacks_stream_waits_ =
       model::LeftOut(trace_.state, base::Detail::kSyncs) && trace_.state.contexts_size() > 1;
-  std::vector<std::tuple<uint32_t, uint32_t, uint64_t>> stream_waits_;  // context, stream, call
-  std::vector<int64_t> ends_ns_;                                        // of all operations
+  // Sorted tuples of context, stream and correlation id.
+  std::vector<std::tuple<uint32_t, uint32_t, uint64_t>> stream_waits_;
+  std::vector<int64_t> ends_ns_;  // sorted; of all operations
   size_t working_hint_ = 0, activity_hint_ = 0, scope_hint_ = 0;
   IdlePieces* pieces_ = nullptr;
   IdlePiece next_;

@@ -1,4 +1,4 @@
-// Why was each device idle?
+// Splits each device's idle time by cause.
 #pragma once
 
 #include <array>
@@ -18,12 +18,13 @@ using IdleByCause = std::array<int64_t, kIdleCauses>;
 
 absl::string_view IdleCauseName(IdleCause cause);  // "blocking_call"
 
-// Every nanosecond between a device's first and last operation in which none ran, once.
+// The pieces cover each nanosecond exactly once in which a device ran nothing, between its first
+// operation and its last.
 struct Idle {
   absl::btree_map<uint32_t, IdlePieces> pieces;  // by device, for those that were ever idle
   // By call: the first copy that it made, as a row of operations, or kNoRow.
   std::vector<uint32_t> call_copy;
-  std::vector<bool> call_blocks;  // whether it can wait for the GPU
+  std::vector<bool> call_blocks;  // by call: whether it can wait for the GPU
 };
 
 inline bool IsPageableCopy(const format::Shape& shape) {

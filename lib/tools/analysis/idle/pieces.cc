@@ -7,11 +7,12 @@ namespace {
 
 using model::kNoRow;
 
-// A piece is a byte with its cause and these flags, its duration, then a change for each flag.
+// A piece is encoded as one byte with its cause and these flags, then its duration, then one delta
+// for each flag that is set.
 constexpr unsigned kCauseBits = 0x0F;
 constexpr unsigned kMovesOn = 0x10, kNewOperation = 0x20, kHasCall = 0x40, kHasScope = 0x80;
 
-// Seven bits to a byte, lowest first.
+// Seven bits in each byte, lowest first.
 void Put(uint64_t number, std::deque<uint8_t>& bytes) {
   for (; number >= 0x80; number >>= 7) bytes.push_back(static_cast<uint8_t>(number | 0x80));
   bytes.push_back(static_cast<uint8_t>(number));
@@ -27,7 +28,8 @@ uint64_t Take(std::deque<uint8_t>::const_iterator& next) {
   }
 }
 
-// With the sign in the lowest bit, since a scope's parent lies before it.
+// Writes the difference from `latest` in zigzag form. It can be negative, as when a scope ends and
+// its parent becomes the innermost.
 void PutRow(uint32_t row, uint32_t& latest, std::deque<uint8_t>& bytes) {
   const uint32_t change = row - std::exchange(latest, row);
   Put((change << 1) ^ (0 - (change >> 31)), bytes);

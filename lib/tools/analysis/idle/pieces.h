@@ -1,4 +1,4 @@
-// A device's idle time, in stretches that have one cause each.
+// Stores a device's idle time compactly, as pieces that each have one cause.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,8 @@
 
 namespace gpuscope::analysis {
 
-// The first six are what the launching thread was in; the next two follow the launch.
+// The first six say what the launching thread was doing until its launch call returned.
+// kLaunchLatency and kOtherStream apply after that call has returned.
 enum class IdleCause : uint8_t {
   kBlockingCall,
   kAllocation,
@@ -25,19 +26,20 @@ enum class IdleCause : uint8_t {
 
 struct IdlePiece : format::Interval {
   uint32_t device = 0;
-  uint32_t operation = 0;          // the one that ended the gap
-  uint32_t call = model::kNoRow;   // that the thread was in; for a whole capture, its first
-  uint32_t scope = model::kNoRow;  // the innermost one open on that thread
+  uint32_t operation = 0;          // the operation that ended the gap
+  uint32_t call = model::kNoRow;   // the launching thread's; for a capture, its first call
+  uint32_t scope = model::kNoRow;  // the innermost scope open on that thread
   IdleCause cause = IdleCause::kUnknown;
 };
 
-// In time order. A host-bound trace has several for each operation, which as plain rows would
-// outweigh the trace, so each is kept as its difference from the one before: about six bytes.
+// Pieces in time order. A host-bound trace has several pieces for each operation, which as plain
+// structs would take more memory than the trace. Each is therefore delta-encoded against the
+// previous piece, in about six bytes.
 class IdlePieces {
-  // What the next piece is compared with.
+  // The values that the next piece's deltas are relative to.
   struct Latest {
     IdlePiece piece;
-    uint32_t call = 0, scope = 0;  // the last that there were
+    uint32_t call = 0, scope = 0;  // the latest that were not kNoRow
   };
   using Bytes = std::deque<uint8_t>;
 
@@ -59,11 +61,11 @@ class IdlePieces {
     friend class IdlePieces;
 
     Bytes::const_iterator next_;
-    size_t left_ = 0;  // this one included
+    size_t left_ = 0;  // including the current piece
     Latest latest_;
   };
 
-  // All are of one device.
+  // All pieces must belong to the same device.
   void Add(const IdlePiece& piece);
 
   Iterator begin() const;

@@ -13,7 +13,7 @@ std::vector<format::Interval> TimesOfUnseenWork(const model::Trace& trace) {
   if (!model::LeftOutTransfers(trace.state)) return times;
   const bool lacks_copies = model::LeftOut(trace.state, Detail::kCopies);
   const bool lacks_memsets = model::LeftOut(trace.state, Detail::kMemsets);
-  // A whole graph's time takes in all its nodes.
+  // A graph may have copy or memset nodes. If it is traced as a whole, its time includes them.
   const bool lacks_some_nodes = !model::LeftOut(trace.state, Detail::kGraphNodes);
   const bool has_one_device = trace.state.contexts_size() <= 1;
   model::CallClassifier classifier(trace.records);

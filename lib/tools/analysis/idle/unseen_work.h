@@ -1,4 +1,4 @@
-// When may a device have been busy with copies or memsets that the settings left out?
+// Finds when a device may have been busy with copies or memsets that the settings left out.
 #pragma once
 
 #include <vector>
@@ -7,8 +7,9 @@
 
 namespace gpuscope::analysis {
 
-// From each call that can queue such work until its thread has waited for the whole device. Calls
-// name no stream, so no lesser wait shows that the work is over.
+// Each interval runs from a call that can queue such work until its thread waits for the whole
+// device. A call's record names no stream or device, so a wait for a stream proves nothing, and
+// neither does any wait in a process with several contexts.
 std::vector<format::Interval> TimesOfUnseenWork(const model::Trace& trace);
 
 }  // namespace gpuscope::analysis

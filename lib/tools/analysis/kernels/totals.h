@@ -1,4 +1,4 @@
-// Which kernels, calls, copies and waits took the time?
+// Sums the time of kernels, calls, copies and waits by name.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +27,7 @@ struct Counts {
   uint64_t clock_skew = 0;      // operations that seem to start before their launch call
 };
 
-// Each list has the most time first, and ties in order of name.
+// Each list is sorted by decreasing time, and ties by name.
 struct Totals {
   Counts counts;
   int64_t kernel_sum_ns = 0;

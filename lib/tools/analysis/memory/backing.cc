@@ -12,7 +12,8 @@ namespace {
 // The addresses that CUDA has handed out.
 class AddressMap {
  public:
-  // `allocated` is where the ledger booked the event, if it was an allocation that it followed.
+  // `allocated` is the event's account if the event is an allocation that the ledger recorded, and
+  // otherwise null.
   void Apply(const format::MemoryEvent& event, const model::MemoryAccount* allocated) {
     const bool vmm = event.kind == pb::MEMORY_VMM || event.kind == pb::MEMORY_VMM_HOST;
     if (allocated != nullptr) {

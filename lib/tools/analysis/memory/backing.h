@@ -1,4 +1,4 @@
-// In which memory do the blocks of a program's own allocator lie?
+// Finds the CUDA memory that backs each block of a program's own allocator.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@ struct Backing {
   uint32_t device = format::kNoId;
 };
 
-// By row of records.memory. It means something only for tracked events.
+// By row of records.memory. Only the entries of MEMORY_TRACKED events are filled in.
 std::vector<Backing> FindBackings(const model::Trace& trace);
 
 }  // namespace gpuscope::analysis

@@ -27,12 +27,13 @@ namespace {
 
 using model::kNoRow;
 
-// Less than this is reported only if it is seen to rise many times.
+// Allocations are reported if they grow by 64 KiB, or rise in 16 periods however little they grow.
 constexpr int64_t kLeastGrowthBytes = 64 << 10;
 constexpr uint64_t kManyRises = 16;
+// The driver's samples are resampled into at most this many slices.
 constexpr int64_t kMostReadings = 32;
 
-// For each second where `steps` is 0.
+// The growth for each step or, if `steps` is 0, for each second.
 evidence::GrowthRate RateOf(const Trend& trend, double steps) {
   const double seconds = static_cast<double>(std::max<int64_t>(trend.duration_ns, 1)) / 1e9;
   const double rate = static_cast<double>(trend.bytes) / (steps > 0 ? steps : seconds);
@@ -49,13 +50,15 @@ struct Survivors {
   int64_t bytes = 0;
 };
 
+// The entry with the most bytes. In a tie, the lowest key.
 template <class Map>
 auto Largest(const Map& survivors) {
   return absl::c_max_element(
       survivors, [](const auto& a, const auto& b) { return a.second.bytes < b.second.bytes; });
 }
 
-// By place: the rows of records.memory allocated in the periods and still live at their end.
+// By category: the rows of records.memory that were allocated during the periods, and are still
+// live at their end.
 std::vector<std::vector<uint32_t>> SurvivingAllocations(const model::Trace& trace,
                                                         const MemoryLevels& levels,
                                                         const Periods& periods) {
@@ -68,7 +71,8 @@ std::vector<std::vector<uint32_t>> SurvivingAllocations(const model::Trace& trac
     const model::MemoryChange& change = trace.memory.changes[row];
     if (change.time_ns < periods.from_ns() || change.allocation == model::kEarlierEvent) continue;
     if (IsOpeningBalance(trace, trace.records.memory[change.allocation].time_ns)) continue;
-    // The buffers of the last period may be freed just after it.
+    // The last period's buffers may be freed just after it. So a later free still counts if the
+    // buffer lived for less than an average period.
     const int64_t lifetime_ns = change.time_ns - trace.records.memory[change.allocation].time_ns;
     if (change.time_ns > periods.to_ns() && !(change.frees && lifetime_ns < period_ns)) continue;
     event_place[change.allocation] = change.frees ? kNoRow : levels.change_place[row];
@@ -79,7 +83,8 @@ std::vector<std::vector<uint32_t>> SurvivingAllocations(const model::Trace& trac
   return events;
 }
 
-// Names the scope that holds the most of `events`, and within it the stack.
+// Sets the finding's scope to the one that holds the most bytes of `events`, and its stack to the
+// one that holds the most within that scope. Returns what the scope holds.
 Survivors BlameHolder(const model::Trace& trace, const std::vector<uint32_t>& events,
                       Finding& finding) {
   const auto path_of = [&](uint32_t event) { return trace.PathOfScope(trace.memory_scope[event]); };
@@ -142,7 +147,7 @@ class GrowthFinder {
   }
 
  private:
-  // A free that was lost looks like a leak.
+  // Whether no free can have been lost. A lost free looks like a leak.
   bool IsKnown(const MemoryPlace& place) const {
     const pb::MemoryKind kind = place.account.kind;
     if (place.IsTracked() || kind == pb::MEMORY_VMM || kind == pb::MEMORY_VMM_HOST) {
@@ -151,7 +156,9 @@ class GrowthFinder {
     return !LostCudaRecords(trace_);
   }
 
-  // With no steps, a short trace may be one pass, whose layers each keep something until it ends.
+  // With no steps, under a second of growth may be one pass through a model, in which each layer
+  // keeps its result until the pass ends. That is assumed if over half of the growth is freed
+  // afterwards, or if the trace is from another profiler.
   bool MayBeOnePass(const MemoryPlace& place, const Trend& trend) const {
     if (periods_.steps_each > 0 || periods_.to_ns() - periods_.from_ns() >= base::kSecondNs) {
       return false;
@@ -160,8 +167,10 @@ class GrowthFinder {
            Last(place.live) < LevelAt(place.live, periods_.to_ns()) - trend.bytes / 2;
   }
 
-  // A full cache frees an entry from before the trace for each new one, and the ledger sees only
-  // the new ones. A free that gives no size is taken to be of the usual one.
+  // A full cache frees an entry from before the trace for each new entry. The ledger counts only
+  // the new ones, which looks like growth. It is not reported if such frees make up at least half
+  // of it. A free with no size is taken to be as large as the middle one of the surviving
+  // allocations.
   bool ReplacesEarlierMemory(uint32_t id, const Trend& trend) const {
     const std::vector<format::MemoryEvent>& events = trace_.records.memory;
     const format::MemoryEvent& usual = events[survivors_[id][survivors_[id].size() / 2]];
@@ -185,6 +194,7 @@ class GrowthFinder {
   void CheckPlace(uint32_t id) {
     const MemoryPlace& place = levels_.places[id];
     const model::MemoryAccount& account = place.account;
+    // A trend needs three rises, and so at least three surviving allocations.
     if (survivors_[id].size() < 3 || !IsKnown(place) ||
         growing_backings_.contains(std::pair(int{account.kind}, account.device))) {
       return;
@@ -208,7 +218,8 @@ class GrowthFinder {
     std::get<evidence::LiveAllocations>(finding.evidence).held_bytes = held.bytes;
   }
 
-  // Samples are fewer than steps and grow further apart, so they are read at even times instead.
+  // The driver's samples are fewer than the steps, and grow further apart over time, so they are
+  // read at evenly spaced times and not once in each period.
   std::optional<Trend> TrendOfSamples(const Levels& samples) const {
     Levels inside;
     absl::c_copy_if(samples, std::back_inserter(inside), [&](const Level& sample) {
@@ -226,7 +237,8 @@ class GrowthFinder {
     return trend && trend->bytes >= kLeastUnexplainedGrowthBytes ? trend : std::nullopt;
   }
 
-  // Rising with the executables, it needs no trend, and is this process's even if device-wide.
+  // Unexplained memory that rises while executable graphs pile up needs no trend, and is taken to
+  // be this process's even if the samples are device-wide. Returns whether it added a finding.
   bool CheckPileUp(uint32_t index, const DeviceLevels& device, format::Interval pile_up) {
     const int64_t bytes = UnexplainedRise(device, pile_up);
     if (bytes < kLeastUnexplainedGrowthBytes) return false;
@@ -240,6 +252,8 @@ class GrowthFinder {
     const std::optional<Trend> trend = TrendOfSamples(device.unexplained);
     const format::Interval time{periods_.from_ns(), periods_.to_ns() - periods_.from_ns()};
     const int64_t bytes = UnexplainedRise(device, time);
+    // Unexplained memory also rises when a recorded free does not lower the driver's count. So used
+    // memory must have risen too, by at least half of the trend.
     if (!trend || bytes < trend->bytes / 2) return;
     const auto steps = static_cast<double>((periods_.edges_ns.size() - 1) * periods_.steps_each);
     const double share_of_time = static_cast<double>(trend->duration_ns) /

@@ -1,4 +1,4 @@
-// Does memory grow step after step, and who holds it?
+// Detects memory that grows step after step, and finds who holds it.
 #pragma once
 
 #include <vector>
@@ -9,7 +9,7 @@
 
 namespace gpuscope::analysis {
 
-// The fastest growth first.
+// Sorted by the bytes gained, most first.
 std::vector<Finding> FindMemoryGrowth(const AnalysisContext& context, const MemoryLevels& levels);
 
 }  // namespace gpuscope::analysis

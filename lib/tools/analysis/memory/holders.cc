@@ -15,8 +15,8 @@ uint32_t PathOfAllocation(const model::Trace& trace, uint32_t event) {
   return trace.PathOfScope(trace.memory_scope[event]);
 }
 
-// By row of records.memory. Stacks are rate-limited, so an allocation with none borrows that of
-// the others of its place, scope and size, if they all agree.
+// By row of records.memory. Stacks are rate-limited, so an allocation without one borrows the stack
+// of the other allocations with the same category, scope and size, if they all have the same stack.
 std::vector<uint32_t> StacksOfAllocations(const model::Trace& trace, const MemoryLevels& levels) {
   const std::vector<model::MemoryChange>& changes = trace.memory.changes;
   const auto for_each_allocation = [&](auto visit) {

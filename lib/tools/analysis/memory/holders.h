@@ -1,4 +1,4 @@
-// Which scopes and lines hold memory?
+// Sums memory by holder: the scope and the stack that allocated it.
 #pragma once
 
 #include <cstdint>
@@ -11,9 +11,10 @@
 
 namespace gpuscope::analysis {
 
-// What one scope, or one stack in it, allocated in one place. Who frees it does not matter.
+// What one scope, or one stack in that scope, allocated in one category of memory. It does not
+// matter who frees the memory.
 struct MemoryHolder {
-  uint32_t use = 0;   // a position in MemorySummary::uses
+  uint32_t use = 0;   // an index into MemorySummary::categories
   std::string scope;  // a path
   std::vector<model::SourceLine> stack;
   uint64_t allocations = 0;
@@ -25,7 +26,8 @@ struct MemoryHolder {
 // The stack taken at this row of records.memory, or 0.
 uint32_t StackOfAllocation(const model::Trace& trace, uint32_t event);
 
-// Most live bytes first, then the highest peak. `use` is a position in `levels.places`.
+// Sorted by most live bytes, then by highest peak. In these results, `category` is still an index
+// into `levels.categories`.
 std::vector<MemoryHolder> HoldersByScope(const model::Trace& trace, const MemoryLevels& levels);
 std::vector<MemoryHolder> HoldersByStack(const model::Trace& trace, const MemoryLevels& levels);
 

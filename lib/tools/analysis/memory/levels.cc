@@ -17,7 +17,7 @@ namespace {
 // Far beyond any machine, and low enough that no difference overflows.
 int64_t Bounded(uint64_t bytes) { return static_cast<int64_t>(std::min(bytes, uint64_t{1} << 60)); }
 
-// What a place takes from its device.
+// What a category adds to its device's total. Blocks inside other memory are already counted there.
 int64_t Footprint(const MemoryPlace& place) {
   if (place.backing != pb::MEMORY_UNKNOWN) return 0;
   return std::max(Last(place.live), Last(place.reserved));
@@ -89,9 +89,10 @@ class Follower {
   MemoryLevels levels_;
   // By account, and the kind and device of the backing.
   absl::flat_hash_map<std::tuple<uint32_t, int, uint32_t>, uint32_t> place_ids_;
-  // By what an event says: kind, device and allocator.
+  // By the fields that a memory event has: kind, device and allocator.
   absl::flat_hash_map<std::tuple<int, uint32_t, absl::string_view>, uint32_t> pool_places_;
-  absl::flat_hash_map<uint32_t, uint64_t> totals_;  // unsigned, so that nonsense only wraps
+  // By device. Unsigned, so that absurd sizes in a damaged trace wrap and do not overflow.
+  absl::flat_hash_map<uint32_t, uint64_t> totals_;
   size_t next_event_ = 0;
 };
 

@@ -1,4 +1,4 @@
-// How much memory was held in each place, moment by moment?
+// Computes the level of memory over time, for each category of memory and each device.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +9,12 @@
 
 namespace gpuscope::analysis {
 
-// The driver takes memory in large blocks, and loads code as it is first needed.
+// A smaller rise in unexplained memory is normal: the driver takes memory in large blocks, and
+// loads code when it is first needed.
 inline constexpr int64_t kLeastUnexplainedGrowthBytes = int64_t{32} << 20;
 
-// Whether what happened at this time only restates what was held when a snapshot begins.
+// A snapshot begins by restating the allocations that were already live. Returns whether an event
+// at `time_ns` is such a restatement, and not a new allocation.
 inline bool IsOpeningBalance(const model::Trace& trace, int64_t time_ns) {
   return trace.state.has_snapshot() && time_ns <= trace.state.start_ns();
 }
@@ -38,14 +40,15 @@ struct MemoryPlace {
 };
 
 struct DeviceLevels {
-  Levels allocated;    // pools at their size, and nothing that lies inside other memory
+  Levels allocated;    // pools count at their size; blocks inside other memory do not
   Levels used;         // the driver's samples
   Levels unexplained;  // at each sample, used less allocated
   bool device_wide = false;
 };
 
-// From the sample before `time` to the highest, up to the one after it. It counts only as far as
-// used memory rose too.
+// How far unexplained memory rose: from the last sample at or before the start of `time`, to the
+// highest sample up to the first one at or after its end. The result is capped at the rise in used
+// memory.
 int64_t UnexplainedRise(const DeviceLevels& device, format::Interval time);
 
 struct MemoryLevels {

@@ -13,7 +13,7 @@
 namespace gpuscope::analysis {
 namespace {
 
-// By place.
+// Parallel to levels.categories.
 std::vector<MemoryUse> MeasurePlaces(const AnalysisContext& context, const MemoryLevels& levels) {
   std::vector<MemoryUse> uses;
   uses.reserve(levels.places.size());
@@ -38,7 +38,8 @@ std::vector<MemoryUse> MeasurePlaces(const AnalysisContext& context, const Memor
   return uses;
 }
 
-// Returns the position in `all` that each of `uses` got.
+// Appends `categories` to `all` in the order of the report, and returns the index that each one got
+// there.
 std::vector<uint32_t> AppendInOrder(std::vector<MemoryUse> uses, std::vector<MemoryUse>& all) {
   const auto rank = [&](uint32_t id) {
     const MemoryUse& use = uses[id];
@@ -74,7 +75,8 @@ DeviceMemory MeasureDevice(uint32_t process, uint32_t index, const DeviceLevels&
   if (levels.used.empty()) return device;
   size_t highest = 0;
   for (size_t i = 0; i < levels.used.size(); ++i) {
-    // Of equal samples the last, since the first may have come just before its allocation's record.
+    // The last of equal samples wins. The first may have been taken just before its allocation was
+    // recorded, and would show that allocation as unexplained.
     if (levels.used[i].bytes >= levels.used[highest].bytes) highest = i;
   }
   device.used_peak_bytes = levels.used[highest].bytes;

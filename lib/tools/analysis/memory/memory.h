@@ -1,4 +1,4 @@
-// How much memory of each kind was allocated, at the peak and at the end, and by whom?
+// Summarizes memory by category, device and holder, at the peak and at the end, and reports growth.
 #pragma once
 
 #include <cstdint>
@@ -11,15 +11,16 @@
 
 namespace gpuscope::analysis {
 
+// The totals of one MemoryCategory.
 struct MemoryUse {
-  uint32_t process = 0;                         // which of the traces
+  uint32_t process = 0;                         // the index of the trace
   model::MemoryAccount account;                 // its bytes are those still live at the end
-  pb::MemoryKind backing = pb::MEMORY_UNKNOWN;  // of an allocator: the memory that it lies in
+  pb::MemoryKind backing = pb::MEMORY_UNKNOWN;  // for an allocator: the memory that it lies in
   uint64_t allocations = 0;
   uint64_t frees = 0;
   int64_t allocated_bytes = 0;
   int64_t peak_bytes = 0;
-  // The size of the pool that it lies in, at its largest and when last seen.
+  // The size of the pool that holds these allocations, at its largest and when last seen.
   std::optional<int64_t> pool_peak_bytes;
   std::optional<int64_t> pool_bytes;
 };
@@ -32,23 +33,24 @@ struct DeviceMemory {
 
   uint32_t process = 0;
   uint32_t device = 0;
-  // All kinds together: pools at their size, and nothing that lies inside other memory.
+  // All kinds together. Pools count at their size, and blocks inside other memory do not count.
   int64_t peak_bytes = 0;
   int64_t live_bytes = 0;
   // From the driver's samples, where there are any.
   std::optional<int64_t> used_peak_bytes;
-  std::optional<int64_t> used_bytes;         // in the last one
-  std::optional<int64_t> unexplained_bytes;  // in the highest one
+  std::optional<int64_t> used_bytes;         // in the last sample
+  std::optional<int64_t> unexplained_bytes;  // in the highest sample
   bool device_wide = false;
   bool knows_allocations = true;  // if not, peak_bytes and live_bytes mean nothing
 };
 
 struct MemorySummary {
-  // By process: devices, then the host. Allocators follow the memory that they lie in.
+  // Ordered by process, then by device with the host last. An allocator follows the memory that it
+  // lies in.
   std::vector<MemoryUse> uses;
   std::vector<DeviceMemory> devices;
   std::vector<MemoryHolder> by_scope;
-  std::vector<MemoryHolder> by_stack;  // and scope
+  std::vector<MemoryHolder> by_stack;  // by scope and stack
 };
 
 // Adds this trace's rows to `summary`.

@@ -12,7 +12,8 @@ namespace gpuscope::analysis {
 namespace {
 
 constexpr size_t kPeriodsWithoutSteps = 32;
-// Bounds the work on a trace with very many steps and very many places.
+// Bounds the work on a trace with very many steps and categories. Beyond this, a period has several
+// steps.
 constexpr size_t kMostPeriods = 1024;
 
 // CUPTI's records come late, so those at the end of a file that was cut short are missing.
@@ -41,7 +42,9 @@ Periods SteadySteps(const AnalysisContext& context) {
   return periods;
 }
 
-// Loading a model, the one healthy thing that allocates for long with no kernel, copies as it goes.
+// For a trace with no kernels: periods of equal length. There are none if the trace lasts under a
+// second, or may be loading a model, which rightly keeps allocating. Loading copies as it goes, so
+// any copy counts as a sign of it, and so do settings that leave copies out.
 Periods EqualTimes(const model::Trace& trace) {
   const std::vector<format::MemoryEvent>& events = trace.records.memory;
   const bool copies = absl::c_any_of(trace.records.operations, [&](const auto& operation) {
@@ -61,7 +64,8 @@ Periods EqualTimes(const model::Trace& trace) {
   return periods;
 }
 
-// Equal numbers of kernels leave out loading and tearing down, and a pause does not bend the trend.
+// Periods with equal numbers of kernel launches. Unlike equal times, they leave out loading and
+// teardown, and a pause does not flatten the trend.
 Periods EqualWork(const model::Trace& trace) {
   std::vector<int64_t> launches_ns;
   for (size_t row = 0; row < trace.records.operations.size(); ++row) {

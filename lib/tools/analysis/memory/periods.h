@@ -1,4 +1,4 @@
-// Over which stretches of host time is growth looked for?
+// Divides a trace into the periods of host time over which memory growth is measured.
 #pragma once
 
 #include <cstdint>
@@ -12,11 +12,11 @@ struct Periods {
   int64_t from_ns() const { return edges_ns.front(); }
   int64_t to_ns() const { return edges_ns.back(); }
 
-  std::vector<int64_t> edges_ns;  // their starts, then the end of the last; or empty
+  std::vector<int64_t> edges_ns;  // the start of each, then the end of the last; or empty
   size_t steps_each = 0;          // 0 in a trace with no steps
 };
 
-// The steady steps or, with none, equal parts of the work.
+// The steady steps or, in a trace with no steps, up to 32 periods with equal numbers of launches.
 Periods ChoosePeriods(const AnalysisContext& context);
 
 }  // namespace gpuscope::analysis

@@ -9,11 +9,13 @@
 namespace gpuscope::analysis {
 namespace {
 
+// The rate of growth is compared between this many parts. Each part needs a period and a rise.
 constexpr size_t kParts = 3;
 
 using Floors = absl::Span<const Level>;
 
-// At each point, what is never given back afterwards.
+// For each period, the bytes that are never freed afterwards: the lowest level from there on. The
+// minima 4, 9, 6, 8 give 4, 6, 6, 8, so the result never falls.
 std::vector<int64_t> Retained(Floors floors) {
   std::vector<int64_t> retained(floors.size());
   int64_t lowest_bytes = INT64_MAX;
@@ -40,7 +42,9 @@ bool RisesEvenly(absl::Span<const int64_t> retained) {
     rates[part] =
         static_cast<double>(retained[to] - retained[from]) / static_cast<double>(to - from);
   }
-  // A cache that is filling up slows down.
+  // The slowest third must grow at least a quarter as fast as the fastest, which rules out a single
+  // jump. The last third must grow at least half as fast as the first, which rules out a cache that
+  // slows down as it fills.
   return 4 * *absl::c_min_element(rates) >= *absl::c_max_element(rates) &&
          2 * rates.back() >= rates.front();
 }
@@ -64,6 +68,7 @@ Levels FloorsOf(const Levels& levels, const std::vector<int64_t>& edges_ns) {
 
 std::optional<Trend> FindTrend(const Levels& all_floors) {
   const Floors floors = Floors(all_floors).subspan(all_floors.size() / 4);
+  // At least four minima must remain, which takes five periods.
   if (floors.size() <= kParts) return std::nullopt;
   const std::vector<int64_t> retained = Retained(floors);
   Trend trend;
@@ -79,15 +84,20 @@ std::optional<Trend> FindTrend(const Levels& all_floors) {
     }
     last_rise = i;
   }
+  // It takes three rises, and growth must not have stopped. It has stopped if the flat time at the
+  // end is over twice the longest interval between rises. A leak that rises every 10 periods may
+  // thus end with 20 flat ones, but a cache that rose in every period may end with only 2.
   if (trend.rises < kParts || retained.size() - 1 - last_rise > 2 * longest_wait) {
     return std::nullopt;
   }
-  // A leak may begin late, but must then go on for a good part of the time.
+  // A leak may begin late, so the trend starts one longest interval before the first rise.
   const size_t start = first_rise - std::min(first_rise, longest_wait);
   trend.periods = retained.size() - 1 - start;
   trend.bytes = retained.back() - retained[start];
   trend.from_ns = floors[start].time_ns;
   trend.duration_ns = floors.back().time_ns - trend.from_ns;
+  // The trend must span a third of the periods. A fall of over a quarter of the growth means that
+  // the memory is released now and then, as when a cache is emptied.
   if (3 * trend.periods < retained.size() || LargestFall(floors, retained) > trend.bytes / 4 ||
       !RisesEvenly(absl::MakeConstSpan(retained).subspan(start))) {
     return std::nullopt;

@@ -1,4 +1,4 @@
-// Does an amount of memory keep growing?
+// Decides whether an amount of memory keeps growing, as a leak does and a bounded cache does not.
 #pragma once
 
 #include <cstdint>
@@ -9,20 +9,20 @@
 
 namespace gpuscope::analysis {
 
-// The lowest level in each period, at the time when the period began. `edges_ns` holds their
-// starts in order, then the end of the last.
+// The lowest level in each period, stamped with the period's start. Short-lived buffers do not show
+// in it. `edges_ns` holds the starts in order, then the end of the last period.
 Levels FloorsOf(const Levels& levels, const std::vector<int64_t>& edges_ns);
 
 struct Trend {
-  int64_t bytes = 0;  // gained after the first quarter, which is left to warm-up
+  int64_t bytes = 0;  // gained over the periods below
   uint64_t periods = 0;
   int64_t from_ns = 0;
   int64_t duration_ns = 0;
   uint64_t rises = 0;  // periods in which it grew
 };
 
-// Empty unless the floors rise at a fairly even rate, are not given back, and still rise at the
-// end.
+// Ignores the first quarter of `minima` as warm-up. Returns a trend only if the rest rise at a
+// fairly even rate, do not fall back, and are still rising at the end.
 std::optional<Trend> FindTrend(const Levels& floors);
 
 }  // namespace gpuscope::analysis

@@ -1,4 +1,4 @@
-// How much of each device's communication was hidden behind computation?
+// Measures how much of each device's communication was hidden behind computation.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ inline bool Computes(const format::Shape& shape) {
   return model::RunsKernels(shape) && shape.collective == 0;
 }
 
-// Lengths of unions: concurrent time counts once.
+// Time in which several operations run at once counts only once.
 struct Overlap {
   int64_t hidden_ns() const { return communication_ns - exposed_ns; }
 
@@ -31,7 +31,7 @@ struct Overlap {
 
 struct Communication {
   absl::btree_map<uint32_t, Overlap> devices;  // those that ran something
-  // By operation. Time in which several communicate goes to the one that began first.
+  // By operation. Where several transfers overlap, the time goes to the one that began first.
   std::vector<int64_t> exposed_ns;
 };
 

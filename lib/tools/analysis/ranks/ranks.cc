@@ -16,7 +16,8 @@ namespace {
 
 using absl::StrCat;
 
-constexpr int64_t kLeastShareDivisor = 50;  // 2%
+// A finding needs a gain of 2% of the time that it is measured against.
+constexpr int64_t kLeastShareDivisor = 50;
 constexpr absl::string_view kPeerCopy = "PeerCopy";
 
 absl::string_view TransferName(const format::Records& records, const format::Shape& shape) {
@@ -27,7 +28,8 @@ double Share(int64_t part_ns, int64_t whole_ns) {
   return static_cast<double>(part_ns) / static_cast<double>(std::max(whole_ns, int64_t{1}));
 }
 
-// For each use, the first of those that it is tied to through collectives.
+// Groups GPUs into jobs by union-find. `links` holds the pairs of GPUs that share collectives.
+// Returns, for each GPU, the lowest index in its job.
 std::vector<size_t> JobsOf(size_t uses, const std::vector<std::pair<size_t, size_t>>& ties) {
   std::vector<size_t> first(uses);
   std::iota(first.begin(), first.end(), 0);
@@ -146,16 +148,19 @@ size_t RanksBuilder::UseOf(Gpu gpu) const {
          summary_.uses.begin();
 }
 
+// Records each GPU's lateness, and keeps the costliest straggler and suspect (the first, in a tie).
 void RanksBuilder::Compare(const Punctualities& gpus, bool in_collectives) {
   for (const auto& [gpu, record] : gpus) {
     const size_t position = UseOf(gpu);
     RankUse& use = summary_.uses[position];
+    // A GPU that was compared in collectives is not compared by steps as well.
     if (use.meetings > 0) continue;
     use.meetings = record.meetings;
     use.times_last = record.times_last;
     use.waited_ns = record.waited_ns;
     if (record.cost_ns <= 0 || record.cost_ns < record.span_ns / kLeastShareDivisor) continue;
-    // One long wait is no pattern: ranks start profiling at different moments.
+    // The cost must exceed the longest single wait. One long wait is no pattern, since ranks start
+    // profiling at different moments.
     const bool regular = record.IsRegularlyLate(gpus.size()) && record.cost_ns > record.largest_ns;
     std::optional<Straggler>& worst = regular ? summary_.straggler : summary_.suspect;
     if (worst && record.cost_ns <= worst->cost_ns) continue;
@@ -164,8 +169,11 @@ void RanksBuilder::Compare(const Punctualities& gpus, bool in_collectives) {
   }
 }
 
-// GPUs that wait for each other gain no more than the one with the least exposed, as the others'
-// extra time is spent waiting. Taking the straggler's own keeps its cost out of this gain.
+// The GPU to name in the exposed_communication finding, if any. Each job is represented by the GPU
+// with the smallest share of exposed time (the first, in a tie), because the others' extra time is
+// spent waiting, which faster transfers would not save. A job with a straggler is represented by
+// the straggler, so that no time counts in both findings. Of the representatives, the one with the
+// most exposed time is chosen, and again the first wins a tie.
 std::optional<size_t> RanksBuilder::MostExposed(const std::vector<collectives::Team>& teams) const {
   std::vector<std::pair<size_t, size_t>> ties;
   for (const collectives::Team& team : teams) {
@@ -188,7 +196,7 @@ std::optional<size_t> RanksBuilder::MostExposed(const std::vector<collectives::T
   std::optional<size_t> most;
   for (const auto& [job, use] : limiting) {
     const Steady& steady = steady_[use];
-    // A GPU that mostly waits for its host would only wait longer.
+    // A GPU that waits for its host over two thirds of the time would only wait longer.
     if (steady.starved_ns > steady.steady_ns / 3 * 2) continue;
     // A single transfer may be all waiting, or a one-off.
     if (steady.exposed.total_ns == steady.exposed.max_ns) continue;

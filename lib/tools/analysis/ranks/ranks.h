@@ -1,4 +1,5 @@
-// How much communication was exposed, and which rank did the others wait for?
+// Compares the GPUs of a job: how much communication was exposed, and which GPU the others waited
+// for.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +22,8 @@ namespace gpuscope::analysis {
 struct RankUse : Overlap {
   Gpu gpu;
   std::optional<uint32_t> rank;
-  // In steady time, against other GPUs: how often it was compared, and was the last.
+  // In steady time: how often this GPU was compared with others, how often it came last, and how
+  // long it waited for the last one.
   uint64_t meetings = 0;
   uint64_t times_last = 0;
   int64_t waited_ns = 0;
@@ -31,14 +33,14 @@ struct CollectiveTotal : base::Tally {
   std::string name;
   std::string communicator;  // empty if unknown
   uint64_t sized = 0;        // how many have a known size
-  int64_t bytes = 0;         // of those
+  int64_t bytes = 0;         // the sum of the known sizes
 };
 
 struct Straggler {
-  size_t use = 0;  // in RankSummary::uses
+  size_t use = 0;  // an index into RankSummary::gpus
   int64_t cost_ns = 0;
-  bool in_collectives = true;     // else at the ends of steps
-  format::Interval longest_wait;  // of the others for it, on its own clock
+  bool in_collectives = true;     // otherwise it was late at the ends of steps
+  format::Interval longest_wait;  // the others' longest wait for it, on its own clock
 };
 
 struct RankSummary {
@@ -46,10 +48,10 @@ struct RankSummary {
   std::vector<RankUse> uses;                 // by trace, then device
   std::vector<CollectiveTotal> collectives;  // longest first
   std::optional<Straggler> straggler;
-  std::optional<Straggler> suspect;  // cost as much, but may have been late by chance
+  std::optional<Straggler> suspect;  // the costliest GPU whose lateness may be chance
 };
 
-// "rank 3", "GPU 1" or "rank 3 GPU 1": as much as tells it from the others.
+// "rank 3", "GPU 1" if there are no ranks, or "rank 3 GPU 1" if the rank has several devices.
 std::string NameOfUse(const std::vector<RankUse>& uses, size_t use);
 
 // Keeps a few figures for each device, and a bounded number of collectives in all.
@@ -59,15 +61,15 @@ class RanksBuilder {
   std::vector<Finding> Finish(RankSummary& summary);
 
  private:
-  // What only the findings need of a RankUse.
+  // One GPU's figures in steady time, which only the findings need.
   struct Steady {
     int64_t steady_ns = 0;
     int64_t starved_ns = 0;  // idle while the host was launching or in its own code
     std::string step;
     base::Tally exposed;
-    format::Interval most_exposed;  // the transfer with the largest part of that
-    std::string scope;              // where most of that is
-    std::string collective;         // likewise
+    format::Interval most_exposed;  // the transfer with the most exposed time
+    std::string scope;              // the scope with the most exposed time
+    std::string collective;         // the collective with the most exposed time
   };
 
   void AddSteadyTime(const AnalysisContext& context, const Communication& communication);
@@ -79,10 +81,10 @@ class RanksBuilder {
   Finding ExposureFinding(size_t use) const;
 
   RankSummary summary_;
-  std::vector<Steady> steady_;  // by use
+  std::vector<Steady> steady_;  // parallel to summary_.gpus
   std::map<std::pair<std::string, std::string>, CollectiveTotal> totals_;
   collectives::CollectiveLog log_;
-  std::vector<Punctualities> in_steps_;  // of each process with several devices
+  std::vector<Punctualities> in_steps_;  // one for each process with several devices
 };
 
 }  // namespace gpuscope::analysis

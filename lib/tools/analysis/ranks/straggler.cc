@@ -15,7 +15,8 @@ namespace {
 using collectives::Collective;
 using model::kNoRow;
 
-// One length of time for each of two or more GPUs. "The others" are all but one that equals `own`.
+// One duration for each of two or more GPUs, sorted. "The others" are what is left after removing
+// one value equal to `own`.
 class Sample {
  public:
   template <class List, class Length>
@@ -44,6 +45,8 @@ class Sample {
   double sum_ = 0;
 };
 
+// `cost_ns` is negative if the GPU was the one that waited. `late_ns` is measured from the mean of
+// all the GPUs.
 void AddMeeting(int64_t cost_ns, int64_t came_ns, double late_ns, bool last, Punctuality& gpu) {
   ++gpu.meetings;
   gpu.times_last += last ? 1 : 0;
@@ -91,10 +94,12 @@ class CollectiveComparison {
     for (const auto& [account, part] : parts_) {
       const int64_t own_ns = part->duration_ns();
       const double late_ns = -durations.AboveMean(own_ns);
-      // A wait behind computation costs nothing.
+      // A wait that is hidden behind computation costs nothing, so the cost is limited to the
+      // exposed time of whichever side waited.
       const int64_t cost_ns =
           std::clamp(durations.MedianOfOthers(own_ns) - own_ns, -part->exposed_ns,
                      exposures.MedianOfOthers(part->exposed_ns));
+      // If two GPUs tie for the shortest kernel, neither counts as last.
       AddMeeting(cost_ns, part->start_ns, late_ns, own_ns < durations[1], *account);
       base::Accumulate(account->waited_ns, own_ns - durations[0]);
       if (part->step != kNoRow) account->late_ns_by_step[part->step] += late_ns;
@@ -103,7 +108,7 @@ class CollectiveComparison {
     }
   }
 
-  std::map<Gpu, Account> accounts_;                            // never moves them
+  std::map<Gpu, Account> accounts_;  // `parts_` points into it, so it must not move entries
   std::vector<std::pair<Account*, const Collective*>> parts_;  // of one collective
 };
 
@@ -116,7 +121,9 @@ struct DeviceShare {
 };
 using DeviceShares = absl::btree_map<uint32_t, DeviceShare>;  // by device
 
-// Devices that take turns, or do different jobs, cannot be expected to take equally long.
+// Devices that take turns, or do different jobs, cannot be expected to take equally long. So all
+// must run the same set of kernels, and their spans must overlap for over half of the shortest busy
+// time.
 bool WorkSideBySide(const DeviceShares& shares) {
   int64_t latest_start_ns = 0;
   int64_t earliest_end_ns = INT64_MAX;
@@ -151,14 +158,17 @@ absl::btree_map<uint32_t, DeviceShares> SharesOfSteadySteps(const AnalysisContex
 
 }  // namespace
 
-// As its square root, so that a few hiccups do not drown a steady pattern.
+// Adds the signed square root of `value`, so that a few large outliers do not drown a steady
+// pattern.
 void Evidence::Add(double value) {
   ++count_;
   sum_ += std::copysign(std::sqrt(std::abs(value)), value);
   squares_ += std::abs(value);
 }
 
-// A t-test, whose threshold leaves roughly one chance in a thousand that any suspect passes.
+// A one-sided t-test on at least three values. The threshold for t starts at 3, and rises with more
+// GPUs and with fewer values: it is 5.7 for 4 GPUs and 10 values. That leaves roughly one chance in
+// a thousand that any GPU passes by chance.
 bool Evidence::Convinces(size_t suspects) const {
   if (count_ < 3 || sum_ <= 0) return false;
   const double variance = std::max(squares_ - sum_ * sum_ / count_, 0.0) / (count_ - 1);
@@ -183,7 +193,8 @@ Punctualities CompareDevicesInSteps(const AnalysisContext& context) {
     for (const auto& [device, share] : shares) {
       Punctuality& gpu = all[{context.process, device}];
       const int64_t extra_ns = share.busy_ns - busy.MedianOfOthers(share.busy_ns);
-      // Only work that the step waits for costs time.
+      // Extra work costs time only if the step waits for it, so the time by which this device
+      // finished before the last one is deducted.
       const int64_t spare_ns = end_ns - share.last_ns;
       AddMeeting(extra_ns > 0 ? std::max(extra_ns - spare_ns, int64_t{0}) : extra_ns, share.last_ns,
                  busy.AboveMean(share.busy_ns), spare_ns == 0, gpu);

@@ -1,4 +1,4 @@
-// Which GPU do the others wait for?
+// Measures how late each GPU is, relative to the GPUs that it works with.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +11,14 @@
 
 namespace gpuscope::analysis {
 
-using Gpu = std::pair<uint32_t, uint32_t>;  // which of the traces, and a device in it
+using Gpu = std::pair<uint32_t, uint32_t>;  // the index of the trace, and a device in it
 
-// Says whether numbers are above zero by more than chance would make them.
+// Tests whether a series of values is above zero by more than chance would explain.
 class Evidence {
  public:
   void Add(double value);
-  // The more GPUs are suspected, the likelier that one looks late by chance.
+  // The more GPUs are tested, the likelier it is that one looks late by chance, so the threshold
+  // rises with `gpu_count`.
   bool Convinces(size_t suspects) const;
 
  private:
@@ -26,7 +27,8 @@ class Evidence {
   double squares_ = 0;
 };
 
-// How one GPU kept time with the others, where they met: in collectives, or at the ends of steps.
+// How late one GPU was, over all its comparisons with others: in collectives, or at the ends of
+// steps.
 struct Punctuality {
   bool IsRegularlyLate(size_t suspects) const {
     return by_meeting.Convinces(suspects) || by_step.Convinces(suspects);
@@ -34,20 +36,26 @@ struct Punctuality {
 
   uint64_t meetings = 0;
   uint64_t times_last = 0;
-  int64_t waited_ns = 0;       // for the last to come
-  int64_t cost_ns = 0;         // how long it kept a typical other from computing, less the reverse
-  int64_t largest_ns = 0;      // the largest part of that
+  int64_t waited_ns = 0;  // for the last GPU to arrive
+  // How long this GPU kept the median other GPU from computing, less how long it was itself kept
+  // from computing.
+  int64_t cost_ns = 0;
+  int64_t largest_ns = 0;      // the largest cost of one comparison
   int64_t largest_end_ns = 0;  // when that wait ended, on this GPU's clock
-  int64_t span_ns = 0;         // from the first meeting to the last
+  int64_t span_ns = 0;         // the time that the comparisons cover
+  // The second sums the lateness within each step. It catches a GPU that is late for only one of
+  // the many collectives in a step.
   Evidence by_meeting, by_step;
 };
 using Punctualities = absl::btree_map<Gpu, Punctuality>;
 
-// A collective's kernel runs until the last rank has come, so the last has the shortest. Only
-// durations are compared, and the clocks need not agree.
+// A collective's kernel runs until the last rank has arrived, so the last rank has the shortest
+// kernel. With 9, 9 and 1 ms, the third rank kept the others waiting for 8 ms. Only durations are
+// compared, so the clocks need not agree.
 Punctualities CompareCollectives(const std::vector<collectives::Team>& teams);
 
-// For devices of one process that run the same kernels side by side: how much longer one computes.
+// Compares how long the devices of one process compute in each steady step, if they run the same
+// kernels side by side.
 Punctualities CompareDevicesInSteps(const AnalysisContext& context);
 
 // The position in Steps::all of the step that launched an operation, or kNoRow.

@@ -22,7 +22,7 @@ namespace {
 
 using model::kNoRow;
 
-// Without spaces around it, nor one of `pairs` of marks.
+// Strips whitespace and then one enclosing pair of delimiters. `pairs` lists them, as in "[](){}".
 absl::string_view Unwrapped(absl::string_view text, absl::string_view pairs) {
   text = absl::StripAsciiWhitespace(text);
   for (size_t i = 0; i < pairs.size() && text.size() >= 2; i += 2) {
@@ -64,8 +64,9 @@ void GroupingBuilder::Times::Add(int64_t ns, size_t sharers) {
   if (sharers > 1) share_ns += amount / static_cast<long double>(sharers);
 }
 
-// The values of some open ranges. Work is added to one running sum, and a value is paid the growth
-// of that sum when it leaves, so the cost does not depend on how many are open.
+// The argument values of a set of open ranges. Work is added to one running sum, and a value that
+// leaves is charged what the sum gained since it entered. Charging work therefore takes constant
+// time, however many ranges are open.
 class GroupingBuilder::Pool {
  public:
   size_t size() const { return members_.size(); }
@@ -112,7 +113,8 @@ class GroupingBuilder::TraceAdder {
   }
 
  private:
-  // In the order in which they are taken at one instant.
+  // Events at the same time are handled in this order, so a launch at a range's start counts and
+  // one at its end does not.
   enum class Step { kOpen, kClose, kLaunch };
   using Event = std::tuple<int64_t, Step, uint32_t>;  // with a row of scopes, or of calls
 
@@ -158,7 +160,8 @@ class GroupingBuilder::TraceAdder {
                      ns);
   }
 
-  // Calls with no such scope around them are left to the ranges.
+  // Charges each call to the innermost scope around it that has the argument. A call with no such
+  // scope becomes an event for ChargeRanges.
   void ChargeScopes(const std::vector<int64_t>& call_ns) {
     std::vector<int64_t> scope_ns(records_.scopes.size());
     for (uint32_t row = 0; row < records_.calls.size(); ++row) {
@@ -178,7 +181,8 @@ class GroupingBuilder::TraceAdder {
     }
   }
 
-  // A thread that began open ranges works for those; any other works for all that are open.
+  // A launch is shared among the open ranges that its own thread began. If there are none, as on a
+  // worker thread, it is shared among all open ranges.
   void ChargeRanges(const std::vector<int64_t>& call_ns) {
     absl::c_sort(events_);
     Pool everyone;
@@ -203,7 +207,8 @@ class GroupingBuilder::TraceAdder {
   const model::Trace& trace_;
   const format::Records& records_;
   absl::flat_hash_set<uint32_t> keys_seen_;
-  std::vector<uint32_t> carrier_;  // by scope: the innermost with the argument, itself included
+  // By scope: the innermost scope around it that has the argument, itself included.
+  std::vector<uint32_t> carrier_;
   std::vector<Event> events_;
 };
 

@@ -1,4 +1,4 @@
-// How much GPU time went to each value of a scope argument, such as a request's id?
+// Divides GPU time among the values of a scope argument, such as a request's id, for --by.
 #pragma once
 
 #include <cstdint>
@@ -14,17 +14,19 @@
 
 namespace gpuscope::analysis {
 
+// One value of the argument. If values a and b share a kernel of 100 ns, each gets 100 in
+// `shared_ns` and 50 in `share_ns`.
 struct Group {
   int64_t total_ns() const { return own_ns + share_ns; }
 
   std::string value;
-  int64_t own_ns = 0;     // of work for it alone
-  int64_t shared_ns = 0;  // the whole of the work that it shared with others
-  int64_t share_ns = 0;   // its even part of that
+  int64_t own_ns = 0;     // work for this value alone
+  int64_t shared_ns = 0;  // the full time of the work shared with other values
+  int64_t share_ns = 0;   // this value's equal share of that work
 };
 
-// Each operation is in one of the three sums. The groups' own times add up to the first, and their
-// shares to the second.
+// Each operation counts in exactly one of `own_ns`, `shared_ns` and `unassigned_ns`. The groups'
+// own times add up to `own_ns`, and their shares to `shared_ns`.
 struct Grouping {
   int64_t gpu_ns() const {
     int64_t total_ns = own_ns;
@@ -46,12 +48,12 @@ class GroupingBuilder {
   explicit GroupingBuilder(std::string argument) : argument_(std::move(argument)) {}
 
   void Add(const model::Trace& trace);
-  // Fails, naming the arguments that there are, if no scope or range has this one.
+  // Fails if no scope or range has the argument. The error lists the arguments that do exist.
   absl::StatusOr<Grouping> Finish() const;
 
  private:
   struct Times {
-    // `ns` of work for `sharers` values, of which this is one.
+    // Adds `ns` of work that this value shares equally with `sharers` - 1 others.
     void Add(int64_t ns, size_t sharers);
 
     long double own_ns = 0, shared_ns = 0, share_ns = 0;

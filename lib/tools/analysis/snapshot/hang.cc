@@ -47,7 +47,7 @@ void AddOpenScopes(const model::Trace& trace, Threads& threads) {
 void AddOpenCalls(const model::Trace& trace, Threads& threads) {
   const format::Records& records = trace.records;
   for (const format::Call& open : records.open_calls) {
-    // Among the calls it is the last of its thread, unless it was made inside that one.
+    // Find the open call's row. If it was made inside another call, this finds that outer call.
     const auto after = absl::c_partition_point(records.calls, [&](const format::Call& call) {
       return std::pair(call.thread, call.start_ns) <= std::pair(open.thread, open.start_ns);
     });
@@ -101,7 +101,8 @@ std::vector<bool> LaunchesWithoutOperation(const AnalysisContext& context) {
     capturing |= context.call_role[row] == CallRole::kBeginCapture;
     pending[row] = !capturing && QueuesWork(context, row);
     if (context.call_role[row] != CallRole::kEndCapture) continue;
-    // Then the capture began before the trace.
+    // An end with no begin: the capture began before the trace, so the earlier launches ran
+    // nothing.
     if (!capturing) std::fill(pending.begin() + since, pending.begin() + row, false);
     since = row;
     capturing = false;
@@ -139,7 +140,8 @@ std::vector<UnfinishedLaunch> ListLaunches(const AnalysisContext& context) {
   for (uint32_t row = 0; row < calls.size(); ++row) {
     if (calls[row].correlation != 0) by_correlation.try_emplace(calls[row].correlation, row);
   }
-  // Where records were lost or left out, a launch without one proves nothing.
+  // If records were lost or left out, a launch with no operation proves nothing. The exception is a
+  // buffer that CUPTI withheld, since unfinished work itself can cause that loss.
   std::vector<bool> pending =
       (LostCudaRecords(trace) && !LostAny(trace, {base::Loss::kCuptiBufferWithheld})) ||
               model::LeftOutTransfers(trace.state)
@@ -162,7 +164,8 @@ std::vector<UnfinishedLaunch> ListLaunches(const AnalysisContext& context) {
   absl::c_stable_sort(launches, [](const auto& a, const auto& b) {
     return a.age_ns.value_or(INT64_MAX) > b.age_ns.value_or(INT64_MAX);
   });
-  // Other threads may go on while one hangs, and what they have just launched is merely in flight.
+  // Other threads may go on while one hangs. If even the oldest launch is younger than half of the
+  // trigger's limit, the work is merely in flight.
   if (!launches.empty() &&
       launches[0].age_ns.value_or(INT64_MAX) < trace.state.snapshot().limit_ns() / 2) {
     launches.clear();
@@ -192,7 +195,8 @@ Finding BlameOldestLaunch(const pb::Snapshot& trigger, const Hang& hang) {
   return finding;
 }
 
-// Blames the thread that fired the trigger, unless that is in no call and another is stuck in one.
+// Blames the thread that fired the trigger, unless it is in no call and another thread is stuck in
+// one. A thread is stuck in a call after half of the trigger's limit.
 Finding BlameHungThread(const pb::Snapshot& trigger, const Hang& hang) {
   const auto is_stuck_in_call = [&](const HungThread& thread) {
     return thread.blocked_ns > trigger.limit_ns() / 2;

@@ -1,4 +1,4 @@
-// Where was each thread, and what had the GPU not finished, when a hang was saved?
+// Describes a hang in a snapshot: where each thread was, and what the GPU had not finished.
 #pragma once
 
 #include <cstdint>
@@ -15,20 +15,21 @@ struct OpenScope {
   std::string name;
   bool is_range = false;
   int64_t open_ns = 0;
-  bool began_earlier = false;  // than the trace, so that it has been open for longer
+  bool began_earlier = false;  // began before the trace, so `open_ns` is a lower bound
 };
 
 struct HungThread {
   uint32_t thread = 0;
   std::string name;
-  std::string scope;              // the path of the innermost open one
-  std::vector<OpenScope> scopes;  // oldest first, with the ranges that it began
-  std::string call;               // that it is blocked in; empty if none
+  std::string scope;              // the path of the innermost open scope
+  std::vector<OpenScope> scopes;  // oldest first, including the ranges that it began
+  std::string call;               // the call that it is blocked in; empty if none
   int64_t blocked_ns = 0;
   std::vector<model::SourceLine> stack;  // of the call, or else the line of the innermost scope
 };
 
-// Either half can be missing: the launch lies before the trace, or CUPTI withheld the operation.
+// A launch call and its operation. The call's fields are empty if it was made before the trace, and
+// the operation's fields are empty if CUPTI withheld its record.
 struct UnfinishedLaunch {
   std::string call;
   uint32_t thread = 0;
@@ -41,9 +42,13 @@ struct UnfinishedLaunch {
 };
 
 struct Hang {
-  std::vector<HungThread> threads;         // those in a call first, then the one that fired it
-  std::vector<UnfinishedLaunch> launches;  // oldest first; the others may be waiting for that one
-  int64_t until_ns = 0;                    // from which all ages are counted back
+  // The longest blocked in a call first. Ties go to the thread that fired the trigger, then to
+  // threads inside a scope, then to the lowest id.
+  std::vector<HungThread> threads;
+  // Oldest first, since the others may only be waiting for the oldest. A launch from before the
+  // trace counts as older than any other.
+  std::vector<UnfinishedLaunch> launches;
+  int64_t until_ns = 0;  // ages are counted back from this time
 };
 
 // Empty if the trace was cut off before the hang.

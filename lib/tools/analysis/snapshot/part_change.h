@@ -29,10 +29,10 @@ struct PartChange {
   double count = 0;
   double typical_count = 0;
   int64_t gpu_idle_ns = 0;  // of `ns`
-  // For a call
+  // Only for kCall:
   cuda_api::CallRole role = cuda_api::CallRole::kOther;
-  std::string gpu_ran;  // mostly, in the meantime
-  uint64_t bytes = 0;   // that it allocated or freed
+  std::string gpu_ran;  // the operation that ran longest during the call
+  uint64_t bytes = 0;   // that the call allocated or freed
 };
 
 }  // namespace gpuscope::analysis

@@ -26,7 +26,9 @@ bool Holds(const format::Interval& time, int64_t time_ns) {
   return time.start_ns <= time_ns && time_ns < time.end_ns();
 }
 
-// The recorder's times for it may differ a little from the row's, and the row is clipped.
+// The row of the run that fired the trigger, or kNoRow. The trigger's times may differ a little
+// from the row's, and the row is clipped to the trace. So this takes the run of that name and
+// thread with the best overlap, as intersection over union. The later row wins a tie.
 uint32_t FindFiringScope(const model::Trace& trace) {
   const pb::Snapshot& snapshot = trace.state.snapshot();
   const int64_t start_ns = std::clamp(snapshot.scope_start_ns(), int64_t{0}, format::kMaxTimeNs);
@@ -45,7 +47,8 @@ uint32_t FindFiringScope(const model::Trace& trace) {
   return best.second;
 }
 
-// The nearest whole runs, less the slowest and the fastest tenth. Those that overlap the slow one
+// The 100 nearest whole runs of the same scope. If there are three or more, the slowest and the
+// fastest tenth are dropped, rounding up. Runs that overlap the slow one are left out, because they
 // may have been held up with it.
 std::vector<uint32_t> TypicalRunsAround(const model::Trace& trace, uint32_t slow) {
   const std::vector<format::Scope>& scopes = trace.records.scopes;
@@ -70,7 +73,8 @@ std::vector<uint32_t> TypicalRunsAround(const model::Trace& trace, uint32_t slow
   return {rows.begin() + trim, rows.end() - trim};
 }
 
-// A range, such as a request, is often served by a thread other than the one that began it.
+// A range, such as a request, is often served by a thread other than the one that began it. If the
+// beginning thread made no CUDA call during the range, this gives the thread that made the most.
 uint32_t WorkingThread(const model::Trace& trace, const format::Scope& scope) {
   if (scope.kind != pb::SCOPE_RANGE) return scope.thread;
   absl::btree_map<uint32_t, uint64_t> calls;  // by thread
@@ -80,7 +84,8 @@ uint32_t WorkingThread(const model::Trace& trace, const format::Scope& scope) {
   return calls.contains(scope.thread) ? scope.thread : base::KeyOfLargest(calls, scope.thread);
 }
 
-// The one to which the thread gave the most work or, if it gave none, anyone did.
+// The device that got the most GPU time from `thread` or, if the thread launched nothing, from all
+// threads. The lowest index wins a tie.
 uint32_t DeviceOf(const model::Trace& trace, uint32_t thread) {
   absl::btree_map<uint32_t, int64_t> own_ns, all_ns;
   for (size_t row = 0; row < trace.records.operations.size(); ++row) {
@@ -95,7 +100,7 @@ uint32_t DeviceOf(const model::Trace& trace, uint32_t thread) {
   return base::KeyOfLargest(own_ns, base::KeyOfLargest(all_ns));
 }
 
-// By call: the most that it allocated or freed.
+// By call: the size of the largest block that it allocated or freed.
 std::vector<uint64_t> BytesOfCalls(const model::Trace& trace) {
   std::vector<uint64_t> bytes(trace.records.calls.size());
   for (size_t row = 0; row < trace.memory_call.size(); ++row) {
@@ -203,6 +208,7 @@ Finding BlameSlowRun(const SlowRun& run) {
   finding.scope = run.scope;
   finding.count = 1;
   finding.worst = run.instance;
+  // A whole run that is under 10% slower than a typical one has no part to blame.
   if (run.compared > 0 && run.ns - run.typical_ns < run.typical_ns / 10 && run.whole) {
     finding.evidence = evidence::OrdinaryRun{run.ns, run.typical_ns};
     return finding;

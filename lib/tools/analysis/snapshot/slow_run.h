@@ -1,4 +1,4 @@
-// How does one slow run of a scope differ from the runs around it?
+// Compares one slow run of a scope with the runs around it, part by part.
 #pragma once
 
 #include <cstdint>
@@ -14,18 +14,18 @@ namespace gpuscope::analysis {
 
 struct SlowRun {
   std::string scope;    // a path
-  uint32_t thread = 0;  // whose time the parts are
-  int64_t ns = 0;       // less than the run took, if it began before the trace
+  uint32_t thread = 0;  // the thread whose time is divided into `parts`
+  int64_t ns = 0;       // only the part within the trace
   bool whole = true;
-  size_t compared = 0;  // runs around it that make up the typical one, which is 0 if there are none
+  size_t compared = 0;  // how many runs were averaged for `typical_ns`, which is 0 if none
   int64_t typical_ns = 0;
-  std::vector<PartChange> parts;  // largest rise first; they add up to both times
+  std::vector<PartChange> parts;  // largest rise first; they add up to `ns` and `typical_ns`
   Occurrence instance;
 };
 
-// Empty if the trace holds no such run.
+// The run that fired the snapshot's trigger. Empty if the trace does not hold it.
 std::optional<SlowRun> ExplainFiringRun(const AnalysisContext& context);
-// The slowest steady step, if it took several times as long as those around it.
+// The slowest whole steady step, if it took over three times as long as a typical run around it.
 std::optional<SlowRun> ExplainOutstandingStep(const AnalysisContext& context);
 
 Finding BlameSlowRun(const SlowRun& run);

@@ -1,4 +1,4 @@
-// Why did the flight recorder save this trace, and what was wrong at that moment?
+// Explains why the flight recorder saved a snapshot, and what was wrong at that moment.
 #pragma once
 
 #include <cstdint>
@@ -16,12 +16,13 @@ struct SnapshotSummary {
   uint32_t process = 0;
   pb::Snapshot trigger;
   int64_t reach_ns = 0;  // from the start of the trace to the trigger
-  // The run that fired it or, where the program or a signal did, a step that stands out.
+  // The run that fired the trigger. If the program or a signal asked for the snapshot, a step that
+  // stands out as slow.
   std::optional<SlowRun> slow_run;
   std::optional<Hang> hang;
 };
 
-// Adds to `snapshots` only if the trace is one.
+// Does nothing unless the trace is a snapshot.
 std::vector<Finding> ExplainSnapshot(const AnalysisContext& context,
                                      std::vector<SnapshotSummary>& snapshots);
 

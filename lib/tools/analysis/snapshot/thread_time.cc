@@ -76,7 +76,9 @@ std::vector<ThreadTime::Turn> ThreadTime::TakeTurns(absl::Span<const uint32_t> r
   return turns;
 }
 
-// Work that ran on after the wait was not what it waited for, unless it is the call's own copy.
+// An operation that is still running after the wait has returned, such as a long kernel on another
+// stream, cannot be what the call waited for, unless it is the call's own copy. Its slice goes to
+// the operations that ran beside it and ended in time.
 std::vector<ThreadTime::Turn> ThreadTime::Awaited(const format::Call& wait, Interval time) const {
   constexpr int64_t kClockSkewNs = 100'000;
   const std::vector<format::Operation>& operations = trace_.records.operations;
@@ -124,8 +126,9 @@ Part& ThreadTime::PartOfCall(uint32_t call, PartTotals& parts) const {
                 trace_.PathOfScope(trace_.call_scope[call]), trace_.call_stack[call]}];
 }
 
-// A sync or a copy is there to wait, so the work that it waits for is what takes the time. Any
-// other call that waits does so by accident, and is itself to blame.
+// A sync or a blocking copy is meant to wait, so its time goes to the operations that it waits for.
+// Any other call, such as cudaFree, waits only as a side effect, so its time goes to the call
+// itself.
 void ThreadTime::AddCall(uint32_t call, Interval time, PartTotals& parts) const {
   const CallRole role = context_.call_role[call];
   const bool is_wait =
@@ -145,7 +148,7 @@ void ThreadTime::AddCall(uint32_t call, Interval time, PartTotals& parts) const 
     const int64_t ns = Common(turn, time).duration_ns;
     awaited_ns += ns;
     const format::Shape& shape = trace_.ShapeOf(trace_.records.operations[turn.operation]);
-    // Copies have no name, and go by their kind and direction.
+    // Copies have no name, so they are told apart by kind and direction.
     const uint32_t variety = shape.kind << 8 | shape.direction;
     AddPiece(
         parts[{PartKind::kOperation, shape.name, trace_.operation_path[turn.operation], variety}],
@@ -155,7 +158,9 @@ void ThreadTime::AddCall(uint32_t call, Interval time, PartTotals& parts) const 
            call, scope);
 }
 
-// A thread may be waiting for another that launches in its place, as PyTorch's backward pass does.
+// Time between calls is host code, except while the device is idle because another thread is in a
+// call. This thread may be waiting for that one, as it does for PyTorch's backward pass, so the
+// time goes to the other thread's call.
 void ThreadTime::AddTimeBetweenCalls(uint32_t thread, Interval time, PartTotals& parts) const {
   if (time.duration_ns == 0) return;
   int64_t now_ns = time.start_ns;

@@ -1,4 +1,5 @@
-// What did one thread spend a stretch of time on?
+// Divides an interval of one thread's time into parts: waits for GPU operations, CUDA calls and
+// host code.
 #pragma once
 
 #include <cstdint>
@@ -17,15 +18,16 @@ struct Part {
   double ns = 0;
   double count = 0;        // of operations or calls
   double gpu_idle_ns = 0;  // of `ns`
-  // Its longest piece: the time, the operation or call, and the scope. Rows that do not apply are
-  // kNoRow. For a call, `operation` is what the GPU mostly ran meanwhile.
+  // The part's longest piece: its time, operation, call and scope. Rows that do not apply are
+  // kNoRow. For a call, `operation` is the one that ran longest during the call.
   int64_t longest_ns = -1;
   uint32_t operation = model::kNoRow;
   uint32_t call = model::kNoRow;
   uint32_t scope = model::kNoRow;
 };
 
-// By kind, name, scope path and stack, as numbers in the trace's tables.
+// Kind, name, scope path and stack, as ids in the trace's tables. An operation has its kind and
+// direction in place of the stack.
 using PartKey = std::tuple<PartKind, uint32_t, uint32_t, uint32_t>;
 using PartTotals = absl::btree_map<PartKey, Part>;
 
@@ -38,14 +40,15 @@ class ThreadTime {
   void Split(uint32_t thread, format::Interval time, PartTotals& parts) const;
 
  private:
-  // The busy time, with each moment given to the operation that has run for longest.
+  // A slice of the device's busy time. Slices do not overlap: where operations do, the time goes to
+  // the one that started first. With A from 0 to 10 and B from 4 to 14, B's slice is from 10 to 14.
   struct Turn : format::Interval {
     uint32_t operation = 0;
   };
 
-  // `rows` are operations, in order.
+  // `rows` are rows of operations, in order of start.
   std::vector<Turn> TakeTurns(absl::Span<const uint32_t> rows) const;
-  // What ran during `time`, a part of that wait, and may be what it waited for.
+  // The slices that the call `wait` may have waited for during `time`, which is a part of the call.
   std::vector<Turn> Awaited(const format::Call& wait, format::Interval time) const;
   void AddCall(uint32_t call, format::Interval time, PartTotals& parts) const;
   void AddTimeBetweenCalls(uint32_t thread, format::Interval time, PartTotals& parts) const;
@@ -56,8 +59,8 @@ class ThreadTime {
   const model::Trace& trace_;
   const model::IntervalSet& busy_;
   std::vector<Turn> turns_;
-  std::vector<uint32_t> by_end_;    // the device's operations
-  std::vector<IdlePiece> holdups_;  // idle time that a call caused
+  std::vector<uint32_t> by_end_;    // the device's operations, in order of their ends
+  std::vector<IdlePiece> holdups_;  // idle pieces in calls other than launches
 };
 
 }  // namespace gpuscope::analysis

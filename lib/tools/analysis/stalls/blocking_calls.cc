@@ -19,6 +19,7 @@ namespace {
 using cuda_api::CallRole;
 using model::kNoRow;
 
+// The calls from one site, and the idle time charged to them.
 struct Group {
   void Add(const Group& more) {
     count += more.count;
@@ -35,19 +36,19 @@ struct Group {
   uint64_t count = 0;
   int64_t blocked_ns = 0;
   int64_t following_ns = 0;
-  std::vector<int64_t> own_ns;
+  std::vector<int64_t> own_ns;  // one for each call, so that one-offs can be dropped
   int64_t worst_ns = -1;
-  uint32_t worst_call = kNoRow;
+  uint32_t worst_call = kNoRow;  // charged the most idle time; in a tie, the first added
   uint32_t first_step = kNoRow;
   uint32_t last_step = 0;
   uint32_t stack = 0;
 };
 
-using Sites = std::map<std::string, Group>;  // by place; empty where no stack was taken
+using Sites = std::map<std::string, Group>;  // by blamed line, which is "" for calls with no stack
 using Groups = std::map<std::pair<uint32_t, uint32_t>, Sites>;  // by path and the call's name
 
-// The scope of a call, or the outermost of the framework operators that it is in: the one that the
-// user's code called.
+// The innermost scope of a call. If that is a framework's operator, gives the outermost of the
+// nested operators, which is the one that the user's code called.
 uint32_t CallersScope(const model::Trace& trace, uint32_t call) {
   const auto is_operator = [&](uint32_t row) {
     return row != kNoRow &&
@@ -85,7 +86,8 @@ Groups GroupCalls(const AnalysisContext& context, const IdleAttribution& claims)
   return groups;
 }
 
-// Stacks are rate-limited, so a call with none is most likely from the site that is seen most.
+// Stacks are rate-limited, so calls without one most likely come from the site with the most calls,
+// and are added to it. In a tie, the site whose name sorts first gets them.
 void AdoptCallsWithoutStack(Sites& sites) {
   const auto unplaced = sites.find("");
   if (unplaced == sites.end() || sites.size() == 1) return;
@@ -104,14 +106,17 @@ uint64_t CountSteadyFrees(const AnalysisContext& context) {
   return frees;
 }
 
-// A few allocations in one pass, which are then kept, are a cache being filled.
+// Whether the calls only fill a cache, which is warm-up: at most seven allocations, all in one step
+// or outside steps, that are kept. They count as kept if they are over twice as many as all the
+// frees in steady time.
 bool FillsCache(const AnalysisContext& context, const Group& group, uint64_t steady_frees) {
   constexpr uint64_t kFew = 8;
   return context.call_role[group.worst_call] == CallRole::kAllocate && group.count < kFew &&
          group.first_step >= group.last_step && group.count > 2 * steady_frees;
 }
 
-// The copy that a call made. A sync has that of the call just before it, if any.
+// The copy that a call made, or null. For a sync that directly follows an asynchronous copy, that
+// copy.
 const format::Shape* CopyOf(const AnalysisContext& context, uint32_t call) {
   const model::Trace& trace = context.trace;
   if (context.call_role[call] == CallRole::kSync && call > 0 &&
@@ -169,7 +174,7 @@ std::vector<Finding> BlameBlockingCalls(const AnalysisContext& context,
       if (!context.IsWorthReporting(gain_ns) || FillsCache(context, group, steady_frees)) continue;
       findings.push_back(MakeFinding(context, group, gain_ns));
       findings.back().scope = model::PathName(context.trace.records, key.first);
-      // With a gain, its worst call has a claim.
+      // The gain is above zero, so the worst call was charged some idle time and has an entry.
       findings.back().worst = OccurrenceOfCall(context.trace, group.worst_call,
                                                claims.by_call.at(group.worst_call).time);
     }

@@ -1,4 +1,5 @@
-// Findings about a host that is too slow for its GPU: in many short gaps, or in a few long ones.
+// Findings about a host that is too slow for its GPU: launch_bound for many short gaps, and
+// host_gap for the rest.
 #include <algorithm>
 #include <array>
 #include <map>
@@ -20,13 +21,13 @@ namespace {
 
 using model::kNoRow;
 
-// An eager framework takes up to this long from one launch to the next.
+// An eager framework such as PyTorch takes up to this long from one launch to the next.
 constexpr int64_t kShortGapNs = 500'000;
-// Plain C++ takes up to this long.
+// Plain C++ takes up to this long from one launch to the next.
 constexpr int64_t kBareLaunchNs = 20'000;
 constexpr size_t kManyGaps = 16;
 
-// The unclaimed pieces that one operation ended.
+// The unattributed idle pieces before one operation.
 struct Gap {
   bool IsShort() const { return total_ns <= kShortGapNs; }
 
@@ -35,7 +36,7 @@ struct Gap {
   uint32_t launch = kNoRow;
 };
 
-// There can be one for each operation, so they are never listed.
+// There can be a gap before every operation, so the gaps are visited and never stored.
 template <class Visitor>
 void ForEachGap(const model::Trace& trace, const IdlePieces& pieces, Visitor visit) {
   Gap gap;
@@ -58,8 +59,8 @@ Occurrence OccurrenceUpTo(const model::Trace& trace, int64_t from_ns, const Gap&
                            trace.records.calls[last.launch].thread);
 }
 
-// The scope, or the nearest around it that is not a framework's operator. Where there is none, the
-// step that the launch belongs to.
+// The innermost user's scope at or around `scope`, which skips a framework's operators. If there is
+// none and `launch` belongs to another thread's step, that step's scope. Otherwise kNoRow.
 uint32_t UserScope(const AnalysisContext& context, uint32_t scope, uint32_t launch) {
   const format::Records& records = context.trace.records;
   while (scope != kNoRow && records.sites[records.scopes[scope].site].role != pb::SITE_USER) {
@@ -71,9 +72,11 @@ uint32_t UserScope(const AnalysisContext& context, uint32_t scope, uint32_t laun
   return records.scopes[step_scope].thread == records.calls[launch].thread ? kNoRow : step_scope;
 }
 
-class ShortGaps {
+// Collects the short gaps of one device for a launch_bound finding.
+class ShortGapCollector {
  public:
-  explicit ShortGaps(const AnalysisContext& context) : context_(context), trace_(context.trace) {}
+  explicit ShortGapCollector(const AnalysisContext& context)
+      : context_(context), trace_(context.trace) {}
 
   void Add(const Gap& gap) {
     const uint32_t scope = UserScope(context_, trace_.call_scope[gap.launch], gap.launch);
@@ -92,7 +95,9 @@ class ShortGaps {
 
   int64_t total_ns() const { return total_ns_; }
 
-  // One gap in each step is that step's host code, unless it is as short as a launch.
+  // Needs at least 16 gaps, and at least two for each steady step, because one gap in each step is
+  // that step's host code. Fewer for each step will do if the mean gap is as short as a launch from
+  // C++, as in a step of one tiny kernel.
   bool AreMany() const {
     const size_t steps =
         absl::c_count_if(context_.steps.all, [](const Step& s) { return !s.warm_up; });
@@ -112,12 +117,13 @@ class ShortGaps {
   }
 
  private:
-  // The deepest scope that holds nine tenths of the time, as one of its rows.
+  // A row of the deepest scope that holds 90% of the gaps' time, nested scopes included, or kNoRow.
   uint32_t SharedScope() const {
     absl::btree_map<uint32_t, std::pair<int64_t, uint32_t>> by_path(by_path_.begin(),
                                                                     by_path_.end());
     const int64_t most_ns = total_ns_ / 10 * 9;
-    // A path comes after its parent, so the last one is complete.
+    // A path's id is above its parent's, so the last entry already includes all of its children. If
+    // it holds too little, it is folded into its parent.
     for (;;) {
       const auto [path_ns, row] = by_path.rbegin()->second;
       if (row == kNoRow || path_ns >= most_ns) return row;
@@ -131,20 +137,27 @@ class ShortGaps {
   const model::Trace& trace_;
   size_t count_ = 0;
   int64_t total_ns_ = 0;
-  absl::flat_hash_map<uint32_t, std::pair<int64_t, uint32_t>> by_path_;  // time, and a row
-  std::array<std::pair<int64_t, int64_t>, kManyGaps> latest_;  // a start, and the total before it
-  // Of all runs of kManyGaps gaps, the one in which the device is idle for the largest share.
+  // By path: the gaps' time, and one row of that scope.
+  absl::flat_hash_map<uint32_t, std::pair<int64_t, uint32_t>> by_path_;
+  // A ring of the latest gaps: the start of each, and `total_ns_` before it.
+  std::array<std::pair<int64_t, int64_t>, kManyGaps> latest_;
+  // The finding's worst occurrence, with its share of idle time: the run of kMinShortGaps
+  // consecutive gaps in which that share is largest. The earliest wins a tie.
   std::pair<double, Occurrence> densest_{-1, {}};
 };
 
+// The gaps in one scope or, outside scopes, near one call site. A gap that spans several scopes is
+// divided among their groups.
 struct HostGaps {
-  std::vector<int64_t> one_off_ns;  // in each gap: what counts only if it recurs
-  int64_t total_ns = 0;
+  std::vector<int64_t> one_off_ns;  // for each gap, the time that counts only if it recurs
+  int64_t total_ns = 0;             // the time that counts in any case
   uint64_t count = 0;
   uint32_t latest = kNoRow;  // the operation that ended the latest gap
-  int64_t latest_ns = 0;     // this group's part of it
+  int64_t latest_ns = 0;     // this group's part of that gap
   Occurrence worst;
-  std::pair<bool, int64_t> worst_rank;  // whether it surely counts, and the group's part of it
+  // Time that counts in any case beats time that must recur. Then the longer part of a gap wins,
+  // and then the earlier gap.
+  std::pair<bool, int64_t> worst_rank;
   uint32_t scope = kNoRow;
   uint32_t stack = 0;
 };
@@ -177,8 +190,10 @@ class HostGapGrouper {
         group.one_off_ns.push_back(0);
         group.latest_ns = 0;
       }
-      // Outside a loop of steps, a single pause is just the next phase of the program; and one slow
-      // call is CUDA loading a kernel.
+      // Two kinds of idle time count only if they recur. After the last step, or in a trace with no
+      // steps, a single pause is just the program moving to its next phase. And a single slow
+      // launch is CUDA loading a kernel. If the settings left calls out, any long piece may hide a
+      // slow call.
       const bool must_recur = piece.start_ns >= loop_end_ns_ ||
                               ((piece.cause == IdleCause::kLaunching || lacks_calls_) &&
                                piece.duration_ns > kShortGapNs);
@@ -195,6 +210,7 @@ class HostGapGrouper {
     for (auto& [key, group] : groups_) {
       const int64_t idle_ns = group.total_ns + RecurringNs(group.one_off_ns);
       const int64_t gain_ns = std::min(idle_ns, ceiling_ns);
+      // Fewer than 8 gaps that average under 100 us are noise, however short the trace is.
       const bool is_few_and_brief = group.count < kManyGaps / 2 &&
                                     idle_ns / static_cast<int64_t>(group.count) < kShortGapNs / 5;
       if (is_few_and_brief || !context_.IsWorthReporting(gain_ns)) continue;
@@ -214,7 +230,8 @@ class HostGapGrouper {
   const model::Trace& trace_;
   const bool lacks_calls_ = model::LeftOut(trace_.state, base::Detail::kOtherCalls);
   int64_t loop_end_ns_ = 0;
-  std::vector<uint32_t> nearest_stack_;  // by call: its own, or the last before it on its thread
+  // By call: its stack, or else the latest stack before it on its thread.
+  std::vector<uint32_t> nearest_stack_;
   std::map<std::pair<uint32_t, uint32_t>, HostGaps> groups_;  // by path, or else by stack
 };
 
@@ -222,12 +239,13 @@ class HostGapGrouper {
 
 std::vector<Finding> BlameHostPace(const AnalysisContext& context, const IdleAttribution& claims,
                                    int64_t ceiling_ns) {
-  ShortGaps short_gaps(context);
+  ShortGapCollector short_gaps(context);
   HostGapGrouper grouper(context);
   ForEachGap(context.trace, claims.unclaimed,
              [&](const Gap& gap) { gap.IsShort() ? short_gaps.Add(gap) : grouper.Add(gap); });
   std::vector<Finding> findings;
   const int64_t gain_ns = std::min(short_gaps.total_ns(), ceiling_ns);
+  // Short gaps that are too few for launch_bound are host gaps like the long ones.
   if (!short_gaps.AreMany()) {
     ForEachGap(context.trace, claims.unclaimed, [&](const Gap& gap) {
       if (gap.IsShort()) grouper.Add(gap);

@@ -14,7 +14,7 @@ namespace {
 
 using model::kNoRow;
 
-// Follows one thread's calls through time.
+// Keeps one thread's credit, while advancing through the thread's calls in time order.
 class CreditAccount {
  public:
   CreditAccount(const AnalysisContext& context, uint32_t thread, const model::IntervalSet& busy)
@@ -32,9 +32,10 @@ class CreditAccount {
   }
 
   bool ever_blocks() const { return ever_blocks_; }
-  uint32_t holder() const { return holder_; }  // kNoRow for a call from before the trace
+  // The call that the credit belongs to. It is kNoRow while the thread has only its opening credit.
+  uint32_t holder() const { return holder_; }
 
-  // Spends credit on `piece`, and returns how much. Give pieces in time order.
+  // Spends credit on `piece`, and returns the amount spent. Pieces must come in time order.
   int64_t Spend(const IdlePiece& piece) {
     const std::vector<format::Call>& calls = context_.trace.records.calls;
     for (; next_ < end_ && calls[next_].start_ns <= piece.start_ns; ++next_) Pass(next_);
@@ -44,20 +45,31 @@ class CreditAccount {
   }
 
  private:
-  // The work that a call waited for before the trace began is not in it.
+  // The time for which the device was busy during `call`. Any part of the call before the cut
+  // counts in full, because the work that it waited for then is not in the trace.
   int64_t CreditOf(const format::Call& call) const {
     const int64_t from_ns = std::clamp(CutAt(), call.start_ns, call.end_ns());
     return from_ns - call.start_ns + busy_.Within({from_ns, call.end_ns() - from_ns});
   }
 
-  // Where calls were left out for being earlier; 0 for another profiler's whole trace.
+  // The time before which the program's calls are missing: where recording began, or where --from
+  // cut the trace. It is 0 for another profiler's uncut trace, which does not say when recording
+  // began.
   int64_t CutAt() const {
     const model::Trace& trace = context_.trace;
     return trace.window.from_ns >= trace.state.start_ns() ? trace.window.from_ns : 0;
   }
 
-  // A trace that begins between two of a loop's blocking calls lacks the first. Without credit for
-  // it, the gaps that it caused would be put down to the host's pace.
+  // The credit that the thread starts with. A trace that begins between two of a loop's blocking
+  // calls lacks the first, and the idle time that this call caused would be reported as a slow
+  // host. So the thread starts with the largest credit that any of its blocking calls earns. Idle
+  // time that this covers is charged to no finding.
+  //
+  // There is no opening credit in these cases:
+  // - The trace is from another profiler, and --from has not cut it.
+  // - The time from the cut to the first blocking call is over twice the longest that the thread
+  //   later goes on making calls without blocking. The trace then begins in another phase, such as
+  //   start-up, and not in the middle of the loop.
   int64_t OpeningCredit() const {
     if (CutAt() == 0) return 0;
     const std::vector<format::Call>& calls = context_.trace.records.calls;
@@ -78,7 +90,11 @@ class CreditAccount {
     return is_part_of_a_turn ? most_ns : 0;
   }
 
-  // Outside steps, the next launch ends what would otherwise be one endless step.
+  // Advances past `call`. A blocking call takes over the thread's credit, and adds its own. It
+  // keeps the unspent credit of the previous blocking call only if both are in the same step, as
+  // with a cudaDeviceSynchronize followed by a cudaStreamSynchronize that returns at once.
+  // Calls outside steps have no such boundary, and their credit would pile up without limit. So
+  // there the credit is kept only if the thread launched nothing between the two calls.
   void Pass(uint32_t call) {
     const cuda_api::CallRole role = context_.call_role[call];
     launched_ |= role == cuda_api::CallRole::kLaunch || role == cuda_api::CallRole::kLaunchGraph;
@@ -94,11 +110,11 @@ class CreditAccount {
 
   const AnalysisContext& context_;
   const model::IntervalSet& busy_;
-  uint32_t next_ = 0;
+  uint32_t next_ = 0;  // the thread's remaining calls are the rows from here to `end_`
   uint32_t end_ = 0;
   bool ever_blocks_ = false;
   uint32_t holder_ = kNoRow;  // the latest blocking call
-  bool launched_ = false;     // since then
+  bool launched_ = false;     // since that call
   int64_t credit_ns_ = 0;
 };
 
@@ -121,11 +137,13 @@ IdleAttribution AttributeIdleTime(const AnalysisContext& context, uint32_t devic
     if (piece.cause != IdleCause::kLaunching && piece.cause != IdleCause::kHostCode) continue;
     const uint32_t launch = trace.operation_call[piece.operation];
     CreditAccount* account = account_of(trace.records.calls[launch].thread);
-    // A thread that only launches, as PyTorch's backward pass does, runs when its step lets it.
+    // A thread that never blocks, such as that of PyTorch's backward pass, is paced by the thread
+    // that runs the step, so it spends that thread's credit.
     if (const uint32_t step = context.steps.call_step[launch];
         step != kNoRow && !account->ever_blocks()) {
       account = account_of(trace.records.scopes[context.steps.all[step].scope].thread);
     }
+    // Idle time in warm-up uses up credit too, but is charged to no call.
     const int64_t spent_ns = account->Spend(piece);
     if (!is_steady) continue;
     if (spent_ns > 0 && account->holder() != kNoRow)

@@ -1,4 +1,15 @@
-// Shares out a device's steady idle time: first among blocking calls, then to the host's pace.
+// Charges a device's steady idle time to the blocking calls that caused it.
+//
+// A host that blocks while the device is busy loses its lead over the device. That time is the
+// call's "credit". Later idle time in which the thread launches or runs its own code is charged to
+// the call, and uses up the credit, because the lead would have hidden it.
+//
+// For example, a sync blocks for 3 ms on a busy device, and the host then computes for 10 ms before
+// its next launch. Removing the sync would hide 3 ms of that, so the sync is charged 3 ms, and the
+// other 7 ms stay unattributed.
+//
+// Unspent credit passes to the thread's next blocking call in the same step, and otherwise expires
+// at that call. docs/reference/findings.md has more examples.
 #pragma once
 
 #include <cstdint>
@@ -9,31 +20,31 @@
 
 namespace gpuscope::analysis {
 
-// Time that a call blocked while the device was busy is its thread's credit: the lead that the host
-// gave up. The idle time that follows is the call's doing, as far as the credit goes.
+// The idle time charged to one call.
 struct AttributedIdle {
-  // Give idle time in order.
+  // Call in time order.
   void Add(int64_t AttributedIdle::*part, int64_t from_ns, int64_t duration_ns) {
     this->*part += duration_ns;
     if (time.duration_ns == 0) time.start_ns = from_ns;
     time.duration_ns = from_ns + duration_ns - time.start_ns;
   }
 
-  format::Interval time;  // from the first claimed nanosecond to the last
-  int64_t following_ns = 0;
-  int64_t own_ns = 0;  // inside the call, on an idle device
+  format::Interval time;     // from the first charged nanosecond to the last
+  int64_t following_ns = 0;  // after the call, covered by its credit
+  int64_t own_ns = 0;        // during the call itself
 };
 
 struct IdleAttribution {
   absl::btree_map<uint32_t, AttributedIdle> by_call;
-  IdlePieces unclaimed;  // launching and host code
+  IdlePieces unclaimed;  // launching and host code that no credit covered
 };
 
-// The device is one that was ever idle.
+// `device` must be in context.idle.pieces.
 IdleAttribution AttributeIdleTime(const AnalysisContext& context, uint32_t device);
 
-// The sum of these costs, without those that happened only once: each that is the only one, or over
-// ten times the next largest.
+// The sum of the costs, without the one-offs. The largest cost is dropped for as long as it is over
+// ten times the next largest, or is the only one left. So {500, 3, 2} gives 5, while {500, 3} and
+// {500} give 0.
 int64_t RecurringNs(std::vector<int64_t> costs_ns);
 
 }  // namespace gpuscope::analysis

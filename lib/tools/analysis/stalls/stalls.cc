@@ -13,16 +13,16 @@
 namespace gpuscope::analysis {
 namespace {
 
-// Each device costs a pass over the calls, and no machine has more.
+// Each device costs a pass over the calls. No real machine has this many.
 constexpr size_t kMostDevices = 256;
 
-// By device, the most that any fix can gain there. Devices that one thread feeds keep pace with
-// each other, so none can gain more than the busiest of them has to spare.
+// By device: the most that any fix can gain there. Devices that one thread feeds keep pace with
+// each other, so none can gain more than the steady idle time of the busiest of them.
 absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const AnalysisContext& context) {
   const model::Trace& trace = context.trace;
   struct Device {
     absl::btree_map<uint32_t, uint64_t> launches;  // by thread
-    uint32_t feeder = 0;
+    uint32_t feeder = 0;  // the thread that launched the most; in a tie, the lowest id
   };
   absl::flat_hash_map<uint32_t, Device> devices;
   for (size_t row = 0; row < trace.records.operations.size(); ++row) {
@@ -46,6 +46,7 @@ absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const AnalysisContext& conte
   return ceilings;
 }
 
+// Ties are in order of device index.
 std::vector<uint32_t> IdlestFirst(const AnalysisContext& context) {
   const auto idle_ns = [&](uint32_t device) {
     const model::IntervalSet& busy = context.BusyTime(device);

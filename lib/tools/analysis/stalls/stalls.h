@@ -1,4 +1,4 @@
-// What kept the GPU idle in steady state, and what would a fix gain?
+// Finds what kept the GPU idle in steady time, and how much a fix can gain.
 #pragma once
 
 #include <vector>
@@ -9,12 +9,13 @@
 
 namespace gpuscope::analysis {
 
-// Devices idle side by side, so a fault's gain is that of the device where it is largest.
-// The findings have their ids, by which those of different devices were merged.
+// Devices are idle at the same time, so their gains do not add up. Findings of different devices
+// with the same id are merged into the one with the largest gain. The results already have their
+// ids.
 std::vector<Finding> FindStalls(const AnalysisContext& context);
 
-// Its two parts, for one device: sync_stall, pageable_copy and alloc_in_loop; launch_bound and
-// host_gap. No gain is above `ceiling_ns`.
+// The two halves of FindStalls, for one device. The first gives sync_stall, pageable_copy and
+// alloc_in_loop, and the second launch_bound and host_gap. No gain exceeds `ceiling_ns`.
 std::vector<Finding> BlameBlockingCalls(const AnalysisContext& context,
                                         const IdleAttribution& claims, int64_t ceiling_ns);
 std::vector<Finding> BlameHostPace(const AnalysisContext& context, const IdleAttribution& claims,

@@ -17,6 +17,8 @@ namespace {
 
 using model::kNoRow;
 
+// The runs whose path `matches`. A run that begins inside another such run on its thread is
+// skipped.
 template <class Matches>
 std::vector<uint32_t> OutermostOnPaths(const model::Trace& trace, Matches matches) {
   std::vector<bool> wanted(trace.records.paths.size());
@@ -42,7 +44,7 @@ bool PathEndsWith(const format::Records& records, uint32_t path, absl::string_vi
   return false;
 }
 
-// GPU time by when it was launched.
+// Answers how much GPU time was launched, by any thread, during given intervals of host time.
 class LaunchedWork {
  public:
   explicit LaunchedWork(const model::Trace& trace) {
@@ -72,15 +74,16 @@ class LaunchedWork {
     return next == sums_.begin() ? 0 : std::prev(next)->second;
   }
 
-  std::vector<std::pair<int64_t, int64_t>> sums_;  // a launch's start, and the work up to it
+  // Prefix sums: the start of each launch call, and the GPU time launched up to and including it.
+  std::vector<std::pair<int64_t, int64_t>> sums_;
 };
 
 struct StepCandidate {
   bool ran = false;
   uint32_t last_thread = 0;
   uint32_t depth = 0;
-  bool repeats = false;  // on one thread
-  int64_t own_work_ns = 0;
+  bool repeats = false;     // ran at least twice on one thread
+  int64_t own_work_ns = 0;  // GPU time launched under it, nested scopes included
 };
 
 bool CanBeStep(const format::Records& records, const format::Scope& scope) {
@@ -88,7 +91,7 @@ bool CanBeStep(const format::Records& records, const format::Scope& scope) {
          records.sites[scope.site].role == pb::SITE_USER;
 }
 
-// By path.
+// By path: the times of the runs that can be steps.
 std::vector<std::vector<format::Interval>> RunsOfPaths(const model::Trace& trace) {
   std::vector<std::vector<format::Interval>> runs(trace.records.paths.size());
   for (size_t row = 0; row < trace.records.scopes.size(); ++row) {
@@ -123,7 +126,8 @@ std::vector<StepCandidate> CandidatesByPath(const model::Trace& trace) {
     base::Accumulate(candidates[trace.PathOfScope(trace.ScopeOf(row))].own_work_ns,
                      records.operations[row].duration_ns);
   }
-  // A path comes after its parent.
+  // A path's id is above its parent's, so depths are filled in forwards and work is summed
+  // backwards.
   for (uint32_t path = 1; path < candidates.size(); ++path) {
     candidates[path].depth = candidates[records.paths[path].parent].depth + 1;
   }
@@ -134,8 +138,13 @@ std::vector<StepCandidate> CandidatesByPath(const model::Trace& trace) {
   return candidates;
 }
 
-// Work that other threads launch meanwhile, as PyTorch's backward pass does, counts only if no
-// scope launches most of the work itself: a thread that merely waits would cover all of it.
+// Returns the step's path, or 0 if there is none. A candidate repeats on one thread, and itself
+// launches over 10% of the GPU time. There are two passes:
+// - First, candidates that launch over half of the GPU time themselves.
+// - Failing that, candidates during which all threads together launch over half. This finds a
+//   training step whose backward pass runs on another thread. It comes second because a loop that
+//   mostly waits would also cover the other threads' work.
+// Within a pass, the shallowest path wins, then the one with the most work, then the lowest id.
 uint32_t OutermostRepeatingPath(const model::Trace& trace) {
   const std::vector<StepCandidate> candidates = CandidatesByPath(trace);
   const int64_t half_ns = LaunchedNs(trace) / 2;

@@ -1,4 +1,4 @@
-// Which scope is the program's step?
+// Chooses which scope is the program's step, that is, one iteration of its main loop.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +9,9 @@
 
 namespace gpuscope::analysis {
 
-// The rows of the scope with this name or path; with no name, of ProfilerStep, or else of the
-// outermost repeating scope that covers most of the GPU work. In order of thread, then start, and
-// none inside another.
+// Returns the rows of the step's runs, ordered by thread and then by start, with none inside
+// another. The step is the scope whose name or path is `name`. If `name` is empty, it is PyTorch's
+// ProfilerStep or, failing that, the outermost repeating scope that covers most of the GPU work.
 std::vector<uint32_t> ChooseStepScopes(const model::Trace& trace, absl::string_view name);
 
 }  // namespace gpuscope::analysis

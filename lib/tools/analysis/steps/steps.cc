@@ -23,8 +23,9 @@ const format::Scope& ScopeOf(const model::Trace& trace, const Step& step) {
   return trace.records.scopes[step.scope];
 }
 
-// A call belongs to the step open on its thread. On a thread that has no steps, it belongs to the
-// latest step to begin, if that is still open.
+// By call: the step that is open on its thread at the middle of the call. A thread with no steps of
+// its own, such as that of PyTorch's backward pass, uses the step that began last on any thread, if
+// that step is still open.
 std::vector<uint32_t> AssignCalls(const model::Trace& trace, const std::vector<Step>& steps) {
   absl::flat_hash_map<uint32_t, std::vector<uint32_t>> by_thread;
   std::vector<uint32_t> everyones;
@@ -52,8 +53,10 @@ std::vector<uint32_t> AssignCalls(const model::Trace& trace, const std::vector<S
 }
 
 struct GpuTimes {
-  int64_t queue_end_ns = 0;  // of the work that was ahead of it on its streams, and in no step
-  int64_t end_ns = 0;
+  // The end of the operations ahead of the step's on its streams that were launched before the
+  // first step, or whose launch is not in the trace.
+  int64_t queue_end_ns = 0;
+  int64_t end_ns = 0;  // of the step's own operations
 };
 
 std::vector<GpuTimes> FindGpuTimes(const model::Trace& trace, const Steps& steps) {
@@ -75,7 +78,7 @@ std::vector<GpuTimes> FindGpuTimes(const model::Trace& trace, const Steps& steps
   return times;
 }
 
-// Work from before the first step stands in for the step before it.
+// A thread's first step has no previous step, so it starts after the work that was already queued.
 void TimeSteps(const model::Trace& trace, Steps& steps) {
   const std::vector<GpuTimes> gpu = FindGpuTimes(trace, steps);
   absl::flat_hash_map<uint32_t, int64_t> previous_end_ns;  // by thread
@@ -91,7 +94,8 @@ void TimeSteps(const model::Trace& trace, Steps& steps) {
   }
 }
 
-// The last launches of a thread have no operations if recording ended first.
+// Recording may end before the last launches have run. A step is not whole if it launches kernels
+// after the last call of that thread that has an operation in the trace.
 void MarkStepsCutOff(const model::Trace& trace, Steps& steps) {
   const std::vector<format::Call>& calls = trace.records.calls;
   std::vector<bool> ran(calls.size());
@@ -110,7 +114,8 @@ void MarkStepsCutOff(const model::Trace& trace, Steps& steps) {
   }
 }
 
-// The calls at either end of a snapshot may be missing, though the scopes around them are there.
+// At either end of a snapshot, scopes may be present while their calls are missing. A step that
+// lies entirely before the first call or after the last is therefore not whole.
 void MarkStepsBeyondCalls(const model::Trace& trace, Steps& steps) {
   if (!trace.state.has_snapshot() || trace.records.calls.empty()) return;
   int64_t first_ns = INT64_MAX;
@@ -125,14 +130,18 @@ void MarkStepsBeyondCalls(const model::Trace& trace, Steps& steps) {
   }
 }
 
-// A snapshot that holds its whole window begins when the program has long been at work.
+// A snapshot that fills its whole window begins after the program has started, so it has no warm-up
+// steps.
 bool BeginsMidRun(const pb::State& state) {
   const pb::Snapshot& snapshot = state.snapshot();
   return snapshot.window_ns() > 0 && snapshot.time_ns() > state.start_ns() &&
          snapshot.time_ns() - state.start_ns() >= snapshot.window_ns();
 }
 
-// Warm-up is the leading steps, half at most, that are clearly slower than the later half.
+// Warm-up is the leading steps that are clearly slow, up to half of all steps. A step is clearly
+// slow if it exceeds the median of the later half both by 25% and by five median absolute
+// deviations. Of 90, 40, 21, 20, 20, 21, 20 and 20 ms, the first two are warm-up.
+// A step that is cut off may only seem fast, so it does not end warm-up.
 size_t CountWarmUpSteps(const std::vector<Step>& steps) {
   std::vector<int64_t> later_ns;
   for (size_t i = steps.size() / 2; i < steps.size(); ++i) {
@@ -155,7 +164,9 @@ size_t CountWarmUpSteps(const std::vector<Step>& steps) {
   return count;
 }
 
-// With no steps, warm-up lasts while new kernels keep appearing, if the pace then picks up.
+// The end of warm-up in a trace with no steps: the start of the last kernel that has a new name,
+// among the first 60% of the kernels. That counts only if kernels then run at over twice the
+// earlier rate. Otherwise there is no warm-up, and the result is the start of the first operation.
 int64_t EndOfFirstPass(const model::Trace& trace) {
   std::vector<const format::Operation*> kernels;
   for (const format::Operation& operation : trace.records.operations) {
@@ -207,7 +218,7 @@ Steps FindSteps(const model::Trace& trace, absl::string_view name) {
   } else if (!records.operations.empty()) {
     const int64_t from_ns = EndOfFirstPass(trace);
     steps.steady_ns = end_ns - from_ns;
-    // The calls that launched the first operations came before them.
+    // With no warm-up, start at 0 to take in the launch calls, which precede the first operation.
     steps.steady_from_ns = from_ns == records.operations.front().start_ns ? 0 : from_ns;
   } else {
     return steps;

@@ -1,4 +1,5 @@
-// The files of the folder assets, which the build joins and compiles in.
+// The page's style sheet and script, which the build joins from the files in assets/ and compiles
+// in.
 #pragma once
 
 #include "absl/strings/string_view.h"

@@ -120,7 +120,8 @@ Json Curves(const std::vector<Curve>& curves, size_t seen, size_t most_bytes) {
   return {{"curves", std::move(shown)}, {"of", seen}};
 }
 
-// By finding, for the first few; null where there is none.
+// One chart for each of the first findings. It is null if the finding has none, or the chart does
+// not fit.
 Json OfFindings(const std::vector<analysis::Finding>& findings,
                 const analysis::ChartData& pictures) {
   Room room(kFindingsBytes);
@@ -135,8 +136,9 @@ Json OfFindings(const std::vector<analysis::Finding>& findings,
   return shown;
 }
 
-// Parents before their children. A parent has no less time than its child and comes first, so it is
-// never the one left out.
+// The flame graph's frames, parents before their children. The scopes with the least GPU time are
+// left out if space runs short. A parent has at least its child's time and wins a tie, so no child
+// is kept without its parent.
 Json Flame(const std::vector<ScopeTotal>& scopes) {
   constexpr size_t kMostDepth = 32;
   const auto describe = [&](size_t row) {

@@ -1,4 +1,4 @@
-// The data of a report's charts.
+// Turns the data of the HTML report's charts into JSON for the page's script.
 #pragma once
 
 #include "tools/analysis/charts/chart_data.h"
@@ -7,7 +7,7 @@
 
 namespace gpuscope::html {
 
-// Takes at most kMostPictureBytes: a picture that does not fit is left out.
+// The result takes at most kMaxChartBytes. A chart that does not fit is left out.
 Json PicturesJson(const analysis::Summary& summary, const analysis::ChartData& pictures);
 
 }  // namespace gpuscope::html

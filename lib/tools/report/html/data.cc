@@ -13,11 +13,12 @@
 namespace gpuscope::html {
 namespace {
 
-// Which rows of a list tell most. Any other list already has them first.
+// How to choose the rows to keep when a list is cut. Any list that is not named here keeps its
+// first rows. The earlier row ranks higher in a tie.
 struct Ranking {
   absl::string_view list;
   const char* keys[2];  // a row weighs as much as the larger of these
-  bool both_ends;       // the lightest rows tell as much as the heaviest
+  bool both_ends;       // keep the lightest rows as well as the heaviest
 };
 constexpr Ranking kRankings[] = {
     {"scopes", {"gpu_ns", "host_ns"}, false},
@@ -41,7 +42,7 @@ double Weight(const Json& row, const Ranking& ranking) {
   return weight;
 }
 
-// In their order in the list.
+// The indices of the rows to keep, in ascending order.
 std::vector<size_t> RowsToKeep(absl::string_view name, const Json& list, size_t most) {
   const auto ranking = absl::c_find_if(kRankings, [&](auto& row) { return row.list == name; });
   std::vector<size_t> kept(std::min(list.size(), most));
@@ -71,7 +72,8 @@ class Trimmer {
   }
 
  private:
-  // Lists inside lists share a path, and get fewer rows.
+  // `path` is the keys down to `value`, such as "snapshots.hang.threads". It has no indices, so the
+  // lists in different rows share one entry in `cuts_`. Such nested lists get fewer rows.
   Json Copy(const Json& value, const std::string& path, size_t rows) {
     if (value.is_string()) {
       const auto& text = value.get_ref<const std::string&>();
@@ -105,7 +107,8 @@ class Trimmer {
 }  // namespace
 
 std::string Legible(absl::string_view name, size_t most_characters) {
-  // Enough of each end for any characters, without spelling out a huge name first.
+  // Cut a huge name before escaping it. A character has at most four bytes, so this keeps enough of
+  // each end.
   const size_t end_bytes = 4 * most_characters;
   const std::string safe = base::TerminalSafe(
       name.size() <= 2 * end_bytes
@@ -121,7 +124,8 @@ std::string Embedded(const Json& value) {
 std::string Fitted(const Json& figures, size_t most_bytes) {
   constexpr size_t kFewestCharacters = 80;
   size_t characters = kMostCharacters;
-  // With two rows to a list, the figures take a small part of any page.
+  // Shrink the lists and names until the figures fit. With two rows in each list, they fit in any
+  // page.
   for (size_t rows = kMostRows;; rows /= 2) {
     std::string text = Embedded(Trimmer(rows, characters).Trim(figures));
     if (text.size() <= most_bytes || rows <= 2) return text;

@@ -1,4 +1,4 @@
-// The JSON that a page carries, and how it is kept small and harmless.
+// Keeps the JSON inside a page small, and safe to embed and to show.
 #pragma once
 
 #include <cstddef>
@@ -15,21 +15,23 @@ using report::Json;
 inline constexpr size_t kMostRows = 1000;
 inline constexpr size_t kMostCharacters = 1000;
 
-// Control characters and direction overrides spelled out, and the middle cut from a long name.
+// Spells out control characters and direction overrides, and cuts the middle out of a long name.
 std::string Legible(absl::string_view name, size_t most_characters);
 
-// Whether it is a C++ function's, whose parameters say little. Those of "Memset (Device)" say a
-// lot.
+// Whether `name` looks like a C++ function's signature, whose parameters can be dropped. The
+// parentheses of a name such as "Memset (Device)" must stay.
 inline bool IsSignature(absl::string_view name) {
   return absl::StartsWith(name, "void ") || absl::StrContains(name, "::") ||
          (absl::EndsWith(name, ")") && !absl::StrContains(name, " ("));
 }
 
-// Holds nothing that could end the element around it.
+// Serializes `value` with every "<" escaped, so that nothing in it can end the script element
+// around it.
 std::string Embedded(const Json& value);
 
-// {"figures": ..., "cuts": {PATH: {"shown", "of"}}, "names_cut_to": N or null}, in `most_bytes`.
-// Every string of `figures` is made legible, and each long list keeps its most telling rows.
+// Serializes {"figures": ..., "cuts": {PATH: {"shown", "of"}}, "names_cut_to": N or null} in at
+// most `max_bytes`. Every string in `figures` goes through DisplayText, and a long list keeps its
+// most important rows.
 std::string Fitted(const Json& figures, size_t most_bytes);
 
 }  // namespace gpuscope::html

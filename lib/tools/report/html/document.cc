@@ -14,8 +14,8 @@ namespace {
 constexpr size_t kMostPlainTextBytes = 24'000;
 constexpr size_t kMostTitleCharacters = 120;
 
-// The policy lets this one style sheet and this one script work, forbids every request, and has the
-// browser refuse any string as markup.
+// The content security policy allows only this style sheet and this script, by their hashes. It
+// forbids every request, and makes the browser refuse to parse any string as markup.
 constexpr absl::string_view kHead = R"(<!DOCTYPE html>
 <html lang="en">
 <head>

@@ -1,4 +1,5 @@
-// The HTML around a page's data. Its script draws everything from that.
+// Wraps a page's data, style sheet and script in one HTML document. The script draws the page from
+// the data.
 #pragma once
 
 #include <string>
@@ -12,8 +13,8 @@ struct Contents {
   absl::string_view kind;  // which view the script draws: "report", "diff" or "suite"
   std::string title;
   std::string plain_text;          // shown where scripts may not run
-  Json figures;                    // cut down to the room that the rest leaves
-  Json pictures = Json::object();  // legible already, and within kMostPictureBytes
+  Json figures;                    // trimmed to fit in the rest of kMaxPageBytes
+  Json pictures = Json::object();  // already safe to show, and within kMaxChartBytes
 };
 
 inline constexpr size_t kMostPageBytes = 1'900'000;

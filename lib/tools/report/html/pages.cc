@@ -1,4 +1,3 @@
-// A page's figures are those of the JSON report, and the few sums that need all of its rows.
 #include "tools/report/html/pages.h"
 
 #include <algorithm>
@@ -24,7 +23,7 @@ using analysis::Summary;
 using base::Accumulate;
 using report::Text;
 
-// Gives the rows that can be shown a "brief" name, where theirs is a C++ signature.
+// Adds a short "brief" name to each row whose name is a C++ signature, among the first kMaxRows.
 void AddBriefNames(Json& rows) {
   constexpr size_t kColumns = 72;
   std::vector<std::string> names(std::min(rows.size(), kMostRows));
@@ -83,7 +82,7 @@ Json HostCodeOfAllDevices(const Summary& summary) {
   });
 }
 
-// Why traces could not have any, and how many for each reason.
+// The reasons why traces have no GPU work, each with its number of traces.
 Json WithoutGpuWork(const Summary& summary) {
   std::map<std::string, size_t> counts;
   for (const analysis::ProcessSummary& process : summary.processes) {
@@ -99,6 +98,7 @@ Json WithoutGpuWork(const Summary& summary) {
   });
 }
 
+// The JSON report, plus the sums that the script cannot compute because long lists are cut.
 Json ReportFigures(const Summary& summary, const std::vector<std::string>& notes) {
   Json figures = Json::parse(report::JsonReport(summary));
   for (size_t i = 0; i < summary.findings.size(); ++i) {

@@ -1,4 +1,4 @@
-// Reports as web pages. Each is one file of under 2 MB, which loads nothing.
+// Writes reports as web pages. Each is one self-contained file of under 2 MB.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// The JSON form of `gpuscope diff`.
 #include "tools/report/diff_report.h"
 #include "tools/report/json/parts.h"
 

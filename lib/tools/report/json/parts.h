@@ -1,4 +1,4 @@
-// What every section of a JSON report is made of.
+// Helpers that the sections of the JSON report share: text, nulls, lists and stacks.
 #pragma once
 
 #include <cstdint>

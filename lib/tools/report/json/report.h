@@ -1,3 +1,4 @@
+// Writes the result of `gpuscope report` as JSON, for programs.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace gpuscope::report {
 
-// The report for programs. docs/commands.md lists its keys, which are never removed or renamed.
+// docs/reference/json.md lists the keys, which are never removed or renamed.
 std::string JsonReport(const analysis::Summary& summary);
 
 }  // namespace gpuscope::report

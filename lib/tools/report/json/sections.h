@@ -1,4 +1,5 @@
-// The topics of the JSON report. Each gives a list, or an object with the keys that it adds.
+// The sections of the JSON report. Each returns the value of one key, or an object whose keys are
+// merged into the report.
 #pragma once
 
 #include <vector>

@@ -1,3 +1,4 @@
+// The text and Markdown forms of `gpuscope diff`.
 #include <cstdlib>
 #include <map>
 
@@ -56,7 +57,8 @@ std::string Calls(const Cause& cause) {
   return StrFormat("%.4g -> %.4g", cause.before.count, cause.after.count);
 }
 
-// A cause's scope is on a line above it, wherever it differs from the one before.
+// Shows the largest causes, down to 0.5% of the first, and sums the rest in one row. A scope gets a
+// line of its own wherever it differs from the previous cause's.
 std::vector<Cells> CauseRows(const Comparison& comparison) {
   const std::vector<Cause>& causes = comparison.causes;
   size_t shown = std::min(causes.size(), kMostRows);

@@ -9,7 +9,7 @@
 
 namespace gpuscope::report {
 
-// All text is shown as it is: none of it is taken for markup or control characters.
+// Text is escaped, so none of it can act as markup or as control characters.
 class Document {
  public:
   explicit Document(bool markdown) : markdown_(markdown) {}
@@ -17,8 +17,8 @@ class Document {
   void Heading(absl::string_view text, Tone tone = Tone::kHeading);
   void Paragraph(absl::string_view text);
   void Item(absl::string_view text);
-  // The first row is the headings, and the first column the names. Nothing if there is only one
-  // row.
+  // The first row holds the headings, and the first column the names. Adds nothing if there are
+  // only headings.
   void Table(const std::vector<std::vector<std::string>>& rows);
 
   const std::string& text() const { return text_; }

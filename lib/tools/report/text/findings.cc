@@ -45,7 +45,7 @@ std::string Title(const Summary& summary, const Finding& finding, size_t number)
   return title.replace(before_kind.size(), kind.size(), Painted(Tone::kWarning, kind));
 }
 
-// The place to blame, and as many callers as fit on its line.
+// The line to blame, and as many of its callers as fit on one line of text, stopping at main.
 std::string Places(const std::vector<model::SourceLine>& stack) {
   if (stack.empty()) return "";
   const size_t room = ProseColumns() - kIndent;
@@ -65,6 +65,9 @@ std::string FindingsText(const Summary& summary, size_t lines_above) {
   if (findings.empty()) return SectionHeading("Findings: nothing found");
   std::string text = SectionHeading("Findings");
   size_t shown = 0;
+  // The first finding always has its details. Later ones have theirs for as long as that leaves
+  // room on the screen for up to three more titles. The rest get only a title, until the screen is
+  // full.
   for (bool in_full = true; shown < findings.size(); ++shown) {
     const Finding& finding = findings[shown];
     const std::string title = Title(summary, finding, shown + 1);

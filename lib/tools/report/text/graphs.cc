@@ -17,7 +17,8 @@ struct Column {
   uint64_t GraphUse::*count;
 };
 
-// A trace that begins after the graphs were built has nothing but replays to show.
+// Leaves out the columns that are all zero. For example, a trace that begins after the graphs were
+// built has only replays.
 std::vector<Column> ColumnsInUse(const std::vector<GraphUse>& uses) {
   constexpr Column kColumns[] = {
       {"captures", &GraphUse::captures},      {"instantiations", &GraphUse::instantiations},

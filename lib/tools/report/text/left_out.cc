@@ -1,4 +1,4 @@
-// What the settings kept out of the traces, which the reader therefore cannot see.
+// The section that lists what the settings left out of the traces.
 #include "core/base/left_out.h"
 #include "tools/report/text/parts.h"
 #include "tools/report/text/sections.h"

@@ -74,7 +74,8 @@ std::string LineName(model::SourceLine place) {
   return model::PlaceName(place);
 }
 
-// Of stacks that begin at the same line, each shows the first caller in which they differ.
+// Names a stack by its first line. If another row in the same scope begins at the same line, adds
+// the first caller in which they differ: "pool.cc:12 via model.cc:80".
 std::string StackName(const MemoryHolder& holder, const std::vector<const MemoryHolder*>& rows) {
   const auto same_line = [](const auto& a, const auto& b) { return LineName(a) == LineName(b); };
   for (size_t i = 0; i < std::min(rows.size(), kMostHolders); ++i) {

@@ -1,4 +1,4 @@
-// What every section of a text report is made of.
+// Helpers that the sections of the text report share: tables, headings and common figures.
 #pragma once
 
 #include <algorithm>
@@ -38,7 +38,7 @@ inline std::string SectionHeading(absl::string_view title, Tone tone = Tone::kHe
 
 using Cells = std::vector<std::string>;
 
-// Nothing at all for an empty list.
+// Shows the first `max_rows` rows, and says how many more there are. Empty if there are no rows.
 template <class Row, class CellsOfRow>
 std::string Table(Cells headings, const std::vector<Row>& rows, size_t most, CellsOfRow cells) {
   if (rows.empty()) return "";

@@ -17,7 +17,8 @@ using base::FormatDuration;
 
 constexpr size_t kMostRanks = 16;
 
-// In order of rank. Of too many to show, the straggler comes first.
+// In order of rank. If there are too many to show, the straggler comes first so that it is not cut
+// off.
 std::vector<size_t> RowOrder(const RankSummary& ranks) {
   std::vector<size_t> order(ranks.uses.size());
   std::iota(order.begin(), order.end(), 0);

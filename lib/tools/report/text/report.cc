@@ -28,7 +28,7 @@ std::string Mean(const NamedTotal& total) {
   return FormatDuration(total.total_ns / static_cast<int64_t>(total.count));
 }
 
-// Of the rows that are shown.
+// Short names for the kernels that the table has room for.
 absl::flat_hash_map<std::string, std::string> ShortNames(const std::vector<NamedTotal>& kernels) {
   constexpr size_t kFigureColumns = 46;
   std::vector<std::string> names;
@@ -38,6 +38,7 @@ absl::flat_hash_map<std::string, std::string> ShortNames(const std::vector<Named
 
 std::string DescribeSteps(const analysis::StepSummary& steps) {
   if (steps.steady_ns == 0) return "";
+  // Without warm-up steps, warm-up is mentioned only if it is over 2% of steady time.
   const std::string warm_up =
       steps.warm_up > 0 ? StrCat(", after ", Counted(steps.warm_up, "warm-up step"))
       : steps.warm_up_ns > steps.steady_ns / 50
@@ -93,7 +94,7 @@ std::string Losses(const Summary& summary) {
 }
 
 std::string Unfinished(const Summary& summary) {
-  // A snapshot ends amid work, and a hang lists its own.
+  // A snapshot normally ends with work in flight, and the section on a hang has its own list.
   if (summary.snapshots.size() == summary.processes.size()) return "";
   const analysis::Totals& totals = summary.totals;
   const auto names = ShortNames(totals.unfinished);
@@ -103,7 +104,9 @@ std::string Unfinished(const Summary& summary) {
                });
 }
 
-// The scopes with the most time and those around them, leaving out how operators call each other.
+// The 30 costliest scopes, in tree order. A scope's cost is the larger of its host and GPU time. It
+// ranks at least as high as any scope inside it, and the earlier row wins a tie, so a scope is
+// never shown without its parents. Operators inside other operators are left out.
 std::vector<analysis::ScopeTotal> CostliestScopes(const std::vector<analysis::ScopeTotal>& scopes) {
   constexpr size_t kMostScopeRows = 30;
   std::vector<std::pair<int64_t, size_t>> ranking;  // negated time, and row
@@ -129,7 +132,7 @@ std::vector<analysis::ScopeTotal> CostliestScopes(const std::vector<analysis::Sc
   return rows;
 }
 
-// On a narrow terminal the names need the room of the 99th percentiles.
+// On a narrow terminal, drops the two p99 columns to leave room for the names.
 Cells FitScopeRow(Cells cells) {
   if (TableColumns() >= kReportColumns) return cells;
   for (const int column : {7, 4}) cells.erase(cells.begin() + column);

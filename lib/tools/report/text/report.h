@@ -1,3 +1,4 @@
+// Writes the result of `gpuscope report` as text, for people.
 #pragma once
 
 #include <string>
@@ -7,12 +8,12 @@
 
 namespace gpuscope::report {
 
-// The report for people: what is missing, then what to act on, then the tables, and notes
-// that include `notes`.
+// Says what is missing from the traces, then gives the findings, the tables and the notes. `notes`
+// are added to the report's own.
 std::string TextReport(const analysis::Summary& summary,
                        const std::vector<std::string>& notes = {});
 
-// What to bear in mind about the figures, and then `others`.
+// The report's caveats about its figures, followed by `others`.
 std::vector<std::string> NoteLines(const analysis::Summary& summary,
                                    const std::vector<std::string>& others);
 

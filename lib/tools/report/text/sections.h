@@ -1,4 +1,4 @@
-// The topics of the text report. Each is empty if it has nothing to show.
+// The sections of the text report. Each is empty if it has nothing to show.
 #pragma once
 
 #include <string>

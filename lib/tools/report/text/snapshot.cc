@@ -103,6 +103,7 @@ std::string SlowRunText(const SlowRun& run, bool fired) {
   int64_t typical_rest_ns = run.typical_ns;
   for (size_t i = 0; i < std::min(run.parts.size(), kMostParts); ++i) {
     const PartChange& part = run.parts[i];
+    // Parts that grew by at most 2% as much as the first go into "the rest".
     if (i > 0 && part.delta_ns() <= run.parts[0].delta_ns() / 50) break;
     table.AddRow(Figures(PartName(part), part.ns, part.typical_ns, compared));
     rest_ns -= std::min(rest_ns, part.ns);

@@ -1,4 +1,4 @@
-// How wide text is laid out, and whether it has colour.
+// The width of the text report, and whether it uses colour.
 #pragma once
 
 #include <cstddef>
@@ -26,8 +26,9 @@ size_t ProseColumns();
 
 enum class Tone : uint8_t { kHeading, kGood, kWarning, kBad };
 
-// The only source of escape sequences. `text` must be safe to print already, and laid out: the
-// sequences would count towards its width. Each line stands alone, for `head` and `less -R`.
+// Colours `text`. No other code writes escape sequences. `text` must already be safe to print and
+// laid out, because the sequences would count towards its width. Each line is coloured separately,
+// so that `head` and `less -R` work.
 std::string Painted(Tone tone, absl::string_view text);
 std::string Painted(Tone tone, absl::string_view text, bool colour);
 

@@ -18,7 +18,8 @@ constexpr size_t kNarrowestName = 16;
 
 bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
 
-// Of the character that `text` begins with: 2 if it is Chinese, 0 for an accent that combines.
+// The width in columns of the first character of `text`: for example, 2 for a Chinese character and
+// 0 for a combining accent.
 size_t FirstWidth(absl::string_view text) {
   if (absl::ascii_isascii(text[0])) return 1;
   static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
@@ -32,7 +33,7 @@ size_t FirstWidth(absl::string_view text) {
   return width < 0 ? 1 : width;
 }
 
-// In columns of a terminal, with each character taking at least `least`.
+// The width in terminal columns, with each character taking at least `min_width`.
 size_t Width(absl::string_view text, size_t least = 0) {
   size_t width = 0;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -41,7 +42,8 @@ size_t Width(absl::string_view text, size_t least = 0) {
   return width;
 }
 
-// The bytes of the longest start of `text` that fits, with each character taking at least a column.
+// The length in bytes of the longest prefix that fits in `columns`, with each character taking at
+// least one column.
 size_t BytesWithin(absl::string_view text, size_t columns) {
   size_t used = 0;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -53,7 +55,7 @@ size_t BytesWithin(absl::string_view text, size_t columns) {
 
 }  // namespace
 
-// Characters of no width count too, so that the result is also short in bytes.
+// Zero-width characters count as one column here, so that the result is also short in bytes.
 std::string Shortened(const std::string& name, size_t width) {
   const size_t full = Width(name, 1);
   if (full <= width) return name;

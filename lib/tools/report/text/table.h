@@ -9,8 +9,8 @@
 
 namespace gpuscope::report {
 
-// The first column is a name, shortened in the middle if the row would not fit; the others are
-// figures, set to the right. Names are made safe to print.
+// The first column holds names, which are made safe to print, and are shortened in the middle if
+// the row would not fit. The other columns hold figures, and are aligned right.
 class TextTable {
  public:
   explicit TextTable(std::vector<std::string> headings) : rows_{std::move(headings)} {}

@@ -35,14 +35,14 @@ function stackedBars(rows) {
   return [legend([...seen].map(([name, colour]) => [colour, name])), barRows(stacks)];
 }
 
-// Maps the values, and `origin`, onto a track.
+// A scale that spans `values` and `origin`. `at` maps a value to a fraction of the track's width.
 function scaleAround(origin, values, padding = 0) {
   const [low, high] = [Math.min(origin, ...values), Math.max(origin, ...values)];
   const at = (value) => padding + ((1 - 2 * padding) * (value - low)) / (high - low || 1);
   return { at, zeroLine: () => html(".zero", { style: { left: `${100 * at(origin)}%` } }) };
 }
 
-// At most `most` rows, in their order: the lightest and the heaviest.
+// At most `max` rows, in their original order: half with the least weight, and half with the most.
 function extremes(rows, most, weigh) {
   if (rows.length <= most) return rows;
   const sorted = [...rows].sort((a, b) => weigh(a) - weigh(b));

@@ -1,7 +1,7 @@
 // Builds elements. Strings only ever become text nodes, so no name can turn into markup.
 "use strict";
 
-// Children may be nested lists; null and false are passed over.
+// Children may be nested lists. Null and false are skipped.
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "style") Object.assign(element.style, value);
@@ -40,7 +40,7 @@ const bullets = (items) =>
   );
 const banner = (tone, title, ...body) => html(`.card.banner.${tone}`, html("h3", title), body);
 
-// Null if it would be empty.
+// Returns null if there is no content.
 function section(id, title, ...content) {
   return content.flat(Infinity).some(Boolean)
     ? html("section", { id }, html("h2", title), content)
@@ -64,13 +64,13 @@ function legend(entries) {
   );
 }
 
-// From and to are fractions of a track's width; what lies outside it is cut off.
+// `from` and `to` are fractions of a track's width. Anything outside the track is clipped.
 function placed(from, to) {
   const [left, right] = [from, to].map((edge) => 100 * Math.min(Math.max(edge || 0, 0), 1));
   return { left: `${left}%`, width: `${right - left}%` };
 }
 
-// Has a label only where there is room for a few letters.
+// A box in a track. Its label is shown only if there is room for a few letters.
 function box(classes, from, to, tip, label = "") {
   const style = placed(from, to);
   const percent = parseFloat(style.width);

@@ -1,4 +1,4 @@
-// What to fix, each with its picture.
+// The section of findings: a card for each, with its picture.
 
 function findingPlaces(stack) {
   const place = (frame) =>
@@ -17,7 +17,8 @@ function findingPlaces(stack) {
   ];
 }
 
-// What never ran has no instant, so its picture is how busy each device was.
+// An unused device has no occurrence to draw, so the finding's picture shows how busy each device
+// was.
 function deviceUseChart(report, process) {
   const devices = extremes(
     report.devices.filter((device) => device.process === process),
@@ -85,7 +86,7 @@ function findingCard(report, finding, index, picture) {
   );
 }
 
-// Those past the last picture are rows of a table.
+// The first findings get a card and a picture each. The rest are rows of a table.
 function findingsSection(report, pictures, cuts) {
   const { findings } = report;
   return section(

@@ -1,4 +1,4 @@
-// Spells figures as the text report does.
+// Formats figures in the same way as the text report.
 
 const DASH = "–";
 
@@ -39,7 +39,7 @@ function placeName(frame) {
   );
 }
 
-// What tells the rows of one trace from those of another.
+// "[2] " before the rows of the third trace, in a report on several.
 const traceLabel = (report, process) => (report.sums.traces > 1 ? `[${process}] ` : "");
 
 // Round values from 0 to `most`, about `count` of them. Amounts of memory are round in base 2.
@@ -50,5 +50,5 @@ function ticks(most, count, base = 10) {
   return Array.from({ length: Math.floor(most / step) + 1 }, (_, i) => i * step);
 }
 
-// Without the zeros that a round value does not need.
+// Drops trailing zeros: "2.00 ms" becomes "2 ms", and "0 ns" becomes "0".
 const tickLabel = (text) => text.replace(/\.0+ |(\.\d*[1-9])0+ /, "$1 ").replace(/^0 .*/, "0");

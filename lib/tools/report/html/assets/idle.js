@@ -1,4 +1,4 @@
-// Why the GPUs were idle.
+// The section on the GPUs' idle time, by cause and by device.
 
 const IDLE_CAUSES = {
   blocking_call: ["red", "the host was in a call that waits"],

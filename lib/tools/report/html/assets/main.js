@@ -32,7 +32,8 @@ function drawPage() {
     html("a", { href: `#${part.id}` }, part.firstChild.textContent),
   );
   document.body.append(html("nav", html("b", "gpuscope"), links, themeButton()), main, tooltip());
-  // Unlike a noscript element, it also stays where a server's policy blocks this script.
+  // The text report is removed here, and is not a noscript element, so that it also shows when a
+  // server's policy blocks this script.
   document.getElementById("text").remove();
 }
 

@@ -4,7 +4,8 @@ function levelAt(levels, ns) {
   return levels.findLast(([time]) => time <= ns)?.[1];
 }
 
-// A host that runs ahead of its GPU can make all of its allocations in a sliver of the run.
+// The interval to draw. A host that runs ahead of its GPU can make all of its allocations in a
+// small part of the run, so this zooms in if all changes fall within half of the run.
 function timeOfChanges({ allocated, used, until_ns: until }) {
   const times = [...allocated, ...used].map(([time]) => time);
   const [first, last] = [Math.min(...times), Math.max(...times)];
@@ -12,7 +13,8 @@ function timeOfChanges({ allocated, used, until_ns: until }) {
   return [Math.max(first - (last - first) / 20, 0), Math.min(last + (last - first) / 10, until)];
 }
 
-// What the driver counts lies behind what is allocated, so the part that shows is the unexplained.
+// The driver's count is drawn behind the allocated memory, so the part that shows is the
+// unexplained memory.
 function memoryChart(curve, height, [from, until] = [0, curve.until_ns]) {
   const { allocated, used, unexplained } = curve;
   const peak = (levels) => largest(levels.map(([, count]) => count));

@@ -1,7 +1,7 @@
 // Axes for curves, drawn again whenever the width changes so that the text keeps its size.
 
-// Each axis has `most`, `format`, and perhaps `least` and the `base` of its ticks. `draw(x, y)`
-// returns the shapes, and `tipAt(value)` the tooltip for a place along x.
+// Each axis has `max` and `format`. The x axis may have `min`, and the y axis the `base` of its
+// ticks. `draw(x, y)` returns the shapes, and `tipAt(value)` the tooltip for a value of x.
 function plot({ label, height, xAxis, yAxis, draw, tipAt }) {
   const margin = { left: 66, right: 36, top: 10, bottom: 22 };
   const figure = html("figure.plot", {

@@ -1,4 +1,4 @@
-// Ranks and GPUs side by side.
+// The section that compares ranks and GPUs: their communication, and who waits for whom.
 
 function rankName(report, use) {
   return `${traceLabel(report, use.process)}${use.rank == null ? "" : `rank ${use.rank}, `}GPU ${use.device}`;

@@ -1,4 +1,4 @@
-// The page of `gpuscope report`: what is missing, then what to act on, then where the time went.
+// The page of `gpuscope report`: missing data, then the findings, then where the time went.
 
 function processPlace({ pid, rank, host }) {
   return `pid ${pid}${rank == null ? "" : `, rank ${rank}`}${host ? ` on ${host}` : ""}`;

@@ -1,9 +1,9 @@
-// Which columns each list of the JSON report gets.
+// The report's tables: the columns for each list of the JSON report.
 
 function tablesSection(report, cuts) {
   const list = (title, key, columns) => table(title, report[key], columns, cuts[key]);
   const largestFirst = (key, field) => [...report[key]].sort((a, b) => b[field] - a[field]);
-  // A tree too large to see at once would begin with trifles.
+  // A long list is sorted by GPU time, since in tree order its first rows may be unimportant.
   const scopes = report.scopes.length > 15 ? largestFirst("scopes", "gpu_ns") : report.scopes;
   const label = (row) => traceLabel(report, row.process);
   const briefName = nameColumn("name", "name", (row) => row.brief);

@@ -1,7 +1,7 @@
 // A table that sorts by any column and filters by text.
 
-// A column has a title, a `value` of each row to sort by, and a way to `show` that. `pick` is a key
-// of the rows, or a function of one.
+// A column has a title, a function `value(row)` to sort by, and a function `show(value, row)`.
+// `pick` is either a key of the rows or a function of a row.
 function column(title, pick, show, kind = "") {
   return { title, value: typeof pick === "string" ? (row) => row[pick] : pick, show, kind };
 }
@@ -27,7 +27,7 @@ function nameColumn(title, pick = "name", briefOf = () => null) {
   return column(title, pick, show, "text.name");
 }
 
-// A long path keeps its end, which says most.
+// A long path keeps its end, which names the innermost scope.
 function pathColumn(title, pick, characters = 56) {
   return nameColumn(title, pick, (_, path) => {
     if (path.length <= characters) return null;
@@ -45,7 +45,7 @@ function compareValues(a, b, direction) {
   return direction * (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
 }
 
-// `cut` says how many rows the page had no room for. Null if there are no rows.
+// `cut` is {shown, of} if the page had no room for all the rows. Returns null if there are no rows.
 function table(title, rows, allColumns, cut) {
   if (!rows?.length) return null;
   const columns = allColumns.filter((one) => one && rows.some((row) => !isMissing(one.value(row))));

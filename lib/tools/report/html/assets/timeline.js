@@ -1,4 +1,5 @@
-// One instance of a finding: the host above, the GPU below, and the idle time marked across both.
+// Draws one occurrence of a finding: the host above, the GPU below, and idle time shaded across
+// both.
 
 const BAR_STYLES = {
   scope: ["grey", "scope"],
@@ -10,7 +11,7 @@ const BAR_STYLES = {
   idle: ["red", "GPU idle"],
 };
 
-// What the marked stretch is, where it is not idle time.
+// The caption of the marked interval, for the kinds of finding where it is not idle time.
 const INSTANCE_NAMES = {
   slow_step: "this run",
   hang: "stuck",
@@ -58,7 +59,7 @@ function readBar(picture, [start, length, nameId, kindId, count, covered, blamed
   };
 }
 
-// A run of brief bars is paler the more of it is gaps.
+// A bar that merges brief events is paler the less of its length they cover.
 function drawBar({ kind, name, from, to, count, covered, share, blamed }) {
   const classes = `${BAR_STYLES[kind][0]}.${blamed ? "blamed" : ""}`;
   if (count === 1) return box(classes, from, to, `${name}\n${duration(covered)}`, name);
@@ -87,7 +88,8 @@ function timeline(picture, finding) {
       .filter((lane) => lane.side === side)
       .map((lane, i) => drawLane(i === 0 ? title : "", lane.label, lane.bars.map(drawBar)));
 
-  // A straggler is busy while the others wait.
+  // A straggler is busy while the others wait, so its whole occurrence is shaded. Otherwise only
+  // the idle time within the occurrence is.
   const idle = lanes.at(-1).bars.filter((bar) => bar.to > from && bar.from < to && bar.share > 0.5);
   const gaps = finding.kind === "straggler" ? [{ from, to }] : idle;
   const shade = (gap) =>
