@@ -60,9 +60,9 @@ inline void CheckDiff(const diff::Side& before, const diff::Side& after) {
 
 inline void CheckOutputs(const model::Trace& trace) {
   analysis::SummaryBuilder builder;
-  analysis::ChartData pictures;
-  builder.Add("file", trace, [&](const analysis::AnalysisContext& subject, auto findings) {
-    pictures.Add(subject, findings);
+  analysis::ChartData charts;
+  builder.Add("file", trace, [&](const analysis::AnalysisContext& context, auto findings) {
+    charts.Add(context, findings);
   });
   const analysis::Summary summary = std::move(builder).Finish();
   std::string chrome;
@@ -72,7 +72,7 @@ inline void CheckOutputs(const model::Trace& trace) {
   });
   if (!status.ok() || !nlohmann::json::accept(chrome) || !TimesArePositive(chrome) ||
       !nlohmann::json::accept(report::JsonReport(summary)) ||
-      !IsSafePage(html::ReportPage(summary, pictures, {})) ||
+      !IsSafePage(html::ReportPage(summary, charts, {})) ||
       !IsSafeText(report::TextReport(summary))) {
     std::abort();
   }

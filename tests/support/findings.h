@@ -13,7 +13,7 @@ inline std::string KindOf(const analysis::Finding& finding) {
 }
 
 inline std::string MessageOf(const analysis::Finding& finding) {
-  return report::WordFinding(finding).message;
+  return report::DescribeFinding(finding).message;
 }
 
 }  // namespace gpuscope::testing

@@ -31,18 +31,18 @@ absl::btree_map<uint32_t, model::IntervalSet> BusyTimes(const model::Trace& trac
 }  // namespace
 
 const model::IntervalSet& AnalysisContext::BusyTime(uint32_t device) const {
-  static const auto* const never = new model::IntervalSet();
+  static const auto* const empty = new model::IntervalSet();
   const auto found = busy.find(device);
-  return found == busy.end() ? *never : found->second;
+  return found == busy.end() ? *empty : found->second;
 }
 
-AnalysisContext::AnalysisContext(const model::Trace& of, uint32_t position,
+AnalysisContext::AnalysisContext(const model::Trace& source, uint32_t trace_index,
                                  absl::string_view step_name)
-    : trace(of),
-      process(position),
-      call_role(RolesOfCalls(of.records)),
-      steps(FindSteps(of, step_name)),
-      idle(SplitIdle(of, call_role)),
-      busy(BusyTimes(of)) {}
+    : trace(source),
+      process(trace_index),
+      call_role(RolesOfCalls(source.records)),
+      steps(FindSteps(source, step_name)),
+      idle(SplitIdle(source, call_role)),
+      busy(BusyTimes(source)) {}
 
 }  // namespace gpuscope::analysis

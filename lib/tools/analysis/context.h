@@ -17,7 +17,7 @@ namespace gpuscope::analysis {
 struct AnalysisContext {
   // `trace_index` is the trace's position among the report's inputs. An empty `step_name` lets
   // FindSteps choose the step.
-  explicit AnalysisContext(const model::Trace& of, uint32_t position = 0,
+  explicit AnalysisContext(const model::Trace& source, uint32_t trace_index = 0,
                            absl::string_view step_name = {});
 
   // Whether a gain is large enough to report: 2% of steady time.

@@ -1,7 +1,6 @@
 #include "tools/analysis/scope_tree.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "core/base/tally.h"
 #include "core/model/attribution.h"
@@ -16,7 +15,7 @@ class ScopeTreeBuilder::TraceAdder {
 
   void AddAll() {
     const model::ScopeWork work =
-        model::MeasureScopeWork(trace_, [&](size_t row) { return !HasOnlyPath(row); });
+        model::MeasureScopeWork(trace_, [&](size_t row) { return !HasPathButNoLaunch(row); });
     for (size_t row = records_.scopes.size(); row-- > 0;) {
       const format::Scope& scope = records_.scopes[row];
       if (!model::IsRun(scope)) continue;
@@ -35,14 +34,15 @@ class ScopeTreeBuilder::TraceAdder {
       AddWork(node, replay.work);
     }
     for (size_t row = 0; row < records_.operations.size(); ++row) {
-      if (HasOnlyPath(row)) AddToTotals(records_.operations[row], trace_.operation_path[row]);
+      if (HasPathButNoLaunch(row))
+        AddToTotals(records_.operations[row], trace_.operation_path[row]);
     }
   }
 
  private:
   // --from can cut off an operation's launch call. The operation keeps its scope path, but cannot
   // be assigned to any one run or replay, so it counts towards the totals and not the percentiles.
-  bool HasOnlyPath(size_t operation) const {
+  bool HasPathButNoLaunch(size_t operation) const {
     return trace_.operation_call[operation] == model::kNoRow &&
            trace_.ShapeOf(records_.operations[operation]).capture_path == 0;
   }
@@ -59,11 +59,12 @@ class ScopeTreeBuilder::TraceAdder {
   uint32_t NodeOf(uint32_t path) {
     if (path == 0 || node_of_path_[path] != 0) return node_of_path_[path];
     uint32_t node = 0;
-    for (const uint32_t step : model::PathChain(records_, path)) {
-      if (node_of_path_[step] == 0) {
-        node_of_path_[step] = tree_.Child(node, records_.strings[records_.paths[step].name], false);
+    for (const uint32_t prefix : model::PathChain(records_, path)) {
+      if (node_of_path_[prefix] == 0) {
+        node_of_path_[prefix] =
+            tree_.Child(node, records_.strings[records_.paths[prefix].name], false);
       }
-      node = node_of_path_[step];
+      node = node_of_path_[prefix];
     }
     return node;
   }

@@ -31,13 +31,13 @@ StepSummary SummarizeSteps(const AnalysisContext& context) {
 }  // namespace
 
 std::map<std::string, std::set<size_t>> Summary::LeftOutDetails() const {
-  std::map<std::string, std::set<size_t>> lacking;
+  std::map<std::string, std::set<size_t>> processes_by_detail;
   for (size_t process = 0; process < processes.size(); ++process) {
     for (const std::string& name : processes[process].state.cupti().left_out()) {
-      lacking[name].insert(process);
+      processes_by_detail[name].insert(process);
     }
   }
-  return lacking;
+  return processes_by_detail;
 }
 
 void SummaryBuilder::AddFindings(std::vector<Finding> findings, uint32_t process) {
@@ -61,8 +61,8 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
   AddFindings(WithIds(CheckHealth(context)), process);
   if (observe) observe(context, absl::MakeConstSpan(summary_.findings).subspan(earlier_findings));
   ranks_.Add(context);
-  for (DeviceUse& use : MeasureDevices(context))
-    summary_.devices.emplace_back(std::move(use)).process = process;
+  for (DeviceStats& stats : MeasureDevices(context))
+    summary_.devices.emplace_back(std::move(stats)).process = process;
   totals_.Add(trace);
   scopes_.Add(trace);
 }

@@ -48,7 +48,7 @@ struct Summary {
   std::vector<SnapshotSummary> snapshots;
   std::map<std::string, uint64_t> losses;
   std::vector<Finding> findings;
-  std::vector<DeviceUse> devices;
+  std::vector<DeviceStats> devices;
   Totals totals;
   MemorySummary memory;
   GraphSummary graphs;

@@ -41,7 +41,7 @@ void CrossTraceCharts::Draw(const analysis::Summary& summary, analysis::ChartDat
   // In reverse order, so that the last trace is freed before another is loaded.
   std::map<uint32_t, std::vector<const analysis::Finding*>, std::greater<>> by_process;
   for (const analysis::Finding& finding :
-       absl::MakeConstSpan(summary.findings).subspan(0, analysis::ChartData::kMostFindings)) {
+       absl::MakeConstSpan(summary.findings).subspan(0, analysis::ChartData::kMaxFindings)) {
     // Skips findings that refer to a row, since row numbers may differ in a trace that is reloaded.
     if (finding.worst && finding.worst->call == model::kNoRow &&
         finding.worst->scope == model::kNoRow && charts.Of(finding) == nullptr) {

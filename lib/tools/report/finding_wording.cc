@@ -51,7 +51,7 @@ std::string AdviceOnBlockingCall(const evidence::BlockingCall& blocking) {
   return "Keep the value on the device, or copy it to pinned memory and read it a step later.";
 }
 
-FindingWording Word(const Finding& finding, const evidence::BlockingCall& blocking) {
+FindingWording DescribeEvidence(const Finding& finding, const evidence::BlockingCall& blocking) {
   std::string subject = blocking.call;
   if (const auto& copy = blocking.copy) {
     absl::StrAppend(&subject, blocking.role == CallRole::kSync ? " after a copy of " : " of ",
@@ -68,21 +68,21 @@ FindingWording Word(const Finding& finding, const evidence::BlockingCall& blocki
       AdviceOnBlockingCall(blocking)};
 }
 
-FindingWording Word(const Finding& finding, const evidence::ShortGaps& gaps) {
+FindingWording DescribeEvidence(const Finding& finding, const evidence::ShortGaps& gaps) {
   return {StrCat("The host launches work more slowly than the GPU runs it: ", finding.count,
                  " short gaps, ", finding.gain_ns == gaps.idle_ns ? "of " : "which cost ",
                  GainPerOccurrence(finding), " on average."),
           "Replay the work as a CUDA graph, fuse small kernels, or use larger batches."};
 }
 
-FindingWording Word(const Finding& finding, const evidence::HostCode& code) {
+FindingWording DescribeEvidence(const Finding& finding, const evidence::HostCode& code) {
   return {StrCat("The GPU has nothing queued while the host runs its own code, for ",
                  GainPerOccurrence(finding), finding.count > 1 ? " on average" : "",
                  code.blames_nearest_call ? ", near this call." : "."),
           "Do that work on another thread or a step ahead, or make it faster."};
 }
 
-FindingWording Word(const Finding& finding, const evidence::SkippedDevices& skipped) {
+FindingWording DescribeEvidence(const Finding& finding, const evidence::SkippedDevices& skipped) {
   return {StrCat("Stalls were sought only on the ", skipped.examined,
                  " idlest devices of this process, and not on ", finding.count, " more."),
           "If it merges several processes, give the files that it was made from."};
@@ -90,9 +90,9 @@ FindingWording Word(const Finding& finding, const evidence::SkippedDevices& skip
 
 // Graphs and memory
 
-FindingWording Word(const Finding& finding, const evidence::RebuiltGraphs& graphs) {
+FindingWording DescribeEvidence(const Finding& finding, const evidence::RebuiltGraphs& graphs) {
   FindingWording words{
-      StrCat(finding.count, " graphs were built for ", Counted(graphs.replays, "replay")),
+      StrCat(finding.count, " graphs were built for ", CountWithNoun(graphs.replays, "replay")),
       "Keep each graph and replay it: pad shapes to a few sizes, and have the kernels read what "
       "changes from device memory."};
   if (graphs.argument) {
@@ -116,18 +116,18 @@ std::string FormatRate(evidence::GrowthRate rate) {
   return StrCat(FormatBytes(rate.bytes), rate.per_step ? " per step" : " per second");
 }
 
-FindingWording Word(const Finding& finding, const evidence::LiveAllocations& live) {
+FindingWording DescribeEvidence(const Finding& finding, const evidence::LiveAllocations& live) {
   return {StrCat(live.kind == pb::MEMORY_TRACKED
                      ? StrCat("Memory from allocator ", Abbreviated(live.allocator))
                      : StrCat(model::MemoryKindName(live.kind), " memory"),
                  live.device ? StrCat(" on GPU ", *live.device) : "", " grows by ",
                  FormatRate(live.rate), "; ", FormatBytes(live.held_bytes), " in ",
-                 Counted(finding.count, "allocation"), " made here is still held."),
+                 CountWithNoun(finding.count, "allocation"), " made here is still held."),
           "Free each buffer when its work is done, reuse one, or put a limit on the cache that "
           "keeps them."};
 }
 
-FindingWording Word(const Finding&, const evidence::UnexplainedMemory& memory) {
+FindingWording DescribeEvidence(const Finding&, const evidence::UnexplainedMemory& memory) {
   const std::string subject =
       StrCat("Memory on GPU ", memory.device, memory.device_wide ? " (device-wide)" : "",
              " that no allocation explains");
@@ -144,7 +144,8 @@ FindingWording Word(const Finding&, const evidence::UnexplainedMemory& memory) {
 
 // Several GPUs
 
-FindingWording Word(const Finding& finding, const evidence::ExposedCommunication& exposed) {
+FindingWording DescribeEvidence(const Finding& finding,
+                                const evidence::ExposedCommunication& exposed) {
   return {
       StrCat("Nothing computes on ", exposed.gpu, " during ",
              FormatDuration(finding.gain_ns.value_or(0)), " of communication, mostly ",
@@ -155,7 +156,7 @@ FindingWording Word(const Finding& finding, const evidence::ExposedCommunication
           : "Overlap it with computation on another stream, or send fewer and larger messages."};
 }
 
-FindingWording Word(const Finding& finding, const evidence::LateGpu& late) {
+FindingWording DescribeEvidence(const Finding& finding, const evidence::LateGpu& late) {
   return {
       StrCat("The others wait ", FormatDuration(finding.gain_ns.value_or(0)), " for ", late.gpu,
              ", which ",
@@ -167,7 +168,7 @@ FindingWording Word(const Finding& finding, const evidence::LateGpu& late) {
              "thread does between launches.")};
 }
 
-FindingWording Word(const Finding&, const evidence::UnusedDevices& unused) {
+FindingWording DescribeEvidence(const Finding&, const evidence::UnusedDevices& unused) {
   return {StrCat("This process has a context on GPU ",
                  Abbreviated(absl::StrJoin(unused.devices, ", "), 64), " and ran nothing there."),
           "A context takes memory: call cudaSetDevice first on every thread, hide the device with "
@@ -176,7 +177,7 @@ FindingWording Word(const Finding&, const evidence::UnusedDevices& unused) {
 
 // Scopes and work that never end
 
-FindingWording Word(const Finding& finding, const evidence::UnclosedScope& unclosed) {
+FindingWording DescribeEvidence(const Finding& finding, const evidence::UnclosedScope& unclosed) {
   using Symptom = evidence::UnclosedScope::Symptom;
   const char* const effect =
       unclosed.symptom == Symptom::kOutlivedParent
@@ -194,12 +195,13 @@ FindingWording Word(const Finding& finding, const evidence::UnclosedScope& unclo
           : "Keep the scope on the stack, or use a gpuscope::Range for a span that outlives its "
             "block.";
   return {StrCat(unclosed.is_range ? "This range" : "This scope", " was begun ",
-                 finding.count == 1 ? "once" : Counted(finding.count, "time"),
+                 finding.count == 1 ? "once" : CountWithNoun(finding.count, "time"),
                  " without being ended; ", effect),
           advice};
 }
 
-FindingWording Word(const Finding& finding, const evidence::UnfinishedOperation& oldest) {
+FindingWording DescribeEvidence(const Finding& finding,
+                                const evidence::UnfinishedOperation& oldest) {
   const bool at_exit = finding.kind == analysis::FindingKind::kUnfinishedWork;
   std::string message = oldest.name.empty() ? "Work whose name is unavailable"
                                             : Abbreviated(oldest.name, kMaxOperationNameBytes);
@@ -211,7 +213,8 @@ FindingWording Word(const Finding& finding, const evidence::UnfinishedOperation&
                   oldest.device ? StrCat(" on GPU ", *oldest.device) : "",
                   at_exit ? " at exit" : "");
   if (oldest.later_operations > 0) {
-    absl::StrAppend(&message, ", nor had ", Counted(oldest.later_operations, "later operation"));
+    absl::StrAppend(&message, ", nor had ",
+                    CountWithNoun(oldest.later_operations, "later operation"));
   }
   return {message + ".",
           at_exit ? "Synchronize before exit; if that hangs, look for an endless loop or a peer "
@@ -219,20 +222,20 @@ FindingWording Word(const Finding& finding, const evidence::UnfinishedOperation&
                   : "Look for an endless loop in it, or an event or a peer that it waits for."};
 }
 
-FindingWording Word(const Finding&, const evidence::StuckInCall& stuck) {
+FindingWording DescribeEvidence(const Finding&, const evidence::StuckInCall& stuck) {
   return {
       StrCat("Thread ", stuck.thread, " had been in ", Abbreviated(stuck.call), " for ",
              FormatDuration(stuck.blocked_ns), "; the trace does not show what that waits for."),
       "Look for a kernel that never ends, or an event or a peer that never comes."};
 }
 
-FindingWording Word(const Finding&, const evidence::StuckInHostCode& stuck) {
+FindingWording DescribeEvidence(const Finding&, const evidence::StuckInHostCode& stuck) {
   return {
       StrCat("Thread ", stuck.thread, " had not left this scope, and was not waiting for the GPU."),
       "Look for a deadlock, blocked I/O or an endless loop on the host."};
 }
 
-FindingWording Word(const Finding&, const evidence::HangNotInTrace&) {
+FindingWording DescribeEvidence(const Finding&, const evidence::HangNotInTrace&) {
   return {"What hung is not in the trace: it may have ended before this was saved.",
           "Look for the longest scopes and kernels below, or raise GPUSCOPE_WINDOW."};
 }
@@ -274,7 +277,7 @@ std::string AdviceOnSlowCall(const PartChange& part) {
   }
 }
 
-FindingWording Word(const Finding&, const evidence::SlowPart& slow) {
+FindingWording DescribeEvidence(const Finding&, const evidence::SlowPart& slow) {
   const PartChange& part = slow.part;
   if (part.kind == analysis::PartKind::kCall) {
     return {StrCat(Abbreviated(part.name), part.bytes == 0 ? "" : " of " + FormatBytes(part.bytes),
@@ -294,7 +297,7 @@ FindingWording Word(const Finding&, const evidence::SlowPart& slow) {
           "Look for a lock, I/O, garbage collection or a lack of CPU; more scopes narrow it down."};
 }
 
-FindingWording Word(const Finding&, const evidence::OrdinaryRun& run) {
+FindingWording DescribeEvidence(const Finding&, const evidence::OrdinaryRun& run) {
   return {StrCat("This run took ", FormatDuration(run.duration_ns), ", and those around it ",
                  FormatDuration(run.typical_ns), ": it is no exception."),
           "Compare with a trace from a good time, using gpuscope diff, or raise the limit."};
@@ -302,8 +305,9 @@ FindingWording Word(const Finding&, const evidence::OrdinaryRun& run) {
 
 }  // namespace
 
-FindingWording WordFinding(const Finding& finding) {
-  return std::visit([&](const auto& facts) { return Word(finding, facts); }, finding.evidence);
+FindingWording DescribeFinding(const Finding& finding) {
+  return std::visit([&](const auto& facts) { return DescribeEvidence(finding, facts); },
+                    finding.evidence);
 }
 
 }  // namespace gpuscope::report

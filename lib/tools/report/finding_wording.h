@@ -12,6 +12,6 @@ struct FindingWording {
   std::string advice;   // what to try
 };
 
-FindingWording WordFinding(const analysis::Finding& finding);
+FindingWording DescribeFinding(const analysis::Finding& finding);
 
 }  // namespace gpuscope::report

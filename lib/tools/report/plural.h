@@ -10,7 +10,7 @@
 namespace gpuscope::report {
 
 // "1 graph", "2 graphs"
-inline std::string Counted(uint64_t count, absl::string_view noun) {
+inline std::string CountWithNoun(uint64_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 

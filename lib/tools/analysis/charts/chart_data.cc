@@ -4,7 +4,6 @@
 #include <iterator>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "tools/analysis/findings/ranking.h"
 
 namespace gpuscope::analysis {
@@ -12,9 +11,9 @@ namespace {
 
 // Adds `curve`. Past the limit, drops the curve of least weight, or the latest of them in a tie.
 template <class Curve, class Weigh>
-void Keep(Curve curve, std::vector<Curve>& curves, Weigh weigh) {
+void AddBounded(Curve curve, std::vector<Curve>& curves, Weigh weigh) {
   curves.push_back(std::move(curve));
-  if (curves.size() <= ChartData::kMostCurves) return;
+  if (curves.size() <= ChartData::kMaxCurves) return;
   const auto lightest = std::min_element(curves.rbegin(), curves.rend(),
                                          [&](auto& a, auto& b) { return weigh(a) < weigh(b); });
   curves.erase(std::next(lightest).base());
@@ -23,14 +22,14 @@ void Keep(Curve curve, std::vector<Curve>& curves, Weigh weigh) {
 }  // namespace
 
 void ChartData::Add(const AnalysisContext& context, absl::Span<const Finding> findings) {
-  const MemoryLevels levels = FollowMemory(context.trace);
+  const MemoryLevels levels = ComputeMemoryLevels(context.trace);
   AddFindings(context, levels, findings);
-  if (StepCurve steps = FollowSteps(context); steps.count > 0) {
+  if (StepCurve steps = CurveOfSteps(context); steps.count > 0) {
     ++step_curves_seen_;
-    Keep(std::move(steps), steps_, [](const StepCurve& curve) { return curve.slowest_ns; });
+    AddBounded(std::move(steps), steps_, [](const StepCurve& curve) { return curve.slowest_ns; });
   }
   for (const auto& [device, unused] : levels.devices) {
-    Keep(CurveOfDevice(context, levels, device), memory_, [](const MemoryCurve& curve) {
+    AddBounded(CurveOfDevice(context, levels, device), memory_, [](const MemoryCurve& curve) {
       return std::max(Peak(curve.levels.allocated), Peak(curve.levels.used));
     });
   }
@@ -38,16 +37,16 @@ void ChartData::Add(const AnalysisContext& context, absl::Span<const Finding> fi
 
 void ChartData::AddFindings(const AnalysisContext& context, const MemoryLevels& levels,
                             absl::Span<const Finding> findings) {
-  leaders_.insert(leaders_.end(), findings.begin(), findings.end());
-  leaders_ = RankFindings(std::move(leaders_));
-  if (leaders_.size() > kMostFindings)
-    leaders_.erase(leaders_.begin() + kMostFindings, leaders_.end());
-  std::map<Key, Picture> earlier = std::exchange(of_findings_, {});
-  for (const Finding& finding : leaders_) {
+  top_findings_.insert(top_findings_.end(), findings.begin(), findings.end());
+  top_findings_ = RankFindings(std::move(top_findings_));
+  if (top_findings_.size() > kMaxFindings)
+    top_findings_.erase(top_findings_.begin() + kMaxFindings, top_findings_.end());
+  std::map<Key, Chart> earlier = std::exchange(finding_charts_, {});
+  for (const Finding& finding : top_findings_) {
     if (finding.process != context.process) {
-      of_findings_.insert(earlier.extract(KeyOf(finding)));
+      finding_charts_.insert(earlier.extract(KeyOf(finding)));
     } else if (finding.growing) {
-      of_findings_.emplace(KeyOf(finding), CurveOfGrowth(context, levels, *finding.growing));
+      finding_charts_.emplace(KeyOf(finding), CurveOfGrowth(context, levels, *finding.growing));
     } else {
       AddTimeline(context, finding);
     }
@@ -55,12 +54,13 @@ void ChartData::AddFindings(const AnalysisContext& context, const MemoryLevels& 
 }
 
 void ChartData::AddTimeline(const AnalysisContext& context, const Finding& finding) {
-  if (finding.worst) of_findings_.emplace(KeyOf(finding), CutTimeline(context, *finding.worst));
+  if (finding.worst)
+    finding_charts_.emplace(KeyOf(finding), BuildTimeline(context, *finding.worst));
 }
 
-const ChartData::Picture* ChartData::Of(const Finding& finding) const {
-  const auto found = of_findings_.find(KeyOf(finding));
-  return found == of_findings_.end() ? nullptr : &found->second;
+const ChartData::Chart* ChartData::Of(const Finding& finding) const {
+  const auto found = finding_charts_.find(KeyOf(finding));
+  return found == finding_charts_.end() ? nullptr : &found->second;
 }
 
 }  // namespace gpuscope::analysis

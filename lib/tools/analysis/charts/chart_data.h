@@ -19,10 +19,10 @@ namespace gpuscope::analysis {
 // Keeps a bounded number of charts of each kind, however many traces it is given.
 class ChartData {
  public:
-  using Picture = std::variant<Timeline, MemoryCurve>;
+  using Chart = std::variant<Timeline, MemoryCurve>;
 
-  static constexpr size_t kMostFindings = 16;
-  static constexpr size_t kMostCurves = 8;
+  static constexpr size_t kMaxFindings = 16;
+  static constexpr size_t kMaxCurves = 8;
 
   // A SummaryBuilder::Observer.
   void Add(const AnalysisContext& context, absl::Span<const Finding> findings);
@@ -31,7 +31,7 @@ class ChartData {
   void AddTimeline(const AnalysisContext& context, const Finding& finding);
 
   // Null if the finding has no chart.
-  const Picture* Of(const Finding& finding) const;
+  const Chart* Of(const Finding& finding) const;
 
   // The curves of the traces with the slowest steps, and of the devices with the most memory.
   const std::vector<StepCurve>& steps() const { return steps_; }
@@ -45,8 +45,8 @@ class ChartData {
   void AddFindings(const AnalysisContext& context, const MemoryLevels& levels,
                    absl::Span<const Finding> findings);
 
-  std::vector<Finding> leaders_;  // the highest ranked findings so far
-  std::map<Key, Picture> of_findings_;
+  std::vector<Finding> top_findings_;  // the highest ranked findings so far
+  std::map<Key, Chart> finding_charts_;
   std::vector<StepCurve> steps_;
   std::vector<MemoryCurve> memory_;
   size_t step_curves_seen_ = 0;

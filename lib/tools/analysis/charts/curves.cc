@@ -14,21 +14,21 @@
 namespace gpuscope::analysis {
 namespace {
 
-constexpr size_t kMostOutliers = 10;
+constexpr size_t kMaxOutliers = 10;
 
 // Keeps the lowest and the highest point of each bucket. It keeps the last point too, because a
 // level holds until the next point, which may be many buckets later.
-template <class Point, class Place>
-std::vector<Point> Thinned(const std::vector<Point>& points, Place Point::*place,
-                           int64_t Point::*value) {
-  if (points.size() <= 2 * kCurveStretches) return points;
-  const Place origin = points.front().*place;
-  const Place width =
-      (std::max(points.back().*place, origin) - origin) / Place{kCurveStretches} + 1;
+template <class Point, class Coordinate>
+std::vector<Point> Downsampled(const std::vector<Point>& points, Coordinate Point::*x,
+                               int64_t Point::*value) {
+  if (points.size() <= 2 * kCurveBuckets) return points;
+  const Coordinate origin = points.front().*x;
+  const Coordinate width =
+      (std::max(points.back().*x, origin) - origin) / Coordinate{kCurveBuckets} + 1;
   std::vector<Point> kept;
   for (auto first = points.begin(); first != points.end();) {
     const auto end = std::find_if(first, points.end(), [&](const Point& point) {
-      return (point.*place - origin) / width != ((*first).*place - origin) / width;
+      return (point.*x - origin) / width != ((*first).*x - origin) / width;
     });
     const auto [lowest, highest] = std::minmax_element(
         first, end, [&](const Point& a, const Point& b) { return a.*value < b.*value; });
@@ -63,7 +63,7 @@ void FindOutliers(const std::vector<StepPoint>& points, StepCurve& curve) {
     return !point.warm_up && point.duration_ns > curve.outlier_above_ns;
   });
   curve.outlier_count = outliers.size();
-  curve.outliers.resize(std::min(outliers.size(), kMostOutliers));
+  curve.outliers.resize(std::min(outliers.size(), kMaxOutliers));
   absl::c_partial_sort_copy(outliers, curve.outliers, [](const StepPoint& a, const StepPoint& b) {
     return a.duration_ns > b.duration_ns;
   });
@@ -82,8 +82,8 @@ MemoryCurve CurveOf(const AnalysisContext& context, uint32_t device, DeviceLevel
   for (Levels* all : {&levels.allocated, &levels.used, &levels.unexplained}) {
     for (Level& level : *all) level.time_ns = SinceStart(context.trace, level.time_ns);
     const size_t count = all->size();
-    *all = Thinned(*all, &Level::time_ns, &Level::bytes);
-    curve.thinned |= all->size() < count;
+    *all = Downsampled(*all, &Level::time_ns, &Level::bytes);
+    curve.downsampled |= all->size() < count;
     if (count > 0) curve.until_ns = std::max(curve.until_ns, all->back().time_ns);
   }
   curve.levels = std::move(levels);
@@ -92,7 +92,7 @@ MemoryCurve CurveOf(const AnalysisContext& context, uint32_t device, DeviceLevel
 
 }  // namespace
 
-StepCurve FollowSteps(const AnalysisContext& context) {
+StepCurve CurveOfSteps(const AnalysisContext& context) {
   std::vector<StepPoint> points;
   for (uint32_t position = 0; position < context.steps.all.size(); ++position) {
     const Step& step = context.steps.all[position];
@@ -104,7 +104,7 @@ StepCurve FollowSteps(const AnalysisContext& context) {
   curve.process = context.process;
   curve.name = context.steps.name;
   curve.count = points.size();
-  curve.points = Thinned(points, &StepPoint::position, &StepPoint::duration_ns);
+  curve.points = Downsampled(points, &StepPoint::position, &StepPoint::duration_ns);
   FindOutliers(points, curve);
   return curve;
 }
@@ -116,12 +116,12 @@ MemoryCurve CurveOfDevice(const AnalysisContext& context, const MemoryLevels& le
 
 MemoryCurve CurveOfGrowth(const AnalysisContext& context, const MemoryLevels& levels,
                           GrowingMemory memory) {
-  if (memory.place == model::kNoRow) return CurveOfDevice(context, levels, memory.device);
-  const MemoryPlace& place = levels.places[memory.place];
-  MemoryCurve curve = CurveOf(context, memory.device, {place.live, {}, {}, false});
-  curve.name = place.IsTracked()
-                   ? absl::StrCat("Allocator ", Abbreviated(place.account.allocator))
-                   : absl::StrCat(model::MemoryKindName(place.account.kind), " memory");
+  if (memory.category == model::kNoRow) return CurveOfDevice(context, levels, memory.device);
+  const MemoryCategory& category = levels.categories[memory.category];
+  MemoryCurve curve = CurveOf(context, memory.device, {category.live, {}, {}, false});
+  curve.name = category.IsTracked()
+                   ? absl::StrCat("Allocator ", Abbreviated(category.account.allocator))
+                   : absl::StrCat(model::MemoryKindName(category.account.kind), " memory");
   return curve;
 }
 

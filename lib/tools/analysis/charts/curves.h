@@ -14,7 +14,7 @@ namespace gpuscope::analysis {
 
 // A long curve is divided into this many buckets, and keeps the lowest, the highest and the last
 // point of each.
-inline constexpr size_t kCurveStretches = 300;
+inline constexpr size_t kCurveBuckets = 300;
 
 struct StepPoint {
   uint32_t position = 0;  // in Steps::all
@@ -37,7 +37,7 @@ struct StepCurve {
   std::vector<StepPoint> outliers;  // the slowest few, slowest first
 };
 
-StepCurve FollowSteps(const AnalysisContext& context);
+StepCurve CurveOfSteps(const AnalysisContext& context);
 
 // Times count from the start of the trace.
 struct MemoryCurve {
@@ -45,7 +45,7 @@ struct MemoryCurve {
   uint32_t device = format::kNoId;
   std::string name;  // of the one category shown; empty for the whole device
   int64_t until_ns = 0;
-  bool thinned = false;
+  bool downsampled = false;
   DeviceLevels levels;
 };
 

@@ -11,7 +11,7 @@
 #include "core/base/tally.h"
 #include "core/model/names.h"
 #include "tools/analysis/abbreviated.h"
-#include "tools/analysis/findings/places.h"
+#include "tools/analysis/findings/locations.h"
 #include "tools/analysis/ranks/communication.h"
 
 namespace gpuscope::analysis {
@@ -24,18 +24,18 @@ using model::kNoRow;
 using Side = Lane::Side;
 
 constexpr int64_t kColumns = 400;
-constexpr size_t kMostScopeLanes = 5;
+constexpr size_t kMaxScopeLanes = 5;
 // Of the scope lanes, at most this many show scopes that cover the whole window: the innermost
 // ones.
-constexpr size_t kScopesAroundAll = 2;
-constexpr size_t kMostGpuLanes = 6;
-constexpr size_t kMostNameBytes = 400;
+constexpr size_t kMaxEnclosingScopeLanes = 2;
+constexpr size_t kMaxGpuLanes = 6;
+constexpr size_t kMaxNameBytes = 400;
 
-int64_t CommonNs(const Interval& a, const Interval& b) {
+int64_t OverlapNs(const Interval& a, const Interval& b) {
   return std::max(std::min(a.end_ns(), b.end_ns()) - std::max(a.start_ns, b.start_ns), int64_t{0});
 }
 
-bool Nests(const format::Scope& scope) {
+bool IsNested(const format::Scope& scope) {
   return scope.kind == pb::SCOPE_NESTED && scope.state != pb::SCOPE_UNCLOSED;
 }
 
@@ -48,22 +48,24 @@ BarKind KindOf(const format::Shape& shape) {
 // The occurrence, with a margin of a third of its length (at least 2 us) on each side. The window
 // also reaches back towards the start of the blamed call, but by at most 12 margins, so that a long
 // call does not dwarf the occurrence.
-Interval WindowAround(const model::Trace& trace, const Occurrence& instance) {
-  int64_t length_ns = instance.duration_ns;
-  if (length_ns == 0 && instance.scope != kNoRow && trace.scope_around[instance.scope] != kNoRow) {
-    length_ns = trace.records.scopes[trace.scope_around[instance.scope]].duration_ns;
+Interval WindowAround(const model::Trace& trace, const Occurrence& occurrence) {
+  int64_t length_ns = occurrence.duration_ns;
+  if (length_ns == 0 && occurrence.scope != kNoRow &&
+      trace.scope_around[occurrence.scope] != kNoRow) {
+    length_ns = trace.records.scopes[trace.scope_around[occurrence.scope]].duration_ns;
   }
-  const int64_t room_ns = std::clamp(length_ns / 3, int64_t{2'000}, format::kMaxTimeNs / 16);
-  const int64_t lead_ns =
-      instance.call == kNoRow ? 0 : instance.start_ns - trace.records.calls[instance.call].start_ns;
-  int64_t last_ns = std::max(trace.state.until_ns(), instance.end_ns());
+  const int64_t margin_ns = std::clamp(length_ns / 3, int64_t{2'000}, format::kMaxTimeNs / 16);
+  const int64_t lead_ns = occurrence.call == kNoRow
+                              ? 0
+                              : occurrence.start_ns - trace.records.calls[occurrence.call].start_ns;
+  int64_t last_ns = std::max(trace.state.until_ns(), occurrence.end_ns());
   for (const format::Operation& operation : trace.records.operations) {
     last_ns = std::max(last_ns, operation.end_ns());
   }
-  const int64_t first_ns = std::clamp(trace.state.start_ns(), int64_t{0}, instance.start_ns);
+  const int64_t first_ns = std::clamp(trace.state.start_ns(), int64_t{0}, occurrence.start_ns);
   const int64_t from_ns = std::max(
-      instance.start_ns - room_ns - std::clamp(lead_ns, int64_t{0}, 12 * room_ns), first_ns);
-  const int64_t until_ns = instance.end_ns() + std::min(room_ns, last_ns - instance.end_ns());
+      occurrence.start_ns - margin_ns - std::clamp(lead_ns, int64_t{0}, 12 * margin_ns), first_ns);
+  const int64_t until_ns = occurrence.end_ns() + std::min(margin_ns, last_ns - occurrence.end_ns());
   return {from_ns, std::max(until_ns - from_ns, int64_t{1})};
 }
 
@@ -77,8 +79,8 @@ class LaneBuilder {
 
   // Call in order of start.
   void Add(const Interval& time, uint32_t name, BarKind kind, bool blamed = false) {
-    base::Accumulate(busy_ns_, CommonNs(time, window_));
-    if (blamed || !Joins(time)) {
+    base::Accumulate(busy_ns_, OverlapNs(time, window_));
+    if (blamed || !JoinsLastBar(time)) {
       bars_.push_back({time, name, kind, blamed, 1, time.duration_ns});
       longest_ns_ = time.duration_ns;
       return;
@@ -99,7 +101,7 @@ class LaneBuilder {
  private:
   // An event joins the last bar if it and that bar's events are each shorter than a column, and it
   // starts within two columns of the bar's start.
-  bool Joins(const Interval& time) const {
+  bool JoinsLastBar(const Interval& time) const {
     if (bars_.empty()) return false;
     // Only overlapping bars can be this many. Merge regardless, to keep the bound.
     if (bars_.size() > 2 * kColumns) return true;
@@ -115,17 +117,20 @@ class LaneBuilder {
   std::vector<Bar> bars_;
 };
 
-class Cutter {
+class TimelineBuilder {
  public:
-  Cutter(const AnalysisContext& context, const Occurrence& instance)
-      : context_(context), trace_(context.trace), records_(trace_.records), instance_(instance) {
-    timeline_.window = WindowAround(trace_, instance);
-    timeline_.instance = instance;
-    timeline_.thread = instance.thread;
-    timeline_.device = instance.device;
+  TimelineBuilder(const AnalysisContext& context, const Occurrence& occurrence)
+      : context_(context),
+        trace_(context.trace),
+        records_(trace_.records),
+        occurrence_(occurrence) {
+    timeline_.window = WindowAround(trace_, occurrence);
+    timeline_.occurrence = occurrence;
+    timeline_.thread = occurrence.thread;
+    timeline_.device = occurrence.device;
   }
 
-  Timeline Cut() && {
+  Timeline Build() && {
     FindParticipants();
     AddIdleTime();
     AddUnnestedScope();
@@ -135,8 +140,8 @@ class Cutter {
     AddOperations();
     const std::vector<Step>& steps = context_.steps.all;
     const auto step = absl::c_find_if(
-        steps, [&](const Step& row) { return row.time.end_ns() > instance_.start_ns; });
-    if (step != steps.end() && step->time.start_ns <= instance_.end_ns()) {
+        steps, [&](const Step& row) { return row.time.end_ns() > occurrence_.start_ns; });
+    if (step != steps.end() && step->time.start_ns <= occurrence_.end_ns()) {
       timeline_.step = static_cast<uint32_t>(step - steps.begin());
     }
     return std::move(timeline_);
@@ -152,12 +157,13 @@ class Cutter {
   void FindParticipants() {
     for (size_t row = 0; row < records_.operations.size(); ++row) {
       const format::Operation& operation = records_.operations[row];
-      if (operation.start_ns > instance_.end_ns()) break;
+      if (operation.start_ns > occurrence_.end_ns()) break;
       if (trace_.operation_call[row] == kNoRow) continue;
       const uint32_t thread = records_.calls[trace_.operation_call[row]].thread;
       const uint32_t device = trace_.ShapeOf(operation).device;
-      if (instance_.thread == kNoId && device == instance_.device) timeline_.thread = thread;
-      if (instance_.device == kNoId && (thread == instance_.thread || timeline_.device == kNoId)) {
+      if (occurrence_.thread == kNoId && device == occurrence_.device) timeline_.thread = thread;
+      if (occurrence_.device == kNoId &&
+          (thread == occurrence_.thread || timeline_.device == kNoId)) {
         timeline_.device = device;
       }
     }
@@ -165,7 +171,7 @@ class Cutter {
 
   uint32_t NameId(absl::string_view name) {
     const auto [entry, added] =
-        name_ids_.try_emplace(Abbreviated(name, kMostNameBytes), timeline_.names.size());
+        name_ids_.try_emplace(Abbreviated(name, kMaxNameBytes), timeline_.names.size());
     if (added) timeline_.names.push_back(entry->first);
     return entry->second;
   }
@@ -187,8 +193,8 @@ class Cutter {
   }
 
   void AddUnnestedScope() {
-    if (instance_.scope == kNoRow || Nests(records_.scopes[instance_.scope])) return;
-    const format::Scope& scope = records_.scopes[instance_.scope];
+    if (occurrence_.scope == kNoRow || IsNested(records_.scopes[occurrence_.scope])) return;
+    const format::Scope& scope = records_.scopes[occurrence_.scope];
     LaneBuilder lane(timeline_.window);
     lane.Add(scope, records_.sites[scope.site].name, BarKind::kScope, /*blamed=*/true);
     AddLaneOfStrings(scope.kind == pb::SCOPE_RANGE ? "range" : "unclosed", Side::kThread, lane);
@@ -201,21 +207,21 @@ class Cutter {
 
   void AddScopes(uint32_t thread, Side side) {
     absl::btree_map<size_t, LaneBuilder> by_depth;
-    size_t around_all = 0;
+    size_t enclosing = 0;
     std::vector<uint32_t> open;
     for (uint32_t row = 0; row < records_.scopes.size(); ++row) {
       const format::Scope& scope = records_.scopes[row];
       const uint32_t name = records_.sites[scope.site].name;
-      if (scope.thread != thread || !Nests(scope) || !IsInView(scope)) continue;
+      if (scope.thread != thread || !IsNested(scope) || !IsInView(scope)) continue;
       while (!open.empty() && open.back() != trace_.scope_parent[row]) open.pop_back();
       by_depth.try_emplace(open.size(), timeline_.window)
-          .first->second.Add(scope, name, BarKind::kScope, row == instance_.scope);
+          .first->second.Add(scope, name, BarKind::kScope, row == occurrence_.scope);
       open.push_back(row);
-      if (CommonNs(scope, timeline_.window) == timeline_.window.duration_ns) ++around_all;
+      if (OverlapNs(scope, timeline_.window) == timeline_.window.duration_ns) ++enclosing;
     }
-    const size_t first = std::max(around_all, kScopesAroundAll) - kScopesAroundAll;
+    const size_t first = std::max(enclosing, kMaxEnclosingScopeLanes) - kMaxEnclosingScopeLanes;
     for (auto& [depth, lane] : by_depth) {
-      if (depth < first || depth >= first + kMostScopeLanes) {
+      if (depth < first || depth >= first + kMaxScopeLanes) {
         ++timeline_.lanes_left_out;
       } else {
         AddLaneOfStrings(depth == first ? "scopes" : "", side, lane);
@@ -230,7 +236,7 @@ class Cutter {
       if (call.thread != thread || !IsInView(call)) continue;
       lane.Add(call, call.name,
                context_.idle.call_blocks[row] ? BarKind::kBlockingCall : BarKind::kCall,
-               row == instance_.call);
+               row == occurrence_.call);
     }
     AddLaneOfStrings("CUDA calls", side, lane);
   }
@@ -238,7 +244,7 @@ class Cutter {
   // Unfinished work has no times, and without a bar the device would look idle. So the oldest
   // operation is drawn from its launch onwards. The rest may only be waiting for it.
   void AddUnfinished() {
-    if (instance_.end_ns() < trace_.state.until_ns()) return;
+    if (occurrence_.end_ns() < trace_.state.until_ns()) return;
     const format::Operation* oldest = nullptr;
     for (const format::Operation& operation : records_.unfinished) {
       if (trace_.ShapeOf(operation).device != timeline_.device) continue;
@@ -251,10 +257,11 @@ class Cutter {
     const auto launch = absl::c_find_if(records_.calls, [&](const format::Call& call) {
       return call.correlation == oldest->correlation;
     });
-    const int64_t from_ns = launch == records_.calls.end() ? instance_.start_ns : launch->start_ns;
+    const int64_t from_ns =
+        launch == records_.calls.end() ? occurrence_.start_ns : launch->start_ns;
     LaneBuilder lane(timeline_.window);
-    lane.Add(OccurrenceBetween(from_ns, instance_.end_ns()), oldest->shape,
-             KindOf(trace_.ShapeOf(*oldest)), /*blamed=*/instance_.scope == kNoRow);
+    lane.Add(OccurrenceBetween(from_ns, occurrence_.end_ns()), oldest->shape,
+             KindOf(trace_.ShapeOf(*oldest)), /*blamed=*/occurrence_.scope == kNoRow);
     AddLaneOfShapes("unfinished", Side::kDevice, lane);
   }
 
@@ -265,7 +272,7 @@ class Cutter {
     for (const format::Operation& operation : records_.operations) {
       const format::Shape& shape = trace_.ShapeOf(operation);
       const bool is_own = shape.device == timeline_.device;
-      if (!IsInView(operation) || (!is_own && instance_.thread != kNoId)) continue;
+      if (!IsInView(operation) || (!is_own && occurrence_.thread != kNoId)) continue;
       lanes.try_emplace({shape.device, is_own ? shape.stream : kNoId}, timeline_.window)
           .first->second.Add(operation, operation.shape, KindOf(shape));
     }
@@ -275,8 +282,8 @@ class Cutter {
       order.emplace_back(key.first != timeline_.device, -lane.busy_ns(), key.first, key.second);
     }
     absl::c_sort(order);
-    timeline_.lanes_left_out += order.size() - std::min(order.size(), kMostGpuLanes);
-    order.resize(std::min(order.size(), kMostGpuLanes));
+    timeline_.lanes_left_out += order.size() - std::min(order.size(), kMaxGpuLanes);
+    order.resize(std::min(order.size(), kMaxGpuLanes));
     for (const auto& [is_other, negated_ns, device, stream] : order) {
       AddLaneOfShapes(is_other ? StrCat("GPU ", device) : StrCat("stream ", stream),
                       is_other ? Side::kOtherDevices : Side::kDevice, lanes.at({device, stream}));
@@ -291,15 +298,15 @@ class Cutter {
     for (const IdlePiece& piece : pieces->second) {
       if (!IsInView(piece)) continue;
       lane.Add(piece, static_cast<uint32_t>(piece.cause), BarKind::kIdle);
-      timeline_.idle_ns += CommonNs(piece, instance_);
+      timeline_.idle_ns += OverlapNs(piece, occurrence_);
       const uint32_t launch = trace_.operation_call[piece.operation];
       if (launch == kNoRow || records_.calls[launch].thread == timeline_.thread) continue;
-      by_other_thread_ns[records_.calls[launch].thread] += CommonNs(piece, instance_);
+      by_other_thread_ns[records_.calls[launch].thread] += OverlapNs(piece, occurrence_);
     }
-    int64_t most_ns = instance_.duration_ns / 10;
+    int64_t max_ns = occurrence_.duration_ns / 10;
     for (const auto& [thread, ns] : by_other_thread_ns) {
-      if (ns <= most_ns) continue;
-      most_ns = ns;
+      if (ns <= max_ns) continue;
+      max_ns = ns;
       timeline_.second_thread = thread;
     }
     timeline_.idle = lane.Finish();
@@ -310,15 +317,15 @@ class Cutter {
   const AnalysisContext& context_;
   const model::Trace& trace_;
   const format::Records& records_;
-  const Occurrence instance_;
+  const Occurrence occurrence_;
   Timeline timeline_;
   absl::flat_hash_map<std::string, uint32_t> name_ids_;
 };
 
 }  // namespace
 
-Timeline CutTimeline(const AnalysisContext& context, const Occurrence& instance) {
-  return Cutter(context, instance).Cut();
+Timeline BuildTimeline(const AnalysisContext& context, const Occurrence& occurrence) {
+  return TimelineBuilder(context, occurrence).Build();
 }
 
 }  // namespace gpuscope::analysis

@@ -41,7 +41,7 @@ struct Lane {
 // Has a bounded size, however much happened in the window.
 struct Timeline {
   format::Interval window;
-  format::Interval instance;
+  format::Interval occurrence;
   int64_t idle_ns = 0;  // within the occurrence
   uint32_t step = model::kNoRow;
   uint32_t thread = format::kNoId;
@@ -55,6 +55,6 @@ struct Timeline {
   std::vector<std::string> names;
 };
 
-Timeline CutTimeline(const AnalysisContext& context, const Occurrence& instance);
+Timeline BuildTimeline(const AnalysisContext& context, const Occurrence& occurrence);
 
 }  // namespace gpuscope::analysis

@@ -53,7 +53,7 @@ struct Occurrence : format::Interval {
 struct GrowingMemory {
   uint32_t device = format::kNoId;
   // An index into MemoryLevels::categories, or kNoRow for unexplained memory.
-  uint32_t place = model::kNoRow;
+  uint32_t category = model::kNoRow;
 };
 
 struct Finding {

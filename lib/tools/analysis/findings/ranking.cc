@@ -18,7 +18,7 @@ using absl::StrCat;
 
 // The text that distinguishes a fault from others of the same kind, scope and line. It is hashed
 // into the id, and users store ids, so these texts must not change.
-struct Culprit {
+struct IdentityText {
   static std::string Device(std::optional<uint32_t> device) {
     return device ? StrCat(" on ", *device) : "";
   }
@@ -59,7 +59,7 @@ uint64_t StableHash(absl::string_view bytes) {
   return hash;
 }
 
-std::string BlamedPlace(const Finding& finding) {
+std::string BlamedLineName(const Finding& finding) {
   return finding.stack.empty() ? "" : model::PlaceName(finding.stack[0]);
 }
 
@@ -91,7 +91,7 @@ std::vector<Finding> WithIds(std::vector<Finding> findings) {
   absl::flat_hash_map<std::string, int> uses;
   for (Finding& finding : findings) {
     const std::string identity = absl::StrJoin(
-        {finding.scope, BlamedPlace(finding), std::visit(Culprit(), finding.evidence)},
+        {finding.scope, BlamedLineName(finding), std::visit(IdentityText(), finding.evidence)},
         absl::string_view("\0", 1));
     finding.id = StrCat(FindingKindName(finding.kind), "-",
                         absl::Hex(StableHash(identity), absl::kZeroPad16));
@@ -109,7 +109,7 @@ std::vector<Finding> RankFindings(std::vector<Finding> findings) {
   absl::flat_hash_map<std::string, size_t> positions;  // in `ranked`, by id
   std::vector<Finding> ranked;
   for (Finding& finding : findings) {
-    const std::tuple where(finding.process, finding.scope, BlamedPlace(finding));
+    const std::tuple where(finding.process, finding.scope, BlamedLineName(finding));
     if (ExplainsSnapshot(finding.kind)) {
       snapshot_causes.insert(where);
     } else if (finding.count == 1 && finding.gain_ns && snapshot_causes.count(where) > 0) {

@@ -18,7 +18,7 @@ using model::kNoRow;
 
 // A counter differs on every run of a scope whatever the graph is, so it explains nothing. Only the
 // last word of the name matters: "request_id" is a counter, and "step_size" is not.
-bool NamesACounter(absl::string_view key) {
+bool IsCounterName(absl::string_view key) {
   constexpr absl::string_view kCounters[] = {"step",  "iter",    "iteration", "i",
                                              "index", "idx",     "id",        "request",
                                              "epoch", "counter", "frame"};
@@ -27,13 +27,13 @@ bool NamesACounter(absl::string_view key) {
 }
 
 // Scores a rule that predicts which runs of a scope build a graph.
-struct Agreement {
-  void Add(bool expected, bool built) {
-    if (expected) ++(built ? hits : false_alarms);
+struct PredictionScore {
+  void Add(bool predicted, bool built) {
+    if (predicted) ++(built ? hits : false_alarms);
   }
   // From 0 to 1, and lowered by both missed builds and false alarms. A rule that predicts 8 of 10
   // builds, and 6 that did not happen, scores 8 / (10 + 6).
-  double Share(uint64_t builds) const {
+  double Score(uint64_t builds) const {
     return static_cast<double>(hits) / static_cast<double>(builds + false_alarms);
   }
 
@@ -60,8 +60,8 @@ class ArgumentCandidate {
   // The better of two rules. A program that keeps only its last graph builds when the value
   // changes, and one that keeps every graph builds when the value is new. For the values 8, 8, 16,
   // 8, the first rule predicts builds in runs 1, 3 and 4, and the second in runs 1 and 3.
-  double Share(uint64_t builds) const {
-    return std::max(on_change_.Share(builds), on_new_value_.Share(builds));
+  double Score(uint64_t builds) const {
+    return std::max(on_change_.Score(builds), on_new_value_.Score(builds));
   }
   bool counts_runs() const { return counts_runs_; }
   uint64_t built_values() const { return built_.size(); }
@@ -69,7 +69,7 @@ class ArgumentCandidate {
  private:
   absl::flat_hash_map<uint32_t, uint64_t> last_by_thread_;
   absl::flat_hash_set<uint64_t> seen_, built_;
-  Agreement on_change_, on_new_value_;
+  PredictionScore on_change_, on_new_value_;
   uint32_t last_build_ = kNoRow;
   // on each thread, the values are 0, 1, 2, ... or 1, 2, 3, ...
   bool counts_runs_ = true;
@@ -123,14 +123,14 @@ std::optional<VaryingArgument> FindVaryingArgument(const model::Trace& trace,
        GatherCandidates(trace, BuildsOfScopes(trace, call_build))) {
     const auto [path, key_id] = where;
     const absl::string_view key = trace.records.strings[key_id];
-    const double share = candidate.Share(builds);
+    const double score = candidate.Score(builds);
     // An argument must score at least a half, and the builds must have had two of its values.
-    if (share < 0.5 || candidate.built_values() < 2 || NamesACounter(key)) continue;
+    if (score < 0.5 || candidate.built_values() < 2 || IsCounterName(key)) continue;
     // The best score wins, rounded to a tenth so that near ties are ties. Then an argument that
     // just counts the runs loses: if every run builds, "n" = 0, 1, 2 and "length" = 100, 101, 102
     // score the same, and "length" is named. Then the higher path id wins, so an inner scope beats
     // the scopes around it. Within one scope, the key with the lowest string id wins.
-    const std::tuple rank(std::round(10 * share), !candidate.counts_runs(), path);
+    const std::tuple rank(std::round(10 * score), !candidate.counts_runs(), path);
     if (best && rank <= best_rank) continue;
     best = VaryingArgument{std::string(key), candidate.built_values()};
     best_rank = rank;

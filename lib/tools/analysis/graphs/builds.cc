@@ -14,16 +14,16 @@ using model::kNoRow;
 
 // Takes one thread's calls in order, and maps each call that is part of a build to the
 // instantiation or update that ends the build.
-class ThreadWalker {
+class BuildGrouper {
  public:
-  ThreadWalker(const AnalysisContext& context, GraphBuilds& builds,
+  BuildGrouper(const AnalysisContext& context, GraphBuilds& builds,
                std::vector<uint32_t>& build_end)
       : calls_(context.trace.records.calls),
         roles_(context.call_role),
         builds_(builds),
         build_end_(build_end) {}
 
-  void Take(uint32_t row) {
+  void AddCall(uint32_t row) {
     const CallRole role = roles_[row];
     if (open_captures_ == 0 && !cuda_api::BuildsGraph(role)) return;
     if (open_captures_ == 0) builds_.building_ns[row] = calls_[row].duration_ns;
@@ -120,10 +120,10 @@ std::vector<uint32_t> FindBuildEnds(const AnalysisContext& context, GraphBuilds&
   std::vector<uint32_t> build_end(calls.size(), kNoRow);
   builds.building_ns.resize(calls.size());
   for (uint32_t row = 0; row < calls.size();) {
-    ThreadWalker walker(context, builds, build_end);
+    BuildGrouper grouper(context, builds, build_end);
     const uint32_t thread = calls[row].thread;
-    while (row < calls.size() && calls[row].thread == thread) walker.Take(row++);
-    walker.Finish();
+    while (row < calls.size() && calls[row].thread == thread) grouper.AddCall(row++);
+    grouper.Finish();
   }
   return build_end;
 }

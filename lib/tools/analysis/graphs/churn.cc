@@ -2,15 +2,12 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
 #include "core/base/tally.h"
-#include "core/base/text.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/places.h"
+#include "tools/analysis/findings/locations.h"
 #include "tools/analysis/graphs/argument.h"
 #include "tools/analysis/lost_records.h"
 #include "tools/analysis/memory/levels.h"
@@ -21,20 +18,20 @@ namespace {
 using model::kNoRow;
 
 // A build that is replayed fewer times than this is wasted.
-constexpr uint64_t kReplaysThatRepay = 10;
-constexpr uint64_t kFewestOccasions = 5;
-constexpr size_t kFewestNeverUsed = 256;
-constexpr int64_t kFewestPiledUp = 64;
+constexpr uint64_t kMinUsefulReplays = 10;
+constexpr uint64_t kMinOccasions = 5;
+constexpr size_t kMinBuildsWithoutReplay = 256;
+constexpr int64_t kMinPiledUpExecutables = 64;
 
-using Positions = std::vector<uint32_t>;  // ascending indices into GraphBuilds::all
+using BuildIndices = std::vector<uint32_t>;  // ascending indices into GraphBuilds::all
 
 // Tells churn from a set of graphs that is built at start-up. Churn needs wasted builds on at least
 // five occasions, with a replay or a new step between one occasion and the next. At least a third
 // of all replays must also fall between the first wasted build and the last. In a trace with no
 // replay at all, 256 builds are enough.
-bool GoesOnAndOn(const AnalysisContext& context, const GraphBuilds& builds,
-                 const Positions& wasted) {
-  if (builds.replays == 0 && wasted.size() >= kFewestNeverUsed) return true;
+bool KeepsRebuilding(const AnalysisContext& context, const GraphBuilds& builds,
+                     const BuildIndices& wasted) {
+  if (builds.replays == 0 && wasted.size() >= kMinBuildsWithoutReplay) return true;
   uint64_t occasions = 1;
   for (size_t i = 1; i < wasted.size(); ++i) {
     const GraphBuild& before = builds.all[wasted[i - 1]];
@@ -44,7 +41,7 @@ bool GoesOnAndOn(const AnalysisContext& context, const GraphBuilds& builds,
       ++occasions;
     }
   }
-  if (occasions < kFewestOccasions) return false;
+  if (occasions < kMinOccasions) return false;
   const uint64_t replays_meanwhile =
       builds.all[wasted.back()].earlier_replays - builds.all[wasted.front()].earlier_replays;
   return 3 * replays_meanwhile >= builds.replays;
@@ -56,7 +53,7 @@ bool GoesOnAndOn(const AnalysisContext& context, const GraphBuilds& builds,
 int64_t IdleWhileBuilding(const AnalysisContext& context, const std::vector<uint32_t>& call_build,
                           Occurrence& worst) {
   absl::flat_hash_map<uint32_t, int64_t> by_device;
-  int64_t most_ns = 0;
+  int64_t max_ns = 0;
   Occurrence build;
   int64_t build_ns = 0;
   int64_t worst_ns = 0;
@@ -67,7 +64,7 @@ int64_t IdleWhileBuilding(const AnalysisContext& context, const std::vector<uint
         continue;
       }
       base::Accumulate(by_device[piece.device], piece.duration_ns);
-      most_ns = std::max(most_ns, by_device[piece.device]);
+      max_ns = std::max(max_ns, by_device[piece.device]);
       if (build.call == kNoRow || build.device != piece.device ||
           call_build[build.call] != call_build[piece.call]) {
         build = OccurrenceOfCall(context.trace, piece.call, {piece.start_ns, 0});
@@ -82,10 +79,10 @@ int64_t IdleWhileBuilding(const AnalysisContext& context, const std::vector<uint
       worst_ns = build_ns;
     }
   }
-  return most_ns;
+  return max_ns;
 }
 
-uint32_t SharedPath(const format::Records& records, uint32_t a, uint32_t b) {
+uint32_t CommonAncestorPath(const format::Records& records, uint32_t a, uint32_t b) {
   // A path's id is above its parent's.
   while (a != b) {
     uint32_t& later = a > b ? a : b;
@@ -96,44 +93,45 @@ uint32_t SharedPath(const format::Records& records, uint32_t a, uint32_t b) {
 
 // Sets the finding's scope to the innermost one that all the wasted builds share, and its stack to
 // that of the last wasted build that has one.
-void Locate(const AnalysisContext& context, const GraphBuilds& builds, const Positions& wasted,
-            Finding& finding) {
+void LocateChurn(const AnalysisContext& context, const GraphBuilds& builds,
+                 const BuildIndices& wasted, Finding& finding) {
   const model::Trace& trace = context.trace;
   const uint32_t scope = trace.call_scope[builds.all[wasted.back()].call];
   uint32_t path = trace.PathOfScope(scope);
   uint32_t stack = 0;
-  for (const uint32_t position : wasted) {
-    const uint32_t call = builds.all[position].call;
-    path = SharedPath(trace.records, path, trace.PathOfScope(trace.call_scope[call]));
+  for (const uint32_t index : wasted) {
+    const uint32_t call = builds.all[index].call;
+    path = CommonAncestorPath(trace.records, path, trace.PathOfScope(trace.call_scope[call]));
     if (trace.call_stack[call] != 0) stack = trace.call_stack[call];
   }
   finding.scope = model::PathName(trace.records, path);
-  finding.stack = LinesOf(trace, stack, scope);
+  finding.stack = StackOrScopeLine(trace, stack, scope);
 }
 
 // The wasted builds, or none if those in steady time do not amount to churn.
-Positions WastedBuilds(const AnalysisContext& context, const GraphBuilds& builds) {
-  Positions wasted;
-  Positions steady;
-  for (uint32_t position = 0; position < builds.all.size(); ++position) {
-    const GraphBuild& build = builds.all[position];
-    if (build.replays >= kReplaysThatRepay) continue;
+BuildIndices WastedBuilds(const AnalysisContext& context, const GraphBuilds& builds) {
+  BuildIndices wasted;
+  BuildIndices steady;
+  for (uint32_t index = 0; index < builds.all.size(); ++index) {
+    const GraphBuild& build = builds.all[index];
+    if (build.replays >= kMinUsefulReplays) continue;
     const bool is_steady = context.steps.IsSteady(context.trace.records.calls[build.call].start_ns);
-    if (is_steady) steady.push_back(position);
+    if (is_steady) steady.push_back(index);
     // Wasted builds in warm-up steps cannot establish churn, but they count once it is established.
-    if (is_steady || context.steps.call_step[build.call] != kNoRow) wasted.push_back(position);
+    if (is_steady || context.steps.call_step[build.call] != kNoRow) wasted.push_back(index);
   }
-  return GoesOnAndOn(context, builds, steady) ? wasted : Positions();
+  return KeepsRebuilding(context, builds, steady) ? wasted : BuildIndices();
 }
 
 // The time from the first wasted build to the last, if the live executables rose by 64 or more in
 // it.
-std::optional<format::Interval> PileUp(const AnalysisContext& context, const GraphBuilds& builds,
-                                       const Positions& wasted) {
+std::optional<format::Interval> PileUpInterval(const AnalysisContext& context,
+                                               const GraphBuilds& builds,
+                                               const BuildIndices& wasted) {
   if (wasted.empty()) return std::nullopt;
   const GraphBuild& first = builds.all[wasted.front()];
   const GraphBuild& last = builds.all[wasted.back()];
-  if (last.live_executables - first.live_executables < kFewestPiledUp) return std::nullopt;
+  if (last.live_executables - first.live_executables < kMinPiledUpExecutables) return std::nullopt;
   const std::vector<format::Call>& calls = context.trace.records.calls;
   const int64_t start_ns = calls[first.call].start_ns;
   return format::Interval{start_ns, calls[last.call].end_ns() - start_ns};
@@ -145,9 +143,9 @@ void AddUnexplainedRise(const model::Trace& trace, format::Interval time,
   if (trace.records.memory_samples.empty() || LostCudaRecords(trace) || LostHostRecords(trace)) {
     return;
   }
-  for (const auto& [index, device] : FollowMemory(trace).devices) {
+  for (const auto& [index, device] : ComputeMemoryLevels(trace).devices) {
     const int64_t bytes = UnexplainedRise(device, time);
-    if (bytes < kLeastUnexplainedGrowthBytes || bytes <= graphs.unexplained_rise_bytes) continue;
+    if (bytes < kMinUnexplainedGrowthBytes || bytes <= graphs.unexplained_rise_bytes) continue;
     graphs.unexplained_rise_bytes = bytes;
     graphs.device_wide = device.device_wide;
   }
@@ -156,7 +154,7 @@ void AddUnexplainedRise(const model::Trace& trace, format::Interval time,
 }  // namespace
 
 std::vector<Finding> FindGraphChurn(const AnalysisContext& context, const GraphBuilds& builds) {
-  const Positions wasted = WastedBuilds(context, builds);
+  const BuildIndices wasted = WastedBuilds(context, builds);
   if (wasted.empty()) return {};
   std::vector<uint32_t> call_build = builds.call_build;
   for (uint32_t& build : call_build) {
@@ -167,11 +165,11 @@ std::vector<Finding> FindGraphChurn(const AnalysisContext& context, const GraphB
       OccurrenceOfCall(context.trace, last_call, context.trace.records.calls[last_call]);
   const int64_t idle_ns = IdleWhileBuilding(context, call_build, worst);
   const bool costs_time = context.IsWorthReporting(idle_ns);
-  const std::optional<format::Interval> pile_up = PileUp(context, builds, wasted);
+  const std::optional<format::Interval> pile_up = PileUpInterval(context, builds, wasted);
   if (!costs_time && !pile_up) return {};
 
   evidence::RebuiltGraphs graphs;
-  for (const uint32_t position : wasted) graphs.replays += builds.all[position].replays;
+  for (const uint32_t index : wasted) graphs.replays += builds.all[index].replays;
   graphs.argument = FindVaryingArgument(context.trace, call_build, wasted.size());
   graphs.executables_pile_up = pile_up.has_value();
   if (pile_up) AddUnexplainedRise(context.trace, *pile_up, graphs);
@@ -179,13 +177,13 @@ std::vector<Finding> FindGraphChurn(const AnalysisContext& context, const GraphB
   finding.count = wasted.size();
   finding.worst = worst;
   if (costs_time) finding.gain_ns = idle_ns;
-  Locate(context, builds, wasted, finding);
+  LocateChurn(context, builds, wasted, finding);
   return {finding};
 }
 
 std::optional<format::Interval> FindPileUp(const AnalysisContext& context,
                                            const GraphBuilds& builds) {
-  return PileUp(context, builds, WastedBuilds(context, builds));
+  return PileUpInterval(context, builds, WastedBuilds(context, builds));
 }
 
 }  // namespace gpuscope::analysis

@@ -11,7 +11,7 @@
 namespace gpuscope::analysis {
 
 // The graph calls made directly in one scope. Nested scopes have rows of their own.
-struct GraphUse {
+struct GraphStats {
   uint32_t process = 0;  // the index of the trace
   std::string scope;     // a path
   uint64_t captures = 0;
@@ -25,7 +25,7 @@ struct GraphUse {
 };
 
 struct GraphSummary {
-  std::vector<GraphUse> uses;  // by process, then most building time, then most replays
+  std::vector<GraphStats> by_scope;  // by process, then most building time, then most replays
 };
 
 // Adds this trace's rows to `summary`.

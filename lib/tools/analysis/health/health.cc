@@ -8,12 +8,10 @@
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "core/model/devices.h"
 #include "core/model/left_out.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/places.h"
+#include "tools/analysis/findings/locations.h"
 #include "tools/analysis/health/unclosed_scopes.h"
 #include "tools/analysis/lost_records.h"
 
@@ -38,7 +36,7 @@ Finding UnfinishedWorkFinding(const model::Trace& trace, const format::Operation
                                       records.calls[call].thread, shape.device);
     finding.worst->call = call;
     finding.scope = model::PathName(records, trace.PathOfScope(trace.call_scope[call]));
-    finding.stack = LinesOf(trace, trace.call_stack[call], trace.call_scope[call]);
+    finding.stack = StackOrScopeLine(trace, trace.call_stack[call], trace.call_scope[call]);
   }
   return finding;
 }

@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
 #include <tuple>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/places.h"
+#include "tools/analysis/findings/locations.h"
 #include "tools/analysis/lost_records.h"
 
 namespace gpuscope::analysis {
@@ -20,7 +18,7 @@ namespace {
 using model::kNoRow;
 
 // This many open runs of one site on one thread are a missing end, unless the site is recursive.
-constexpr uint32_t kFewestInAPile = 3;
+constexpr uint32_t kMinPiledUpRuns = 3;
 
 using Symptom = evidence::UnclosedScope::Symptom;
 
@@ -41,7 +39,7 @@ struct ClosedRuns {
   bool recursive = false;
   int64_t longest_ns = 0;
   int64_t last_end_ns = 0;
-  std::pair<uint32_t, int64_t> reach;  // the thread and end of the latest run
+  std::pair<uint32_t, int64_t> latest;  // the thread and end of the latest run
 };
 
 // Tells a scope that will never end from one that was merely in progress when the capture ended.
@@ -53,7 +51,8 @@ class OpenScopeClassifier {
       if (scope.state == pb::SCOPE_CLOSED) NoteClosed(scope);
       if (scope.state != pb::SCOPE_OPEN || scope.kind != pb::SCOPE_NESTED) continue;
       ++open_[{scope.thread, scope.site}];
-      if (scope.thread == trace.state.process().pid() && HasSourceLine(scope)) main_is_busy_ = true;
+      if (scope.thread == trace.state.process().pid() && HasSourceLine(scope))
+        main_in_scope_ = true;
     }
   }
 
@@ -66,12 +65,12 @@ class OpenScopeClassifier {
       return std::nullopt;
     }
     if (scope.kind != pb::SCOPE_NESTED) return std::nullopt;
-    if (open_.at({scope.thread, scope.site}) >= kFewestInAPile && !closed_[scope.site].recursive) {
+    if (open_.at({scope.thread, scope.site}) >= kMinPiledUpRuns && !closed_[scope.site].recursive) {
       return Symptom::kPiledUp;
     }
     // Only the main thread must have closed its scopes at exit, and only if it did not call exit()
     // inside a gpuscope scope. Other threads are cut off wherever they are.
-    const bool main_is_done = scope.thread == trace_.state.process().pid() && !main_is_busy_;
+    const bool main_is_done = scope.thread == trace_.state.process().pid() && !main_in_scope_;
     if (runs_to_exit_ && main_is_done) return Symptom::kOpenAtExit;
     return std::nullopt;
   }
@@ -83,9 +82,9 @@ class OpenScopeClassifier {
 
   void NoteClosed(const format::Scope& scope) {
     ClosedRuns& runs = closed_[scope.site];
-    if (runs.any && std::pair(scope.thread, scope.start_ns) < runs.reach) runs.recursive = true;
+    if (runs.any && std::pair(scope.thread, scope.start_ns) < runs.latest) runs.recursive = true;
     runs.any = true;
-    runs.reach = {scope.thread, scope.end_ns()};
+    runs.latest = {scope.thread, scope.end_ns()};
     runs.longest_ns = std::max(runs.longest_ns, scope.duration_ns);
     runs.last_end_ns = std::max(runs.last_end_ns, scope.end_ns());
   }
@@ -107,7 +106,7 @@ class OpenScopeClassifier {
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> open_;  // by thread and site
   // Whether a gpuscope scope is open on the main thread. Unlike NVTX pushes, these have a source
   // line.
-  bool main_is_busy_ = false;
+  bool main_in_scope_ = false;
 };
 
 Finding UnclosedScopeFinding(const model::Trace& trace, uint32_t row, Symptom symptom) {
@@ -115,7 +114,7 @@ Finding UnclosedScopeFinding(const model::Trace& trace, uint32_t row, Symptom sy
   Finding finding(FindingKind::kUnclosedScope,
                   evidence::UnclosedScope{symptom, scope.kind == pb::SCOPE_RANGE});
   finding.scope = model::PathName(trace.records, trace.scope_path[row]);
-  finding.stack = PlaceOfScope(trace, row);
+  finding.stack = ScopeLine(trace, row);
   finding.worst = Occurrence{scope, scope.thread, format::kNoId, kNoRow, row};
   return finding;
 }
@@ -123,7 +122,8 @@ Finding UnclosedScopeFinding(const model::Trace& trace, uint32_t row, Symptom sy
 }  // namespace
 
 std::vector<Finding> FindUnclosedScopes(const model::Trace& trace) {
-  // The program may well have ended a scope whose end was lost, or that another profiler recorded.
+  // If a scope's end was lost, or another profiler recorded the trace, an open scope is no proof
+  // that the program left it open.
   if (LostAny(trace, {base::Loss::kScopeEndLost}) || !trace.state.imported_from().empty())
     return {};
   struct Occurrences {

@@ -1,7 +1,5 @@
 #include "tools/analysis/idle/devices.h"
 
-#include <algorithm>
-
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
@@ -18,57 +16,58 @@ std::string FormatUuid(const std::string& bytes) {
   return "GPU-" + text;
 }
 
-struct DeviceSweep {
-  DeviceUse use;
+struct DeviceAccumulator {
+  DeviceStats stats;
   absl::btree_set<uint32_t> streams;
   absl::flat_hash_map<uint32_t, int64_t> host_code_ns;  // by path
 };
 
-void AddIdleTime(const AnalysisContext& context, const IdlePieces& pieces, DeviceSweep& sweep) {
+void AddIdleTime(const AnalysisContext& context, const IdlePieces& pieces,
+                 DeviceAccumulator& sums) {
   for (const IdlePiece& piece : pieces) {
     const auto cause = static_cast<size_t>(piece.cause);
-    sweep.use.idle_ns[cause] += piece.duration_ns;
+    sums.stats.idle_ns[cause] += piece.duration_ns;
     if (context.steps.IsSteady(piece.start_ns))
-      sweep.use.steady_idle_ns[cause] += piece.duration_ns;
+      sums.stats.steady_idle_ns[cause] += piece.duration_ns;
     if (piece.cause == IdleCause::kHostCode) {
-      sweep.host_code_ns[context.trace.PathOfScope(piece.scope)] += piece.duration_ns;
+      sums.host_code_ns[context.trace.PathOfScope(piece.scope)] += piece.duration_ns;
     }
   }
 }
 
 }  // namespace
 
-std::vector<DeviceUse> MeasureDevices(const AnalysisContext& context) {
+std::vector<DeviceStats> MeasureDevices(const AnalysisContext& context) {
   const model::Trace& trace = context.trace;
-  absl::btree_map<uint32_t, DeviceSweep> sweeps;
+  absl::btree_map<uint32_t, DeviceAccumulator> by_device;
   for (const pb::Device& device : trace.state.devices()) {
-    sweeps[device.index()].use.name = device.name();
-    sweeps[device.index()].use.uuid = FormatUuid(device.uuid());
+    by_device[device.index()].stats.name = device.name();
+    by_device[device.index()].stats.uuid = FormatUuid(device.uuid());
   }
   std::vector<uint64_t> runs(trace.records.shapes.size());  // by shape
   for (const format::Operation& operation : trace.records.operations) ++runs[operation.shape];
   for (uint32_t id = 0; id < runs.size(); ++id) {
     if (runs[id] == 0) continue;
-    DeviceSweep& sweep = sweeps[trace.records.shapes[id].device];
-    sweep.use.operations += runs[id];
-    sweep.streams.insert(trace.records.shapes[id].stream);
+    DeviceAccumulator& sums = by_device[trace.records.shapes[id].device];
+    sums.stats.operations += runs[id];
+    sums.streams.insert(trace.records.shapes[id].stream);
   }
   for (const auto& [device, busy] : context.busy) {
-    DeviceUse& use = sweeps[device].use;
-    use.busy_ns = busy.total_ns();
-    use.span_ns = busy.runs().back().end_ns() - busy.runs().front().start_ns;
+    DeviceStats& stats = by_device[device].stats;
+    stats.busy_ns = busy.total_ns();
+    stats.span_ns = busy.runs().back().end_ns() - busy.runs().front().start_ns;
   }
   for (const auto& [device, pieces] : context.idle.pieces)
-    AddIdleTime(context, pieces, sweeps[device]);
-  std::vector<DeviceUse> devices;
-  devices.reserve(sweeps.size());
-  for (auto& [index, sweep] : sweeps) {
-    sweep.use.index = index;
-    for (const auto& [path, ns] : sweep.host_code_ns) {
-      sweep.use.host_code_ns[model::PathName(trace.records, path)] += ns;
+    AddIdleTime(context, pieces, by_device[device]);
+  std::vector<DeviceStats> devices;
+  devices.reserve(by_device.size());
+  for (auto& [index, sums] : by_device) {
+    sums.stats.index = index;
+    for (const auto& [path, ns] : sums.host_code_ns) {
+      sums.stats.host_code_ns[model::PathName(trace.records, path)] += ns;
     }
-    sweep.use.streams.assign(sweep.streams.begin(), sweep.streams.end());
-    devices.push_back(std::move(sweep.use));
+    sums.stats.streams.assign(sums.streams.begin(), sums.streams.end());
+    devices.push_back(std::move(sums.stats));
   }
   return devices;
 }

@@ -10,7 +10,7 @@
 
 namespace gpuscope::analysis {
 
-struct DeviceUse {
+struct DeviceStats {
   uint32_t process = 0;  // the index of the trace
   uint32_t index = 0;
   std::string name;
@@ -20,12 +20,12 @@ struct DeviceUse {
   int64_t span_ns = 0;           // from the first operation's start to the last one's end
   int64_t busy_ns = 0;           // the union of its operations
   IdleByCause idle_ns{};         // adds up to the span less the busy time
-  IdleByCause steady_idle_ns{};  // the part of that after warm-up
+  IdleByCause steady_idle_ns{};  // the part of `idle_ns` in steady time
   // Idle time whose cause is kHostCode, by the path of the innermost scope.
   std::map<std::string, int64_t> host_code_ns;
 };
 
 // Every device that the process could see, used or not, by index.
-std::vector<DeviceUse> MeasureDevices(const AnalysisContext& context);
+std::vector<DeviceStats> MeasureDevices(const AnalysisContext& context);
 
 }  // namespace gpuscope::analysis

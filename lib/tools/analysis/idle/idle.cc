@@ -25,7 +25,7 @@ using model::kNoRow;
 
 // The time that a damaged chunk covered is unknown. In a trace that has one, any gap this long may
 // be the missing chunk, so its cause is unknown.
-constexpr int64_t kShortestChunkNs = 10 * base::kMillisecondNs;
+constexpr int64_t kMinChunkNs = 10 * base::kMillisecondNs;
 
 void FindBlockingCalls(const model::Trace& trace, const std::vector<CallRole>& roles, Idle& idle) {
   idle.call_copy.assign(roles.size(), kNoRow);
@@ -102,15 +102,15 @@ model::IntervalSet FindWorkingTime(const model::Trace& trace) {
     if (!is_inside && records.sites[scope.site].role == pb::SITE_USER) open.push_back(scope);
   }
   model::IntervalSet working(std::move(open));
-  int64_t inside_less_outside = 0;
+  int64_t inside_minus_outside = 0;
   size_t hint = 0;
   for (const uint32_t call : trace.operation_call) {
     if (call != kNoRow)
-      inside_less_outside += working.At(records.calls[call].start_ns, hint).first ? 1 : -1;
+      inside_minus_outside += working.At(records.calls[call].start_ns, hint).first ? 1 : -1;
   }
   const bool lacks_scopes = model::LeftOut(trace.state, base::Detail::kNvtx);
-  return inside_less_outside > 0 || lacks_scopes ? working
-                                                 : model::IntervalSet({{0, format::kMaxTimeNs}});
+  return inside_minus_outside > 0 || lacks_scopes ? working
+                                                  : model::IntervalSet({{0, format::kMaxTimeNs}});
 }
 
 // Adds to `lost` the times from which GPU records may be missing.
@@ -135,7 +135,7 @@ class GapSplitter {
         call_blocks_(idle.call_blocks),
         activities_(ListActivities(trace, roles)),
         working_(FindWorkingTime(trace)),
-        lost_(FindLostTime(trace.records, TimesOfUnseenWork(trace))),
+        lost_(FindLostTime(trace.records, TimesOfUnrecordedWork(trace))),
         damaged_(trace.losses.contains(std::string(base::LossName(base::Loss::kDamagedChunk)))) {
     for (const model::Wait& wait : trace.waits) {
       if (wait.sync.kind != pb::SYNC_STREAM_WAIT_EVENT) continue;
@@ -161,8 +161,7 @@ class GapSplitter {
     next_.device = trace_.ShapeOf(operation).device;
     next_.operation = row;
     const uint32_t launch = trace_.operation_call[row];
-    if (launch == kNoRow || lost_.Within(gap) > 0 ||
-        (damaged_ && gap.duration_ns >= kShortestChunkNs)) {
+    if (launch == kNoRow || lost_.Within(gap) > 0 || (damaged_ && gap.duration_ns >= kMinChunkNs)) {
       return AddUntil(gap.end_ns(), IdleCause::kUnknown);
     }
     const format::Call& call = trace_.records.calls[launch];

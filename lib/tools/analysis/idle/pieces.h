@@ -54,14 +54,14 @@ class IdlePieces {
 
     const IdlePiece& operator*() const { return latest_.piece; }
     Iterator& operator++();
-    bool operator==(const Iterator& other) const { return left_ == other.left_; }
-    bool operator!=(const Iterator& other) const { return left_ != other.left_; }
+    bool operator==(const Iterator& other) const { return remaining_ == other.remaining_; }
+    bool operator!=(const Iterator& other) const { return remaining_ != other.remaining_; }
 
    private:
     friend class IdlePieces;
 
     Bytes::const_iterator next_;
-    size_t left_ = 0;  // including the current piece
+    size_t remaining_ = 0;  // including the current piece
     Latest latest_;
   };
 

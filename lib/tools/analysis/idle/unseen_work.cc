@@ -8,7 +8,7 @@ namespace gpuscope::analysis {
 using base::Detail;
 using cuda_api::CallRole;
 
-std::vector<format::Interval> TimesOfUnseenWork(const model::Trace& trace) {
+std::vector<format::Interval> TimesOfUnrecordedWork(const model::Trace& trace) {
   std::vector<format::Interval> times;
   if (!model::LeftOutTransfers(trace.state)) return times;
   const bool lacks_copies = model::LeftOut(trace.state, Detail::kCopies);

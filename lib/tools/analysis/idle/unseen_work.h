@@ -10,6 +10,6 @@ namespace gpuscope::analysis {
 // Each interval runs from a call that can queue such work until its thread waits for the whole
 // device. A call's record names no stream or device, so a wait for a stream proves nothing, and
 // neither does any wait in a process with several contexts.
-std::vector<format::Interval> TimesOfUnseenWork(const model::Trace& trace);
+std::vector<format::Interval> TimesOfUnrecordedWork(const model::Trace& trace);
 
 }  // namespace gpuscope::analysis

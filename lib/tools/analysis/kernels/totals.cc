@@ -6,7 +6,7 @@
 namespace gpuscope::analysis {
 namespace {
 
-std::vector<NamedTotal> Ranked(const std::map<std::string, NamedTotal>& table) {
+std::vector<NamedTotal> SortedByTime(const std::map<std::string, NamedTotal>& table) {
   std::vector<NamedTotal> rows;
   rows.reserve(table.size());
   for (const auto& [name, total] : table) rows.emplace_back(total).name = name;
@@ -72,13 +72,13 @@ void TotalsBuilder::Add(const model::Trace& trace) {
 Totals TotalsBuilder::Finish() const {
   return {counts_,
           kernel_sum_ns_,
-          Ranked(kernels_),
-          Ranked(calls_),
-          Ranked(copies_),
-          Ranked(syncs_),
-          Ranked(overheads_),
-          Ranked(unfinished_),
-          Ranked(whole_graphs_)};
+          SortedByTime(kernels_),
+          SortedByTime(calls_),
+          SortedByTime(copies_),
+          SortedByTime(syncs_),
+          SortedByTime(overheads_),
+          SortedByTime(unfinished_),
+          SortedByTime(whole_graphs_)};
 }
 
 }  // namespace gpuscope::analysis

@@ -3,19 +3,16 @@
 #include <algorithm>
 #include <iterator>
 #include <optional>
-#include <string>
 #include <tuple>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_cat.h"
 #include "core/base/clock.h"
 #include "core/base/tally.h"
-#include "core/base/text.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/places.h"
+#include "tools/analysis/findings/locations.h"
 #include "tools/analysis/graphs/churn.h"
 #include "tools/analysis/lost_records.h"
 #include "tools/analysis/memory/holders.h"
@@ -28,10 +25,10 @@ namespace {
 using model::kNoRow;
 
 // Allocations are reported if they grow by 64 KiB, or rise in 16 periods however little they grow.
-constexpr int64_t kLeastGrowthBytes = 64 << 10;
-constexpr uint64_t kManyRises = 16;
+constexpr int64_t kMinGrowthBytes = 64 << 10;
+constexpr uint64_t kMinRisesOfSmallGrowth = 16;
 // The driver's samples are resampled into at most this many slices.
-constexpr int64_t kMostReadings = 32;
+constexpr int64_t kMaxSampleSlices = 32;
 
 // The growth for each step or, if `steps` is 0, for each second.
 evidence::GrowthRate RateOf(const Trend& trend, double steps) {
@@ -62,31 +59,31 @@ auto Largest(const Map& survivors) {
 std::vector<std::vector<uint32_t>> SurvivingAllocations(const model::Trace& trace,
                                                         const MemoryLevels& levels,
                                                         const Periods& periods) {
-  std::vector<std::vector<uint32_t>> events(levels.places.size());
+  std::vector<std::vector<uint32_t>> events(levels.categories.size());
   if (periods.edges_ns.empty()) return events;
   const int64_t period_ns =
       (periods.to_ns() - periods.from_ns()) / static_cast<int64_t>(periods.edges_ns.size() - 1);
-  std::vector<uint32_t> event_place(trace.records.memory.size(), kNoRow);
+  std::vector<uint32_t> event_category(trace.records.memory.size(), kNoRow);
   for (size_t row = 0; row < trace.memory.changes.size(); ++row) {
     const model::MemoryChange& change = trace.memory.changes[row];
     if (change.time_ns < periods.from_ns() || change.allocation == model::kEarlierEvent) continue;
-    if (IsOpeningBalance(trace, trace.records.memory[change.allocation].time_ns)) continue;
+    if (IsRestatedAtSnapshotStart(trace, trace.records.memory[change.allocation].time_ns)) continue;
     // The last period's buffers may be freed just after it. So a later free still counts if the
     // buffer lived for less than an average period.
     const int64_t lifetime_ns = change.time_ns - trace.records.memory[change.allocation].time_ns;
     if (change.time_ns > periods.to_ns() && !(change.frees && lifetime_ns < period_ns)) continue;
-    event_place[change.allocation] = change.frees ? kNoRow : levels.change_place[row];
+    event_category[change.allocation] = change.frees ? kNoRow : levels.change_category[row];
   }
-  for (uint32_t event = 0; event < event_place.size(); ++event) {
-    if (event_place[event] != kNoRow) events[event_place[event]].push_back(event);
+  for (uint32_t event = 0; event < event_category.size(); ++event) {
+    if (event_category[event] != kNoRow) events[event_category[event]].push_back(event);
   }
   return events;
 }
 
 // Sets the finding's scope to the one that holds the most bytes of `events`, and its stack to the
 // one that holds the most within that scope. Returns what the scope holds.
-Survivors BlameHolder(const model::Trace& trace, const std::vector<uint32_t>& events,
-                      Finding& finding) {
+Survivors LocateLargestHolder(const model::Trace& trace, const std::vector<uint32_t>& events,
+                              Finding& finding) {
   const auto path_of = [&](uint32_t event) { return trace.PathOfScope(trace.memory_scope[event]); };
   const auto bytes_of = [&](uint32_t event) {
     return static_cast<int64_t>(trace.records.memory[event].bytes);
@@ -103,7 +100,7 @@ Survivors BlameHolder(const model::Trace& trace, const std::vector<uint32_t>& ev
     if (stack != 0) by_stack[stack].Add(bytes_of(event));
   }
   finding.scope = model::PathName(trace.records, path);
-  finding.stack = LinesOf(trace, by_stack.empty() ? 0 : Largest(by_stack)->first, scope);
+  finding.stack = StackOrScopeLine(trace, by_stack.empty() ? 0 : Largest(by_stack)->first, scope);
   return held;
 }
 
@@ -134,8 +131,8 @@ class GrowthFinder {
   std::vector<Finding> Find() && {
     // An allocator that leaks makes its backing grow too, and is the one to blame.
     for (const bool tracked : {true, false}) {
-      for (uint32_t id = 0; id < levels_.places.size(); ++id) {
-        if (levels_.places[id].IsTracked() == tracked) CheckPlace(id);
+      for (uint32_t id = 0; id < levels_.categories.size(); ++id) {
+        if (levels_.categories[id].IsTracked() == tracked) CheckCategory(id);
       }
     }
     CheckDevices();
@@ -148,9 +145,9 @@ class GrowthFinder {
 
  private:
   // Whether no free can have been lost. A lost free looks like a leak.
-  bool IsKnown(const MemoryPlace& place) const {
-    const pb::MemoryKind kind = place.account.kind;
-    if (place.IsTracked() || kind == pb::MEMORY_VMM || kind == pb::MEMORY_VMM_HOST) {
+  bool HasAllFrees(const MemoryCategory& category) const {
+    const pb::MemoryKind kind = category.account.kind;
+    if (category.IsTracked() || kind == pb::MEMORY_VMM || kind == pb::MEMORY_VMM_HOST) {
       return !LostHostRecords(trace_);
     }
     return !LostCudaRecords(trace_);
@@ -159,12 +156,12 @@ class GrowthFinder {
   // With no steps, under a second of growth may be one pass through a model, in which each layer
   // keeps its result until the pass ends. That is assumed if over half of the growth is freed
   // afterwards, or if the trace is from another profiler.
-  bool MayBeOnePass(const MemoryPlace& place, const Trend& trend) const {
-    if (periods_.steps_each > 0 || periods_.to_ns() - periods_.from_ns() >= base::kSecondNs) {
+  bool MayBeOnePass(const MemoryCategory& category, const Trend& trend) const {
+    if (periods_.steps_per_period > 0 || periods_.to_ns() - periods_.from_ns() >= base::kSecondNs) {
       return false;
     }
     return !trace_.state.imported_from().empty() ||
-           Last(place.live) < LevelAt(place.live, periods_.to_ns()) - trend.bytes / 2;
+           Last(category.live) < LevelAt(category.live, periods_.to_ns()) - trend.bytes / 2;
   }
 
   // A full cache frees an entry from before the trace for each new entry. The ledger counts only
@@ -173,13 +170,13 @@ class GrowthFinder {
   // allocations.
   bool ReplacesEarlierMemory(uint32_t id, const Trend& trend) const {
     const std::vector<format::MemoryEvent>& events = trace_.records.memory;
-    const format::MemoryEvent& usual = events[survivors_[id][survivors_[id].size() / 2]];
+    const format::MemoryEvent& typical = events[survivors_[id][survivors_[id].size() / 2]];
     double freed_bytes = 0;
     for (const uint32_t row : earlier_frees_) {
       const format::MemoryEvent& event = events[row];
       if (event.time_ns < trend.from_ns || event.time_ns > periods_.to_ns()) continue;
-      if (event.kind != usual.kind || event.allocator != usual.allocator) continue;
-      freed_bytes += static_cast<double>(event.bytes != 0 ? event.bytes : usual.bytes);
+      if (event.kind != typical.kind || event.allocator != typical.allocator) continue;
+      freed_bytes += static_cast<double>(event.bytes != 0 ? event.bytes : typical.bytes);
     }
     return 2 * freed_bytes >= static_cast<double>(trend.bytes);
   }
@@ -191,29 +188,29 @@ class GrowthFinder {
     return finding;
   }
 
-  void CheckPlace(uint32_t id) {
-    const MemoryPlace& place = levels_.places[id];
-    const model::MemoryAccount& account = place.account;
+  void CheckCategory(uint32_t id) {
+    const MemoryCategory& category = levels_.categories[id];
+    const model::MemoryAccount& account = category.account;
     // A trend needs three rises, and so at least three surviving allocations.
-    if (survivors_[id].size() < 3 || !IsKnown(place) ||
+    if (survivors_[id].size() < 3 || !HasAllFrees(category) ||
         growing_backings_.contains(std::pair(int{account.kind}, account.device))) {
       return;
     }
-    const std::optional<Trend> trend = FindTrend(FloorsOf(place.live, periods_.edges_ns));
-    if (!trend || (trend->bytes < kLeastGrowthBytes && trend->rises < kManyRises) ||
-        MayBeOnePass(place, *trend) || ReplacesEarlierMemory(id, *trend)) {
+    const std::optional<Trend> trend = FindTrend(PeriodMinima(category.live, periods_.edges_ns));
+    if (!trend || (trend->bytes < kMinGrowthBytes && trend->rises < kMinRisesOfSmallGrowth) ||
+        MayBeOnePass(category, *trend) || ReplacesEarlierMemory(id, *trend)) {
       return;
     }
-    if (place.backing != pb::MEMORY_UNKNOWN) {
-      growing_backings_.emplace(int{place.backing}, account.device);
+    if (category.backing != pb::MEMORY_UNKNOWN) {
+      growing_backings_.emplace(int{category.backing}, account.device);
     }
     evidence::LiveAllocations live;
     live.kind = account.kind;
     live.allocator = account.allocator;
     if (account.device != format::kNoId) live.device = account.device;
-    live.rate = RateOf(*trend, static_cast<double>(trend->periods * periods_.steps_each));
+    live.rate = RateOf(*trend, static_cast<double>(trend->periods * periods_.steps_per_period));
     Finding& finding = Add(trend->bytes, {account.device, id}, std::move(live));
-    const Survivors held = BlameHolder(trace_, survivors_[id], finding);
+    const Survivors held = LocateLargestHolder(trace_, survivors_[id], finding);
     finding.count = held.count;
     std::get<evidence::LiveAllocations>(finding.evidence).held_bytes = held.bytes;
   }
@@ -226,7 +223,7 @@ class GrowthFinder {
       return periods_.from_ns() <= sample.time_ns && sample.time_ns <= periods_.to_ns();
     });
     if (inside.size() < 2) return std::nullopt;
-    const int64_t slices = std::min(kMostReadings, static_cast<int64_t>(inside.size() - 1));
+    const int64_t slices = std::min(kMaxSampleSlices, static_cast<int64_t>(inside.size() - 1));
     const int64_t slice_ns = (inside.back().time_ns - inside.front().time_ns) / slices;
     Levels even;
     for (int64_t left = slices; left >= 0; --left) {
@@ -234,14 +231,14 @@ class GrowthFinder {
       even.push_back({time_ns, LevelAt(inside, time_ns)});
     }
     const std::optional<Trend> trend = FindTrend(even);
-    return trend && trend->bytes >= kLeastUnexplainedGrowthBytes ? trend : std::nullopt;
+    return trend && trend->bytes >= kMinUnexplainedGrowthBytes ? trend : std::nullopt;
   }
 
   // Unexplained memory that rises while executable graphs pile up needs no trend, and is taken to
   // be this process's even if the samples are device-wide. Returns whether it added a finding.
   bool CheckPileUp(uint32_t index, const DeviceLevels& device, format::Interval pile_up) {
     const int64_t bytes = UnexplainedRise(device, pile_up);
-    if (bytes < kLeastUnexplainedGrowthBytes) return false;
+    if (bytes < kMinUnexplainedGrowthBytes) return false;
     AddUnexplained({index, device.device_wide, bytes, std::nullopt});
     return true;
   }
@@ -255,7 +252,8 @@ class GrowthFinder {
     // Unexplained memory also rises when a recorded free does not lower the driver's count. So used
     // memory must have risen too, by at least half of the trend.
     if (!trend || bytes < trend->bytes / 2) return;
-    const auto steps = static_cast<double>((periods_.edges_ns.size() - 1) * periods_.steps_each);
+    const auto steps =
+        static_cast<double>((periods_.edges_ns.size() - 1) * periods_.steps_per_period);
     const double share_of_time = static_cast<double>(trend->duration_ns) /
                                  static_cast<double>(std::max<int64_t>(time.duration_ns, 1));
     AddUnexplained({index, device.device_wide, bytes, RateOf(*trend, steps * share_of_time)});
@@ -292,7 +290,7 @@ class GrowthFinder {
 }  // namespace
 
 std::vector<Finding> FindMemoryGrowth(const AnalysisContext& context, const MemoryLevels& levels) {
-  if (levels.places.empty() && levels.devices.empty()) return {};
+  if (levels.categories.empty() && levels.devices.empty()) return {};
   return GrowthFinder(context, levels, ChoosePeriods(context)).Find();
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <tuple>
-#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
@@ -23,21 +22,21 @@ std::vector<uint32_t> StacksOfAllocations(const model::Trace& trace, const Memor
     for (size_t row = 0; row < changes.size(); ++row) {
       const uint32_t event = changes[row].allocation;
       if (changes[row].frees) continue;
-      visit(event, std::tuple(levels.change_place[row], PathOfAllocation(trace, event),
+      visit(event, std::tuple(levels.change_category[row], PathOfAllocation(trace, event),
                               changes[row].bytes));
     }
   };
   std::vector<uint32_t> stacks(trace.records.memory.size());
-  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, int64_t>, uint32_t> agreed;
-  for_each_allocation([&](uint32_t event, const auto& likeness) {
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, int64_t>, uint32_t> common_stacks;
+  for_each_allocation([&](uint32_t event, const auto& key) {
     stacks[event] = StackOfAllocation(trace, event);
     if (stacks[event] == 0) return;
-    uint32_t& stack = agreed.try_emplace(likeness, stacks[event]).first->second;
+    uint32_t& stack = common_stacks.try_emplace(key, stacks[event]).first->second;
     if (stack != stacks[event]) stack = 0;
   });
-  for_each_allocation([&](uint32_t event, const auto& likeness) {
-    const auto found = agreed.find(likeness);
-    if (stacks[event] == 0 && found != agreed.end()) stacks[event] = found->second;
+  for_each_allocation([&](uint32_t event, const auto& key) {
+    const auto found = common_stacks.find(key);
+    if (stacks[event] == 0 && found != common_stacks.end()) stacks[event] = found->second;
   });
   return stacks;
 }
@@ -49,14 +48,14 @@ std::vector<MemoryHolder> Holders(const model::Trace& trace, const MemoryLevels&
   for (size_t row = 0; row < trace.memory.changes.size(); ++row) {
     const model::MemoryChange& change = trace.memory.changes[row];
     if (change.allocation == model::kEarlierEvent) continue;
-    const uint32_t place = levels.change_place[row];
+    const uint32_t category = levels.change_category[row];
     const uint32_t path = PathOfAllocation(trace, change.allocation);
     const uint32_t stack = stacks[change.allocation];
     const auto [position, added] =
-        positions.try_emplace(std::tuple(place, path, stack), holders.size());
+        positions.try_emplace(std::tuple(category, path, stack), holders.size());
     if (added) {
-      holders.push_back(
-          {place, model::PathName(trace.records, path), model::BlamedLines(trace.records, stack)});
+      holders.push_back({category, model::PathName(trace.records, path),
+                         model::BlamedLines(trace.records, stack)});
     }
     MemoryHolder& holder = holders[position->second];
     if (change.frees) {

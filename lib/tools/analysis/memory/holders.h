@@ -14,8 +14,8 @@ namespace gpuscope::analysis {
 // What one scope, or one stack in that scope, allocated in one category of memory. It does not
 // matter who frees the memory.
 struct MemoryHolder {
-  uint32_t use = 0;   // an index into MemorySummary::categories
-  std::string scope;  // a path
+  uint32_t category = 0;  // an index into MemorySummary::categories
+  std::string scope;      // a path
   std::vector<model::SourceLine> stack;
   uint64_t allocations = 0;
   uint64_t live_allocations = 0;

@@ -15,48 +15,51 @@ namespace gpuscope::analysis {
 namespace {
 
 // Far beyond any machine, and low enough that no difference overflows.
-int64_t Bounded(uint64_t bytes) { return static_cast<int64_t>(std::min(bytes, uint64_t{1} << 60)); }
-
-// What a category adds to its device's total. Blocks inside other memory are already counted there.
-int64_t Footprint(const MemoryPlace& place) {
-  if (place.backing != pb::MEMORY_UNKNOWN) return 0;
-  return std::max(Last(place.live), Last(place.reserved));
+int64_t ClampBytes(uint64_t bytes) {
+  return static_cast<int64_t>(std::min(bytes, uint64_t{1} << 60));
 }
 
-class Follower {
- public:
-  explicit Follower(const model::Trace& trace) : trace_(trace), backings_(FindBackings(trace)) {}
+// What a category adds to its device's total. Blocks inside other memory are already counted there.
+int64_t Footprint(const MemoryCategory& category) {
+  if (category.backing != pb::MEMORY_UNKNOWN) return 0;
+  return std::max(Last(category.live), Last(category.reserved));
+}
 
-  MemoryLevels Follow() && {
+class LevelsBuilder {
+ public:
+  explicit LevelsBuilder(const model::Trace& trace)
+      : trace_(trace), backings_(FindBackings(trace)) {}
+
+  MemoryLevels Build() && {
     const model::MemoryHistory& history = trace_.memory;
     for (uint32_t account = 0; account < history.accounts.size(); ++account) {
       const int64_t bytes = history.accounts[account].bytes;
-      if (bytes != 0) Set(PlaceOf(account, {}), &MemoryPlace::live, {0, bytes});
+      if (bytes != 0) Set(CategoryOf(account, {}), &MemoryCategory::live, {0, bytes});
     }
     for (const model::MemoryChange& change : history.changes) {
       ApplyPoolSizesBefore(change.time_ns);
       const bool earlier = change.allocation == model::kEarlierEvent;
-      const uint32_t place =
-          PlaceOf(change.account, earlier ? Backing() : backings_[change.allocation]);
-      levels_.change_place.push_back(place);
-      Set(place, &MemoryPlace::live,
-          {change.time_ns, Last(levels_.places[place].live) + change.bytes});
+      const uint32_t category =
+          CategoryOf(change.account, earlier ? Backing() : backings_[change.allocation]);
+      levels_.change_category.push_back(category);
+      Set(category, &MemoryCategory::live,
+          {change.time_ns, Last(levels_.categories[category].live) + change.bytes});
     }
     ApplyPoolSizesBefore(INT64_MAX);
     return std::move(levels_);
   }
 
  private:
-  uint32_t PlaceOf(uint32_t account, Backing backing) {
-    const auto [entry, added] = place_ids_.try_emplace(
-        std::tuple(account, int{backing.kind}, backing.device), levels_.places.size());
+  uint32_t CategoryOf(uint32_t account, Backing backing) {
+    const auto [entry, added] = category_ids_.try_emplace(
+        std::tuple(account, int{backing.kind}, backing.device), levels_.categories.size());
     if (!added) return entry->second;
-    MemoryPlace& place = levels_.places.emplace_back();
-    place.account = trace_.memory.accounts[account];
-    place.backing = backing.kind;
-    if (place.IsTracked()) place.account.device = backing.device;
-    pool_places_.try_emplace(
-        std::tuple(int{place.account.kind}, place.account.device,
+    MemoryCategory& category = levels_.categories.emplace_back();
+    category.account = trace_.memory.accounts[account];
+    category.backing = backing.kind;
+    if (category.IsTracked()) category.account.device = backing.device;
+    pool_categories_.try_emplace(
+        std::tuple(int{category.account.kind}, category.account.device,
                    absl::string_view(trace_.memory.accounts[account].allocator)),
         entry->second);
     return entry->second;
@@ -67,30 +70,31 @@ class Follower {
     for (; next_event_ < events.size() && events[next_event_].time_ns < time_ns; ++next_event_) {
       const format::MemoryEvent& event = events[next_event_];
       if (event.pool_bytes == 0) continue;
-      const auto place = pool_places_.find(
+      const auto category = pool_categories_.find(
           std::tuple(int{event.kind}, event.device, trace_.records.strings[event.allocator]));
-      if (place == pool_places_.end()) continue;
-      Set(place->second, &MemoryPlace::reserved, {event.time_ns, Bounded(event.pool_bytes)});
+      if (category == pool_categories_.end()) continue;
+      Set(category->second, &MemoryCategory::reserved,
+          {event.time_ns, ClampBytes(event.pool_bytes)});
     }
   }
 
-  void Set(uint32_t id, Levels MemoryPlace::*series, Level level) {
-    MemoryPlace& place = levels_.places[id];
-    const int64_t before_bytes = Footprint(place);
-    (place.*series).push_back(level);
-    const uint32_t device = place.account.device;
-    if (device == format::kNoId || Footprint(place) == before_bytes) return;
-    const uint64_t total = totals_[device] += Footprint(place) - before_bytes;
-    levels_.devices[device].allocated.push_back({level.time_ns, Bounded(total)});
+  void Set(uint32_t id, Levels MemoryCategory::*series, Level level) {
+    MemoryCategory& category = levels_.categories[id];
+    const int64_t before_bytes = Footprint(category);
+    (category.*series).push_back(level);
+    const uint32_t device = category.account.device;
+    if (device == format::kNoId || Footprint(category) == before_bytes) return;
+    const uint64_t total = totals_[device] += Footprint(category) - before_bytes;
+    levels_.devices[device].allocated.push_back({level.time_ns, ClampBytes(total)});
   }
 
   const model::Trace& trace_;
   const std::vector<Backing> backings_;
   MemoryLevels levels_;
   // By account, and the kind and device of the backing.
-  absl::flat_hash_map<std::tuple<uint32_t, int, uint32_t>, uint32_t> place_ids_;
+  absl::flat_hash_map<std::tuple<uint32_t, int, uint32_t>, uint32_t> category_ids_;
   // By the fields that a memory event has: kind, device and allocator.
-  absl::flat_hash_map<std::tuple<int, uint32_t, absl::string_view>, uint32_t> pool_places_;
+  absl::flat_hash_map<std::tuple<int, uint32_t, absl::string_view>, uint32_t> pool_categories_;
   // By device. Unsigned, so that absurd sizes in a damaged trace wrap and do not overflow.
   absl::flat_hash_map<uint32_t, uint64_t> totals_;
   size_t next_event_ = 0;
@@ -110,7 +114,7 @@ void AddSamples(const model::Trace& trace, MemoryLevels& levels) {
     if (device_wide && (has_own_samples.contains(sample.device) || !in_use.contains(sample.device)))
       continue;
     DeviceLevels& device = levels.devices[sample.device];
-    const int64_t used_bytes = Bounded(sample.used_bytes);
+    const int64_t used_bytes = ClampBytes(sample.used_bytes);
     device.device_wide = device_wide;
     device.used.push_back({sample.time_ns, used_bytes});
     if (model::LeftOut(trace.state, base::Detail::kMemory)) continue;
@@ -149,8 +153,8 @@ int64_t UnexplainedRise(const DeviceLevels& device, format::Interval time) {
   return std::min(Rise(device.unexplained, time), Rise(device.used, time));
 }
 
-MemoryLevels FollowMemory(const model::Trace& trace) {
-  MemoryLevels levels = Follower(trace).Follow();
+MemoryLevels ComputeMemoryLevels(const model::Trace& trace) {
+  MemoryLevels levels = LevelsBuilder(trace).Build();
   AddSamples(trace, levels);
   return levels;
 }

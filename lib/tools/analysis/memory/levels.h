@@ -11,11 +11,11 @@ namespace gpuscope::analysis {
 
 // A smaller rise in unexplained memory is normal: the driver takes memory in large blocks, and
 // loads code when it is first needed.
-inline constexpr int64_t kLeastUnexplainedGrowthBytes = int64_t{32} << 20;
+inline constexpr int64_t kMinUnexplainedGrowthBytes = int64_t{32} << 20;
 
 // A snapshot begins by restating the allocations that were already live. Returns whether an event
 // at `time_ns` is such a restatement, and not a new allocation.
-inline bool IsOpeningBalance(const model::Trace& trace, int64_t time_ns) {
+inline bool IsRestatedAtSnapshotStart(const model::Trace& trace, int64_t time_ns) {
   return trace.state.has_snapshot() && time_ns <= trace.state.start_ns();
 }
 
@@ -30,7 +30,7 @@ int64_t Peak(const Levels& levels);
 inline int64_t Last(const Levels& levels) { return levels.empty() ? 0 : levels.back().bytes; }
 
 // Memory of one kind on one device, or the blocks of one allocator inside such memory.
-struct MemoryPlace {
+struct MemoryCategory {
   bool IsTracked() const { return account.kind == pb::MEMORY_TRACKED; }
 
   model::MemoryAccount account;  // for an allocator, `device` is that of its backing, if known
@@ -40,7 +40,7 @@ struct MemoryPlace {
 };
 
 struct DeviceLevels {
-  Levels allocated;    // pools count at their size; blocks inside other memory do not
+  Levels allocated;    // pools at their size, without blocks that lie inside other memory
   Levels used;         // the driver's samples
   Levels unexplained;  // at each sample, used less allocated
   bool device_wide = false;
@@ -52,11 +52,11 @@ struct DeviceLevels {
 int64_t UnexplainedRise(const DeviceLevels& device, format::Interval time);
 
 struct MemoryLevels {
-  std::vector<MemoryPlace> places;
-  std::vector<uint32_t> change_place;  // by row of trace.memory.changes
+  std::vector<MemoryCategory> categories;
+  std::vector<uint32_t> change_category;  // by row of trace.memory.changes
   absl::btree_map<uint32_t, DeviceLevels> devices;
 };
 
-MemoryLevels FollowMemory(const model::Trace& trace);
+MemoryLevels ComputeMemoryLevels(const model::Trace& trace);
 
 }  // namespace gpuscope::analysis

@@ -14,54 +14,56 @@ namespace gpuscope::analysis {
 namespace {
 
 // Parallel to levels.categories.
-std::vector<MemoryUse> MeasurePlaces(const AnalysisContext& context, const MemoryLevels& levels) {
-  std::vector<MemoryUse> uses;
-  uses.reserve(levels.places.size());
-  for (const MemoryPlace& place : levels.places) {
-    MemoryUse& use = uses.emplace_back();
-    use.process = context.process;
-    use.account = place.account;
-    use.account.bytes = Last(place.live);
-    use.backing = place.backing;
-    use.peak_bytes = Peak(place.live);
-    if (place.reserved.empty()) continue;
-    use.pool_peak_bytes = Peak(place.reserved);
-    use.pool_bytes = Last(place.reserved);
+std::vector<MemoryStats> MeasureCategories(const AnalysisContext& context,
+                                           const MemoryLevels& levels) {
+  std::vector<MemoryStats> categories;
+  categories.reserve(levels.categories.size());
+  for (const MemoryCategory& category : levels.categories) {
+    MemoryStats& stats = categories.emplace_back();
+    stats.process = context.process;
+    stats.account = category.account;
+    stats.account.bytes = Last(category.live);
+    stats.backing = category.backing;
+    stats.peak_bytes = Peak(category.live);
+    if (category.reserved.empty()) continue;
+    stats.pool_peak_bytes = Peak(category.reserved);
+    stats.pool_bytes = Last(category.reserved);
   }
-  for (size_t row = 0; row < levels.change_place.size(); ++row) {
+  for (size_t row = 0; row < levels.change_category.size(); ++row) {
     const model::MemoryChange& change = context.trace.memory.changes[row];
-    if (IsOpeningBalance(context.trace, change.time_ns)) continue;
-    MemoryUse& use = uses[levels.change_place[row]];
-    ++(change.frees ? use.frees : use.allocations);
-    if (!change.frees) base::Accumulate(use.allocated_bytes, change.bytes);
+    if (IsRestatedAtSnapshotStart(context.trace, change.time_ns)) continue;
+    MemoryStats& stats = categories[levels.change_category[row]];
+    ++(change.frees ? stats.frees : stats.allocations);
+    if (!change.frees) base::Accumulate(stats.allocated_bytes, change.bytes);
   }
-  return uses;
+  return categories;
 }
 
 // Appends `categories` to `all` in the order of the report, and returns the index that each one got
 // there.
-std::vector<uint32_t> AppendInOrder(std::vector<MemoryUse> uses, std::vector<MemoryUse>& all) {
+std::vector<uint32_t> AppendInOrder(std::vector<MemoryStats> categories,
+                                    std::vector<MemoryStats>& all) {
   const auto rank = [&](uint32_t id) {
-    const MemoryUse& use = uses[id];
-    const bool inside = use.backing != pb::MEMORY_UNKNOWN;
-    return std::tuple(use.account.device, inside ? use.backing : use.account.kind, inside,
-                      absl::string_view(use.account.allocator));
+    const MemoryStats& stats = categories[id];
+    const bool inside = stats.backing != pb::MEMORY_UNKNOWN;
+    return std::tuple(stats.account.device, inside ? stats.backing : stats.account.kind, inside,
+                      absl::string_view(stats.account.allocator));
   };
-  std::vector<uint32_t> order(uses.size());
+  std::vector<uint32_t> order(categories.size());
   absl::c_iota(order, 0);
   absl::c_stable_sort(order, [&](uint32_t a, uint32_t b) { return rank(a) < rank(b); });
-  std::vector<uint32_t> positions(uses.size());
+  std::vector<uint32_t> positions(categories.size());
   for (const uint32_t id : order) {
     positions[id] = static_cast<uint32_t>(all.size());
-    all.push_back(std::move(uses[id]));
+    all.push_back(std::move(categories[id]));
   }
   return positions;
 }
 
-void AppendHolders(std::vector<MemoryHolder> holders, const std::vector<uint32_t>& use_of_place,
+void AppendHolders(std::vector<MemoryHolder> holders, const std::vector<uint32_t>& summary_index,
                    std::vector<MemoryHolder>& all) {
   for (MemoryHolder& holder : holders) {
-    holder.use = use_of_place[holder.use];
+    holder.category = summary_index[holder.category];
     all.push_back(std::move(holder));
   }
 }
@@ -90,11 +92,11 @@ DeviceMemory MeasureDevice(uint32_t process, uint32_t index, const DeviceLevels&
 }  // namespace
 
 std::vector<Finding> MeasureMemory(const AnalysisContext& context, MemorySummary& summary) {
-  const MemoryLevels levels = FollowMemory(context.trace);
-  const std::vector<uint32_t> use_of_place =
-      AppendInOrder(MeasurePlaces(context, levels), summary.uses);
-  AppendHolders(HoldersByScope(context.trace, levels), use_of_place, summary.by_scope);
-  AppendHolders(HoldersByStack(context.trace, levels), use_of_place, summary.by_stack);
+  const MemoryLevels levels = ComputeMemoryLevels(context.trace);
+  const std::vector<uint32_t> summary_index =
+      AppendInOrder(MeasureCategories(context, levels), summary.categories);
+  AppendHolders(HoldersByScope(context.trace, levels), summary_index, summary.by_scope);
+  AppendHolders(HoldersByStack(context.trace, levels), summary_index, summary.by_stack);
   for (const auto& [index, device] : levels.devices) {
     summary.devices.push_back(MeasureDevice(context.process, index, device));
     summary.devices.back().knows_allocations =

@@ -12,7 +12,7 @@
 namespace gpuscope::analysis {
 
 // The totals of one MemoryCategory.
-struct MemoryUse {
+struct MemoryStats {
   uint32_t process = 0;                         // the index of the trace
   model::MemoryAccount account;                 // its bytes are those still live at the end
   pb::MemoryKind backing = pb::MEMORY_UNKNOWN;  // for an allocator: the memory that it lies in
@@ -47,7 +47,7 @@ struct DeviceMemory {
 struct MemorySummary {
   // Ordered by process, then by device with the host last. An allocator follows the memory that it
   // lies in.
-  std::vector<MemoryUse> uses;
+  std::vector<MemoryStats> categories;
   std::vector<DeviceMemory> devices;
   std::vector<MemoryHolder> by_scope;
   std::vector<MemoryHolder> by_stack;  // by scope and stack

@@ -5,7 +5,6 @@
 #include "absl/algorithm/container.h"
 #include "core/base/clock.h"
 #include "core/model/left_out.h"
-#include "tools/analysis/findings/places.h"
 #include "tools/analysis/lost_records.h"
 
 namespace gpuscope::analysis {
@@ -14,7 +13,7 @@ namespace {
 constexpr size_t kPeriodsWithoutSteps = 32;
 // Bounds the work on a trace with very many steps and categories. Beyond this, a period has several
 // steps.
-constexpr size_t kMostPeriods = 1024;
+constexpr size_t kMaxPeriods = 1024;
 
 // CUPTI's records come late, so those at the end of a file that was cut short are missing.
 int64_t KnownUntilNs(const model::Trace& trace) {
@@ -24,7 +23,7 @@ int64_t KnownUntilNs(const model::Trace& trace) {
   return until_ns;
 }
 
-Periods SteadySteps(const AnalysisContext& context) {
+Periods PeriodsOfSteadySteps(const AnalysisContext& context) {
   const int64_t known_until_ns = KnownUntilNs(context.trace);
   std::vector<int64_t> starts_ns;
   int64_t end_ns = 0;
@@ -34,8 +33,8 @@ Periods SteadySteps(const AnalysisContext& context) {
     starts_ns.push_back(scope.start_ns);
     end_ns = std::max(end_ns, scope.end_ns());
   }
-  Periods periods{{}, starts_ns.size() / kMostPeriods + 1};
-  for (size_t i = 0; i < starts_ns.size(); i += periods.steps_each) {
+  Periods periods{{}, starts_ns.size() / kMaxPeriods + 1};
+  for (size_t i = 0; i < starts_ns.size(); i += periods.steps_per_period) {
     periods.edges_ns.push_back(starts_ns[i]);
   }
   if (!starts_ns.empty()) periods.edges_ns.push_back(end_ns);
@@ -45,7 +44,7 @@ Periods SteadySteps(const AnalysisContext& context) {
 // For a trace with no kernels: periods of equal length. There are none if the trace lasts under a
 // second, or may be loading a model, which rightly keeps allocating. Loading copies as it goes, so
 // any copy counts as a sign of it, and so do settings that leave copies out.
-Periods EqualTimes(const model::Trace& trace) {
+Periods PeriodsOfEqualTime(const model::Trace& trace) {
   const std::vector<format::MemoryEvent>& events = trace.records.memory;
   const bool copies = absl::c_any_of(trace.records.operations, [&](const auto& operation) {
     return trace.ShapeOf(operation).kind == pb::OPERATION_MEMCPY;
@@ -66,7 +65,7 @@ Periods EqualTimes(const model::Trace& trace) {
 
 // Periods with equal numbers of kernel launches. Unlike equal times, they leave out loading and
 // teardown, and a pause does not flatten the trend.
-Periods EqualWork(const model::Trace& trace) {
+Periods PeriodsOfEqualWork(const model::Trace& trace) {
   std::vector<int64_t> launches_ns;
   for (size_t row = 0; row < trace.records.operations.size(); ++row) {
     const uint32_t call = trace.operation_call[row];
@@ -75,7 +74,7 @@ Periods EqualWork(const model::Trace& trace) {
       launches_ns.push_back(trace.records.calls[call].start_ns);
     }
   }
-  if (launches_ns.empty()) return EqualTimes(trace);
+  if (launches_ns.empty()) return PeriodsOfEqualTime(trace);
   absl::c_sort(launches_ns);
   launches_ns.erase(std::unique(launches_ns.begin(), launches_ns.end()), launches_ns.end());
   const size_t count = std::min(kPeriodsWithoutSteps, launches_ns.size() - 1);
@@ -89,7 +88,8 @@ Periods EqualWork(const model::Trace& trace) {
 }  // namespace
 
 Periods ChoosePeriods(const AnalysisContext& context) {
-  return context.steps.all.empty() ? EqualWork(context.trace) : SteadySteps(context);
+  return context.steps.all.empty() ? PeriodsOfEqualWork(context.trace)
+                                   : PeriodsOfSteadySteps(context);
 }
 
 }  // namespace gpuscope::analysis

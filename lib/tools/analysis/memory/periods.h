@@ -13,7 +13,7 @@ struct Periods {
   int64_t to_ns() const { return edges_ns.back(); }
 
   std::vector<int64_t> edges_ns;  // the start of each, then the end of the last; or empty
-  size_t steps_each = 0;          // 0 in a trace with no steps
+  size_t steps_per_period = 0;    // 0 in a trace with no steps
 };
 
 // The steady steps or, in a trace with no steps, up to 32 periods with equal numbers of launches.

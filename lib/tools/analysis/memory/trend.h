@@ -11,11 +11,11 @@ namespace gpuscope::analysis {
 
 // The lowest level in each period, stamped with the period's start. Short-lived buffers do not show
 // in it. `edges_ns` holds the starts in order, then the end of the last period.
-Levels FloorsOf(const Levels& levels, const std::vector<int64_t>& edges_ns);
+Levels PeriodMinima(const Levels& levels, const std::vector<int64_t>& edges_ns);
 
 struct Trend {
-  int64_t bytes = 0;  // gained over the periods below
-  uint64_t periods = 0;
+  int64_t bytes = 0;     // gained during the trend
+  uint64_t periods = 0;  // that the trend spans
   int64_t from_ns = 0;
   int64_t duration_ns = 0;
   uint64_t rises = 0;  // periods in which it grew
@@ -23,6 +23,6 @@ struct Trend {
 
 // Ignores the first quarter of `minima` as warm-up. Returns a trend only if the rest rise at a
 // fairly even rate, do not fall back, and are still rising at the end.
-std::optional<Trend> FindTrend(const Levels& floors);
+std::optional<Trend> FindTrend(const Levels& minima);
 
 }  // namespace gpuscope::analysis

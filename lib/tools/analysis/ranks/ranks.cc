@@ -7,7 +7,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/tally.h"
-#include "core/base/text.h"
 #include "core/model/names.h"
 #include "core/model/nccl/labels.h"
 
@@ -17,7 +16,7 @@ namespace {
 using absl::StrCat;
 
 // A finding needs a gain of 2% of the time that it is measured against.
-constexpr int64_t kLeastShareDivisor = 50;
+constexpr int64_t kMinGainDivisor = 50;
 constexpr absl::string_view kPeerCopy = "PeerCopy";
 
 absl::string_view TransferName(const format::Records& records, const format::Shape& shape) {
@@ -30,30 +29,30 @@ double Share(int64_t part_ns, int64_t whole_ns) {
 
 // Groups GPUs into jobs by union-find. `links` holds the pairs of GPUs that share collectives.
 // Returns, for each GPU, the lowest index in its job.
-std::vector<size_t> JobsOf(size_t uses, const std::vector<std::pair<size_t, size_t>>& ties) {
-  std::vector<size_t> first(uses);
+std::vector<size_t> JobsOf(size_t gpu_count, const std::vector<std::pair<size_t, size_t>>& links) {
+  std::vector<size_t> first(gpu_count);
   std::iota(first.begin(), first.end(), 0);
-  const auto root = [&](size_t use) {
-    while (first[use] != use) use = first[use] = first[first[use]];
-    return use;
+  const auto root = [&](size_t index) {
+    while (first[index] != index) index = first[index] = first[first[index]];
+    return index;
   };
-  for (const auto& [a, b] : ties) {
+  for (const auto& [a, b] : links) {
     const auto [low, high] = std::minmax({root(a), root(b)});
     first[high] = low;
   }
-  for (size_t use = 0; use < uses; ++use) first[use] = root(use);
+  for (size_t index = 0; index < gpu_count; ++index) first[index] = root(index);
   return first;
 }
 
 }  // namespace
 
-std::string NameOfUse(const std::vector<RankUse>& uses, size_t use) {
-  const RankUse& own = uses[use];
+std::string GpuName(const std::vector<RankStats>& gpus, size_t index) {
+  const RankStats& own = gpus[index];
   const auto shares_trace = [&](size_t other) {
-    return other < uses.size() && uses[other].gpu.first == own.gpu.first;
+    return other < gpus.size() && gpus[other].gpu.first == own.gpu.first;
   };
   if (!own.rank) return StrCat("GPU ", own.gpu.second);
-  const bool has_several = shares_trace(use - 1) || shares_trace(use + 1);
+  const bool has_several = shares_trace(index - 1) || shares_trace(index + 1);
   return StrCat("rank ", *own.rank, has_several ? StrCat(" GPU ", own.gpu.second) : "");
 }
 
@@ -63,10 +62,10 @@ void RanksBuilder::Add(const AnalysisContext& context) {
   summary_.world_size = std::max(summary_.world_size, process.world_size());
   const Communication communication = MeasureCommunication(context);
   for (const auto& [device, overlap] : communication.devices) {
-    RankUse& use = summary_.uses.emplace_back();
-    static_cast<Overlap&>(use) = overlap;
-    use.gpu = {context.process, device};
-    if (process.has_rank()) use.rank = process.rank();
+    RankStats& stats = summary_.gpus.emplace_back();
+    static_cast<Overlap&>(stats) = overlap;
+    stats.gpu = {context.process, device};
+    if (process.has_rank()) stats.rank = process.rank();
   }
   AddSteadyTime(context, communication);
   AddTotals(trace);
@@ -109,7 +108,7 @@ void RanksBuilder::AddSteadyTime(const AnalysisContext& context,
   }
   for (const auto& [device, overlap] : communication.devices) {
     const Exposure& exposure = exposures[device];
-    Steady& steady = steady_.emplace_back();
+    SteadyStats& steady = steady_.emplace_back();
     steady.steady_ns = context.steps.steady_ns;
     steady.starved_ns = exposure.starved_ns;
     steady.step = context.steps.name;
@@ -137,35 +136,37 @@ void RanksBuilder::AddTotals(const model::Trace& trace) {
                         std::string(records.strings[shape.communicator])}];
     }
     total->Add(operation.duration_ns);
-    total->sized += shape.bytes != 0 ? 1 : 0;
+    total->sized_count += shape.bytes != 0 ? 1 : 0;
     base::Accumulate(total->bytes,
                      static_cast<int64_t>(std::min<uint64_t>(shape.bytes, INT64_MAX)));
   }
 }
 
-size_t RanksBuilder::UseOf(Gpu gpu) const {
-  return absl::c_partition_point(summary_.uses, [&](const RankUse& use) { return use.gpu < gpu; }) -
-         summary_.uses.begin();
+size_t RanksBuilder::IndexOf(GpuId gpu) const {
+  return absl::c_partition_point(summary_.gpus,
+                                 [&](const RankStats& stats) { return stats.gpu < gpu; }) -
+         summary_.gpus.begin();
 }
 
 // Records each GPU's lateness, and keeps the costliest straggler and suspect (the first, in a tie).
-void RanksBuilder::Compare(const Punctualities& gpus, bool in_collectives) {
-  for (const auto& [gpu, record] : gpus) {
-    const size_t position = UseOf(gpu);
-    RankUse& use = summary_.uses[position];
+void RanksBuilder::RecordLateness(const LatenessByGpu& lateness, bool in_collectives) {
+  for (const auto& [gpu, record] : lateness) {
+    const size_t index = IndexOf(gpu);
+    RankStats& stats = summary_.gpus[index];
     // A GPU that was compared in collectives is not compared by steps as well.
-    if (use.meetings > 0) continue;
-    use.meetings = record.meetings;
-    use.times_last = record.times_last;
-    use.waited_ns = record.waited_ns;
-    if (record.cost_ns <= 0 || record.cost_ns < record.span_ns / kLeastShareDivisor) continue;
+    if (stats.comparisons > 0) continue;
+    stats.comparisons = record.comparisons;
+    stats.times_last = record.times_last;
+    stats.waited_ns = record.waited_ns;
+    if (record.cost_ns <= 0 || record.cost_ns < record.span_ns / kMinGainDivisor) continue;
     // The cost must exceed the longest single wait. One long wait is no pattern, since ranks start
     // profiling at different moments.
-    const bool regular = record.IsRegularlyLate(gpus.size()) && record.cost_ns > record.largest_ns;
+    const bool regular =
+        record.IsRegularlyLate(lateness.size()) && record.cost_ns > record.largest_ns;
     std::optional<Straggler>& worst = regular ? summary_.straggler : summary_.suspect;
     if (worst && record.cost_ns <= worst->cost_ns) continue;
     const int64_t wait_ns = std::min(record.largest_ns, record.largest_end_ns);
-    worst = {position, record.cost_ns, in_collectives, {record.largest_end_ns - wait_ns, wait_ns}};
+    worst = {index, record.cost_ns, in_collectives, {record.largest_end_ns - wait_ns, wait_ns}};
   }
 }
 
@@ -174,76 +175,77 @@ void RanksBuilder::Compare(const Punctualities& gpus, bool in_collectives) {
 // spent waiting, which faster transfers would not save. A job with a straggler is represented by
 // the straggler, so that no time counts in both findings. Of the representatives, the one with the
 // most exposed time is chosen, and again the first wins a tie.
-std::optional<size_t> RanksBuilder::MostExposed(const std::vector<collectives::Team>& teams) const {
-  std::vector<std::pair<size_t, size_t>> ties;
+std::optional<size_t> RanksBuilder::ChooseExposedGpu(
+    const std::vector<collectives::Team>& teams) const {
+  std::vector<std::pair<size_t, size_t>> links;
   for (const collectives::Team& team : teams) {
-    const auto use_of = [&](const collectives::TeamMember& member) {
-      return UseOf({member.participant->process, member.participant->device});
+    const auto index_of = [&](const collectives::TeamMember& member) {
+      return IndexOf({member.participant->process, member.participant->device});
     };
     for (const collectives::TeamMember& member : team)
-      ties.emplace_back(use_of(team[0]), use_of(member));
+      links.emplace_back(index_of(team[0]), index_of(member));
   }
-  const std::vector<size_t> jobs = JobsOf(steady_.size(), ties);
-  const auto share = [&](size_t use) {
-    return Share(steady_[use].exposed.total_ns, steady_[use].steady_ns);
+  const std::vector<size_t> jobs = JobsOf(steady_.size(), links);
+  const auto share = [&](size_t index) {
+    return Share(steady_[index].exposed.total_ns, steady_[index].steady_ns);
   };
-  absl::btree_map<size_t, size_t> limiting;  // by job
-  for (size_t use = 0; use < jobs.size(); ++use) {
-    size_t& least = limiting.try_emplace(jobs[use], use).first->second;
-    if (share(use) < share(least)) least = use;
+  absl::btree_map<size_t, size_t> representatives;  // by job
+  for (size_t index = 0; index < jobs.size(); ++index) {
+    size_t& least_exposed = representatives.try_emplace(jobs[index], index).first->second;
+    if (share(index) < share(least_exposed)) least_exposed = index;
   }
-  if (summary_.straggler) limiting[jobs[summary_.straggler->use]] = summary_.straggler->use;
-  std::optional<size_t> most;
-  for (const auto& [job, use] : limiting) {
-    const Steady& steady = steady_[use];
+  if (summary_.straggler)
+    representatives[jobs[summary_.straggler->gpu_index]] = summary_.straggler->gpu_index;
+  std::optional<size_t> chosen;
+  for (const auto& [job, index] : representatives) {
+    const SteadyStats& steady = steady_[index];
     // A GPU that waits for its host over two thirds of the time would only wait longer.
     if (steady.starved_ns > steady.steady_ns / 3 * 2) continue;
     // A single transfer may be all waiting, or a one-off.
     if (steady.exposed.total_ns == steady.exposed.max_ns) continue;
-    if (steady.steady_ns == 0 || steady.exposed.total_ns < steady.steady_ns / kLeastShareDivisor)
+    if (steady.steady_ns == 0 || steady.exposed.total_ns < steady.steady_ns / kMinGainDivisor)
       continue;
-    if (!most || steady.exposed.total_ns > steady_[*most].exposed.total_ns) most = use;
+    if (!chosen || steady.exposed.total_ns > steady_[*chosen].exposed.total_ns) chosen = index;
   }
-  return most;
+  return chosen;
 }
 
 Finding RanksBuilder::StragglerFinding(const Straggler& straggler) const {
-  const RankUse& use = summary_.uses[straggler.use];
+  const RankStats& stats = summary_.gpus[straggler.gpu_index];
   Finding finding(FindingKind::kStraggler,
-                  evidence::LateGpu{NameOfUse(summary_.uses, straggler.use),
-                                    straggler.in_collectives, use.meetings});
-  finding.scope = steady_[straggler.use].step;
-  finding.count = use.times_last;
+                  evidence::LateGpu{GpuName(summary_.gpus, straggler.gpu_index),
+                                    straggler.in_collectives, stats.comparisons});
+  finding.scope = steady_[straggler.gpu_index].step;
+  finding.count = stats.times_last;
   finding.gain_ns = straggler.cost_ns;
-  finding.worst = Occurrence{straggler.longest_wait, format::kNoId, use.gpu.second};
-  finding.process = use.gpu.first;
+  finding.worst = Occurrence{straggler.longest_wait, format::kNoId, stats.gpu.second};
+  finding.process = stats.gpu.first;
   return finding;
 }
 
-Finding RanksBuilder::ExposureFinding(size_t position) const {
-  const RankUse& use = summary_.uses[position];
-  const Steady& steady = steady_[position];
-  const bool lacks_ranks = use.meetings == 0 || summary_.uses.size() < summary_.world_size;
-  Finding finding(
-      FindingKind::kExposedCommunication,
-      evidence::ExposedCommunication{NameOfUse(summary_.uses, position), steady.collective,
-                                     lacks_ranks && steady.collective != kPeerCopy});
+Finding RanksBuilder::ExposureFinding(size_t index) const {
+  const RankStats& stats = summary_.gpus[index];
+  const SteadyStats& steady = steady_[index];
+  const bool lacks_ranks = stats.comparisons == 0 || summary_.gpus.size() < summary_.world_size;
+  Finding finding(FindingKind::kExposedCommunication,
+                  evidence::ExposedCommunication{GpuName(summary_.gpus, index), steady.collective,
+                                                 lacks_ranks && steady.collective != kPeerCopy});
   finding.scope = steady.scope;
   finding.count = steady.exposed.count;
   finding.gain_ns = steady.exposed.total_ns;
-  finding.worst = Occurrence{steady.most_exposed, format::kNoId, use.gpu.second};
-  finding.process = use.gpu.first;
+  finding.worst = Occurrence{steady.most_exposed, format::kNoId, stats.gpu.second};
+  finding.process = stats.gpu.first;
   return finding;
 }
 
 std::vector<Finding> RanksBuilder::Finish(RankSummary& summary) {
   const std::vector<collectives::Team> teams = log_.FindTeams();
-  Compare(CompareCollectives(teams), /*in_collectives=*/true);
-  for (const Punctualities& devices : in_steps_) Compare(devices, /*in_collectives=*/false);
+  RecordLateness(CompareCollectives(teams), /*in_collectives=*/true);
+  for (const LatenessByGpu& devices : in_steps_) RecordLateness(devices, /*in_collectives=*/false);
   std::vector<Finding> findings;
   if (summary_.straggler) findings.push_back(StragglerFinding(*summary_.straggler));
-  if (const std::optional<size_t> use = MostExposed(teams)) {
-    findings.push_back(ExposureFinding(*use));
+  if (const std::optional<size_t> index = ChooseExposedGpu(teams)) {
+    findings.push_back(ExposureFinding(*index));
   }
   for (auto& [key, total] : totals_) {
     std::tie(total.name, total.communicator) = key;

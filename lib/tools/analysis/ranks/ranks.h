@@ -19,12 +19,12 @@
 namespace gpuscope::analysis {
 
 // One device of one trace.
-struct RankUse : Overlap {
-  Gpu gpu;
+struct RankStats : Overlap {
+  GpuId gpu;
   std::optional<uint32_t> rank;
   // In steady time: how often this GPU was compared with others, how often it came last, and how
   // long it waited for the last one.
-  uint64_t meetings = 0;
+  uint64_t comparisons = 0;
   uint64_t times_last = 0;
   int64_t waited_ns = 0;
 };
@@ -32,12 +32,12 @@ struct RankUse : Overlap {
 struct CollectiveTotal : base::Tally {
   std::string name;
   std::string communicator;  // empty if unknown
-  uint64_t sized = 0;        // how many have a known size
+  uint64_t sized_count = 0;  // how many have a known size
   int64_t bytes = 0;         // the sum of the known sizes
 };
 
 struct Straggler {
-  size_t use = 0;  // an index into RankSummary::gpus
+  size_t gpu_index = 0;  // an index into RankSummary::gpus
   int64_t cost_ns = 0;
   bool in_collectives = true;     // otherwise it was late at the ends of steps
   format::Interval longest_wait;  // the others' longest wait for it, on its own clock
@@ -45,14 +45,14 @@ struct Straggler {
 
 struct RankSummary {
   uint32_t world_size = 0;                   // 0 if unknown
-  std::vector<RankUse> uses;                 // by trace, then device
+  std::vector<RankStats> gpus;               // by trace, then device
   std::vector<CollectiveTotal> collectives;  // longest first
   std::optional<Straggler> straggler;
   std::optional<Straggler> suspect;  // the costliest GPU whose lateness may be chance
 };
 
 // "rank 3", "GPU 1" if there are no ranks, or "rank 3 GPU 1" if the rank has several devices.
-std::string NameOfUse(const std::vector<RankUse>& uses, size_t use);
+std::string GpuName(const std::vector<RankStats>& gpus, size_t index);
 
 // Keeps a few figures for each device, and a bounded number of collectives in all.
 class RanksBuilder {
@@ -62,7 +62,7 @@ class RanksBuilder {
 
  private:
   // One GPU's figures in steady time, which only the findings need.
-  struct Steady {
+  struct SteadyStats {
     int64_t steady_ns = 0;
     int64_t starved_ns = 0;  // idle while the host was launching or in its own code
     std::string step;
@@ -74,17 +74,17 @@ class RanksBuilder {
 
   void AddSteadyTime(const AnalysisContext& context, const Communication& communication);
   void AddTotals(const model::Trace& trace);
-  size_t UseOf(Gpu gpu) const;
-  void Compare(const Punctualities& gpus, bool in_collectives);
-  std::optional<size_t> MostExposed(const std::vector<collectives::Team>& teams) const;
+  size_t IndexOf(GpuId gpu) const;
+  void RecordLateness(const LatenessByGpu& lateness, bool in_collectives);
+  std::optional<size_t> ChooseExposedGpu(const std::vector<collectives::Team>& teams) const;
   Finding StragglerFinding(const Straggler& straggler) const;
-  Finding ExposureFinding(size_t use) const;
+  Finding ExposureFinding(size_t index) const;
 
   RankSummary summary_;
-  std::vector<Steady> steady_;  // parallel to summary_.gpus
+  std::vector<SteadyStats> steady_;  // parallel to summary_.gpus
   std::map<std::pair<std::string, std::string>, CollectiveTotal> totals_;
   collectives::CollectiveLog log_;
-  std::vector<Punctualities> in_steps_;  // one for each process with several devices
+  std::vector<LatenessByGpu> in_steps_;  // one for each process with several devices
 };
 
 }  // namespace gpuscope::analysis

@@ -23,7 +23,7 @@ namespace {
 using model::kNoRow;
 
 // Strips whitespace and then one enclosing pair of delimiters. `pairs` lists them, as in "[](){}".
-absl::string_view Unwrapped(absl::string_view text, absl::string_view pairs) {
+absl::string_view StripDelimiters(absl::string_view text, absl::string_view pairs) {
   text = absl::StripAsciiWhitespace(text);
   for (size_t i = 0; i < pairs.size() && text.size() >= 2; i += 2) {
     if (text.front() == pairs[i] && text.back() == pairs[i + 1]) {
@@ -44,16 +44,16 @@ std::vector<std::string> ValuesOf(const format::Records& records,
   if (argument.type != pb::ARGUMENT_TEXT) return {absl::StrCat(argument.value)};
   std::vector<std::string> values;
   const absl::string_view list = records.strings[static_cast<uint32_t>(argument.value)];
-  for (const absl::string_view item : absl::StrSplit(Unwrapped(list, "[](){}"), ',')) {
-    if (const absl::string_view value = Unwrapped(item, "''\"\""); !value.empty()) {
+  for (const absl::string_view item : absl::StrSplit(StripDelimiters(list, "[](){}"), ',')) {
+    if (const absl::string_view value = StripDelimiters(item, "''\"\""); !value.empty()) {
       values.emplace_back(value);
     }
   }
   return values;
 }
 
-int64_t Rounded(long double ns, int64_t most_ns) {
-  return ns >= static_cast<long double>(most_ns) ? most_ns : std::llround(std::max(ns, 0.0L));
+int64_t Rounded(long double ns, int64_t max_ns) {
+  return ns >= static_cast<long double>(max_ns) ? max_ns : std::llround(std::max(ns, 0.0L));
 }
 
 }  // namespace
@@ -67,7 +67,7 @@ void GroupingBuilder::Times::Add(int64_t ns, size_t sharers) {
 // The argument values of a set of open ranges. Work is added to one running sum, and a value that
 // leaves is charged what the sum gained since it entered. Charging work therefore takes constant
 // time, however many ranges are open.
-class GroupingBuilder::Pool {
+class GroupingBuilder::OpenValues {
  public:
   size_t size() const { return members_.size(); }
   void Charge(int64_t ns) { sum_.Add(ns, size()); }
@@ -115,8 +115,8 @@ class GroupingBuilder::TraceAdder {
  private:
   // Events at the same time are handled in this order, so a launch at a range's start counts and
   // one at its end does not.
-  enum class Step { kOpen, kClose, kLaunch };
-  using Event = std::tuple<int64_t, Step, uint32_t>;  // with a row of scopes, or of calls
+  enum class EventKind { kOpen, kClose, kLaunch };
+  using Event = std::tuple<int64_t, EventKind, uint32_t>;  // with a row of scopes, or of calls
 
   std::vector<uint32_t> ValueIds(const format::Scope& scope) {
     std::vector<uint32_t> ids;
@@ -136,24 +136,25 @@ class GroupingBuilder::TraceAdder {
   }
 
   void ReadScopes() {
-    carrier_.resize(records_.scopes.size(), kNoRow);
+    scope_with_argument_.resize(records_.scopes.size(), kNoRow);
     for (uint32_t row = 0; row < records_.scopes.size(); ++row) {
       const format::Scope& scope = records_.scopes[row];
       if (!model::IsRun(scope)) continue;
       if (ValueIds(scope).empty()) {
-        if (trace_.scope_parent[row] != kNoRow) carrier_[row] = carrier_[trace_.scope_parent[row]];
+        if (trace_.scope_parent[row] != kNoRow)
+          scope_with_argument_[row] = scope_with_argument_[trace_.scope_parent[row]];
         continue;
       }
-      carrier_[row] = row;
+      scope_with_argument_[row] = row;
       if (scope.kind != pb::SCOPE_RANGE) continue;
-      events_.emplace_back(scope.start_ns, Step::kOpen, row);
-      events_.emplace_back(scope.state == pb::SCOPE_OPEN ? INT64_MAX : scope.end_ns(), Step::kClose,
-                           row);
+      events_.emplace_back(scope.start_ns, EventKind::kOpen, row);
+      events_.emplace_back(scope.state == pb::SCOPE_OPEN ? INT64_MAX : scope.end_ns(),
+                           EventKind::kClose, row);
     }
     groups_.times_.resize(groups_.value_ids_.size());
   }
 
-  void Count(int64_t ns, size_t sharers) {
+  void AddToTotals(int64_t ns, size_t sharers) {
     base::Accumulate(sharers == 0   ? groups_.unassigned_ns_
                      : sharers == 1 ? groups_.own_ns_
                                     : groups_.shared_ns_,
@@ -167,16 +168,16 @@ class GroupingBuilder::TraceAdder {
     for (uint32_t row = 0; row < records_.calls.size(); ++row) {
       const format::Call& call = records_.calls[row];
       const uint32_t scope = trace_.call_scope[row];
-      if (scope != kNoRow && carrier_[scope] != kNoRow) {
-        base::Accumulate(scope_ns[carrier_[scope]], call_ns[row]);
+      if (scope != kNoRow && scope_with_argument_[scope] != kNoRow) {
+        base::Accumulate(scope_ns[scope_with_argument_[scope]], call_ns[row]);
       } else if (call_ns[row] > 0) {
-        events_.emplace_back(call.start_ns + call.duration_ns / 2, Step::kLaunch, row);
+        events_.emplace_back(call.start_ns + call.duration_ns / 2, EventKind::kLaunch, row);
       }
     }
     for (size_t row = 0; row < scope_ns.size(); ++row) {
       if (scope_ns[row] == 0) continue;
       const std::vector<uint32_t> values = ValueIds(records_.scopes[row]);
-      Count(scope_ns[row], values.size());
+      AddToTotals(scope_ns[row], values.size());
       for (const uint32_t value : values) groups_.times_[value].Add(scope_ns[row], values.size());
     }
   }
@@ -185,19 +186,20 @@ class GroupingBuilder::TraceAdder {
   // worker thread, it is shared among all open ranges.
   void ChargeRanges(const std::vector<int64_t>& call_ns) {
     absl::c_sort(events_);
-    Pool everyone;
-    absl::node_hash_map<uint32_t, Pool> by_thread;
-    for (const auto& [time_ns, step, row] : events_) {
-      if (step == Step::kLaunch) {
-        Pool& own = by_thread[records_.calls[row].thread];
-        Pool& pool = own.size() > 0 ? own : everyone;
-        Count(call_ns[row], pool.size());
-        pool.Charge(call_ns[row]);
+    OpenValues all_threads;
+    absl::node_hash_map<uint32_t, OpenValues> by_thread;
+    for (const auto& [time_ns, kind, row] : events_) {
+      if (kind == EventKind::kLaunch) {
+        OpenValues& own = by_thread[records_.calls[row].thread];
+        OpenValues& open_values = own.size() > 0 ? own : all_threads;
+        AddToTotals(call_ns[row], open_values.size());
+        open_values.Charge(call_ns[row]);
         continue;
       }
       for (const uint32_t value : ValueIds(records_.scopes[row])) {
-        for (Pool* pool : {&everyone, &by_thread[records_.scopes[row].thread]}) {
-          step == Step::kOpen ? pool->Enter(value) : pool->Leave(value, groups_.times_[value]);
+        for (OpenValues* open_values : {&all_threads, &by_thread[records_.scopes[row].thread]}) {
+          kind == EventKind::kOpen ? open_values->Enter(value)
+                                   : open_values->Leave(value, groups_.times_[value]);
         }
       }
     }
@@ -208,7 +210,7 @@ class GroupingBuilder::TraceAdder {
   const format::Records& records_;
   absl::flat_hash_set<uint32_t> keys_seen_;
   // By scope: the innermost scope around it that has the argument, itself included.
-  std::vector<uint32_t> carrier_;
+  std::vector<uint32_t> scope_with_argument_;
   std::vector<Event> events_;
 };
 
@@ -216,11 +218,11 @@ void GroupingBuilder::Add(const model::Trace& trace) { TraceAdder(*this, trace).
 
 absl::StatusOr<Grouping> GroupingBuilder::Finish() const {
   if (!arguments_seen_.contains(argument_)) {
-    constexpr size_t kMostNamed = 30;
+    constexpr size_t kMaxNamesListed = 30;
     std::vector<std::string> names(arguments_seen_.begin(), arguments_seen_.end());
-    if (names.size() > kMostNamed) {
-      names.resize(kMostNamed);
-      names.push_back(absl::StrCat("and ", arguments_seen_.size() - kMostNamed, " more"));
+    if (names.size() > kMaxNamesListed) {
+      names.resize(kMaxNamesListed);
+      names.push_back(absl::StrCat("and ", arguments_seen_.size() - kMaxNamesListed, " more"));
     }
     return absl::NotFoundError(
         names.empty() ? "no scope or range has any argument"

@@ -59,7 +59,7 @@ class GroupingBuilder {
     long double own_ns = 0, shared_ns = 0, share_ns = 0;
   };
   class TraceAdder;
-  class Pool;
+  class OpenValues;
 
   const std::string argument_;
   absl::btree_set<std::string> arguments_seen_;

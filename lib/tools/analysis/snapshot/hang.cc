@@ -7,11 +7,9 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/match.h"
-#include "core/base/text.h"
 #include "core/model/left_out.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/places.h"
+#include "tools/analysis/findings/locations.h"
 #include "tools/analysis/lost_records.h"
 
 namespace gpuscope::analysis {
@@ -40,7 +38,7 @@ void AddOpenScopes(const model::Trace& trace, Threads& threads) {
   }
   for (const auto& [thread, row] : innermost) {
     threads[thread].scope = model::PathName(records, trace.scope_path[row]);
-    threads[thread].stack = PlaceOfScope(trace, row);
+    threads[thread].stack = ScopeLine(trace, row);
   }
 }
 
@@ -56,7 +54,7 @@ void AddOpenCalls(const model::Trace& trace, Threads& threads) {
     HungThread& thread = threads[open.thread];
     thread.call = std::string(records.strings[records.calls[row].name]);
     thread.blocked_ns = AgeNs(trace, records.calls[row].start_ns);
-    thread.stack = LinesOf(trace, trace.call_stack[row], trace.call_scope[row]);
+    thread.stack = StackOrScopeLine(trace, trace.call_stack[row], trace.call_scope[row]);
   }
 }
 
@@ -122,7 +120,7 @@ UnfinishedLaunch DescribeLaunch(const model::Trace& trace, uint32_t call,
     launch.thread = records.calls[call].thread;
     launch.age_ns = AgeNs(trace, records.calls[call].start_ns);
     launch.scope = model::PathName(records, trace.PathOfScope(trace.call_scope[call]));
-    launch.stack = LinesOf(trace, trace.call_stack[call], trace.call_scope[call]);
+    launch.stack = StackOrScopeLine(trace, trace.call_stack[call], trace.call_scope[call]);
   }
   if (operation != nullptr) {
     const format::Shape& shape = trace.ShapeOf(*operation);
@@ -181,7 +179,7 @@ Occurrence OccurrenceBeforeHang(const Hang& hang, int64_t age_ns, uint32_t threa
                            device);
 }
 
-Finding BlameOldestLaunch(const pb::Snapshot& trigger, const Hang& hang) {
+Finding OldestLaunchFinding(const pb::Snapshot& trigger, const Hang& hang) {
   const UnfinishedLaunch& oldest = hang.launches[0];
   evidence::UnfinishedOperation operation{oldest.name, std::nullopt, oldest.age_ns, oldest.device,
                                           hang.launches.size() - 1};
@@ -197,7 +195,7 @@ Finding BlameOldestLaunch(const pb::Snapshot& trigger, const Hang& hang) {
 
 // Blames the thread that fired the trigger, unless it is in no call and another thread is stuck in
 // one. A thread is stuck in a call after half of the trigger's limit.
-Finding BlameHungThread(const pb::Snapshot& trigger, const Hang& hang) {
+Finding HungThreadFinding(const pb::Snapshot& trigger, const Hang& hang) {
   const auto is_stuck_in_call = [&](const HungThread& thread) {
     return thread.blocked_ns > trigger.limit_ns() / 2;
   };
@@ -230,9 +228,9 @@ std::optional<Hang> DescribeHang(const AnalysisContext& context) {
   return Hang{ListThreads(trace), ListLaunches(context), trace.state.until_ns()};
 }
 
-Finding BlameHang(const pb::Snapshot& trigger, const Hang& hang) {
+Finding HangFinding(const pb::Snapshot& trigger, const Hang& hang) {
   Finding finding =
-      hang.launches.empty() ? BlameHungThread(trigger, hang) : BlameOldestLaunch(trigger, hang);
+      hang.launches.empty() ? HungThreadFinding(trigger, hang) : OldestLaunchFinding(trigger, hang);
   finding.count = 1;
   return finding;
 }

@@ -54,6 +54,6 @@ struct Hang {
 // Empty if the trace was cut off before the hang.
 std::optional<Hang> DescribeHang(const AnalysisContext& context);
 
-Finding BlameHang(const pb::Snapshot& trigger, const Hang& hang);
+Finding HangFinding(const pb::Snapshot& trigger, const Hang& hang);
 
 }  // namespace gpuscope::analysis

@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
-#include "absl/strings/str_format.h"
 #include "core/base/tally.h"
-#include "core/base/text.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/places.h"
+#include "tools/analysis/findings/locations.h"
+#include "tools/analysis/snapshot/thread_time.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -19,17 +17,17 @@ namespace {
 using cuda_api::CallRole;
 using model::kNoRow;
 
-constexpr size_t kMostNeighbours = 100;
-constexpr int64_t kOutstandingFactor = 3;
+constexpr size_t kMaxNeighbours = 100;
+constexpr int64_t kMinSlowStepRatio = 3;
 
-bool Holds(const format::Interval& time, int64_t time_ns) {
+bool Contains(const format::Interval& time, int64_t time_ns) {
   return time.start_ns <= time_ns && time_ns < time.end_ns();
 }
 
 // The row of the run that fired the trigger, or kNoRow. The trigger's times may differ a little
 // from the row's, and the row is clipped to the trace. So this takes the run of that name and
 // thread with the best overlap, as intersection over union. The later row wins a tie.
-uint32_t FindFiringScope(const model::Trace& trace) {
+uint32_t FindTriggeringScope(const model::Trace& trace) {
   const pb::Snapshot& snapshot = trace.state.snapshot();
   const int64_t start_ns = std::clamp(snapshot.scope_start_ns(), int64_t{0}, format::kMaxTimeNs);
   const int64_t end_ns =
@@ -39,10 +37,11 @@ uint32_t FindFiringScope(const model::Trace& trace) {
     const format::Scope& scope = trace.records.scopes[row];
     if (scope.thread != snapshot.thread() && scope.end_thread != snapshot.thread()) continue;
     if (trace.records.strings[trace.records.sites[scope.site].name] != snapshot.scope()) continue;
-    const int64_t common_ns = std::min(end_ns, scope.end_ns()) - std::max(start_ns, scope.start_ns);
-    if (common_ns <= 0) continue;
-    const int64_t joint_ns = std::max(end_ns, scope.end_ns()) - std::min(start_ns, scope.start_ns);
-    best = std::max(best, {static_cast<double>(common_ns) / static_cast<double>(joint_ns), row});
+    const int64_t overlap_ns =
+        std::min(end_ns, scope.end_ns()) - std::max(start_ns, scope.start_ns);
+    if (overlap_ns <= 0) continue;
+    const int64_t union_ns = std::max(end_ns, scope.end_ns()) - std::min(start_ns, scope.start_ns);
+    best = std::max(best, {static_cast<double>(overlap_ns) / static_cast<double>(union_ns), row});
   }
   return best.second;
 }
@@ -66,7 +65,7 @@ std::vector<uint32_t> TypicalRunsAround(const model::Trace& trace, uint32_t slow
   }
   absl::c_stable_sort(rows,
                       [&](uint32_t a, uint32_t b) { return distance_ns(a) < distance_ns(b); });
-  rows.resize(std::min(rows.size(), kMostNeighbours));
+  rows.resize(std::min(rows.size(), kMaxNeighbours));
   absl::c_stable_sort(
       rows, [&](uint32_t a, uint32_t b) { return scopes[a].duration_ns < scopes[b].duration_ns; });
   const auto trim = static_cast<std::ptrdiff_t>(rows.size() < 3 ? 0 : (rows.size() + 9) / 10);
@@ -79,7 +78,7 @@ uint32_t WorkingThread(const model::Trace& trace, const format::Scope& scope) {
   if (scope.kind != pb::SCOPE_RANGE) return scope.thread;
   absl::btree_map<uint32_t, uint64_t> calls;  // by thread
   for (const format::Call& call : trace.records.calls) {
-    if (Holds(scope, call.start_ns)) ++calls[call.thread];
+    if (Contains(scope, call.start_ns)) ++calls[call.thread];
   }
   return calls.contains(scope.thread) ? scope.thread : base::KeyOfLargest(calls, scope.thread);
 }
@@ -111,11 +110,11 @@ std::vector<uint64_t> BytesOfCalls(const model::Trace& trace) {
   return bytes;
 }
 
-int64_t WholeNs(double ns) {
+int64_t RoundToNs(double ns) {
   return std::llround(std::min(ns, static_cast<double>(format::kMaxTimeNs)));
 }
 
-PartChange Describe(const AnalysisContext& context, PartKind kind, const Part& part) {
+PartChange DescribePart(const AnalysisContext& context, PartKind kind, const Part& part) {
   const model::Trace& trace = context.trace;
   const format::Records& records = trace.records;
   const std::string operation =
@@ -127,7 +126,8 @@ PartChange Describe(const AnalysisContext& context, PartKind kind, const Part& p
   change.scope =
       model::PathName(records, kind == PartKind::kOperation ? trace.operation_path[part.operation]
                                                             : trace.PathOfScope(part.scope));
-  change.stack = LinesOf(trace, part.call == kNoRow ? 0 : trace.call_stack[part.call], part.scope);
+  change.stack =
+      StackOrScopeLine(trace, part.call == kNoRow ? 0 : trace.call_stack[part.call], part.scope);
   if (kind == PartKind::kOperation) change.name = operation;
   if (kind == PartKind::kCall) {
     change.name = std::string(records.strings[records.calls[part.call].name]);
@@ -138,8 +138,8 @@ PartChange Describe(const AnalysisContext& context, PartKind kind, const Part& p
 }
 
 // `typical` is the sum over `runs` runs.
-std::vector<PartChange> Compare(const AnalysisContext& context, PartTotals slow, PartTotals typical,
-                                size_t runs) {
+std::vector<PartChange> CompareParts(const AnalysisContext& context, PartTotals slow,
+                                     PartTotals typical, size_t runs) {
   for (const auto& [key, part] : typical) slow.try_emplace(key);
   const std::vector<uint64_t> bytes = BytesOfCalls(context.trace);
   const auto divisor = static_cast<double>(std::max<size_t>(runs, 1));
@@ -147,11 +147,12 @@ std::vector<PartChange> Compare(const AnalysisContext& context, PartTotals slow,
   for (const auto& [key, part] : slow) {
     const Part& usual = typical[key];
     const Part& example = part.longest_ns < 0 ? usual : part;
-    PartChange& change = changes.emplace_back(Describe(context, std::get<PartKind>(key), example));
-    change.ns = WholeNs(part.ns);
+    PartChange& change =
+        changes.emplace_back(DescribePart(context, std::get<PartKind>(key), example));
+    change.ns = RoundToNs(part.ns);
     change.count = part.count;
-    change.gpu_idle_ns = WholeNs(part.gpu_idle_ns);
-    change.typical_ns = WholeNs(usual.ns / divisor);
+    change.gpu_idle_ns = RoundToNs(part.gpu_idle_ns);
+    change.typical_ns = RoundToNs(usual.ns / divisor);
     change.typical_count = usual.count / divisor;
     if (change.kind == PartKind::kCall) change.bytes = bytes[example.call];
   }
@@ -161,7 +162,7 @@ std::vector<PartChange> Compare(const AnalysisContext& context, PartTotals slow,
   return changes;
 }
 
-std::optional<SlowRun> Explain(const AnalysisContext& context, uint32_t row) {
+std::optional<SlowRun> ExplainRun(const AnalysisContext& context, uint32_t row) {
   const model::Trace& trace = context.trace;
   if (row == kNoRow || trace.records.scopes[row].duration_ns == 0) return std::nullopt;
   const format::Scope& scope = trace.records.scopes[row];
@@ -170,44 +171,43 @@ std::optional<SlowRun> Explain(const AnalysisContext& context, uint32_t row) {
   run.thread = WorkingThread(trace, scope);
   run.ns = scope.duration_ns;
   run.whole = trace.IsWhole(scope);
-  run.instance = {scope, run.thread, DeviceOf(trace, run.thread), kNoRow, row};
-  const ThreadTime time(context, run.instance.device);
+  run.occurrence = {scope, run.thread, DeviceOf(trace, run.thread), kNoRow, row};
+  const ThreadTimeSplitter splitter(context, run.occurrence.device);
   PartTotals slow, typical;
-  time.Split(run.thread, scope, slow);
+  splitter.Split(run.thread, scope, slow);
   for (const uint32_t other : TypicalRunsAround(trace, row)) {
     const format::Scope& neighbour = trace.records.scopes[other];
-    time.Split(WorkingThread(trace, neighbour), neighbour, typical);
+    splitter.Split(WorkingThread(trace, neighbour), neighbour, typical);
     ++run.compared;
   }
-  run.parts = Compare(context, std::move(slow), std::move(typical), run.compared);
+  run.parts = CompareParts(context, std::move(slow), std::move(typical), run.compared);
   for (const PartChange& part : run.parts) base::Accumulate(run.typical_ns, part.typical_ns);
   return run;
 }
 
 }  // namespace
 
-std::optional<SlowRun> ExplainFiringRun(const AnalysisContext& context) {
-  return Explain(context, FindFiringScope(context.trace));
+std::optional<SlowRun> ExplainTriggeringRun(const AnalysisContext& context) {
+  return ExplainRun(context, FindTriggeringScope(context.trace));
 }
 
-std::optional<SlowRun> ExplainOutstandingStep(const AnalysisContext& context) {
+std::optional<SlowRun> ExplainSlowestStep(const AnalysisContext& context) {
   std::pair<int64_t, uint32_t> slowest(0, kNoRow);
   for (const Step& step : context.steps.all) {
     if (!step.whole || step.warm_up) continue;
     slowest = std::max(slowest, {context.trace.records.scopes[step.scope].duration_ns, step.scope});
   }
-  std::optional<SlowRun> run = Explain(context, slowest.second);
-  const bool stands_out =
-      run && run->compared > 0 && run->ns / kOutstandingFactor > run->typical_ns;
+  std::optional<SlowRun> run = ExplainRun(context, slowest.second);
+  const bool stands_out = run && run->compared > 0 && run->ns / kMinSlowStepRatio > run->typical_ns;
   return stands_out ? run : std::nullopt;
 }
 
-Finding BlameSlowRun(const SlowRun& run) {
+Finding SlowRunFinding(const SlowRun& run) {
   const PartChange& part = run.parts.front();
   Finding finding(FindingKind::kSlowStep, evidence::SlowPart{part, run.compared > 0});
   finding.scope = run.scope;
   finding.count = 1;
-  finding.worst = run.instance;
+  finding.worst = run.occurrence;
   // A whole run that is under 10% slower than a typical one has no part to blame.
   if (run.compared > 0 && run.ns - run.typical_ns < run.typical_ns / 10 && run.whole) {
     finding.evidence = evidence::OrdinaryRun{run.ns, run.typical_ns};

@@ -8,7 +8,7 @@
 
 #include "tools/analysis/context.h"
 #include "tools/analysis/findings/finding.h"
-#include "tools/analysis/snapshot/thread_time.h"
+#include "tools/analysis/snapshot/part_change.h"
 
 namespace gpuscope::analysis {
 
@@ -20,14 +20,14 @@ struct SlowRun {
   size_t compared = 0;  // how many runs were averaged for `typical_ns`, which is 0 if none
   int64_t typical_ns = 0;
   std::vector<PartChange> parts;  // largest rise first; they add up to `ns` and `typical_ns`
-  Occurrence instance;
+  Occurrence occurrence;
 };
 
 // The run that fired the snapshot's trigger. Empty if the trace does not hold it.
-std::optional<SlowRun> ExplainFiringRun(const AnalysisContext& context);
+std::optional<SlowRun> ExplainTriggeringRun(const AnalysisContext& context);
 // The slowest whole steady step, if it took over three times as long as a typical run around it.
-std::optional<SlowRun> ExplainOutstandingStep(const AnalysisContext& context);
+std::optional<SlowRun> ExplainSlowestStep(const AnalysisContext& context);
 
-Finding BlameSlowRun(const SlowRun& run);
+Finding SlowRunFinding(const SlowRun& run);
 
 }  // namespace gpuscope::analysis

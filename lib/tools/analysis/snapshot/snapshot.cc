@@ -17,15 +17,15 @@ std::vector<Finding> ExplainSnapshot(const AnalysisContext& context,
   switch (summary.trigger.trigger()) {
     case pb::Snapshot::BUDGET:
     case pb::Snapshot::OUTLIER:
-      summary.slow_run = ExplainFiringRun(context);
-      if (summary.slow_run) return {BlameSlowRun(*summary.slow_run)};
+      summary.slow_run = ExplainTriggeringRun(context);
+      if (summary.slow_run) return {SlowRunFinding(*summary.slow_run)};
       break;
     case pb::Snapshot::HANG:
       summary.hang = DescribeHang(context);
-      if (summary.hang) return {BlameHang(summary.trigger, *summary.hang)};
+      if (summary.hang) return {HangFinding(summary.trigger, *summary.hang)};
       break;
     default:
-      summary.slow_run = ExplainOutstandingStep(context);
+      summary.slow_run = ExplainSlowestStep(context);
   }
   return {};
 }

@@ -19,7 +19,7 @@ Interval Between(int64_t from_ns, int64_t to_ns) {
   return {from_ns, std::max(to_ns - from_ns, int64_t{0})};
 }
 
-Interval Common(Interval a, Interval b) {
+Interval Intersection(Interval a, Interval b) {
   return Between(std::max(a.start_ns, b.start_ns), std::min(a.end_ns(), b.end_ns()));
 }
 
@@ -47,64 +47,66 @@ void AddPiece(Part& part, int64_t ns, int64_t busy_ns, uint32_t operation, uint3
 
 }  // namespace
 
-ThreadTime::ThreadTime(const AnalysisContext& context, uint32_t device)
+ThreadTimeSplitter::ThreadTimeSplitter(const AnalysisContext& context, uint32_t device)
     : context_(context), trace_(context.trace), busy_(context.BusyTime(device)) {
   const std::vector<format::Operation>& operations = trace_.records.operations;
   for (uint32_t row = 0; row < operations.size(); ++row) {
     if (trace_.ShapeOf(operations[row]).device == device) by_end_.push_back(row);
   }
-  turns_ = TakeTurns(by_end_);
+  slices_ = SliceBusyTime(by_end_);
   absl::c_sort(by_end_, [&](uint32_t a, uint32_t b) {
     return operations[a].end_ns() < operations[b].end_ns();
   });
   const auto idle = context.idle.pieces.find(device);
   if (idle == context.idle.pieces.end()) return;
-  absl::c_copy_if(idle->second, std::back_inserter(holdups_), [&](const IdlePiece& piece) {
+  absl::c_copy_if(idle->second, std::back_inserter(idle_in_calls_), [&](const IdlePiece& piece) {
     return piece.call != kNoRow && piece.cause != IdleCause::kLaunching;
   });
 }
 
-std::vector<ThreadTime::Turn> ThreadTime::TakeTurns(absl::Span<const uint32_t> rows) const {
-  std::vector<Turn> turns;
+std::vector<ThreadTimeSplitter::BusySlice> ThreadTimeSplitter::SliceBusyTime(
+    absl::Span<const uint32_t> rows) const {
+  std::vector<BusySlice> slices;
   for (const uint32_t row : rows) {
     const format::Operation& operation = trace_.records.operations[row];
-    const Interval turn =
-        Between(std::max(operation.start_ns, turns.empty() ? 0 : turns.back().end_ns()),
+    const Interval slice =
+        Between(std::max(operation.start_ns, slices.empty() ? 0 : slices.back().end_ns()),
                 operation.end_ns());
-    if (turn.duration_ns > 0) turns.push_back({turn, row});
+    if (slice.duration_ns > 0) slices.push_back({slice, row});
   }
-  return turns;
+  return slices;
 }
 
 // An operation that is still running after the wait has returned, such as a long kernel on another
 // stream, cannot be what the call waited for, unless it is the call's own copy. Its slice goes to
 // the operations that ran beside it and ended in time.
-std::vector<ThreadTime::Turn> ThreadTime::Awaited(const format::Call& wait, Interval time) const {
+std::vector<ThreadTimeSplitter::BusySlice> ThreadTimeSplitter::AwaitedSlices(
+    const format::Call& wait, Interval time) const {
   constexpr int64_t kClockSkewNs = 100'000;
   const std::vector<format::Operation>& operations = trace_.records.operations;
   const auto ends_by = [&](int64_t time_ns) {
     return [&operations, time_ns](uint32_t row) { return operations[row].end_ns() <= time_ns; };
   };
   const auto ends_in_time = ends_by(wait.end_ns() + kClockSkewNs);
-  const absl::Span<const Turn> during = During(turns_, time);
-  std::vector<Turn> awaited(during.begin(), during.end());
+  const absl::Span<const BusySlice> during = During(slices_, time);
+  std::vector<BusySlice> awaited(during.begin(), during.end());
   if (awaited.empty() || ends_in_time(awaited.back().operation) ||
       operations[awaited.back().operation].correlation == wait.correlation) {
     return awaited;
   }
-  const Interval hidden = Common(awaited.back(), time);
+  const Interval hidden = Intersection(awaited.back(), time);
   awaited.pop_back();
   std::vector<uint32_t> rows(absl::c_partition_point(by_end_, ends_by(hidden.start_ns)),
                              absl::c_partition_point(by_end_, ends_in_time));
   absl::c_sort(rows);
-  for (const Turn& turn : TakeTurns(rows)) {
-    const Interval shown = Common(turn, hidden);
-    if (shown.duration_ns > 0) awaited.push_back({shown, turn.operation});
+  for (const BusySlice& slice : SliceBusyTime(rows)) {
+    const Interval shown = Intersection(slice, hidden);
+    if (shown.duration_ns > 0) awaited.push_back({shown, slice.operation});
   }
   return awaited;
 }
 
-void ThreadTime::Split(uint32_t thread, Interval time, PartTotals& parts) const {
+void ThreadTimeSplitter::Split(uint32_t thread, Interval time, PartTotals& parts) const {
   const std::vector<format::Call>& calls = trace_.records.calls;
   auto call = absl::c_partition_point(calls, [&](const format::Call& row) {
     return std::pair(row.thread, row.start_ns) < std::pair(thread, time.start_ns);
@@ -112,7 +114,7 @@ void ThreadTime::Split(uint32_t thread, Interval time, PartTotals& parts) const 
   if (call != calls.begin() && std::prev(call)->thread == thread) --call;
   int64_t now_ns = time.start_ns;
   for (; call != calls.end() && call->thread == thread && call->start_ns < time.end_ns(); ++call) {
-    const Interval inside = Common(*call, Between(now_ns, time.end_ns()));
+    const Interval inside = Intersection(*call, Between(now_ns, time.end_ns()));
     if (inside.duration_ns == 0) continue;
     AddTimeBetweenCalls(thread, Between(now_ns, inside.start_ns), parts);
     AddCall(static_cast<uint32_t>(call - calls.begin()), inside, parts);
@@ -121,7 +123,7 @@ void ThreadTime::Split(uint32_t thread, Interval time, PartTotals& parts) const 
   AddTimeBetweenCalls(thread, Between(now_ns, time.end_ns()), parts);
 }
 
-Part& ThreadTime::PartOfCall(uint32_t call, PartTotals& parts) const {
+Part& ThreadTimeSplitter::PartOfCall(uint32_t call, PartTotals& parts) const {
   return parts[{PartKind::kCall, trace_.records.calls[call].name,
                 trace_.PathOfScope(trace_.call_scope[call]), trace_.call_stack[call]}];
 }
@@ -129,7 +131,7 @@ Part& ThreadTime::PartOfCall(uint32_t call, PartTotals& parts) const {
 // A sync or a blocking copy is meant to wait, so its time goes to the operations that it waits for.
 // Any other call, such as cudaFree, waits only as a side effect, so its time goes to the call
 // itself.
-void ThreadTime::AddCall(uint32_t call, Interval time, PartTotals& parts) const {
+void ThreadTimeSplitter::AddCall(uint32_t call, Interval time, PartTotals& parts) const {
   const CallRole role = context_.call_role[call];
   const bool is_wait =
       context_.idle.call_blocks[call] && role != CallRole::kAllocate && role != CallRole::kFree;
@@ -137,22 +139,22 @@ void ThreadTime::AddCall(uint32_t call, Interval time, PartTotals& parts) const 
   const int64_t busy_ns = busy_.Within(time);
   if (!is_wait) {
     std::pair<int64_t, uint32_t> longest(0, kNoRow);
-    for (const Turn& turn : During(turns_, time)) {
-      longest = std::max(longest, {Common(turn, time).duration_ns, turn.operation});
+    for (const BusySlice& slice : During(slices_, time)) {
+      longest = std::max(longest, {Intersection(slice, time).duration_ns, slice.operation});
     }
     return AddPiece(PartOfCall(call, parts), time.duration_ns, busy_ns, longest.second, call,
                     scope);
   }
   int64_t awaited_ns = 0;
-  for (const Turn& turn : Awaited(trace_.records.calls[call], time)) {
-    const int64_t ns = Common(turn, time).duration_ns;
+  for (const BusySlice& slice : AwaitedSlices(trace_.records.calls[call], time)) {
+    const int64_t ns = Intersection(slice, time).duration_ns;
     awaited_ns += ns;
-    const format::Shape& shape = trace_.ShapeOf(trace_.records.operations[turn.operation]);
+    const format::Shape& shape = trace_.ShapeOf(trace_.records.operations[slice.operation]);
     // Copies have no name, so they are told apart by kind and direction.
-    const uint32_t variety = shape.kind << 8 | shape.direction;
-    AddPiece(
-        parts[{PartKind::kOperation, shape.name, trace_.operation_path[turn.operation], variety}],
-        ns, ns, turn.operation, call, scope);
+    const uint32_t kind_and_direction = shape.kind << 8 | shape.direction;
+    AddPiece(parts[{PartKind::kOperation, shape.name, trace_.operation_path[slice.operation],
+                    kind_and_direction}],
+             ns, ns, slice.operation, call, scope);
   }
   AddPiece(PartOfCall(call, parts), time.duration_ns - awaited_ns, busy_ns - awaited_ns, kNoRow,
            call, scope);
@@ -161,12 +163,13 @@ void ThreadTime::AddCall(uint32_t call, Interval time, PartTotals& parts) const 
 // Time between calls is host code, except while the device is idle because another thread is in a
 // call. This thread may be waiting for that one, as it does for PyTorch's backward pass, so the
 // time goes to the other thread's call.
-void ThreadTime::AddTimeBetweenCalls(uint32_t thread, Interval time, PartTotals& parts) const {
+void ThreadTimeSplitter::AddTimeBetweenCalls(uint32_t thread, Interval time,
+                                             PartTotals& parts) const {
   if (time.duration_ns == 0) return;
   int64_t now_ns = time.start_ns;
-  for (const IdlePiece& piece : During(holdups_, time)) {
+  for (const IdlePiece& piece : During(idle_in_calls_, time)) {
     if (trace_.records.calls[piece.call].thread == thread) continue;
-    const Interval held = Common(piece, time);
+    const Interval held = Intersection(piece, time);
     AddHostCode(thread, Between(now_ns, held.start_ns), parts);
     AddPiece(PartOfCall(piece.call, parts), held.duration_ns, 0, kNoRow, piece.call, piece.scope);
     now_ns = held.end_ns();
@@ -174,7 +177,7 @@ void ThreadTime::AddTimeBetweenCalls(uint32_t thread, Interval time, PartTotals&
   AddHostCode(thread, Between(now_ns, time.end_ns()), parts);
 }
 
-void ThreadTime::AddHostCode(uint32_t thread, Interval time, PartTotals& parts) const {
+void ThreadTimeSplitter::AddHostCode(uint32_t thread, Interval time, PartTotals& parts) const {
   size_t hint = trace_.records.scopes.size();
   for (int64_t now_ns = time.start_ns; now_ns < time.end_ns();) {
     const auto [scope, change_ns] = model::InnermostScopeAndChange(trace_, thread, now_ns, hint);

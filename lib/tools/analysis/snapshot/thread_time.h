@@ -31,10 +31,10 @@ struct Part {
 using PartKey = std::tuple<PartKind, uint32_t, uint32_t, uint32_t>;
 using PartTotals = absl::btree_map<PartKey, Part>;
 
-class ThreadTime {
+class ThreadTimeSplitter {
  public:
   // Only `device` counts as the GPU.
-  ThreadTime(const AnalysisContext& context, uint32_t device);
+  ThreadTimeSplitter(const AnalysisContext& context, uint32_t device);
 
   // Adds every nanosecond of `time` to one part.
   void Split(uint32_t thread, format::Interval time, PartTotals& parts) const;
@@ -42,14 +42,14 @@ class ThreadTime {
  private:
   // A slice of the device's busy time. Slices do not overlap: where operations do, the time goes to
   // the one that started first. With A from 0 to 10 and B from 4 to 14, B's slice is from 10 to 14.
-  struct Turn : format::Interval {
+  struct BusySlice : format::Interval {
     uint32_t operation = 0;
   };
 
   // `rows` are rows of operations, in order of start.
-  std::vector<Turn> TakeTurns(absl::Span<const uint32_t> rows) const;
+  std::vector<BusySlice> SliceBusyTime(absl::Span<const uint32_t> rows) const;
   // The slices that the call `wait` may have waited for during `time`, which is a part of the call.
-  std::vector<Turn> Awaited(const format::Call& wait, format::Interval time) const;
+  std::vector<BusySlice> AwaitedSlices(const format::Call& wait, format::Interval time) const;
   void AddCall(uint32_t call, format::Interval time, PartTotals& parts) const;
   void AddTimeBetweenCalls(uint32_t thread, format::Interval time, PartTotals& parts) const;
   void AddHostCode(uint32_t thread, format::Interval time, PartTotals& parts) const;
@@ -58,9 +58,9 @@ class ThreadTime {
   const AnalysisContext& context_;
   const model::Trace& trace_;
   const model::IntervalSet& busy_;
-  std::vector<Turn> turns_;
-  std::vector<uint32_t> by_end_;    // the device's operations, in order of their ends
-  std::vector<IdlePiece> holdups_;  // idle pieces in calls other than launches
+  std::vector<BusySlice> slices_;
+  std::vector<uint32_t> by_end_;          // the device's operations, in order of their ends
+  std::vector<IdlePiece> idle_in_calls_;  // idle pieces in calls other than launches
 };
 
 }  // namespace gpuscope::analysis

@@ -2,15 +2,12 @@
 #include <algorithm>
 #include <map>
 #include <string>
-#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
 #include "core/base/tally.h"
-#include "core/base/text.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/places.h"
+#include "tools/analysis/findings/locations.h"
 #include "tools/analysis/stalls/stalls.h"
 
 namespace gpuscope::analysis {
@@ -20,12 +17,13 @@ using cuda_api::CallRole;
 using model::kNoRow;
 
 // The calls from one site, and the idle time charged to them.
-struct Group {
-  void Add(const Group& more) {
+struct CallGroup {
+  void Add(const CallGroup& more) {
     count += more.count;
     base::Accumulate(blocked_ns, more.blocked_ns);
-    base::Accumulate(following_ns, more.following_ns);
-    own_ns.insert(own_ns.end(), more.own_ns.begin(), more.own_ns.end());
+    base::Accumulate(after_call_ns, more.after_call_ns);
+    during_call_ns.insert(during_call_ns.end(), more.during_call_ns.begin(),
+                          more.during_call_ns.end());
     first_step = std::min(first_step, more.first_step);
     if (more.first_step != kNoRow) last_step = std::max(last_step, more.last_step);
     if (more.worst_ns <= worst_ns) return;
@@ -35,8 +33,8 @@ struct Group {
 
   uint64_t count = 0;
   int64_t blocked_ns = 0;
-  int64_t following_ns = 0;
-  std::vector<int64_t> own_ns;  // one for each call, so that one-offs can be dropped
+  int64_t after_call_ns = 0;
+  std::vector<int64_t> during_call_ns;  // one for each call, so that one-offs can be dropped
   int64_t worst_ns = -1;
   uint32_t worst_call = kNoRow;  // charged the most idle time; in a tie, the first added
   uint32_t first_step = kNoRow;
@@ -44,12 +42,14 @@ struct Group {
   uint32_t stack = 0;
 };
 
-using Sites = std::map<std::string, Group>;  // by blamed line, which is "" for calls with no stack
-using Groups = std::map<std::pair<uint32_t, uint32_t>, Sites>;  // by path and the call's name
+using CallsBySite =
+    std::map<std::string, CallGroup>;  // by blamed line, which is "" for calls with no stack
+using CallGroups =
+    std::map<std::pair<uint32_t, uint32_t>, CallsBySite>;  // by path and the call's name
 
 // The innermost scope of a call. If that is a framework's operator, gives the outermost of the
 // nested operators, which is the one that the user's code called.
-uint32_t CallersScope(const model::Trace& trace, uint32_t call) {
+uint32_t CallerScope(const model::Trace& trace, uint32_t call) {
   const auto is_operator = [&](uint32_t row) {
     return row != kNoRow &&
            trace.records.sites[trace.records.scopes[row].site].role == pb::SITE_OPERATOR;
@@ -60,26 +60,33 @@ uint32_t CallersScope(const model::Trace& trace, uint32_t call) {
   return scope;
 }
 
-Groups GroupCalls(const AnalysisContext& context, const IdleAttribution& claims) {
+CallGroups GroupCalls(const AnalysisContext& context, const IdleAttribution& attribution) {
   const model::Trace& trace = context.trace;
-  absl::flat_hash_map<uint32_t, std::string> places;  // by stack
-  Groups groups;
+  absl::flat_hash_map<uint32_t, std::string> site_names;  // by stack
+  CallGroups groups;
   for (uint32_t row = 0; row < trace.records.calls.size(); ++row) {
     const format::Call& call = trace.records.calls[row];
     const bool can_stall =
         context.idle.call_blocks[row] || context.call_role[row] == CallRole::kPoolMemory;
     if (!can_stall || !context.steps.IsSteady(call.start_ns)) continue;
-    const auto [place, is_new] = places.try_emplace(trace.call_stack[row]);
+    const auto [site, is_new] = site_names.try_emplace(trace.call_stack[row]);
     if (is_new) {
-      const std::vector<model::SourceLine> lines = model::BlamedLines(trace.records, place->first);
-      if (!lines.empty()) place->second = model::PlaceName(lines[0]);
+      const std::vector<model::SourceLine> lines = model::BlamedLines(trace.records, site->first);
+      if (!lines.empty()) site->second = model::PlaceName(lines[0]);
     }
-    const auto found = claims.by_call.find(row);
-    const AttributedIdle claim = found == claims.by_call.end() ? AttributedIdle{} : found->second;
-    Group one{1, call.duration_ns, claim.following_ns, {}, claim.following_ns + claim.own_ns, row};
+    const auto found = attribution.by_call.find(row);
+    const AttributedIdle charged =
+        found == attribution.by_call.end() ? AttributedIdle{} : found->second;
+    CallGroup one{1,
+                  call.duration_ns,
+                  charged.after_call_ns,
+                  {},
+                  charged.after_call_ns + charged.during_call_ns,
+                  row};
     one.first_step = one.last_step = context.steps.call_step[row];
-    if (claim.own_ns > 0) one.own_ns.push_back(claim.own_ns);
-    Group& group = groups[{trace.PathOfScope(CallersScope(trace, row)), call.name}][place->second];
+    if (charged.during_call_ns > 0) one.during_call_ns.push_back(charged.during_call_ns);
+    CallGroup& group =
+        groups[{trace.PathOfScope(CallerScope(trace, row)), call.name}][site->second];
     group.Add(one);
     if (group.worst_call == row) group.stack = trace.call_stack[row];
   }
@@ -88,13 +95,13 @@ Groups GroupCalls(const AnalysisContext& context, const IdleAttribution& claims)
 
 // Stacks are rate-limited, so calls without one most likely come from the site with the most calls,
 // and are added to it. In a tie, the site whose name sorts first gets them.
-void AdoptCallsWithoutStack(Sites& sites) {
-  const auto unplaced = sites.find("");
-  if (unplaced == sites.end() || sites.size() == 1) return;
-  std::max_element(std::next(unplaced), sites.end(), [](const auto& a, const auto& b) {
+void MergeCallsWithoutStack(CallsBySite& sites) {
+  const auto without_stack = sites.find("");
+  if (without_stack == sites.end() || sites.size() == 1) return;
+  std::max_element(std::next(without_stack), sites.end(), [](const auto& a, const auto& b) {
     return a.second.count < b.second.count;
-  })->second.Add(unplaced->second);
-  sites.erase(unplaced);
+  })->second.Add(without_stack->second);
+  sites.erase(without_stack);
 }
 
 uint64_t CountSteadyFrees(const AnalysisContext& context) {
@@ -109,10 +116,11 @@ uint64_t CountSteadyFrees(const AnalysisContext& context) {
 // Whether the calls only fill a cache, which is warm-up: at most seven allocations, all in one step
 // or outside steps, that are kept. They count as kept if they are over twice as many as all the
 // frees in steady time.
-bool FillsCache(const AnalysisContext& context, const Group& group, uint64_t steady_frees) {
-  constexpr uint64_t kFew = 8;
-  return context.call_role[group.worst_call] == CallRole::kAllocate && group.count < kFew &&
-         group.first_step >= group.last_step && group.count > 2 * steady_frees;
+bool FillsCache(const AnalysisContext& context, const CallGroup& group, uint64_t steady_frees) {
+  constexpr uint64_t kMinRecurringAllocations = 8;
+  return context.call_role[group.worst_call] == CallRole::kAllocate &&
+         group.count < kMinRecurringAllocations && group.first_step >= group.last_step &&
+         group.count > 2 * steady_frees;
 }
 
 // The copy that a call made, or null. For a sync that directly follows an asynchronous copy, that
@@ -143,13 +151,13 @@ FindingKind KindOfStall(const evidence::BlockingCall& blocking) {
   return blocking.role == CallRole::kSync ? FindingKind::kSyncStall : FindingKind::kAllocInLoop;
 }
 
-Finding MakeFinding(const AnalysisContext& context, const Group& group, int64_t gain_ns) {
+Finding MakeFinding(const AnalysisContext& context, const CallGroup& group, int64_t gain_ns) {
   const format::Records& records = context.trace.records;
   evidence::BlockingCall blocking;
   blocking.call = std::string(records.strings[records.calls[group.worst_call].name]);
   blocking.role = context.call_role[group.worst_call];
   blocking.blocked_ns = group.blocked_ns;
-  blocking.idle_after_ns = group.following_ns;
+  blocking.idle_after_ns = group.after_call_ns;
   const format::Shape* copy = CopyOf(context, group.worst_call);
   if (copy != nullptr && (IsUpload(*copy) || IsDownload(*copy))) {
     blocking.copy = {copy->bytes, IsUpload(*copy), IsPageableCopy(*copy)};
@@ -157,26 +165,29 @@ Finding MakeFinding(const AnalysisContext& context, const Group& group, int64_t 
   Finding finding(KindOfStall(blocking), blocking);
   finding.count = group.count;
   finding.gain_ns = gain_ns;
-  finding.stack = LinesOf(context.trace, group.stack, context.trace.call_scope[group.worst_call]);
+  finding.stack =
+      StackOrScopeLine(context.trace, group.stack, context.trace.call_scope[group.worst_call]);
   return finding;
 }
 
 }  // namespace
 
-std::vector<Finding> BlameBlockingCalls(const AnalysisContext& context,
-                                        const IdleAttribution& claims, int64_t ceiling_ns) {
+std::vector<Finding> FindBlockingCallStalls(const AnalysisContext& context,
+                                            const IdleAttribution& attribution,
+                                            int64_t ceiling_ns) {
   std::vector<Finding> findings;
   const uint64_t steady_frees = CountSteadyFrees(context);
-  for (auto& [key, sites] : GroupCalls(context, claims)) {
-    AdoptCallsWithoutStack(sites);
-    for (const auto& [place, group] : sites) {
-      const int64_t gain_ns = std::min(group.following_ns + RecurringNs(group.own_ns), ceiling_ns);
+  for (auto& [key, sites] : GroupCalls(context, attribution)) {
+    MergeCallsWithoutStack(sites);
+    for (const auto& [site, group] : sites) {
+      const int64_t gain_ns =
+          std::min(group.after_call_ns + RecurringNs(group.during_call_ns), ceiling_ns);
       if (!context.IsWorthReporting(gain_ns) || FillsCache(context, group, steady_frees)) continue;
       findings.push_back(MakeFinding(context, group, gain_ns));
       findings.back().scope = model::PathName(context.trace.records, key.first);
       // The gain is above zero, so the worst call was charged some idle time and has an entry.
       findings.back().worst = OccurrenceOfCall(context.trace, group.worst_call,
-                                               claims.by_call.at(group.worst_call).time);
+                                               attribution.by_call.at(group.worst_call).time);
     }
   }
   return findings;

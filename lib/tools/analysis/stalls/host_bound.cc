@@ -3,17 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <string>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
-#include "core/base/text.h"
 #include "core/model/left_out.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/places.h"
+#include "tools/analysis/findings/locations.h"
 #include "tools/analysis/stalls/stalls.h"
 
 namespace gpuscope::analysis {
@@ -22,14 +19,14 @@ namespace {
 using model::kNoRow;
 
 // An eager framework such as PyTorch takes up to this long from one launch to the next.
-constexpr int64_t kShortGapNs = 500'000;
+constexpr int64_t kMaxShortGapNs = 500'000;
 // Plain C++ takes up to this long from one launch to the next.
-constexpr int64_t kBareLaunchNs = 20'000;
-constexpr size_t kManyGaps = 16;
+constexpr int64_t kMaxNativeLaunchGapNs = 20'000;
+constexpr size_t kMinShortGaps = 16;
 
 // The unattributed idle pieces before one operation.
 struct Gap {
-  bool IsShort() const { return total_ns <= kShortGapNs; }
+  bool IsShort() const { return total_ns <= kMaxShortGapNs; }
 
   std::vector<IdlePiece> pieces;
   int64_t total_ns = 0;
@@ -83,10 +80,10 @@ class ShortGapCollector {
     auto& [path_ns, row] = by_path_[trace_.PathOfScope(scope)];
     path_ns += gap.total_ns;
     row = scope;
-    latest_[count_++ % kManyGaps] = {gap.pieces[0].start_ns, total_ns_};
+    latest_[count_++ % kMinShortGaps] = {gap.pieces[0].start_ns, total_ns_};
     total_ns_ += gap.total_ns;
-    if (count_ < kManyGaps) return;
-    const auto [from_ns, earlier_ns] = latest_[count_ % kManyGaps];
+    if (count_ < kMinShortGaps) return;
+    const auto [from_ns, earlier_ns] = latest_[count_ % kMinShortGaps];
     const Occurrence run = OccurrenceUpTo(trace_, from_ns, gap);
     const double share =
         static_cast<double>(total_ns_ - earlier_ns) / static_cast<double>(run.duration_ns);
@@ -98,35 +95,36 @@ class ShortGapCollector {
   // Needs at least 16 gaps, and at least two for each steady step, because one gap in each step is
   // that step's host code. Fewer for each step will do if the mean gap is as short as a launch from
   // C++, as in a step of one tiny kernel.
-  bool AreMany() const {
+  bool IsLaunchBound() const {
     const size_t steps =
         absl::c_count_if(context_.steps.all, [](const Step& s) { return !s.warm_up; });
-    return count_ >= kManyGaps &&
-           (count_ >= 2 * steps || total_ns_ / static_cast<int64_t>(count_) <= kBareLaunchNs);
+    return count_ >= kMinShortGaps &&
+           (count_ >= 2 * steps ||
+            total_ns_ / static_cast<int64_t>(count_) <= kMaxNativeLaunchGapNs);
   }
 
   Finding MakeFinding(int64_t gain_ns) const {
-    const uint32_t scope = SharedScope();
+    const uint32_t scope = DominantScope();
     Finding finding(FindingKind::kLaunchBound, evidence::ShortGaps{total_ns_});
     finding.scope = model::PathName(trace_.records, trace_.PathOfScope(scope));
     finding.count = count_;
     finding.gain_ns = gain_ns;
-    finding.stack = PlaceOfScope(trace_, scope);
+    finding.stack = ScopeLine(trace_, scope);
     finding.worst = densest_.second;
     return finding;
   }
 
  private:
   // A row of the deepest scope that holds 90% of the gaps' time, nested scopes included, or kNoRow.
-  uint32_t SharedScope() const {
+  uint32_t DominantScope() const {
     absl::btree_map<uint32_t, std::pair<int64_t, uint32_t>> by_path(by_path_.begin(),
                                                                     by_path_.end());
-    const int64_t most_ns = total_ns_ / 10 * 9;
+    const int64_t required_ns = total_ns_ / 10 * 9;
     // A path's id is above its parent's, so the last entry already includes all of its children. If
     // it holds too little, it is folded into its parent.
     for (;;) {
       const auto [path_ns, row] = by_path.rbegin()->second;
-      if (row == kNoRow || path_ns >= most_ns) return row;
+      if (row == kNoRow || path_ns >= required_ns) return row;
       by_path.erase(std::prev(by_path.end()));
       auto& parent = by_path[trace_.PathOfScope(trace_.scope_parent[row])];
       parent = {parent.first + path_ns, trace_.scope_parent[row]};
@@ -140,7 +138,7 @@ class ShortGapCollector {
   // By path: the gaps' time, and one row of that scope.
   absl::flat_hash_map<uint32_t, std::pair<int64_t, uint32_t>> by_path_;
   // A ring of the latest gaps: the start of each, and `total_ns_` before it.
-  std::array<std::pair<int64_t, int64_t>, kManyGaps> latest_;
+  std::array<std::pair<int64_t, int64_t>, kMinShortGaps> latest_;
   // The finding's worst occurrence, with its share of idle time: the run of kMinShortGaps
   // consecutive gaps in which that share is largest. The earliest wins a tie.
   std::pair<double, Occurrence> densest_{-1, {}};
@@ -196,7 +194,7 @@ class HostGapGrouper {
       // slow call.
       const bool must_recur = piece.start_ns >= loop_end_ns_ ||
                               ((piece.cause == IdleCause::kLaunching || lacks_calls_) &&
-                               piece.duration_ns > kShortGapNs);
+                               piece.duration_ns > kMaxShortGapNs);
       (must_recur ? group.one_off_ns.back() : group.total_ns) += piece.duration_ns;
       group.latest_ns += piece.duration_ns;
       if (const std::pair rank(!must_recur, group.latest_ns); rank > group.worst_rank) {
@@ -211,8 +209,9 @@ class HostGapGrouper {
       const int64_t idle_ns = group.total_ns + RecurringNs(group.one_off_ns);
       const int64_t gain_ns = std::min(idle_ns, ceiling_ns);
       // Fewer than 8 gaps that average under 100 us are noise, however short the trace is.
-      const bool is_few_and_brief = group.count < kManyGaps / 2 &&
-                                    idle_ns / static_cast<int64_t>(group.count) < kShortGapNs / 5;
+      const bool is_few_and_brief =
+          group.count < kMinShortGaps / 2 &&
+          idle_ns / static_cast<int64_t>(group.count) < kMaxShortGapNs / 5;
       if (is_few_and_brief || !context_.IsWorthReporting(gain_ns)) continue;
       Finding& finding =
           findings.emplace_back(FindingKind::kHostGap, evidence::HostCode{group.stack != 0});
@@ -220,7 +219,7 @@ class HostGapGrouper {
       finding.count = group.count;
       finding.gain_ns = gain_ns;
       finding.stack = group.stack != 0 ? model::BlamedLines(trace_.records, group.stack)
-                                       : PlaceOfScope(trace_, group.scope);
+                                       : ScopeLine(trace_, group.scope);
       finding.worst = group.worst;
     }
   }
@@ -237,17 +236,17 @@ class HostGapGrouper {
 
 }  // namespace
 
-std::vector<Finding> BlameHostPace(const AnalysisContext& context, const IdleAttribution& claims,
-                                   int64_t ceiling_ns) {
+std::vector<Finding> FindHostBoundStalls(const AnalysisContext& context,
+                                         const IdleAttribution& attribution, int64_t ceiling_ns) {
   ShortGapCollector short_gaps(context);
   HostGapGrouper grouper(context);
-  ForEachGap(context.trace, claims.unclaimed,
+  ForEachGap(context.trace, attribution.unattributed,
              [&](const Gap& gap) { gap.IsShort() ? short_gaps.Add(gap) : grouper.Add(gap); });
   std::vector<Finding> findings;
   const int64_t gain_ns = std::min(short_gaps.total_ns(), ceiling_ns);
   // Short gaps that are too few for launch_bound are host gaps like the long ones.
-  if (!short_gaps.AreMany()) {
-    ForEachGap(context.trace, claims.unclaimed, [&](const Gap& gap) {
+  if (!short_gaps.IsLaunchBound()) {
+    ForEachGap(context.trace, attribution.unattributed, [&](const Gap& gap) {
       if (gap.IsShort()) grouper.Add(gap);
     });
   } else if (context.IsWorthReporting(gain_ns)) {

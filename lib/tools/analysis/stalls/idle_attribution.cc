@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
@@ -33,12 +32,12 @@ class CreditAccount {
 
   bool ever_blocks() const { return ever_blocks_; }
   // The call that the credit belongs to. It is kNoRow while the thread has only its opening credit.
-  uint32_t holder() const { return holder_; }
+  uint32_t owner() const { return owner_; }
 
   // Spends credit on `piece`, and returns the amount spent. Pieces must come in time order.
   int64_t Spend(const IdlePiece& piece) {
     const std::vector<format::Call>& calls = context_.trace.records.calls;
-    for (; next_ < end_ && calls[next_].start_ns <= piece.start_ns; ++next_) Pass(next_);
+    for (; next_ < end_ && calls[next_].start_ns <= piece.start_ns; ++next_) AdvancePast(next_);
     const int64_t spent_ns = std::min(credit_ns_, piece.duration_ns);
     credit_ns_ -= spent_ns;
     return spent_ns;
@@ -48,14 +47,14 @@ class CreditAccount {
   // The time for which the device was busy during `call`. Any part of the call before the cut
   // counts in full, because the work that it waited for then is not in the trace.
   int64_t CreditOf(const format::Call& call) const {
-    const int64_t from_ns = std::clamp(CutAt(), call.start_ns, call.end_ns());
+    const int64_t from_ns = std::clamp(CutTimeNs(), call.start_ns, call.end_ns());
     return from_ns - call.start_ns + busy_.Within({from_ns, call.end_ns() - from_ns});
   }
 
   // The time before which the program's calls are missing: where recording began, or where --from
   // cut the trace. It is 0 for another profiler's uncut trace, which does not say when recording
   // began.
-  int64_t CutAt() const {
+  int64_t CutTimeNs() const {
     const model::Trace& trace = context_.trace;
     return trace.window.from_ns >= trace.state.start_ns() ? trace.window.from_ns : 0;
   }
@@ -71,23 +70,23 @@ class CreditAccount {
   //   later goes on making calls without blocking. The trace then begins in another phase, such as
   //   start-up, and not in the middle of the loop.
   int64_t OpeningCredit() const {
-    if (CutAt() == 0) return 0;
+    if (CutTimeNs() == 0) return 0;
     const std::vector<format::Call>& calls = context_.trace.records.calls;
-    int64_t first_ns = INT64_MAX;
-    int64_t latest_ns = INT64_MAX;
-    int64_t longest_turn_ns = 0;
-    int64_t most_ns = 0;
+    int64_t first_block_start_ns = INT64_MAX;
+    int64_t last_block_end_ns = INT64_MAX;
+    int64_t longest_unblocked_ns = 0;
+    int64_t max_credit_ns = 0;
     for (uint32_t row = next_; row < end_; ++row) {
       const format::Call& call = calls[row];
-      longest_turn_ns =
-          std::max(longest_turn_ns, call.start_ns - std::min(latest_ns, call.start_ns));
+      longest_unblocked_ns = std::max(longest_unblocked_ns,
+                                      call.start_ns - std::min(last_block_end_ns, call.start_ns));
       if (!context_.idle.call_blocks[row]) continue;
-      first_ns = std::min(first_ns, call.start_ns);
-      latest_ns = call.end_ns();
-      most_ns = std::max(most_ns, CreditOf(call));
+      first_block_start_ns = std::min(first_block_start_ns, call.start_ns);
+      last_block_end_ns = call.end_ns();
+      max_credit_ns = std::max(max_credit_ns, CreditOf(call));
     }
-    const bool is_part_of_a_turn = (first_ns - CutAt()) / 2 <= longest_turn_ns;
-    return is_part_of_a_turn ? most_ns : 0;
+    const bool begins_mid_loop = (first_block_start_ns - CutTimeNs()) / 2 <= longest_unblocked_ns;
+    return begins_mid_loop ? max_credit_ns : 0;
   }
 
   // Advances past `call`. A blocking call takes over the thread's credit, and adds its own. It
@@ -95,16 +94,16 @@ class CreditAccount {
   // with a cudaDeviceSynchronize followed by a cudaStreamSynchronize that returns at once.
   // Calls outside steps have no such boundary, and their credit would pile up without limit. So
   // there the credit is kept only if the thread launched nothing between the two calls.
-  void Pass(uint32_t call) {
+  void AdvancePast(uint32_t call) {
     const cuda_api::CallRole role = context_.call_role[call];
     launched_ |= role == cuda_api::CallRole::kLaunch || role == cuda_api::CallRole::kLaunchGraph;
     if (!context_.idle.call_blocks[call]) return;
     const std::vector<uint32_t>& step = context_.steps.call_step;
     const bool inherits =
-        holder_ != kNoRow && step[holder_] == step[call] && (step[call] != kNoRow || !launched_);
+        owner_ != kNoRow && step[owner_] == step[call] && (step[call] != kNoRow || !launched_);
     if (!inherits) credit_ns_ = 0;
     base::Accumulate(credit_ns_, CreditOf(context_.trace.records.calls[call]));
-    holder_ = call;
+    owner_ = call;
     launched_ = false;
   }
 
@@ -113,8 +112,8 @@ class CreditAccount {
   uint32_t next_ = 0;  // the thread's remaining calls are the rows from here to `end_`
   uint32_t end_ = 0;
   bool ever_blocks_ = false;
-  uint32_t holder_ = kNoRow;  // the latest blocking call
-  bool launched_ = false;     // since that call
+  uint32_t owner_ = kNoRow;  // the latest blocking call
+  bool launched_ = false;    // since that call
   int64_t credit_ns_ = 0;
 };
 
@@ -127,12 +126,13 @@ IdleAttribution AttributeIdleTime(const AnalysisContext& context, uint32_t devic
   const auto account_of = [&](uint32_t thread) {
     return &accounts.try_emplace(thread, context, thread, busy).first->second;
   };
-  IdleAttribution claims;
+  IdleAttribution attribution;
   for (IdlePiece piece : context.idle.pieces.at(device)) {
     const bool is_steady = context.steps.IsSteady(piece.start_ns);
     if (piece.cause == IdleCause::kBlockingCall || piece.cause == IdleCause::kAllocation) {
       if (is_steady)
-        claims.by_call[piece.call].Add(&AttributedIdle::own_ns, piece.start_ns, piece.duration_ns);
+        attribution.by_call[piece.call].Add(&AttributedIdle::during_call_ns, piece.start_ns,
+                                            piece.duration_ns);
     }
     if (piece.cause != IdleCause::kLaunching && piece.cause != IdleCause::kHostCode) continue;
     const uint32_t launch = trace.operation_call[piece.operation];
@@ -146,14 +146,14 @@ IdleAttribution AttributeIdleTime(const AnalysisContext& context, uint32_t devic
     // Idle time in warm-up uses up credit too, but is charged to no call.
     const int64_t spent_ns = account->Spend(piece);
     if (!is_steady) continue;
-    if (spent_ns > 0 && account->holder() != kNoRow)
-      claims.by_call[account->holder()].Add(&AttributedIdle::following_ns, piece.start_ns,
-                                            spent_ns);
+    if (spent_ns > 0 && account->owner() != kNoRow)
+      attribution.by_call[account->owner()].Add(&AttributedIdle::after_call_ns, piece.start_ns,
+                                                spent_ns);
     piece.start_ns += spent_ns;
     piece.duration_ns -= spent_ns;
-    if (piece.duration_ns > 0) claims.unclaimed.Add(piece);
+    if (piece.duration_ns > 0) attribution.unattributed.Add(piece);
   }
-  return claims;
+  return attribution;
 }
 
 int64_t RecurringNs(std::vector<int64_t> costs_ns) {

@@ -8,8 +8,9 @@
 // its next launch. Removing the sync would hide 3 ms of that, so the sync is charged 3 ms, and the
 // other 7 ms stay unattributed.
 //
-// Unspent credit passes to the thread's next blocking call in the same step, and otherwise expires
-// at that call. docs/reference/findings.md has more examples.
+// Unspent credit passes to the thread's next blocking call in the same step or, outside steps, if
+// nothing was launched in between. Otherwise it expires at that call. docs/reference/findings.md
+// has more examples.
 #pragma once
 
 #include <cstdint>
@@ -29,14 +30,14 @@ struct AttributedIdle {
     time.duration_ns = from_ns + duration_ns - time.start_ns;
   }
 
-  format::Interval time;     // from the first charged nanosecond to the last
-  int64_t following_ns = 0;  // after the call, covered by its credit
-  int64_t own_ns = 0;        // during the call itself
+  format::Interval time;       // from the first charged nanosecond to the last
+  int64_t after_call_ns = 0;   // after the call, covered by its credit
+  int64_t during_call_ns = 0;  // during the call itself
 };
 
 struct IdleAttribution {
   absl::btree_map<uint32_t, AttributedIdle> by_call;
-  IdlePieces unclaimed;  // launching and host code that no credit covered
+  IdlePieces unattributed;  // launching and host code that no credit covered
 };
 
 // `device` must be in context.idle.pieces.

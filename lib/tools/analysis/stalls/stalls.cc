@@ -6,7 +6,6 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
 #include "core/base/tally.h"
 #include "tools/analysis/findings/ranking.h"
 
@@ -14,7 +13,7 @@ namespace gpuscope::analysis {
 namespace {
 
 // Each device costs a pass over the calls. No real machine has this many.
-constexpr size_t kMostDevices = 256;
+constexpr size_t kMaxDevices = 256;
 
 // By device: the most that any fix can gain there. Devices that one thread feeds keep pace with
 // each other, so none can gain more than the steady idle time of the busiest of them.
@@ -22,7 +21,7 @@ absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const AnalysisContext& conte
   const model::Trace& trace = context.trace;
   struct Device {
     absl::btree_map<uint32_t, uint64_t> launches;  // by thread
-    uint32_t feeder = 0;  // the thread that launched the most; in a tie, the lowest id
+    uint32_t launching_thread = 0;  // the thread that launched the most; in a tie, the lowest id
   };
   absl::flat_hash_map<uint32_t, Device> devices;
   for (size_t row = 0; row < trace.records.operations.size(); ++row) {
@@ -36,18 +35,18 @@ absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const AnalysisContext& conte
   const format::Interval steady{steps.steady_to_ns - steps.steady_ns, steps.steady_ns};
   absl::flat_hash_map<uint32_t, int64_t> busiest_ns;  // by thread
   for (auto& [index, device] : devices) {
-    device.feeder = base::KeyOfLargest(device.launches);
-    busiest_ns[device.feeder] =
-        std::max(busiest_ns[device.feeder], context.BusyTime(index).Within(steady));
+    device.launching_thread = base::KeyOfLargest(device.launches);
+    busiest_ns[device.launching_thread] =
+        std::max(busiest_ns[device.launching_thread], context.BusyTime(index).Within(steady));
   }
   absl::flat_hash_map<uint32_t, int64_t> ceilings;
   for (const auto& [index, device] : devices)
-    ceilings[index] = steps.steady_ns - busiest_ns[device.feeder];
+    ceilings[index] = steps.steady_ns - busiest_ns[device.launching_thread];
   return ceilings;
 }
 
 // Ties are in order of device index.
-std::vector<uint32_t> IdlestFirst(const AnalysisContext& context) {
+std::vector<uint32_t> DevicesByIdleTime(const AnalysisContext& context) {
   const auto idle_ns = [&](uint32_t device) {
     const model::IntervalSet& busy = context.BusyTime(device);
     return busy.runs().back().end_ns() - busy.runs().front().start_ns - busy.total_ns();
@@ -64,19 +63,19 @@ std::vector<uint32_t> IdlestFirst(const AnalysisContext& context) {
 std::vector<Finding> FindStalls(const AnalysisContext& context) {
   absl::flat_hash_map<uint32_t, int64_t> ceilings_ns = GainCeilings(context);
   std::vector<Finding> findings;
-  std::vector<uint32_t> devices = IdlestFirst(context);
-  if (devices.size() > kMostDevices) {
-    findings.emplace_back(FindingKind::kTooManyDevices, evidence::SkippedDevices{kMostDevices})
-        .count = devices.size() - kMostDevices;
+  std::vector<uint32_t> devices = DevicesByIdleTime(context);
+  if (devices.size() > kMaxDevices) {
+    findings.emplace_back(FindingKind::kTooManyDevices, evidence::SkippedDevices{kMaxDevices})
+        .count = devices.size() - kMaxDevices;
     findings = WithIds(std::move(findings));
-    devices.resize(kMostDevices);
+    devices.resize(kMaxDevices);
   }
   absl::c_sort(devices);
   for (const uint32_t device : devices) {
-    const IdleAttribution claims = AttributeIdleTime(context, device);
+    const IdleAttribution attribution = AttributeIdleTime(context, device);
     const int64_t ceiling_ns = ceilings_ns[device];
-    for (const auto blame : {BlameBlockingCalls, BlameHostPace}) {
-      for (Finding& finding : WithIds(blame(context, claims, ceiling_ns))) {
+    for (const auto find : {FindBlockingCallStalls, FindHostBoundStalls}) {
+      for (Finding& finding : WithIds(find(context, attribution, ceiling_ns))) {
         if (finding.worst) finding.worst->device = device;
         findings.push_back(std::move(finding));
       }

@@ -16,9 +16,9 @@ std::vector<Finding> FindStalls(const AnalysisContext& context);
 
 // The two halves of FindStalls, for one device. The first gives sync_stall, pageable_copy and
 // alloc_in_loop, and the second launch_bound and host_gap. No gain exceeds `ceiling_ns`.
-std::vector<Finding> BlameBlockingCalls(const AnalysisContext& context,
-                                        const IdleAttribution& claims, int64_t ceiling_ns);
-std::vector<Finding> BlameHostPace(const AnalysisContext& context, const IdleAttribution& claims,
-                                   int64_t ceiling_ns);
+std::vector<Finding> FindBlockingCallStalls(const AnalysisContext& context,
+                                            const IdleAttribution& attribution, int64_t ceiling_ns);
+std::vector<Finding> FindHostBoundStalls(const AnalysisContext& context,
+                                         const IdleAttribution& attribution, int64_t ceiling_ns);
 
 }  // namespace gpuscope::analysis

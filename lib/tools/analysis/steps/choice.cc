@@ -20,7 +20,7 @@ using model::kNoRow;
 // The runs whose path `matches`. A run that begins inside another such run on its thread is
 // skipped.
 template <class Matches>
-std::vector<uint32_t> OutermostOnPaths(const model::Trace& trace, Matches matches) {
+std::vector<uint32_t> OutermostRunsOnPaths(const model::Trace& trace, Matches matches) {
   std::vector<bool> wanted(trace.records.paths.size());
   for (uint32_t path = 1; path < wanted.size(); ++path) wanted[path] = matches(path);
   const std::vector<format::Scope>& scopes = trace.records.scopes;
@@ -83,7 +83,7 @@ struct StepCandidate {
   uint32_t last_thread = 0;
   uint32_t depth = 0;
   bool repeats = false;     // ran at least twice on one thread
-  int64_t own_work_ns = 0;  // GPU time launched under it, nested scopes included
+  int64_t launched_ns = 0;  // GPU time launched under it, nested scopes included
 };
 
 bool CanBeStep(const format::Records& records, const format::Scope& scope) {
@@ -101,7 +101,7 @@ std::vector<std::vector<format::Interval>> RunsOfPaths(const model::Trace& trace
   return runs;
 }
 
-int64_t LaunchedNs(const model::Trace& trace) {
+int64_t TotalLaunchedNs(const model::Trace& trace) {
   int64_t total_ns = 0;
   for (size_t row = 0; row < trace.records.operations.size(); ++row) {
     if (trace.operation_call[row] != kNoRow) {
@@ -123,7 +123,7 @@ std::vector<StepCandidate> CandidatesByPath(const model::Trace& trace) {
     candidate.ran = true;
   }
   for (size_t row = 0; row < records.operations.size(); ++row) {
-    base::Accumulate(candidates[trace.PathOfScope(trace.ScopeOf(row))].own_work_ns,
+    base::Accumulate(candidates[trace.PathOfScope(trace.ScopeOf(row))].launched_ns,
                      records.operations[row].duration_ns);
   }
   // A path's id is above its parent's, so depths are filled in forwards and work is summed
@@ -132,8 +132,8 @@ std::vector<StepCandidate> CandidatesByPath(const model::Trace& trace) {
     candidates[path].depth = candidates[records.paths[path].parent].depth + 1;
   }
   for (uint32_t path = records.paths.size() - 1; path > 0; --path) {
-    base::Accumulate(candidates[records.paths[path].parent].own_work_ns,
-                     candidates[path].own_work_ns);
+    base::Accumulate(candidates[records.paths[path].parent].launched_ns,
+                     candidates[path].launched_ns);
   }
   return candidates;
 }
@@ -147,20 +147,20 @@ std::vector<StepCandidate> CandidatesByPath(const model::Trace& trace) {
 // Within a pass, the shallowest path wins, then the one with the most work, then the lowest id.
 uint32_t OutermostRepeatingPath(const model::Trace& trace) {
   const std::vector<StepCandidate> candidates = CandidatesByPath(trace);
-  const int64_t half_ns = LaunchedNs(trace) / 2;
+  const int64_t half_ns = TotalLaunchedNs(trace) / 2;
   uint32_t best = 0;
   const auto rank = [&](uint32_t path) {
     const StepCandidate& candidate = candidates[path];
-    return std::pair(candidate.depth, -candidate.own_work_ns);
+    return std::pair(candidate.depth, -candidate.launched_ns);
   };
-  const auto choose = [&](auto launches_most) {
+  const auto choose = [&](auto covers_half) {
     for (uint32_t path = 1; path < candidates.size(); ++path) {
       const StepCandidate& candidate = candidates[path];
-      if (!candidate.repeats || candidate.own_work_ns <= half_ns / 5) continue;
-      if ((best == 0 || rank(path) < rank(best)) && launches_most(path)) best = path;
+      if (!candidate.repeats || candidate.launched_ns <= half_ns / 5) continue;
+      if ((best == 0 || rank(path) < rank(best)) && covers_half(path)) best = path;
     }
   };
-  choose([&](uint32_t path) { return candidates[path].own_work_ns > half_ns; });
+  choose([&](uint32_t path) { return candidates[path].launched_ns > half_ns; });
   if (best != 0 || half_ns == 0) return best;
   const LaunchedWork work(trace);
   std::vector<std::vector<format::Interval>> runs = RunsOfPaths(trace);
@@ -175,17 +175,17 @@ uint32_t OutermostRepeatingPath(const model::Trace& trace) {
 std::vector<uint32_t> ChooseStepScopes(const model::Trace& trace, absl::string_view name) {
   const format::Records& records = trace.records;
   if (!name.empty()) {
-    return OutermostOnPaths(trace, [&](uint32_t path) {
+    return OutermostRunsOnPaths(trace, [&](uint32_t path) {
       return PathEndsWith(records, path, name) ||
              PathEndsWith(records, path, absl::StripAsciiWhitespace(name));
     });
   }
-  std::vector<uint32_t> rows = OutermostOnPaths(trace, [&](uint32_t path) {
+  std::vector<uint32_t> rows = OutermostRunsOnPaths(trace, [&](uint32_t path) {
     return absl::StartsWith(records.strings[records.paths[path].name], "ProfilerStep");
   });
   if (!rows.empty()) return rows;
   const uint32_t chosen = OutermostRepeatingPath(trace);
-  return OutermostOnPaths(trace, [&](uint32_t path) { return path == chosen; });
+  return OutermostRunsOnPaths(trace, [&](uint32_t path) { return path == chosen; });
 }
 
 }  // namespace gpuscope::analysis

@@ -28,21 +28,22 @@ const format::Scope& ScopeOf(const model::Trace& trace, const Step& step) {
 // that step is still open.
 std::vector<uint32_t> AssignCalls(const model::Trace& trace, const std::vector<Step>& steps) {
   absl::flat_hash_map<uint32_t, std::vector<uint32_t>> by_thread;
-  std::vector<uint32_t> everyones;
+  std::vector<uint32_t> all_steps;
   for (uint32_t i = 0; i < steps.size(); ++i) {
     by_thread[ScopeOf(trace, steps[i]).thread].push_back(i);
-    everyones.push_back(i);
+    all_steps.push_back(i);
   }
   std::vector<uint32_t> call_step;
   call_step.reserve(trace.records.calls.size());
   size_t next = 0;
   for (const format::Call& call : trace.records.calls) {
     const auto own = by_thread.find(call.thread);
-    const std::vector<uint32_t>& choice = own == by_thread.end() ? everyones : own->second;
+    const std::vector<uint32_t>& candidates = own == by_thread.end() ? all_steps : own->second;
     const int64_t middle_ns = call.start_ns + call.duration_ns / 2;
-    next = model::PartitionPointFrom(
-        choice, next, [&](uint32_t i) { return ScopeOf(trace, steps[i]).start_ns <= middle_ns; });
-    uint32_t step = next == 0 ? kNoRow : choice[next - 1];
+    next = model::PartitionPointFrom(candidates, next, [&](uint32_t i) {
+      return ScopeOf(trace, steps[i]).start_ns <= middle_ns;
+    });
+    uint32_t step = next == 0 ? kNoRow : candidates[next - 1];
     if (step != kNoRow) {
       const format::Scope& scope = ScopeOf(trace, steps[step]);
       if (scope.state != pb::SCOPE_OPEN && middle_ns >= scope.end_ns()) step = kNoRow;
@@ -148,14 +149,14 @@ size_t CountWarmUpSteps(const std::vector<Step>& steps) {
     if (steps[i].whole) later_ns.push_back(steps[i].time.duration_ns);
   }
   if (later_ns.empty()) return 0;
-  const int64_t typical_ns = base::Percentile(later_ns, 50).value_or(0);
-  for (int64_t& ns : later_ns) ns = std::abs(ns - typical_ns);
+  const int64_t median_ns = base::Percentile(later_ns, 50).value_or(0);
+  for (int64_t& ns : later_ns) ns = std::abs(ns - median_ns);
   const auto margin_ns =
-      std::max(static_cast<double>(typical_ns) / 4,
+      std::max(static_cast<double>(median_ns) / 4,
                5 * static_cast<double>(base::Percentile(later_ns, 50).value_or(0)));
   size_t count = 0;
   for (size_t i = 0; i < steps.size() / 2; ++i) {
-    if (static_cast<double>(steps[i].time.duration_ns - typical_ns) > margin_ns) {
+    if (static_cast<double>(steps[i].time.duration_ns - median_ns) > margin_ns) {
       count = i + 1;
     } else if (steps[i].whole) {
       break;
@@ -167,7 +168,7 @@ size_t CountWarmUpSteps(const std::vector<Step>& steps) {
 // The end of warm-up in a trace with no steps: the start of the last kernel that has a new name,
 // among the first 60% of the kernels. That counts only if kernels then run at over twice the
 // earlier rate. Otherwise there is no warm-up, and the result is the start of the first operation.
-int64_t EndOfFirstPass(const model::Trace& trace) {
+int64_t WarmUpEndWithoutSteps(const model::Trace& trace) {
   std::vector<const format::Operation*> kernels;
   for (const format::Operation& operation : trace.records.operations) {
     if (model::RunsKernels(trace.ShapeOf(operation))) kernels.push_back(&operation);
@@ -179,13 +180,14 @@ int64_t EndOfFirstPass(const model::Trace& trace) {
   for (size_t i = 0; i <= kernels.size() * 3 / 5; ++i) {
     if (seen.insert(trace.ShapeOf(*kernels[i]).name).second) last_new = i;
   }
-  const auto pace_ns = [](int64_t ns, size_t count) {
+  const auto mean_interval_ns = [](int64_t ns, size_t count) {
     return static_cast<double>(ns) / static_cast<double>(count);
   };
   const int64_t split_ns = kernels[last_new]->start_ns;
-  const bool picks_up = pace_ns(split_ns - first_ns, last_new + 1) >
-                        2 * pace_ns(kernels.back()->end_ns() - split_ns, kernels.size() - last_new);
-  return picks_up ? split_ns : first_ns;
+  const bool speeds_up =
+      mean_interval_ns(split_ns - first_ns, last_new + 1) >
+      2 * mean_interval_ns(kernels.back()->end_ns() - split_ns, kernels.size() - last_new);
+  return speeds_up ? split_ns : first_ns;
 }
 
 }  // namespace
@@ -216,7 +218,7 @@ Steps FindSteps(const model::Trace& trace, absl::string_view name) {
     steps.steady_from_ns = ScopeOf(trace, steps.all[warm_up]).start_ns;
     steps.steady_ns = end_ns - steps.all[warm_up].time.start_ns;
   } else if (!records.operations.empty()) {
-    const int64_t from_ns = EndOfFirstPass(trace);
+    const int64_t from_ns = WarmUpEndWithoutSteps(trace);
     steps.steady_ns = end_ns - from_ns;
     // With no warm-up, start at 0 to take in the launch calls, which precede the first operation.
     steps.steady_from_ns = from_ns == records.operations.front().start_ns ? 0 : from_ns;

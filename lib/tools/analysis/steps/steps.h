@@ -13,9 +13,8 @@ namespace gpuscope::analysis {
 struct Step {
   uint32_t scope = 0;  // a row of records.scopes
   // Starts once the scope has begun and the previous step's GPU work has ended. Ends once the scope
-  // and its own GPU work have both ended. For example, the scope is open from 10 to 12 ms, the GPU
-  // is busy with the previous step until 15 ms and with this one until 25 ms: the step is 15 to 25
-  // ms.
+  // and its own GPU work have both ended. If the scope is open from 10 to 12 ms, and the GPU runs
+  // the previous step until 15 ms and this one until 25 ms, the step lasts from 15 to 25 ms.
   format::Interval time;
   bool whole = true;  // both its ends, and all its GPU work, are in the trace
   bool warm_up = false;

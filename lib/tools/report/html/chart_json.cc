@@ -20,23 +20,23 @@ constexpr size_t kFindingsBytes = 450'000;
 constexpr size_t kStepsBytes = 220'000;
 constexpr size_t kMemoryBytes = 280'000;
 constexpr size_t kFlameBytes = 140'000;
-static_assert(kFindingsBytes + kStepsBytes + kMemoryBytes + kFlameBytes < kMostPictureBytes);
+static_assert(kFindingsBytes + kStepsBytes + kMemoryBytes + kFlameBytes < kMaxChartBytes);
 
 constexpr size_t kNameCharacters = 120;
 
-class Room {
+class ByteBudget {
  public:
-  explicit Room(size_t bytes) : left_bytes_(bytes) {}
+  explicit ByteBudget(size_t bytes) : remaining_bytes_(bytes) {}
 
-  bool Takes(const Json& item) {
-    const size_t bytes = Embedded(item).size() + 1;
-    if (bytes > left_bytes_) return false;
-    left_bytes_ -= bytes;
+  bool TrySpend(const Json& item) {
+    const size_t bytes = ScriptSafeJson(item).size() + 1;
+    if (bytes > remaining_bytes_) return false;
+    remaining_bytes_ -= bytes;
     return true;
   }
 
  private:
-  size_t left_bytes_;
+  size_t remaining_bytes_;
 };
 
 Json IdOrNull(uint32_t id) { return id == format::kNoId ? Json() : Json(id); }
@@ -60,12 +60,12 @@ Json Describe(const analysis::Timeline& timeline) {
   const size_t characters = std::clamp<size_t>(
       kCharactersOfAllNames / std::max<size_t>(timeline.names.size(), 1), 16, kNameCharacters);
   const auto describe_name = [&](const std::string& name) {
-    return Legible(IsSignature(name) ? report::BriefKernelName(name) : name, characters);
+    return DisplayText(IsSignature(name) ? report::BriefKernelName(name) : name, characters);
   };
   return {{"type", "timeline"},
           {"window_ns", timeline.window.duration_ns},
-          {"from_ns", timeline.instance.start_ns - origin_ns},
-          {"duration_ns", timeline.instance.duration_ns},
+          {"from_ns", timeline.occurrence.start_ns - origin_ns},
+          {"duration_ns", timeline.occurrence.duration_ns},
           {"idle_ns", timeline.idle_ns},
           {"step", IdOrNull(timeline.step)},
           {"thread", IdOrNull(timeline.thread)},
@@ -87,9 +87,9 @@ Json Describe(const analysis::MemoryCurve& curve) {
   return {{"type", "memory"},
           {"process", curve.process},
           {"device", IdOrNull(curve.device)},
-          {"name", Legible(curve.name, kNameCharacters)},
+          {"name", DisplayText(curve.name, kNameCharacters)},
           {"until_ns", curve.until_ns},
-          {"thinned", curve.thinned},
+          {"thinned", curve.downsampled},
           {"device_wide", curve.levels.device_wide},
           {"allocated", points(curve.levels.allocated)},
           {"used", points(curve.levels.used)},
@@ -101,7 +101,7 @@ Json Describe(const analysis::StepCurve& curve) {
     return Json::array({step.position, step.duration_ns, step.start_ns, int{step.warm_up}});
   };
   return {{"process", curve.process},
-          {"name", Legible(curve.name, kNameCharacters)},
+          {"name", DisplayText(curve.name, kNameCharacters)},
           {"count", curve.count},
           {"median_ns", curve.median_ns},
           {"outlier_above_ns", curve.outlier_above_ns},
@@ -111,27 +111,27 @@ Json Describe(const analysis::StepCurve& curve) {
 }
 
 template <class Curve>
-Json Curves(const std::vector<Curve>& curves, size_t seen, size_t most_bytes) {
-  Room room(most_bytes);
+Json Curves(const std::vector<Curve>& curves, size_t seen, size_t max_bytes) {
+  ByteBudget budget(max_bytes);
   Json shown = Json::array();
   for (const Curve& curve : curves) {
-    if (Json item = Describe(curve); room.Takes(item)) shown.push_back(std::move(item));
+    if (Json item = Describe(curve); budget.TrySpend(item)) shown.push_back(std::move(item));
   }
   return {{"curves", std::move(shown)}, {"of", seen}};
 }
 
 // One chart for each of the first findings. It is null if the finding has none, or the chart does
 // not fit.
-Json OfFindings(const std::vector<analysis::Finding>& findings,
-                const analysis::ChartData& pictures) {
-  Room room(kFindingsBytes);
+Json FindingCharts(const std::vector<analysis::Finding>& findings,
+                   const analysis::ChartData& charts) {
+  ByteBudget budget(kFindingsBytes);
   Json shown = Json::array();
-  for (size_t i = 0; i < std::min(findings.size(), analysis::ChartData::kMostFindings); ++i) {
-    const analysis::ChartData::Picture* picture = pictures.Of(findings[i]);
-    Json item = picture == nullptr
+  for (size_t i = 0; i < std::min(findings.size(), analysis::ChartData::kMaxFindings); ++i) {
+    const analysis::ChartData::Chart* chart = charts.Of(findings[i]);
+    Json item = chart == nullptr
                     ? Json()
-                    : std::visit([](const auto& one) { return Describe(one); }, *picture);
-    shown.push_back(room.Takes(item) ? std::move(item) : Json());
+                    : std::visit([](const auto& one) { return Describe(one); }, *chart);
+    shown.push_back(budget.TrySpend(item) ? std::move(item) : Json());
   }
   return shown;
 }
@@ -140,24 +140,24 @@ Json OfFindings(const std::vector<analysis::Finding>& findings,
 // left out if space runs short. A parent has at least its child's time and wins a tie, so no child
 // is kept without its parent.
 Json Flame(const std::vector<ScopeTotal>& scopes) {
-  constexpr size_t kMostDepth = 32;
+  constexpr size_t kMaxDepth = 32;
   const auto describe = [&](size_t row) {
     const ScopeTotal& scope = scopes[row];
     return Json::array(
-        {scope.depth, Legible(scope.name, kNameCharacters), scope.gpu_ns, scope.kernels});
+        {scope.depth, DisplayText(scope.name, kNameCharacters), scope.gpu_ns, scope.kernels});
   };
   std::vector<size_t> rows;
   size_t with_work = 0;
   for (size_t row = 0; row < scopes.size(); ++row) {
     if (scopes[row].is_range || scopes[row].gpu_ns == 0) continue;
     ++with_work;
-    if (scopes[row].depth < kMostDepth) rows.push_back(row);
+    if (scopes[row].depth < kMaxDepth) rows.push_back(row);
   }
   absl::c_stable_sort(rows,
                       [&](size_t a, size_t b) { return scopes[a].gpu_ns > scopes[b].gpu_ns; });
-  Room room(kFlameBytes);
+  ByteBudget budget(kFlameBytes);
   size_t kept = 0;
-  while (kept < rows.size() && room.Takes(describe(rows[kept]))) ++kept;
+  while (kept < rows.size() && budget.TrySpend(describe(rows[kept]))) ++kept;
   rows.resize(kept);
   absl::c_sort(rows);
   return {{"frames", List(rows, describe)}, {"of", with_work}};
@@ -165,10 +165,10 @@ Json Flame(const std::vector<ScopeTotal>& scopes) {
 
 }  // namespace
 
-Json PicturesJson(const analysis::Summary& summary, const analysis::ChartData& pictures) {
-  return {{"findings", OfFindings(summary.findings, pictures)},
-          {"steps", Curves(pictures.steps(), pictures.step_curves_seen(), kStepsBytes)},
-          {"memory", Curves(pictures.memory(), summary.memory.devices.size(), kMemoryBytes)},
+Json ChartsJson(const analysis::Summary& summary, const analysis::ChartData& charts) {
+  return {{"findings", FindingCharts(summary.findings, charts)},
+          {"steps", Curves(charts.steps(), charts.step_curves_seen(), kStepsBytes)},
+          {"memory", Curves(charts.memory(), summary.memory.devices.size(), kMemoryBytes)},
           {"flame", Flame(summary.scopes)}};
 }
 

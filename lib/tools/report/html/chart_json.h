@@ -8,6 +8,6 @@
 namespace gpuscope::html {
 
 // The result takes at most kMaxChartBytes. A chart that does not fit is left out.
-Json PicturesJson(const analysis::Summary& summary, const analysis::ChartData& pictures);
+Json ChartsJson(const analysis::Summary& summary, const analysis::ChartData& charts);
 
 }  // namespace gpuscope::html

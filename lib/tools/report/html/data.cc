@@ -43,18 +43,18 @@ double Weight(const Json& row, const Ranking& ranking) {
 }
 
 // The indices of the rows to keep, in ascending order.
-std::vector<size_t> RowsToKeep(absl::string_view name, const Json& list, size_t most) {
+std::vector<size_t> RowsToKeep(absl::string_view name, const Json& list, size_t max_rows) {
   const auto ranking = absl::c_find_if(kRankings, [&](auto& row) { return row.list == name; });
-  std::vector<size_t> kept(std::min(list.size(), most));
+  std::vector<size_t> kept(std::min(list.size(), max_rows));
   absl::c_iota(kept, size_t{0});
-  if (list.size() <= most || ranking == std::end(kRankings)) return kept;
+  if (list.size() <= max_rows || ranking == std::end(kRankings)) return kept;
   std::vector<std::pair<double, size_t>> order;
   order.reserve(list.size());
   for (const Json& row : list) order.emplace_back(-Weight(row, *ranking), order.size());
   absl::c_sort(order);
   for (size_t& row : kept) {
-    const bool from_end = ranking->both_ends && row > most / 2;
-    row = order[from_end ? order.size() - most + row : row].second;
+    const bool from_end = ranking->both_ends && row > max_rows / 2;
+    row = order[from_end ? order.size() - max_rows + row : row].second;
   }
   absl::c_sort(kept);
   return kept;
@@ -78,7 +78,7 @@ class Trimmer {
     if (value.is_string()) {
       const auto& text = value.get_ref<const std::string&>();
       cut_name_ |= text.size() > characters_;
-      return Legible(text, characters_);
+      return DisplayText(text, characters_);
     }
     if (value.is_object()) {
       Json copy = Json::object();
@@ -106,30 +106,30 @@ class Trimmer {
 
 }  // namespace
 
-std::string Legible(absl::string_view name, size_t most_characters) {
+std::string DisplayText(absl::string_view name, size_t max_characters) {
   // Cut a huge name before escaping it. A character has at most four bytes, so this keeps enough of
   // each end.
-  const size_t end_bytes = 4 * most_characters;
+  const size_t end_bytes = 4 * max_characters;
   const std::string safe = base::TerminalSafe(
       name.size() <= 2 * end_bytes
           ? std::string(name)
           : absl::StrCat(name.substr(0, end_bytes), name.substr(name.size() - end_bytes)));
-  return report::Shortened(safe, most_characters);
+  return report::Shortened(safe, max_characters);
 }
 
-std::string Embedded(const Json& value) {
+std::string ScriptSafeJson(const Json& value) {
   return absl::StrReplaceAll(value.dump(), {{"<", "\\u003c"}});
 }
 
-std::string Fitted(const Json& figures, size_t most_bytes) {
-  constexpr size_t kFewestCharacters = 80;
-  size_t characters = kMostCharacters;
+std::string FitFigures(const Json& figures, size_t max_bytes) {
+  constexpr size_t kMinCharacters = 80;
+  size_t characters = kMaxCharacters;
   // Shrink the lists and names until the figures fit. With two rows in each list, they fit in any
   // page.
-  for (size_t rows = kMostRows;; rows /= 2) {
-    std::string text = Embedded(Trimmer(rows, characters).Trim(figures));
-    if (text.size() <= most_bytes || rows <= 2) return text;
-    characters = std::max(characters * 2 / 3, kFewestCharacters);
+  for (size_t rows = kMaxRows;; rows /= 2) {
+    std::string text = ScriptSafeJson(Trimmer(rows, characters).Trim(figures));
+    if (text.size() <= max_bytes || rows <= 2) return text;
+    characters = std::max(characters * 2 / 3, kMinCharacters);
   }
 }
 

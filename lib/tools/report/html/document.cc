@@ -11,8 +11,8 @@
 namespace gpuscope::html {
 namespace {
 
-constexpr size_t kMostPlainTextBytes = 24'000;
-constexpr size_t kMostTitleCharacters = 120;
+constexpr size_t kMaxPlainTextBytes = 24'000;
+constexpr size_t kMaxTitleCharacters = 120;
 
 // The content security policy allows only this style sheet and this script, by their hashes. It
 // forbids every request, and makes the browser refuse to parse any string as markup.
@@ -49,12 +49,12 @@ std::string HashOf(const Asset& asset) {
 std::string Document(const Contents& contents) {
   const std::string head = absl::Substitute(
       kHead, HashOf(Style()), HashOf(Script()),
-      Escaped(Legible(contents.title, kMostTitleCharacters)), Style().text, contents.kind,
-      Escaped(analysis::Abbreviated(contents.plain_text, kMostPlainTextBytes)),
-      Embedded(contents.pictures));
+      Escaped(DisplayText(contents.title, kMaxTitleCharacters)), Style().text, contents.kind,
+      Escaped(analysis::Abbreviated(contents.plain_text, kMaxPlainTextBytes)),
+      ScriptSafeJson(contents.charts));
   const std::string tail =
       absl::StrCat("</script>\n<script>", Script().text, "</script>\n</body>\n</html>\n");
-  return absl::StrCat(head, Fitted(contents.figures, kMostPageBytes - head.size() - tail.size()),
+  return absl::StrCat(head, FitFigures(contents.figures, kMaxPageBytes - head.size() - tail.size()),
                       tail);
 }
 

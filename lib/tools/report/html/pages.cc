@@ -26,7 +26,7 @@ using report::Text;
 // Adds a short "brief" name to each row whose name is a C++ signature, among the first kMaxRows.
 void AddBriefNames(Json& rows) {
   constexpr size_t kColumns = 72;
-  std::vector<std::string> names(std::min(rows.size(), kMostRows));
+  std::vector<std::string> names(std::min(rows.size(), kMaxRows));
   for (size_t i = 0; i < names.size(); ++i) names[i] = rows[i]["name"].get<std::string>();
   const auto briefs = report::ShortKernelNames(names, kColumns);
   for (size_t i = 0; i < names.size(); ++i) {
@@ -38,7 +38,7 @@ void AddBriefNames(Json& rows) {
 Json Sums(const Summary& summary) {
   int64_t span_ns = 0, busy_ns = 0, gpu_ns = summary.totals.kernel_sum_ns, scoped_ns = 0;
   size_t used_devices = 0;
-  for (const analysis::DeviceUse& device : summary.devices) {
+  for (const analysis::DeviceStats& device : summary.devices) {
     Accumulate(span_ns, device.span_ns);
     Accumulate(busy_ns, device.busy_ns);
     used_devices += device.operations > 0 ? 1 : 0;
@@ -62,7 +62,7 @@ Json IdleOfAllDevices(const Summary& summary) {
   Json causes = Json::object();
   for (size_t cause = 0; cause < analysis::kIdleCauses; ++cause) {
     int64_t all_ns = 0, steady_ns = 0;
-    for (const analysis::DeviceUse& device : summary.devices) {
+    for (const analysis::DeviceStats& device : summary.devices) {
       Accumulate(all_ns, device.idle_ns[cause]);
       Accumulate(steady_ns, device.steady_idle_ns[cause]);
     }
@@ -74,7 +74,7 @@ Json IdleOfAllDevices(const Summary& summary) {
 
 Json HostCodeOfAllDevices(const Summary& summary) {
   std::map<absl::string_view, int64_t> by_scope;
-  for (const analysis::DeviceUse& device : summary.devices) {
+  for (const analysis::DeviceStats& device : summary.devices) {
     for (const auto& [scope, ns] : device.host_code_ns) Accumulate(by_scope[scope], ns);
   }
   return report::List(by_scope, [](const auto& row) {
@@ -121,7 +121,7 @@ Json ReportFigures(const Summary& summary, const std::vector<std::string>& notes
   figures["without_gpu_work"] = WithoutGpuWork(summary);
   figures["notes"] = report::List(report::NoteLines(summary, notes), Text);
   if (const auto& suspect = summary.ranks.suspect) {
-    figures["suspect"] = {{"name", NameOfUse(summary.ranks.uses, suspect->use)},
+    figures["suspect"] = {{"name", GpuName(summary.ranks.gpus, suspect->gpu_index)},
                           {"cost_ns", suspect->cost_ns}};
   }
   return figures;
@@ -137,12 +137,12 @@ Contents DiffContents(absl::string_view kind, const std::string& json, std::stri
 
 }  // namespace
 
-std::string ReportPage(const Summary& summary, const analysis::ChartData& pictures,
+std::string ReportPage(const Summary& summary, const analysis::ChartData& charts,
                        const std::vector<std::string>& notes) {
   const std::string subject =
       summary.processes.empty() ? "" : model::ProcessName(summary.processes[0].state.process());
   return Document({"report", "gpuscope report: " + subject, report::TextReport(summary, notes),
-                   ReportFigures(summary, notes), PicturesJson(summary, pictures)});
+                   ReportFigures(summary, notes), ChartsJson(summary, charts)});
 }
 
 std::string DiffPage(const diff::Comparison& comparison, const std::string& before,

@@ -11,7 +11,7 @@
 
 namespace gpuscope::html {
 
-std::string ReportPage(const analysis::Summary& summary, const analysis::ChartData& pictures,
+std::string ReportPage(const analysis::Summary& summary, const analysis::ChartData& charts,
                        const std::vector<std::string>& notes);
 
 // `before` and `after` name the two sides.

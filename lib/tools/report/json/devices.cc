@@ -5,7 +5,7 @@
 namespace gpuscope::report {
 namespace {
 
-using analysis::DeviceUse;
+using analysis::DeviceStats;
 
 Json CausesJson(const analysis::IdleByCause& idle_ns) {
   Json causes = Json::object();
@@ -17,8 +17,8 @@ Json CausesJson(const analysis::IdleByCause& idle_ns) {
 
 }  // namespace
 
-Json DevicesJson(const std::vector<DeviceUse>& devices) {
-  return List(devices, [](const DeviceUse& device) {
+Json DevicesJson(const std::vector<DeviceStats>& devices) {
+  return List(devices, [](const DeviceStats& device) {
     return Json{{"process", device.process},
                 {"index", device.index},
                 {"name", Text(device.name)},

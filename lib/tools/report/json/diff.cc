@@ -18,9 +18,10 @@ Json DescribeCause(const diff::Cause& cause) {
           {"after_count", cause.after.count}};
 }
 
-Json DescribeSide(const diff::SampleSize& evidence, double time_ns) {
-  return {
-      {"time_ns", diff::RoundedNs(time_ns)}, {"runs", evidence.runs}, {"units", evidence.units}};
+Json DescribeSide(const diff::SampleSize& sample_size, double time_ns) {
+  return {{"time_ns", diff::RoundedNs(time_ns)},
+          {"runs", sample_size.runs},
+          {"units", sample_size.units}};
 }
 
 Json DescribeComparison(const diff::Comparison& comparison) {
@@ -62,16 +63,16 @@ Json DescribeUnreadable(const diff::UnreadableModel& row) {
 std::string DiffJson(const diff::Comparison& comparison) {
   Json report = {{"schema", kDiffSchema}};
   report.update(DescribeComparison(comparison));
-  return Printed(report);
+  return Serialize(report);
 }
 
 std::string DiffJson(const diff::Suite& suite) {
-  return Printed({{"schema", kDiffSchema},
-                  {"groups", List(suite.groups, DescribeGroup)},
-                  {"models", List(suite.models, DescribeModel)},
-                  {"only_before", List(suite.only_before, Text)},
-                  {"only_after", List(suite.only_after, Text)},
-                  {"unreadable", List(suite.unreadable, DescribeUnreadable)}});
+  return Serialize({{"schema", kDiffSchema},
+                    {"groups", List(suite.groups, DescribeGroup)},
+                    {"models", List(suite.models, DescribeModel)},
+                    {"only_before", List(suite.only_before, Text)},
+                    {"only_after", List(suite.only_after, Text)},
+                    {"unreadable", List(suite.unreadable, DescribeUnreadable)}});
 }
 
 }  // namespace gpuscope::report

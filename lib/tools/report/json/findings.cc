@@ -12,7 +12,7 @@ using analysis::Finding;
 
 Json FindingsJson(const std::vector<Finding>& findings) {
   return List(findings, [](const Finding& finding) {
-    const FindingWording wording = WordFinding(finding);
+    const FindingWording wording = DescribeFinding(finding);
     return Json{{"id", finding.id},
                 {"kind", Text(analysis::FindingKindName(finding.kind))},
                 {"scope", Text(finding.scope)},

@@ -5,25 +5,25 @@
 namespace gpuscope::report {
 namespace {
 
-using analysis::GraphUse;
+using analysis::GraphStats;
 
-Json DescribeGraphs(const GraphUse& use) {
-  return {{"process", use.process},
-          {"scope", Text(use.scope)},
-          {"captures", use.captures},
-          {"instantiations", use.instantiations},
-          {"updates", use.updates},
-          {"replays", use.replays},
-          {"destructions", use.destructions},
-          {"live_executables", use.live_executables},
-          {"peak_executables", use.peak_executables},
-          {"building_ns", use.building_ns}};
+Json DescribeGraphs(const GraphStats& stats) {
+  return {{"process", stats.process},
+          {"scope", Text(stats.scope)},
+          {"captures", stats.captures},
+          {"instantiations", stats.instantiations},
+          {"updates", stats.updates},
+          {"replays", stats.replays},
+          {"destructions", stats.destructions},
+          {"live_executables", stats.live_executables},
+          {"peak_executables", stats.peak_executables},
+          {"building_ns", stats.building_ns}};
 }
 
 }  // namespace
 
 Json GraphsJson(const analysis::GraphSummary& graphs) {
-  return {{"graphs", List(graphs.uses, DescribeGraphs)}};
+  return {{"graphs", List(graphs.by_scope, DescribeGraphs)}};
 }
 
 }  // namespace gpuscope::report

@@ -9,28 +9,28 @@ namespace {
 
 using analysis::DeviceMemory;
 using analysis::MemoryHolder;
-using analysis::MemoryUse;
+using analysis::MemoryStats;
 
 Json KindJson(pb::MemoryKind kind) { return absl::AsciiStrToLower(model::MemoryKindName(kind)); }
 
-Json DescribePlace(const MemoryUse& use) {
-  const model::MemoryAccount& account = use.account;
-  return {{"process", use.process},
+Json CategoryIdentity(const MemoryStats& stats) {
+  const model::MemoryAccount& account = stats.account;
+  return {{"process", stats.process},
           {"device", account.device == format::kNoId ? Json() : Json(account.device)},
           {"kind", KindJson(account.kind)},
           {"allocator", account.kind == pb::MEMORY_TRACKED ? Text(account.allocator) : Json()},
-          {"inside", use.backing == pb::MEMORY_UNKNOWN ? Json() : KindJson(use.backing)}};
+          {"inside", stats.backing == pb::MEMORY_UNKNOWN ? Json() : KindJson(stats.backing)}};
 }
 
-Json DescribeUse(const MemoryUse& use) {
-  Json row = DescribePlace(use);
-  row.update({{"allocations", use.allocations},
-              {"frees", use.frees},
-              {"allocated_bytes", use.allocated_bytes},
-              {"peak_bytes", use.peak_bytes},
-              {"live_bytes", use.account.bytes},
-              {"pool_peak_bytes", OrNull(use.pool_peak_bytes)},
-              {"pool_bytes", OrNull(use.pool_bytes)}});
+Json DescribeCategory(const MemoryStats& stats) {
+  Json row = CategoryIdentity(stats);
+  row.update({{"allocations", stats.allocations},
+              {"frees", stats.frees},
+              {"allocated_bytes", stats.allocated_bytes},
+              {"peak_bytes", stats.peak_bytes},
+              {"live_bytes", stats.account.bytes},
+              {"pool_peak_bytes", OrNull(stats.pool_peak_bytes)},
+              {"pool_bytes", OrNull(stats.pool_bytes)}});
   return row;
 }
 
@@ -49,7 +49,7 @@ Json DescribeDevice(const DeviceMemory& device) {
 
 Json MemoryJson(const analysis::MemorySummary& memory) {
   const auto describe_scope = [&](const MemoryHolder& holder) {
-    Json row = DescribePlace(memory.uses[holder.use]);
+    Json row = CategoryIdentity(memory.categories[holder.category]);
     row.update({{"scope", Text(holder.scope)},
                 {"allocations", holder.allocations},
                 {"live_allocations", holder.live_allocations},
@@ -62,7 +62,7 @@ Json MemoryJson(const analysis::MemorySummary& memory) {
     row["stack"] = StackJson(holder.stack);
     return row;
   };
-  return {{"memory", List(memory.uses, DescribeUse)},
+  return {{"memory", List(memory.categories, DescribeCategory)},
           {"memory_by_device", List(memory.devices, DescribeDevice)},
           {"memory_by_scope", List(memory.by_scope, describe_scope)},
           {"memory_by_stack", List(memory.by_stack, describe_stack)}};

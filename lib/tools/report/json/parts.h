@@ -26,7 +26,7 @@ Json List(const Rows& rows, Describe describe) {
 }
 
 // Escaping all but ASCII keeps control characters off a terminal.
-inline std::string Printed(const Json& report) {
+inline std::string Serialize(const Json& report) {
   return report.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
 }
 

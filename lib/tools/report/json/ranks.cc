@@ -6,22 +6,22 @@ namespace gpuscope::report {
 namespace {
 
 using analysis::CollectiveTotal;
+using analysis::RankStats;
 using analysis::RankSummary;
-using analysis::RankUse;
 
-Json Identity(const RankUse& use) {
-  return {{"process", use.gpu.first}, {"device", use.gpu.second}, {"rank", OrNull(use.rank)}};
+Json Identity(const RankStats& stats) {
+  return {{"process", stats.gpu.first}, {"device", stats.gpu.second}, {"rank", OrNull(stats.rank)}};
 }
 
-Json DescribeRank(const RankUse& use) {
-  Json json = Identity(use);
-  json.update({{"busy_ns", use.busy_ns},
-               {"communication_ns", use.communication_ns},
-               {"hidden_ns", use.hidden_ns()},
-               {"exposed_ns", use.exposed_ns},
-               {"compared", use.meetings},
-               {"times_last", use.times_last},
-               {"waiting_ns", use.meetings == 0 ? Json() : Json(use.waited_ns)}});
+Json DescribeRank(const RankStats& stats) {
+  Json json = Identity(stats);
+  json.update({{"busy_ns", stats.busy_ns},
+               {"communication_ns", stats.communication_ns},
+               {"hidden_ns", stats.hidden_ns()},
+               {"exposed_ns", stats.exposed_ns},
+               {"compared", stats.comparisons},
+               {"times_last", stats.times_last},
+               {"waiting_ns", stats.comparisons == 0 ? Json() : Json(stats.waited_ns)}});
   return json;
 }
 
@@ -31,13 +31,13 @@ Json DescribeCollective(const CollectiveTotal& total) {
           {"count", total.count},
           {"total_ns", total.total_ns},
           {"max_ns", total.max_ns},
-          {"bytes", total.sized == 0 ? Json() : Json(total.bytes)},
-          {"size_unknown", total.count - total.sized}};
+          {"bytes", total.sized_count == 0 ? Json() : Json(total.bytes)},
+          {"size_unknown", total.count - total.sized_count}};
 }
 
 Json DescribeStraggler(const RankSummary& ranks) {
   if (!ranks.straggler) return {};
-  Json json = Identity(ranks.uses[ranks.straggler->use]);
+  Json json = Identity(ranks.gpus[ranks.straggler->gpu_index]);
   json["cost_ns"] = ranks.straggler->cost_ns;
   json["late_in"] = ranks.straggler->in_collectives ? "collectives" : "steps";
   return json;
@@ -47,7 +47,7 @@ Json DescribeStraggler(const RankSummary& ranks) {
 
 Json RanksJson(const RankSummary& ranks) {
   return {{"world_size", ranks.world_size == 0 ? Json() : Json(ranks.world_size)},
-          {"ranks", List(ranks.uses, DescribeRank)},
+          {"ranks", List(ranks.gpus, DescribeRank)},
           {"collectives", List(ranks.collectives, DescribeCollective)},
           {"straggler", DescribeStraggler(ranks)}};
 }

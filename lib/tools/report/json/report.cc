@@ -117,7 +117,7 @@ std::string JsonReport(const analysis::Summary& summary) {
   report.update(MemoryJson(summary.memory));
   report.update(RanksJson(summary.ranks));
   report["by"] = GroupsJson(summary);
-  return Printed(report);
+  return Serialize(report);
 }
 
 }  // namespace gpuscope::report

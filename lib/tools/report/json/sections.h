@@ -9,7 +9,7 @@
 
 namespace gpuscope::report {
 
-Json DevicesJson(const std::vector<analysis::DeviceUse>& devices);
+Json DevicesJson(const std::vector<analysis::DeviceStats>& devices);
 Json FindingsJson(const std::vector<analysis::Finding>& findings);
 Json GraphsJson(const analysis::GraphSummary& graphs);
 Json GroupsJson(const analysis::Summary& summary);

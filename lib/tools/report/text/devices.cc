@@ -8,7 +8,7 @@ namespace gpuscope::report {
 namespace {
 
 using absl::StrCat;
-using analysis::DeviceUse;
+using analysis::DeviceStats;
 using analysis::Summary;
 using base::FormatDuration;
 
@@ -16,21 +16,22 @@ absl::string_view CauseName(size_t cause) {
   return analysis::IdleCauseName(static_cast<analysis::IdleCause>(cause));
 }
 
-std::string UsedDevices(const Summary& summary, const std::vector<DeviceUse>& used) {
-  return Table({"Devices", "streams", "operations", "span", "busy", "% busy"}, used, kMostScopes,
-               [&](const DeviceUse& row) {
-                 return Cells{StrCat(Label(summary, row.process), "GPU ", row.index, " ", row.name),
-                              StrCat(row.streams.size()),
-                              StrCat(row.operations),
-                              FormatDuration(row.span_ns),
-                              FormatDuration(row.busy_ns),
-                              Percent(row.busy_ns, row.span_ns)};
+std::string UsedDevices(const Summary& summary, const std::vector<DeviceStats>& used) {
+  return Table({"Devices", "streams", "operations", "span", "busy", "% busy"}, used,
+               kMaxLongTableRows, [&](const DeviceStats& row) {
+                 return Cells{
+                     StrCat(TraceLabel(summary, row.process), "GPU ", row.index, " ", row.name),
+                     StrCat(row.streams.size()),
+                     StrCat(row.operations),
+                     FormatDuration(row.span_ns),
+                     FormatDuration(row.busy_ns),
+                     Percent(row.busy_ns, row.span_ns)};
                });
 }
 
 std::string UnusedDevices(const Summary& summary) {
   std::map<uint32_t, std::string> by_process;
-  for (const DeviceUse& device : summary.devices) {
+  for (const DeviceStats& device : summary.devices) {
     if (device.operations > 0) continue;
     std::string& list = by_process[device.process];
     absl::StrAppend(&list, list.empty() ? "" : ", ", device.index);
@@ -38,14 +39,15 @@ std::string UnusedDevices(const Summary& summary) {
   std::string text;
   size_t shown = 0;
   for (const auto& [process, list] : by_process) {
-    if (shown++ == kMostRows) break;
-    text += Wrapped(StrCat("  ", Label(summary, process), "Visible, with no work: GPU ", list), 4);
+    if (shown++ == kMaxRows) break;
+    text +=
+        Wrapped(StrCat("  ", TraceLabel(summary, process), "Visible, with no work: GPU ", list), 4);
   }
-  return text + More(by_process.size(), kMostRows);
+  return text + MoreRowsNote(by_process.size(), kMaxRows);
 }
 
 // Summed over the devices.
-std::string IdleTime(const std::vector<DeviceUse>& devices) {
+std::string IdleTime(const std::vector<DeviceStats>& devices) {
   struct Row {
     size_t cause = 0;
     int64_t all_ns = 0;
@@ -55,7 +57,7 @@ std::string IdleTime(const std::vector<DeviceUse>& devices) {
   int64_t steady_ns = 0;
   for (size_t cause = 0; cause < analysis::kIdleCauses; ++cause) {
     Row row{cause};
-    for (const DeviceUse& device : devices) {
+    for (const DeviceStats& device : devices) {
       base::Accumulate(row.all_ns, device.idle_ns[cause]);
       base::Accumulate(row.steady_ns, device.steady_idle_ns[cause]);
     }
@@ -75,9 +77,9 @@ std::string IdleTime(const std::vector<DeviceUse>& devices) {
 }  // namespace
 
 std::string DevicesText(const Summary& summary) {
-  std::vector<DeviceUse> used;
+  std::vector<DeviceStats> used;
   absl::c_copy_if(summary.devices, std::back_inserter(used),
-                  [](const DeviceUse& device) { return device.operations > 0; });
+                  [](const DeviceStats& device) { return device.operations > 0; });
   const std::string unused = UnusedDevices(summary);
   return StrCat(
       used.empty() && !unused.empty() ? SectionHeading("Devices") : UsedDevices(summary, used),

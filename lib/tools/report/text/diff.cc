@@ -39,10 +39,11 @@ absl::string_view UnitName(Basis basis) {
   return basis == Basis::kSteps ? "step" : basis == Basis::kSequence ? "sequence" : "run";
 }
 
-std::string Describe(const diff::SampleSize& evidence, Basis basis) {
-  const std::string runs = Counted(evidence.runs, "run");
-  return basis == Basis::kWholeRun ? runs
-                                   : StrCat(Counted(evidence.units, UnitName(basis)), " in ", runs);
+std::string Describe(const diff::SampleSize& sample_size, Basis basis) {
+  const std::string runs = CountWithNoun(sample_size.runs, "run");
+  return basis == Basis::kWholeRun
+             ? runs
+             : StrCat(CountWithNoun(sample_size.units, UnitName(basis)), " in ", runs);
 }
 
 // "appeared: softmax_max", "idle: host code"
@@ -61,7 +62,7 @@ std::string Calls(const Cause& cause) {
 // line of its own wherever it differs from the previous cause's.
 std::vector<Cells> CauseRows(const Comparison& comparison) {
   const std::vector<Cause>& causes = comparison.causes;
-  size_t shown = std::min(causes.size(), kMostRows);
+  size_t shown = std::min(causes.size(), kMaxRows);
   while (shown > 1 && std::abs(causes[shown - 1].delta_ns) < std::abs(causes[0].delta_ns) / 200)
     --shown;
   std::vector<std::string> names;
@@ -86,7 +87,8 @@ std::vector<Cells> CauseRows(const Comparison& comparison) {
          Calls(cause)});
   }
   if (shown < causes.size())
-    rows.push_back({Counted(causes.size() - shown, "smaller cause"), Change(rest_ns), "", "", ""});
+    rows.push_back(
+        {CountWithNoun(causes.size() - shown, "smaller cause"), Change(rest_ns), "", "", ""});
   return rows;
 }
 
@@ -142,12 +144,12 @@ std::string DiffText(const diff::Suite& suite, bool markdown) {
       warned[warning].push_back(model.name);
   }
   Document page(markdown);
-  page.Heading(StrCat(Counted(suite.models.size(), "model"), ": ", counts["critical"],
+  page.Heading(StrCat(CountWithNoun(suite.models.size(), "model"), ": ", counts["critical"],
                       " critical (speed below 0.75), ", counts["regressed"],
                       " regressed (below 0.9), ", counts["improved"], " improved"),
                counts["critical"] + counts["regressed"] > 0 ? Tone::kBad : Tone::kHeading);
   for (const diff::ModelGroup& group : suite.groups) {
-    page.Heading(StrCat("One cause in ", Counted(group.models.size(), "model")));
+    page.Heading(StrCat("One cause in ", CountWithNoun(group.models.size(), "model")));
     for (const diff::SharedCause& cause : group.causes)
       page.Item(CauseName(cause.kind, cause.name));
     page.Paragraph("In " + absl::StrJoin(group.models, ", "));
@@ -161,7 +163,8 @@ std::string DiffText(const diff::Suite& suite, bool markdown) {
   for (const auto& [warning, models] : warned) {
     page.Item(StrCat(
         warning, " (",
-        models.size() > 3 ? Counted(models.size(), "model") : absl::StrJoin(models, ", "), ")"));
+        models.size() > 3 ? CountWithNoun(models.size(), "model") : absl::StrJoin(models, ", "),
+        ")"));
   }
   return page.text();
 }

@@ -17,16 +17,16 @@ constexpr size_t kIndent = 5;
 size_t LinesIn(const std::string& text) { return absl::c_count(text, '\n'); }
 
 std::string Detail(const std::string& text) {
-  constexpr size_t kMostCharacters = 3 * (kReportColumns - 2 * kIndent);
+  constexpr size_t kMaxCharacters = 3 * (kReportColumns - 2 * kIndent);
   return text.empty()
              ? ""
-             : Wrapped(std::string(kIndent, ' ') + Shortened(text, kMostCharacters), kIndent);
+             : Wrapped(std::string(kIndent, ' ') + Shortened(text, kMaxCharacters), kIndent);
 }
 
 // A long scope gets a line of its own.
 std::string Title(const Summary& summary, const Finding& finding, size_t number) {
   const size_t others = finding.other_processes.size();
-  const std::string before_kind = StrCat("  ", number, ". ", Label(summary, finding.process));
+  const std::string before_kind = StrCat("  ", number, ". ", TraceLabel(summary, finding.process));
   const absl::string_view kind = analysis::FindingKindName(finding.kind);
   const std::string start = StrCat(before_kind, kind);
   std::string end = StrCat(" (", finding.count, "x",
@@ -46,7 +46,7 @@ std::string Title(const Summary& summary, const Finding& finding, size_t number)
 }
 
 // The line to blame, and as many of its callers as fit on one line of text, stopping at main.
-std::string Places(const std::vector<model::SourceLine>& stack) {
+std::string WhereLine(const std::vector<model::SourceLine>& stack) {
   if (stack.empty()) return "";
   const size_t room = ProseColumns() - kIndent;
   std::string text = Shortened("Where: " + model::PlaceName(stack[0]), room);
@@ -71,9 +71,9 @@ std::string FindingsText(const Summary& summary, size_t lines_above) {
   for (bool in_full = true; shown < findings.size(); ++shown) {
     const Finding& finding = findings[shown];
     const std::string title = Title(summary, finding, shown + 1);
-    const FindingWording wording = WordFinding(finding);
+    const FindingWording wording = DescribeFinding(finding);
     const std::string details =
-        StrCat(Detail(wording.message), Places(finding.stack), Detail("Try: " + wording.advice));
+        StrCat(Detail(wording.message), WhereLine(finding.stack), Detail("Try: " + wording.advice));
     const size_t after = findings.size() - shown - 1;
     const size_t used = lines_above + LinesIn(text) + LinesIn(title);
     constexpr size_t kLinesKeptForTitles = 3;
@@ -82,7 +82,7 @@ std::string FindingsText(const Summary& summary, size_t lines_above) {
     if (!in_full && used + std::min(after, size_t{1}) > kScreenLines) break;
     absl::StrAppend(&text, title, in_full ? details : "");
   }
-  return text + More(findings.size(), shown);
+  return text + MoreRowsNote(findings.size(), shown);
 }
 
 }  // namespace gpuscope::report

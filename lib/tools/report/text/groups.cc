@@ -7,25 +7,25 @@ namespace {
 
 using base::FormatDuration;
 
-std::string DashForNone(int64_t ns) { return ns == 0 ? "-" : FormatDuration(ns); }
+std::string DurationOrDashIfZero(int64_t ns) { return ns == 0 ? "-" : FormatDuration(ns); }
 
 }  // namespace
 
 std::string GroupsText(const analysis::Summary& summary) {
   if (!summary.grouping) return "";
   const analysis::Grouping& grouping = *summary.grouping;
-  constexpr size_t kMostGroups = 30;
+  constexpr size_t kMaxGroups = 30;
   const std::string name = Shortened(base::TerminalSafe(grouping.argument), 30);
   const int64_t all_ns = grouping.gpu_ns();
   const std::string table =
       Table({"GPU time by " + name, "total", "% time", "exclusive", "apportioned", "shared work"},
-            grouping.groups, kMostGroups, [&](const analysis::Group& row) {
+            grouping.groups, kMaxGroups, [&](const analysis::Group& row) {
               return Cells{row.value,
                            FormatDuration(row.total_ns()),
                            Percent(row.total_ns(), all_ns),
-                           DashForNone(row.own_ns),
-                           DashForNone(row.share_ns),
-                           DashForNone(row.shared_ns)};
+                           DurationOrDashIfZero(row.own_ns),
+                           DurationOrDashIfZero(row.share_ns),
+                           DurationOrDashIfZero(row.shared_ns)};
             });
   std::string text = table.empty() ? "\n" : table;
   text += Wrapped(absl::StrCat("  Of ", FormatDuration(all_ns), " of GPU time, ",

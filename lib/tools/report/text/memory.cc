@@ -13,41 +13,41 @@ namespace {
 using absl::StrCat;
 using analysis::DeviceMemory;
 using analysis::MemoryHolder;
-using analysis::MemoryUse;
+using analysis::MemoryStats;
 using analysis::Summary;
 using base::FormatBytes;
 
-constexpr size_t kMostHolders = 8;
+constexpr size_t kMaxHolders = 8;
 
 std::string BytesOrDash(std::optional<int64_t> bytes) { return bytes ? FormatBytes(*bytes) : "-"; }
 
-std::string UseName(const MemoryUse& use) {
-  const model::MemoryAccount& account = use.account;
+std::string CategoryName(const MemoryStats& stats) {
+  const model::MemoryAccount& account = stats.account;
   const bool on_device = account.device != format::kNoId;
   const std::string place = on_device ? StrCat("GPU ", account.device) : "host";
   if (account.kind != pb::MEMORY_TRACKED) {
     return StrCat(place, " ", model::MemoryKindName(account.kind));
   }
-  if (use.backing != pb::MEMORY_UNKNOWN) return StrCat("  of which ", account.allocator);
+  if (stats.backing != pb::MEMORY_UNKNOWN) return StrCat("  of which ", account.allocator);
   return StrCat(on_device ? place + " " : "", account.allocator, " (own allocator)");
 }
 
-std::string MemoryUses(const Summary& summary) {
+std::string CategoriesTable(const Summary& summary) {
   std::vector<Cells> rows;
-  for (const MemoryUse& use : summary.memory.uses) {
-    std::string name = UseName(use);
-    const std::string label = Label(summary, use.process);
-    if (use.pool_bytes) {
-      rows.push_back({StrCat(label, name, " pool"), "", "", "", BytesOrDash(use.pool_peak_bytes),
-                      BytesOrDash(use.pool_bytes)});
+  for (const MemoryStats& stats : summary.memory.categories) {
+    std::string name = CategoryName(stats);
+    const std::string label = TraceLabel(summary, stats.process);
+    if (stats.pool_bytes) {
+      rows.push_back({StrCat(label, name, " pool"), "", "", "", BytesOrDash(stats.pool_peak_bytes),
+                      BytesOrDash(stats.pool_bytes)});
       name = "  of which allocated in the trace";
     }
-    rows.push_back({label + name, StrCat(use.allocations), StrCat(use.frees),
-                    FormatBytes(use.allocated_bytes), FormatBytes(use.peak_bytes),
-                    FormatBytes(use.account.bytes)});
+    rows.push_back({label + name, StrCat(stats.allocations), StrCat(stats.frees),
+                    FormatBytes(stats.allocated_bytes), FormatBytes(stats.peak_bytes),
+                    FormatBytes(stats.account.bytes)});
   }
-  return Table({"Memory", "allocations", "frees", "allocated", "peak", "at end"}, rows, kMostScopes,
-               [](const Cells& row) { return row; });
+  return Table({"Memory", "allocations", "frees", "allocated", "peak", "at end"}, rows,
+               kMaxLongTableRows, [](const Cells& row) { return row; });
 }
 
 std::string Totals(const Summary& summary) {
@@ -59,8 +59,8 @@ std::string Totals(const Summary& summary) {
     return cells;
   };
   return Table(cut({"Memory by device", "peak", "at end", "driver's peak", "unexplained"}), devices,
-               kMostRows, [&](const DeviceMemory& row) {
-                 return cut({StrCat(Label(summary, row.process), "GPU ", row.device,
+               kMaxRows, [&](const DeviceMemory& row) {
+                 return cut({StrCat(TraceLabel(summary, row.process), "GPU ", row.device,
                                     row.device_wide ? " (driver's figures are device-wide)" : ""),
                              BytesOrDash(row.IfKnown(row.peak_bytes)),
                              BytesOrDash(row.IfKnown(row.live_bytes)),
@@ -78,7 +78,7 @@ std::string LineName(model::SourceLine place) {
 // the first caller in which they differ: "pool.cc:12 via model.cc:80".
 std::string StackName(const MemoryHolder& holder, const std::vector<const MemoryHolder*>& rows) {
   const auto same_line = [](const auto& a, const auto& b) { return LineName(a) == LineName(b); };
-  for (size_t i = 0; i < std::min(rows.size(), kMostHolders); ++i) {
+  for (size_t i = 0; i < std::min(rows.size(), kMaxHolders); ++i) {
     if (rows[i]->scope != holder.scope) continue;
     const auto own = absl::c_mismatch(holder.stack, rows[i]->stack, same_line).first;
     if (own != holder.stack.begin() && own != holder.stack.end()) {
@@ -93,8 +93,8 @@ std::string HolderName(const MemoryHolder& holder, const std::vector<const Memor
   return StrCat(StackName(holder, rows), holder.scope.empty() ? "" : " in ", holder.scope);
 }
 
-std::string ShortUseName(const MemoryUse& use) {
-  const model::MemoryAccount& account = use.account;
+std::string ShortCategoryName(const MemoryStats& stats) {
+  const model::MemoryAccount& account = stats.account;
   std::string place = account.device == format::kNoId ? "host" : StrCat("GPU ", account.device);
   if (account.kind != pb::MEMORY_TRACKED) return place;
   return account.device == format::kNoId ? "allocator" : place + " allocator";
@@ -107,11 +107,11 @@ std::string Holders(const Summary& summary) {
   absl::c_stable_sort(rows, [](const MemoryHolder* a, const MemoryHolder* b) {
     return a->peak_bytes > b->peak_bytes;
   });
-  return Table({"Memory by holder", "memory", "allocations", "peak", "at end"}, rows, kMostHolders,
+  return Table({"Memory by holder", "memory", "allocations", "peak", "at end"}, rows, kMaxHolders,
                [&](const MemoryHolder* row) {
-                 const MemoryUse& use = summary.memory.uses[row->use];
-                 return Cells{Label(summary, use.process) + HolderName(*row, rows),
-                              ShortUseName(use), StrCat(row->allocations),
+                 const MemoryStats& stats = summary.memory.categories[row->category];
+                 return Cells{TraceLabel(summary, stats.process) + HolderName(*row, rows),
+                              ShortCategoryName(stats), StrCat(row->allocations),
                               FormatBytes(row->peak_bytes), FormatBytes(row->live_bytes)};
                });
 }
@@ -119,7 +119,7 @@ std::string Holders(const Summary& summary) {
 }  // namespace
 
 std::string MemoryText(const Summary& summary) {
-  return StrCat(MemoryUses(summary), Totals(summary), Holders(summary));
+  return StrCat(CategoriesTable(summary), Totals(summary), Holders(summary));
 }
 
 }  // namespace gpuscope::report

@@ -15,8 +15,8 @@
 
 namespace gpuscope::report {
 
-inline constexpr size_t kMostRows = 15;
-inline constexpr size_t kMostScopes = 60;
+inline constexpr size_t kMaxRows = 15;
+inline constexpr size_t kMaxLongTableRows = 60;
 
 inline std::string Percent(int64_t part, int64_t whole) {
   if (whole == 0) return "-";
@@ -27,7 +27,7 @@ inline std::string TimeOrDash(std::optional<int64_t> ns) {
   return ns ? base::FormatDuration(*ns) : "-";
 }
 
-inline std::string More(size_t rows, size_t shown) {
+inline std::string MoreRowsNote(size_t rows, size_t shown) {
   return rows > shown ? absl::StrCat("  ... and ", rows - shown, " more; --json has them all\n")
                       : "";
 }
@@ -40,11 +40,11 @@ using Cells = std::vector<std::string>;
 
 // Shows the first `max_rows` rows, and says how many more there are. Empty if there are no rows.
 template <class Row, class CellsOfRow>
-std::string Table(Cells headings, const std::vector<Row>& rows, size_t most, CellsOfRow cells) {
+std::string Table(Cells headings, const std::vector<Row>& rows, size_t max_rows, CellsOfRow cells) {
   if (rows.empty()) return "";
   TextTable table(std::move(headings));
-  for (size_t i = 0; i < std::min(rows.size(), most); ++i) table.AddRow(cells(rows[i]));
-  return absl::StrCat("\n", table.Render(), More(rows.size(), most));
+  for (size_t i = 0; i < std::min(rows.size(), max_rows); ++i) table.AddRow(cells(rows[i]));
+  return absl::StrCat("\n", table.Render(), MoreRowsNote(rows.size(), max_rows));
 }
 
 }  // namespace gpuscope::report

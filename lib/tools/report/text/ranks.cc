@@ -11,62 +11,65 @@ namespace {
 
 using absl::StrCat;
 using analysis::CollectiveTotal;
+using analysis::RankStats;
 using analysis::RankSummary;
-using analysis::RankUse;
 using base::FormatDuration;
 
-constexpr size_t kMostRanks = 16;
+constexpr size_t kMaxRanks = 16;
 
 // In order of rank. If there are too many to show, the straggler comes first so that it is not cut
 // off.
 std::vector<size_t> RowOrder(const RankSummary& ranks) {
-  std::vector<size_t> order(ranks.uses.size());
+  std::vector<size_t> order(ranks.gpus.size());
   std::iota(order.begin(), order.end(), 0);
-  const auto key = [&](size_t use) {
-    const bool leads = order.size() > kMostRanks && ranks.straggler && ranks.straggler->use == use;
-    return std::pair(!leads, ranks.uses[use].rank);
+  const auto key = [&](size_t index) {
+    const bool leads =
+        order.size() > kMaxRanks && ranks.straggler && ranks.straggler->gpu_index == index;
+    return std::pair(!leads, ranks.gpus[index].rank);
   };
   absl::c_stable_sort(order, [&](size_t a, size_t b) { return key(a) < key(b); });
   return order;
 }
 
-std::string RankUses(const analysis::Summary& summary) {
+std::string RanksTable(const analysis::Summary& summary) {
   const RankSummary& ranks = summary.ranks;
   return Table(
       {"Ranks and GPUs", "busy", "communicating", "hidden", "exposed", "waiting", "came last"},
-      RowOrder(ranks), kMostRanks, [&](size_t position) {
-        const RankUse& use = ranks.uses[position];
-        const bool straggles = ranks.straggler && ranks.straggler->use == position;
-        return Cells{StrCat(Label(summary, use.gpu.first), NameOfUse(ranks.uses, position),
-                            straggles ? " (straggler)" : ""),
-                     FormatDuration(use.busy_ns),
-                     FormatDuration(use.communication_ns),
-                     FormatDuration(use.hidden_ns()),
-                     FormatDuration(use.exposed_ns),
-                     use.meetings == 0 ? "-" : FormatDuration(use.waited_ns),
-                     use.meetings == 0 ? "-" : StrCat(use.times_last, " of ", use.meetings)};
+      RowOrder(ranks), kMaxRanks, [&](size_t index) {
+        const RankStats& stats = ranks.gpus[index];
+        const bool straggles = ranks.straggler && ranks.straggler->gpu_index == index;
+        return Cells{
+            StrCat(TraceLabel(summary, stats.gpu.first), GpuName(ranks.gpus, index),
+                   straggles ? " (straggler)" : ""),
+            FormatDuration(stats.busy_ns),
+            FormatDuration(stats.communication_ns),
+            FormatDuration(stats.hidden_ns()),
+            FormatDuration(stats.exposed_ns),
+            stats.comparisons == 0 ? "-" : FormatDuration(stats.waited_ns),
+            stats.comparisons == 0 ? "-" : StrCat(stats.times_last, " of ", stats.comparisons)};
       });
 }
 
 std::string Notes(const analysis::Summary& summary) {
   const RankSummary& ranks = summary.ranks;
   absl::flat_hash_set<uint32_t> present;
-  for (const RankUse& use : ranks.uses) {
-    if (use.rank) present.insert(*use.rank);
+  for (const RankStats& stats : ranks.gpus) {
+    if (stats.rank) present.insert(*stats.rank);
   }
   std::string text;
-  const bool compared = absl::c_any_of(ranks.uses, [](auto& use) { return use.meetings > 0; });
+  const bool compared =
+      absl::c_any_of(ranks.gpus, [](auto& stats) { return stats.comparisons > 0; });
   if (!ranks.straggler && ranks.suspect) {
     text +=
         Wrapped(StrCat("  No straggler: the others waited ", FormatDuration(ranks.suspect->cost_ns),
-                       " for ", Label(summary, ranks.uses[ranks.suspect->use].gpu.first),
-                       NameOfUse(ranks.uses, ranks.suspect->use),
+                       " for ", TraceLabel(summary, ranks.gpus[ranks.suspect->gpu_index].gpu.first),
+                       GpuName(ranks.gpus, ranks.suspect->gpu_index),
                        ", but too irregularly to rule out chance."),
                 4);
   } else if (!ranks.straggler && compared) {
     text += "  No straggler: the GPUs keep pace with each other.\n";
   }
-  if (!compared && ranks.uses.size() > 1) {
+  if (!compared && ranks.gpus.size() > 1) {
     text += "  The GPUs share no collectives or parallel steps, so waiting is unknown.\n";
   }
   if (!present.empty() && present.size() < ranks.world_size) {
@@ -77,13 +80,13 @@ std::string Notes(const analysis::Summary& summary) {
 }
 
 std::string Bytes(const CollectiveTotal& total) {
-  if (total.sized == 0) return "size unknown";
-  return StrCat(total.sized < total.count ? "over " : "", base::FormatBytes(total.bytes));
+  if (total.sized_count == 0) return "size unknown";
+  return StrCat(total.sized_count < total.count ? "over " : "", base::FormatBytes(total.bytes));
 }
 
 std::string Collectives(const RankSummary& ranks) {
   return Table({"Collectives (communicator)", "count", "bytes", "total", "mean", "max"},
-               ranks.collectives, kMostRows, [](const CollectiveTotal& row) {
+               ranks.collectives, kMaxRows, [](const CollectiveTotal& row) {
                  return Cells{row.communicator.empty()
                                   ? row.name
                                   : StrCat(row.name, " (", row.communicator, ")"),
@@ -100,7 +103,7 @@ std::string Collectives(const RankSummary& ranks) {
 std::string RanksText(const analysis::Summary& summary) {
   const RankSummary& ranks = summary.ranks;
   if (ranks.collectives.empty() && !ranks.straggler) return "";
-  return StrCat(RankUses(summary), Notes(summary), Collectives(ranks));
+  return StrCat(RanksTable(summary), Notes(summary), Collectives(ranks));
 }
 
 }  // namespace gpuscope::report

@@ -32,7 +32,7 @@ std::string Mean(const NamedTotal& total) {
 absl::flat_hash_map<std::string, std::string> ShortNames(const std::vector<NamedTotal>& kernels) {
   constexpr size_t kFigureColumns = 46;
   std::vector<std::string> names;
-  for (size_t i = 0; i < std::min(kernels.size(), kMostRows); ++i) names.push_back(kernels[i].name);
+  for (size_t i = 0; i < std::min(kernels.size(), kMaxRows); ++i) names.push_back(kernels[i].name);
   return ShortKernelNames(names, std::max(TableColumns(), size_t{80}) - kFigureColumns);
 }
 
@@ -40,7 +40,7 @@ std::string DescribeSteps(const analysis::StepSummary& steps) {
   if (steps.steady_ns == 0) return "";
   // Without warm-up steps, warm-up is mentioned only if it is over 2% of steady time.
   const std::string warm_up =
-      steps.warm_up > 0 ? StrCat(", after ", Counted(steps.warm_up, "warm-up step"))
+      steps.warm_up > 0 ? StrCat(", after ", CountWithNoun(steps.warm_up, "warm-up step"))
       : steps.warm_up_ns > steps.steady_ns / 50
           ? StrCat(", after ", FormatDuration(steps.warm_up_ns), " of warm-up")
           : "";
@@ -48,7 +48,7 @@ std::string DescribeSteps(const analysis::StepSummary& steps) {
     return StrCat("  No steps were found. Steady time is ", FormatDuration(steps.steady_ns),
                   warm_up, ".");
   const uint64_t steady = steps.count - steps.warm_up;
-  return StrCat("  ", Counted(steady, "steady step"), ", marked by \"", steps.name, "\"",
+  return StrCat("  ", CountWithNoun(steady, "steady step"), ", marked by \"", steps.name, "\"",
                 steps.p50_ns ? StrCat(": ", FormatDuration(*steps.p50_ns),
                                       steady == 1 ? "" : " each at the median")
                              : "",
@@ -57,12 +57,12 @@ std::string DescribeSteps(const analysis::StepSummary& steps) {
 
 std::string Heading(const Summary& summary) {
   // Any more would push the findings off the screen.
-  constexpr size_t kMostProcesses = 4;
+  constexpr size_t kMaxProcesses = 4;
   std::string text;
-  for (uint32_t i = 0; i < std::min(summary.processes.size(), kMostProcesses); ++i) {
+  for (uint32_t i = 0; i < std::min(summary.processes.size(), kMaxProcesses); ++i) {
     const pb::State& state = summary.processes[i].state;
     text += Wrapped(
-        StrCat(Label(summary, i), model::ProcessName(state.process()), ", ",
+        StrCat(TraceLabel(summary, i), model::ProcessName(state.process()), ", ",
                FormatDuration(state.until_ns() - state.start_ns()),
                state.imported_from().empty() ? "" : ", recorded by ", state.imported_from()),
         4);
@@ -80,7 +80,7 @@ std::string Heading(const Summary& summary) {
     if (const std::string steps = DescribeSteps(summary.processes[i].steps); !steps.empty())
       text += Wrapped(steps, 4);
   }
-  return text + More(summary.processes.size(), kMostProcesses);
+  return text + MoreRowsNote(summary.processes.size(), kMaxProcesses);
 }
 
 std::string Losses(const Summary& summary) {
@@ -98,7 +98,7 @@ std::string Unfinished(const Summary& summary) {
   if (summary.snapshots.size() == summary.processes.size()) return "";
   const analysis::Totals& totals = summary.totals;
   const auto names = ShortNames(totals.unfinished);
-  return Table({"Unfinished at exit", "count"}, totals.unfinished, kMostRows,
+  return Table({"Unfinished at exit", "count"}, totals.unfinished, kMaxRows,
                [&](const NamedTotal& row) {
                  return Cells{names.at(row.name), StrCat(row.count)};
                });
@@ -108,7 +108,7 @@ std::string Unfinished(const Summary& summary) {
 // ranks at least as high as any scope inside it, and the earlier row wins a tie, so a scope is
 // never shown without its parents. Operators inside other operators are left out.
 std::vector<analysis::ScopeTotal> CostliestScopes(const std::vector<analysis::ScopeTotal>& scopes) {
-  constexpr size_t kMostScopeRows = 30;
+  constexpr size_t kMaxScopeRows = 30;
   std::vector<std::pair<int64_t, size_t>> ranking;  // negated time, and row
   std::vector<size_t> around;                       // positions in `ranking`, by depth
   for (size_t row = 0; row < scopes.size(); ++row) {
@@ -124,7 +124,7 @@ std::vector<analysis::ScopeTotal> CostliestScopes(const std::vector<analysis::Sc
     ranking.emplace_back(negated_ns, row);
   }
   absl::c_sort(ranking);
-  ranking.resize(std::min(ranking.size(), kMostScopeRows));
+  ranking.resize(std::min(ranking.size(), kMaxScopeRows));
   absl::c_sort(ranking, [](auto a, auto b) { return a.second < b.second; });
   std::vector<analysis::ScopeTotal> rows;
   rows.reserve(ranking.size());
@@ -157,12 +157,12 @@ std::string Scopes(const Summary& summary) {
                     row.gpu_p50_ns || row.gpu_ns > 0 ? FormatDuration(row.gpu_ns) : "-",
                     TimeOrDash(row.gpu_p50_ns), TimeOrDash(row.gpu_p99_ns), StrCat(row.kernels)});
              }) +
-         More(summary.scopes.size(), rows.size());
+         MoreRowsNote(summary.scopes.size(), rows.size());
 }
 
 std::string Kernels(const analysis::Totals& totals) {
   const auto names = ShortNames(totals.kernels);
-  return Table({"Kernels", "count", "total", "% time", "mean", "max"}, totals.kernels, kMostRows,
+  return Table({"Kernels", "count", "total", "% time", "mean", "max"}, totals.kernels, kMaxRows,
                [&](const NamedTotal& row) {
                  return Cells{names.at(row.name),
                               StrCat(row.count),
@@ -174,15 +174,14 @@ std::string Kernels(const analysis::Totals& totals) {
 }
 
 std::string Times(const std::string& title, const std::vector<NamedTotal>& rows) {
-  return Table({title, "count", "total", "mean", "max"}, rows, kMostRows,
-               [](const NamedTotal& row) {
-                 return Cells{row.name, StrCat(row.count), FormatDuration(row.total_ns), Mean(row),
-                              FormatDuration(row.max_ns)};
-               });
+  return Table({title, "count", "total", "mean", "max"}, rows, kMaxRows, [](const NamedTotal& row) {
+    return Cells{row.name, StrCat(row.count), FormatDuration(row.total_ns), Mean(row),
+                 FormatDuration(row.max_ns)};
+  });
 }
 
 std::string Copies(const analysis::Totals& totals) {
-  return Table({"Copies and memsets", "count", "bytes", "total", "GB/s"}, totals.copies, kMostRows,
+  return Table({"Copies and memsets", "count", "bytes", "total", "GB/s"}, totals.copies, kMaxRows,
                [](const NamedTotal& row) {
                  const double bytes_per_ns =
                      static_cast<double>(row.bytes) / static_cast<double>(row.total_ns);

@@ -10,7 +10,7 @@
 namespace gpuscope::report {
 
 // "[2] " before the rows of the third trace, in a report on several.
-inline std::string Label(const analysis::Summary& summary, uint32_t process) {
+inline std::string TraceLabel(const analysis::Summary& summary, uint32_t process) {
   return summary.processes.size() > 1 ? absl::StrCat("[", process, "] ") : "";
 }
 

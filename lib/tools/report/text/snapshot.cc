@@ -19,10 +19,10 @@ using analysis::SnapshotSummary;
 using analysis::UnfinishedLaunch;
 using base::FormatDuration;
 
-constexpr size_t kMostSnapshots = 4;
-constexpr size_t kMostParts = 4;
-constexpr size_t kMostThreads = 8;
-constexpr size_t kMostLaunches = 3;
+constexpr size_t kMaxSnapshots = 4;
+constexpr size_t kMaxParts = 4;
+constexpr size_t kMaxThreads = 8;
+constexpr size_t kMaxLaunches = 3;
 constexpr size_t kNameColumns = 48;
 
 std::string Name(const std::string& name) { return Shortened(name, kNameColumns); }
@@ -48,7 +48,7 @@ std::string WhyItFired(const pb::Snapshot& trigger) {
   }
 }
 
-std::string Reach(const SnapshotSummary& snapshot) {
+std::string ReachText(const SnapshotSummary& snapshot) {
   const pb::Snapshot& trigger = snapshot.trigger;
   const bool is_short = snapshot.reach_ns < trigger.window_ns() / 100 * 99;
   return StrCat(
@@ -59,14 +59,14 @@ std::string Reach(const SnapshotSummary& snapshot) {
 }
 
 // "model.cu:41", or what is known of the place.
-std::string BriefPlace(const std::vector<model::SourceLine>& stack) {
+std::string BriefLine(const std::vector<model::SourceLine>& stack) {
   if (stack.empty()) return "";
   const model::SourceLine& place = stack[0];
   if (place.file.empty()) return model::PlaceName(place);
   return StrCat(place.file.substr(place.file.rfind('/') + 1), ":", place.line);
 }
 
-std::string After(absl::string_view word, const std::string& text) {
+std::string PrefixIfAny(absl::string_view word, const std::string& text) {
   return text.empty() ? "" : StrCat(word, text);
 }
 
@@ -74,11 +74,12 @@ std::string PartName(const PartChange& part) {
   const std::string gpu = part.ns == 0 ? "" : part.GpuWasIdle() ? ", GPU idle" : ", GPU busy";
   switch (part.kind) {
     case PartKind::kOperation:
-      return StrCat("waiting for ", Name(BriefKernelName(part.name)), After(" in ", part.scope));
+      return StrCat("waiting for ", Name(BriefKernelName(part.name)),
+                    PrefixIfAny(" in ", part.scope));
     case PartKind::kCall:
-      return StrCat(part.name, After(" at ", BriefPlace(part.stack)), gpu);
+      return StrCat(part.name, PrefixIfAny(" at ", BriefLine(part.stack)), gpu);
     default:
-      return StrCat("host code", After(" in ", part.scope), gpu);
+      return StrCat("host code", PrefixIfAny(" in ", part.scope), gpu);
   }
 }
 
@@ -101,7 +102,7 @@ std::string SlowRunText(const SlowRun& run, bool fired) {
                            : Cells{title, "this run"});
   int64_t rest_ns = run.ns;
   int64_t typical_rest_ns = run.typical_ns;
-  for (size_t i = 0; i < std::min(run.parts.size(), kMostParts); ++i) {
+  for (size_t i = 0; i < std::min(run.parts.size(), kMaxParts); ++i) {
     const PartChange& part = run.parts[i];
     // Parts that grew by at most 2% as much as the first go into "the rest".
     if (i > 0 && part.delta_ns() <= run.parts[0].delta_ns() / 50) break;
@@ -124,7 +125,7 @@ std::string OpenFor(const OpenScope& scope) {
 std::string ThreadText(const HungThread& thread) {
   std::vector<OpenScope> nested, ranges;
   for (const OpenScope& scope : thread.scopes) (scope.is_range ? ranges : nested).push_back(scope);
-  std::string text = StrCat("  ", thread.thread, After(" ", Name(thread.name)), ":");
+  std::string text = StrCat("  ", thread.thread, PrefixIfAny(" ", Name(thread.name)), ":");
   if (!nested.empty()) {
     absl::StrAppend(&text, " in ", Shortened(thread.scope, 2 * kNameColumns), " for ",
                     OpenFor(nested.back()), ";");
@@ -133,10 +134,11 @@ std::string ThreadText(const HungThread& thread) {
     absl::StrAppend(&text, " range ", Name(ranges[0].name), " open for ", OpenFor(ranges[0]),
                     ranges.size() > 1 ? StrCat(", and ", ranges.size() - 1, " more") : "", ";");
   }
-  absl::StrAppend(&text, thread.call.empty() ? " in no blocking CUDA call"
-                                             : StrCat(" blocked in ", Name(thread.call), " for ",
-                                                      FormatDuration(thread.blocked_ns),
-                                                      After(" at ", BriefPlace(thread.stack))));
+  absl::StrAppend(&text, thread.call.empty()
+                             ? " in no blocking CUDA call"
+                             : StrCat(" blocked in ", Name(thread.call), " for ",
+                                      FormatDuration(thread.blocked_ns),
+                                      PrefixIfAny(" at ", BriefLine(thread.stack))));
   return Wrapped(text, 4);
 }
 
@@ -147,24 +149,24 @@ std::string LaunchText(const UnfinishedLaunch& launch) {
     absl::StrAppend(&text, " on GPU ", *launch.device, ", stream ", *launch.stream);
   absl::StrAppend(&text, ": ",
                   launch.age_ns ? StrCat(Name(launch.call), " ", FormatDuration(*launch.age_ns),
-                                         " earlier", After(", in ", Name(launch.scope)))
+                                         " earlier", PrefixIfAny(", in ", Name(launch.scope)))
                                 : "its launch is not in the trace");
   return Wrapped(text, 4);
 }
 
 template <class Row>
-std::string Listed(const char* title, const std::vector<Row>& rows, size_t most,
-                   std::string (*describe)(const Row&)) {
+std::string ListSection(const char* title, const std::vector<Row>& rows, size_t max_rows,
+                        std::string (*describe)(const Row&)) {
   if (rows.empty()) return "";
   std::string text = SectionHeading(title);
-  for (size_t i = 0; i < std::min(rows.size(), most); ++i) text += describe(rows[i]);
-  return text + More(rows.size(), most);
+  for (size_t i = 0; i < std::min(rows.size(), max_rows); ++i) text += describe(rows[i]);
+  return text + MoreRowsNote(rows.size(), max_rows);
 }
 
 std::string HangText(const analysis::Hang& hang, pb::Snapshot::ForcedFlush flush) {
   std::string text =
-      Listed("Threads", hang.threads, kMostThreads, ThreadText) +
-      Listed("Launches that never finished", hang.launches, kMostLaunches, LaunchText);
+      ListSection("Threads", hang.threads, kMaxThreads, ThreadText) +
+      ListSection("Launches that never finished", hang.launches, kMaxLaunches, LaunchText);
   if (flush == pb::Snapshot::BLOCKED) {
     text +=
         "\nThe kernel's name is unavailable: CUPTI holds back running work, and a forced flush did "
@@ -183,13 +185,13 @@ std::string SnapshotText(const std::vector<SnapshotSummary>& snapshots, size_t t
   };
   if (snapshots.empty()) return "";
   const SnapshotSummary& first = snapshots.front();
-  std::string text = Painted(Tone::kHeading, title(first)) + Wrapped(Reach(first), 4);
+  std::string text = Painted(Tone::kHeading, title(first)) + Wrapped(ReachText(first), 4);
   if (first.slow_run) text += SlowRunText(*first.slow_run, !first.trigger.scope().empty());
   if (first.hang) text += HangText(*first.hang, first.trigger.forced_flush());
   if (snapshots.size() > 1 && (first.slow_run || first.hang)) text += '\n';
-  for (size_t i = 1; i < std::min(snapshots.size(), kMostSnapshots); ++i)
+  for (size_t i = 1; i < std::min(snapshots.size(), kMaxSnapshots); ++i)
     text += title(snapshots[i]);
-  return StrCat(text, More(snapshots.size(), kMostSnapshots), "\n");
+  return StrCat(text, MoreRowsNote(snapshots.size(), kMaxSnapshots), "\n");
 }
 
 }  // namespace gpuscope::report

@@ -10,7 +10,7 @@
 namespace gpuscope::report {
 namespace {
 
-constexpr size_t kFewestColumns = 60;
+constexpr size_t kMinColumns = 60;
 
 TextStyle process_style;
 
@@ -18,7 +18,7 @@ TextStyle process_style;
 
 TextStyle SetTextStyle(TextStyle style) { return std::exchange(process_style, style); }
 
-size_t TableColumns() { return std::max(process_style.columns, kFewestColumns); }
+size_t TableColumns() { return std::max(process_style.columns, kMinColumns); }
 
 size_t ProseColumns() { return std::min(TableColumns(), kReportColumns); }
 

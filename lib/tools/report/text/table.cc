@@ -14,7 +14,7 @@ namespace gpuscope::report {
 namespace {
 
 constexpr size_t kGap = 2;
-constexpr size_t kNarrowestName = 16;
+constexpr size_t kMinNameColumns = 16;
 
 bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
 
@@ -34,10 +34,10 @@ size_t FirstWidth(absl::string_view text) {
 }
 
 // The width in terminal columns, with each character taking at least `min_width`.
-size_t Width(absl::string_view text, size_t least = 0) {
+size_t Width(absl::string_view text, size_t min_width = 0) {
   size_t width = 0;
   for (size_t i = 0; i < text.size(); ++i) {
-    if (StartsCharacter(text[i])) width += std::max(FirstWidth(text.substr(i)), least);
+    if (StartsCharacter(text[i])) width += std::max(FirstWidth(text.substr(i)), min_width);
   }
   return width;
 }
@@ -77,7 +77,7 @@ std::string TextTable::Render() const {
   size_t figures_width = 0;
   for (size_t i = 1; i < widths.size(); ++i) figures_width += kGap + widths[i];
   const size_t columns = TableColumns();
-  widths[0] = std::min(widths[0], columns - std::min(figures_width, columns - kNarrowestName));
+  widths[0] = std::min(widths[0], columns - std::min(figures_width, columns - kMinNameColumns));
   std::string text;
   for (const auto& row : rows_) {
     const std::string name = Width(row[0]) > widths[0] ? Shortened(row[0], widths[0]) : row[0];

@@ -13,7 +13,7 @@ function barRows(rows) {
 
 // Each row has `parts`, each [colour, name, time].
 function stackedBars(rows) {
-  const most = largest(rows.map((row) => sum(row.parts.map(([, , ns]) => ns))));
+  const max = largest(rows.map((row) => sum(row.parts.map(([, , ns]) => ns))));
   const seen = new Map();
   const stacks = rows.map((row) => {
     let end = 0;
@@ -24,10 +24,10 @@ function stackedBars(rows) {
         end += ns;
         return box(
           colour,
-          (end - ns) / most,
-          end / most,
+          (end - ns) / max,
+          end / max,
           `${name}: ${duration(ns)}`,
-          ns > most / 14 && duration(ns),
+          ns > max / 14 && duration(ns),
         );
       });
     return { ...row, boxes };
@@ -43,9 +43,9 @@ function scaleAround(origin, values, padding = 0) {
 }
 
 // At most `max` rows, in their original order: half with the least weight, and half with the most.
-function extremes(rows, most, weigh) {
-  if (rows.length <= most) return rows;
+function extremes(rows, max, weigh) {
+  if (rows.length <= max) return rows;
   const sorted = [...rows].sort((a, b) => weigh(a) - weigh(b));
-  const kept = new Set([...sorted.slice(0, most / 2), ...sorted.slice(-most / 2)]);
+  const kept = new Set([...sorted.slice(0, max / 2), ...sorted.slice(-max / 2)]);
   return rows.filter((row) => kept.has(row));
 }

@@ -10,9 +10,9 @@ function causeName(cause) {
   return cause.kind === "idle" ? words(cause.name) : cause.name;
 }
 
-function causeBars(causes, most) {
+function causeBars(causes, max) {
   const shown = causes
-    .slice(0, most)
+    .slice(0, max)
     .filter((cause) => Math.abs(cause.delta_ns) >= Math.abs(causes[0].delta_ns) / 200);
   const { at, zeroLine } = scaleAround(
     0,
@@ -40,14 +40,14 @@ function sidesLine({ before, after }) {
 }
 
 function sideBars(comparison) {
-  const most = Math.max(comparison.before.time_ns, comparison.after.time_ns);
+  const max = Math.max(comparison.before.time_ns, comparison.after.time_ns);
   return barRows(
     [
       ["before", "grey"],
       ["after", "blue"],
     ].map(([side, colour]) => ({
       label: side,
-      boxes: box(colour, 0, comparison[side].time_ns / most),
+      boxes: box(colour, 0, comparison[side].time_ns / max),
       figure: duration(comparison[side].time_ns),
     })),
   );

@@ -26,7 +26,7 @@ const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "
 const words = (key) => key.replaceAll("_", " ");
 const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
-const largest = (values) => values.reduce((most, value) => Math.max(most, value), 0);
+const largest = (values) => values.reduce((max, value) => Math.max(max, value), 0);
 
 // "Upload at model.cu:41", or as much of that as is known.
 function placeName(frame) {
@@ -42,12 +42,12 @@ function placeName(frame) {
 // "[2] " before the rows of the third trace, in a report on several.
 const traceLabel = (report, process) => (report.sums.traces > 1 ? `[${process}] ` : "");
 
-// Round values from 0 to `most`, about `count` of them. Amounts of memory are round in base 2.
-function ticks(most, count, base = 10) {
-  const rough = Math.max(most / count, 1);
+// Round values from 0 to `max`, about `count` of them. Amounts of memory are round in base 2.
+function ticks(max, count, base = 10) {
+  const rough = Math.max(max / count, 1);
   const power = base ** Math.floor(Math.log(rough) / Math.log(base));
   const step = power * [1, 2, 5, 10].find((factor) => power * factor >= rough);
-  return Array.from({ length: Math.floor(most / step) + 1 }, (_, i) => i * step);
+  return Array.from({ length: Math.floor(max / step) + 1 }, (_, i) => i * step);
 }
 
 // Drops trailing zeros: "2.00 ms" becomes "2 ms", and "0 ns" becomes "0".

@@ -65,8 +65,8 @@ function memoryChart(curve, height, [from, until] = [0, curve.until_ns]) {
     plot({
       label: "Memory over time",
       height,
-      xAxis: { most: until - from, format: duration },
-      yAxis: { most: 1.08 * Math.max(peak(allocated), peak(used)), format: bytes, base: 2 },
+      xAxis: { max: until - from, format: duration },
+      yAxis: { max: 1.08 * Math.max(peak(allocated), peak(used)), format: bytes, base: 2 },
       draw: (x, y) => [
         layer(used, "amber", "warning", x, y),
         layer(allocated, "blue", "accent", x, y),

@@ -9,16 +9,16 @@ function plot({ label, height, xAxis, yAxis, draw, tipAt }) {
     "aria-label": label,
     style: { height: `${height}px` },
   });
-  const xLeast = xAxis.least ?? 0;
-  const xSpan = xAxis.most - xLeast || 1;
-  const yMost = yAxis.most || 1;
+  const xMin = xAxis.min ?? 0;
+  const xSpan = xAxis.max - xMin || 1;
+  const yMax = yAxis.max || 1;
   const floor = height - margin.bottom;
 
   const render = (width) => {
     const inner = width - margin.left - margin.right;
-    const x = (value) => margin.left + (inner * (value - xLeast)) / xSpan;
-    const y = (value) => floor - (floor - margin.top) * Math.min(Math.max(value / yMost, 0), 1);
-    const across = ticks(yMost, height / 40, yAxis.base).map((value) => [
+    const x = (value) => margin.left + (inner * (value - xMin)) / xSpan;
+    const y = (value) => floor - (floor - margin.top) * Math.min(Math.max(value / yMax, 0), 1);
+    const across = ticks(yMax, height / 40, yAxis.base).map((value) => [
       svg("line", {
         class: value ? "grid" : "axis",
         x1: margin.left,
@@ -32,8 +32,8 @@ function plot({ label, height, xAxis, yAxis, draw, tipAt }) {
         tickLabel(yAxis.format(value)),
       ),
     ]);
-    const along = ticks(xAxis.most, Math.max(inner / 90, 1))
-      .filter((value) => value >= xLeast)
+    const along = ticks(xAxis.max, Math.max(inner / 90, 1))
+      .filter((value) => value >= xMin)
       .map((value) =>
         svg(
           "text",
@@ -43,7 +43,7 @@ function plot({ label, height, xAxis, yAxis, draw, tipAt }) {
       );
     const onpointermove = (event) => {
       const offset = event.clientX - figure.getBoundingClientRect().left - margin.left;
-      figure.dataset.tip = tipAt(xLeast + xSpan * Math.min(Math.max(offset / inner, 0), 1));
+      figure.dataset.tip = tipAt(xMin + xSpan * Math.min(Math.max(offset / inner, 0), 1));
     };
     replaceContent(
       figure,

@@ -6,8 +6,8 @@ function stepChart(report, curves) {
   const points = curves.flatMap((curve) => curve.points);
   const steady = points.filter(([, , , warmUp]) => !warmUp);
   // Warm-up can take a thousand times as long, and would flatten the rest.
-  const steadyMost = largest((steady.length ? steady : points).map(([, ns]) => ns));
-  const yMost = 1.12 * Math.min(largest(points.map(([, ns]) => ns)), 2 * steadyMost);
+  const steadyMax = largest((steady.length ? steady : points).map(([, ns]) => ns));
+  const yMax = 1.12 * Math.min(largest(points.map(([, ns]) => ns)), 2 * steadyMax);
   const last = largest(points.map(([position]) => position + 1));
 
   const drawCurve = (curve, colour, x, y) => {
@@ -39,7 +39,7 @@ function stepChart(report, curves) {
       })
       .join("\n");
 
-  const offScale = largest(points.map(([, ns]) => ns).filter((ns) => ns > yMost));
+  const offScale = largest(points.map(([, ns]) => ns).filter((ns) => ns > yMax));
   return [
     legend(
       [
@@ -57,8 +57,8 @@ function stepChart(report, curves) {
     plot({
       label: "Time of each step",
       height: 220,
-      xAxis: { least: last > 1 ? 1 : 0, most: last, format: number },
-      yAxis: { most: yMost, format: duration },
+      xAxis: { min: last > 1 ? 1 : 0, max: last, format: number },
+      yAxis: { max: yMax, format: duration },
       draw: (x, y) => curves.map((curve, i) => drawCurve(curve, CURVE_COLOURS[i], x, y)).reverse(),
       tipAt,
     }),

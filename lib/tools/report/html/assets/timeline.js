@@ -12,7 +12,7 @@ const BAR_STYLES = {
 };
 
 // The caption of the marked interval, for the kinds of finding where it is not idle time.
-const INSTANCE_NAMES = {
+const OCCURRENCE_NAMES = {
   slow_step: "this run",
   hang: "stuck",
   unfinished_work: "from its launch to the exit",
@@ -21,15 +21,15 @@ const INSTANCE_NAMES = {
   exposed_communication: "this transfer",
 };
 
-function instanceCaption({ duration_ns: length, idle_ns: idle }, finding) {
-  const name = INSTANCE_NAMES[finding.kind];
+function occurrenceCaption({ duration_ns: length, idle_ns: idle }, finding) {
+  const name = OCCURRENCE_NAMES[finding.kind];
   if (name) return length ? `${name}: ${duration(length)}` : name;
   return `GPU idle for ${duration(idle)}${idle > 0.99 * length ? "" : ` of ${duration(length)}`}`;
 }
 
 function timelineNote(picture, finding) {
   const threads = [picture.thread, picture.second_thread].filter((thread) => thread != null);
-  const gain = INSTANCE_NAMES[finding.kind] ? null : finding.gain_ns;
+  const gain = OCCURRENCE_NAMES[finding.kind] ? null : finding.gain_ns;
   const isShared = gain != null && picture.idle_ns > 1.1 * gain;
   const leftOut = picture.lanes_left_out;
   return note(
@@ -97,6 +97,7 @@ function timeline(picture, finding) {
 
   const middle = 50 * (from + to);
   const centred = { left: `clamp(110px, ${middle}%, 100% - 110px)`, transform: "translateX(-50%)" };
+  const caption = html("span.caption", { style: centred }, occurrenceCaption(picture, finding));
   const tick = (ns) =>
     html("span.tick", { style: { left: `${100 * at(ns)}%` } }, tickLabel(duration(ns)));
   const kinds = new Set(lanes.flatMap((lane) => lane.bars.map((bar) => bar.kind)));
@@ -104,7 +105,7 @@ function timeline(picture, finding) {
     "figure",
     html(
       ".timeline",
-      drawLane("", "", html("span.caption", { style: centred }, instanceCaption(picture, finding))),
+      drawLane("", "", caption),
       group("Host", "thread"),
       group("Host 2", "second_thread"),
       group(`GPU ${picture.device ?? ""}`, "device"),

@@ -20,7 +20,7 @@ class Picture : public ::testing::Test {
  protected:
   void Add(const model::Trace& trace) {
     builder_.Add("", trace, [&](const analysis::AnalysisContext& context, auto findings) {
-      pictures_.Add(context, findings);
+      charts_.Add(context, findings);
     });
   }
   std::vector<analysis::Finding> Findings() { return std::move(builder_).Finish().findings; }
@@ -38,12 +38,12 @@ class Picture : public ::testing::Test {
   }
 
   analysis::SummaryBuilder builder_;
-  ChartData pictures_;
+  ChartData charts_;
 };
 
 TEST_F(Picture, AStallShowsItsCallTheWorkAroundItAndTheGap) {
   AddStalls("upload", 10 * kMs);
-  const auto& timeline = std::get<Timeline>(*pictures_.Of(Findings().at(0)));
+  const auto& timeline = std::get<Timeline>(*charts_.Of(Findings().at(0)));
   std::vector<std::string> labels, blamed;
   for (const analysis::Lane& lane : timeline.lanes) {
     labels.push_back(lane.label);
@@ -57,8 +57,8 @@ TEST_F(Picture, AStallShowsItsCallTheWorkAroundItAndTheGap) {
   const std::vector<Bar>& kernels = timeline.lanes.back().bars;
   ASSERT_EQ(kernels.size(), 2U);
   EXPECT_EQ(timeline.names[kernels[0].name], "gemm");
-  EXPECT_EQ(kernels[0].end_ns(), timeline.instance.start_ns);
-  EXPECT_EQ(kernels[1].start_ns, timeline.instance.end_ns() + HostTimeline::kLatencyNs);
+  EXPECT_EQ(kernels[0].end_ns(), timeline.occurrence.start_ns);
+  EXPECT_EQ(kernels[1].start_ns, timeline.occurrence.end_ns() + HostTimeline::kLatencyNs);
 }
 
 TEST_F(Picture, TheLargestFindingsOfManyTracesHaveTheirs) {
@@ -68,10 +68,10 @@ TEST_F(Picture, TheLargestFindingsOfManyTracesHaveTheirs) {
   const std::vector<analysis::Finding> findings = Findings();
   ASSERT_EQ(findings.size(), size_t{kTraces});
   for (size_t i = 0; i < findings.size(); ++i) {
-    EXPECT_EQ(pictures_.Of(findings[i]) != nullptr, i < ChartData::kMostFindings) << i;
+    EXPECT_EQ(charts_.Of(findings[i]) != nullptr, i < ChartData::kMaxFindings) << i;
   }
-  ASSERT_EQ(pictures_.steps().size(), ChartData::kMostCurves);
-  EXPECT_TRUE(absl::c_any_of(pictures_.steps(), [&](const analysis::StepCurve& curve) {
+  ASSERT_EQ(charts_.steps().size(), ChartData::kMaxCurves);
+  EXPECT_TRUE(absl::c_any_of(charts_.steps(), [&](const analysis::StepCurve& curve) {
     return curve.process == findings[0].process;
   }));
 }
@@ -83,7 +83,7 @@ TEST(Timelines, BriefWorkIsJoinedAndStillCounted) {
   for (uint64_t i = 0; i < kKernels; ++i) host.Kernel(kUs);
   const model::Trace trace = builder.Build();
   const Timeline timeline =
-      CutTimeline(analysis::AnalysisContext(trace), {{0, host.gpu_free_ns}, 1, 0});
+      BuildTimeline(analysis::AnalysisContext(trace), {{0, host.gpu_free_ns}, 1, 0});
   ASSERT_EQ(timeline.lanes.size(), 2U);
   for (const analysis::Lane& lane : timeline.lanes) {
     uint64_t count = 0;
@@ -101,8 +101,8 @@ TEST(Timelines, ASecondThreadIsShownIfTheDeviceWaitsForIt) {
   backward.Kernel(kMs);
   const model::Trace trace = builder.Build();
   const analysis::AnalysisContext context(trace);
-  EXPECT_EQ(CutTimeline(context, {{kMs, 6 * kMs}, 1, 0}).second_thread, 2U);
-  EXPECT_EQ(CutTimeline(context, {{kMs, kMs}, 1, 0}).second_thread, format::kNoId);
+  EXPECT_EQ(BuildTimeline(context, {{kMs, 6 * kMs}, 1, 0}).second_thread, 2U);
+  EXPECT_EQ(BuildTimeline(context, {{kMs, kMs}, 1, 0}).second_thread, format::kNoId);
 }
 
 TEST_F(Picture, WorkThatNeverFinishedIsDrawnFromItsLaunch) {
@@ -114,7 +114,7 @@ TEST_F(Picture, WorkThatNeverFinishedIsDrawnFromItsLaunch) {
   program.records.operations.pop_back();
   program.state.set_until_ns(50 * kMs);
   Add(program.Finish());
-  const auto& timeline = std::get<Timeline>(*pictures_.Of(Findings().at(0)));
+  const auto& timeline = std::get<Timeline>(*charts_.Of(Findings().at(0)));
   const analysis::Lane& lane = timeline.lanes.at(1);
   EXPECT_EQ(lane.label, "unfinished");
   EXPECT_EQ(lane.bars.at(0).start_ns, launch_ns);
@@ -131,9 +131,9 @@ TEST(Curves, ALongRunKeepsItsFastestAndSlowestStep) {
     ++step;
   });
   const model::Trace trace = builder.Build();
-  const analysis::StepCurve curve = FollowSteps(analysis::AnalysisContext(trace));
+  const analysis::StepCurve curve = CurveOfSteps(analysis::AnalysisContext(trace));
   EXPECT_EQ(curve.count, 100'000U);
-  EXPECT_LE(curve.points.size(), 3 * analysis::kCurveStretches);
+  EXPECT_LE(curve.points.size(), 3 * analysis::kCurveBuckets);
   const auto [fastest, slowest] = absl::c_minmax_element(
       curve.points, [](const auto& a, const auto& b) { return a.duration_ns < b.duration_ns; });
   EXPECT_EQ(fastest->position, 77'001U);
@@ -151,9 +151,9 @@ TEST(Curves, MemoryKeepsABriefPeak) {
   }
   const model::Trace trace = program.Finish();
   const analysis::MemoryCurve curve =
-      CurveOfDevice(analysis::AnalysisContext(trace), analysis::FollowMemory(trace), 0);
-  EXPECT_TRUE(curve.thinned);
-  EXPECT_LE(curve.levels.used.size(), 3 * analysis::kCurveStretches);
+      CurveOfDevice(analysis::AnalysisContext(trace), analysis::ComputeMemoryLevels(trace), 0);
+  EXPECT_TRUE(curve.downsampled);
+  EXPECT_LE(curve.levels.used.size(), 3 * analysis::kCurveBuckets);
   EXPECT_EQ(analysis::Peak(curve.levels.unexplained), 900 * kMiB);
 }
 

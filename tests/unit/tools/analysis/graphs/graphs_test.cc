@@ -66,14 +66,16 @@ TEST_F(Graphs, EachScopeHasItsCountsAndACaptureLastsFromBeginToEnd) {
     for (int i = 0; i < 5; ++i) Replay(1);
   });
   EXPECT_THAT(Measure(), IsEmpty());
-  ASSERT_THAT(summary_.uses, SizeIs(2));
-  const auto figures = [](const analysis::GraphUse& use) {
-    return std::tuple(use.scope, use.captures, use.instantiations, use.updates, use.replays,
-                      use.live_executables, use.peak_executables, use.building_ns);
+  ASSERT_THAT(summary_.by_scope, SizeIs(2));
+  const auto figures = [](const analysis::GraphStats& stats) {
+    return std::tuple(stats.scope, stats.captures, stats.instantiations, stats.updates,
+                      stats.replays, stats.live_executables, stats.peak_executables,
+                      stats.building_ns);
   };
-  EXPECT_EQ(figures(summary_.uses[0]),
+  EXPECT_EQ(figures(summary_.by_scope[0]),
             std::tuple("load", 3U, 3U, 0U, 0U, 2U, 3U, 3 * kBuildNs + kCallNs));
-  EXPECT_EQ(figures(summary_.uses[1]), std::tuple("serve", 0U, 0U, 1U, 5U, 0U, 0U, 2 * kCallNs));
+  EXPECT_EQ(figures(summary_.by_scope[1]),
+            std::tuple("serve", 0U, 0U, 1U, 5U, 0U, 0U, 2 * kCallNs));
 }
 
 TEST_F(Graphs, AGraphForEveryShapeIsChurnWithItsArgumentGainAndMemory) {

@@ -21,7 +21,7 @@ std::vector<std::pair<int64_t, int64_t>> Unseen(const std::vector<std::string>& 
         {{10 * static_cast<int64_t>(i), 5}, 0, 1, trace.records.strings.Intern(calls[i])});
   }
   std::vector<std::pair<int64_t, int64_t>> times;
-  for (const format::Interval& time : analysis::TimesOfUnseenWork(trace)) {
+  for (const format::Interval& time : analysis::TimesOfUnrecordedWork(trace)) {
     times.emplace_back(time.start_ns, time.end_ns());
   }
   return times;

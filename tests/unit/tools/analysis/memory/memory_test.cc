@@ -77,9 +77,9 @@ TEST_F(Memory, BlocksOfAnAllocatorLieInsideTheirBackingAndAreNotAdded) {
   Event(pb::MEMORY_TRACKED, pb::MEMORY_ALLOCATE, second + 200, 7);
   Measure();
   std::vector<std::tuple<uint32_t, int, int, int64_t>> rows;
-  rows.reserve(summary_.uses.size());
-  for (const analysis::MemoryUse& use : summary_.uses) {
-    rows.emplace_back(use.account.device, use.account.kind, use.backing, use.account.bytes);
+  rows.reserve(summary_.categories.size());
+  for (const analysis::MemoryStats& stats : summary_.categories) {
+    rows.emplace_back(stats.account.device, stats.account.kind, stats.backing, stats.account.bytes);
   }
   EXPECT_EQ(rows, (decltype(rows){{0, pb::MEMORY_DEVICE, pb::MEMORY_UNKNOWN, 100},
                                   {0, pb::MEMORY_TRACKED, pb::MEMORY_DEVICE, 30},
@@ -96,8 +96,8 @@ TEST_F(Memory, BlocksAreFoundInMappedMemory) {
   Event(pb::MEMORY_VMM, pb::MEMORY_MAP, 0x8000, 4096).handle = 5;
   Event(pb::MEMORY_TRACKED, pb::MEMORY_ALLOCATE, 0x8100, 64);
   Measure();
-  ASSERT_THAT(summary_.uses, SizeIs(2));
-  EXPECT_EQ(summary_.uses[1].backing, pb::MEMORY_VMM);
+  ASSERT_THAT(summary_.categories, SizeIs(2));
+  EXPECT_EQ(summary_.categories[1].backing, pb::MEMORY_VMM);
 }
 
 TEST_F(Memory, APoolCountsAtItsSizeAndTheRestOfWhatIsUsedIsUnexplained) {
@@ -116,8 +116,8 @@ TEST_F(Memory, APoolCountsAtItsSizeAndTheRestOfWhatIsUsedIsUnexplained) {
   EXPECT_EQ(device.used_peak_bytes, 542 * kMiB);
   EXPECT_EQ(device.unexplained_bytes, 500 * kMiB);
   EXPECT_FALSE(device.device_wide);
-  EXPECT_EQ(summary_.uses[1].peak_bytes, 3 * kMiB);
-  EXPECT_EQ(summary_.uses[1].pool_peak_bytes, 32 * kMiB);
+  EXPECT_EQ(summary_.categories[1].peak_bytes, 3 * kMiB);
+  EXPECT_EQ(summary_.categories[1].pool_peak_bytes, 32 * kMiB);
 }
 
 TEST_F(Memory, AFrameworksAllocatorBringsItsDeviceAndPool) {
@@ -243,9 +243,9 @@ TEST_F(Memory, AnAllocatorThatLeaksWithNoGpuWorkIsFound) {
 }
 
 bool Grows(int periods, const std::function<int64_t(int)>& bytes_at) {
-  analysis::Levels floors;
-  for (int i = 0; i < periods; ++i) floors.push_back({i, bytes_at(i)});
-  return analysis::FindTrend(floors).has_value();
+  analysis::Levels minima;
+  for (int i = 0; i < periods; ++i) minima.push_back({i, bytes_at(i)});
+  return analysis::FindTrend(minima).has_value();
 }
 
 TEST(MemoryTrend, LeaksOfManyShapesAreFound) {

@@ -47,11 +47,11 @@ TEST(Ranks, CommunicationIsHiddenOnlyByKernelsOfTheSameDevice) {
   AddKernel(builder, "gemm", 580, 620);
   AddKernel(builder, "gemm", 0, 1000, 1);
   const Result result = Analyse(builder);
-  ASSERT_THAT(result.summary.uses, SizeIs(2));
-  EXPECT_EQ(result.summary.uses[0].busy_ns, 600);
-  EXPECT_EQ(result.summary.uses[0].communication_ns, 500);
-  EXPECT_EQ(result.summary.uses[0].hidden_ns(), 190);
-  EXPECT_EQ(result.summary.uses[1].communication_ns, 0);
+  ASSERT_THAT(result.summary.gpus, SizeIs(2));
+  EXPECT_EQ(result.summary.gpus[0].busy_ns, 600);
+  EXPECT_EQ(result.summary.gpus[0].communication_ns, 500);
+  EXPECT_EQ(result.summary.gpus[0].hidden_ns(), 190);
+  EXPECT_EQ(result.summary.gpus[1].communication_ns, 0);
 }
 
 TEST(Ranks, AStragglersCostAndTheExposedTransferAreCountedApart) {
@@ -67,8 +67,8 @@ TEST(Ranks, AStragglersCostAndTheExposedTransferAreCountedApart) {
   EXPECT_EQ(result.findings[0].gain_ns, collectives * 500'000);
   EXPECT_EQ(KindOf(result.findings[1]), "exposed_communication");
   EXPECT_EQ(result.findings[1].gain_ns, collectives * 200'000);
-  EXPECT_EQ(result.summary.uses[0].waited_ns, collectives * 500'000);
-  EXPECT_EQ(result.summary.uses[2].waited_ns, 0);
+  EXPECT_EQ(result.summary.gpus[0].waited_ns, collectives * 500'000);
+  EXPECT_EQ(result.summary.gpus[2].waited_ns, 0);
 }
 
 TEST(Ranks, ASlowRankIsNamedWhateverTheClocksAndWindows) {
@@ -79,7 +79,7 @@ TEST(Ranks, ASlowRankIsNamedWhateverTheClocksAndWindows) {
     job.ranks[seed % 4].extra_ns = job.compute_ns / 10;
     const std::optional<analysis::Straggler> straggler = Analyse(job.Build()).summary.straggler;
     ASSERT_TRUE(straggler.has_value()) << seed;
-    EXPECT_EQ(straggler->use, seed % 4) << seed;
+    EXPECT_EQ(straggler->gpu_index, seed % 4) << seed;
   }
 }
 
@@ -112,7 +112,7 @@ TEST(Ranks, TwoCapturesOfOneJobAreNotMixedUp) {
 TEST(Ranks, OneOfASlowHalfIsNamed) {
   Job job;
   job.ranks[2].extra_ns = job.ranks[3].extra_ns = 500'000;
-  EXPECT_GE(Analyse(job.Build()).summary.straggler.value_or(analysis::Straggler{}).use, 2U);
+  EXPECT_GE(Analyse(job.Build()).summary.straggler.value_or(analysis::Straggler{}).gpu_index, 2U);
 }
 
 TEST(Ranks, EvenRanksHaveNoStragglerHoweverTheyJitter) {
@@ -122,7 +122,7 @@ TEST(Ranks, EvenRanksHaveNoStragglerHoweverTheyJitter) {
   for (job.seed = 0; job.seed < 100; ++job.seed) {
     job.ranks.resize(2 + job.seed % 7);
     const Result result = Analyse(job.Build());
-    EXPECT_GT(result.summary.uses.back().meetings, 0U);
+    EXPECT_GT(result.summary.gpus.back().comparisons, 0U);
     alarms += result.summary.straggler ? 1 : 0;
   }
   EXPECT_EQ(alarms, 0);

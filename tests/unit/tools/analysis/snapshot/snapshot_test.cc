@@ -285,8 +285,8 @@ TEST_F(Snapshots, TheEdgesRaiseNoAlarm) {
   Report(trace);
   EXPECT_THAT(summary_.findings, IsEmpty()) << text_;
   EXPECT_FALSE(summary_.snapshots.at(0).slow_run.has_value());
-  EXPECT_EQ(summary_.memory.uses.at(0).account.bytes, 100 << 20);
-  EXPECT_EQ(summary_.memory.uses[0].allocations, 0U);
+  EXPECT_EQ(summary_.memory.categories.at(0).account.bytes, 100 << 20);
+  EXPECT_EQ(summary_.memory.categories[0].allocations, 0U);
   EXPECT_EQ(trace.memory.changes.at(0).time_ns, state_.start_ns());
   const analysis::Steps steps = analysis::FindSteps(trace, "");
   ASSERT_THAT(steps.all, SizeIs(55));

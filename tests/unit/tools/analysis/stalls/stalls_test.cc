@@ -46,7 +46,7 @@ class Stalls : public ::testing::Test {
 
   TraceBuilder builder_;
   HostTimeline host_{builder_};
-  std::vector<analysis::DeviceUse> devices_;
+  std::vector<analysis::DeviceStats> devices_;
 };
 
 TEST_F(Stalls, AHostThatKeepsItsLeadHasNone) {
@@ -365,19 +365,19 @@ TEST_F(Stalls, AStreamThatWaitsForAnotherDeviceIsNotLate) {
 }
 
 TEST(IdleCauses, AddUpToTheIdleTimeOfAnyTrace) {
-  int64_t most_idle_ns = 0;
+  int64_t max_idle_ns = 0;
   for (uint32_t seed = 0; seed < 300; ++seed) {
     model::MemoryLedger ledger;
     const model::Trace trace = model::BuildTrace({}, RandomChunk(seed, 30).records, {}, ledger);
-    for (const analysis::DeviceUse& device :
+    for (const analysis::DeviceStats& device :
          analysis::MeasureDevices(analysis::AnalysisContext(trace))) {
       const int64_t idle_ns = device.span_ns - device.busy_ns;
       ASSERT_EQ(std::accumulate(device.idle_ns.begin(), device.idle_ns.end(), int64_t{0}), idle_ns)
           << seed;
-      most_idle_ns = std::max(most_idle_ns, idle_ns);
+      max_idle_ns = std::max(max_idle_ns, idle_ns);
     }
   }
-  EXPECT_GT(most_idle_ns, 0);
+  EXPECT_GT(max_idle_ns, 0);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace gpuscope::analysis {
 
 // The source line at which the scope in row `scope` begins, as a stack of one frame. Empty if the
 // line is unknown or `scope` is kNoRow.
-inline std::vector<model::SourceLine> PlaceOfScope(const model::Trace& trace, uint32_t scope) {
+inline std::vector<model::SourceLine> ScopeLine(const model::Trace& trace, uint32_t scope) {
   if (scope == model::kNoRow) return {};
   const format::Site& site = trace.records.sites[trace.records.scopes[scope].site];
   if (site.file == 0) return {};
@@ -19,10 +19,10 @@ inline std::vector<model::SourceLine> PlaceOfScope(const model::Trace& trace, ui
 }
 
 // The lines to blame in `stack` or, if there are none, the line at which `scope` begins.
-inline std::vector<model::SourceLine> LinesOf(const model::Trace& trace, uint32_t stack,
-                                              uint32_t scope) {
+inline std::vector<model::SourceLine> StackOrScopeLine(const model::Trace& trace, uint32_t stack,
+                                                       uint32_t scope) {
   std::vector<model::SourceLine> lines = model::BlamedLines(trace.records, stack);
-  return lines.empty() ? PlaceOfScope(trace, scope) : lines;
+  return lines.empty() ? ScopeLine(trace, scope) : lines;
 }
 
 inline Occurrence OccurrenceBetween(int64_t from_ns, int64_t until_ns,
