@@ -106,10 +106,20 @@ fetch_libstdcxx() {
   "$(need_venv conda)/bin/python" scripts/install_conda_package.py 'libstdcxx ==15.2.0' "$1"
 }
 
+# refuse_skips_for_traces LOG
+# Where the real traces are given, a test that was skipped for want of them never found them.
+refuse_skips_for_traces() {
+  [[ -n ${GPUSCOPE_TEST_TRACES:-} ]] || return 0
+  [[ -e $1 ]] || die "there is no $1, so skipped tests cannot be checked"
+  ! grep -a -B2 'needs the real traces' "$1" >&2 ||
+    die "a test was skipped for want of the real traces, although they are in $GPUSCOPE_TEST_TRACES"
+}
+
 # Most tests spend their time waiting for the simulated GPU, so several share a core.
 run_ctest() {
   ctest --test-dir "$1" --output-on-failure --no-tests=error --timeout 300 -j $((3 * $(nproc))) \
-    "${@:2}"
+    --output-junit ctest.xml "${@:2}"
+  refuse_skips_for_traces "$1/ctest.xml"
 }
 
 need_cupti_releases() { cached_folder cupti-releases "${cupti_wheels[*]}" link_cupti_releases; }

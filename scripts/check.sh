@@ -119,7 +119,9 @@ check_interop() {
   protobuf=$(need_newest_protobuf)
   promtool=$(cached_folder promtool "$(declare -f fetch_promtool)" fetch_promtool)/promtool
   PYTHONPATH=$hta GPUSCOPE_TEST_PROTOBUF=$protobuf GPUSCOPE_TEST_PERFETTO=$oldest:$newest \
-    GPUSCOPE_TEST_PROMTOOL=$promtool "$python" -m pytest -q -rs -p no:cacheprovider tests/interop
+    GPUSCOPE_TEST_PROMTOOL=$promtool "$python" -m pytest -q -rs -p no:cacheprovider \
+    --junit-xml build/interop.xml tests/interop
+  refuse_skips_for_traces build/interop.xml
 }
 
 # test_packages [PYTEST OPTION...]

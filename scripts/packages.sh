@@ -32,7 +32,7 @@ side_by_side() {
 
 need_debs() {
   command -v dpkg-query >/dev/null ||
-    die "set-up needs Debian or Ubuntu; elsewhere use plain CMake (docs/building.md)"
+    die "set-up needs Debian or Ubuntu; elsewhere use plain CMake (docs/guides/install.md)"
   local package missing=()
   for package; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||

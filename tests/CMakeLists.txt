@@ -103,7 +103,8 @@ gpuscope_tests(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE gpuscope_process gpuscope_cli)
 
 add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
-  -DPAGE=${PROJECT_SOURCE_DIR}/docs/cupti.md -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)
+  -DPAGE=${PROJECT_SOURCE_DIR}/docs/internals/cupti.md
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)
 
 add_dependencies(e2e_tests faulty_driver small_examples)
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)

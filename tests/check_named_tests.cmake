@@ -1,4 +1,4 @@
-# cmake -DPAGE=docs/NAME.md -P check_named_tests.cmake
+# cmake -DPAGE=PAGE.md -P check_named_tests.cmake
 # Fails if the page names a test, as `Suite.Name`, that no source file defines.
 file(GLOB_RECURSE sources "${CMAKE_CURRENT_LIST_DIR}/*_test.cc")
 set(code "")

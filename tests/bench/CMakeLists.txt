@@ -1,4 +1,4 @@
-# Built by `./dev bench` and `./dev check counts`; see docs/performance.md.
+# Built by `./dev bench` and `./dev check counts`; see docs/internals/performance.md.
 find_package(benchmark QUIET)
 find_path(GPUSCOPE_VALGRIND_INCLUDE_DIR valgrind/callgrind.h)
 if(NOT benchmark_FOUND OR NOT GPUSCOPE_VALGRIND_INCLUDE_DIR)

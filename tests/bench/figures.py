@@ -5,9 +5,9 @@ from pathlib import Path
 
 
 def real_trace(name: str) -> Path | None:
-    """A file in GPUSCOPE_TEST_TRACES, if it is there."""
+    """A file in GPUSCOPE_TEST_TRACES, if that is set."""
     folder = os.environ.get("GPUSCOPE_TEST_TRACES")
-    return Path(folder, name) if folder and Path(folder, name).exists() else None
+    return Path(folder, name) if folder else None
 
 
 def show(

@@ -1,4 +1,4 @@
-"""Measures what recording costs, against its targets; see docs/performance.md."""
+"""Measures what recording costs, against its targets; see docs/internals/performance.md."""
 
 import argparse
 import statistics

@@ -96,7 +96,7 @@ TEST_F(Export, SqliteAgreesWithTheReport) {
 TEST_F(Export, TheManualNamesEveryColumnAndItsQueriesGiveRows) {
   WriteFile(sandbox_.folder() / "torch.json", kSampleKineto);
   ToSqlite({"torch.json"});
-  const std::string page = ReadFile(Built("checkout/docs/export.md"));
+  const std::string page = ReadFile(Built("checkout/docs/reference/formats.md"));
   std::vector<std::string> pieces = absl::StrSplit(page, "```sql\n");
   ASSERT_GE(pieces.size(), 5U);
   for (size_t i = 1; i < pieces.size(); ++i) {

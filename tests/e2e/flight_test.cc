@@ -259,7 +259,7 @@ TEST_F(Flight, OurThreadsDoNotKeepAProcessAliveWhoseOwnHaveEnded) {
   EXPECT_THAT(Run({"main_thread_leaves"}), SizeIs(1));
 }
 
-// GPUSCOPE_TEST_SOAK=100000000 makes it the benchmark that docs/production.md quotes.
+// GPUSCOPE_TEST_SOAK=100000000 makes it the benchmark in docs/internals/performance.md.
 TEST_F(Flight, InASoakMemoryIsFlatTheQuotaHoldsAndEverySnapshotOpens) {
   const char* const asked = std::getenv("GPUSCOPE_TEST_SOAK");
   const int memory_mib = asked != nullptr ? 64 : 24;

@@ -43,4 +43,4 @@ install(TARGETS hardware_tests cuda_scenarios bare_cupti cupti_tap DESTINATION t
 install(FILES hardware/plain_nvcc.cu DESTINATION tests ${in_bundle})
 install(PROGRAMS hardware/run.py DESTINATION . RENAME run ${in_bundle})
 install(DIRECTORY hardware/runner DESTINATION . ${in_bundle} PATTERN __pycache__ EXCLUDE)
-install(FILES ../docs/doctor.md ../docs/gpu-bundle.md DESTINATION . ${in_bundle})
+install(DIRECTORY ../docs DESTINATION . ${in_bundle})

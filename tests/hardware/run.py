@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The `run` of the GPU bundle; gpu-bundle.md explains it."""
+"""The `run` of the GPU bundle; docs/internals/testing.md explains it."""
 
 import sys
 

@@ -58,7 +58,7 @@ def real():
     """Gives the path of a trace from a real GPU."""
     folder = os.environ.get("GPUSCOPE_TEST_TRACES")
     if not folder:
-        pytest.skip("GPUSCOPE_TEST_TRACES is not set")
+        pytest.skip("it needs the real traces in GPUSCOPE_TEST_TRACES")
     return lambda name: f"{folder}/{name}"
 
 

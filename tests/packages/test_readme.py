@@ -55,10 +55,10 @@ def anchors(page):
 
 
 @pytest.mark.parametrize(
-    "page", [README, *sorted(CHECKOUT.glob("docs/*.md"))], ids=os.path.basename
+    "page", [README, *sorted(CHECKOUT.glob("docs/**/*.md"))], ids=os.path.basename
 )
 def test_page_is_listed_and_its_links_lead_somewhere(page):
-    assert page == README or f"(docs/{page.name})" in README.read_text()
+    assert page == README or f"({page.relative_to(CHECKOUT)})" in README.read_text()
     for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / file if file else page
         assert target.exists(), file

@@ -1,4 +1,4 @@
-# The simulated GPU; see docs/simulator.md.
+# The simulated GPU; see docs/internals/testing.md.
 if(CUDAToolkit_VERSION VERSION_LESS 13.0)
   message(FATAL_ERROR "The simulator needs the headers of CUDA 13, not ${CUDAToolkit_VERSION}")
 endif()

@@ -15,7 +15,7 @@ class RealTraceTest : public ::testing::Test {
  protected:
   void SetUp() override {
     folder_ = std::string(absl::NullSafeStringView(std::getenv("GPUSCOPE_TEST_TRACES")));
-    if (folder_.empty()) GTEST_SKIP() << "GPUSCOPE_TEST_TRACES is not set";
+    if (folder_.empty()) GTEST_SKIP() << "it needs the real traces in GPUSCOPE_TEST_TRACES";
   }
   std::string Path(const std::string& name) const { return folder_ / (name + ".json.gz"); }
 

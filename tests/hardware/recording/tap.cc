@@ -1,5 +1,5 @@
 // A CUPTI that passes everything on to the real one, and writes what its client is given to the
-// file that CUPTI_RECORDING names. docs/gpu-bundle.md has the format.
+// file that CUPTI_RECORDING names. docs/internals/testing.md has the format.
 //
 // It links libcupti.so.13, and dlsym goes on to a library's dependencies. So a client finds there
 // each function that is not defined here.

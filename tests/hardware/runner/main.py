@@ -52,7 +52,8 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         usage="run [smoke|questions|cost] [FOLDER] [OPTION...]",
         description="Tries gpuscope on this machine's GPUs, in under 8 minutes. The default run is"
-        " smoke, and results go to FOLDER (default gpuscope-results). See gpu-bundle.md.",
+        " smoke, and results go to FOLDER (default gpuscope-results)."
+        " See docs/internals/testing.md.",
     )
     add = parser.add_argument
     seconds, rounds = number_up_to(MAX_DEADLINE_S), number_up_to(cost.MAX_ROUNDS)

@@ -1,4 +1,4 @@
-// Every GPUSCOPE_SIM_* variable. docs/simulator.md describes them.
+// Every GPUSCOPE_SIM_* variable. docs/internals/testing.md describes them.
 #pragma once
 
 #include <cstdint>
