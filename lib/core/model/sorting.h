@@ -1,4 +1,5 @@
-// Sorts tables whose rows are nearly in order already, as recorded rows are.
+// Sorts large tables, most of which are in order already. It sorts the rows' positions and then
+// moves each row once, because std::stable_sort on the rows would need room for half of them again.
 #pragma once
 
 #include <algorithm>
@@ -13,46 +14,14 @@
 namespace gpuscope::model {
 namespace sorting {
 
-// Merges two sorted neighbours. Only the part in which they overlap is touched.
-template <class Less>
-void Merge(uint32_t* first, uint32_t* middle, uint32_t* last, Less less) {
-  first = std::upper_bound(first, middle, *middle, less);
-  last = std::lower_bound(middle, last, middle[-1], less);
-  std::inplace_merge(first, middle, last, less);
-}
-
-// A stable merge sort that starts from the runs it finds. A row a little late does not end a run.
 template <class Less>
 void SortPositions(uint32_t* first, uint32_t* last, Less less) {
-  constexpr std::ptrdiff_t kReach = 16;
-  if (first == last) return;
-  std::vector<uint32_t*> runs = {first};
-  for (uint32_t* next = first + 1; next != last; ++next) {
-    const uint32_t row = *next;
-    if (!less(row, next[-1])) continue;
-    const uint32_t* const run = runs.back();
-    if (next - run > kReach && less(row, next[-kReach])) {
-      runs.push_back(next);
-      continue;
-    }
-    uint32_t* place = next;
-    do {
-      *place = place[-1];
-    } while (--place != run && less(row, place[-1]));
-    *place = row;
-  }
-  const size_t count = runs.size();
-  runs.push_back(last);
-  for (size_t width = 1; width < count; width *= 2) {
-    for (size_t i = 0; i + width < count; i += 2 * width) {
-      Merge(runs[i], runs[i + width], runs[std::min(i + 2 * width, count)], less);
-    }
-  }
+  if (!std::is_sorted(first, last, less)) std::stable_sort(first, last, less);
 }
 
-// Puts row order[i] at i, in place, so that a large table is never held twice.
+// Moves row order[i] to position i, in place. It consumes `order`.
 template <class Row>
-void Arrange(std::vector<Row>& rows, std::vector<uint32_t>& order) {
+void Permute(std::vector<Row>& rows, std::vector<uint32_t>& order) {
   for (uint32_t start = 0, size = static_cast<uint32_t>(order.size()); start < size; ++start) {
     if (order[start] == start) continue;
     const Row displaced = rows[start];
@@ -63,9 +32,9 @@ void Arrange(std::vector<Row>& rows, std::vector<uint32_t>& order) {
   }
 }
 
-// Calls `visit(first, last)` for each stretch of neighbouring rows of one thread.
+// Calls `visit(first, last)` for each run of neighbouring rows of one thread.
 template <class Row, class Visitor>
-void ForEachStretch(const std::vector<Row>& rows, Visitor visit) {
+void ForEachThreadRun(const std::vector<Row>& rows, Visitor visit) {
   for (uint32_t first = 0, size = static_cast<uint32_t>(rows.size()); first < size;) {
     uint32_t last = first + 1;
     while (last < size && rows[last].thread == rows[first].thread) ++last;
@@ -75,7 +44,7 @@ void ForEachStretch(const std::vector<Row>& rows, Visitor visit) {
 
 }  // namespace sorting
 
-// Stable.
+// The sort is stable.
 template <class Row, class Less>
 void SortRows(std::vector<Row>& rows, Less less) {
   if (absl::c_is_sorted(rows, less)) return;
@@ -84,30 +53,31 @@ void SortRows(std::vector<Row>& rows, Less less) {
   sorting::SortPositions(
       order.data(), order.data() + order.size(),
       [data = rows.data(), less](uint32_t a, uint32_t b) { return less(data[a], data[b]); });
-  sorting::Arrange(rows, order);
+  sorting::Permute(rows, order);
 }
 
-// By thread, then by `less`, which is given rows where they lie before any has moved. Stable.
+// Sorts stably by thread, then by `less`. No row moves until all are compared, so `less` may break
+// a tie by the rows' addresses.
 template <class Row, class Less>
 void SortRowsByThread(std::vector<Row>& rows, Less less) {
-  absl::btree_map<uint32_t, uint32_t> places;  // by thread: first a count, then the next place
-  sorting::ForEachStretch(
-      rows, [&](uint32_t first, uint32_t last) { places[rows[first].thread] += last - first; });
+  absl::btree_map<uint32_t, uint32_t> slots;  // by thread: first a count, then the next position
+  sorting::ForEachThreadRun(
+      rows, [&](uint32_t first, uint32_t last) { slots[rows[first].thread] += last - first; });
   uint32_t earlier = 0;
-  for (auto& [thread, place] : places) earlier += std::exchange(place, earlier);
+  for (auto& [thread, slot] : slots) earlier += std::exchange(slot, earlier);
   std::vector<uint32_t> order(rows.size());
-  sorting::ForEachStretch(rows, [&](uint32_t first, uint32_t last) {
-    uint32_t& place = places[rows[first].thread];
-    std::iota(order.data() + place, order.data() + place + (last - first), first);
-    place += last - first;
+  sorting::ForEachThreadRun(rows, [&](uint32_t first, uint32_t last) {
+    uint32_t& slot = slots[rows[first].thread];
+    std::iota(order.data() + slot, order.data() + slot + (last - first), first);
+    slot += last - first;
   });
   earlier = 0;
-  for (const auto& [thread, end] : places) {
+  for (const auto& [thread, end] : slots) {
     sorting::SortPositions(
         order.data() + std::exchange(earlier, end), order.data() + end,
         [data = rows.data(), less](uint32_t a, uint32_t b) { return less(data[a], data[b]); });
   }
-  if (places.size() == 1) return sorting::Arrange(rows, order);
+  if (slots.size() == 1) return sorting::Permute(rows, order);
   // Rows move far when threads are taken apart, and in place each move would miss the cache.
   std::vector<Row> sorted;
   sorted.reserve(rows.size());
