@@ -37,7 +37,7 @@ Names FindingKinds(const model::Trace& trace) {
   builder.Add("", trace);
   Names kinds;
   for (const analysis::Finding& finding : std::move(builder).Finish().findings) {
-    kinds.insert(finding.kind);
+    kinds.emplace(analysis::FindingKindName(finding.kind));
   }
   return kinds;
 }

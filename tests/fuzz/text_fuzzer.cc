@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   if (text.find('\0') == text.npos && read_back != base::ValidUtf8(text)) std::abort();
   const std::string safe = base::TerminalSafe(text);
   if (base::TerminalSafe(safe) != safe) std::abort();
-  if (cuda_api::PlainCallName(text).size() > size ||
+  if (gpuscope::cuda_api::PlainCallName(text).size() > size ||
       gpuscope::report::BriefKernelName(text).size() > size)
     std::abort();
   return 0;

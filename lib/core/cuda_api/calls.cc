@@ -93,7 +93,7 @@ constexpr Rule kRules[] = {
     {"Memcpy*", {CallRole::kCopy, kTakesStack}},
 
     {"DeviceSynchronize", {CallRole::kSync, kTakesStack | kWaitsForDevice}},
-    {"CtxSynchronize", {CallRole::kSync, kTakesStack | kWaitsForDevice}},
+    {"*CtxSynchronize", {CallRole::kSync, kTakesStack | kWaitsForDevice}},
     {"*Synchronize*", {CallRole::kSync, kTakesStack}},
     {"StreamWaitEvent", {CallRole::kOther, kLinksStreams}},
 
