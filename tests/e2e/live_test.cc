@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "core/base/clock.h"
 #include "support/sandbox.h"
 
@@ -209,7 +210,9 @@ TEST(ReportBy, GivesOwnAndSharedTimeApart) {
       {"value": "\u001b[2J", "total_ns": 40000, "own_ns": 0, "share_ns": 40000, "shared_ns": 80000}
     ]})"));
   const std::string text = box.Gpuscope({"report", ".", "--by", "request"}).out;
-  EXPECT_THAT(text, HasSubstr("731 us: 50.0 us own, 680 us shared, 1.00 us with no request."));
+  EXPECT_THAT(absl::StrReplaceAll(text, {{"\n    ", " "}}),
+              HasSubstr("Of 731 us of GPU time, 50.0 us was for a single request, 680 us was "
+                        "shared by several, and 1.00 us was for none."));
   EXPECT_THAT(text, Not(HasSubstr("\x1B")));
   for (const std::string& line : Lines(text)) EXPECT_LE(line.size(), 100) << line;
   EXPECT_TRUE(box.Report().at("by").is_null());
