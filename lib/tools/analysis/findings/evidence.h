@@ -87,7 +87,8 @@ struct LateGpu {
 
 // unclosed_scope
 struct UnclosedScope {
-  enum class Symptom : uint8_t { kOutlivedParent, kPiledUp, kOpenAtExit };
+  // The numbers go into ids, and so must not change.
+  enum class Symptom : uint8_t { kOutlivedParent = 0, kPiledUp = 1, kOpenAtExit = 2 };
 
   Symptom symptom = Symptom::kOutlivedParent;
   bool is_range = false;

@@ -44,7 +44,12 @@ struct IdentityText {
   std::string operator()(const evidence::StuckInCall& e) const { return "call " + e.call; }
   std::string operator()(const evidence::StuckInHostCode&) const { return "host code"; }
   std::string operator()(const evidence::HangNotInTrace&) const { return ""; }
-  std::string operator()(const evidence::SlowPart& e) const { return "part " + e.part.name; }
+  std::string operator()(const evidence::SlowPart& e) const {
+    // A slow launch on an idle GPU is loading code. On a busy GPU, it waits for a full queue.
+    const bool is_launch = e.part.role == cuda_api::CallRole::kLaunch ||
+                           e.part.role == cuda_api::CallRole::kLaunchGraph;
+    return StrCat("part ", e.part.name, is_launch && e.part.GpuWasIdle() ? " idle" : "");
+  }
   std::string operator()(const evidence::OrdinaryRun&) const { return ""; }
   std::string operator()(const evidence::UnusedDevices& e) const {
     return absl::StrJoin(e.devices, " ");
@@ -64,13 +69,14 @@ std::string BlamedLineName(const Finding& finding) {
 }
 
 // Decides which is worse of two findings that share an id and have no gain: the one with more bytes
-// for memory growth, and otherwise the one with more occurrences.
+// for memory growth, the longer one for a hang or a run, and otherwise the more frequent one.
 uint64_t Severity(const Finding& finding) {
-  if (const auto* live = std::get_if<evidence::LiveAllocations>(&finding.evidence)) {
-    return live->held_bytes;
-  }
-  const auto* unexplained = std::get_if<evidence::UnexplainedMemory>(&finding.evidence);
-  return unexplained != nullptr ? unexplained->rise_bytes : finding.count;
+  const FindingEvidence* const facts = &finding.evidence;
+  if (const auto* e = std::get_if<evidence::LiveAllocations>(facts)) return e->held_bytes;
+  if (const auto* e = std::get_if<evidence::UnexplainedMemory>(facts)) return e->rise_bytes;
+  if (const auto* e = std::get_if<evidence::OrdinaryRun>(facts)) return e->duration_ns;
+  if (finding.kind == FindingKind::kHang && finding.worst) return finding.worst->duration_ns;
+  return finding.count;
 }
 
 // `duplicate` has no larger a gain than `kept`.

@@ -9,7 +9,8 @@ namespace gpuscope::analysis {
 
 // Gives each finding an id such as "sync_stall-8c1f0e5a7b3d2946", from its kind, scope, blamed line
 // and the thing at fault, such as the call's name. No time, count or process goes into the id, so
-// the same fault has the same id in another run or rank.
+// the same fault has the same id in another run. Where a device is at fault, its ordinal is part
+// of the id.
 //
 // Pass one detector's findings for one process, or for one device. They are different faults, so
 // any that would share an id are numbered: "-2", "-3" and so on.

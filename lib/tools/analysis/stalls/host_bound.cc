@@ -178,8 +178,7 @@ class HostGapGrouper {
   void Add(const Gap& gap) {
     for (const IdlePiece& piece : gap.pieces) {
       const uint32_t scope = UserScope(context_, piece.scope, gap.launch);
-      const uint32_t stack =
-          scope == kNoRow ? model::BlamedFrame(trace_.records, nearest_stack_[gap.launch]) : 0;
+      const uint32_t stack = scope == kNoRow ? StackOfLine(nearest_stack_[gap.launch]) : 0;
       HostGaps& group = groups_[{trace_.PathOfScope(scope), stack}];
       group.scope = scope;
       group.stack = stack;
@@ -225,12 +224,28 @@ class HostGapGrouper {
   }
 
  private:
+  // One stack stands for all that blame the same line, whatever their callers, so that a line has
+  // one finding. It is 0 if `stack` blames none.
+  uint32_t StackOfLine(uint32_t stack) {
+    const auto [known, is_new] = line_stacks_.try_emplace(stack, 0);
+    if (is_new) {
+      const std::vector<model::SourceLine> lines = model::BlamedLines(trace_.records, stack);
+      if (!lines.empty()) {
+        known->second =
+            stacks_by_line_.try_emplace(model::PlaceName(lines[0]), stack).first->second;
+      }
+    }
+    return known->second;
+  }
+
   const AnalysisContext& context_;
   const model::Trace& trace_;
   const bool lacks_calls_ = model::LeftOut(trace_.state, base::Detail::kOtherCalls);
   int64_t loop_end_ns_ = 0;
   // By call: its stack, or else the latest stack before it on its thread.
   std::vector<uint32_t> nearest_stack_;
+  absl::flat_hash_map<uint32_t, uint32_t> line_stacks_;  // the results of StackOfLine
+  absl::flat_hash_map<std::string, uint32_t> stacks_by_line_;
   std::map<std::pair<uint32_t, uint32_t>, HostGaps> groups_;  // by path, or else by stack
 };
 

@@ -64,6 +64,52 @@ TEST(FindingIds, TwoCallsWithTheSameAdviceAndNoStackAreTwoFindings) {
                                           IsAbout("cudaEventSynchronize")));
 }
 
+TEST(FindingIds, GapsNearOneLineAreOneFindingWhoeverCalledIt) {
+  TraceBuilder builder;
+  HostTimeline host(builder);
+  format::Records& records = builder.records;
+  for (int i = 0; i < 20; ++i) {
+    host.Compute(10 * kMs);
+    host.Call("cudaStreamSynchronize", 0, 7);
+    format::Stack frame = records.stacks[records.call_stacks.back().stack];
+    format::Stack caller = frame;
+    caller.line = 20 + i % 2;
+    frame.caller = records.stacks.Intern(caller);
+    records.call_stacks.back().stack = records.stacks.Intern(frame);
+    host.Kernel(kMs);
+  }
+  const auto findings = FindingsOfTraces(builder.Build());
+  ASSERT_THAT(findings, SizeIs(1));
+  EXPECT_EQ(KindOf(findings[0]), "host_gap");
+  EXPECT_EQ(findings[0].count, 19U);
+}
+
+TEST(FindingIds, ASlowLaunchOnAnIdleGpuAndOnABusyOneAreTwoFaults) {
+  const auto id = [](int64_t gpu_idle_ns) {
+    analysis::evidence::SlowPart slow;
+    slow.part.name = "cudaLaunchKernel";
+    slow.part.role = cuda_api::CallRole::kLaunch;
+    slow.part.ns = kMs;
+    slow.part.gpu_idle_ns = gpu_idle_ns;
+    return analysis::WithIds({{analysis::FindingKind::kSlowStep, slow}}).at(0).id;
+  };
+  EXPECT_NE(id(0), id(kMs));
+}
+
+TEST(FindingIds, OfTheSameHangInSeveralProcessesTheLongestIsShown) {
+  std::vector<analysis::Finding> hangs;
+  for (const int64_t blocked_ns : {2'000 * kMs, 200'000 * kMs}) {
+    analysis::Hang hang;
+    hang.until_ns = 300'000 * kMs;
+    analysis::HungThread& thread = hang.threads.emplace_back();
+    thread.call = "cudaDeviceSynchronize";
+    thread.blocked_ns = blocked_ns;
+    hangs.push_back(analysis::WithIds({analysis::HangFinding({}, hang)}).at(0));
+    hangs.back().process = static_cast<uint32_t>(hangs.size() - 1);
+  }
+  EXPECT_THAT(analysis::RankFindings(hangs), ElementsAre(Field(&analysis::Finding::process, 1U)));
+}
+
 TEST(FindingIds, FollowTheFaultAndNotItsFigures) {
   const auto id = [](const model::Trace& trace) { return FindingsOfTraces(trace).at(0).id; };
   EXPECT_EQ(id(StallingLoop(10, 4 * kMs, 7)), id(StallingLoop(30, 9 * kMs, 7)));
