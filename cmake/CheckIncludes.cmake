@@ -11,7 +11,8 @@ foreach(file IN LISTS FILES)
     # A relative path could reach any layer without naming it.
     if(path MATCHES "(^|/)[.][.]?/" OR (include MATCHES "^\".*[.]h\"$" AND EXISTS ${folder}/${path}))
       message(SEND_ERROR "${file} includes ${path}; begin the path with core/, runtime/ or tools/")
-    elseif(path MATCHES "^((core|runtime|tools)/[^/]*)")
+    # The probe counts as a layer of its own, since its headers lead to the runtime.
+    elseif(path MATCHES "^(tools/doctor/probe|(core|runtime|tools)/[^/]*)(/|$)")
       if(NOT CMAKE_MATCH_1 IN_LIST ALLOWED)
         message(SEND_ERROR "${file} includes ${path}, but may not use lib/${CMAKE_MATCH_1}")
       endif()

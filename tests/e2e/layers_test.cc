@@ -74,14 +74,15 @@ TEST(Layers, TheBuildRefusesACrossingHoweverItIsSpelled) {
   WriteFile(sandbox.folder() / "neighbour.h", "");
   const auto check = [&](const std::string& line) {
     WriteFile(file, absl::StrCat("#include <vector>\n#include \"core/base/text.h\"\n", line, "\n"));
-    return sandbox.Run({GPUSCOPE_CMAKE, "-DFILES=" + file, "-DALLOWED=core/base;runtime/os", "-P",
+    return sandbox.Run({GPUSCOPE_CMAKE, "-DFILES=" + file,
+                        "-DALLOWED=core/base;runtime/os;tools/doctor", "-P",
                         Built("checkout/cmake/CheckIncludes.cmake")});
   };
   EXPECT_EQ(check("#include \"runtime/os/mapping.h\"").exit_status, 0);
   for (const char* line :
        {"#include \"tools/analysis/summary.h\"", "#  include <tools/diff/side.h>  // [a]; b",
         "#include \"runtime/cupti/session.h\"", "#include \"core/base/../../tools/diff/side.h\"",
-        "#include \"neighbour.h\""}) {
+        "#include \"neighbour.h\"", "#include \"tools/doctor/probe/client.h\""}) {
     const Outcome outcome = check(line);
     EXPECT_NE(outcome.exit_status, 0) << line;
     EXPECT_THAT(outcome.err, HasSubstr("part.cc")) << line;

@@ -19,7 +19,8 @@ gpuscope_unity_sources(gpuscope_probe driver.cc inspect.cc main.cc runtime.cc wo
   experiments/flushes.cc experiments/ids.cc experiments/life_cycle.cc experiments/memory.cc)
 file(GLOB_RECURSE files CONFIGURE_DEPENDS *.h *.cc *.cu)
 gpuscope_layers_used_by(allowed runtime/cupti)
-gpuscope_check_includes(gpuscope_probe FILES ${files} ALLOWED tools/doctor ${allowed})
+gpuscope_check_includes(gpuscope_probe FILES ${files}
+  ALLOWED tools/doctor tools/doctor/probe ${allowed})
 set_target_properties(gpuscope_probe PROPERTIES OUTPUT_NAME probe)
 set_property(TARGET gpuscope_probe APPEND PROPERTY INSTALL_RPATH $ORIGIN/..)
 target_include_directories(gpuscope_probe PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
