@@ -204,7 +204,7 @@ TEST_F(Export, AFailureLeavesEveryFileAsItWas) {
 }
 
 TEST_F(Export, AnInterruptionLeavesNoDraft) {
-  // The command waits for this input, with its draft open.
+  // The command waits for this input, with its temporary file open.
   ASSERT_EQ(mkfifo((sandbox_.folder() / "input").c_str(), 0600), 0);
   WriteFile(sandbox_.folder() / "old", "old");
   for (const auto& [format, signal] :

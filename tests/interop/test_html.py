@@ -107,7 +107,7 @@ def test_a_stall_is_drawn_with_the_host_above_and_the_gap_marked(show, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("example", "kind", "picture"),
+    ("example", "kind", "chart"),
     [
         ("hidden_sync", "sync_stall", ".timeline .blamed"),
         ("graph_per_shape", "graph_churn", ".timeline .box.red"),
@@ -116,12 +116,12 @@ def test_a_stall_is_drawn_with_the_host_above_and_the_gap_marked(show, tmp_path)
         ("multi_gpu", "straggler", ".timeline .box.blue"),
     ],
 )
-def test_each_example_has_the_findings_of_the_json_report(show, record, example, kind, picture):
+def test_each_example_has_the_findings_of_the_json_report(show, record, example, kind, chart):
     recording = record(f"examples/{example}", GPUSCOPE_SIM_DEVICES="3", GPUSCOPE_FORMAT="pb")
     page = show("report", recording.folder)
     messages = [finding["message"] for finding in recording.report()["findings"]]
     assert page.locator(".finding > p:not(.note)").all_text_contents() == messages
-    assert page.locator(".finding", has_text=kind).locator(picture).count() > 0
+    assert page.locator(".finding", has_text=kind).locator(chart).count() > 0
     assert page.locator(".finding figure").count() >= len(messages)
     if example == "multi_gpu":
         assert "GPU 2 straggler" in page.locator("#ranks").text_content()

@@ -1,4 +1,4 @@
-// Waits for what another process does, with patience enough for a busy machine.
+// Waits for what another process does, with a timeout long enough for a busy machine.
 #pragma once
 
 #include <unistd.h>

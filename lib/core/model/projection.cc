@@ -44,7 +44,8 @@ std::vector<ProjectedScope> ProjectScopes(const Trace& trace,
     ReadLevels(trace, row, levels);
     const auto shared =
         static_cast<size_t>(absl::c_mismatch(levels, previous).first - levels.begin());
-    // Operations on one stream can overlap; their scopes may not.
+    // Operations on one stream can overlap, but viewers need scopes that do not. So a scope ends,
+    // at the latest, where the next scope's first operation starts.
     for (; open.size() > shared; open.pop_back()) {
       ProjectedScope& ended = projected[open.back()];
       ended.duration_ns = std::min(ended.duration_ns, operation.start_ns - ended.start_ns);

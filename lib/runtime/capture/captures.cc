@@ -160,7 +160,8 @@ void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Water
   // A call that blocks has its stack in an earlier batch than its record.
   const bool has_new_rows = rows.EventCount() + rows.losses.size() + rows.call_stacks.size() > 0 ||
                             (is_snapshot_ && !rows.memory_samples.empty());
-  // A running capture also writes when idle, so that a killed process shows how long it lived.
+  // A running capture writes a chunk even with no new rows. If the process is killed, its trace
+  // then still shows until when it was alive.
   const bool is_heartbeat =
       !capture.stopped() && (capture.files != nullptr || !chunk_.open_scopes.scopes.empty());
   if (!finishes && !has_new_rows && !is_heartbeat) return;

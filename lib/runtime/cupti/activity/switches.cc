@@ -8,9 +8,9 @@ namespace gpuscope::runtime {
 
 void ActivitySwitches::Switch(bool on) {
   if (!on) SwitchWork(false);
-  // Before 13.3, a thread that is inside a call as calls are switched off can keep that call's
-  // correlation id for good, so there they stay on. So do the synchronization kinds, which switch
-  // calls too.
+  // Before CUPTI 13.3, a thread that is inside a call when call records are switched off can keep
+  // that call's correlation id for ever. So those releases never switch call records off. Nor do
+  // they switch off synchronization records, because that would switch call records off too.
   if (on != calls_are_on_ && (on || cupti_.version >= cuda_api::kCupti13_3) &&
       Wants(base::Detail::kCalls)) {
     calls_are_on_ = on;

@@ -151,6 +151,7 @@ absl::btree_map<uint32_t, WorkByDevice> WorkOfSteadySteps(const AnalysisContext&
     DeviceWork& work = steps[step][shape.device];
     if (work.kernels.empty()) work.first_ns = operation.start_ns;
     work.kernels.insert(shape.name);
+    // A running sum: an IntervalSet for each step would hold every kernel of the trace.
     if (operation.end_ns() <= work.last_ns) continue;
     work.busy_ns += operation.end_ns() - std::max(operation.start_ns, work.last_ns);
     work.last_ns = operation.end_ns();

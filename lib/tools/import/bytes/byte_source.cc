@@ -79,7 +79,7 @@ absl::StatusOr<std::string> ByteSource::ReadAll(uint64_t expected_bytes) {
   // The limit exists because rows have 32-bit indices, and a loaded trace takes about ten times the
   // size of its file.
   constexpr uint64_t kMaxBytes = uint64_t{8} << 30;
-  const absl::Status too_large = absl::ResourceExhaustedError("it is over the limit of 8 GiB");
+  absl::Status too_large = absl::ResourceExhaustedError("it is over the limit of 8 GiB");
   if (expected_bytes > kMaxBytes) return too_large;
   std::string bytes;
   bytes.reserve(expected_bytes);

@@ -59,7 +59,7 @@ void KinetoRows::Add(Category category, const JsonObject& event, uint32_t thread
   switch (category) {
     case Category::kKernel:
     case Category::kCopy:
-    case Category::kFill:
+    case Category::kMemset:
     case Category::kGraph:
       return AddOperation(category, name, *time, arguments);
     case Category::kSync:

@@ -19,7 +19,7 @@ constexpr std::pair<absl::string_view, Category> kSliceCategories[] = {
     {"cuda_driver", Category::kDriver},
     {"user_annotation", Category::kAnnotation},
     {"gpu_memcpy", Category::kCopy},
-    {"gpu_memset", Category::kFill},
+    {"gpu_memset", Category::kMemset},
     {"gpu_graph", Category::kGraph},
     {"cuda_sync", Category::kSync},
     {"overhead", Category::kOverhead},
@@ -29,7 +29,7 @@ constexpr std::pair<absl::string_view, Category> kSliceCategories[] = {
     {"Runtime", Category::kRuntime},
     {"Kernel", Category::kKernel},
     {"Memcpy", Category::kCopy},
-    {"Memset", Category::kFill},
+    {"Memset", Category::kMemset},
 };
 
 // As c10::ScalarType spells them.

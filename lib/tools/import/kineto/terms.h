@@ -14,7 +14,7 @@ enum class Category {
   // On a GPU's tracks
   kKernel,
   kCopy,
-  kFill,
+  kMemset,
   kGraph,
   kSync,
   // On the host's tracks
@@ -37,7 +37,7 @@ enum class Category {
 Category CategoryOf(const JsonFields& event);
 inline bool IsOnGpu(Category category) { return category <= Category::kSync; }
 
-// `category` is kKernel, kCopy, kFill or kGraph.
+// `category` is kKernel, kCopy, kMemset or kGraph.
 format::Shape ReadShape(Category category, absl::string_view name, const JsonFields& arguments,
                         format::StringTable& strings);
 

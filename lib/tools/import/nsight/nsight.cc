@@ -15,7 +15,7 @@ namespace {
 
 constexpr absl::string_view kKernels = "CUPTI_ACTIVITY_KIND_KERNEL";
 constexpr absl::string_view kCopies = "CUPTI_ACTIVITY_KIND_MEMCPY";
-constexpr absl::string_view kFills = "CUPTI_ACTIVITY_KIND_MEMSET";
+constexpr absl::string_view kMemsets = "CUPTI_ACTIVITY_KIND_MEMSET";
 constexpr absl::string_view kGraphs = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
 constexpr absl::string_view kCalls = "CUPTI_ACTIVITY_KIND_RUNTIME";
 constexpr absl::string_view kSyncs = "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION";
@@ -47,7 +47,7 @@ class NsightReader {
 
   absl::StatusOr<std::vector<model::Trace>> Read() && {
     uint64_t rows = 0;
-    for (const auto table : {kKernels, kCopies, kFills, kGraphs, kCalls, kSyncs, kNvtx}) {
+    for (const auto table : {kKernels, kCopies, kMemsets, kGraphs, kCalls, kSyncs, kNvtx}) {
       rows += database_.CountRows(table);
     }
     if (rows > kMaxEvents) return TooManyEvents();
@@ -151,7 +151,7 @@ class NsightReader {
                      shape.source_device = row.Uint32(kExtra + 4);
                      shape.destination_device = row.Uint32(kExtra + 5);
                    });
-    ReadOperations(kFills, {"bytes", "memKind"},
+    ReadOperations(kMemsets, {"bytes", "memKind"},
                    [](const Row& row, format::Shape& shape, format::Records&) {
                      shape.kind = pb::OPERATION_MEMSET;
                      shape.bytes = row.Int64(kExtra);

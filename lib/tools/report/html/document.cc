@@ -28,7 +28,7 @@ constexpr absl::string_view kHead = R"(<!DOCTYPE html>
 </head>
 <body data-kind="$4">
 <div id="text"><p>The charts need JavaScript. This is the report as text.</p><pre>$5</pre></div>
-<script type="application/json" id="pictures">$6</script>
+<script type="application/json" id="charts">$6</script>
 <script type="application/json" id="figures">)";
 
 std::string Escaped(absl::string_view text) {

@@ -1,4 +1,4 @@
-// The section of findings: a card for each, with its picture.
+// The section of findings: a card for each, with its chart.
 
 function findingPlaces(stack) {
   const place = (frame) =>
@@ -17,7 +17,7 @@ function findingPlaces(stack) {
   ];
 }
 
-// An unused device has no occurrence to draw, so the finding's picture shows how busy each device
+// An unused device has no occurrence to draw, so the finding's chart shows how busy each device
 // was.
 function deviceUseChart(report, process) {
   const devices = extremes(
@@ -42,15 +42,15 @@ function deviceUseChart(report, process) {
   );
 }
 
-function findingPicture(report, finding, picture) {
-  if (picture?.type === "timeline") return timeline(picture, finding);
-  if (picture?.type === "memory")
-    return html("figure", memoryChart(picture, 160, timeOfChanges(picture)));
+function findingChart(report, finding, chart) {
+  if (chart?.type === "timeline") return timeline(chart, finding);
+  if (chart?.type === "memory")
+    return html("figure", memoryChart(chart, 160, timeOfChanges(chart)));
   if (finding.kind === "unused_device") return deviceUseChart(report, finding.process);
-  return picture === null && note("This page has no picture of it.");
+  return chart === null && note("This page has no chart of it.");
 }
 
-function findingCard(report, finding, index, picture) {
+function findingCard(report, finding, index, chart) {
   const gain =
     finding.gain_ns != null &&
     html(
@@ -82,21 +82,21 @@ function findingCard(report, finding, index, picture) {
       finding.stack.length > 0 && [html("dt", "Where"), html("dd", findingPlaces(finding.stack))],
       finding.advice && [html("dt", "Try"), html("dd", finding.advice)],
     ),
-    findingPicture(report, finding, picture),
+    findingChart(report, finding, chart),
   );
 }
 
-// The first findings get a card and a picture each. The rest are rows of a table.
-function findingsSection(report, pictures, cuts) {
+// The first findings get a card and a chart each. The rest are rows of a table.
+function findingsSection(report, charts, cuts) {
   const { findings } = report;
   return section(
     "findings",
     "Findings",
     !findings.length && html(".card", "Nothing found."),
     findings
-      .slice(0, pictures.length)
-      .map((finding, i) => findingCard(report, finding, i, pictures[i])),
-    table("More findings", findings.slice(pictures.length), [
+      .slice(0, charts.length)
+      .map((finding, i) => findingCard(report, finding, i, charts[i])),
+    table("More findings", findings.slice(charts.length), [
       textColumn("kind", (row) => traceLabel(report, row.process) + row.kind),
       pathColumn("scope", "scope"),
       nameColumn("message", "message"),

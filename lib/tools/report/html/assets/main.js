@@ -22,7 +22,7 @@ function drawPage() {
   const view = { report: reportView, diff: diffView, suite: suiteView }[document.body.dataset.kind];
   const main = html(
     "main",
-    view(data, read("pictures")),
+    view(data, read("charts")),
     data.names_cut_to &&
       note(
         `Names of over ${number(data.names_cut_to)} characters are cut in the middle; --json has them whole.`,

@@ -105,19 +105,19 @@ function reportTiles(report) {
   );
 }
 
-function reportView({ figures: report, cuts }, pictures) {
+function reportView({ figures: report, cuts }, charts) {
   return [
     reportHeading(report),
     snapshotBanner(report, cuts),
     missingData(report, cuts),
     reportTiles(report),
-    findingsSection(report, pictures.findings, cuts),
+    findingsSection(report, charts.findings, cuts),
     snapshotsSection(report, cuts),
     groupsSection(report, cuts),
-    stepsSection(report, pictures.steps),
+    stepsSection(report, charts.steps),
     idleSection(report),
-    flameSection(report, pictures.flame),
-    memorySection(report, pictures.memory),
+    flameSection(report, charts.flame),
+    memorySection(report, charts.memory),
     ranksSection(report, cuts),
     tablesSection(report, cuts),
     section("notes", "Notes", report.notes.length > 0 && html(".card", bullets(report.notes))),

@@ -27,14 +27,14 @@ function occurrenceCaption({ duration_ns: length, idle_ns: idle }, finding) {
   return `GPU idle for ${duration(idle)}${idle > 0.99 * length ? "" : ` of ${duration(length)}`}`;
 }
 
-function timelineNote(picture, finding) {
-  const threads = [picture.thread, picture.second_thread].filter((thread) => thread != null);
+function timelineNote(chart, finding) {
+  const threads = [chart.thread, chart.second_thread].filter((thread) => thread != null);
   const gain = OCCURRENCE_NAMES[finding.kind] ? null : finding.gain_ns;
-  const isShared = gain != null && picture.idle_ns > 1.1 * gain;
-  const leftOut = picture.lanes_left_out;
+  const isShared = gain != null && chart.idle_ns > 1.1 * gain;
+  const leftOut = chart.lanes_left_out;
   return note(
     "The worst instance",
-    picture.step != null && `, in step ${number(picture.step + 1)}`,
+    chart.step != null && `, in step ${number(chart.step + 1)}`,
     threads.length > 0 && `, on thread${threads.length > 1 ? "s" : ""} ${threads.join(" and ")}`,
     ".",
     isShared && " Only part of this idle time is charged to the finding.",
@@ -42,10 +42,10 @@ function timelineNote(picture, finding) {
   );
 }
 
-function readBar(picture, [start, length, nameId, kindId, count, covered, blamed]) {
-  const kind = picture.kinds[kindId];
-  const name = picture.names[nameId] || "(unnamed)";
-  const [from, to] = [start / picture.window_ns, (start + length) / picture.window_ns];
+function readBar(chart, [start, length, nameId, kindId, count, covered, blamed]) {
+  const kind = chart.kinds[kindId];
+  const name = chart.names[nameId] || "(unnamed)";
+  const [from, to] = [start / chart.window_ns, (start + length) / chart.window_ns];
   const share = length ? covered / length : 1;
   return {
     kind,
@@ -75,13 +75,13 @@ function drawLane(title, label, content) {
   return html(title ? ".lane.first" : ".lane", cells);
 }
 
-function timeline(picture, finding) {
-  const at = (ns) => ns / picture.window_ns;
-  const [from, to] = [at(picture.from_ns), at(picture.from_ns + picture.duration_ns)];
-  const idleLane = { side: "device", label: "idle, and why", bars: picture.idle };
-  const lanes = [...picture.lanes, idleLane].map((lane) => ({
+function timeline(chart, finding) {
+  const at = (ns) => ns / chart.window_ns;
+  const [from, to] = [at(chart.from_ns), at(chart.from_ns + chart.duration_ns)];
+  const idleLane = { side: "device", label: "idle, and why", bars: chart.idle };
+  const lanes = [...chart.lanes, idleLane].map((lane) => ({
     ...lane,
-    bars: lane.bars.map((bar) => readBar(picture, bar)),
+    bars: lane.bars.map((bar) => readBar(chart, bar)),
   }));
   const group = (title, side) =>
     lanes
@@ -97,7 +97,7 @@ function timeline(picture, finding) {
 
   const middle = 50 * (from + to);
   const centred = { left: `clamp(110px, ${middle}%, 100% - 110px)`, transform: "translateX(-50%)" };
-  const caption = html("span.caption", { style: centred }, occurrenceCaption(picture, finding));
+  const caption = html("span.caption", { style: centred }, occurrenceCaption(chart, finding));
   const tick = (ns) =>
     html("span.tick", { style: { left: `${100 * at(ns)}%` } }, tickLabel(duration(ns)));
   const kinds = new Set(lanes.flatMap((lane) => lane.bars.map((bar) => bar.kind)));
@@ -108,12 +108,12 @@ function timeline(picture, finding) {
       drawLane("", "", caption),
       group("Host", "thread"),
       group("Host 2", "second_thread"),
-      group(`GPU ${picture.device ?? ""}`, "device"),
+      group(`GPU ${chart.device ?? ""}`, "device"),
       group("Others", "other_devices"),
-      drawLane(" ", "", ticks(picture.window_ns * 0.94, 8).map(tick)),
+      drawLane(" ", "", ticks(chart.window_ns * 0.94, 8).map(tick)),
       html(".overlay", gaps.map(shade), html(".instance", { style: placed(from, to) })),
     ),
-    legend(picture.kinds.filter((kind) => kinds.has(kind)).map((kind) => BAR_STYLES[kind])),
-    timelineNote(picture, finding),
+    legend(chart.kinds.filter((kind) => kinds.has(kind)).map((kind) => BAR_STYLES[kind])),
+    timelineNote(chart, finding),
   );
 }

@@ -16,7 +16,7 @@ using analysis::ChartData;
 using analysis::Timeline;
 using ::testing::ElementsAre;
 
-class Picture : public ::testing::Test {
+class Charts : public ::testing::Test {
  protected:
   void Add(const model::Trace& trace) {
     builder_.Add("", trace, [&](const analysis::AnalysisContext& context, auto findings) {
@@ -41,7 +41,7 @@ class Picture : public ::testing::Test {
   ChartData charts_;
 };
 
-TEST_F(Picture, AStallShowsItsCallTheWorkAroundItAndTheGap) {
+TEST_F(Charts, AStallShowsItsCallTheWorkAroundItAndTheGap) {
   AddStalls("upload", 10 * kMs);
   const auto& timeline = std::get<Timeline>(*charts_.Of(Findings().at(0)));
   std::vector<std::string> labels, blamed;
@@ -61,7 +61,7 @@ TEST_F(Picture, AStallShowsItsCallTheWorkAroundItAndTheGap) {
   EXPECT_EQ(kernels[1].start_ns, timeline.occurrence.end_ns() + HostTimeline::kLatencyNs);
 }
 
-TEST_F(Picture, TheLargestFindingsOfManyTracesHaveTheirs) {
+TEST_F(Charts, TheLargestFindingsOfManyTracesHaveTheirs) {
   constexpr int kTraces = 40;
   for (int i = 0; i < kTraces; ++i)
     AddStalls(absl::StrCat("s", i), 5 * kMs + i * 7 % kTraces * kMs / 4);
@@ -105,7 +105,7 @@ TEST(Timelines, ASecondThreadIsShownIfTheDeviceWaitsForIt) {
   EXPECT_EQ(BuildTimeline(context, {{kMs, kMs}, 1, 0}).second_thread, format::kNoId);
 }
 
-TEST_F(Picture, WorkThatNeverFinishedIsDrawnFromItsLaunch) {
+TEST_F(Charts, WorkThatNeverFinishedIsDrawnFromItsLaunch) {
   ProgramBuilder program;
   program.RunKernel(kMs);
   const int64_t launch_ns = program.now_ns;
