@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "core/model/call_classifier.h"
 #include "core/model/left_out.h"
 #include "core/model/names.h"
 #include "tools/analysis/findings/locations.h"
@@ -77,9 +78,7 @@ std::vector<HungThread> ListThreads(const model::Trace& trace) {
   return list;
 }
 
-bool QueuesWork(const AnalysisContext& context, uint32_t row) {
-  const format::Call& call = context.trace.records.calls[row];
-  const cuda_api::CallInfo info = cuda_api::ClassifyCall(context.trace.records.strings[call.name]);
+bool QueuesWork(const format::Call& call, cuda_api::CallInfo info) {
   return call.result == 0 &&
          (info.Has(cuda_api::kQueuesKernels) || info.Has(cuda_api::kQueuesMemset));
 }
@@ -90,6 +89,7 @@ std::vector<bool> LaunchesWithoutOperation(const AnalysisContext& context) {
   const std::vector<format::Call>& calls = context.trace.records.calls;
   std::vector<bool> pending(calls.size());
   uint32_t since = 0;  // the thread's first call, or the end of its last capture
+  model::CallClassifier classifier(context.trace.records);
   bool capturing = false;
   for (uint32_t row = 0; row < calls.size(); ++row) {
     if (calls[row].thread != calls[since].thread) {
@@ -97,7 +97,7 @@ std::vector<bool> LaunchesWithoutOperation(const AnalysisContext& context) {
       capturing = false;
     }
     capturing |= context.call_role[row] == CallRole::kBeginCapture;
-    pending[row] = !capturing && QueuesWork(context, row);
+    pending[row] = !capturing && QueuesWork(calls[row], classifier.Classify(calls[row]));
     if (context.call_role[row] != CallRole::kEndCapture) continue;
     // An end with no begin: the capture began before the trace, so the earlier launches ran
     // nothing.
