@@ -34,6 +34,7 @@ constexpr Description kDescriptions[] = {
     {"disk_write_failed", "records that could not be written to the file"},
     {"disk_quota", "records left out because GPUSCOPE_DISK was used up"},
     {"damaged_chunk", "stretches of the file that are damaged or missing, and were skipped"},
+    {"unreadable_file", "files in the folder that could not be read, and were skipped"},
     {"cut_short", "the file has no end: the program was killed, or is still running"},
 };
 static_assert(std::size(kDescriptions) == kLossKinds);

@@ -30,6 +30,7 @@ enum class Loss {
   kDiskWriteFailed,
   kDiskQuota,
   kDamagedChunk,
+  kUnreadableFile,
   kCutShort,
 };
 inline constexpr size_t kLossKinds = static_cast<size_t>(Loss::kCutShort) + 1;
