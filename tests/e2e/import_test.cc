@@ -174,7 +174,9 @@ TEST_F(Inputs, NoRankInAFolderGoesMissingWithoutAWord) {
   EXPECT_THAT(sandbox_.Gpuscope({"report", "."}).err, HasSubstr("passed over ./rank0.nsys-rep"));
   fs::remove(sandbox_.folder() / "rank0.nsys-rep");
   Put("rank2.json.gz", "\x1F\x8B damaged");
-  ExpectRefusal({"report", "."}, "rank2.json.gz: its gzip data is damaged");
+  EXPECT_THAT(sandbox_.Gpuscope({"report", "."}).out,
+              HasSubstr("rank2.json.gz: its gzip data is damaged"));
+  ExpectRefusal({"report", "rank2.json.gz"}, "rank2.json.gz: its gzip data is damaged");
 }
 
 TEST_F(Inputs, PipesAreReadLikeFilesEvenInTwoPasses) {

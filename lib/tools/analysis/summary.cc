@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/base/loss.h"
 #include "tools/analysis/findings/ranking.h"
 #include "tools/analysis/health/health.h"
 #include "tools/analysis/stalls/stalls.h"
@@ -49,7 +50,11 @@ void SummaryBuilder::AddFindings(std::vector<Finding> findings, uint32_t process
 void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
                          const Observer& observe) {
   const auto process = static_cast<uint32_t>(summary_.processes.size());
-  for (const auto& [reason, count] : trace.losses) summary_.losses[reason] += count;
+  for (const auto& [reason, count] : trace.losses) {
+    summary_.losses[reason] += count;
+    std::vector<std::string>& files = summary_.files_by_loss[reason];
+    if (files.empty() || files.back() != file) files.push_back(file);
+  }
   const AnalysisContext context(trace, process, step_name_);
   summary_.processes.push_back(
       {file, trace.state, trace.memory.unmatched_frees, SummarizeSteps(context)});
@@ -65,6 +70,11 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
     summary_.devices.emplace_back(std::move(stats)).process = process;
   totals_.Add(trace);
   scopes_.Add(trace);
+}
+
+void SummaryBuilder::AddUnreadable(const UnreadableFile& file) {
+  ++summary_.losses[std::string(base::LossName(base::Loss::kUnreadableFile))];
+  summary_.unreadable_files.push_back(file);
 }
 
 Summary SummaryBuilder::Finish() && {

@@ -21,6 +21,7 @@
 #include "tools/analysis/scope_tree.h"
 #include "tools/analysis/serving/groups.h"
 #include "tools/analysis/snapshot/snapshot.h"
+#include "tools/analysis/unreadable_file.h"
 
 namespace gpuscope::analysis {
 
@@ -47,6 +48,8 @@ struct Summary {
   std::vector<ProcessSummary> processes;  // one for each trace
   std::vector<SnapshotSummary> snapshots;
   std::map<std::string, uint64_t> losses;
+  std::map<std::string, std::vector<std::string>> files_by_loss;  // of the files that were read
+  std::vector<UnreadableFile> unreadable_files;
   std::vector<Finding> findings;
   std::vector<DeviceStats> devices;
   Totals totals;
@@ -67,6 +70,7 @@ class SummaryBuilder {
   using Observer = std::function<void(const AnalysisContext&, absl::Span<const Finding>)>;
 
   void Add(const std::string& file, const model::Trace& trace, const Observer& observe = nullptr);
+  void AddUnreadable(const UnreadableFile& file);
   Summary Finish() &&;
 
  private:

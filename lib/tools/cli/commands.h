@@ -30,7 +30,8 @@ int Record(const RecordOptions& options);
 
 struct InputOptions {
   std::vector<std::string> traces;
-  std::string from, to;  // as typed; empty for no limit
+  std::string from, to;          // as typed; empty for no limit
+  std::string output_file = {};  // not an input, even if it lies empty in a folder of traces
 };
 
 struct ReportOptions {

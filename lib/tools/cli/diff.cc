@@ -1,4 +1,5 @@
 // The command `gpuscope diff`, which compares two runs or two suites, and applies --fail-above.
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <set>
@@ -44,11 +45,15 @@ absl::StatusOr<diff::Side> LoadSide(const DiffOptions& options, const std::strin
   inputs.traces = {path};
   diff::Side side(options.step);
   base::Suggestion step_suggestion(options.step);
-  absl::Status status = ForEachTrace(inputs, [&](const std::string& file, model::Trace&& trace) {
-    side.Add(file, trace);
-    SuggestStep(options.step, trace, step_suggestion);
-  });
-  if (!status.ok()) return status;
+  const absl::StatusOr<UnreadableFiles> unreadable =
+      ForEachTrace(inputs, [&](const std::string& file, model::Trace&& trace) {
+        // The result has a warning too, but often only a gate's stderr is kept.
+        if (options.fail_above) NoticeLosses(file, trace);
+        side.Add(file, trace);
+        SuggestStep(options.step, trace, step_suggestion);
+      });
+  if (!unreadable.ok()) return unreadable.status();
+  for (const analysis::UnreadableFile& file : *unreadable) side.AddUnreadable(file);
   if (side.empty()) return absl::NotFoundError(path + ": no GPU work to compare");
   if (!options.step.empty() && !side.Has(diff::Basis::kSteps)) {
     return absl::NotFoundError(absl::StrCat(path, ": --step ", options.step,
@@ -70,13 +75,23 @@ absl::StatusOr<diff::Comparison> LoadAndCompare(const DiffOptions& options,
 
 // If the slowdown is over the limit, also prints on stderr whether the gate fails or noise could
 // explain the slowdown.
-bool FailsGate(const diff::Comparison& comparison, GateLimit limit, const std::string& what) {
-  if (!limit || comparison.ratio.value <= 1 + *limit) return false;
-  const bool fails = comparison.FailsGate(*limit);
+bool FailsGate(const diff::Comparison& comparison, double limit, const std::string& what) {
+  if (comparison.ratio.value <= 1 + limit) return false;
+  const bool fails = comparison.FailsGate(limit);
   base::Notice(absl::StrFormat("%s takes %.1f%% longer, over the limit of %g%%%s", what,
-                               100 * (comparison.ratio.value - 1), 100 * *limit,
+                               100 * (comparison.ratio.value - 1), 100 * limit,
                                fails ? "" : ", but noise could explain that; passing"));
   return fails;
+}
+
+// Returns the exit status. A missing run or rank could be the slow one, so the gate cannot pass.
+int ApplyGate(const diff::Comparison& comparison, GateLimit limit, const std::string& what) {
+  if (!limit) return 0;
+  if (comparison.lacks_files) {
+    return Fail(absl::DataLossError(
+        absl::StrCat(what, " cannot pass the gate, since some traces could not be read")));
+  }
+  return FailsGate(comparison, *limit, what) ? kExitGateFailed : 0;
 }
 
 template <class Result>
@@ -95,9 +110,10 @@ absl::StatusOr<std::set<std::string>> ListModels(const std::string& folder) {
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string name = entry->path().filename();
-    std::error_code broken_link;
-    if (entry->is_directory(broken_link) && !absl::StartsWith(name, ".") && name != "__MACOSX")
-      models.insert(name);
+    // A dangling link may stand for a model, which must then be listed as unreadable.
+    std::error_code ignored;
+    const bool may_be_folder = entry->is_directory(ignored) || !entry->exists(ignored);
+    if (may_be_folder && !absl::StartsWith(name, ".") && name != "__MACOSX") models.insert(name);
   }
   if (error) return absl::NotFoundError(absl::StrCat(folder, ": ", error.message()));
   if (models.empty())
@@ -124,13 +140,13 @@ int DiffSuite(const DiffOptions& options, GateLimit limit, HtmlFile& page) {
     }
   }
   diff::GroupModels(suite);
-  if (const int status = WriteDiff(options, suite, page); status != 0) return status;
-  bool fails = false;
+  int status = WriteDiff(options, suite, page);
+  if (status != 0) return status;
   for (const diff::Model& model : suite.models)
-    fails |= FailsGate(model.comparison, limit, model.name);
+    status = std::max(status, ApplyGate(model.comparison, limit, model.name));
   if (!suite.unreadable.empty()) return Fail(absl::InvalidArgumentError(suite.unreadable[0].error));
   if (suite.models.empty()) return Fail(absl::NotFoundError("no model is in both folders"));
-  return fails ? kExitGateFailed : 0;
+  return status;
 }
 
 }  // namespace
@@ -148,7 +164,7 @@ int Diff(const DiffOptions& options) {
       LoadAndCompare(options, options.before, options.after);
   if (!comparison.ok()) return Fail(comparison.status());
   if (const int status = WriteDiff(options, *comparison, page); status != 0) return status;
-  return FailsGate(*comparison, *limit, options.after) ? kExitGateFailed : 0;
+  return ApplyGate(*comparison, *limit, options.after);
 }
 
 }  // namespace gpuscope::cli

@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "core/base/loss.h"
 #include "core/base/notice.h"
 #include "core/base/text.h"
 #include "core/format/frame.h"
@@ -74,6 +75,13 @@ absl::StatusOr<std::unique_ptr<exporter::Writer>> OpenWriter(absl::string_view f
   return exporter::SqliteWriter(file.temp_path());
 }
 
+absl::Status CheckNotOverwritten(const std::string& input, const std::string& output) {
+  if (std::error_code error; !std::filesystem::equivalent(input, output, error))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("-o ", output, " names a trace that is being read; give another file"));
+}
+
 absl::Status WriteExport(const ExportOptions& options, absl::string_view format) {
   const std::string& output = options.output_file;
   ExportFile file(output);
@@ -81,19 +89,24 @@ absl::Status WriteExport(const ExportOptions& options, absl::string_view format)
   if (!writer.ok()) return writer.status();
   symbols::Symbolizer symbolizer;
   ClockAlignmentSummary alignment;
-  absl::Status status =
-      ForEachAlignedTrace(options.inputs, [&](const Input& input, model::Trace&& trace) {
-        if (std::error_code error; std::filesystem::equivalent(input.file, output, error)) {
-          return absl::InvalidArgumentError(
-              absl::StrCat("-o ", output, " names a trace that is being read; give another file"));
-        }
-        for (const auto& [reason, count] : trace.losses) {
-          base::Notice(absl::StrCat(input.file, " is incomplete: ", reason, " (", count, ")"));
-        }
-        alignment.Add(input.offset);
-        if (format != "chrome") symbolizer.Resolve(trace);
-        return (*writer)->Add({input.file, input.offset, input.trace_count > 1}, std::move(trace));
-      });
+  bool is_first = true;
+  const auto add = [&](const Input& input, model::Trace&& trace) {
+    if (absl::Status status = CheckNotOverwritten(input.file, output); !status.ok()) return status;
+    NoticeLosses(input.file, trace);
+    // Every format lists losses by trace, so the first trace carries those of the folders.
+    if (std::exchange(is_first, false)) {
+      for (const auto& [path, error] : input.unreadable) {
+        if (absl::Status status = CheckNotOverwritten(path, output); !status.ok()) return status;
+        ++trace.losses[std::string(base::LossName(base::Loss::kUnreadableFile))];
+      }
+    }
+    alignment.Add(input.offset);
+    if (format != "chrome") symbolizer.Resolve(trace);
+    return (*writer)->Add({input.file, input.offset, input.trace_count > 1}, std::move(trace));
+  };
+  InputOptions inputs = options.inputs;
+  inputs.output_file = output;
+  absl::Status status = ForEachAlignedTrace(inputs, add).status();
   if (status.ok()) status = (*writer)->Finish();
   if (status.ok()) status = file.Commit();
   if (status.ok()) alignment.PrintNotices();

@@ -33,7 +33,7 @@ int Report(const ReportOptions& options) {
   analysis::GroupingBuilder groups(options.by.value_or(""));
   symbols::Symbolizer symbolizer;
   base::Suggestion step_suggestion(options.step);
-  const absl::Status status =
+  const absl::StatusOr<UnreadableFiles> unreadable =
       ForEachTrace(options.inputs, [&](const std::string& file, model::Trace&& trace) {
         symbolizer.Resolve(trace);
         builder.Add(file, trace, draw);
@@ -41,7 +41,8 @@ int Report(const ReportOptions& options) {
         SuggestStep(options.step, trace, step_suggestion);
         if (page.wanted()) cross_trace_charts.Add(std::move(trace));
       });
-  if (!status.ok()) return Fail(status);
+  if (!unreadable.ok()) return Fail(unreadable.status());
+  for (const analysis::UnreadableFile& file : *unreadable) builder.AddUnreadable(file);
   analysis::Summary summary = std::move(builder).Finish();
   if (options.by) {
     absl::StatusOr<analysis::Grouping> grouping = groups.Finish();

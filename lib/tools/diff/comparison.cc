@@ -8,6 +8,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/base/loss.h"
 
 namespace gpuscope::diff {
 namespace {
@@ -92,6 +93,18 @@ void WarnIfDifferent(absl::string_view topic, const std::set<std::string>& befor
                             absl::StrJoin(after, ", "), " after."));
 }
 
+void AddLosses(const Side& side, absl::string_view name, Comparison& comparison) {
+  if (side.losses().empty()) return;
+  comparison.warnings.push_back(
+      StrCat("Data was lost ", name, ": ", absl::StrJoin(side.losses(), ", "), "."));
+  comparison.lacks_files |=
+      side.losses().count(std::string(base::LossName(base::Loss::kUnreadableFile))) > 0;
+  for (const analysis::UnreadableFile& file : side.unreadable_files()) {
+    comparison.unreadable_files.push_back(file);
+    comparison.warnings.push_back(StrCat("Could not read ", file.file, ": ", file.error, "."));
+  }
+}
+
 void AddWarnings(const Side& before, const Side& after, Comparison& comparison) {
   std::vector<std::string>& warnings = comparison.warnings;
   if (comparison.basis == Basis::kSteps)
@@ -111,11 +124,8 @@ void AddWarnings(const Side& before, const Side& after, Comparison& comparison) 
       WarnIfDifferent(topic, values, other->second, warnings);
     }
   }
-  for (const auto& [side, name] : {std::pair(&before, "before"), std::pair(&after, "after")}) {
-    if (side->losses().empty()) continue;
-    warnings.push_back(
-        StrCat("Data was lost ", name, ": ", absl::StrJoin(side->losses(), ", "), "."));
-  }
+  AddLosses(before, "before", comparison);
+  AddLosses(after, "after", comparison);
 }
 
 }  // namespace

@@ -35,6 +35,9 @@ struct Comparison {
   SampleSize before, after;
   std::vector<Cause> causes;
   std::vector<std::string> warnings;
+  std::vector<analysis::UnreadableFile> unreadable_files;  // of both sides
+  // Also true for an export that was made from a folder with such files.
+  bool lacks_files = false;
 };
 
 // Neither side may be empty.

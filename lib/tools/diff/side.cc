@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/base/loss.h"
 
 namespace gpuscope::diff {
 
@@ -41,10 +42,11 @@ void Side::RecordConditions(const model::Trace& trace) {
                                                          : absl::StrJoin(left_out, "+"));
   conditions_["ways of timing kernels"].insert(state.cupti().hardware_tracing() ? "hardware"
                                                                                 : "software");
-  for (const auto& [reason, count] : trace.losses) losses_.insert(reason);
 }
 
 void Side::Add(const std::string& file, const model::Trace& trace) {
+  // Even from a trace that is skipped, since the loss may be why it has no GPU work.
+  for (const auto& [reason, count] : trace.losses) losses_.insert(reason);
   const analysis::AnalysisContext context(trace, 0, step_name_);
   TraceProfiles trace_profiles;
   for (const Basis basis : {Basis::kSteps, Basis::kSequence, Basis::kWholeRun}) {
@@ -56,6 +58,11 @@ void Side::Add(const std::string& file, const model::Trace& trace) {
   traces_.push_back(std::move(trace_profiles));
   RecordConditions(trace);
   if (!context.steps.name.empty()) step_names_.insert(context.steps.name);
+}
+
+void Side::AddUnreadable(const analysis::UnreadableFile& file) {
+  losses_.emplace(base::LossName(base::Loss::kUnreadableFile));
+  unreadable_files_.push_back(file);
 }
 
 bool Side::Has(Basis basis) const {

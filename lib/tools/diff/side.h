@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/model/trace.h"
+#include "tools/analysis/unreadable_file.h"
 #include "tools/diff/profile.h"
 
 namespace gpuscope::diff {
@@ -25,6 +26,7 @@ class Side {
   // the second, and so on. All processes of one file are in one run. A trace with no GPU work is
   // skipped.
   void Add(const std::string& file, const model::Trace& trace);
+  void AddUnreadable(const analysis::UnreadableFile& file);
 
   bool empty() const { return traces_.empty(); }
   // Whether every trace has units of this kind.
@@ -37,6 +39,9 @@ class Side {
   const std::map<std::string, std::set<std::string>>& conditions() const { return conditions_; }
   const std::set<std::string>& step_names() const { return step_names_; }
   const std::set<std::string>& losses() const { return losses_; }
+  const std::vector<analysis::UnreadableFile>& unreadable_files() const {
+    return unreadable_files_;
+  }
 
  private:
   struct TraceProfiles {
@@ -54,6 +59,7 @@ class Side {
   std::map<std::string, std::set<std::string>> conditions_;
   std::set<std::string> step_names_;
   std::set<std::string> losses_;
+  std::vector<analysis::UnreadableFile> unreadable_files_;
 };
 
 // The mean of one or more profiles. They are taken to be fully correlated, as the ranks of a job

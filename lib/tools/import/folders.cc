@@ -5,104 +5,18 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "core/base/notice.h"
 #include "core/format/frame.h"
-#include "tools/import/bytes/file_kind.h"
-#include "tools/import/bytes/unwrap.h"
+#include "tools/import/file_role.h"
 
 namespace gpuscope::import {
 namespace {
 
 namespace fs = std::filesystem;
-
-// What a file that was found in a folder appears to be.
-enum class FileRole {
-  kUnrelated,
-  kTrace,
-  kPossibleTrace,
-  kExport,        // written by `gpuscope export`, probably from the traces beside it
-  kNsightReport,  // needs converting
-};
-
-// Removes a suffix of a dot, `label` and digits, such as ".rank3". Returns whether there was one.
-bool ConsumeNumberSuffix(absl::string_view& name, absl::string_view label) {
-  const size_t dot = name.rfind('.');
-  if (dot == name.npos) return false;
-  absl::string_view number = name.substr(dot + 1);
-  if (!absl::ConsumePrefix(&number, label) || number.empty() ||
-      !absl::c_all_of(number, absl::ascii_isdigit)) {
-    return false;
-  }
-  name = name.substr(0, dot);
-  return true;
-}
-
-// Returns STEM for STEM.json and STEM.partN.json, gzipped or not, and else an empty string. The
-// library writes these files beside STEM.gpuscope.pb.
-absl::string_view StemOfJson(absl::string_view path) {
-  absl::ConsumeSuffix(&path, ".gz");
-  if (!absl::ConsumeSuffix(&path, ".json")) return {};
-  ConsumeNumberSuffix(path, "part");
-  return path;
-}
-
-// The library names its JSON files PROGRAM.HOST.PID[.rankR].N.json.
-bool IsNamedByLibrary(absl::string_view path) {
-  absl::string_view stem = StemOfJson(path);
-  if (!ConsumeNumberSuffix(stem, "")) return false;
-  ConsumeNumberSuffix(stem, "rank");
-  return ConsumeNumberSuffix(stem, "");
-}
-
-absl::StatusOr<std::string> ReadHead(const std::string& path) {
-  Progress progress;
-  absl::StatusOr<Source> file = OpenFile(path, progress);
-  if (!file.ok()) return file.status();
-  const absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
-  if (!plain.ok()) return plain.status();
-  const absl::StatusOr<absl::string_view> head = plain->source->Peek(kHeadBytes);
-  if (!head.ok()) return head.status();
-  return std::string(*head);
-}
-
-FileRole RoleOfJson(absl::string_view head, absl::string_view path) {
-  constexpr absl::string_view kTraceKeys[] = {"\"traceEvents\"", "\"ph\"", "\"deviceProperties\"",
-                                              "\"distributedInfo\""};
-  if (absl::StrContains(head, "\"gpuscopeLosses\"")) {
-    return IsNamedByLibrary(path) ? FileRole::kTrace : FileRole::kExport;
-  }
-  return absl::c_any_of(kTraceKeys, [&](auto key) { return absl::StrContains(head, key); })
-             ? FileRole::kPossibleTrace
-             : FileRole::kUnrelated;
-}
-
-FileRole RoleOfFile(const std::string& path) {
-  if (absl::EndsWith(path, format::kFileSuffix)) return FileRole::kTrace;
-  const absl::StatusOr<std::string> head = ReadHead(path);
-  if (!head.ok()) {
-    // An unreadable file with a trace's extension is kept, so that loading it reports the error.
-    // Skipping it could silently drop a rank.
-    const bool has_trace_extension = !StemOfJson(path).empty() || absl::EndsWith(path, ".sqlite");
-    return has_trace_extension ? FileRole::kTrace : FileRole::kUnrelated;
-  }
-  switch (DetectFileKind(*head, path)) {
-    case FileKind::kNative:
-      return FileRole::kTrace;
-    case FileKind::kJson:
-      return RoleOfJson(*head, path);
-    case FileKind::kSqlite:
-      return FileRole::kPossibleTrace;
-    case FileKind::kNsightReport:
-      return FileRole::kNsightReport;
-    default:
-      return FileRole::kUnrelated;
-  }
-}
 
 absl::StatusOr<absl::btree_set<std::string>> ListFiles(const std::string& folder) {
   absl::btree_set<std::string> files;
@@ -112,7 +26,9 @@ absl::StatusOr<absl::btree_set<std::string>> ListFiles(const std::string& folder
     // macOS leaves "._NAME" beside each file that it copies; a ".tmp" is still being written.
     const std::string name = entry->path().filename();
     if (absl::StartsWith(name, "._") || absl::EndsWith(name, ".tmp")) continue;
-    if (entry->is_regular_file(ignored) || absl::EndsWith(name, format::kFileSuffix)) {
+    // An entry whose type is unknown, such as a dangling link, may stand for a trace.
+    if (entry->is_regular_file(ignored) || !entry->exists(ignored) ||
+        absl::EndsWith(name, format::kFileSuffix)) {
       files.insert(entry->path());
     }
   }
@@ -120,41 +36,57 @@ absl::StatusOr<absl::btree_set<std::string>> ListFiles(const std::string& folder
   return files;
 }
 
-absl::StatusOr<std::vector<TraceFile>> TracesInFolder(const std::string& folder) {
+// The shell makes an empty file before `gpuscope report . --json > report.json` starts.
+bool IsOwnOutput(const std::string& path, const std::string& output) {
+  std::error_code error;
+  return fs::equivalent(path, output, error) || fs::equivalent(path, "/proc/self/fd/1", error);
+}
+
+FileRole RoleInFolder(const std::string& path, const absl::btree_set<std::string>& files,
+                      const std::string& output) {
+  absl::string_view unpacked = path;
+  if (absl::ConsumeSuffix(&unpacked, ".gz") && files.contains(unpacked))
+    return FileRole::kUnrelated;
+  if (std::error_code error; fs::is_other(path, error)) return FileRole::kDamagedTrace;
+  const FileRole role = RoleOfFile(path);
+  const bool is_converted = role == FileRole::kNsightReport &&
+                            files.contains(fs::path(path).replace_extension("sqlite").string());
+  return is_converted || (role == FileRole::kDamagedTrace && IsOwnOutput(path, output))
+             ? FileRole::kUnrelated
+             : role;
+}
+
+absl::StatusOr<std::vector<TraceFile>> TracesInFolder(const std::string& folder,
+                                                      const std::string& output) {
   const absl::StatusOr<absl::btree_set<std::string>> files = ListFiles(folder);
   if (!files.ok()) return files.status();
-  std::vector<TraceFile> traces, exports, reports;
-  for (const std::string& path : *files) {
-    absl::string_view unpacked = path;
-    if (absl::ConsumeSuffix(&unpacked, ".gz") && files->contains(unpacked)) continue;
-    const FileRole role = RoleOfFile(path);
-    if (role == FileRole::kExport) {
-      exports.push_back({path});
-    } else if (role == FileRole::kNsightReport) {
-      if (!files->contains(fs::path(path).replace_extension("sqlite").string()))
-        reports.push_back({path});
-    } else if (role != FileRole::kUnrelated) {
-      traces.push_back({path, role == FileRole::kPossibleTrace});
-    }
+  std::vector<std::pair<std::string, FileRole>> roles;
+  for (const std::string& path : *files)
+    roles.emplace_back(path, RoleInFolder(path, *files, output));
+  const bool has_originals = absl::c_any_of(roles, [](const auto& file) {
+    return file.second == FileRole::kTrace || file.second == FileRole::kPossibleTrace;
+  });
+  std::vector<TraceFile> traces;
+  for (const auto& [path, role] : roles) {
+    if (role == FileRole::kUnrelated || (role == FileRole::kExport && has_originals)) continue;
+    traces.push_back({path, folder, /*is_named=*/false, role == FileRole::kPossibleTrace});
   }
-  if (traces.empty()) traces = std::move(exports);
-  if (traces.empty() && !reports.empty()) return reports;
-  if (traces.empty()) {
-    return absl::NotFoundError(
-        absl::StrCat(folder, ": no ", format::kFileSuffix,
-                     " file in it, nor a trace of PyTorch or Nsight Systems"));
-  }
-  for (const TraceFile& report : reports) {
-    base::Notice(
-        absl::StrCat("passed over ", report.path, ": ", HowToConvertNsightReport(report.path)));
-  }
-  return traces;
+  if (!traces.empty()) return traces;
+  return absl::NotFoundError(absl::StrCat(folder, ": no ", format::kFileSuffix,
+                                          " file in it, nor a trace of PyTorch or Nsight Systems"));
+}
+
+// A file that is both named and found in a folder counts as both.
+void MergeDuplicate(const TraceFile& duplicate, TraceFile& kept) {
+  if (kept.folder.empty()) kept.folder = duplicate.folder;
+  kept.is_named |= duplicate.is_named;
+  kept.is_unconfirmed &= duplicate.is_unconfirmed;
 }
 
 // Drops files named twice, and JSON that the library wrote beside a trace that is listed.
 std::vector<TraceFile> DropDuplicateCaptures(std::vector<TraceFile> files) {
   std::vector<std::string> canonical_paths;
-  absl::flat_hash_set<std::string> native_stems, seen;
+  absl::flat_hash_set<std::string> native_stems;
   for (const TraceFile& file : files) {
     std::error_code error;
     absl::string_view stem = canonical_paths.emplace_back(fs::canonical(file.path, error));
@@ -162,12 +94,17 @@ std::vector<TraceFile> DropDuplicateCaptures(std::vector<TraceFile> files) {
     if (absl::ConsumeSuffix(&stem, format::kFileSuffix)) native_stems.emplace(stem);
   }
   std::vector<TraceFile> kept;
+  absl::flat_hash_map<std::string, size_t> positions;  // in `kept`
   for (size_t i = 0; i < files.size(); ++i) {
-    const std::string& canonical_path = canonical_paths[i];
-    const bool is_json_copy = native_stems.contains(StemOfJson(canonical_path)) &&
-                              RoleOfFile(canonical_path) != FileRole::kPossibleTrace;
-    if (canonical_path.empty() || (!is_json_copy && seen.insert(canonical_path).second)) {
+    const std::string& path = canonical_paths[i].empty() ? files[i].path : canonical_paths[i];
+    if (native_stems.contains(StemOfJson(path)) &&
+        (IsNamedByLibrary(path) || RoleOfFile(path) != FileRole::kPossibleTrace)) {
+      continue;
+    }
+    if (const auto [position, is_new] = positions.try_emplace(path, kept.size()); is_new) {
       kept.push_back(std::move(files[i]));
+    } else {
+      MergeDuplicate(files[i], kept[position->second]);
     }
   }
   return kept;
@@ -175,14 +112,15 @@ std::vector<TraceFile> DropDuplicateCaptures(std::vector<TraceFile> files) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<TraceFile>> FindTraceFiles(const std::vector<std::string>& paths) {
+absl::StatusOr<std::vector<TraceFile>> FindTraceFiles(const std::vector<std::string>& paths,
+                                                      const std::string& output) {
   std::vector<TraceFile> files;
   for (const std::string& path : paths) {
     if (std::error_code error; !fs::is_directory(path, error)) {
       files.push_back({path == "-" ? "/dev/stdin" : path});
       continue;
     }
-    const absl::StatusOr<std::vector<TraceFile>> found = TracesInFolder(path);
+    const absl::StatusOr<std::vector<TraceFile>> found = TracesInFolder(path, output);
     if (!found.ok()) return found.status();
     files.insert(files.end(), found->begin(), found->end());
   }

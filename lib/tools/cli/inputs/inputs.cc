@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/notice.h"
 #include "core/model/times.h"
-#include "tools/cli/inputs/loader.h"
 #include "tools/cli/inputs/time_range.h"
 #include "tools/import/cut.h"
 #include "tools/import/folders.h"
@@ -24,7 +25,13 @@ struct FirstPass {
   std::vector<format::Interval> extents;          // by trace, before its offset is applied
   std::vector<size_t> trace_counts;               // by file
   std::vector<std::optional<Traces>> cached;      // by file: set if it need not be read again
+  UnreadableFiles unreadable;
 };
+
+void NoticeUnreadable(const UnreadableFiles& files) {
+  for (const auto& [file, error] : files)
+    base::Notice(absl::StrCat("passed over ", file, ": ", error));
+}
 
 format::Interval ExtentOf(const model::Trace& trace) {
   const int64_t start_ns = trace.state.start_ns();
@@ -58,8 +65,10 @@ absl::StatusOr<FirstPass> RunFirstPass(const std::vector<import::TraceFile>& fil
     }
     return absl::OkStatus();
   };
-  absl::Status status = LoadInOrder(files, add_file, absl::MakeSpan(partial_reads));
-  if (!status.ok()) return status;
+  absl::StatusOr<UnreadableFiles> unreadable =
+      LoadInOrder(files, add_file, absl::MakeSpan(partial_reads));
+  if (!unreadable.ok()) return unreadable.status();
+  first_pass.unreadable = *std::move(unreadable);
   // Aligning several clocks needs all the collectives, so the skipped chunks must be read after
   // all.
   if (skim && aligner.HasSeveralClocks() &&
@@ -118,7 +127,8 @@ class SecondPass {
       const absl::Status earlier = VisitCachedBefore(positions[i]);
       return earlier.ok() ? VisitFile(positions[i], std::move(traces)) : earlier;
     };
-    const absl::Status status = LoadInOrder(to_reload, visit, absl::MakeSpan(partial_reads));
+    const absl::Status status =
+        LoadInOrder(to_reload, visit, absl::MakeSpan(partial_reads)).status();
     return status.ok() ? VisitCachedBefore(files_.size()) : status;
   }
 
@@ -142,7 +152,8 @@ class SecondPass {
       const collectives::ClockOffset& offset = first_pass_.offsets[next_trace_++];
       collectives::ShiftTrace(trace, offset.offset_ns);
       if (window_) import::CutTrace(trace, *window_);
-      absl::Status status = visit_({path, offset, first_pass_.offsets.size()}, std::move(trace));
+      absl::Status status = visit_(
+          {path, offset, first_pass_.offsets.size(), first_pass_.unreadable}, std::move(trace));
       if (!status.ok()) return status;
     }
     return absl::OkStatus();
@@ -156,31 +167,37 @@ class SecondPass {
   size_t next_trace_ = 0;
 };
 
-absl::Status VisitInTwoPasses(const InputOptions& options, bool align,
-                              const AlignedVisitor& visit) {
+absl::StatusOr<UnreadableFiles> VisitInTwoPasses(const InputOptions& options, bool align,
+                                                 const AlignedVisitor& visit) {
   const absl::StatusOr<TimeRange> range = TimeRange::Parse(options.from, options.to);
   if (!range.ok()) return range.status();
-  const auto files = import::FindTraceFiles(options.traces);
+  const auto files = import::FindTraceFiles(options.traces, options.output_file);
   if (!files.ok()) return files.status();
   const bool has_window = !options.from.empty() || !options.to.empty();
   // With `align`, a skimmed first pass may have to be repeated in full, and a pipe cannot be read
   // twice.
-  const bool has_pipe = absl::c_any_of(*files, [](const auto& file) { return IsPipe(file.path); });
+  const bool has_pipe =
+      absl::c_any_of(*files, [](const auto& file) { return file.is_named && IsPipe(file.path); });
   absl::StatusOr<FirstPass> first_pass =
       RunFirstPass(*files, align, has_window && !(align && has_pipe));
   if (!first_pass.ok()) return first_pass.status();
+  UnreadableFiles unreadable = first_pass->unreadable;
+  NoticeUnreadable(unreadable);
   std::optional<model::Window> window;
   if (has_window) {
     const absl::StatusOr<model::Window> wanted = WindowOf(*range, *first_pass);
     if (!wanted.ok()) return wanted.status();
     window = *wanted;
   }
-  return SecondPass(*files, *std::move(first_pass), window, visit).Run();
+  absl::Status status = SecondPass(*files, *std::move(first_pass), window, visit).Run();
+  if (!status.ok()) return status;
+  return unreadable;
 }
 
 }  // namespace
 
-absl::Status ForEachTrace(const InputOptions& options, const TraceVisitor& visit) {
+absl::StatusOr<UnreadableFiles> ForEachTrace(const InputOptions& options,
+                                             const TraceVisitor& visit) {
   if (!options.from.empty() || !options.to.empty()) {
     return VisitInTwoPasses(options, /*align=*/false,
                             [&](const Input& input, model::Trace&& trace) {
@@ -188,16 +205,26 @@ absl::Status ForEachTrace(const InputOptions& options, const TraceVisitor& visit
                               return absl::OkStatus();
                             });
   }
-  const auto files = import::FindTraceFiles(options.traces);
+  const auto files = import::FindTraceFiles(options.traces, options.output_file);
   if (!files.ok()) return files.status();
-  return LoadInOrder(*files, [&](size_t file, Traces&& traces) {
-    for (model::Trace& trace : traces) visit((*files)[file].path, std::move(trace));
-    return absl::OkStatus();
-  });
+  absl::StatusOr<UnreadableFiles> unreadable =
+      LoadInOrder(*files, [&](size_t file, Traces&& traces) {
+        for (model::Trace& trace : traces) visit((*files)[file].path, std::move(trace));
+        return absl::OkStatus();
+      });
+  if (unreadable.ok()) NoticeUnreadable(*unreadable);
+  return unreadable;
 }
 
-absl::Status ForEachAlignedTrace(const InputOptions& options, const AlignedVisitor& visit) {
+absl::StatusOr<UnreadableFiles> ForEachAlignedTrace(const InputOptions& options,
+                                                    const AlignedVisitor& visit) {
   return VisitInTwoPasses(options, /*align=*/true, visit);
+}
+
+void NoticeLosses(const std::string& file, const model::Trace& trace) {
+  for (const auto& [reason, count] : trace.losses) {
+    base::Notice(absl::StrCat(file, " is incomplete: ", reason, " (", count, ")"));
+  }
 }
 
 }  // namespace gpuscope::cli

@@ -7,11 +7,13 @@
 #include <deque>
 #include <filesystem>
 #include <future>
+#include <map>
 #include <string>
 #include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "core/base/files.h"
 #include "core/base/text.h"
 #include "tools/import/traces.h"
@@ -22,11 +24,20 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using LoadResult = absl::StatusOr<std::vector<model::Trace>>;
 
+LoadResult LoadFile(const import::TraceFile& file, import::Progress& progress,
+                    import::PartialRead* partial_read) {
+  // A pipe that merely lies in a folder may never get a writer.
+  if (std::error_code error; !file.is_named && std::filesystem::is_other(file.path, error)) {
+    return absl::InvalidArgumentError(file.path + ": it is not a regular file");
+  }
+  return import::LoadTraces(file.path, progress, partial_read);
+}
+
 struct PendingLoad {
   // If no thread can be started, std::async defers the load until its result is requested.
-  PendingLoad(const std::string& path, import::PartialRead* partial_read)
-      : result(std::async(std::launch::async | std::launch::deferred, [this, &path, partial_read] {
-          return import::LoadTraces(path, progress, partial_read);
+  PendingLoad(const import::TraceFile& file, import::PartialRead* partial_read)
+      : result(std::async(std::launch::async | std::launch::deferred, [this, &file, partial_read] {
+          return LoadFile(file, progress, partial_read);
         })) {}
   PendingLoad(const PendingLoad&) = delete;
   PendingLoad& operator=(const PendingLoad&) = delete;
@@ -72,6 +83,52 @@ class ProgressLine {
   const Clock::time_point quiet_until_ = Clock::now() + std::chrono::milliseconds(500);
 };
 
+// Sorts the files that gave no trace into those that can be skipped and those that are an error.
+class LoadOutcomes {
+ public:
+  // Returns an error if the command must stop.
+  absl::Status Add(const import::TraceFile& file, const absl::Status& status) {
+    if (status.ok()) {
+      has_trace_ = folders_[file.folder].has_trace = true;
+    } else if (file.is_named) {
+      return status;
+    } else if (file.is_unconfirmed && absl::IsNotFound(status)) {
+      not_a_trace_.Update(status);
+    } else {
+      Folder& folder = folders_[file.folder];
+      folder.first_error.Update(status);
+      ++folder.errors;
+      unreadable_.push_back(
+          {file.path, std::string(absl::StripPrefix(status.message(), file.path + ": "))});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<UnreadableFiles> Finish() && {
+    for (const auto& [name, folder] : folders_) {
+      if (folder.has_trace) continue;
+      if (folder.errors == 1) return folder.first_error;
+      return absl::Status(folder.first_error.code(),
+                          absl::StrCat(name, ": none of its ", folder.errors,
+                                       " traces can be read; ", folder.first_error.message()));
+    }
+    if (!has_trace_ && !not_a_trace_.ok()) return not_a_trace_;
+    return std::move(unreadable_);
+  }
+
+ private:
+  struct Folder {
+    bool has_trace = false;
+    size_t errors = 0;
+    absl::Status first_error;
+  };
+
+  std::map<std::string, Folder> folders_;
+  bool has_trace_ = false;
+  absl::Status not_a_trace_;
+  UnreadableFiles unreadable_;
+};
+
 }  // namespace
 
 bool IsPipe(const std::string& path) {
@@ -79,36 +136,32 @@ bool IsPipe(const std::string& path) {
   return !std::filesystem::is_regular_file(path, error);
 }
 
-absl::Status LoadInOrder(const std::vector<import::TraceFile>& files, const FileVisitor& visit,
-                         absl::Span<import::PartialRead> partial_reads) {
+absl::StatusOr<UnreadableFiles> LoadInOrder(const std::vector<import::TraceFile>& files,
+                                            const FileVisitor& visit,
+                                            absl::Span<import::PartialRead> partial_reads) {
   const size_t ahead = std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kMaxFilesAhead);
   ProgressLine line(files.size());
   std::deque<PendingLoad> loads;
   size_t started = 0;
   const auto start_more = [&] {
     for (; started < files.size() && loads.size() < ahead; ++started) {
-      const std::string& path = files[started].path;
-      loads.emplace_back(path,
-                         partial_reads.empty() || IsPipe(path) ? nullptr : &partial_reads[started]);
+      const import::TraceFile& file = files[started];
+      loads.emplace_back(
+          file, partial_reads.empty() || IsPipe(file.path) ? nullptr : &partial_reads[started]);
     }
   };
-  absl::Status not_a_trace;
-  bool found_any = false;
+  LoadOutcomes outcomes;
   start_more();
   for (size_t file = 0; file < files.size(); ++file) {
     LoadResult traces = line.Await(loads.front(), file);
-    const bool skipped = files[file].is_unconfirmed && absl::IsNotFound(traces.status());
-    if (!traces.ok() && !skipped) return traces.status();
+    if (absl::Status status = outcomes.Add(files[file], traces.status()); !status.ok())
+      return status;
     loads.pop_front();
     start_more();
-    if (skipped) {
-      not_a_trace.Update(traces.status());
-      continue;
-    }
-    found_any = true;
+    if (!traces.ok()) continue;
     if (absl::Status status = visit(file, *std::move(traces)); !status.ok()) return status;
   }
-  return found_any ? absl::OkStatus() : not_a_trace;
+  return std::move(outcomes).Finish();
 }
 
 }  // namespace gpuscope::cli

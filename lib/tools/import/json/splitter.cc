@@ -138,7 +138,7 @@ class Splitter {
     const bool whole = Peek() == '[' ? ReadEvents() != Ending::kInEvent : ReadMembers();
     if (Peek() != kEnd) FailExpecting("the end of the file");
     if (!status_.ok()) return status_;
-    return JsonOutline{has_events_, !whole || source_.CutShort()};
+    return JsonOutline{has_events_, !whole || source_.CutShort(), is_open_};
   }
 
  private:
@@ -224,19 +224,21 @@ class Splitter {
       while (Take(',')) continue;
       if (Take(']')) return Ending::kClosed;
       if (Peek() != '{' && Peek() != kEnd) FailExpecting("an event");
-      if (Peek() == kEnd) return Ending::kBetweenEvents;
+      is_open_ = Peek() == kEnd;
+      if (is_open_) return Ending::kBetweenEvents;
       const std::optional<absl::string_view> event = TakeValue();
       if (!event) return Ending::kInEvent;
       if (absl::Status status = visitor_.event(*event); !status.ok()) Fail(status);
     }
   }
 
-  // Returns false if the file ends inside a member.
+  // Returns false if the file ends inside a member, or before its events.
   bool ReadMembers() {
     if (!Take('{')) FailExpecting("{ or [");
     for (;;) {
       while (Take(',')) continue;
-      if (Take('}') || Peek() == kEnd) return true;
+      if (Take('}')) return true;
+      if (Peek() == kEnd) return has_events_;
       if (Peek() != '"') FailExpecting("a key");
       const std::optional<absl::string_view> quoted = TakeValue();
       if (!quoted) return false;
@@ -259,6 +261,7 @@ class Splitter {
   size_t next_ = 0;
   uint64_t buffer_offset_ = 0;  // the file offset of the buffer's first byte
   bool has_events_ = false;
+  bool is_open_ = false;
   absl::Status status_;
 };
 
@@ -267,5 +270,7 @@ class Splitter {
 absl::StatusOr<JsonOutline> SplitJson(ByteSource& source, const JsonVisitor& visitor) {
   return Splitter(source, visitor).Run();
 }
+
+bool StartsWithWholeValue(absl::string_view text) { return ValueScanner().Scan(text).has_value(); }
 
 }  // namespace gpuscope::import

@@ -25,8 +25,12 @@ struct JsonVisitor {
 struct JsonOutline {
   bool has_events = false;  // the file is an array, or has one under "traceEvents"
   bool cut_short = false;
+  bool is_open = false;  // the list of events has no closing bracket, which Chrome's format allows
 };
 
 absl::StatusOr<JsonOutline> SplitJson(ByteSource& source, const JsonVisitor& visitor);
+
+// Whether the object or array with which `text` starts is closed within it.
+bool StartsWithWholeValue(absl::string_view text);
 
 }  // namespace gpuscope::import

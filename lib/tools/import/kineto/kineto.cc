@@ -175,7 +175,8 @@ void DescribeProcess(uint32_t pid, const KinetoHeader& header, bool is_only_proc
 
 absl::Status NoEventsError(const JsonOutline& outline, uint64_t malformed) {
   if (malformed > 0) return absl::InvalidArgumentError("the JSON of its events is malformed");
-  if (outline.cut_short) return absl::DataLossError("its JSON is cut short before the first event");
+  if (outline.cut_short || outline.is_open)
+    return absl::DataLossError("its JSON is cut short before the first event");
   return absl::NotFoundError(outline.has_events
                                  ? "it is JSON, but has no operators, CUDA calls or GPU work in it"
                                  : "it is JSON, but not a trace: it has no \"traceEvents\"");

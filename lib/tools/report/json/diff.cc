@@ -37,6 +37,7 @@ Json DescribeComparison(const diff::Comparison& comparison) {
           {"after", DescribeSide(comparison.after, ratio.after_ns)},
           {"delta_ns", comparison.delta_ns()},
           {"warnings", List(comparison.warnings, Text)},
+          {"unreadable_files", UnreadableFilesJson(comparison.unreadable_files)},
           {"causes", List(comparison.causes, DescribeCause)}};
 }
 

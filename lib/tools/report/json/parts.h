@@ -9,6 +9,7 @@
 #include "absl/strings/string_view.h"
 #include "core/base/text.h"
 #include "core/model/stacks.h"
+#include "tools/analysis/unreadable_file.h"
 
 namespace gpuscope::report {
 
@@ -28,6 +29,12 @@ Json List(const Rows& rows, Describe describe) {
 // Escaping all but ASCII keeps control characters off a terminal.
 inline std::string Serialize(const Json& report) {
   return report.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
+}
+
+inline Json UnreadableFilesJson(const std::vector<analysis::UnreadableFile>& files) {
+  return List(files, [](const analysis::UnreadableFile& row) {
+    return Json{{"file", Text(row.file)}, {"error", Text(row.error)}};
+  });
 }
 
 inline Json StackJson(const std::vector<model::SourceLine>& stack) {

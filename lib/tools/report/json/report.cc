@@ -10,10 +10,15 @@ namespace {
 
 constexpr int kReportSchema = 1;
 
-Json DescribeLoss(const std::pair<const std::string, uint64_t>& loss) {
-  return {{"reason", Text(loss.first)},
-          {"count", loss.second},
-          {"message", Text(base::ExplainLoss(loss.first))}};
+Json LossesJson(const analysis::Summary& summary) {
+  return List(summary.losses, [&](const auto& loss) {
+    const auto files = summary.files_by_loss.find(loss.first);
+    return Json{{"reason", Text(loss.first)},
+                {"count", loss.second},
+                {"message", Text(base::ExplainLoss(loss.first))},
+                {"files",
+                 files == summary.files_by_loss.end() ? Json::array() : List(files->second, Text)}};
+  });
 }
 
 Json StepsJson(const analysis::StepSummary& steps) {
@@ -89,7 +94,8 @@ std::string JsonReport(const analysis::Summary& summary) {
   const analysis::Counts& counts = totals.counts;
   Json report = {{"schema", kReportSchema},
                  {"complete", summary.losses.empty()},
-                 {"losses", List(summary.losses, DescribeLoss)},
+                 {"losses", LossesJson(summary)},
+                 {"unreadable_files", UnreadableFilesJson(summary.unreadable_files)},
                  {"left_out", LeftOutJson(summary)},
                  {"findings", FindingsJson(summary.findings)},
                  {"processes", List(summary.processes, DescribeProcess)},

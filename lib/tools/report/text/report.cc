@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "core/base/loss.h"
 #include "core/base/text.h"
 #include "core/model/names.h"
@@ -83,12 +84,33 @@ std::string Heading(const Summary& summary) {
   return text + MoreRowsNote(summary.processes.size(), kMaxProcesses);
 }
 
+// Which files have the loss. With only one trace, that goes without saying.
+std::string FilesWithLoss(const Summary& summary, const std::string& reason) {
+  constexpr size_t kMaxFiles = 4;
+  const auto found = summary.files_by_loss.find(reason);
+  if (found == summary.files_by_loss.end() || summary.processes.size() == 1) return "";
+  const std::vector<std::string>& files = found->second;
+  const size_t shown = std::min(files.size(), kMaxFiles);
+  return Wrapped(
+      StrCat("    in ",
+             absl::StrJoin(files.begin(), files.begin() + static_cast<ptrdiff_t>(shown), ", "),
+             shown < files.size() ? StrCat(" and ", files.size() - shown, " more") : ""),
+      6);
+}
+
 std::string Losses(const Summary& summary) {
   if (summary.losses.empty()) return "";
   std::string text =
       SectionHeading("INCOMPLETE: the figures below leave out what was lost", Tone::kBad);
   for (const auto& [reason, count] : summary.losses) {
     text += Wrapped(StrCat("  ", reason, " (", count, "): ", base::ExplainLoss(reason)), 4);
+    text += FilesWithLoss(summary, reason);
+    if (reason != base::LossName(base::Loss::kUnreadableFile)) continue;
+    for (const auto& [file, error] :
+         absl::MakeConstSpan(summary.unreadable_files).subspan(0, kMaxRows)) {
+      text += Wrapped(StrCat("    ", file, ": ", error), 6);
+    }
+    text += MoreRowsNote(summary.unreadable_files.size(), kMaxRows);
   }
   return text;
 }

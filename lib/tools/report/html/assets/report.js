@@ -44,6 +44,10 @@ function reportHeading(report) {
 
 function missingData(report, cuts) {
   const inTraces = (count) => (report.sums.traces > 1 ? ` (${counted(count, "trace")})` : "");
+  const inFiles = (files) =>
+    report.sums.traces > 1 && files.length > 0
+      ? ` (in ${files.slice(0, 4).join(", ")}${files.length > 4 ? " and others" : ""})`
+      : "";
   return [
     report.losses.length > 0 &&
       banner(
@@ -53,9 +57,17 @@ function missingData(report, cuts) {
           report.losses.map((loss) => [
             code(loss.reason),
             ` (${number(loss.count)}): ${loss.message}`,
+            inFiles(loss.files),
           ]),
         ),
         cutNote(cuts.losses, "reason"),
+      ),
+    report.unreadable_files.length > 0 &&
+      banner(
+        "bad",
+        "Files that could not be read",
+        bullets(report.unreadable_files.map((row) => [code(row.file), `: ${row.error}`])),
+        cutNote(cuts.unreadable_files, "file"),
       ),
     report.without_gpu_work.length > 0 &&
       banner(

@@ -276,13 +276,15 @@ TEST(ChunkChoice, CommandsSeeTheSameRanksWithAndWithoutAnIndex) {
   const auto read = [](const Sandbox& sandbox, const std::string& from, const std::string& to) {
     const cli::InputOptions options{{sandbox.folder()}, from, to};
     std::string text;
-    const absl::Status plain = cli::ForEachTrace(
-        options, [&](const std::string&, model::Trace&& trace) { text += TraceAsText(trace); });
+    const absl::Status plain =
+        cli::ForEachTrace(options, [&](const std::string&, model::Trace&& trace) {
+          text += TraceAsText(trace);
+        }).status();
     const absl::Status aligned =
         cli::ForEachAlignedTrace(options, [&](const cli::Input&, model::Trace&& trace) {
           text += TraceAsText(trace);
           return absl::OkStatus();
-        });
+        }).status();
     return absl::StrCat(text, plain.message(), aligned.message());
   };
   for (uint32_t seed = 0; seed < 4; ++seed) {
