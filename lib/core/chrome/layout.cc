@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "core/chrome/lanes.h"
 #include "core/model/names.h"
@@ -16,7 +17,13 @@ namespace {
 class LayoutBuilder {
  public:
   LayoutBuilder(const model::Trace& trace, bool merged, FileIds& ids)
-      : trace_(trace), records_(trace.records), merged_(merged), ids_(ids) {}
+      : trace_(trace), records_(trace.records), merged_(merged), ids_(ids) {
+    for (const pb::Device& device : trace.state.devices()) {
+      if (!device.name().empty()) device_names_[device.index()] = device.name();
+    }
+    for (const pb::Context& context : trace.state.contexts())
+      default_streams_.emplace(context.id(), context.default_stream());
+  }
 
   Layout Build() && {
     layout_.slices.reserve(records_.EventCount() + trace_.waits.size());
@@ -125,18 +132,14 @@ class LayoutBuilder {
 
   std::string DeviceName(uint32_t index) const {
     std::string name = absl::StrCat("GPU ", index);
-    for (const pb::Device& device : trace_.state.devices()) {
-      if (device.index() == index && !device.name().empty())
-        absl::StrAppend(&name, " (", device.name(), ")");
-    }
+    if (const auto known = device_names_.find(index); known != device_names_.end())
+      absl::StrAppend(&name, " (", known->second, ")");
     return merged_ ? absl::StrCat(name, " of ", ProcessLabel()) : name;
   }
 
   std::string StreamName(const Device& device, uint32_t stream, uint32_t context) const {
     std::string name = absl::StrCat("stream ", stream);
-    for (const pb::Context& known : trace_.state.contexts()) {
-      if (known.id() == context && known.default_stream() == stream) name += " (default)";
-    }
+    if (default_streams_.contains(std::pair(context, stream))) name += " (default)";
     const auto first = device.streams.lower_bound({stream, 0});
     const auto second = std::next(first);
     const bool ambiguous = second != device.streams.end() && second->first.first == stream;
@@ -172,6 +175,8 @@ class LayoutBuilder {
   const format::Records& records_;
   const bool merged_;
   FileIds& ids_;
+  absl::flat_hash_map<uint32_t, absl::string_view> device_names_;
+  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> default_streams_;  // context and stream
   Layout layout_;
   size_t placed_ = 0;  // how many slices have been given a track
 };

@@ -42,7 +42,7 @@ AnalysisContext::AnalysisContext(const model::Trace& source, uint32_t trace_inde
       process(trace_index),
       call_role(RolesOfCalls(source.records)),
       steps(FindSteps(source, step_name)),
-      idle(SplitIdle(source, call_role)),
+      idle(SplitIdle(source, call_role, steps)),
       busy(BusyTimes(source)) {}
 
 }  // namespace gpuscope::analysis

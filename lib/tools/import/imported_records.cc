@@ -7,6 +7,7 @@
 #include "absl/container/btree_map.h"
 #include "absl/strings/str_cat.h"
 #include "core/model/times.h"
+#include "tools/import/device_limit.h"
 #include "tools/import/native/load.h"
 #include "tools/import/scope_names.h"
 
@@ -85,6 +86,7 @@ absl::StatusOr<model::Trace> BuildImportedTrace(ImportedRecords imported, int64_
         return loss.reason() == base::LossName(base::Loss::kCutShort);
       }));
   DescribeDevices(records, imported.state);
+  if (absl::Status status = CheckDeviceCount(imported.state, records); !status.ok()) return status;
   MergeNumberedNames(records);
   absl::c_reverse(records.scopes);  // inner scopes first, as the library writes them
   // By default the window starts just before the first event, so that a scope that starts with that

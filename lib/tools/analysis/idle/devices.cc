@@ -1,8 +1,10 @@
 #include "tools/analysis/idle/devices.h"
 
+#include <utility>
+
+#include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "core/model/names.h"
 
@@ -19,19 +21,23 @@ std::string FormatUuid(const std::string& bytes) {
 struct DeviceAccumulator {
   DeviceStats stats;
   absl::btree_set<uint32_t> streams;
-  absl::flat_hash_map<uint32_t, int64_t> host_code_ns;  // by path
 };
 
-void AddIdleTime(const AnalysisContext& context, const IdlePieces& pieces,
-                 DeviceAccumulator& sums) {
-  for (const IdlePiece& piece : pieces) {
-    const auto cause = static_cast<size_t>(piece.cause);
-    sums.stats.idle_ns[cause] += piece.duration_ns;
-    if (context.steps.IsSteady(piece.start_ns))
-      sums.stats.steady_idle_ns[cause] += piece.duration_ns;
-    if (piece.cause == IdleCause::kHostCode) {
-      sums.host_code_ns[context.trace.PathOfScope(piece.scope)] += piece.duration_ns;
-    }
+void AddIdleTime(const AnalysisContext& context, const IdleTotals& totals, DeviceStats& stats) {
+  stats.idle_ns = totals.all_ns;
+  stats.steady_idle_ns = totals.steady_ns;
+  std::vector<std::pair<uint32_t, int64_t>> paths(totals.host_code_ns.begin(),
+                                                  totals.host_code_ns.end());
+  // With a scope for each device, each device's list would be as long as the list of devices.
+  if (!context.idle.summed.empty() && paths.size() > GapSummer::kMaxPaths) {
+    absl::c_nth_element(paths, paths.begin() + GapSummer::kMaxPaths,
+                        [](const auto& a, const auto& b) {
+                          return std::pair(b.second, a.first) < std::pair(a.second, b.first);
+                        });
+    paths.resize(GapSummer::kMaxPaths);
+  }
+  for (const auto& [path, ns] : paths) {
+    stats.host_code_ns[model::PathName(context.trace.records, path)] += ns;
   }
 }
 
@@ -58,14 +64,13 @@ std::vector<DeviceStats> MeasureDevices(const AnalysisContext& context) {
     stats.span_ns = busy.runs().back().end_ns() - busy.runs().front().start_ns;
   }
   for (const auto& [device, pieces] : context.idle.pieces)
-    AddIdleTime(context, pieces, by_device[device]);
+    AddIdleTime(context, SumPieces(trace, context.steps, pieces), by_device[device].stats);
+  for (const auto& [device, totals] : context.idle.summed)
+    AddIdleTime(context, totals, by_device[device].stats);
   std::vector<DeviceStats> devices;
   devices.reserve(by_device.size());
   for (auto& [index, sums] : by_device) {
     sums.stats.index = index;
-    for (const auto& [path, ns] : sums.host_code_ns) {
-      sums.stats.host_code_ns[model::PathName(trace.records, path)] += ns;
-    }
     sums.stats.streams.assign(sums.streams.begin(), sums.streams.end());
     devices.push_back(std::move(sums.stats));
   }

@@ -23,6 +23,7 @@ enum class IdleCause : uint8_t {
   kOtherStream,
   kUnknown,
 };
+inline constexpr size_t kIdleCauses = static_cast<size_t>(IdleCause::kUnknown) + 1;
 
 struct IdlePiece : format::Interval {
   uint32_t device = 0;

@@ -106,6 +106,10 @@ void RanksBuilder::AddSteadyTime(const AnalysisContext& context,
         base::Accumulate(starved_ns, piece.duration_ns);
     }
   }
+  for (const auto& [device, totals] : context.idle.summed) {
+    exposures[device].starved_ns = totals.steady_ns[static_cast<size_t>(IdleCause::kLaunching)] +
+                                   totals.steady_ns[static_cast<size_t>(IdleCause::kHostCode)];
+  }
   for (const auto& [device, overlap] : communication.devices) {
     const Exposure& exposure = exposures[device];
     SteadyStats& steady = steady_.emplace_back();

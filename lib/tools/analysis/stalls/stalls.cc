@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "core/base/tally.h"
@@ -11,9 +10,6 @@
 
 namespace gpuscope::analysis {
 namespace {
-
-// Each device costs a pass over the calls. No real machine has this many.
-constexpr size_t kMaxDevices = 256;
 
 // By device: the most that any fix can gain there. Devices that one thread feeds keep pace with
 // each other, so none can gain more than the steady idle time of the busiest of them.
@@ -45,33 +41,17 @@ absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const AnalysisContext& conte
   return ceilings;
 }
 
-// Ties are in order of device index.
-std::vector<uint32_t> DevicesByIdleTime(const AnalysisContext& context) {
-  const auto idle_ns = [&](uint32_t device) {
-    const model::IntervalSet& busy = context.BusyTime(device);
-    return busy.runs().back().end_ns() - busy.runs().front().start_ns - busy.total_ns();
-  };
-  std::vector<uint32_t> devices;
-  devices.reserve(context.idle.pieces.size());
-  for (const auto& [device, pieces] : context.idle.pieces) devices.push_back(device);
-  absl::c_stable_sort(devices, [&](uint32_t a, uint32_t b) { return idle_ns(a) > idle_ns(b); });
-  return devices;
-}
-
 }  // namespace
 
 std::vector<Finding> FindStalls(const AnalysisContext& context) {
   absl::flat_hash_map<uint32_t, int64_t> ceilings_ns = GainCeilings(context);
   std::vector<Finding> findings;
-  std::vector<uint32_t> devices = DevicesByIdleTime(context);
-  if (devices.size() > kMaxDevices) {
-    findings.emplace_back(FindingKind::kTooManyDevices, evidence::SkippedDevices{kMaxDevices})
-        .count = devices.size() - kMaxDevices;
+  if (!context.idle.summed.empty()) {
+    findings.emplace_back(FindingKind::kTooManyDevices, evidence::SkippedDevices{kMaxSplitDevices})
+        .count = context.idle.summed.size();
     findings = WithIds(std::move(findings));
-    devices.resize(kMaxDevices);
   }
-  absl::c_sort(devices);
-  for (const uint32_t device : devices) {
+  for (const auto& [device, pieces] : context.idle.pieces) {
     const IdleAttribution attribution = AttributeIdleTime(context, device);
     const int64_t ceiling_ns = ceilings_ns[device];
     for (const auto find : {FindBlockingCallStalls, FindHostBoundStalls}) {

@@ -4,10 +4,12 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/format/copier.h"
+#include "tools/import/device_limit.h"
 #include "tools/import/json/decimal.h"
 #include "tools/import/json/splitter.h"
 #include "tools/import/kineto/header.h"
@@ -42,9 +44,8 @@ class EventGrouper {
     }
     const Category category = CategoryOf(event->fields);
     if (category == Category::kOther) return absl::OkStatus();
-    if (++events_ > kMaxEvents || hosts_.size() > kMaxProcesses || gpus_.size() > kMaxProcesses) {
-      return TooManyEvents();
-    }
+    if (++events_ > kMaxEvents || hosts_.size() > kMaxProcesses) return TooManyEvents();
+    if (gpus_.size() > kMaxDevices) return TooManyDevices();
     const uint32_t pid = IdOf(event->fields.Text("pid"));
     if (IsOnGpu(category)) {
       gpus_[pid].Add(category, *event, 0);
@@ -158,15 +159,30 @@ absl::Status MergeGpusIntoProcesses(RecordsByPid&& gpus, RecordsByPid& hosts,
   return absl::OkStatus();
 }
 
-void DescribeProcess(uint32_t pid, const KinetoHeader& header, bool is_only_process,
-                     pb::State& state) {
+using DevicesByIndex = absl::flat_hash_map<uint32_t, const pb::Device*>;
+
+// Copies only the devices that the process used, since a file can have thousands of each.
+void AddUsedDevices(const DevicesByIndex& devices, ImportedRecords& imported) {
+  absl::btree_set<uint32_t> used;
+  for (uint32_t id = 0; id < imported.records.shapes.size(); ++id)
+    used.insert(imported.records.shapes[id].device);
+  imported.state.clear_devices();
+  for (const uint32_t index : used) {
+    if (const auto found = devices.find(index); found != devices.end())
+      *imported.state.add_devices() = *found->second;
+  }
+}
+
+void DescribeProcess(uint32_t pid, const KinetoHeader& header, const DevicesByIndex& devices,
+                     bool is_only_process, ImportedRecords& imported) {
+  pb::State& state = imported.state;
   state.set_imported_from(header.written_by_gpuscope ? "gpuscope JSON" : "PyTorch");
   *state.mutable_cupti() = header.state.cupti();
   if (const auto stated = header.processes.find(pid); stated != header.processes.end()) {
     state.clear_process();
     return state.MergeFrom(stated->second);
   }
-  *state.mutable_devices() = header.state.devices();
+  AddUsedDevices(devices, imported);
   pb::Process& process = *state.mutable_process();
   if (is_only_process) process.MergeFrom(header.state.process());
   process.set_pid(pid);
@@ -209,10 +225,12 @@ absl::StatusOr<std::vector<model::Trace>> ImportKineto(ByteSource& source) {
   for (const pb::LossTotal& loss : header.state.losses())
     first.AddLoss(loss.reason(), loss.count());
   first.AddLoss(base::Loss::kDamagedChunk, grouper.malformed());
+  DevicesByIndex devices;
+  for (const pb::Device& device : header.state.devices()) devices[device.index()] = &device;
   std::vector<model::Trace> traces;
   for (auto& [pid, imported] : hosts) {
     if (outline->cut_short) imported.AddLoss(base::Loss::kCutShort);
-    DescribeProcess(pid, header, hosts.size() == 1, imported.state);
+    DescribeProcess(pid, header, devices, hosts.size() == 1, imported);
     absl::StatusOr<model::Trace> trace = BuildImportedTrace(std::move(imported), header.origin_ns);
     if (!trace.ok()) return trace.status();
     traces.push_back(*std::move(trace));

@@ -10,6 +10,7 @@
 #include "core/format/file_reader.h"
 #include "core/format/frame.h"
 #include "tools/import/bytes/byte_source.h"
+#include "tools/import/device_limit.h"
 #include "tools/import/native/chunk_choice.h"
 
 namespace gpuscope::import {
@@ -64,6 +65,7 @@ absl::StatusOr<model::Trace> ParseTrace(absl::string_view file, PartialRead* par
   if (partial_read != nullptr) partial_read->chunks_skipped = contents->chunks_skipped;
   if (absl::Status status = CheckNesting(contents->records); !status.ok()) return status;
   pb::State& state = contents->state;
+  if (absl::Status status = CheckDeviceCount(state, contents->records); !status.ok()) return status;
   const bool finished = state.finished();
   const model::Window window{state.start_ns(), finished ? state.until_ns() : format::kMaxTimeNs};
   model::MemoryLedger ledger;
