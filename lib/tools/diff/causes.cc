@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <map>
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/types/span.h"
 
 namespace gpuscope::diff {
 namespace {
@@ -22,7 +22,7 @@ struct BeforeAfter {
   Amount before;
   Amount after;
 };
-using ByScope = std::map<std::string, BeforeAfter>;
+using ByScope = std::vector<std::pair<absl::string_view, BeforeAfter>>;  // in order of scope
 
 // `in_scope` is a kernel under one scope, and `all_scopes` is the same kernel's total.
 std::string KindOfChange(const BeforeAfter& in_scope, const BeforeAfter& all_scopes) {
@@ -44,20 +44,21 @@ BeforeAfter Sum(const ByScope& scopes) {
 // A kernel that vanished from some scopes and appeared in others has only moved. Merges those rows
 // into one, under the new scope that has the most time.
 void MergeMovedKernel(ByScope& scopes) {
-  ByScope moves;
-  for (const auto& row : scopes) {
-    if (!row.second.on_both_sides()) moves.insert(row);
+  const auto is_move = [](const auto& row) { return !row.second.on_both_sides(); };
+  BeforeAfter moved;
+  ByScope::value_type* largest = nullptr;
+  for (auto& row : scopes) {
+    if (!is_move(row)) continue;
+    moved.Add(row.second);
+    if (largest == nullptr || row.second.after.ns > largest->second.after.ns) largest = &row;
   }
-  const BeforeAfter moved = Sum(moves);
-  if (!moved.on_both_sides()) return;
-  for (const auto& [scope, amounts] : moves) scopes.erase(scope);
-  scopes[absl::c_max_element(moves, [](const auto& a, const auto& b) {
-           return a.second.after.ns < b.second.after.ns;
-         })->first] = moved;
+  if (largest == nullptr || !moved.on_both_sides()) return;
+  largest->second = moved;
+  scopes.erase(std::remove_if(scopes.begin(), scopes.end(), is_move), scopes.end());
 }
 
 // The scope that accounts for most of the change, if one does.
-std::string MainScope(const ByScope& scopes) {
+absl::string_view MainScope(const ByScope& scopes) {
   const double delta_ns = Sum(scopes).delta_ns();
   const auto contribution = [&](const auto& row) {
     return std::copysign(1.0, delta_ns) * row.second.delta_ns();
@@ -67,6 +68,29 @@ std::string MainScope(const ByScope& scopes) {
   return 2 * contribution(*largest) > std::abs(delta_ns) ? largest->first : "";
 }
 
+// Takes the parts with the kind and name of `first` off the front of both lists, and joins them.
+ByScope TakeScopes(const NamedPart& first, absl::Span<const NamedPart>& before,
+                   absl::Span<const NamedPart>& after) {
+  const auto has_more = [&](absl::Span<const NamedPart> parts) {
+    return !parts.empty() && parts[0].kind == first.kind && parts[0].name == first.name;
+  };
+  ByScope scopes;
+  for (;;) {
+    const bool has_before = has_more(before), has_after = has_more(after);
+    if (!has_before && !has_after) return scopes;
+    const int order = !has_after ? -1 : !has_before ? 1 : before[0].scope.compare(after[0].scope);
+    scopes.emplace_back((order <= 0 ? before : after)[0].scope, BeforeAfter());
+    if (order <= 0) {
+      scopes.back().second.before = before[0].amount;
+      before.remove_prefix(1);
+    }
+    if (order >= 0) {
+      scopes.back().second.after = after[0].amount;
+      after.remove_prefix(1);
+    }
+  }
+}
+
 }  // namespace
 
 int64_t RoundedNs(double ns) {
@@ -74,35 +98,32 @@ int64_t RoundedNs(double ns) {
   return std::llround(std::clamp(ns, -kLimitNs, kLimitNs));
 }
 
-std::vector<Cause> FindCauses(const Parts& before, const Parts& after, int64_t delta_ns) {
-  std::map<std::pair<PartKind, std::string>, ByScope> by_name;
-  for (const auto& [parts, side] :
-       {std::pair(&before, &BeforeAfter::before), std::pair(&after, &BeforeAfter::after)}) {
-    for (const auto& [key, amount] : *parts) {
-      const auto& [kind, name, scope] = key;
-      by_name[{kind, name}][scope].*side = amount;
-    }
-  }
+std::vector<Cause> FindCauses(const NamedParts& before, const NamedParts& after, int64_t delta_ns) {
   std::vector<Cause> causes;
   auto remainder_ns = static_cast<double>(delta_ns);
-  const auto add = [&](std::string kind, const std::string& name, std::string scope,
+  const auto add = [&](std::string kind, absl::string_view name, absl::string_view scope,
                        const BeforeAfter& amounts) {
     const int64_t ns = RoundedNs(amounts.delta_ns());
     if (ns != 0)
-      causes.push_back(
-          {std::move(kind), name, std::move(scope), amounts.before, amounts.after, ns});
+      causes.push_back({std::move(kind), std::string(name), std::string(scope), amounts.before,
+                        amounts.after, ns});
     remainder_ns -= static_cast<double>(ns);
   };
-  for (auto& [key, scopes] : by_name) {
+  for (absl::Span<const NamedPart> rest_before = before, rest_after = after;
+       !rest_before.empty() || !rest_after.empty();) {
+    const bool is_before =
+        rest_after.empty() || (!rest_before.empty() && rest_before[0].key() < rest_after[0].key());
+    const NamedPart& first = (is_before ? rest_before : rest_after)[0];
+    ByScope scopes = TakeScopes(first, rest_before, rest_after);
     const BeforeAfter all_scopes = Sum(scopes);
-    if (key.first != PartKind::kOperation) {
-      add(key.first == PartKind::kIdle ? "idle" : "overlap", key.second, MainScope(scopes),
+    if (first.kind != PartKind::kOperation) {
+      add(first.kind == PartKind::kIdle ? "idle" : "overlap", first.name, MainScope(scopes),
           all_scopes);
       continue;
     }
     MergeMovedKernel(scopes);
     for (const auto& [scope, amounts] : scopes)
-      add(KindOfChange(amounts, all_scopes), key.second, scope, amounts);
+      add(KindOfChange(amounts, all_scopes), first.name, scope, amounts);
   }
   absl::c_stable_sort(causes, [](const Cause& a, const Cause& b) {
     return std::abs(a.delta_ns) > std::abs(b.delta_ns);

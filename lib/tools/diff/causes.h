@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/diff/profile.h"
+#include "tools/diff/side.h"
 
 namespace gpuscope::diff {
 
@@ -22,7 +22,7 @@ struct Cause {
 
 // Returns the causes, largest first. They add up to `delta_ns`, which is the rounded difference
 // between the totals of `after` and `before`.
-std::vector<Cause> FindCauses(const Parts& before, const Parts& after, int64_t delta_ns);
+std::vector<Cause> FindCauses(const NamedParts& before, const NamedParts& after, int64_t delta_ns);
 
 // Rounds to an integer, clamped so that the difference of two results is still a valid time.
 int64_t RoundedNs(double ns);

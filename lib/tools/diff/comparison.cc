@@ -27,36 +27,25 @@ Verdict VerdictOf(const Ratio& ratio) {
   return is_within ? Verdict::kSame : Verdict::kInconclusive;
 }
 
-struct SideSummary {
-  SideSummary(const Side& side, Basis basis, Averaging averaging) {
-    const std::vector<Profile> runs = side.Runs(basis, averaging);
-    std::vector<const Profile*> all;
-    for (const Profile& run : runs) {
-      times.push_back(run.time);
-      all.push_back(&run);
-      sample_size = {sample_size.runs + 1, sample_size.units + run.time.samples};
-    }
-    parts = MeanProfile(all).parts;
-  }
-
-  std::vector<TimeEstimate> times;
-  Parts parts;
-  SampleSize sample_size;
-};
+SampleSize SizeOf(const std::vector<TimeEstimate>& runs) {
+  SampleSize size{runs.size()};
+  for (const TimeEstimate& run : runs) size.units += run.samples;
+  return size;
+}
 
 // Identical sides are the same measurement twice, so there is no noise to allow for.
-bool AreIdentical(const SideSummary& before, const SideSummary& after) {
-  return absl::c_equal(before.times, after.times, [](const TimeEstimate& a, const TimeEstimate& b) {
+bool AreIdentical(const std::vector<TimeEstimate>& before, const std::vector<TimeEstimate>& after) {
+  return absl::c_equal(before, after, [](const TimeEstimate& a, const TimeEstimate& b) {
     return a.samples == b.samples && a.mean_ns == b.mean_ns && a.variance_ns2 == b.variance_ns2;
   });
 }
 
 // Each side finds its repeating sequence alone, so one may find a layer and the other a whole step.
 // Returns false if most of the kernels that both sides have differ in count.
-bool SequencesMatch(const Parts& before, const Parts& after) {
-  std::map<std::string, std::pair<double, double>> counts;
-  for (const auto& [key, amount] : before) counts[std::get<1>(key)].first += amount.count;
-  for (const auto& [key, amount] : after) counts[std::get<1>(key)].second += amount.count;
+bool SequencesMatch(const NamedParts& before, const NamedParts& after) {
+  std::map<absl::string_view, std::pair<double, double>> counts;
+  for (const NamedPart& part : before) counts[part.name].first += part.amount.count;
+  for (const NamedPart& part : after) counts[part.name].second += part.amount.count;
   int equal_minus_unequal = 0;
   for (const auto& [name, count] : counts) {
     if (count.first > 0 && count.second > 0)
@@ -65,20 +54,20 @@ bool SequencesMatch(const Parts& before, const Parts& after) {
   return equal_minus_unequal >= 0;
 }
 
-Comparison CompareAs(const Side& before_side, const Side& after_side, Basis basis,
-                     Averaging averaging) {
-  const SideSummary before(before_side, basis, averaging);
-  const SideSummary after(after_side, basis, averaging);
+// Leaves out the causes, which are needed only for the averaging that is chosen.
+Comparison CompareAs(const Side& before, const Side& after, Basis basis, Averaging averaging) {
+  const std::vector<TimeEstimate> before_times = before.RunTimes(basis, averaging);
+  const std::vector<TimeEstimate> after_times = after.RunTimes(basis, averaging);
   Comparison comparison;
   comparison.basis = basis;
   comparison.averaging = averaging;
-  comparison.before = before.sample_size;
-  comparison.after = after.sample_size;
-  comparison.ratio = EstimateRatio(before.times, after.times);
-  if (AreIdentical(before, after)) comparison.ratio.spread = 1;
+  comparison.before = SizeOf(before_times);
+  comparison.after = SizeOf(after_times);
+  comparison.ratio = EstimateRatio(before_times, after_times);
+  if (AreIdentical(before_times, after_times)) comparison.ratio.spread = 1;
   comparison.verdict = VerdictOf(comparison.ratio);
-  comparison.causes = FindCauses(before.parts, after.parts, comparison.delta_ns());
-  if (basis == Basis::kSequence && !SequencesMatch(before.parts, after.parts)) {
+  if (basis == Basis::kSequence &&
+      !SequencesMatch(before.MeanParts(basis, averaging), after.MeanParts(basis, averaging))) {
     comparison.verdict = Verdict::kInconclusive;
     comparison.warnings.emplace_back(
         "The two kernel sequences do not hold the same work; put a scope around each step.");
@@ -155,6 +144,9 @@ Comparison Compare(const Side& before, const Side& after) {
     comparison.warnings.emplace_back(
         "A few outliers, which were left out, change the mean by over 4%.");
   }
+  comparison.causes =
+      FindCauses(before.MeanParts(basis, comparison.averaging),
+                 after.MeanParts(basis, comparison.averaging), comparison.delta_ns());
   if (basis == Basis::kSteps) comparison.step = *after.step_names().begin();
   AddWarnings(before, after, comparison);
   return comparison;

@@ -1,16 +1,18 @@
 #include "tools/diff/profile.h"
 
-#include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "core/model/names.h"
+#include "tools/analysis/idle/gaps.h"
 
 namespace gpuscope::diff {
 namespace {
 
-using analysis::IdlePiece;
+using analysis::IdleGap;
 using model::kNoRow;
 
 // Maps each path to the innermost enclosing path, itself included, that is not a framework's
@@ -30,125 +32,178 @@ std::vector<uint32_t> UserPaths(const model::Trace& trace) {
   return paths;
 }
 
-class BreakdownBuilder {
+// A time in which the same number of units is running throughout.
+struct Stretch : format::Interval {
+  ByAveraging<double> units;  // of those that are kept
+};
+
+// Steps of different threads can overlap. Their common time is then split once, and weighted.
+std::vector<Stretch> StretchesOf(const Units& units, const std::vector<uint32_t>& chosen,
+                                 const ByAveraging<std::vector<bool>>& kept) {
+  std::vector<std::tuple<int64_t, double, uint32_t>> edges;  // time, change and unit
+  for (const uint32_t unit : chosen) {
+    edges.emplace_back(units.times[unit].start_ns, 1, unit);
+    edges.emplace_back(units.times[unit].end_ns(), -1, unit);
+  }
+  absl::c_sort(edges);
+  std::vector<Stretch> stretches;
+  Stretch next{};
+  for (const auto& [time_ns, change, unit] : edges) {
+    next.duration_ns = time_ns - next.start_ns;
+    if (next.duration_ns > 0 && next.units != ByAveraging<double>{}) stretches.push_back(next);
+    next.start_ns = time_ns;
+    for (size_t i = 0; i < kept.size(); ++i) next.units[i] += kept[i][unit] ? change : 0;
+  }
+  return stretches;
+}
+
+class ProfileBuilder {
  public:
-  BreakdownBuilder(const analysis::AnalysisContext& context, const Units& units)
+  ProfileBuilder(const analysis::AnalysisContext& context, format::StringTable& strings)
       : context_(context),
         trace_(context.trace),
-        units_(units),
+        strings_(strings),
         user_paths_(UserPaths(trace_)),
-        unit_device_(units.times.size(), format::kNoId) {
-    for (const auto& [device, pieces] : context.idle.pieces) {
-      pieces_.insert(pieces_.end(), pieces.begin(), pieces.end());
-    }
-    std::vector<int64_t> end_ns(units.times.size());
-    for (size_t row = 0; row < units.of_operation.size(); ++row) {
-      const format::Operation& operation = trace_.records.operations[row];
-      const uint32_t device = trace_.ShapeOf(operation).device;
-      if (const uint32_t unit = units.of_operation[row];
-          unit != kNoRow && operation.end_ns() >= end_ns[unit]) {
-        end_ns[unit] = operation.end_ns();
-        unit_device_[unit] = device;
-      }
-    }
+        path_names_(user_paths_.size(), format::kNoId),
+        splitter_(trace_, context.call_role, context.idle.call_blocks) {
+    analysis::ForEachIdleGap(trace_, [&](const IdleGap& gap) { gaps_[gap.device].push_back(gap); });
   }
 
-  // The mean over the units that are `kept`.
-  Parts MeanParts(const std::vector<bool>& kept) {
-    operations_.clear();
-    idle_ns_.clear();
-    overlap_ns_ = 0;
-    AddOperations(kept);
-    for (uint32_t unit = 0; unit < kept.size(); ++unit) {
-      if (kept[unit]) AddIdleTime(unit);
+  Profile Build(const Units& units) {
+    Profile profile;
+    if (units.times.empty()) return profile;
+    std::vector<double> times_ns;
+    times_ns.reserve(units.times.size());
+    for (const format::Interval& time : units.times)
+      times_ns.push_back(static_cast<double>(time.duration_ns));
+    profile.time = {EstimateTrimmedMean(times_ns, times_ns.size() / 10, kept_[0]),
+                    EstimateTrimmedMean(times_ns, 0, kept_[1])};
+    parts_ = {{PartKind::kOverlap}};
+    idle_parts_.assign(user_paths_.size() * analysis::kIdleCauses, 0);
+    const std::vector<uint32_t> devices = DevicesOfUnits(units);
+    AddOperations(units, devices);
+    absl::btree_map<uint32_t, std::vector<uint32_t>> by_device;
+    for (uint32_t unit = 0; unit < devices.size(); ++unit) by_device[devices[unit]].push_back(unit);
+    for (const auto& [device, chosen] : by_device) {
+      for (const Stretch& stretch : StretchesOf(units, chosen, kept_)) AddIdleTime(device, stretch);
     }
-    const auto count = static_cast<double>(absl::c_count(kept, true));
-    Parts parts;
-    const auto add = [&](PartKind kind, std::string name, uint32_t path, Amount amount) {
-      Amount& part = parts[{kind, std::move(name), model::PathName(trace_.records, path)}];
-      part.ns += amount.ns / count;
-      part.count += amount.count / count;
-    };
-    for (const auto& [key, amount] : operations_) {
-      add(PartKind::kOperation,
-          model::OperationName(trace_.records, trace_.records.shapes[key.first]), key.second,
-          amount);
+    for (size_t i = 0; i < kept_.size(); ++i) {
+      const auto count = static_cast<double>(absl::c_count(kept_[i], true));
+      for (Part& part : parts_)
+        part.amounts[i] = {part.amounts[i].ns / count, part.amounts[i].count / count};
     }
-    for (const auto& [key, ns] : idle_ns_) {
-      add(PartKind::kIdle, std::string(analysis::IdleCauseName(key.first)), key.second, {ns, 0});
-    }
-    add(PartKind::kOverlap, "", 0, {overlap_ns_, 0});
-    return parts;
+    profile.parts = std::move(parts_);
+    profile.parts.shrink_to_fit();
+    return profile;
   }
 
  private:
-  void AddOperations(const std::vector<bool>& kept) {
-    // by kernel name, to format each name once
-    absl::flat_hash_map<uint32_t, uint32_t> first_shapes;
-    for (size_t row = 0; row < units_.of_operation.size(); ++row) {
+  // The overlap is the busy time, less the durations of the units' own operations.
+  static constexpr size_t kOverlapPart = 0;
+
+  std::vector<uint32_t> DevicesOfUnits(const Units& units) const {
+    std::vector<uint32_t> devices(units.times.size(), format::kNoId);
+    std::vector<int64_t> end_ns(units.times.size());
+    for (size_t row = 0; row < units.of_operation.size(); ++row) {
       const format::Operation& operation = trace_.records.operations[row];
-      const format::Shape& shape = trace_.ShapeOf(operation);
-      const uint32_t unit = units_.of_operation[row];
-      if (unit == kNoRow || !kept[unit] || shape.device != unit_device_[unit]) continue;
-      const uint32_t id = shape.kind == pb::OPERATION_KERNEL
-                              ? first_shapes.try_emplace(shape.name, operation.shape).first->second
-                              : operation.shape;
-      Amount& amount = operations_[{id, user_paths_[trace_.operation_path[row]]}];
-      amount.ns += static_cast<double>(operation.duration_ns);
-      ++amount.count;
-      overlap_ns_ -= static_cast<double>(operation.duration_ns);
+      if (const uint32_t unit = units.of_operation[row];
+          unit != kNoRow && operation.end_ns() >= end_ns[unit]) {
+        end_ns[unit] = operation.end_ns();
+        devices[unit] = trace_.ShapeOf(operation).device;
+      }
+    }
+    return devices;
+  }
+
+  uint32_t NameOfPath(uint32_t path) {
+    uint32_t& name = path_names_[path];
+    if (name == format::kNoId) name = strings_.Intern(model::PathName(trace_.records, path));
+    return name;
+  }
+
+  static void AddTo(Part& part, int64_t ns, double count, const ByAveraging<double>& weights) {
+    for (size_t i = 0; i < weights.size(); ++i) {
+      part.amounts[i].ns += weights[i] * static_cast<double>(ns);
+      part.amounts[i].count += weights[i] * count;
     }
   }
 
-  void AddIdleTime(uint32_t unit) {
-    const format::Interval& time = units_.times[unit];
-    const uint32_t device = unit_device_[unit];
-    const int64_t busy_ns = context_.BusyTime(device).Within(time);
-    overlap_ns_ += static_cast<double>(busy_ns);
-    int64_t unattributed_ns = time.duration_ns - busy_ns;
-    auto piece = absl::c_partition_point(pieces_, [&](const IdlePiece& p) {
-      return std::pair(p.device, p.end_ns()) <= std::pair(device, time.start_ns);
-    });
-    for (; piece != pieces_.end() && piece->device == device && piece->start_ns < time.end_ns();
-         ++piece) {
-      const int64_t ns =
-          std::min(piece->end_ns(), time.end_ns()) - std::max(piece->start_ns, time.start_ns);
-      idle_ns_[{piece->cause, user_paths_[trace_.PathOfScope(piece->scope)]}] +=
-          static_cast<double>(ns);
-      unattributed_ns -= ns;
+  void AddOperations(const Units& units, const std::vector<uint32_t>& devices) {
+    absl::flat_hash_map<uint32_t, uint32_t>
+        first_shapes;  // by kernel name, to format each name once
+    absl::btree_map<std::pair<uint32_t, uint32_t>, Part> operations;  // by shape and path
+    for (size_t row = 0; row < units.of_operation.size(); ++row) {
+      const format::Operation& operation = trace_.records.operations[row];
+      const format::Shape& shape = trace_.ShapeOf(operation);
+      const uint32_t unit = units.of_operation[row];
+      if (unit == kNoRow || shape.device != devices[unit]) continue;
+      const uint32_t id = shape.kind == pb::OPERATION_KERNEL
+                              ? first_shapes.try_emplace(shape.name, operation.shape).first->second
+                              : operation.shape;
+      const ByAveraging<double> weights{kept_[0][unit] ? 1.0 : 0.0, kept_[1][unit] ? 1.0 : 0.0};
+      AddTo(operations[{id, user_paths_[trace_.operation_path[row]]}], operation.duration_ns, 1,
+            weights);
+      AddTo(parts_[kOverlapPart], -operation.duration_ns, 0, weights);
     }
-    // No idle piece covers the time before the device's first operation or after its last.
-    idle_ns_[{analysis::IdleCause::kHostCode, 0}] += static_cast<double>(unattributed_ns);
+    uint32_t shape = format::kNoId, name = 0;
+    for (const auto& [key, part] : operations) {
+      if (std::exchange(shape, key.first) != key.first) {
+        name = strings_.Intern(model::OperationName(trace_.records, trace_.records.shapes[shape]));
+      }
+      parts_.push_back({PartKind::kOperation, name, NameOfPath(key.second), part.amounts});
+    }
+  }
+
+  Part& IdlePart(analysis::IdleCause cause, uint32_t path) {
+    uint32_t& position = idle_parts_[path * analysis::kIdleCauses + static_cast<size_t>(cause)];
+    if (position == 0) {
+      position = static_cast<uint32_t>(parts_.size());
+      parts_.push_back(
+          {PartKind::kIdle, strings_.Intern(analysis::IdleCauseName(cause)), NameOfPath(path)});
+    }
+    return parts_[position];
+  }
+
+  void AddIdleTime(uint32_t device, const Stretch& stretch) {
+    const int64_t busy_ns = context_.BusyTime(device).Within(stretch);
+    AddTo(parts_[kOverlapPart], busy_ns, 0, stretch.units);
+    int64_t unattributed_ns = stretch.duration_ns - busy_ns;
+    const std::vector<IdleGap>& gaps = gaps_[device];
+    for (auto gap = absl::c_partition_point(
+             gaps, [&](const IdleGap& row) { return row.end_ns() <= stretch.start_ns; });
+         gap != gaps.end() && gap->start_ns < stretch.end_ns(); ++gap) {
+      splitter_.Split(*gap, stretch, [&](const analysis::IdlePiece& piece) {
+        AddTo(IdlePart(piece.cause, user_paths_[trace_.PathOfScope(piece.scope)]),
+              piece.duration_ns, 0, stretch.units);
+        unattributed_ns -= piece.duration_ns;
+      });
+    }
+    // No gap covers the time before the device's first operation or after its last.
+    AddTo(IdlePart(analysis::IdleCause::kHostCode, 0), unattributed_ns, 0, stretch.units);
   }
 
   const analysis::AnalysisContext& context_;
   const model::Trace& trace_;
-  const Units& units_;
+  format::StringTable& strings_;
   const std::vector<uint32_t> user_paths_;
-  std::vector<uint32_t> unit_device_;
-  std::vector<IdlePiece> pieces_;  // by device, then time
+  std::vector<uint32_t> path_names_;  // by path: an id in `strings_`, or kNoId
+  analysis::GapSplitter splitter_;
+  absl::flat_hash_map<uint32_t, std::vector<IdleGap>> gaps_;  // by device
 
-  std::map<std::pair<uint32_t, uint32_t>, Amount> operations_;          // by shape and path
-  std::map<std::pair<analysis::IdleCause, uint32_t>, double> idle_ns_;  // by cause and path
-  double overlap_ns_ = 0;  // busy time, less the durations of the units' own operations
+  // Of the profile that is being built.
+  ByAveraging<std::vector<bool>> kept_;  // by unit
+  std::vector<Part> parts_;
+  std::vector<uint32_t> idle_parts_;  // by path, then cause: a position in `parts_`, or 0
 };
 
 }  // namespace
 
-std::array<Profile, 2> MakeProfiles(const analysis::AnalysisContext& context, const Units& units) {
-  std::array<Profile, 2> profiles;
-  if (units.times.empty()) return profiles;
-  std::vector<double> times_ns;
-  times_ns.reserve(units.times.size());
-  for (const format::Interval& time : units.times)
-    times_ns.push_back(static_cast<double>(time.duration_ns));
-  BreakdownBuilder breakdown(context, units);
-  for (const Averaging averaging : {Averaging::kTypical, Averaging::kAll}) {
-    Profile& profile = profiles[static_cast<size_t>(averaging)];
-    std::vector<bool> kept;
-    profile.time = EstimateTrimmedMean(
-        times_ns, averaging == Averaging::kTypical ? times_ns.size() / 10 : 0, kept);
-    profile.parts = breakdown.MeanParts(kept);
+std::array<Profile, kBasisCount> MakeProfiles(const analysis::AnalysisContext& context,
+                                              format::StringTable& strings) {
+  ProfileBuilder builder(context, strings);
+  std::array<Profile, kBasisCount> profiles;
+  for (const Basis basis : {Basis::kSteps, Basis::kSequence, Basis::kWholeRun}) {
+    profiles[static_cast<size_t>(basis)] = builder.Build(CutIntoUnits(context, basis));
   }
   return profiles;
 }

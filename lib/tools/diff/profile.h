@@ -3,10 +3,9 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
-#include <string>
-#include <tuple>
+#include <vector>
 
+#include "core/format/intern.h"
 #include "tools/analysis/context.h"
 #include "tools/diff/interval.h"
 #include "tools/diff/units.h"
@@ -20,20 +19,28 @@ struct Amount {
   double count = 0;
 };
 
-// By kind, name and scope.
-using Parts = std::map<std::tuple<PartKind, std::string, std::string>, Amount>;
-
-struct Profile {
-  TimeEstimate time;
-  Parts parts;  // add up to time.mean_ns
-};
-
 // How units are averaged: kTypical leaves out the slowest and the fastest tenth, and kAll keeps
 // all.
 enum class Averaging : uint8_t { kTypical, kAll };
+template <class Value>
+using ByAveraging = std::array<Value, 2>;
 
-// Returns a profile for each Averaging. If a unit uses several devices, its parts are those of the
-// device on which its work ended last.
-std::array<Profile, 2> MakeProfiles(const analysis::AnalysisContext& context, const Units& units);
+// A trace can have millions of parts, so `name` and `scope` are ids in a table of strings.
+struct Part {
+  PartKind kind = PartKind::kOperation;
+  uint32_t name = 0;
+  uint32_t scope = 0;
+  ByAveraging<Amount> amounts = {};
+};
+
+struct Profile {
+  ByAveraging<TimeEstimate> time;
+  std::vector<Part> parts;  // add up to the mean time; several can have one kind, name and scope
+};
+
+// Returns a profile for each Basis, and adds its names to `strings`. If a unit uses several
+// devices, its parts are those of the device on which its work ended last.
+std::array<Profile, kBasisCount> MakeProfiles(const analysis::AnalysisContext& context,
+                                              format::StringTable& strings);
 
 }  // namespace gpuscope::diff

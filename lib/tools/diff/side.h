@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -16,6 +17,16 @@
 #include "tools/diff/profile.h"
 
 namespace gpuscope::diff {
+
+struct NamedPart {
+  auto key() const { return std::tie(kind, name, scope); }
+
+  PartKind kind = PartKind::kOperation;
+  absl::string_view name;
+  absl::string_view scope;
+  Amount amount;
+};
+using NamedParts = std::vector<NamedPart>;  // in order of their keys, which are unique
 
 class Side {
  public:
@@ -28,11 +39,13 @@ class Side {
   void Add(const std::string& file, const model::Trace& trace);
   void AddUnreadable(const analysis::UnreadableFile& file);
 
-  bool empty() const { return traces_.empty(); }
+  bool empty() const { return runs_.empty(); }
   // Whether every trace has units of this kind.
   bool Has(Basis basis) const;
-  // One profile for each run. Requires Has(basis).
-  std::vector<Profile> Runs(Basis basis, Averaging averaging) const;
+  // One estimate for each run. Both of these require Has(basis).
+  std::vector<TimeEstimate> RunTimes(Basis basis, Averaging averaging) const;
+  // The mean over the runs of the mean over each run's traces. The names belong to this object.
+  NamedParts MeanParts(Basis basis, Averaging averaging) const;
 
   // The conditions that should match on both sides, such as "devices", with the values seen for
   // each.
@@ -44,26 +57,21 @@ class Side {
   }
 
  private:
-  struct TraceProfiles {
-    size_t run = 0;
-    std::array<std::array<Profile, 2>, kBasisCount> profiles;  // by Basis, then Averaging
-  };
+  using Profiles = std::array<Profile, kBasisCount>;
 
   size_t AssignRun(const std::string& file, const pb::Process& process);
   void RecordConditions(const model::Trace& trace);
 
   std::string step_name_;
-  std::vector<TraceProfiles> traces_;
+  format::StringTable strings_;
+  std::vector<std::vector<Profiles>> runs_;  // by run, then trace
   std::string last_file_;
+  size_t last_run_ = 0;
   std::map<std::optional<uint32_t>, size_t> runs_by_rank_;
   std::map<std::string, std::set<std::string>> conditions_;
   std::set<std::string> step_names_;
   std::set<std::string> losses_;
   std::vector<analysis::UnreadableFile> unreadable_files_;
 };
-
-// The mean of one or more profiles. They are taken to be fully correlated, as the ranks of a job
-// are, so averaging them does not reduce the variance.
-Profile MeanProfile(const std::vector<const Profile*>& profiles);
 
 }  // namespace gpuscope::diff
