@@ -52,6 +52,14 @@ gpuscope_need(absl::status "Abseil" libabsl-dev)
 
 gpuscope_c_library(zstd zstd.h libzstd-dev zstd)
 
+# For its demangler. clang finds GCC's copy too.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libsupc++.a
+  OUTPUT_VARIABLE supcxx OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(NOT GPUSCOPE_SUPCXX_LIBRARY AND IS_ABSOLUTE "${supcxx}")
+  set(GPUSCOPE_SUPCXX_LIBRARY "${supcxx}")
+endif()
+gpuscope_need(GPUSCOPE_SUPCXX_LIBRARY "GCC's libsupc++.a (libstdc++-static on Fedora and RHEL)" g++)
+
 if(GPUSCOPE_BUILD_LIBRARY)
   gpuscope_c_library(unwind libunwind-common.h libunwind-dev unwind)
   # A shared libunwind also has the functions that exceptions use; the compiler's must come first.

@@ -1,13 +1,8 @@
 #include "core/base/text.h"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
 #include <iterator>
 #include <locale>
-#include <memory>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 
@@ -107,16 +102,6 @@ std::string TerminalSafe(absl::string_view text) {
     }
   });
   return out;
-}
-
-std::string Demangle(absl::string_view name) {
-  std::string text(name);
-  // Without the prefix, a kernel named "f" would come back as the type "float".
-  if (!absl::StartsWith(name, "_Z")) return text;
-  int status = 0;
-  const std::unique_ptr<char, decltype(&free)> readable(
-      abi::__cxa_demangle(text.c_str(), nullptr, nullptr, &status), &free);
-  return readable != nullptr ? readable.get() : text;
 }
 
 std::string FormatBytes(uint64_t bytes) {

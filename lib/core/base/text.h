@@ -25,9 +25,6 @@ void AppendJsonString(absl::string_view text, std::string& out);
 // written as \xNN.
 std::string TerminalSafe(absl::string_view text);
 
-// The C++ spelling of a mangled name; any other name comes back unchanged.
-std::string Demangle(absl::string_view name);
-
 std::string FormatBytes(uint64_t bytes);  // "512 B", "1.5 MiB"
 std::string FormatDuration(int64_t ns);   // "830 ns", "12.3 us", "4.56 ms", "1.20 s"
 

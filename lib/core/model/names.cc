@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/base/text.h"
+#include "core/base/demangle.h"
 #include "core/model/attribution.h"
 
 namespace gpuscope::model {

@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "core/base/text.h"
+#include "core/base/demangle.h"
 
 namespace gpuscope::symbols {
 namespace {

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "core/base/text.h"
+#include "core/base/demangle.h"
 
 namespace gpuscope::model {
 namespace {

@@ -24,12 +24,6 @@ TEST(Text, ATerminalSeesNoControls) {
   EXPECT_EQ(base::TerminalSafe("\x1B[0m\u009B\u00e9\xFF"), "\\x1b[0m\\xc2\\x9b\u00e9\\xff");
 }
 
-TEST(Text, OnlyMangledNamesAreDemangled) {
-  EXPECT_EQ(base::Demangle("_Z4spinm"), "spin(unsigned long)");
-  EXPECT_EQ(base::Demangle("f"), "f");
-  EXPECT_EQ(base::Demangle("_Znonsense"), "_Znonsense");
-}
-
 TEST(Text, FiguresHaveThreeDigitsAndAUnit) {
   EXPECT_EQ(base::FormatDuration(999), "999 ns");
   EXPECT_EQ(base::FormatDuration(12'340), "12.3 us");
