@@ -1,4 +1,4 @@
-"""How fast `gpuscope report` reads, and in how much memory: python reading.py BUILD_FOLDER"""
+"""How fast `gpuscope` reads traces, and in how much memory: python reading.py BUILD_FOLDER"""
 
 import gzip
 import json
@@ -9,10 +9,12 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from figures import real_trace, require, show, skip
+from wide_traces import many_devices, many_paths
 
 ROUNDS = 3
 KINETO_TRACE = "recsys_graph_nccl_v100.json.gz"
@@ -160,6 +162,46 @@ class Bench:
         (part,) = best_of(lambda: self.report(path, check, *options))
         show("report, 1% of it by --from and --to, CPU time", 100 * part.cpu_s / whole.cpu_s, "%")
 
+    def run(self, *arguments: str | Path) -> Cost:
+        return measure([self.build / "bin/gpuscope", *arguments], self.scratch / "output")
+
+    def scope_paths(self) -> None:
+        count = 200_000
+        # Every kernel differs between the two, so the diff has a cause for each path.
+        before = many_paths(self.scratch / "before.json", count, kernel_us=3)
+        after = many_paths(self.scratch / "after.json", count, kernel_us=4)
+        forms: dict[str, list[str]] = {"text": [], "JSON": ["--json"], "HTML": ["--html", "-"]}
+        for form, options in forms.items():
+            report, diff = best_of(
+                partial(self.run, "report", before, *options),
+                partial(self.run, "diff", before, after, *options),
+            )
+            if form == "JSON":
+                causes = json.loads((self.scratch / "output").read_text())["causes"]
+                slower = sum(cause["kind"] == "kernel_slower" for cause in causes)
+                require("most kernels being slower", slower > count / 2, True)
+            what = f"diff as {form}, {count:,} scope paths"
+            show_ratios(what, diff, report, "times report", at_most=3)
+            show(f"{what}, memory", diff.peak_bytes / report.peak_bytes, "times report", at_most=3)
+
+    def devices(self) -> None:
+        few = many_devices(self.scratch / "few.json", 5_000)
+        many = many_devices(self.scratch / "many.json", 20_000)
+        found = subprocess.check_output([self.build / "bin/gpuscope", "report", "--json", few])
+        require("devices", len(json.loads(found)["devices"]), 5_000)
+        commands: dict[str, Callable[[Path], Cost]] = {
+            "report": partial(self.run, "report"),
+            "diff": lambda trace: self.run("diff", trace, trace),
+        }
+        for name in ("chrome", "perfetto", "sqlite"):
+            commands[f"export as {name}"] = partial(self.run, "export", "--format", name, "-o", "-")
+        for name, command in commands.items():
+            small, large = best_of(partial(command, few), partial(command, many))
+            # Linear growth gives 4, and quadratic growth 16.
+            what, unit = f"{name}, 20,000 devices", "times 5,000"
+            show(f"{what}, CPU time", large.cpu_s / small.cpu_s, unit, at_most=6)
+            show(f"{what}, memory", large.peak_bytes / small.peak_bytes, unit, at_most=6)
+
     def kineto(self, source: Path) -> None:
         events = json.loads(gzip.decompress(source.read_bytes()))["traceEvents"]
         kernels_us = [event["dur"] for event in events if event.get("cat", "").lower() == "kernel"]
@@ -197,6 +239,8 @@ def main() -> None:
         bench = Bench(Path(sys.argv[1]).resolve(), Path(scratch))
         for mix in ("eager", "graphs", "scopes"):
             bench.own_format(mix)
+        bench.scope_paths()
+        bench.devices()
         if source := real_trace(KINETO_TRACE):
             bench.kineto(source)
         else:
