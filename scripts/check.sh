@@ -78,8 +78,11 @@ check_fuzz() {
     corpus=build/fuzz/corpus/$target
     mkdir -p "$corpus"
     build/fuzz/tests/fuzz/write_seeds "$target" "$corpus"
-    quietly "build/fuzz/tests/fuzz/${target}_fuzzer" "$corpus" -seed=1 -timeout=60 \
-      -max_total_time="${GPUSCOPE_FUZZ_SECONDS:-15}" -artifact_prefix=build/fuzz/
+    # With this many features, the entropic schedule would take longer than the code under test.
+    # Running a saved input again shows the stacks of allocations, which are left out here.
+    ASAN_OPTIONS=malloc_context_size=0 quietly "build/fuzz/tests/fuzz/${target}_fuzzer" "$corpus" \
+      -seed=1 -timeout=60 -entropic=0 -max_total_time="${GPUSCOPE_FUZZ_SECONDS:-15}" \
+      -artifact_prefix=build/fuzz/
   done
 }
 

@@ -6,6 +6,6 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   auto trace = gpuscope::import::ParseTrace(gpuscope::testing::FrameAround({data, size}));
-  if (trace.ok()) gpuscope::testing::Exercise(*std::move(trace));
+  if (trace.ok()) gpuscope::testing::Exercise(*std::move(trace), size);
   return 0;
 }

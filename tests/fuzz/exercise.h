@@ -1,5 +1,4 @@
-// Takes a trace through the analyses and every writer, and aborts on output that is not well
-// formed.
+// Takes a trace through the analyses and a writer, and aborts on output that is not well formed.
 #pragma once
 
 #include <cstdlib>
@@ -16,6 +15,7 @@
 #include "tools/export/writer.h"
 #include "tools/import/cut.h"
 #include "tools/report/diff_report.h"
+#include "tools/report/html/assets.h"
 #include "tools/report/html/pages.h"
 #include "tools/report/json/report.h"
 #include "tools/report/text/report.h"
@@ -37,9 +37,14 @@ inline bool IsSafeText(const std::string& text) {
 }
 
 // Its own three scripts end, and no name ends another.
-inline bool IsSafePage(const std::string& page) {
+inline bool IsSafePage(std::string page) {
+  if (page.size() >= 2'000'000) return false;
+  // These never change, and checking them would take longer than making the page.
+  for (const html::Asset& asset : {html::Style(), html::Script()}) {
+    page.erase(page.find(asset.text.data(), 0, asset.text.size()), asset.text.size());
+  }
   const std::vector<absl::string_view> pieces = absl::StrSplit(page, "</script");
-  return pieces.size() == 4 && page.size() < 2'000'000 && IsSafeText(page);
+  return pieces.size() == 4 && IsSafeText(page);
 }
 
 inline diff::Side SideOf(const model::Trace& trace) {
@@ -48,47 +53,72 @@ inline diff::Side SideOf(const model::Trace& trace) {
   return side;
 }
 
-inline void CheckDiff(const diff::Side& before, const diff::Side& after) {
-  if (before.empty() || after.empty()) return;
+inline bool IsDiffSound(const diff::Side& before, const diff::Side& after) {
+  if (before.empty() || after.empty()) return true;
   const diff::Comparison comparison = diff::Compare(before, after);
-  if (!nlohmann::json::accept(report::DiffJson(comparison)) ||
-      !IsSafeText(report::DiffText(comparison, /*markdown=*/false)) ||
-      !IsSafeText(report::DiffText(comparison, /*markdown=*/true))) {
-    std::abort();
-  }
+  return nlohmann::json::accept(report::DiffJson(comparison)) &&
+         IsSafeText(report::DiffText(comparison, /*markdown=*/false)) &&
+         IsSafeText(report::DiffText(comparison, /*markdown=*/true));
 }
 
-inline void CheckOutputs(const model::Trace& trace) {
-  analysis::SummaryBuilder builder;
-  analysis::ChartData charts;
-  builder.Add("file", trace, [&](const analysis::AnalysisContext& context, auto findings) {
-    charts.Add(context, findings);
-  });
-  const analysis::Summary summary = std::move(builder).Finish();
+inline bool IsChromeSound(const model::Trace& trace) {
   std::string chrome;
   const absl::Status status = chrome::WriteChromeTrace({&trace, 1}, [&](absl::string_view bytes) {
     chrome.append(bytes.data(), bytes.size());
     return absl::OkStatus();
   });
-  if (!status.ok() || !nlohmann::json::accept(chrome) || !TimesArePositive(chrome) ||
-      !nlohmann::json::accept(report::JsonReport(summary)) ||
-      !IsSafePage(html::ReportPage(summary, charts, {})) ||
-      !IsSafeText(report::TextReport(summary))) {
-    std::abort();
-  }
+  return status.ok() && nlohmann::json::accept(chrome) && TimesArePositive(chrome);
 }
 
-inline void Exercise(model::Trace trace) {
-  CheckOutputs(trace);
-  const diff::Side whole = SideOf(trace);
-  if (const auto& calls = trace.records.calls; !calls.empty()) {
-    const auto [from_ns, to_ns] = std::minmax(calls.front().start_ns, calls.back().start_ns);
-    import::CutTrace(trace, {from_ns, to_ns});
-    CheckOutputs(trace);
+inline analysis::Summary Summarize(const model::Trace& trace,
+                                   analysis::ChartData* charts = nullptr) {
+  analysis::SummaryBuilder builder;
+  builder.Add("file", trace, [&](const analysis::AnalysisContext& context, auto findings) {
+    if (charts != nullptr) charts->Add(context, findings);
+  });
+  return std::move(builder).Finish();
+}
+
+inline void CutToCalls(model::Trace& trace) {
+  const auto& calls = trace.records.calls;
+  if (calls.empty()) return;
+  const auto [from_ns, to_ns] = std::minmax(calls.front().start_ns, calls.back().start_ns);
+  import::CutTrace(trace, {from_ns, to_ns});
+}
+
+enum class Output { kText, kJson, kHtml, kChrome, kPerfetto, kDiff };
+inline constexpr size_t kOutputCount = static_cast<size_t>(Output::kDiff) + 1;
+
+inline bool IsSound(model::Trace trace, Output output) {
+  switch (output) {
+    case Output::kText:
+      return IsSafeText(report::TextReport(Summarize(trace)));
+    case Output::kJson:
+      return nlohmann::json::accept(report::JsonReport(Summarize(trace)));
+    case Output::kHtml: {
+      analysis::ChartData charts;
+      const analysis::Summary summary = Summarize(trace, &charts);
+      return IsSafePage(html::ReportPage(summary, charts, {}));
+    }
+    case Output::kChrome:
+      return IsChromeSound(trace);
+    case Output::kPerfetto: {
+      const auto discard = [](absl::string_view) { return absl::OkStatus(); };
+      return exporter::PerfettoWriter(discard)->Add({}, std::move(trace)).ok();
+    }
+    case Output::kDiff:
+      break;
   }
-  CheckDiff(whole, SideOf(trace));
-  const auto discard = [](absl::string_view) { return absl::OkStatus(); };
-  if (!exporter::PerfettoWriter(discard)->Add({}, std::move(trace)).ok()) std::abort();
+  const diff::Side whole = SideOf(trace);
+  CutToCalls(trace);
+  return IsDiffSound(whole, SideOf(trace));
+}
+
+// The input's size picks one output, and whether the trace is cut first. Mutations vary the size,
+// so every output is reached, at a fraction of the cost of making them all.
+inline void Exercise(model::Trace trace, size_t input_bytes) {
+  if (input_bytes / kOutputCount % 2 == 1) CutToCalls(trace);
+  if (!IsSound(std::move(trace), static_cast<Output>(input_bytes % kOutputCount))) std::abort();
 }
 
 }  // namespace gpuscope::testing

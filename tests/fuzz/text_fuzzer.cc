@@ -1,7 +1,9 @@
 // Whatever reads users' text: the settings, UTF-8, and the names of calls and kernels.
+#include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "core/base/demangle.h"
 #include "core/base/settings.h"
 #include "core/base/text.h"
 #include "core/cuda_api/calls.h"
@@ -24,5 +26,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   if (gpuscope::cuda_api::PlainCallName(text).size() > size ||
       gpuscope::report::BriefKernelName(text).size() > size)
     std::abort();
+  if (base::Demangle(text).size() > std::max(size, base::kMaxDemangledBytes)) std::abort();
   return 0;
 }
