@@ -14,7 +14,7 @@ gpuscope_layer(runtime/flight USES runtime/capture)
 gpuscope_layer(runtime/live USES runtime/capture)
 
 # Linking these starts the library, so they stay out of the static library that tests link.
-set(entry_points entry_points.cc lifecycle.cc stats_entry_points.cc)
+set(entry_points allocation.cc entry_points.cc lifecycle.cc stats_entry_points.cc)
 gpuscope_layer(runtime/process USES runtime/flight runtime/live runtime/nvml runtime/nvtx
   EXCEPT ${entry_points})
 list(TRANSFORM entry_points PREPEND runtime/process/)
@@ -43,6 +43,20 @@ target_link_options(gpuscope
   # Hosts carry their own protobuf and Abseil, and must never see ours. CUPTI may call back at any
   # time, so the code is never unloaded. Binding at load keeps the loader off the scope path.
   PRIVATE LINKER:--version-script=${exports},--gc-sections LINKER:-z,nodelete,-z,now)
+# See runtime/process/allocation.cc. A string's allocation is made inside the C++ library, so that
+# is linked privately too, unless a shared dependency would bring another, or a sanitizer needs it.
+target_link_options(gpuscope PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+get_target_property(abseil_type absl::status TYPE)
+get_target_property(protobuf_type protobuf::libprotobuf-lite TYPE)
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a
+  OUTPUT_VARIABLE static_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(abseil_type STREQUAL STATIC_LIBRARY AND protobuf_type STREQUAL STATIC_LIBRARY
+    AND PROJECT_IS_TOP_LEVEL AND IS_ABSOLUTE "${static_runtime}"
+    AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize|-stdlib")
+  target_link_options(gpuscope PRIVATE -static-libstdc++)
+else()
+  target_link_options(gpuscope PRIVATE LINKER:--wrap=_Znwm)
+endif()
 # A program with no scopes calls nothing in the library, and must still load it. Not for nvcc's
 # device link, which splits the path at spaces.
 set(keep "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:gpuscope::gpuscope>,--pop-state")

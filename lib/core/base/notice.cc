@@ -14,12 +14,16 @@
 namespace gpuscope::base {
 
 void Notice(absl::string_view message) {
+  NoticeWithoutAllocating(absl::StrCat("gpuscope: ", TerminalSafe(message), "\n"));
+}
+
+void NoticeWithoutAllocating(absl::string_view line) {
   constexpr int kTimeoutMs = 200;
   const KeepErrno keep_errno;
   const BlockSignals block_signals;
   pollfd output{STDERR_FILENO, POLLOUT, 0};
   if (poll(&output, 1, kTimeoutMs) != 1 || output.revents != POLLOUT) return;
-  if (WriteAll(STDERR_FILENO, absl::StrCat("gpuscope: ", TerminalSafe(message), "\n"))) return;
+  if (WriteAll(STDERR_FILENO, line)) return;
   if (errno != EPIPE && errno != EFBIG) return;
   // The failed write left a signal pending, which would kill the host once unblocked.
   sigset_t raised;

@@ -47,9 +47,9 @@ class ValueTable {
   static_assert(std::has_unique_object_representations_v<Value>, "compared as bytes: no padding");
 
  public:
-  ValueTable() { Intern({}); }
-
   uint32_t Intern(const Value& value) {
+    // Not in the constructor, which may run on a host thread, where an allocation can throw.
+    if (ids_.empty()) ids_.try_emplace(Value{}, 0);
     const auto [entry, added] = ids_.try_emplace(value, size());
     if (added) values_.push_back(value);
     return entry->second;
@@ -69,7 +69,7 @@ class ValueTable {
     }
   };
 
-  std::vector<Value> values_;
+  std::vector<Value> values_{Value{}};
   absl::flat_hash_map<Value, uint32_t, ByBytes, ByBytes> ids_;
 };
 

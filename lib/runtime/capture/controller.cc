@@ -1,10 +1,8 @@
 #include "runtime/capture/controller.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "core/base/clock.h"
-#include "runtime/cupti/cuda_driver.h"
 #include "runtime/os/own_threads.h"
 
 namespace gpuscope::runtime {
@@ -21,8 +19,7 @@ Controller::Controller(const base::Settings& settings, CuptiSession& cupti, Sche
       schedule_(schedule),
       actions_(std::move(actions)),
       started_ns_(base::MonotonicNs()),
-      awaits_delay_(settings.mode == base::Mode::kWholeRun && settings.delay_ns > 0),
-      next_watch_ns_(started_ns_) {}
+      awaits_delay_(settings.mode == base::Mode::kWholeRun && settings.delay_ns > 0) {}
 
 absl::Status Controller::StartThread() {
   return worker_.Start("gpuscope-cupti", [this] { Run(); });
@@ -33,7 +30,6 @@ void Controller::Run() {
   for (int64_t last_flush_ns = started_ns_; !host_is_gone && worker_.NextRound(kRoundPeriodNs);) {
     const int64_t now_ns = base::MonotonicNs();
     FollowTimers(now_ns);
-    WatchForCuda(now_ns);
     // CUPTI's own timer hands over only buffers that are full.
     const bool due = now_ns - last_flush_ns >= kCuptiFlushPeriodNs;
     cupti_.buffers().PrepareToSpill();
@@ -90,20 +86,10 @@ void Controller::FreeBuffersIfStuck(int64_t now_ns) {
   }
 }
 
-// Polls for CUDA, since the driver may ignore an injection path that was set inside the process.
-void Controller::WatchForCuda(int64_t now_ns) {
-  if (cupti_.attempted() || now_ns < next_watch_ns_) return;
-  next_watch_ns_ = now_ns + std::min((now_ns - started_ns_) / 4, base::kSecondNs);
-  if (CudaHasStarted()) actions_.attach_late();
-}
-
 void Controller::CollectLastRecords() {
-  if (!cupti_.attempted()) {
-    const bool was_used = CudaHasStarted() || CudaHasShutDown();
-    return was_used ? cupti_.ReportNeverAttached() : cupti_.ExplainIfNoDriver();
-  }
+  if (!cupti_.attempted()) return actions_.explain_why_not_attached();
   // A flush after CUDA has shut down could crash. What CUPTI still holds is counted as lost.
-  if (CudaHasShutDown()) return;
+  if (cupti_.CudaHasShutDown()) return;
   cupti_.LearnDriverVersion();
   const uint64_t ticks = base::Ticks();
   cupti_.FlushForExit();

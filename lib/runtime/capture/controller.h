@@ -16,7 +16,7 @@ class Controller {
  public:
   struct Actions {
     std::function<void()> start_capture;
-    std::function<void()> attach_late;
+    std::function<void()> explain_why_not_attached;
     std::function<void()> exit_process;
   };
 
@@ -34,7 +34,6 @@ class Controller {
   void Run();
   void FollowTimers(int64_t now_ns);
   void FreeBuffersIfStuck(int64_t now_ns);
-  void WatchForCuda(int64_t now_ns);
   void CollectLastRecords();
 
   const base::Settings& settings_;
@@ -46,7 +45,6 @@ class Controller {
   // The rest belongs to the controller thread. Times are monotonic.
   const int64_t started_ns_;
   bool awaits_delay_;
-  int64_t next_watch_ns_;
   // When the oldest buffer of CUPTI's backlog was lent; 0 without a backlog.
   uint64_t oldest_held_ticks_ = 0;
   int64_t stuck_since_ns_ = 0;

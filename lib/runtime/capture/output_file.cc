@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/files.h"
+#include "runtime/os/file_thread.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -21,9 +22,9 @@ constexpr mode_t kOwnerOnly = S_IRUSR | S_IWUSR;
 
 }  // namespace
 
-int OpenForWriting(const std::string& path, int extra_flags, mode_t mode) {
-  constexpr int kFlags = O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-  const int fd = open(path.c_str(), kFlags | extra_flags, mode);
+int OpenForWriting(const std::string& path, int flags, mode_t mode) {
+  constexpr int kFlags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+  const int fd = open(path.c_str(), kFlags | flags, mode);
   if (fd < 0 || fd > STDERR_FILENO) return fd;
   const int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   close(fd);
@@ -32,14 +33,31 @@ int OpenForWriting(const std::string& path, int extra_flags, mode_t mode) {
 
 absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(std::string path) {
   std::unique_ptr<OutputFile> file(new OutputFile(std::move(path)));
-  file->fd_ = OpenForWriting(file->path_, O_APPEND | O_CREAT | O_EXCL, kOwnerOnly);
-  struct stat info {};
-  if (file->fd_ < 0 || fstat(file->fd_, &info) != 0) {
-    return base::ErrnoError(absl::StrCat("cannot create ", file->path_));
-  }
-  file->device_ = info.st_dev;
-  file->inode_ = info.st_ino;
+  if (absl::Status status = OnFileThread([&] { return file->Open(); }); !status.ok()) return status;
   return file;
+}
+
+absl::Status OutputFile::Open() {
+  fd_ = OpenForWriting(path_, O_WRONLY | O_APPEND | O_CREAT | O_EXCL, kOwnerOnly);
+  struct stat info {};
+  if (fd_ < 0 || fstat(fd_, &info) != 0) {
+    return base::ErrnoError(absl::StrCat("cannot create ", path_));
+  }
+  device_ = info.st_dev;
+  inode_ = info.st_ino;
+  return absl::OkStatus();
+}
+
+// A file that was moved while it was open is not gone: writing to it goes on.
+bool OutputFile::IsGone() const {
+  return OnFileThread([&] {
+    struct stat info {};
+    if ((DescriptorIsOurs() ? fstat(fd_, &info) : lstat(path_.c_str(), &info)) != 0) {
+      return errno == ENOENT || errno == ENOTDIR || errno == ESTALE;
+    }
+    return info.st_nlink == 0 || info.st_ino != inode_ ||
+           static_cast<uint64_t>(info.st_size) < size_bytes_;
+  });
 }
 
 bool OutputFile::DescriptorIsOurs() const {
@@ -48,7 +66,7 @@ bool OutputFile::DescriptorIsOurs() const {
 }
 
 absl::Status OutputFile::Reopen() {
-  fd_ = OpenForWriting(path_, O_APPEND, kOwnerOnly);
+  fd_ = OpenForWriting(path_, O_WRONLY | O_APPEND, kOwnerOnly);
   if (fd_ < 0) return base::ErrnoError(absl::StrCat("cannot reopen ", path_));
   if (DescriptorIsOurs()) return absl::OkStatus();
   close(std::exchange(fd_, -1));
@@ -56,6 +74,10 @@ absl::Status OutputFile::Reopen() {
 }
 
 absl::Status OutputFile::Append(absl::string_view bytes, uint64_t spare_bytes) {
+  return OnFileThread([&] { return Write(bytes, spare_bytes); });
+}
+
+absl::Status OutputFile::Write(absl::string_view bytes, uint64_t spare_bytes) {
   if (!DescriptorIsOurs()) {
     if (absl::Status status = Reopen(); !status.ok()) return status;
   }
@@ -82,10 +104,13 @@ absl::Status OutputFile::Append(absl::string_view bytes, uint64_t spare_bytes) {
 }
 
 void OutputFile::ReleaseDescriptor() {
-  if (DescriptorIsOurs()) {
-    std::ignore = ftruncate(fd_, static_cast<off_t>(size_bytes_));
+  if (fd_ < 0) return;
+  FileThread::Run([&] {
+    if (!DescriptorIsOurs()) return;
+    // To its present size, in case someone has emptied it.
+    std::ignore = ftruncate(fd_, lseek(fd_, 0, SEEK_END));
     close(fd_);
-  }
+  });
   fd_ = -1;
 }
 

@@ -12,10 +12,12 @@
 
 namespace gpuscope::runtime {
 
-// Like open, but never follows a link, and never returns descriptor 0, 1 or 2. If the host has
-// closed a standard stream, what it prints there must not land in the file.
-int OpenForWriting(const std::string& path, int extra_flags, mode_t mode);
+// Like open, but never follows a link, and never returns descriptor 0, 1 or 2. Where the table of
+// descriptors is the host's, what the host prints to a stream that it closed must not land in the
+// file. `flags` includes O_WRONLY or O_RDWR.
+int OpenForWriting(const std::string& path, int flags, mode_t mode);
 
+// Its system calls are made on the caller's file thread, so only one thread may use it.
 class OutputFile {
  public:
   // Creates a file that only the owner can read. Anything already at `path`, a link included, gives
@@ -30,6 +32,9 @@ class OutputFile {
   // are then set aside for a later call.
   absl::Status Append(absl::string_view bytes, uint64_t spare_bytes = 0);
 
+  // Whether someone has deleted, emptied or replaced the file since it was created.
+  bool IsGone() const;
+
   // Gives back the descriptor and the spare room. A later Append reopens the file.
   void ReleaseDescriptor();
 
@@ -42,7 +47,10 @@ class OutputFile {
 
  private:
   explicit OutputFile(std::string path) : path_(std::move(path)) {}
-  // A host that closes every descriptor, as daemons do, may since have been given our number.
+  // These run on the file thread.
+  absl::Status Open();
+  absl::Status Write(absl::string_view bytes, uint64_t spare_bytes);
+  // Where the table of descriptors is the host's, the host may have closed ours and reused it.
   bool DescriptorIsOurs() const;
   absl::Status Reopen();
 

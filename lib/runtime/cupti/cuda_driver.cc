@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "runtime/os/find_function.h"
-#include "runtime/os/fork_guard.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -20,42 +19,43 @@ void* OpenIfLoaded(const char* soname) {
   return library;
 }
 
-CUresult AskDriver(void* driver, const char* function, int& answer) {
-  CUresult (*ask)(int*) = nullptr;
-  return FindFunction(driver, function, ask) ? ask(&answer) : CUDA_ERROR_NOT_FOUND;
-}
-
-CUresult ProbeDriver() {
-  const ForkGuard guard;
-  void* const driver = OpenIfLoaded(kDriver);
-  if (driver == nullptr) return CUDA_ERROR_NOT_INITIALIZED;
-  int devices = 0;
-  const CUresult result = AskDriver(driver, "cuDeviceGetCount", devices);
-  dlclose(driver);
-  return result;
-}
-
 }  // namespace
 
-absl::StatusOr<uint32_t> DriverVersion() {
-  const ForkGuard guard;
-  void* const driver = dlopen(kDriver, RTLD_LAZY);
-  if (driver == nullptr)
-    return absl::NotFoundError(absl::StrCat("no CUDA driver (", dlerror(), ")"));
+// The handle is never closed, so that the functions stay valid.
+CudaDriver CudaDriver::Find() {
+  CudaDriver driver;
+  void* const library = OpenIfLoaded(kDriver);
+  FindFunction(library, "cuDriverGetVersion", driver.get_version_);
+  FindFunction(library, "cuDeviceGetCount", driver.get_device_count_);
+  return driver;
+}
+
+int CudaDriver::CountDevices() const {
+  int devices = 0;
+  return get_device_count_ == nullptr ? CUDA_ERROR_NOT_INITIALIZED : get_device_count_(&devices);
+}
+
+bool CudaDriver::HasStarted() const { return CountDevices() == CUDA_SUCCESS; }
+bool CudaDriver::HasShutDown() const { return CountDevices() == CUDA_ERROR_DEINITIALIZED; }
+
+absl::StatusOr<uint32_t> CudaDriver::Version() const {
   int version = 0;
-  if (const CUresult result = AskDriver(driver, "cuDriverGetVersion", version);
-      result != CUDA_SUCCESS) {
-    return absl::NotFoundError(absl::StrCat("no CUDA driver (", LoadedLibraryPath(kDriver),
-                                            " answers with error ", static_cast<int>(result), ")"));
-  }
+  const int result = get_version_ == nullptr ? CUDA_ERROR_NOT_FOUND : get_version_(&version);
+  if (result != CUDA_SUCCESS) return absl::NotFoundError(absl::StrCat("error ", result));
   return static_cast<uint32_t>(version);
 }
 
-bool CudaHasStarted() { return ProbeDriver() == CUDA_SUCCESS; }
-bool CudaHasShutDown() { return ProbeDriver() == CUDA_ERROR_DEINITIALIZED; }
+absl::StatusOr<uint32_t> DriverVersion() {
+  if (dlopen(kDriver, RTLD_LAZY) == nullptr) {
+    return absl::NotFoundError(absl::StrCat("no CUDA driver (", dlerror(), ")"));
+  }
+  absl::StatusOr<uint32_t> version = CudaDriver::Find().Version();
+  if (version.ok()) return version;
+  return absl::NotFoundError(absl::StrCat("no CUDA driver (", LoadedLibraryPath(kDriver),
+                                          " answers with ", version.status().message(), ")"));
+}
 
 std::string LoadedLibraryPath(const std::string& soname) {
-  const ForkGuard guard;
   void* const library = OpenIfLoaded(soname.c_str());
   if (library == nullptr) return "";
   link_map* map = nullptr;

@@ -25,25 +25,22 @@ bool CuptiProblems::CountIfFailed(CUptiResult result, absl::string_view call) {
 }
 
 void CuptiProblems::Warn(CUptiResult result, const char* call, const char* outcome) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (!warned_calls_.insert(call).second) return;
+  for (std::atomic<const char*>& slot : warned_calls_) {
+    const char* warned = nullptr;
+    if (slot.compare_exchange_strong(warned, call)) {
+      return base::Notice(absl::StrCat(Describe(result, call), "; ", outcome));
+    }
+    if (absl::string_view(warned) == call) return;
   }
-  base::Notice(absl::StrCat(Describe(result, call), "; ", outcome));
 }
 
 void CuptiProblems::Report(const std::string& problem, absl::string_view outcome) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (!first_.empty()) return;
-    first_ = problem;
-  }
+  if (reported_.exchange(true)) return;
+  first_ = problem;
+  has_first_ = true;
   base::Notice(absl::StrCat(problem, "; ", outcome));
 }
 
-std::string CuptiProblems::first() const {
-  const std::lock_guard lock(mutex_);
-  return first_;
-}
+std::string CuptiProblems::first() const { return has_first_ ? first_ : ""; }
 
 }  // namespace gpuscope::runtime

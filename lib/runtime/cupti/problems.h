@@ -1,10 +1,10 @@
 // Checks what CUPTI's functions return, and says once what went wrong.
 #pragma once
 
-#include <mutex>
+#include <array>
+#include <atomic>
 #include <string>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "core/base/loss.h"
@@ -38,9 +38,12 @@ class CuptiProblems {
 
   const CuptiLibrary& cupti_;
   base::LossCounters& losses_;
-  mutable std::mutex mutex_;  // never held across a CUPTI call
+  // Nothing here takes a lock, which a thread that waits for memory could keep from a host thread.
+  static constexpr size_t kMaxWarnedCalls = 32;  // more than the library uses
+  std::array<std::atomic<const char*>, kMaxWarnedCalls> warned_calls_{};
+  std::atomic<bool> reported_{false};
+  std::atomic<bool> has_first_{false};  // publishes first_
   std::string first_;
-  absl::flat_hash_set<absl::string_view> warned_calls_;
 };
 
 }  // namespace gpuscope::runtime

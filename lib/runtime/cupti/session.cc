@@ -1,14 +1,15 @@
 #include "runtime/cupti/session.h"
 
+#include <unistd.h>
+
+#include <new>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/base/clock.h"
-#include "core/base/files.h"
 #include "core/base/host_guards.h"
 #include "core/base/notice.h"
 #include "core/cuda_api/cupti_versions.h"
-#include "runtime/cupti/cuda_driver.h"
 #include "runtime/os/own_threads.h"
 
 namespace gpuscope::runtime {
@@ -60,13 +61,19 @@ void CuptiSession::OnFatalError(const std::string& message) {
 
 void CuptiSession::Attach(AttachTime when) {
   if (attempted_.exchange(true)) return;
-  if (const absl::Status status = TryAttach(when); !status.ok()) {
-    failed_ = when == AttachTime::kInjection || driver_version_ != 0;
-    if (failed_) losses_.Add(Loss::kCuptiFailed);
-    return problems_.Report(std::string(status.message()), kScopesOnly);
+  try {
+    if (const absl::Status status = TryAttach(when); !status.ok()) {
+      failed_ = !found_no_driver_;
+      if (failed_) losses_.Add(Loss::kCuptiFailed);
+      return problems_.Report(std::string(status.message()), kScopesOnly);
+    }
+    WarnAboutVersion();
+    SwitchAndUnlock();
+  } catch (const std::bad_alloc&) {
+    Close();
+    if (!failed_.exchange(true)) losses_.Add(Loss::kCuptiFailed);
+    return problems_.Report("there was no memory for attaching CUPTI", kScopesOnly);
   }
-  WarnAboutVersion();
-  SwitchAndUnlock();
   // Last, so that the loss covers the time that switching took.
   if (when == AttachTime::kAfterCuda && wanted_()) losses_.Add(Loss::kAttachedLate);
 }
@@ -85,9 +92,11 @@ void CuptiSession::WarnAboutVersion() const {
 absl::Status CuptiSession::TryAttach(AttachTime when) {
   if (when != AttachTime::kInjection) {
     const absl::StatusOr<uint32_t> version = DriverVersion();
+    found_no_driver_ = !version.ok();
     if (!version.ok()) return version.status();
     driver_version_ = *version;
   }
+  driver_ = CudaDriver::Find();
   absl::StatusOr<CuptiLibrary> library = CuptiLibrary::Load(settings_.cupti_path, driver_version_);
   if (!library.ok()) return library.status();
   cupti_ = *std::move(library);
@@ -177,22 +186,21 @@ bool CuptiSession::EnableWholeGraphs(AttachTime when) {
   return false;
 }
 
-void CuptiSession::ExplainIfNoDriver() {
+void CuptiSession::ExplainWhyNotAttached() {
+  if (const CudaDriver driver = CudaDriver::Find(); driver.HasStarted() || driver.HasShutDown()) {
+    losses_.Add(Loss::kAttachedLate);
+    return problems_.Report("the driver did not load gpuscope as CUDA started",
+                            "GPU work is missing; run the program under `gpuscope record`");
+  }
   // A real driver is not loaded only to find that it is there.
-  if (!base::ReadSmallFile("/proc/driver/nvidia/version").empty()) return;
+  if (access("/proc/driver/nvidia/version", F_OK) == 0) return;
   if (const absl::StatusOr<uint32_t> version = DriverVersion(); !version.ok()) {
     problems_.Report(std::string(version.status().message()), kScopesOnly);
   }
 }
 
-void CuptiSession::ReportNeverAttached() {
-  losses_.Add(Loss::kAttachedLate);
-  problems_.Report("the driver did not load gpuscope as CUDA started",
-                   "GPU work is missing; run the program under `gpuscope record`");
-}
-
 void CuptiSession::LearnDriverVersion() {
-  if (driver_version_ == 0 && usable_) driver_version_ = DriverVersion().value_or(0);
+  if (driver_version_ == 0 && usable_) driver_version_ = driver_.Version().value_or(0);
 }
 
 bool CuptiSession::Reconcile() {

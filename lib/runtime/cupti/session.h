@@ -16,6 +16,7 @@
 #include "runtime/cupti/activity/switches.h"
 #include "runtime/cupti/call_table.h"
 #include "runtime/cupti/callbacks.h"
+#include "runtime/cupti/cuda_driver.h"
 #include "runtime/cupti/graph_defects.h"
 #include "runtime/cupti/hardware_trace.h"
 #include "runtime/cupti/library.h"
@@ -36,12 +37,12 @@ class CuptiSession {
                base::LossCounters& losses, CuptiHooks hooks, std::function<bool()> wanted);
 
   enum class AttachTime { kInjection, kBeforeCuda, kAfterCuda };
-  // Only the first call acts. On failure it says why, once.
+  // Only the first call acts. On failure it says why, once. It uses the loader, so it is for a
+  // thread that is loading this library, or has just had the driver do so.
   void Attach(AttachTime when);
-  // For a process that never started CUDA: prints a notice if the reason is a missing driver.
-  void ExplainIfNoDriver();
-  // For a process that used CUDA, but ended before the library noticed and attached.
-  void ReportNeverAttached();
+  // For the end of a process that never attached: says so if it used CUDA all the same, or if it
+  // has no driver. It uses the loader.
+  void ExplainWhyNotAttached();
   // Fills in the driver's version, which cannot be asked for during injection.
   void LearnDriverVersion();
 
@@ -85,6 +86,9 @@ class CuptiSession {
   pb::Cupti Describe() const;
 
   bool attempted() const { return attempted_; }
+  // Whether CUPTI may have been called, so that a forked child cannot use it.
+  bool may_have_used_cupti() const { return attempted_ && !found_no_driver_; }
+  bool CudaHasShutDown() const { return loaded_ && driver_.HasShutDown(); }
   bool traces_calls() const { return in_control_ && !settings_.left_out.Has(base::Detail::kCalls); }
   bool usable() const { return usable_; }
   // There is a driver, but CUPTI could not be attached, was taken over or has shut itself down.
@@ -122,6 +126,7 @@ class CuptiSession {
   base::LossCounters& losses_;
   const std::function<bool()> wanted_;
   ActivityBuffers buffers_;
+  CudaDriver driver_;
   CuptiLibrary cupti_;
   CallTable calls_;
   CuptiProblems problems_;
@@ -132,7 +137,8 @@ class CuptiSession {
   HardwareTrace hardware_trace_;
 
   std::atomic<bool> attempted_{false};
-  std::atomic<bool> loaded_{false};  // publishes cupti_ and calls_
+  std::atomic<bool> loaded_{false};  // publishes driver_, cupti_ and calls_
+  std::atomic<bool> found_no_driver_{false};
   std::atomic<bool> usable_{false};
   std::atomic<bool> in_control_{false};  // usable, and no other profiler has taken over
   std::atomic<uint64_t> taken_over_ticks_{UINT64_MAX};

@@ -58,13 +58,14 @@ absl::Status Flight::Start() {
 }
 
 void Flight::Request(absl::string_view reason) {
+  SnapshotRequest request{Snapshot::CALL, 0, std::string(reason.substr(0, kMaxReasonBytes))};
   const std::lock_guard lock(requests_mutex_);
   if (requests_.size() >= kMaxPendingTriggers) {
     ++suppressed_;
     return;
   }
-  requests_.push_back(
-      {Snapshot::CALL, base::Ticks(), std::string(reason.substr(0, kMaxReasonBytes))});
+  request.ticks = base::Ticks();
+  requests_.push_back(std::move(request));
 }
 
 bool Flight::AwaitWritten(int64_t timeout_ns) const {
@@ -75,11 +76,12 @@ bool Flight::AwaitWritten(int64_t timeout_ns) const {
 void Flight::TakeRequests() {
   if (settings_.triggers.signal != 0) WatchSignal(settings_.triggers.signal);
   // A host may call exit from a signal handler that interrupted Request.
-  std::unique_lock lock(requests_mutex_, std::defer_lock);
-  if (base::WaitUntil(100 * base::kMillisecondNs, [&] { return lock.try_lock(); })) {
-    for (SnapshotRequest& request : std::exchange(requests_, {}))
-      taken_requests_.push_back(std::move(request));
+  std::vector<SnapshotRequest> requests;
+  if (std::unique_lock lock(requests_mutex_, std::defer_lock);
+      base::WaitUntil(100 * base::kMillisecondNs, [&] { return lock.try_lock(); })) {
+    requests.swap(requests_);
   }
+  for (SnapshotRequest& request : requests) taken_requests_.push_back(std::move(request));
   if (const uint64_t ticks = TakeSignalTicks(); ticks != 0) {
     taken_requests_.push_back({Snapshot::SIGNAL, ticks, settings_.triggers.signal_text});
   }

@@ -9,6 +9,7 @@
 #include "core/format/copier.h"
 #include "core/format/losses.h"
 #include "runtime/capture/captures.h"
+#include "runtime/os/file_thread.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -60,6 +61,7 @@ void SnapshotWriter::Submit(SnapshotJob job) {
 }
 
 void SnapshotWriter::Run() {
+  const FileThread file_thread;
   while (worker_.NextRound(60 * base::kSecondNs)) {
     if (!busy_) continue;
     if (MayWrite(*job_)) {

@@ -88,6 +88,15 @@ void WatchSignal(int signal) {
   struct sigaction found {};
   if (sigaction(signal, nullptr, &found) != 0) return;
   if (absl::c_linear_search(kHandlers, found.sa_sigaction)) return;
+  // A handler would become the default action in every program that the host runs, whereas
+  // "ignored" is inherited.
+  if (found.sa_handler == SIG_IGN) {
+    if (static bool warned = false; !std::exchange(warned, true)) {
+      base::Notice(
+          "GPUSCOPE_TRIGGER: the program ignores the signal, so it saves nothing; choose another");
+    }
+    return;
+  }
   const size_t slot = SlotFor(found);
   if (slot == kSlots) {
     static bool warned = false;

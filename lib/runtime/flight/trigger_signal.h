@@ -5,7 +5,8 @@
 
 namespace gpuscope::runtime {
 
-// Puts the library's handler in front of the host's, unless it already is. Call it regularly, since
+// Puts the library's handler in front of the host's, unless it already is or the host ignores
+// the signal. Call it regularly, since
 // the host may install a handler at any time, but from one thread at a time.
 void WatchSignal(int signal);
 

@@ -11,6 +11,7 @@
 #include "runtime/live/metrics_file.h"
 #include "runtime/live/prometheus.h"
 #include "runtime/live/window.h"
+#include "runtime/os/file_thread.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -53,7 +54,8 @@ Figures LiveFeed::Read() {
   const auto window = window_;
   lock.unlock();
   Figures figures = Combine(gauges.get(), window.get(), base::MonotonicNs());
-  if (join_failed_) figures.note = "the thread that measures could not run";
+  if (join_failed_ || (start_failed_ && !started()))
+    figures.note = "the thread that measures could not run";
   return figures;
 }
 
@@ -61,11 +63,10 @@ void LiveFeed::Add(const pb::State& state, const format::Records& batch,
                    const format::Records& open_scopes, const Watermarks& watermarks) {
   if (watermarks.last) return;
   Publish(gauge_tracker_.Add(state, batch, watermarks.settled_ns), gauges_);
-  if (!wanted_ || join_failed_) {
+  if (!wanted_ || join_failed_ || !StartThreads(state.process())) {
     left_out_until_ns_ = state.clock().trace_ns();
     return;
   }
-  if (!started()) StartThreads(state.process());
   if (!left_out_until_ns_) {
     left_out_until_ns_ = FirstTimeNs(batch, FirstTimeNs(open_scopes, watermarks.until_ns));
   }
@@ -85,14 +86,19 @@ void LiveFeed::Add(const pb::State& state, const format::Records& batch,
   Enqueue(std::move(copy));
 }
 
-void LiveFeed::StartThreads(const pb::Process& process) {
-  absl::Status status = join_worker_.Start("gpuscope-live", [this] { JoinUntilFinished(); });
-  if (!status.ok()) join_failed_ = true;
-  if (status.ok() && !settings_.metrics_path.empty()) {
+// A thread that does not start is tried again with the next batch, since memory may be back by
+// then.
+bool LiveFeed::StartThreads(const pb::Process& process) {
+  absl::Status status;
+  if (!started()) status = join_worker_.Start("gpuscope-live", [this] { JoinUntilFinished(); });
+  if (status.ok() && !settings_.metrics_path.empty() && !metrics_worker_.started()) {
     status = metrics_worker_.Start("gpuscope-prom",
                                    [this, process] { WriteMetricsUntilFinished(process); });
   }
-  if (!status.ok()) base::Notice(absl::StrCat(status.message(), "; going on without live figures"));
+  if (!status.ok() && !start_failed_.exchange(true)) {
+    base::Notice(absl::StrCat(status.message(), "; going on without live figures for now"));
+  }
+  return started();
 }
 
 void LiveFeed::Enqueue(LiveBatch batch) {
@@ -136,22 +142,25 @@ void LiveFeed::JoinUntilFinished() {
 }
 
 void LiveFeed::WriteMetricsUntilFinished(const pb::Process& process) {
+  const FileThread file_thread;
   MetricsFile file(settings_.metrics_path, process);
   bool failing = false;
   int64_t pause_ns = 0;
   do {
     const Figures figures = Read();
     const bool ready = figures.state == LiveStats::State::kReady;
-    absl::Status status = file.ClaimName();
-    if (status.ok() && ready) {
-      status = file.Replace(PrometheusText(figures, process, file.name(), base::RealtimeNs()));
-    }
+    const absl::Status status = OnFileThread([&] {
+      const absl::Status claimed = file.ClaimName();
+      if (!claimed.ok() || !ready) return claimed;
+      return file.Replace(PrometheusText(figures, process, file.name(), base::RealtimeNs()));
+    });
     if (!status.ok() && !failing) {
       base::Notice(absl::StrCat("GPUSCOPE_METRICS: ", status.message(), "; will keep trying"));
     }
     failing = !status.ok();
     pause_ns = ready ? settings_.metrics_period_ns : 50 * kMillisecondNs;
   } while (metrics_worker_.NextRound(pause_ns));
+  FileThread::Run([&] { file.Remove(); });
 }
 
 void LiveFeed::Finish() {

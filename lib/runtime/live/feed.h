@@ -40,7 +40,8 @@ class LiveFeed {
   void Finish();
 
  private:
-  void StartThreads(const pb::Process& process);
+  // Returns whether the join is running.
+  bool StartThreads(const pb::Process& process);
   void Enqueue(LiveBatch batch);
   std::optional<LiveBatch> Dequeue();
   void JoinUntilFinished();
@@ -52,6 +53,7 @@ class LiveFeed {
   const size_t budget_bytes_;
   const Schedule& schedule_;
   std::atomic<bool> wanted_;
+  std::atomic<bool> start_failed_{false};
   std::atomic<bool> join_failed_{false};
   WorkerThread join_worker_;
   WorkerThread metrics_worker_;

@@ -41,7 +41,7 @@ MetricsFile::MetricsFile(const std::string& path, const pb::Process& process) {
   }
 }
 
-MetricsFile::~MetricsFile() {
+void MetricsFile::Remove() {
   if (HoldsLock()) {
     unlink(Path(kSuffix).c_str());
     unlink(Path(kLockSuffix).c_str());
@@ -74,7 +74,7 @@ absl::Status MetricsFile::Lock(std::string name) {
   Unlock();
   name_ = std::move(name);
   const std::string path = Path(kLockSuffix);
-  lock_fd_ = OpenForWriting(path, O_CREAT, kOthersMayRead);
+  lock_fd_ = OpenForWriting(path, O_WRONLY | O_CREAT, kOthersMayRead);
   if (lock_fd_ < 0 || fstat(lock_fd_, &lock_identity_) != 0) {
     const absl::Status error = base::ErrnoError(absl::StrCat("cannot create ", path));
     const bool is_of_another_user = errno == EACCES && access(path.c_str(), F_OK) == 0;
@@ -109,7 +109,7 @@ absl::Status MetricsFile::Replace(absl::string_view text) const {
   // The collector reads only names that end in ".prom".
   const std::string temporary = Path(".prom.tmp");
   unlink(temporary.c_str());
-  const int fd = OpenForWriting(temporary, O_CREAT | O_EXCL, kOthersMayRead);
+  const int fd = OpenForWriting(temporary, O_WRONLY | O_CREAT | O_EXCL, kOthersMayRead);
   if (fd < 0) return base::ErrnoError(absl::StrCat("cannot create ", temporary));
   const bool written = base::WriteAll(fd, text);
   if (close(fd) == 0 && written && rename(temporary.c_str(), Path(kSuffix).c_str()) == 0) {

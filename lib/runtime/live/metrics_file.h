@@ -13,17 +13,20 @@ namespace gpuscope::runtime {
 
 // A process takes the first of NAME.prom, NAME.1.prom and so on whose lock is free. The system
 // frees the lock of one that dies, so its successor replaces its file and carries on its series.
+// For use on a file thread.
 class MetricsFile {
  public:
   // `path` is a folder, or a file if it ends in ".prom".
   MetricsFile(const std::string& path, const pb::Process& process);
   MetricsFile(const MetricsFile&) = delete;
   MetricsFile& operator=(const MetricsFile&) = delete;
-  // Removes the file, since its figures would look current for ever.
-  ~MetricsFile();
+  ~MetricsFile() = default;
 
-  // Picks a file name and locks it, unless the lock is still held. Call before each Replace: the
-  // host may have closed the lock's descriptor, or someone emptied the folder.
+  // Call last, since the file's figures would otherwise look current for ever.
+  void Remove();
+
+  // Picks a file name and locks it, unless the lock is still held. Call before each Replace:
+  // someone may have emptied the folder.
   absl::Status ClaimName();
   // Readers see the old text or the new, never a part.
   absl::Status Replace(absl::string_view text) const;

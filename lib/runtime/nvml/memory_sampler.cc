@@ -22,11 +22,16 @@ int64_t PeriodNs(int64_t capture_age_ns, int64_t round_ns) {
 
 }  // namespace
 
+void MemorySampler::LoadNvml() {
+  if (wanted_) nvml_ = Nvml::Load();
+  loaded_ = nvml_.has_value();
+}
+
 void MemorySampler::Watch(DeviceSet devices) {
-  if (wanted_) watched_ |= devices;
-  if (worker_.started() || watched_ == 0 || worker_.stop_requested() || !schedule_.AnyUnfinished())
-    return;
-  worker_.Start("gpuscope-nvml", [this] { Run(); }).IgnoreError();  // then no samples come
+  watched_ |= devices;
+  if (!loaded_ || watched_ == 0 || !schedule_.AnyUnfinished()) return;
+  if (worker_.started() || worker_.stop_requested()) return;
+  worker_.Start("gpuscope-nvml", [this] { Run(); }).IgnoreError();  // the next call tries again
 }
 
 std::vector<MemorySampler::Sample> MemorySampler::TakeSamples() {
@@ -44,7 +49,7 @@ void MemorySampler::Finish() {
 void MemorySampler::Run() {
   if (worker_.stop_requested()) return;
   busy_since_ns_ = base::MonotonicNs();
-  if (std::optional<Nvml> nvml = Nvml::Load()) SampleUntilFinished(*nvml);
+  if (nvml_ && nvml_->Start()) SampleUntilFinished(*nvml_);
 }
 
 void MemorySampler::SampleUntilFinished(Nvml& nvml) {

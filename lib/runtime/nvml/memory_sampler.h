@@ -28,6 +28,9 @@ class MemorySampler {
   MemorySampler(const base::Settings& settings, const Schedule& schedule)
       : wanted_(!settings.left_out.Has(base::Detail::kNvml)), schedule_(schedule) {}
 
+  // For the thread that attaches CUPTI, so that none of the library's threads uses the loader.
+  void LoadNvml();
+
   // These two are for the flusher. The thread starts once a capture has a device to sample.
   void Watch(DeviceSet devices);
   std::vector<Sample> TakeSamples();
@@ -45,6 +48,8 @@ class MemorySampler {
 
   const bool wanted_;
   const Schedule& schedule_;
+  std::optional<Nvml> nvml_;
+  std::atomic<bool> loaded_{false};  // hands nvml_ to the sampler thread
   WorkerThread worker_;
   std::atomic<DeviceSet> watched_{0};
   std::atomic<int64_t> busy_since_ns_{INT64_MAX};  // monotonic; INT64_MAX between rounds

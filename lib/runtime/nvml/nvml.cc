@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "runtime/os/find_function.h"
-#include "runtime/os/fork_guard.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -27,12 +26,11 @@ std::string UuidText(const unsigned char* uuid) {
 
 std::optional<Nvml> Nvml::Load() {
   Nvml nvml;
-  if (!nvml.Bind() || nvml.init_() != 0) return std::nullopt;
+  if (!nvml.Bind()) return std::nullopt;
   return nvml;
 }
 
 bool Nvml::Bind() {
-  const ForkGuard no_fork;
   // Under MIG, only this version gives the instance's UUID.
   if (!FindFunction(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), "cuDeviceGetUuid_v2",
                     device_uuid_))

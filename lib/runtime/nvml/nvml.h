@@ -20,8 +20,10 @@ class Nvml {
     bool has_listed_process = false;
   };
 
-  // Empty if NVML is not there, or does not start.
+  // Empty if NVML is not there. It uses the loader, and calls nothing in NVML.
   static std::optional<Nvml> Load();
+  // Call once, before the two below. Returns false if NVML does not start.
+  bool Start() const { return init_() == 0; }
 
   // The device with this CUDA ordinal, by its UUID: NVML has an order of its own. CUDA must be up.
   std::optional<Device> Find(uint32_t ordinal) const;

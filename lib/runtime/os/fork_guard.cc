@@ -21,15 +21,6 @@ std::atomic<int> forks_under_way{0};
 std::atomic<int> guarded_threads{0};
 __thread int depth __attribute__((tls_model("initial-exec"))) = 0;
 
-template <class Condition>
-bool WaitUnlessDeadlocked(Condition done) {
-  const base::KeepErrno keep_errno;
-  for (int attempt = 0; attempt < kMaxWaits; ++attempt) {
-    if (base::WaitUntil(kWaitNs, done)) return true;
-  }
-  return false;
-}
-
 bool TryEnter() {
   if (forks_under_way != 0) return false;
   ++guarded_threads;
@@ -40,14 +31,19 @@ bool TryEnter() {
 
 int OwnGuardCount() { return depth > 0 ? 1 : 0; }
 
+void WaitForGuards() {
+  for (int attempt = 0; attempt < kMaxWaits; ++attempt) {
+    if (base::WaitUntil(kWaitNs, [] { return guarded_threads == OwnGuardCount(); })) return;
+  }
+}
+
 }  // namespace
 
 void InstallForkGuards() {
   pthread_atfork(
       [] {
         ++forks_under_way;
-        base::RunCatchingExceptions(
-            [] { WaitUnlessDeadlocked([] { return guarded_threads == OwnGuardCount(); }); });
+        base::RunCatchingExceptions(WaitForGuards);
       },
       [] { --forks_under_way; },
       [] {
@@ -56,20 +52,11 @@ void InstallForkGuards() {
       });
 }
 
-ForkGuard::ForkGuard() {
-  if (depth++ > 0) return;
-  if (!WaitUnlessDeadlocked(TryEnter)) ++guarded_threads;
-}
-
-ForkGuard::~ForkGuard() {
-  if (--depth == 0) --guarded_threads;
-}
-
-TryForkGuard::TryForkGuard() : held_(depth > 0 || TryEnter()) {
+ForkGuard::ForkGuard() : held_(depth > 0 || TryEnter()) {
   if (held_) ++depth;
 }
 
-TryForkGuard::~TryForkGuard() {
+ForkGuard::~ForkGuard() {
   if (held_ && --depth == 0) --guarded_threads;
 }
 

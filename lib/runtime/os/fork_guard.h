@@ -1,29 +1,20 @@
-// Keeps fork away from work that holds a lock which is not ours: the loader's, the driver's, or the
-// guard of a static. Such a lock would stay locked in the child for ever.
+// Keeps fork away from short work that holds a lock which is not ours, such as libunwind's. The
+// lock would stay locked in the child for ever.
 #pragma once
 
 namespace gpuscope::runtime {
 
-// Makes fork wait until no ForkGuard is alive. Call once, before the first guard is made.
+// Makes fork wait until no ForkGuard is held. Call once, before the first guard is made.
 void InstallForkGuards();
 
-// Waits for forks that are under way, and holds off new ones for the length of a block. The block
-// must not wait for the disk or the GPU. Guards may nest.
+// Holds off forks for the length of a block, which must wait for nothing. It never waits for a fork
+// itself, since its thread may hold a lock that the fork needs. Guards may nest.
 class ForkGuard {
  public:
   ForkGuard();
   ForkGuard(const ForkGuard&) = delete;
   ForkGuard& operator=(const ForkGuard&) = delete;
   ~ForkGuard();
-};
-
-// A ForkGuard that never waits, for host threads: one of them may hold a lock that the fork needs.
-class TryForkGuard {
- public:
-  TryForkGuard();
-  TryForkGuard(const TryForkGuard&) = delete;
-  TryForkGuard& operator=(const TryForkGuard&) = delete;
-  ~TryForkGuard();
 
   // False if a fork is under way.
   bool held() const { return held_; }

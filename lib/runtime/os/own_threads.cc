@@ -1,17 +1,20 @@
 #include "runtime/os/own_threads.h"
 
 #include <dlfcn.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
 
 #include <atomic>
-#include <string>
+#include <cerrno>
 #include <system_error>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
-#include "core/base/files.h"
 #include "core/base/host_guards.h"
 
 namespace gpuscope::runtime {
@@ -20,27 +23,45 @@ namespace {
 // Each thread counts itself, so the difference never exceeds the number that are really running.
 std::atomic<uint64_t> threads_begun{0};
 std::atomic<uint64_t> threads_ended{0};
+__thread bool is_own_thread __attribute__((tls_model("initial-exec"))) = false;
+
+// 0 if unknown. A folder has a link for each subfolder and two more, so no file need be opened.
+uint64_t CountThreads() {
+  struct stat tasks {};
+  return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > 2 ? tasks.st_nlink - 2 : 0;
+}
+
+// /proc/self describes the main thread, which gives up the program's file as it ends.
+bool MainThreadHasEnded() {
+  char target = 0;
+  return readlink("/proc/self/exe", &target, 1) < 0 && errno == ENOENT;
+}
 
 }  // namespace
+
+bool OnOwnThread() { return is_own_thread; }
+
+bool IsOnlyThread() {
+#if __has_include(<sys/single_threaded.h>)
+  if (__libc_single_threaded != 0) return true;  // it stays 0 once any thread has been started
+#endif
+  return CountThreads() == 1;
+}
 
 void ForgetOwnThreadsAfterFork() { threads_begun = threads_ended.load(); }
 
 bool OnlyOwnThreadsRemain() {
-  constexpr size_t kStateField = 0;  // counted from after the program's name
-  constexpr size_t kThreadCountField = 17;
+  if (!MainThreadHasEnded()) return false;
   const uint64_t begun = threads_begun;
-  const std::string stat = base::ReadSmallFile("/proc/self/stat");
-  const uint64_t running = begun - threads_ended;
-  const std::vector<std::string> fields =
-      absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
-  return fields.size() > kThreadCountField && fields[kStateField] == "Z" &&
-         fields[kThreadCountField] == absl::StrCat(running + 1);
+  const uint64_t threads = CountThreads();
+  return threads == begun - threads_ended + 1;
 }
 
 absl::Status StartThread(const char* name, std::function<void()> work) {
   const base::BlockSignals inherited_by_the_thread;
   try {
     std::thread([name, work = std::move(work)] {
+      is_own_thread = true;
       pthread_setname_np(pthread_self(), name);
       ++threads_begun;
       base::RunCatchingExceptions(work);

@@ -10,6 +10,12 @@ namespace gpuscope::runtime {
 // Starts a detached thread that never takes one of the host's signals.
 absl::Status StartThread(const char* name, std::function<void()> work);
 
+// Whether the calling thread came from StartThread.
+bool OnOwnThread();
+
+// Whether the calling thread is known to be the process's only one.
+bool IsOnlyThread();
+
 // Whether the main thread has called pthread_exit, and every thread that still runs came from
 // StartThread. Without the library's threads, such a process would have ended.
 bool OnlyOwnThreadsRemain();

@@ -13,12 +13,12 @@
 namespace gpuscope::runtime {
 
 absl::Status WorkerThread::Start(const char* name, std::function<void()> body) {
-  started_ = true;
   running_ = true;
   absl::Status status = StartThread(name, [this, body = std::move(body)] {
     const absl::Cleanup release_waiters = [&] { MarkStopped(); };
     body();
   });
+  started_ = status.ok();
   if (!status.ok()) MarkStopped();
   return status;
 }

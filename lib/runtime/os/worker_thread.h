@@ -18,9 +18,8 @@ namespace gpuscope::runtime {
 // has a deadline, and ends early if the thread returns or throws. The object must outlive `body`.
 class WorkerThread {
  public:
-  // Call at most once.
+  // Call again only after a failure.
   absl::Status Start(const char* name, std::function<void()> body);
-  // Whether Start has been called, even if it failed.
   bool started() const { return started_; }
 
   // For other threads.

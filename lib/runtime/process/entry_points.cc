@@ -46,12 +46,6 @@ void WithRecorder(Action action) {
 
 bool WantsNvtx() { return Enabled() && !gpuscope::runtime::SkipsNvtx(); }
 
-template <class Function>
-Function* EarlierCopyOf(const char* symbol) {
-  const gpuscope::base::KeepErrno keep_errno;
-  return reinterpret_cast<Function*>(gpuscope::runtime::InEarlierCopy(symbol));
-}
-
 }  // namespace
 
 extern "C" {
@@ -123,7 +117,7 @@ void gpuscope_snapshot(gpuscope_text reason) {
 
 // The driver calls this as CUDA starts, if CUDA_INJECTION64_PATH names this library.
 GPUSCOPE_EXPORT int InitializeInjection(void) {
-  if (auto* const earlier = EarlierCopyOf<int()>(__func__)) return earlier();
+  if (auto* const earlier = runtime::HooksOfEarlierCopy().cuda) return earlier();
   WithRecorder(
       [](Recorder& recorder) { recorder.Attach(runtime::CuptiSession::AttachTime::kInjection); });
   return 1;
@@ -131,7 +125,7 @@ GPUSCOPE_EXPORT int InitializeInjection(void) {
 
 // Each module calls this at its first NVTX call, if NVTX_INJECTION64_PATH names this library.
 GPUSCOPE_EXPORT int InitializeInjectionNvtx2(void* get_export_table) {
-  if (auto* const earlier = EarlierCopyOf<int(void*)>(__func__)) return earlier(get_export_table);
+  if (auto* const earlier = runtime::HooksOfEarlierCopy().nvtx) return earlier(get_export_table);
   if (!WantsNvtx() || get_export_table == nullptr || runtime::IsForwarder(get_export_table))
     return 0;
   return runtime::InstallNvtxHandlers(get_export_table) ? 1 : 0;
@@ -139,7 +133,8 @@ GPUSCOPE_EXPORT int InitializeInjectionNvtx2(void* get_export_table) {
 
 // Each module also calls this, at its first call of an NVTX extension.
 GPUSCOPE_EXPORT int InitializeInjectionNvtxExtension(void* module_info) {
-  if (auto* const earlier = EarlierCopyOf<int(void*)>(__func__)) return earlier(module_info);
+  if (auto* const earlier = runtime::HooksOfEarlierCopy().nvtx_extension)
+    return earlier(module_info);
   if (!WantsNvtx() || module_info == nullptr) return 0;
   return runtime::InstallNvtxExtensionHandlers(module_info) ? 1 : 0;
 }

@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "core/base/clock.h"
 #include "core/format/losses.h"
+#include "runtime/os/file_thread.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -51,6 +52,7 @@ absl::Status Flusher::StartThread() {
 }
 
 void Flusher::Run() {
+  const FileThread file_thread;
   while (worker_.NextRound(kPassPeriodNs)) RunPass(/*last=*/false);
   RunPass(/*last=*/true);
   worker_.EndRound();

@@ -38,7 +38,7 @@ class Flusher {
   // For other threads. Each returns false if its wait ran out.
   bool WriteNow(int64_t timeout_ns) { return worker_.RunRoundAndWait(timeout_ns); }
   bool Finish(int64_t timeout_ns) { return worker_.Stop(timeout_ns); }
-  void FinishSampling() { sampler_.Finish(); }
+  MemorySampler& sampler() { return sampler_; }
   LiveFeed& live() { return live_; }
   // Null unless GPUSCOPE=flight.
   Flight* flight() { return flight_ ? &*flight_ : nullptr; }

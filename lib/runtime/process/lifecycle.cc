@@ -6,7 +6,6 @@
 
 #include <atomic>
 #include <cstdlib>
-#include <filesystem>
 #include <forward_list>
 #include <string>
 
@@ -19,8 +18,10 @@
 #include "gpuscope/c_api.h"
 #include "runtime/capture/budget.h"
 #include "runtime/cupti/cuda_driver.h"
+#include "runtime/os/find_function.h"
 #include "runtime/os/fork_guard.h"
 #include "runtime/os/own_threads.h"
+#include "runtime/process/injection_variables.h"
 #include "runtime/scopes/scopes.h"
 #include "runtime/scopes/thread_records.h"
 
@@ -47,6 +48,8 @@ Shared* shared = nullptr;
 std::atomic<Phase> phase{Phase::kOff};
 pid_t recording_pid = 0;
 bool forwarding = false;
+bool forked = false;
+InjectionHooks earlier_copy;
 
 void SetEnabled(bool recording) {
   __atomic_store_n(&gpuscope_enabled, recording || forwarding ? 1 : 0, __ATOMIC_RELAXED);
@@ -68,8 +71,9 @@ bool StartRecorder() {
   absl::Status status;
   try {
     recording_pid = getpid();
-    status = shared->recorders.emplace_front(shared->settings, shared->names, FinishGpuAtExit)
-                 .StartThreads();
+    status =
+        shared->recorders.emplace_front(shared->settings, shared->names, FinishGpuAtExit, forked)
+            .StartThreads();
   } catch (const std::bad_alloc&) {
     status = absl::ResourceExhaustedError("cannot reserve GPUSCOPE_MEMORY");
   }
@@ -79,9 +83,11 @@ bool StartRecorder() {
 
 // Starts nothing yet: most children exec at once, and some must stay single-threaded.
 void AfterForkInChild() {
-  const bool records = phase == Phase::kNotStarted ||
-                       (phase == Phase::kRunning && !shared->recorders.front().attach_attempted());
+  const bool records =
+      phase == Phase::kNotStarted ||
+      (phase == Phase::kRunning && !shared->recorders.front().may_have_used_cupti());
   phase = records ? Phase::kNotStarted : Phase::kOff;
+  forked = true;
   SetEnabled(records);
   ForgetOwnThreadsAfterFork();
   DisconnectThreadsAfterFork(records ? +[] { CurrentRecorder(); } : nullptr);
@@ -93,24 +99,25 @@ Dl_info ModuleOf(const void* address) {
   return module;
 }
 
-// Sets the variables that make CUDA and NVTX call this library. This is the one change that the
-// library makes to its host.
-void SetInjectionVariables(const base::Settings& settings) {
-  std::error_code error;
-  const std::string path = std::filesystem::canonical(ModuleOf(&phase).dli_fname, error);
-  if (error) return;
-  const bool is_empty = absl::NullSafeStringView(getenv(base::kCudaInjectionVariable)).empty();
-  setenv(base::kCudaInjectionVariable, path.c_str(), /*replace=*/is_empty ? 1 : 0);
-  if (settings.left_out.Has(base::Detail::kNvtx)) return;
-  setenv(base::kNvtxInjectionVariable, path.c_str(), /*replace=*/0);
+// Returns whether another copy of this library was loaded first.
+bool FindEarlierCopy() {
+  void* const first = dlopen(GPUSCOPE_SONAME, RTLD_LAZY | RTLD_NOLOAD);
+  InjectionHooks hooks;
+  if (!FindFunction(first, "InitializeInjection", hooks.cuda) ||
+      ModuleOf(reinterpret_cast<void*>(hooks.cuda)).dli_fbase == ModuleOf(&phase).dli_fbase) {
+    return false;
+  }
+  FindFunction(first, "InitializeInjectionNvtx2", hooks.nvtx);
+  FindFunction(first, "InitializeInjectionNvtxExtension", hooks.nvtx_extension);
+  earlier_copy = hooks;
+  return true;
 }
 
 void Load() {
   // In a setuid process secure_getenv sees no variable, and the library stays off.
   base::Settings settings = base::ReadSettings(secure_getenv);
   forwarding = !base::OtherInjectionPath(base::kNvtxInjectionVariable).empty();
-  if (settings.mode == base::Mode::kOff && settings.problems.empty() && !forwarding) return;
-  if (InEarlierCopy("InitializeInjection") != nullptr) return;
+  if (FindEarlierCopy()) return;
   for (const std::string& problem : settings.problems) base::Notice(problem);
   if (forwarding) ForwardScopesToNvtx();
   SetEnabled(false);
@@ -123,18 +130,19 @@ void Load() {
   base::ChooseTickSource();
   // If the variable already names this library, the driver may be loading it at this moment, and
   // must not be called.
-  const bool was_unset = absl::NullSafeStringView(getenv(base::kCudaInjectionVariable)).empty();
-  const bool is_taken = !base::OtherInjectionPath(base::kCudaInjectionVariable).empty();
-  SetInjectionVariables(settings);
+  const bool cuda_has_started = !DriverWillCall() && CudaDriver::Find().HasStarted();
+  SetInjectionVariables(ModuleOf(&phase).dli_fname, settings);
   shared = new Shared(std::move(settings));
   phase = Phase::kNotStarted;
   pthread_atfork(nullptr, nullptr, AfterForkInChild);
   InstallForkGuards();
   Recorder* const recorder = CurrentRecorder();
-  if (recorder == nullptr || !(was_unset || is_taken)) return;
-  if (CudaHasStarted()) {
+  if (recorder == nullptr) return;
+  // Waiting for the driver's call is better, since workers that are forked before it each get their
+  // own CUPTI. If no call will come, this is the only other moment at which the library attaches.
+  if (cuda_has_started) {
     recorder->Attach(CuptiSession::AttachTime::kAfterCuda);
-  } else if (is_taken) {
+  } else if (!DriverWillCall()) {
     recorder->Attach(CuptiSession::AttachTime::kBeforeCuda);
   }
 }
@@ -162,12 +170,6 @@ Recorder* CurrentRecorder() {
 
 bool SkipsNvtx() { return shared != nullptr && shared->settings.left_out.Has(base::Detail::kNvtx); }
 
-void* InEarlierCopy(const char* symbol) {
-  void* const first = dlopen(GPUSCOPE_SONAME, RTLD_LAZY | RTLD_NOLOAD);
-  void* const address = first == nullptr ? nullptr : dlsym(first, symbol);
-  if (address == nullptr) dlerror();
-  return address != nullptr && ModuleOf(address).dli_fbase != ModuleOf(&phase).dli_fbase ? address
-                                                                                         : nullptr;
-}
+const InjectionHooks& HooksOfEarlierCopy() { return earlier_copy; }
 
 }  // namespace gpuscope::runtime

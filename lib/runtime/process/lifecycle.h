@@ -13,8 +13,14 @@ Recorder* CurrentRecorder();
 // Whether the settings leave out NVTX, whose calls then go nowhere.
 bool SkipsNvtx();
 
-// If another copy of this library was loaded first, the address of `symbol` in it; otherwise null.
-// Only the first copy records.
-void* InEarlierCopy(const char* symbol);
+// The functions that CUDA and NVTX call.
+struct InjectionHooks {
+  int (*cuda)() = nullptr;
+  int (*nvtx)(void*) = nullptr;
+  int (*nvtx_extension)(void*) = nullptr;
+};
+
+// All null unless another copy of this library was loaded first. Only the first copy records.
+const InjectionHooks& HooksOfEarlierCopy();
 
 }  // namespace gpuscope::runtime

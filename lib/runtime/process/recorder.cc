@@ -14,7 +14,8 @@ using base::kMillisecondNs;
 using base::kSecondNs;
 using AttachTime = CuptiSession::AttachTime;
 
-Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*at_exit)())
+Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*at_exit)(),
+                   bool forked)
     : settings_(settings),
       names_(names),
       at_exit_(at_exit),
@@ -28,7 +29,12 @@ Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*a
              pool_.losses, MakeHooks(), [this] { return schedule_.AnyUnfinished(); }),
       flusher_(settings, pool_, names, stacks_, cupti_, schedule_),
       controller_(settings, cupti_, schedule_,
-                  {[this] { StartCapture(); }, [this] { Attach(AttachTime::kAfterCuda); },
+                  {[this] { StartCapture(); },
+                   // Another thread may have been halfway through a dlopen at the fork, and the
+                   // loader would then abort the child.
+                   [this, forked] {
+                     if (!forked) cupti_.ExplainWhyNotAttached();
+                   },
                    // The C library would have exited when the host's last thread ended.
                    [] { std::exit(0); }}) {}
 
@@ -65,9 +71,10 @@ absl::Status Recorder::StartThreads() {
 }
 
 void Recorder::Attach(AttachTime when) {
-  if (gpu_finished_ || cupti_.attempted()) return;
+  if (gpu_finished_ || attaching_.exchange(true)) return;
   cupti_.Attach(when);
   std::atexit(at_exit_);
+  if (cupti_.usable()) flusher_.sampler().LoadNvml();
 }
 
 void Recorder::StartCapture() {
@@ -110,7 +117,7 @@ bool Recorder::Flush() {
 void Recorder::FinishGpu() {
   if (gpu_finished_.exchange(true)) return;
   const uint64_t exit_ticks = base::Ticks();
-  flusher_.FinishSampling();
+  flusher_.sampler().Finish();
   controller_.FinishGpu(3 * kSecondNs);
   // Reading the buffers takes CUPTI calls, which are not safe once exit has gone further.
   flusher_.SetJsonDeadline(2 * kSecondNs);

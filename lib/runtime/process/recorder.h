@@ -19,11 +19,11 @@ namespace gpuscope::runtime {
 class Recorder {
  public:
   // `at_exit` calls FinishGpu on the process's recorder.
-  Recorder(const base::Settings& settings, NameRegistry& names, void (*at_exit)());
+  Recorder(const base::Settings& settings, NameRegistry& names, void (*at_exit)(), bool forked);
 
   absl::Status StartThreads();
   void Attach(CuptiSession::AttachTime when);
-  bool attach_attempted() const { return cupti_.attempted(); }
+  bool may_have_used_cupti() const { return cupti_.may_have_used_cupti(); }
 
   void StartCapture();
   void StopCapture();
@@ -48,6 +48,7 @@ class Recorder {
   CuptiSession cupti_;
   Flusher flusher_;
   Controller controller_;
+  std::atomic<bool> attaching_{false};
   std::atomic<bool> ever_started_{false};
   std::atomic<bool> refused_start_{false};
   std::atomic<bool> has_context_{false};

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/base/files.h"
+#include "runtime/os/file_thread.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -53,7 +54,8 @@ void ThreadNames::Restate(format::Records& records, const format::Records& open_
       continue;
     }
     // Read each time: programs often name a thread after it has begun.
-    const std::string name = base::ReadSmallFile(absl::StrCat("/proc/self/task/", thread, "/comm"));
+    const std::string name = OnFileThread(
+        [&] { return base::ReadSmallFile(absl::StrCat("/proc/self/task/", thread, "/comm")); });
     if (name.empty()) continue;
     records.threads.push_back({thread, records.strings.Intern(absl::StripSuffix(name, "\n"))});
   }

@@ -6,6 +6,7 @@
 #include "absl/base/attributes.h"
 #include "absl/hash/hash.h"
 #include "core/base/clock.h"
+#include "runtime/stacks/loaded_modules.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -22,10 +23,22 @@ struct Slot {
 uint64_t KeyOf(const void* anchor, uint64_t variant) { return absl::HashOf(anchor, variant) | 1; }
 
 // If the stack is not the expected one, the word may be one that a sanitizer guards.
-ABSL_ATTRIBUTE_NO_SANITIZE_ADDRESS ABSL_ATTRIBUTE_NO_SANITIZE_THREAD uint32_t
-LowBitsAt(const void* anchor, uint32_t distance_bytes) {
-  const uintptr_t address = reinterpret_cast<uintptr_t>(anchor) + distance_bytes;
-  return static_cast<uint32_t>(*reinterpret_cast<const uintptr_t*>(address));
+ABSL_ATTRIBUTE_NO_SANITIZE_ADDRESS ABSL_ATTRIBUTE_NO_SANITIZE_THREAD uintptr_t
+WordAt(const void* anchor, uint32_t distance_bytes) {
+  return *reinterpret_cast<const uintptr_t*>(reinterpret_cast<uintptr_t>(anchor) + distance_bytes);
+}
+
+uint32_t LowBitsAt(const void* anchor, uint32_t distance_bytes) {
+  return static_cast<uint32_t>(WordAt(anchor, distance_bytes));
+}
+
+uint64_t FingerprintOf(const void* anchor, const Slot* slots, const StackModules& modules) {
+  uint64_t fingerprint = 0;
+  for (const StackModules::Module& module : absl::MakeSpan(modules.modules, modules.count)) {
+    const uintptr_t call = WordAt(anchor, slots[module.frame].distance_bytes) - 1;
+    fingerprint = fingerprint * 31 + ModuleFingerprint(call, module.build_id_offset);
+  }
+  return fingerprint;
 }
 
 }  // namespace
@@ -37,6 +50,8 @@ struct KnownStacks::Entry {
   std::atomic<bool> busy;  // guards the rest, and changes of the key
   uint16_t depth;
   uint32_t id;
+  uint64_t fingerprint;
+  StackModules modules;
   Slot slots[kMaxStackFrames];
 
   bool TryLock() { return !busy.exchange(true, std::memory_order_acquire); }
@@ -45,9 +60,11 @@ struct KnownStacks::Entry {
   // Compares from the innermost frame out: each match shows that the next frame exists, and so is
   // safe to read.
   bool Matches(const void* anchor) const {
-    return std::all_of(slots, slots + depth, [&](Slot slot) {
-      return LowBitsAt(anchor, slot.distance_bytes) == slot.low_bits;
-    });
+    return std::all_of(slots, slots + depth,
+                       [&](Slot slot) {
+                         return LowBitsAt(anchor, slot.distance_bytes) == slot.low_bits;
+                       }) &&
+           FingerprintOf(anchor, slots, modules) == fingerprint;
   }
 };
 
@@ -75,7 +92,8 @@ uint32_t KnownStacks::Find(const void* anchor, uint64_t variant) {
 }
 
 void KnownStacks::Add(const void* anchor, uint64_t variant, absl::Span<const RawFrame> frames,
-                      uint32_t id) {
+                      const StackModules& modules, uint32_t id) {
+  if (modules.count > StackModules::kMaxCount) return;
   // A larger gap means that the stack continues in other memory, as under a signal handler. Such a
   // stack is not safe to read again, so it is not cached.
   constexpr uintptr_t kMaxFrameBytes = 1 << 20;
@@ -101,6 +119,8 @@ void KnownStacks::Add(const void* anchor, uint64_t variant, absl::Span<const Raw
   oldest->seen_ticks = base::Ticks();
   oldest->depth = depth;
   oldest->id = id;
+  oldest->modules = modules;
+  oldest->fingerprint = FingerprintOf(anchor, slots, modules);
   std::copy_n(slots, depth, oldest->slots);
   oldest->Unlock();
 }

@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "core/base/files.h"
 #include "core/base/module_identity.h"
+#include "runtime/stacks/loaded_modules.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -36,55 +37,60 @@ absl::string_view Contents(const dl_phdr_info& module, const Elf64_Phdr& segment
   return {reinterpret_cast<const char*>(module.dlpi_addr + segment.p_vaddr), segment.p_filesz};
 }
 
-uint32_t Register(const dl_phdr_info& module, NameRegistry& registry) {
+absl::string_view BuildIdOf(const dl_phdr_info& module) {
+  for (const Elf64_Phdr& segment : SegmentsOf(module)) {
+    if (segment.p_type != PT_NOTE) continue;
+    const absl::string_view id = base::FindBuildId(Contents(module, segment), segment.p_align);
+    if (!id.empty()) return id;
+  }
+  return {};
+}
+
+uint32_t Register(const dl_phdr_info& module, absl::string_view build_id, NameRegistry& registry) {
   const absl::string_view path = absl::NullSafeStringView(module.dlpi_name);
+  if (!build_id.empty()) return registry.Intern({path, build_id, kBuildId});
   absl::string_view function_table;
   for (const Elf64_Phdr& segment : SegmentsOf(module)) {
     if (segment.p_type == PT_GNU_EH_FRAME) function_table = Contents(module, segment);
-    if (segment.p_type != PT_NOTE) continue;
-    const absl::string_view id = base::FindBuildId(Contents(module, segment), segment.p_align);
-    if (!id.empty()) return registry.Intern({path, id, kBuildId});
   }
   const uint64_t hash = base::LayoutHash(SegmentsOf(module), function_table);
   return registry.Intern({path, {reinterpret_cast<const char*>(&hash), sizeof hash}, kLayoutHash});
 }
 
-// Stops when `visit(module)` returns false.
-template <class Visitor>
-void ForEachModule(Visitor visit) {
-  dl_iterate_phdr([](dl_phdr_info* module, size_t /*size*/,
-                     void* visitor) { return (*static_cast<Visitor*>(visitor))(*module) ? 0 : 1; },
-                  &visit);
+bool HoldsCode(const dl_phdr_info& module, uintptr_t address) {
+  const uint64_t offset = address - module.dlpi_addr;
+  return offset < UINT32_MAX && IsLoaded(module, offset, 1, PF_X);
+}
+
+// Neither the program nor this library is ever unloaded.
+bool StaysLoaded(const dl_phdr_info& module) {
+  return module.dlpi_name[0] == '\0' || HoldsCode(module, reinterpret_cast<uintptr_t>(StaysLoaded));
 }
 
 }  // namespace
 
-uint64_t UnloadCount() {
-  uint64_t unloads = 0;
-  ForEachModule([&](const dl_phdr_info& module) {
-    unloads = module.dlpi_subs;
-    return false;
-  });
-  return unloads;
-}
-
-size_t PlaceInModules(absl::Span<const RawFrame> raw, NameRegistry& registry, Frame* frames) {
+size_t PlaceInModules(absl::Span<const RawFrame> raw, NameRegistry& registry, Frame* frames,
+                      StackModules& unloadable) {
   std::fill_n(frames, raw.size(), Frame{});
-  size_t unplaced = raw.size();
-  ForEachModule([&](const dl_phdr_info& module) {
-    uint32_t id = 0;
-    for (size_t i = 0; i < raw.size(); ++i) {
-      const uint64_t offset = raw[i].return_address - module.dlpi_addr;
-      // The call is before its return address, which may lie just past the end of the code.
-      if (offset > UINT32_MAX || !IsLoaded(module, offset - 1, 1, PF_X)) continue;
-      if (id == 0) id = Register(module, registry);
-      frames[i] = {id, static_cast<uint32_t>(offset)};
-      --unplaced;
+  for (size_t first = 0; first < raw.size(); ++first) {
+    if (frames[first].module != 0) continue;
+    // The call is before its return address, which may lie just past the end of the code.
+    const uintptr_t call = raw[first].return_address - 1;
+    const std::optional<dl_phdr_info> module = ModuleAt(call);
+    if (!module || !HoldsCode(*module, call)) return first;
+    const absl::string_view build_id = BuildIdOf(*module);
+    const uint32_t id = Register(*module, build_id, registry);
+    if (id == 0) return first;
+    for (size_t i = first; i < raw.size(); ++i) {
+      if (!HoldsCode(*module, raw[i].return_address - 1)) continue;
+      frames[i] = {id, static_cast<uint32_t>(raw[i].return_address - module->dlpi_addr)};
     }
-    return unplaced > 0;
-  });
-  return std::find_if(frames, frames + raw.size(), [](Frame frame) { return frame.module == 0; }) -
-         frames;
+    if (!StaysLoaded(*module) && unloadable.count++ < StackModules::kMaxCount) {
+      unloadable.modules[unloadable.count - 1] = {static_cast<uint16_t>(first),
+                                                  BuildIdOffset(call, build_id.data())};
+    }
+  }
+  return raw.size();
 }
 
 std::string ModulePath(const NameRegistry::Entry& module) {

@@ -17,14 +17,23 @@ struct Frame {
   uint32_t offset;
 };
 
-// These two take the loader's lock, so they must not overlap a fork. Neither allocates.
+// The modules of a stack that could be unloaded, each known by one of its frames.
+struct StackModules {
+  struct Module {
+    uint16_t frame;
+    uint16_t build_id_offset;
+  };
+  static constexpr size_t kMaxCount = 24;
 
-// Changes whenever a module is unloaded.
-uint64_t UnloadCount();
+  Module modules[kMaxCount];
+  uint32_t count = 0;  // over kMaxCount if some are not listed
+};
 
 // Fills in `frames`, which is as long as `raw`, and returns how many come before the first that
 // lies in no module. Beyond such code, which has no unwind tables, the callers are only guesses.
-size_t PlaceInModules(absl::Span<const RawFrame> raw, NameRegistry& registry, Frame* frames);
+// Allocates nothing.
+size_t PlaceInModules(absl::Span<const RawFrame> raw, NameRegistry& registry, Frame* frames,
+                      StackModules& unloadable);
 
 // For the flusher: what a trace says of a module in the registry.
 std::string ModulePath(const NameRegistry::Entry& module);

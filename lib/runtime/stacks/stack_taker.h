@@ -36,7 +36,7 @@ class StackTaker {
  private:
   static constexpr size_t kRoles = static_cast<size_t>(cuda_api::CallRole::kLaunchGraph) + 1;
 
-  bool TakeNew(const void* anchor, uint64_t unloads, uint64_t variant, Event& event, Frames& spill);
+  bool TakeNew(const void* anchor, uint64_t variant, Event& event, Frames& spill);
 
   const std::function<bool()> wanted_;
   NameRegistry registry_;

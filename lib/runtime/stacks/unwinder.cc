@@ -1,16 +1,14 @@
 #include "runtime/stacks/unwinder.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
-#include <atomic>
 #include <cerrno>
+#include <utility>
 
 #include "absl/base/attributes.h"
 #include "core/base/host_guards.h"
+#include "runtime/stacks/loaded_modules.h"
 
 // The private copy of libunwind calls this in place of pipe2; see AccessMemory.
 extern "C" int RefuseUnwinderPipe(int* /*ends*/, int /*flags*/) {
@@ -21,14 +19,8 @@ extern "C" int RefuseUnwinderPipe(int* /*ends*/, int /*flags*/) {
 namespace gpuscope::runtime {
 namespace {
 
-// Probes with an invalid sigprocmask request. The kernel reads the eight bytes of the mask first,
-// so it gives EFAULT if they are unreadable and EINVAL otherwise.
-bool IsReadable(uintptr_t address) {
-  constexpr int kNoSuchRequest = -1;
-  return address != 0 &&
-         syscall(SYS_rt_sigprocmask, kNoSuchRequest, address, nullptr, sizeof(uint64_t)) == -1 &&
-         errno == EINVAL;
-}
+// While libunwind steps out of a frame, an address in that frame's code; otherwise 0.
+__thread uintptr_t stepping_from __attribute__((tls_model("initial-exec")));
 
 // Replaces libunwind's accessor, which tests an address by writing from it to a pipe. That one goes
 // on using and closing the pipe's descriptors after the host has closed them and reused their
@@ -45,14 +37,10 @@ ABSL_ATTRIBUTE_NO_SANITIZE_ADDRESS int AccessMemory(unw_addr_space_t /*space*/, 
   return 0;
 }
 
-void Prepare(uint64_t unloads) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] { unw_get_accessors(unw_local_addr_space)->access_mem = AccessMemory; });
-  // Another module may now lie where an unloaded one did.
-  static std::atomic<uint64_t> flushed_at_unloads{0};
-  if (flushed_at_unloads == unloads) return;
-  unw_flush_cache(unw_local_addr_space, 0, 0);
-  flushed_at_unloads = unloads;
+void Prepare() {
+  unw_get_accessors(unw_local_addr_space)->access_mem = AccessMemory;
+  // Its cache goes by address, and another module may come to lie where an unloaded one did.
+  unw_set_caching_policy(unw_local_addr_space, UNW_CACHE_NONE);
 }
 
 const uintptr_t* SlotOfReturnAddress(unw_cursor_t& cursor) {
@@ -70,22 +58,40 @@ const uintptr_t* SlotOfReturnAddress(unw_cursor_t& cursor) {
 }  // namespace
 
 // Not unw_backtrace: it keeps 256 KiB for each thread, and cannot forget an unloaded module.
-size_t Unwind(const void* anchor, uint64_t unloads, absl::Span<RawFrame> frames) {
+size_t Unwind(const void* anchor, absl::Span<RawFrame> frames) {
   // A signal handler that unwound too would wait for a lock that its own thread holds.
   const base::BlockSignals block_signals;
-  Prepare(unloads);
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, Prepare);
   unw_context_t context;
   unw_cursor_t cursor;
   if (unw_getcontext(&context) != 0 || unw_init_local(&cursor, &context) != 0) return 0;
   size_t depth = 0;
+  unw_word_t address = 0;
+  unw_get_reg(&cursor, UNW_REG_IP, &address);
   // Faulty unwind tables can lead round in a circle.
   for (size_t steps = 0; steps < 2 * frames.size() && depth < frames.size(); ++steps) {
-    unw_word_t address = 0;
+    stepping_from = address - 1;
     if (unw_step(&cursor) <= 0 || unw_get_reg(&cursor, UNW_REG_IP, &address) != 0) break;
     const uintptr_t* const slot = SlotOfReturnAddress(cursor);
     if (depth > 0 || slot >= anchor) frames[depth++] = {address, slot};
   }
+  stepping_from = 0;
   return depth;
 }
+
+// The linker sends a static libunwind's calls of dl_iterate_phdr here. That function takes the
+// loader's lock to list every module, though libunwind needs only the one that it is stepping from.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+using ModuleVisitor = int(dl_phdr_info*, size_t, void*);
+extern "C" int __real_dl_iterate_phdr(ModuleVisitor* visit, void* data);
+extern "C" int __wrap_dl_iterate_phdr(ModuleVisitor* visit, void* data) {
+  const uintptr_t address = std::exchange(stepping_from, 0);
+  if (address == 0) return __real_dl_iterate_phdr(visit, data);
+  std::optional<dl_phdr_info> module = ModuleAt(address);
+  stepping_from = address;
+  return module ? visit(&*module, sizeof *module, data) : 0;
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 }  // namespace gpuscope::runtime

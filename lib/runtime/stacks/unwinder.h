@@ -13,8 +13,8 @@ struct RawFrame {
   const uintptr_t* slot;  // where the stack holds it; null if that is not known
 };
 
-// Fills in the frames that lie above `anchor`, innermost first, and returns how many. `unloads` is
-// UnloadCount(). It takes the loader's lock and libunwind's, so it must not overlap a fork.
-size_t Unwind(const void* anchor, uint64_t unloads, absl::Span<RawFrame> frames);
+// Fills in the frames that lie above `anchor`, innermost first, and returns how many. It takes a
+// lock of libunwind's, so it must not overlap a fork.
+size_t Unwind(const void* anchor, absl::Span<RawFrame> frames);
 
 }  // namespace gpuscope::runtime

@@ -10,6 +10,7 @@
 #include "absl/types/span.h"
 #include "core/base/clock.h"
 #include "core/base/notice.h"
+#include "runtime/os/file_thread.h"
 
 namespace gpuscope::runtime {
 
@@ -129,6 +130,7 @@ void ActivityBuffers::NoteSpillStatus(const absl::Status& status) {
 }
 
 void ActivityBuffers::MaintainSpillFiles() {
+  const FileThread file_thread;
   for (int64_t pause_ms = 0; spill_worker_.NextRound(pause_ms * base::kMillisecondNs);) {
     const absl::Status status = spill_.Maintain();
     NoteSpillStatus(status);

@@ -14,6 +14,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/files.h"
+#include "runtime/os/file_thread.h"
+#include "runtime/os/mapped_file.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -21,20 +23,12 @@ namespace {
 // MADV_POPULATE_WRITE, which the headers before Linux 5.14 lack. Those kernels refuse it.
 constexpr int kPopulateForWriting = 23;
 
-// A write to a mapping that the file system has no room for raises SIGBUS in the host. These file
-// systems keep the room that fallocate reserves. One that copies on write or lies across a network
-// may not, and tmpfs would only use memory after all.
-bool KeepsReservedRoom(const struct statfs& system) {
-  constexpr int64_t kXfs = 0x58465342;
-  return system.f_type == EXT4_SUPER_MAGIC || system.f_type == kXfs ||
-         system.f_type == OVERLAYFS_SUPER_MAGIC;
-}
-
 absl::StatusOr<uint8_t*> MapUnnamedFile(const std::string& folder, size_t bytes) {
   constexpr uint64_t kLeftFreeBytes = uint64_t{256} << 20;
   struct statfs system {};
   if (statfs(folder.c_str(), &system) != 0) return base::ErrnoError(folder);
-  if (!KeepsReservedRoom(system)) {
+  // A file on tmpfs would only use memory after all.
+  if (!KeepsReservedRoom(system) || system.f_type == TMPFS_MAGIC) {
     return absl::FailedPreconditionError(absl::StrCat(folder, ": not ext4, XFS or overlayfs"));
   }
   if (system.f_bavail * static_cast<uint64_t>(system.f_bsize) < bytes + kLeftFreeBytes) {
@@ -44,17 +38,10 @@ absl::StatusOr<uint8_t*> MapUnnamedFile(const std::string& folder, size_t bytes)
   if (fd < 0) return base::ErrnoError(folder);
   const absl::Cleanup close_file = [fd] { close(fd); };
   if (fallocate(fd, 0, 0, static_cast<off_t>(bytes)) != 0) return base::ErrnoError(folder);
-  // PROT_NONE at first: in a host that has called mlockall, an accessible mapping would bring the
-  // whole file into memory.
-  void* const data = mmap(nullptr, bytes, PROT_NONE, MAP_SHARED, fd, 0);
-  if (data == MAP_FAILED) return base::ErrnoError(folder);
-  munlock(data, bytes);
+  char* const data = MapShared(fd, 0, bytes);
+  if (data == nullptr) return base::ErrnoError(folder);
   madvise(data, bytes, MADV_DONTFORK);
-  madvise(data, bytes, MADV_DONTDUMP);
-  if (mprotect(data, bytes, PROT_READ | PROT_WRITE) == 0) return static_cast<uint8_t*>(data);
-  absl::Status error = base::ErrnoError(folder);
-  munmap(data, bytes);
-  return error;
+  return reinterpret_cast<uint8_t*>(data);
 }
 
 }  // namespace
@@ -72,7 +59,8 @@ uint8_t* SpillFiles::BufferAt(uint64_t number) {
 absl::Status SpillFiles::AddFile() {
   std::string reasons;
   for (const std::string& folder : {folder_, std::string("/var/tmp"), std::string("/tmp")}) {
-    const absl::StatusOr<uint8_t*> data = MapUnnamedFile(folder, file_bytes_);
+    const absl::StatusOr<uint8_t*> data =
+        OnFileThread([&] { return MapUnnamedFile(folder, file_bytes_); });
     if (data.ok()) {
       FileOf(ready_).data = *data;
       ready_ += kBuffersPerFile;

@@ -1,0 +1,76 @@
+// Makes an allocation that fails on one of the library's threads wait until memory is back.
+//
+// Unwinding would not do: Abseil's and protobuf's containers are left corrupt by an exception, and
+// crash in their destructors. A thread that waits loses nothing that it holds. The host's threads
+// meanwhile fill their blocks, and count what they then drop. So no thread of the library may
+// allocate while it holds a lock that a host thread takes.
+//
+// A host thread must not wait for long, and does get the failure. Code that runs on one uses only
+// the standard library's containers.
+//
+// The linker sends the library's own calls here, with those of its static dependencies. The host's
+// calls are not affected.
+#include <atomic>
+#include <cstddef>
+#include <new>
+
+#include "core/base/clock.h"
+#include "core/base/notice.h"
+#include "runtime/os/own_threads.h"
+
+namespace {
+
+namespace base = gpuscope::base;
+
+template <class Allocate>
+__attribute__((noinline, cold)) void* AllocateAgain(Allocate allocate) {
+  void* memory = nullptr;
+  const auto succeeds = [&] { return (memory = allocate()) != nullptr; };
+  if (base::WaitUntil(base::kMillisecondNs, succeeds) || !gpuscope::runtime::OnOwnThread()) {
+    return memory;
+  }
+  if (static std::atomic<bool> reported{false}; !reported.exchange(true)) {
+    base::NoticeWithoutAllocating(
+        "gpuscope: the process is out of memory; recording waits until some is free\n");
+  }
+  constexpr timespec kPause{0, 10 * base::kMillisecondNs};
+  while (!succeeds()) nanosleep(&kPause, nullptr);
+  return memory;
+}
+
+template <class Allocate>
+void* AllocateOrWait(size_t bytes, Allocate allocate) {
+  void* const memory = allocate();
+  return memory != nullptr || bytes == 0 ? memory : AllocateAgain(allocate);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" {
+
+void* __real_malloc(size_t bytes);
+void* __real_calloc(size_t count, size_t bytes);
+void* __real_realloc(void* memory, size_t bytes);
+
+void* __wrap_malloc(size_t bytes) {
+  return AllocateOrWait(bytes, [=] { return __real_malloc(bytes); });
+}
+
+void* __wrap_calloc(size_t count, size_t bytes) {
+  return AllocateOrWait(count * bytes, [=] { return __real_calloc(count, bytes); });
+}
+
+void* __wrap_realloc(void* memory, size_t bytes) {
+  return AllocateOrWait(bytes, [=] { return __real_realloc(memory, bytes); });
+}
+
+// operator new, which does not come to the functions above if the C++ library is a shared one.
+void* __wrap__Znwm(size_t bytes) {
+  void* const memory = AllocateOrWait(1, [=] { return operator new(bytes, std::nothrow); });
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+
+}  // extern "C"
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
