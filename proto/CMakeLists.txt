@@ -25,3 +25,4 @@ function(gpuscope_proto_library target file)
 endfunction()
 
 gpuscope_proto_library(gpuscope_proto trace.proto)
+gpuscope_proto_library(gpuscope_crash_proto crash.proto)

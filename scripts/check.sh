@@ -52,7 +52,7 @@ check_tidy() {
   local tools
   tools=$(need_venv lint)
   configure tidy
-  compile build/tidy proto/trace.pb.h proto/pftrace.pb.h
+  compile build/tidy proto/{trace,crash,pftrace}.pb.h
   PATH=$tools/bin:$PATH with_huge_pages /usr/bin/python3 scripts/tidy.py build/tidy "$cache/tidy"
 }
 

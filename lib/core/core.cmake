@@ -15,6 +15,8 @@ target_sources(gpuscope_base PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/cp-demangle.o)
 gpuscope_layer(core/cuda_api USES core/base)
 gpuscope_layer(core/format USES core/base
   LINKS gpuscope_proto gpuscope_zstd)
+gpuscope_layer(core/events USES core/cuda_api core/format
+  LINKS gpuscope_crash_proto)
 gpuscope_layer(core/model USES core/cuda_api core/format)
 gpuscope_layer(core/collectives USES core/model)
 gpuscope_layer(core/chrome USES core/collectives)

@@ -1,8 +1,8 @@
 # libgpuscope.so. All of this runs inside the host, and must never crash, hang, block or change it.
 
 gpuscope_layer(runtime/os USES core/base)
-gpuscope_layer(runtime/buffer USES runtime/os core/format)
-gpuscope_layer(runtime/stacks USES runtime/buffer core/cuda_api
+gpuscope_layer(runtime/buffer USES runtime/os core/events)
+gpuscope_layer(runtime/stacks USES runtime/buffer
   LINKS gpuscope_unwind)
 gpuscope_layer(runtime/scopes USES runtime/stacks
   LINKS gpuscope_cuda_headers)

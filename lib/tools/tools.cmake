@@ -1,6 +1,6 @@
 # The gpuscope program, which reads traces. It needs no CUDA, and never runs inside a host.
 
-gpuscope_layer(tools/import USES core/model
+gpuscope_layer(tools/import USES core/events core/model
   LINKS simdjson::simdjson SQLite::SQLite3 ZLIB::ZLIB)
 gpuscope_layer(tools/symbols USES core/model
   LINKS gpuscope_elfutils)

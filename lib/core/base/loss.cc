@@ -14,7 +14,9 @@ struct Description {
 constexpr Description kDescriptions[] = {
     {"host_buffer_full", "scopes and other host events dropped; raise GPUSCOPE_MEMORY"},
     {"scope_end_lost", "scopes whose end was dropped; raise GPUSCOPE_MEMORY"},
-    {"open_scope_limit", "scopes and ranges dropped because too many were open at once"},
+    {"open_scope_limit",
+     "scopes and ranges dropped because too many were open; end leaked ones, or raise "
+     "GPUSCOPE_MEMORY"},
     {"text_truncated", "events whose text or arguments were over the limit, and cut"},
     {"name_table_full", "NVTX names that found no room; raise GPUSCOPE_MEMORY"},
     {"graph_node_limit", "graph nodes whose capture scopes were forgotten; raise GPUSCOPE_MEMORY"},
@@ -33,6 +35,8 @@ constexpr Description kDescriptions[] = {
     {"unfinished_work", "GPU operations that had not finished at exit, or when a hang was saved"},
     {"disk_write_failed", "records that could not be written to the file"},
     {"disk_quota", "records left out because GPUSCOPE_DISK was used up"},
+    {"output_deleted", "records that were in the file when someone deleted or emptied it"},
+    {"held_at_crash", "launches whose GPU records CUPTI still held when the process died"},
     {"damaged_chunk", "stretches of the file that are damaged or missing, and were skipped"},
     {"unreadable_file", "files in the folder that could not be read, and were skipped"},
     {"cut_short", "the file has no end: the program was killed, or is still running"},

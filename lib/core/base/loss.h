@@ -29,6 +29,8 @@ enum class Loss {
   kUnfinishedWork,
   kDiskWriteFailed,
   kDiskQuota,
+  kOutputDeleted,
+  kHeldAtCrash,
   kDamagedChunk,
   kUnreadableFile,
   kCutShort,
@@ -41,15 +43,14 @@ absl::string_view LossName(Loss loss);
 // What was counted and what helps; empty for a name that this version does not know.
 absl::string_view ExplainLoss(absl::string_view name);
 
-// Lock-free, so any thread may add to it.
+// Lock-free, so any thread may add to it. Counts only grow.
 class LossCounters {
  public:
   void Add(Loss loss, uint64_t count = 1) {
     counts_[static_cast<size_t>(loss)].fetch_add(count, std::memory_order_relaxed);
   }
-  // The count since the last call.
-  uint64_t Take(Loss loss) {
-    return counts_[static_cast<size_t>(loss)].exchange(0, std::memory_order_relaxed);
+  uint64_t Total(Loss loss) const {
+    return counts_[static_cast<size_t>(loss)].load(std::memory_order_relaxed);
   }
 
  private:

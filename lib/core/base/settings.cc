@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
@@ -253,6 +254,11 @@ Settings ReadSettings(const Environment& environment) {
   read("GPUSCOPE_METRICS_PERIOD", settings.metrics_period_ns, at_least_100ms, kPeriods,
        "using 10s");
   ReadTriggers(environment, settings);
+  read("GPUSCOPE_ROTATE", settings.rotate, ParseSwitch, "0 (false, off, no), 1 (true, on, yes)",
+       "leaving it off");
+  if (settings.mode != Mode::kFlight && std::exchange(settings.rotate, false)) {
+    settings.problems.emplace_back("GPUSCOPE_ROTATE needs GPUSCOPE=flight; ignoring it");
+  }
   if (settings.mode == Mode::kFlight && (settings.delay_ns > 0 || settings.duration_ns > 0)) {
     settings.delay_ns = settings.duration_ns = 0;
     settings.problems.emplace_back(

@@ -33,6 +33,7 @@ struct Settings {
 
   int64_t window_ns = 10'000'000'000;    // GPUSCOPE_WINDOW
   int64_t cooldown_ns = 10'000'000'000;  // GPUSCOPE_COOLDOWN
+  bool rotate = false;                   // GPUSCOPE_ROTATE
   TriggerRules triggers;                 // GPUSCOPE_TRIGGER; empty unless the mode is kFlight
 
   std::string metrics_path;                    // GPUSCOPE_METRICS; empty is no file

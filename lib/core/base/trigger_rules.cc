@@ -80,10 +80,15 @@ absl::Status ReadLimit(absl::string_view limit, ScopeRule& rule) {
 bool ContainsAnotherRule(absl::string_view name) {
   const std::string word = NormalizedToken(name);
   const size_t mark = word.rfind('>');
-  return mark != word.npos && mark + 1 < word.size() && absl::ascii_isdigit(word[mark + 1]);
+  return (mark != word.npos && mark + 1 < word.size() && absl::ascii_isdigit(word[mark + 1])) ||
+         absl::EqualsIgnoreCase(name, "crash hang");
 }
 
 absl::Status AddRule(absl::string_view text, TriggerRules& rules) {
+  if (NormalizedToken(text) == "crash") {
+    rules.crash = true;
+    return absl::OkStatus();
+  }
   const size_t equals = text.find_first_of("=:");
   const size_t mark = text.rfind('>');
   const bool is_signal = equals != text.npos && NormalizedToken(text.substr(0, equals)) == "signal";
@@ -91,7 +96,8 @@ absl::Status AddRule(absl::string_view text, TriggerRules& rules) {
   const absl::string_view name = absl::StripAsciiWhitespace(text.substr(0, mark));
   if (mark == text.npos || Unquoted(name).empty()) {
     return absl::InvalidArgumentError(
-        "accepted: SCOPE>50ms, SCOPE>3x, hang>30s, signal=USR2 (in a shell, > needs quotes)");
+        "accepted: SCOPE>50ms, SCOPE>3x, hang>30s, signal=USR2, crash (in a shell, > needs "
+        "quotes)");
   }
   if (is_signal || ContainsAnotherRule(name)) {
     return absl::InvalidArgumentError("put commas between rules");

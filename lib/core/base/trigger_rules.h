@@ -23,6 +23,7 @@ struct TriggerRules {
   std::string hang_text;
   int signal = 0;  // 0: none
   std::string signal_text;
+  bool crash = false;
 };
 
 // A rule that is not understood adds a line to `problems`; the other rules still apply.

@@ -60,9 +60,18 @@ class EventWriter {
  private:
   Micros Time(int64_t ns) const { return {ns - context_.base_ns}; }
 
+  // Escaping and demangling can make a name many times longer, so only so much of that is kept.
+  // The result lasts until the next call.
+  template <class Make>
+  const std::string& Cached(std::string& place, Make make) {
+    if (!place.empty()) return place;
+    uncached_name_ = make();
+    if (uncached_name_.size() > cache_room_bytes_) return uncached_name_;
+    cache_room_bytes_ -= uncached_name_.size();
+    return place = uncached_name_;
+  }
   const std::string& Name(uint32_t string) {
-    if (names_[string].empty()) names_[string] = QuotedName(records_.strings[string]);
-    return names_[string];
+    return Cached(names_[string], [&] { return QuotedName(records_.strings[string]); });
   }
   // PyTorch's tools want the number of a step back in its name.
   bool HasStepNumber(const format::Scope& scope) const {
@@ -223,9 +232,8 @@ class EventWriter {
   void WriteOperation(const Slice& slice, const format::Operation& operation) {
     const format::Shape& shape = trace_.ShapeOf(operation);
     if (shape.kind == pb::OPERATION_KERNEL) {
-      std::string& name = kernel_names_[shape.name];
-      if (name.empty()) name = QuotedName(model::OperationName(records_, shape));
-      BeginEvent(slice, "kernel", name);
+      const auto demangled = [&] { return QuotedName(model::OperationName(records_, shape)); };
+      BeginEvent(slice, "kernel", Cached(kernel_names_[shape.name], demangled));
     } else if (shape.kind == pb::OPERATION_GRAPH) {
       BeginEvent(slice, "gpu_graph", QuotedName(model::OperationName(records_, shape)));
     } else {
@@ -312,6 +320,8 @@ class EventWriter {
   const absl::string_view captured_scope_reason_;
   // As JSON, made on first use.
   std::vector<std::string> names_, kernel_names_, shape_arguments_;
+  size_t cache_room_bytes_ = (256 << 10) + records_.MemoryBytes() / 2;
+  std::string uncached_name_;
   std::vector<std::string> track_keys_;  // by track: an event's keys from "pid" to "ts"
   std::string step_name_;
   std::vector<bool> call_has_arrow_;

@@ -132,6 +132,16 @@ std::string SerializeChunk(const Chunk& chunk, uint64_t sequence) {
   return message.SerializeAsString();
 }
 
+// Long text that repeats can compress so well that a reader would take the file for a decompression
+// bomb. The padding is a frame that zstd skips.
+void PadTo(size_t min_bytes, std::string& packed) {
+  if (packed.size() >= min_bytes) return;
+  const uint32_t header[] = {ZSTD_MAGIC_SKIPPABLE_START,
+                             static_cast<uint32_t>(min_bytes - packed.size())};
+  packed.append(reinterpret_cast<const char*>(header), sizeof header);
+  packed.append(header[1], '\0');
+}
+
 }  // namespace
 
 Encoder::Encoder() : compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
@@ -141,22 +151,27 @@ Encoder::Encoder() : compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
 }
 
 absl::StatusOr<std::string> Encoder::Encode(const Chunk& chunk, uint64_t sequence) {
-  const std::string plain = SerializeChunk(chunk, sequence);
+  std::string plain = SerializeChunk(chunk, sequence);
   if (plain.size() > kMaxChunkBytes) {
     return absl::ResourceExhaustedError(absl::StrCat("a chunk of ", plain.size(), " bytes"));
   }
+  // Left uninitialized, so that only the pages which zstd writes become resident.
+  const size_t room_bytes = ZSTD_compressBound(plain.size());
+  std::unique_ptr<char[]> room(new char[room_bytes]);
+  const size_t size =
+      ZSTD_compress2(compressor_.get(), room.get(), room_bytes, plain.data(), plain.size());
+  if (ZSTD_isError(size) != 0) {
+    return absl::InternalError(absl::StrCat("zstd: ", ZSTD_getErrorName(size)));
+  }
+  const size_t min_bytes = plain.size() / (kMaxExpansion / 2);
+  std::string().swap(plain);
   pb::TraceFile file;
   pb::Frame& frame = *file.add_frames();
   frame.set_magic(kMagic);
   frame.set_sequence(sequence);
-  std::string& packed = *frame.mutable_zstd_chunk();
-  packed.resize(ZSTD_compressBound(plain.size()));
-  const size_t size =
-      ZSTD_compress2(compressor_.get(), packed.data(), packed.size(), plain.data(), plain.size());
-  if (ZSTD_isError(size) != 0) {
-    return absl::InternalError(absl::StrCat("zstd: ", ZSTD_getErrorName(size)));
-  }
-  packed.resize(size);
+  frame.set_zstd_chunk(room.get(), size);
+  room.reset();
+  PadTo(min_bytes, *frame.mutable_zstd_chunk());
   AddIndex(chunk.records, frame);
   return file.SerializeAsString();
 }

@@ -13,9 +13,7 @@
 namespace gpuscope::format {
 namespace {
 
-// Guards against decompression bombs. Real timestamps never repeat exactly, so a real trace
-// compresses far less than this.
-constexpr size_t kMaxExpansion = 1000;
+// With kMaxExpansion, this guards against decompression bombs.
 constexpr size_t kExpansionAllowanceBytes = size_t{256} << 20;
 
 using google::protobuf::io::CodedInputStream;

@@ -20,8 +20,13 @@ void Records::Clear() {
   paths = {};
   shapes = {};
   stacks = {};
-  arguments.clear();
-  ForEachTable([&](auto table) { (this->*table).clear(); });
+  const auto clear = [](auto& rows) {
+    const bool was_mostly_unused = rows.size() < rows.capacity() / 4;
+    rows.clear();
+    if (was_mostly_unused) rows.shrink_to_fit();
+  };
+  clear(arguments);
+  ForEachTable([&](auto table) { clear(this->*table); });
 }
 
 }  // namespace gpuscope::format

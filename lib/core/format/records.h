@@ -1,6 +1,7 @@
 // The contents of a chunk in memory, as rows. trace.proto explains each field.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -11,6 +12,8 @@ namespace gpuscope::format {
 
 // Starts and durations lie in [0, kMaxTimeNs], so their sums and differences cannot overflow.
 inline constexpr int64_t kMaxTimeNs = (int64_t{1} << 62) - 1;
+inline int64_t ValidTime(int64_t ns) { return std::clamp(ns, int64_t{0}, kMaxTimeNs); }
+
 inline constexpr uint32_t kNoId = UINT32_MAX;  // a stream or event that does not apply
 
 struct Site {
@@ -191,7 +194,7 @@ struct Records {
   // The number of rows that are events, as opposed to names, losses, stacks and samples.
   size_t EventCount() const;
   size_t MemoryBytes() const;
-  // Keeps the capacity of the tables of rows.
+  // Keeps the capacity of each table of rows, if much of it was in use.
   void Clear();
 };
 

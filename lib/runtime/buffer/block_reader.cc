@@ -1,84 +1,68 @@
 #include "runtime/buffer/block_reader.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <utility>
 
 namespace gpuscope::runtime {
-namespace {
 
-absl::string_view NameIn(const char (&name)[kThreadNameBytes]) {
-  return {name, strnlen(name, kThreadNameBytes)};
-}
-
-}  // namespace
+BlockReader::BlockReader(BlockPool& pool, bool holds)
+    : pool_(pool),
+      holds_(holds),
+      records_(
+          {static_cast<const events::Extent*>(pool.slots.SlotAt(1)), pool.slots.slot_count()}) {}
 
 void BlockReader::MarkEnds() {
   blocks_.erase(std::remove_if(blocks_.begin(), blocks_.end(),
                                [](const Position& position) { return position.block == nullptr; }),
                 blocks_.end());
   published_.clear();
-  slots_.TakePublished(published_);
-  for (void* slot : published_) blocks_.push_back({static_cast<Block*>(slot)});
+  pool_.slots.TakePublished(published_);
+  for (void* slot : published_) blocks_.push_back({static_cast<events::Block*>(slot)});
   for (Position& position : blocks_) {
     // In this order: a sealed block's cursor is final.
     position.sealed = position.block->sealed.load(std::memory_order_acquire);
-    position.written = __atomic_load_n(&position.block->cursor.next, __ATOMIC_ACQUIRE);
+    position.written = __atomic_load_n(&pool_.CursorOf(position.block).next, __ATOMIC_ACQUIRE) -
+                       position.block->words;
   }
   next_ = 0;
 }
 
-bool BlockReader::ReadNext(RecordVisitor& visitor) {
-  while (next_ < blocks_.size()) {
-    Position& position = blocks_[next_++];
-    if (position.read == position.written && !position.sealed) continue;
-    const Block& block = *position.block;
-    visitor.OnThread(block.thread);
-    ReadRecords(position.read == nullptr ? block.words : position.read, position.written, visitor);
-    position.read = position.written;
-    if (position.sealed) {
-      if (block.thread_exited) visitor.OnThreadExit(NameIn(block.thread_name));
-      slots_.Release(std::exchange(position.block, nullptr));
+bool BlockReader::ReadNext(events::RecordVisitor& visitor) {
+  for (; next_ < blocks_.size(); ++next_) {
+    Position& position = blocks_[next_];
+    if (position.block == nullptr || (position.read == position.written && !position.sealed)) {
+      continue;
+    }
+    const events::Block& block = *position.block;
+    visitor.OnBlock(block.thread, block.taken_ticks);
+    position.read = records_.Read(block, position.read, position.written, visitor,
+                                  [&](uint32_t extent) { Release(extent); });
+    if (position.sealed && position.read == position.written) {
+      if (block.thread_exited != 0) visitor.OnThreadExit(events::ThreadNameIn(block));
+      Release(pool_.slots.NumberOf(std::exchange(position.block, nullptr)));
     }
     return true;
   }
   return false;
 }
 
-void BlockReader::ReadRecords(const uint64_t* word, const uint64_t* end, RecordVisitor& visitor) {
-  while (end - word >= 2) {
-    const auto tag = static_cast<Tag>(word[0]);
-    const uint64_t operand = word[0] >> 8;
-    size_t words = 2;
-    switch (tag) {
-      case kBegin:
-        visitor.OnBegin(static_cast<uint32_t>(operand), word[1]);
-        break;
-      case kEnd:
-      case kPop:
-      case kRangeEnd:
-        visitor.OnEnd(tag, operand, word[1]);
-        break;
-      case kEvent:
-        words = 1 + (operand + 7) / 8;
-        if (words > static_cast<size_t>(end - word)) return;
-        visitor.OnEvent(EventView({reinterpret_cast<const char*>(word + 1), operand}));
-        break;
-      case kLongEvent:
-        visitor.OnEvent(EventView(GatherAndFree(reinterpret_cast<Extent*>(word[1]), operand)));
-        break;
-    }
-    word += words;
-  }
+void BlockReader::Release(uint32_t slot) {
+  if (holds_) return held_.push_back(slot);
+  pool_.slots.Release(pool_.slots.SlotAt(slot));
 }
 
-absl::string_view BlockReader::GatherAndFree(Extent* extent, size_t bytes) {
-  long_event_.clear();
-  while (slots_.Owns(extent)) {
-    long_event_.append(extent->bytes, std::min(sizeof extent->bytes, bytes - long_event_.size()));
-    slots_.Release(std::exchange(extent, extent->next));
+void BlockReader::ReleaseHeld() {
+  for (const uint32_t slot : held_) {
+    void* const memory = pool_.slots.SlotAt(slot);
+    // First, so that a death here leaves a free block and not a damaged one.
+    static_cast<events::Block*>(memory)->taken_ticks = 0;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    std::memset(memory, 0, events::kBlockBytes);
+    pool_.slots.Release(memory);
   }
-  return long_event_;
+  held_.clear();
 }
 
 }  // namespace gpuscope::runtime

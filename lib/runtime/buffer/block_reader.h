@@ -2,56 +2,59 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
-#include "absl/strings/string_view.h"
-#include "runtime/buffer/block.h"
-#include "runtime/buffer/event.h"
-#include "runtime/buffer/slot_pool.h"
+#include "core/events/record_reader.h"
+#include "runtime/buffer/block_pool.h"
 
 namespace gpuscope::runtime {
 
-// Each thread's records arrive in the order written. Views last only for the call.
-class RecordVisitor {
- public:
-  virtual ~RecordVisitor() = default;
-
-  // The calls that follow are about this thread.
-  virtual void OnThread(uint32_t thread) = 0;
-  virtual void OnBegin(uint32_t name_id, uint64_t ticks) = 0;
-  virtual void OnEnd(Tag tag, uint64_t token, uint64_t ticks) = 0;
-  virtual void OnEvent(const EventView& event) = 0;
-  virtual void OnThreadExit(absl::string_view name) = 0;
-};
-
 class BlockReader {
  public:
-  explicit BlockReader(SlotPool& slots) : slots_(slots) {}
+  // With `holds`, the blocks that have been read stay as they are until ReleaseHeld.
+  explicit BlockReader(BlockPool& pool, bool holds = false);
 
   // Notes how far each thread has written. ReadNext stops there, so a busy thread cannot keep the
   // reader going, and every record that it reads was written before this call returned.
   void MarkEnds();
 
-  // Reads the next block of the snapshot. Returns false when none was left.
-  bool ReadNext(RecordVisitor& visitor);
+  // Reads on, to the end of a block or until the visitor pauses. Returns false when nothing was
+  // left.
+  bool ReadNext(events::RecordVisitor& visitor);
+
+  // Calls `visit(slot, block, words_read)` for each block in use of which something has been read.
+  template <class Visitor>
+  void ForEachPosition(Visitor visit) const {
+    for (const Position& position : blocks_) {
+      if (position.block == nullptr || position.read == 0) continue;
+      visit(pool_.slots.NumberOf(position.block), *position.block, position.read);
+    }
+    for (const uint32_t slot : held_) {
+      const auto& block = *static_cast<const events::Block*>(pool_.slots.SlotAt(slot));
+      if (block.taken_ticks != 0) visit(slot, block, events::kBlockWords);
+    }
+  }
+  bool holds_too_many() const { return held_.size() > pool_.slots.slot_count() / 8; }
+  // Zeroes the held blocks, and frees them.
+  void ReleaseHeld();
 
  private:
   struct Position {
-    Block* block;                    // null once freed
-    const uint64_t* read = nullptr;  // null before the first read
-    const uint64_t* written = nullptr;
+    events::Block* block;  // null once read to its end
+    size_t read = 0;       // in words, as is the next
+    size_t written = 0;
     bool sealed = false;
   };
 
-  void ReadRecords(const uint64_t* word, const uint64_t* end, RecordVisitor& visitor);
-  absl::string_view GatherAndFree(Extent* extent, size_t bytes);
+  void Release(uint32_t slot);
 
-  SlotPool& slots_;
+  BlockPool& pool_;
+  const bool holds_;
+  events::RecordReader records_;
   std::vector<Position> blocks_;  // in the order published, so each thread's are in order
   size_t next_ = 0;
   std::vector<void*> published_;
-  std::string long_event_;
+  std::vector<uint32_t> held_;  // slots
 };
 
 }  // namespace gpuscope::runtime

@@ -6,41 +6,37 @@
 #include "absl/hash/hash.h"
 
 namespace gpuscope::runtime {
-namespace {
 
-constexpr size_t kUnitBytes = 4;
-
-struct Header {
-  uint32_t name_bytes;
-  uint32_t file_bytes;
-  uint32_t line;
-};
-
-}  // namespace
+using events::Name;
+using events::NameTable;
 
 // Entries are larger than their header, so this many buckets can never fill up.
 NameRegistry::NameRegistry(size_t bytes)
     : memory_(bytes),
-      bucket_count_(bytes / (sizeof(Header) + sizeof(uint32_t))),
-      used_bytes_(bucket_count_ * sizeof(uint32_t)) {}
+      bucket_count_(bytes / (sizeof(NameTable::Header) + sizeof(uint32_t))),
+      used_bytes_(bucket_count_ * sizeof(uint32_t)) {
+  mirror_address_.WipeOnFork();
+}
 
-uint32_t NameRegistry::Store(const Entry& entry) {
+uint32_t NameRegistry::Store(const Name& entry) {
   const size_t text_bytes = entry.name.size() + entry.file.size();
-  const size_t bytes = sizeof(Header) + (text_bytes / kUnitBytes + 1) * kUnitBytes;
+  const size_t bytes =
+      sizeof(NameTable::Header) + (text_bytes / NameTable::kUnitBytes + 1) * NameTable::kUnitBytes;
   size_t offset = used_bytes_.load(std::memory_order_relaxed);
   do {
     if (bytes > memory_.size() - offset) return 0;
   } while (!used_bytes_.compare_exchange_weak(offset, offset + bytes, std::memory_order_relaxed));
-  const Header header{static_cast<uint32_t>(entry.name.size()),
-                      static_cast<uint32_t>(entry.file.size()), entry.line};
+  const NameTable::Header header{static_cast<uint32_t>(entry.name.size()),
+                                 static_cast<uint32_t>(entry.file.size()), entry.line};
   char* const out = memory_.data() + offset;
   std::memcpy(out, &header, sizeof header);
   std::copy(entry.file.begin(), entry.file.end(),
             std::copy(entry.name.begin(), entry.name.end(), out + sizeof header));
-  return static_cast<uint32_t>(offset / kUnitBytes);
+  if (char* const mirror = Mirror()) std::memcpy(mirror + offset, out, bytes);
+  return static_cast<uint32_t>(offset / NameTable::kUnitBytes);
 }
 
-uint32_t NameRegistry::Intern(const Entry& entry) {
+uint32_t NameRegistry::Intern(const Name& entry) {
   auto* const buckets = reinterpret_cast<uint32_t*>(memory_.data());
   uint32_t stored = 0;
   for (size_t hash = absl::HashOf(entry.name, entry.file, entry.line);; ++hash) {
@@ -53,22 +49,15 @@ uint32_t NameRegistry::Intern(const Entry& entry) {
         return stored;
       }
     }
-    const Entry other = Find(id);
+    const Name other = table().Find(id);
     if (other.name == entry.name && other.file == entry.file && other.line == entry.line) return id;
   }
 }
 
-NameRegistry::Entry NameRegistry::Find(uint32_t id) const {
-  const size_t offset = id * kUnitBytes;
-  Header header{};
-  if (offset < bucket_count_ * sizeof(uint32_t) || offset + sizeof header > memory_.size()) {
-    return {};
-  }
-  std::memcpy(&header, memory_.data() + offset, sizeof header);
-  const size_t start = offset + sizeof header;
-  if (size_t{header.name_bytes} + header.file_bytes > memory_.size() - start) return {};
-  const char* const name = memory_.data() + start;
-  return {{name, header.name_bytes}, {name + header.name_bytes, header.file_bytes}, header.line};
+void NameRegistry::MirrorTo(char* mirror) {
+  Mirror() = mirror;
+  const size_t first = bucket_count_ * sizeof(uint32_t);
+  if (mirror != nullptr) std::memcpy(mirror + first, memory_.data() + first, used_bytes_ - first);
 }
 
 }  // namespace gpuscope::runtime

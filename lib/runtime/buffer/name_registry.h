@@ -1,11 +1,11 @@
-// Names that records refer to by number: call sites, NVTX domains and registered strings.
+// Gives numbers to names, so that records can refer to them.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/strings/string_view.h"
+#include "core/events/name_table.h"
 #include "runtime/os/mapping.h"
 
 namespace gpuscope::runtime {
@@ -14,25 +14,26 @@ namespace gpuscope::runtime {
 // Fixed in size and lock-free; nothing is ever removed.
 class NameRegistry {
  public:
-  struct Entry {
-    absl::string_view name;
-    absl::string_view file;
-    uint32_t line = 0;
-  };
-
   explicit NameRegistry(size_t bytes);
 
-  // Equal entries get the same id. Returns 0 when there is no room.
-  uint32_t Intern(const Entry& entry);
+  // Equal names get the same id. Returns 0 when there is no room.
+  uint32_t Intern(const events::Name& name);
+  events::NameTable table() const { return events::NameTable({memory_.data(), memory_.size()}); }
 
-  // An empty entry for 0, and for any number outside the registry.
-  Entry Find(uint32_t id) const;
+  // Copies the names to `mirror`, which has size() bytes, and writes each later one there too. A
+  // forked child does not. Null ends the mirroring.
+  void MirrorTo(char* mirror);
+  size_t size() const { return memory_.size(); }
 
  private:
-  uint32_t Store(const Entry& entry);
+  uint32_t Store(const events::Name& name);
+  std::atomic<char*>& Mirror() const {
+    return *reinterpret_cast<std::atomic<char*>*>(mirror_address_.data());
+  }
 
-  // A hash table of ids, then the entries. An id is an entry's offset, in units of four bytes.
+  // A hash table of ids, then the entries.
   Mapping memory_;
+  Mapping mirror_address_{sizeof(char*)};  // wiped by a fork
   const size_t bucket_count_;
   std::atomic<size_t> used_bytes_;
 };

@@ -14,10 +14,12 @@ namespace gpuscope::runtime {
 // Slots start zeroed; after that they keep what their last user left.
 class SlotPool {
  public:
-  SlotPool(size_t slot_bytes, size_t slot_count);
+  // The last `reserve_count` of the slots are given out only by AcquireReserve.
+  SlotPool(size_t slot_bytes, size_t slot_count, size_t reserve_count = 0);
 
   // Null when all are in use.
-  void* Acquire();
+  void* Acquire() { return TakeFrom(free_); }
+  void* AcquireReserve() { return TakeFrom(free_reserve_); }
   void Release(void* slot);
 
   // Queues a slot for the one consumer.
@@ -28,18 +30,22 @@ class SlotPool {
   bool Owns(const void* slot) const;
   size_t IndexOf(const void* slot) const;
   size_t slot_count() const { return links_.size(); }
-
- private:
-  // Lists hold slot numbers, which count from 1; 0 ends a list.
+  // Slot numbers count from 1; 0 ends a list.
   uint32_t NumberOf(const void* slot) const { return static_cast<uint32_t>(IndexOf(slot) + 1); }
   void* SlotAt(uint32_t number) const { return memory_.data() + (number - 1) * slot_bytes_; }
+  const Mapping& memory() const { return memory_; }
+
+ private:
+  void* TakeFrom(std::atomic<uint64_t>& list);
 
   const size_t slot_bytes_;
+  const size_t last_ordinary_;  // the number of the last slot before the reserve
   Mapping memory_;
   std::vector<std::atomic<uint32_t>> links_;  // each slot's successor in the list that holds it
   // The low half is the first free slot; the high half counts changes, against the ABA problem. The
   // slot freed last is reused first, so a light load touches few pages.
   alignas(64) std::atomic<uint64_t> free_;
+  std::atomic<uint64_t> free_reserve_;  // likewise
   alignas(64) std::atomic<uint32_t> published_{0};
 };
 

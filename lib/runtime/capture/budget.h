@@ -1,11 +1,13 @@
-// How GPUSCOPE_MEMORY is shared out. The rest covers the encoder, the threads' stacks and the
-// allocator's slack.
+// How GPUSCOPE_MEMORY is shared out. docs/guides/production.md has the table. Every structure that
+// can grow has a share here, and the shares leave room for the library's code, zstd's state, the
+// threads' stacks and the allocator's slack.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 
 #include "core/base/settings.h"
+#include "core/events/event.h"
 
 namespace gpuscope::runtime {
 
@@ -13,39 +15,70 @@ struct Budget {
   explicit Budget(const base::Settings& settings)
       : Budget(settings.memory_bytes, settings.mode == base::Mode::kFlight) {}
 
-  // In flight mode the flusher never waits for the disk, so the buffers before it can be smaller.
+  // In flight mode the flusher never waits for a snapshot, so the buffers before it can be smaller.
   Budget(size_t total_bytes, bool flight)
-      : thread_block_bytes(total_bytes / (flight ? 8 : 4)),
-        cupti_buffer_bytes(flight ? std::max(total_bytes / 16 * 3, size_t{2} << 20)
-                                  : total_bytes / 4),
-        name_bytes(std::min(total_bytes / 64, size_t{64} << 20)),
-        stack_bytes(std::min(total_bytes / 64, size_t{64} << 20)),
-        graph_node_bytes(total_bytes / 32),
-        open_scope_bytes(std::clamp(total_bytes / 64, size_t{600} << 10, size_t{8} << 20)),
-        batch_bytes(std::min(total_bytes / 64, size_t{2} << 20)),
-        json_row_bytes_beside_live(std::min(total_bytes / 32, size_t{32} << 20)),
-        json_row_bytes(flight ? json_row_bytes_beside_live
-                              : std::min(total_bytes / 16, size_t{32} << 20)),
-        json_live_allocations(total_bytes / (flight ? 4096 : 2048)),
-        live_bytes(total_bytes / 8),
-        ring_bytes(total_bytes / 16 * 3),
-        earlier_allocation_bytes(std::min(total_bytes / 64, size_t{8} << 20)) {}
+      : unit_bytes(UnitBytes(total_bytes)),
+        thread_block_bytes(unit_bytes * (flight ? 8 : 16)),
+        cupti_buffer_bytes(std::max(unit_bytes * (flight ? 10 : 12), 2 * kMiB)),
+        event_text_bytes(std::min(unit_bytes / 2, events::kMaxEventTextBytes)),
+        name_bytes(std::min(unit_bytes, 64 * kMiB)),
+        stack_bytes(std::min(unit_bytes, 64 * kMiB)),
+        graph_node_bytes(unit_bytes * 2),
+        open_scope_bytes(unit_bytes * (flight ? 8 : 12)),
+        batch_bytes(std::min(unit_bytes, 2 * kMiB)),
+        json_live_allocations(unit_bytes / (flight ? 128 : 64)),
+        live_bytes(unit_bytes * 8),
+        max_unfinished_captures(static_cast<int>(std::min<size_t>(unit_bytes / 256, 4096))),
+        snapshot_json_row_bytes(std::min(unit_bytes * 3 / 2, 32 * kMiB)),
+        ring_bytes(unit_bytes * 12),
+        earlier_allocation_bytes(std::min(unit_bytes, 8 * kMiB)),
+        pending_launch_bytes(std::min(unit_bytes, 4 * kMiB)) {}
 
+  // The ring, or else the JSON, has one share together with the open scopes and the live figures,
+  // and takes what those two leave.
+
+  // The rows that wait for the next JSON part. Writing them takes four times as much.
+  size_t JsonRowBytes(size_t open_bytes, bool live) const {
+    const size_t left_bytes = Left(20, open_bytes, live);
+    return std::min(std::clamp(left_bytes / 4, unit_bytes / 2, unit_bytes * 4), 32 * kMiB);
+  }
+  // A snapshot that is being written has its own copy of the open scopes.
+  size_t RingBytes(size_t open_bytes, bool live) const {
+    return std::clamp(Left(20, 2 * open_bytes, live), ring_bytes / 4, ring_bytes);
+  }
+
+  size_t unit_bytes;  // 1 MiB by default
   size_t thread_block_bytes;
   size_t cupti_buffer_bytes;
+  size_t event_text_bytes;
   size_t name_bytes;
   size_t stack_bytes;
   size_t graph_node_bytes;
-  size_t open_scope_bytes;  // holds at least the largest event
+  size_t open_scope_bytes;  // with their copies in a chunk
   size_t batch_bytes;       // rows that wait for the next chunk; encoding takes four times this
-  // Replaces json_row_bytes once live figures run; the difference pays for live_bytes.
-  size_t json_row_bytes_beside_live;
-  size_t json_row_bytes;  // rows that wait for the next JSON part; writing takes four times this
   size_t json_live_allocations;
   size_t live_bytes;  // used only once live figures have been asked for
+  int max_unfinished_captures;
   // Flight mode only.
-  size_t ring_bytes;                // includes what a snapshot being written still holds
+  size_t snapshot_json_row_bytes;
+  size_t ring_bytes;                // at most; includes what a snapshot being written still holds
   size_t earlier_allocation_bytes;  // a snapshot being written has a copy
+  size_t pending_launch_bytes;      // used only for a crash file
+
+ private:
+  static constexpr size_t kMiB = size_t{1} << 20;
+
+  // A 64th of the total. In a small budget, the costs that do not shrink leave less to share.
+  static size_t UnitBytes(size_t total_bytes) {
+    constexpr size_t kFixedBytes = 4 * kMiB;
+    constexpr size_t kPageBytes = 4096;
+    return std::min(total_bytes / 64, (total_bytes - kFixedBytes) / 60) / kPageBytes * kPageBytes;
+  }
+
+  size_t Left(size_t units, size_t open_bytes, bool live) const {
+    const size_t used_bytes = open_bytes + (live ? live_bytes : 0);
+    return std::max(units * unit_bytes, used_bytes) - used_bytes;
+  }
 };
 
 }  // namespace gpuscope::runtime

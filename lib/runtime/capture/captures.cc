@@ -14,6 +14,24 @@ namespace {
 // A kernel that never ends must not keep a stopped capture unfinished for ever.
 constexpr int64_t kMaxWaitNs = 30 * base::kSecondNs;
 
+// An eviction has a row for each scope until its captures are known.
+void MergeOverlapping(std::vector<format::Loss>& losses) {
+  absl::c_sort(losses, [](const format::Loss& a, const format::Loss& b) {
+    return std::pair(a.reason, a.start_ns) < std::pair(b.reason, b.start_ns);
+  });
+  size_t kept = 0;
+  for (const format::Loss& loss : losses) {
+    format::Loss* const last = kept == 0 ? nullptr : &losses[kept - 1];
+    if (last == nullptr || last->reason != loss.reason || last->end_ns() < loss.start_ns) {
+      losses[kept++] = loss;
+      continue;
+    }
+    last->duration_ns = std::max(last->end_ns(), loss.end_ns()) - last->start_ns;
+    last->count += loss.count;
+  }
+  losses.resize(kept);
+}
+
 }  // namespace
 
 bool Captures::Capture::CanFinish(const Watermarks& watermarks) const {
@@ -122,14 +140,23 @@ void Captures::ForEachTableFilter(const Capture& capture, const std::vector<Capt
   visit(&Records::losses, overlaps);
 }
 
-void Captures::FillChunk(format::Records& batch, const format::Records& open_scopes,
-                         const std::vector<Capture*>& owners, const Capture& capture) {
+bool Captures::BorrowOrCopyOpenScopes(format::Records& open_scopes, const Capture& capture) {
+  const auto overlaps = [&](const format::Scope& row) { return capture.Overlaps(row); };
+  chunk_.open_scopes = {};
+  const bool borrows = absl::c_all_of(open_scopes.scopes, overlaps) &&
+                       open_scopes.open_calls.empty() && open_scopes.threads.empty();
+  if (borrows) {
+    std::swap(open_scopes, chunk_.open_scopes);
+  } else {
+    format::Copier(open_scopes, chunk_.open_scopes).CopyTable(&format::Records::scopes, overlaps);
+  }
+  return borrows;
+}
+
+void Captures::FillChunk(format::Records& batch, const std::vector<Capture*>& owners,
+                         const Capture& capture) {
   using format::Records;
   chunk_.records.Clear();
-  chunk_.open_scopes.Clear();
-  format::Copier(open_scopes, chunk_.open_scopes).CopyTable(&Records::scopes, [&](const auto& row) {
-    return capture.Overlaps(row);
-  });
   // Usually one capture takes the whole batch, and nothing need be copied.
   bool takes_all = captures_.size() == 1 && batch.EventCount() > 0 && batch.open_calls.empty();
   ForEachTableFilter(capture, owners, [&](auto table, auto keep) {
@@ -152,6 +179,7 @@ void Captures::FillChunk(format::Records& batch, const format::Records& open_sco
     loss.start_ns = std::max(loss.start_ns, capture.start_ns);
     loss.duration_ns = end_ns - loss.start_ns;
   }
+  MergeOverlapping(chunk_.records.losses);
 }
 
 void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Watermarks& watermarks) {
@@ -184,42 +212,48 @@ void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Water
   if (capture.stopped()) capture.files->ReleaseDescriptor();
 }
 
-int Captures::Write(const pb::State& shared, format::Records& batch,
-                    const format::Records& open_scopes, const Watermarks& watermarks) {
+int Captures::Write(const pb::State& shared, format::Records& batch, format::Records& open_scopes,
+                    const Watermarks& watermarks) {
   format::CopyAll(std::exchange(undecided_, {}), batch);
   if (captures_.empty()) return 0;
   ExtendCorrelationRanges(batch);
   const std::vector<Capture*> owners = AssignOperations(batch, watermarks);
   for (Capture& capture : captures_) {
-    FillChunk(batch, open_scopes, owners, capture);
+    const bool borrowed = BorrowOrCopyOpenScopes(open_scopes, capture);
+    FillChunk(batch, owners, capture);
     if (is_snapshot_) format::CopyAll(std::exchange(added_, {}), chunk_.records);
     WriteChunk(capture, shared, watermarks);
+    if (borrowed) std::swap(open_scopes, chunk_.open_scopes);
     if (capture.CanFinish(watermarks)) capture.files.reset();
   }
+  chunk_.records.Clear();
+  chunk_.open_scopes = {};
   int finished = 0;
   for (; AnyCanFinish(watermarks); ++finished) captures_.pop_front();
-  KeepJsonWithinBudget();
+  KeepJsonWithinBudget(open_scopes);
   return finished;
 }
 
-void Captures::KeepJsonWithinBudget() {
+void Captures::KeepJsonWithinBudget(const format::Records& open_scopes) {
   for (;;) {
     size_t total_bytes = 0;
-    ChromeParts* largest = nullptr;
+    size_t largest_bytes = 0;
+    CaptureFiles* largest = nullptr;
     for (Capture& capture : captures_) {
-      ChromeParts* const json = capture.files == nullptr ? nullptr : capture.files->json();
-      if (json == nullptr) continue;
-      total_bytes += json->MemoryBytes();
-      if (largest == nullptr || json->MemoryBytes() > largest->MemoryBytes()) largest = json;
+      if (capture.files == nullptr || capture.files->json() == nullptr) continue;
+      const size_t bytes = capture.files->json()->MemoryBytes();
+      total_bytes += bytes;
+      if (bytes <= largest_bytes) continue;
+      largest = capture.files.get();
+      largest_bytes = bytes;
     }
     if (largest == nullptr || total_bytes <= json_row_bytes_) return;
-    if (is_snapshot_) {
-      return largest->Abandon(absl::ResourceExhaustedError(
-          "too large for GPUSCOPE_MEMORY; `gpuscope export` makes it"));
+    // Cutting parts is no help if the memory goes to a great many small captures.
+    const bool cuts = !is_snapshot_ && largest_bytes >= json_row_bytes_ / 64;
+    if (cuts) largest->json()->WriteOlderRows(open_scopes);
+    if (!cuts || largest->json()->MemoryBytes() >= largest_bytes) {
+      largest->AbandonJson("too large for GPUSCOPE_MEMORY; `gpuscope export` makes it");
     }
-    const size_t before_bytes = largest->MemoryBytes();
-    largest->WriteOlderRows();
-    if (largest->MemoryBytes() >= before_bytes) return;
   }
 }
 

@@ -20,7 +20,7 @@ namespace gpuscope::runtime {
 class Captures {
  public:
   explicit Captures(Output& output)
-      : output_(output), json_row_bytes_(output.budget.json_row_bytes) {}
+      : output_(output), json_row_bytes_(output.budget.snapshot_json_row_bytes) {}
 
   // With `takes_earlier` the capture also gets records from before `start_ns`, as that of a whole
   // run does.
@@ -33,15 +33,15 @@ class Captures {
   // For a snapshot: adds rows to the next chunk, whatever their times.
   void AddToNextChunk(format::Records rows) { added_ = std::move(rows); }
 
-  // JSON is written in smaller parts from here on.
-  void MakeRoomForLiveFigures() { json_row_bytes_ = output_.budget.json_row_bytes_beside_live; }
+  // How much memory the rows that wait for the next JSON parts may take from here on.
+  void SetJsonRowBytes(size_t bytes) { json_row_bytes_ = bytes; }
 
   bool AnyCanFinish(const Watermarks& watermarks) const;
 
   // Writes a chunk for each capture, and returns how many captures finished. `shared` is the state
   // that all chunks have in common. Operations whose launch is still unknown are held back for the
-  // next batch. May move the rows out of `batch`.
-  int Write(const pb::State& shared, format::Records& batch, const format::Records& open_scopes,
+  // next batch. May move the rows out of `batch`. `open_scopes` is left as it was.
+  int Write(const pb::State& shared, format::Records& batch, format::Records& open_scopes,
             const Watermarks& watermarks);
 
  private:
@@ -71,10 +71,12 @@ class Captures {
   template <class Visitor>
   void ForEachTableFilter(const Capture& capture, const std::vector<Capture*>& owners,
                           Visitor visit);
-  void FillChunk(format::Records& batch, const format::Records& open_scopes,
-                 const std::vector<Capture*>& owners, const Capture& capture);
+  void FillChunk(format::Records& batch, const std::vector<Capture*>& owners,
+                 const Capture& capture);
   void WriteChunk(Capture& capture, const pb::State& shared, const Watermarks& watermarks);
-  void KeepJsonWithinBudget();
+  // Returns whether chunk_ has all of `open_scopes`, which must then be swapped back.
+  bool BorrowOrCopyOpenScopes(format::Records& open_scopes, const Capture& capture);
+  void KeepJsonWithinBudget(const format::Records& open_scopes);
 
   Output& output_;
   size_t json_row_bytes_;

@@ -95,13 +95,11 @@ void ChromeParts::Add(const format::Chunk& chunk, int64_t settled_ns) {
   if (!status_.ok()) return;
   format::CopyAll(chunk.records, waiting_);
   waiting_.streams.clear();
-  open_scopes_.Clear();
-  format::CopyAll(chunk.open_scopes, open_scopes_);
   state_ = chunk.state;
   settled_ns_ = settled_ns;
 }
 
-void ChromeParts::WriteOlderRows() {
+void ChromeParts::WriteOlderRows(const format::Records& open_scopes) {
   format::Records part;
   format::Records rest;
   int64_t cut_ns = 0;
@@ -118,22 +116,26 @@ void ChromeParts::WriteOlderRows() {
     CopyThreadNames(waiting_, rest);
   }
   waiting_ = std::move(rest);
-  WritePart(std::move(part), cut_ns);
+  WritePart(std::move(part), open_scopes, cut_ns);
 }
 
-void ChromeParts::Finish() { WritePart(std::exchange(waiting_, {}), state_.until_ns()); }
+void ChromeParts::Finish(const format::Records& open_scopes) {
+  WritePart(std::exchange(waiting_, {}), open_scopes, state_.until_ns());
+}
 
-void ChromeParts::Abandon(absl::Status why) {
-  status_ = std::move(why);
+void ChromeParts::Abandon(const absl::Status& why) {
+  status_.Update(why);
   waiting_ = {};
 }
 
-void ChromeParts::WritePart(format::Records part, int64_t cut_ns) {
+void ChromeParts::WritePart(format::Records part, const format::Records& open_scopes,
+                            int64_t cut_ns) {
   if (!status_.ok()) return;
-  format::Copier(open_scopes_, part)
+  format::Copier(open_scopes, part)
       .CopyTable(&format::Records::scopes, [&](const format::Scope& scope) {
-        return scope.start_ns < cut_ns &&
-               (scope.state == pb::SCOPE_OPEN || scope.start_ns >= last_cut_ns_);
+        return scope.start_ns < std::min(cut_ns, state_.until_ns()) &&
+               (scope.state == pb::SCOPE_OPEN ||
+                scope.start_ns >= std::max(last_cut_ns_, state_.start_ns()));
       });
   // A scope that began in an earlier part is drawn from this one's start, which is the last cut
   // unless rows came late.

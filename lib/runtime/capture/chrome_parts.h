@@ -19,26 +19,27 @@ class ChromeParts {
 
   // Every launch made before `settled_ns` has been added by now, with its operations.
   void Add(const format::Chunk& chunk, int64_t settled_ns);
-  size_t MemoryBytes() const { return waiting_.MemoryBytes(); }
+  size_t MemoryBytes() const { return kOwnBytes + waiting_.MemoryBytes(); }
 
-  // Writes out the older rows, at least half of them.
-  void WriteOlderRows();
-  void Finish();
+  // Writes out the older rows, at least half of them. `open_scopes` may include other captures'.
+  void WriteOlderRows(const format::Records& open_scopes);
+  void Finish(const format::Records& open_scopes);
   // Drops the waiting rows, and writes no more parts.
-  void Abandon(absl::Status why);
+  void Abandon(const absl::Status& why);
 
   // "/tmp/decode.node7.41.0.json (3 parts)", and why it stopped early if it did.
   std::string Summary() const;
 
  private:
-  void WritePart(format::Records part, int64_t cut_ns);
+  static constexpr size_t kOwnBytes = 4096;  // this object, its state and its empty tables
+
+  void WritePart(format::Records part, const format::Records& open_scopes, int64_t cut_ns);
   absl::Status WriteFile(const model::Trace& trace);
   std::string PartPath(int number) const;
 
   const std::string stem_;
   Output& output_;
   format::Records waiting_;
-  format::Records open_scopes_;
   pb::State state_;
   int64_t settled_ns_ = 0;
   int64_t last_cut_ns_ = 0;

@@ -57,7 +57,9 @@ void Controller::FollowTimers(int64_t now_ns) {
     awaits_delay_ = false;
     actions_.start_capture();
   }
-  if (settings_.duration_ns > 0) schedule_.Stop(settings_.duration_ns);
+  if (settings_.duration_ns == 0) return;
+  cupti_.CountRefusedRecords();
+  schedule_.Stop(settings_.duration_ns);
 }
 
 // A long kernel makes CUPTI hold all later buffers. A forced flush frees them, but loses the times

@@ -38,7 +38,8 @@ absl::Status CaptureFiles::Append(format::Chunk& chunk, bool only_state) {
     if (!created.ok()) return created.status();
     file_ = *std::move(created);
     if (output_.settings.write_json) {
-      json_.emplace(std::string(absl::StripSuffix(file_->path(), format::kFileSuffix)), output_);
+      json_ = std::make_unique<ChromeParts>(
+          std::string(absl::StripSuffix(file_->path(), format::kFileSuffix)), output_);
     }
   }
   if (absl::Status status = file_->Append(*bytes, spare_bytes); !status.ok()) return status;
@@ -64,7 +65,20 @@ void CaptureFiles::CountUnwritten(const format::Chunk& chunk, const absl::Status
   }
 }
 
+void CaptureFiles::StartAgain(format::Chunk& chunk) {
+  base::Notice(absl::StrCat(file_->path(), " was deleted or emptied, with its ", events_,
+                            " records; going on in a new file"));
+  format::AddLoss(chunk.records, base::Loss::kOutputDeleted, std::exchange(events_, 0),
+                  chunk.state.start_ns(), written_until_ns_);
+  output_.used_bytes -= file_->size_bytes();
+  file_.reset();
+  json_.reset();
+  abandoned_json_.clear();
+  sequence_ = 0;
+}
+
 void CaptureFiles::Write(format::Chunk& chunk, int64_t settled_ns) {
+  if (file_ != nullptr && file_->IsGone()) StartAgain(chunk);
   for (const format::Loss& loss : chunk.records.losses) {
     losses_[std::string(chunk.records.strings[loss.reason])] += loss.count;
   }
@@ -72,14 +86,21 @@ void CaptureFiles::Write(format::Chunk& chunk, int64_t settled_ns) {
   if (!status.ok()) {
     CountUnwritten(chunk, status);
     chunk.records.Clear();
-    chunk.open_scopes.Clear();
+    format::Records open_scopes = std::exchange(chunk.open_scopes, {});
     if (chunk.state.finished()) status = Append(chunk, /*only_state=*/true);
+    chunk.open_scopes = std::move(open_scopes);
   }
   if (json_) json_->Add(chunk, settled_ns);
   if (!chunk.state.finished()) return;
   ReleaseDescriptor();
-  if (json_) json_->Finish();
+  if (json_) json_->Finish(chunk.open_scopes);
   if (sequence_ > 0) PrintSummary(chunk.state);
+}
+
+void CaptureFiles::AbandonJson(absl::string_view why) {
+  json_->Abandon(absl::ResourceExhaustedError(why));
+  abandoned_json_ = json_->Summary();
+  json_.reset();
 }
 
 void CaptureFiles::ReleaseDescriptor() {
@@ -88,7 +109,8 @@ void CaptureFiles::ReleaseDescriptor() {
 
 void CaptureFiles::PrintSummary(const pb::State& state) const {
   std::string line = absl::StrCat("wrote ", events_, " records to ", file_->path());
-  if (json_) absl::StrAppend(&line, " and ", json_->Summary());
+  const std::string json = json_ ? json_->Summary() : abandoned_json_;
+  if (!json.empty()) absl::StrAppend(&line, " and ", json);
   if (!losses_.empty()) {
     absl::StrAppend(&line, "; lost: ", absl::StrJoin(losses_, ", ", absl::PairFormatter(" ")));
   }

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "absl/container/btree_map.h"
@@ -20,8 +19,8 @@ class CaptureFiles {
   explicit CaptureFiles(Output& output) : output_(output) {}
 
   // Adds the loss totals to the chunk's state and writes it. A chunk that cannot be written is
-  // counted, and later ones are still tried. The finished chunk also ends the JSON, and says on
-  // stderr what was written.
+  // counted, and later ones are still tried. If the file was deleted, what it held is counted, and
+  // a new one is begun. The finished chunk also ends the JSON, and says on stderr what was written.
   void Write(format::Chunk& chunk, int64_t settled_ns);
 
   // Closes the file until the next Write. Many stopped captures can be waiting for late records,
@@ -29,16 +28,19 @@ class CaptureFiles {
   void ReleaseDescriptor();
 
   // Null unless JSON is being written.
-  ChromeParts* json() { return json_ ? &*json_ : nullptr; }
+  ChromeParts* json() { return json_.get(); }
+  void AbandonJson(absl::string_view why);
 
  private:
+  void StartAgain(format::Chunk& chunk);
   absl::Status Append(format::Chunk& chunk, bool only_state);
   void CountUnwritten(const format::Chunk& chunk, const absl::Status& cause);
   void PrintSummary(const pb::State& state) const;
 
   Output& output_;
   std::unique_ptr<OutputFile> file_;
-  std::optional<ChromeParts> json_;
+  std::unique_ptr<ChromeParts> json_;
+  std::string abandoned_json_;  // its summary
   uint64_t sequence_ = 0;
   uint64_t events_ = 0;
   int64_t written_until_ns_ = 0;

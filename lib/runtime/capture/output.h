@@ -26,6 +26,10 @@ class Output {
   // PROGRAM.HOST.PID[.rankR].N.gpuscope.pb, with the next N that nobody has used.
   absl::StatusOr<std::unique_ptr<OutputFile>> CreateTraceFile();
 
+  // The path of the latest of those, without its suffix, is stem() and latest_number().
+  const std::string& stem() const { return stem_; }
+  uint32_t latest_number() const { return next_number_ - 1; }
+
   // JSON is some fifty times larger, and can be made again from the protobuf file, so it stops at
   // three quarters of the quota.
   bool HasRoomForTrace(uint64_t bytes) const { return used_bytes + bytes <= settings.disk_bytes; }

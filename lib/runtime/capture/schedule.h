@@ -2,37 +2,52 @@
 // their records into captures by these times.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <mutex>
 #include <vector>
 
 #include "core/base/clock.h"
+#include "core/base/loss.h"
 
 namespace gpuscope::runtime {
+
+// The losses of records that leave no time behind. Their counts are read at every start and stop,
+// so that each belongs to exactly one capture, or to none.
+inline constexpr base::Loss kDrops[] = {base::Loss::kHostBufferFull, base::Loss::kScopeEndLost,
+                                        base::Loss::kTextTruncated, base::Loss::kNameTableFull,
+                                        base::Loss::kCuptiDropped};
 
 class Schedule {
  public:
   // Starts and stops alternate.
   struct Edge {
-    bool starts;
-    uint64_t ticks;  // 0: from the start of the process
+    enum Kind { kStart, kStop, kNow };
+
+    Kind kind;
+    uint64_t ticks;                                 // 0: from the start of the process
+    std::array<uint64_t, std::size(kDrops)> drops;  // since the process began
   };
 
   enum class Outcome { kStarted, kAlreadyRunning, kTooManyUnfinished };
 
-  // Room for every edge that can wait for the flusher, so that Start and Stop never allocate.
-  Schedule() { edges_.reserve(size_t{2} * kMaxUnfinished); }
+  // Room for every edge that can wait for the flusher, so that nothing allocates under the lock.
+  Schedule(const base::LossCounters& losses, int max_unfinished)
+      : losses_(losses), max_unfinished_(max_unfinished) {
+    for (auto* edges : {&edges_, &taken_}) edges->reserve(size_t{2} * max_unfinished + 1);
+  }
 
   Outcome Start(bool from_process_start = false) {
     const std::lock_guard lock(mutex_);
     if (running_) return Outcome::kAlreadyRunning;
-    if (unfinished_ >= kMaxUnfinished) return Outcome::kTooManyUnfinished;
+    if (unfinished_ >= max_unfinished_) return Outcome::kTooManyUnfinished;
     running_ = true;
     ++unfinished_;
     started_ns_ = base::MonotonicNs();
-    edges_.push_back({true, from_process_start ? 0 : base::Ticks()});
+    AddEdge(Edge::kStart, from_process_start ? 0 : base::Ticks());
     return Outcome::kStarted;
   }
 
@@ -40,33 +55,42 @@ class Schedule {
   void Stop(int64_t min_age_ns = 0) {
     const std::lock_guard lock(mutex_);
     if (!running_ || base::MonotonicNs() - started_ns_ < min_age_ns) return;
-    edges_.push_back({false, base::Ticks()});
+    AddEdge(Edge::kStop, base::Ticks());
     running_ = false;
   }
 
-  // For the flusher.
-  std::vector<Edge> TakeEdges() {
+  // For the flusher: the edges since its last call, and then one for now.
+  const std::vector<Edge>& TakeEdges() {
+    taken_.clear();
     // A host may call exit from a signal handler that interrupted Start or Stop.
     std::unique_lock lock(mutex_, std::defer_lock);
-    if (!base::WaitUntil(base::kSecondNs, [&] { return lock.try_lock(); })) return {};
-    std::vector<Edge> taken = edges_;
-    edges_.clear();
-    return taken;
+    if (base::WaitUntil(base::kSecondNs, [&] { return lock.try_lock(); })) {
+      AddEdge(Edge::kNow, base::Ticks());
+      taken_.swap(edges_);
+    }
+    return taken_;
   }
   void OnCapturesFinished(int count) { unfinished_ -= count; }
 
   // A capture is unfinished until its last GPU record has come.
   bool AnyUnfinished() const { return unfinished_ > 0; }
   bool AnyAwaitingRecords() const { return unfinished_ > (running_ ? 1 : 0); }
+  int max_unfinished() const { return max_unfinished_; }
 
   // When the last whole flush of CUPTI began. What CUPTI dropped before then has been counted.
   std::atomic<uint64_t> cupti_flush_ticks{base::Ticks()};
 
-  static constexpr int kMaxUnfinished = 4096;
-
  private:
+  void AddEdge(Edge::Kind kind, uint64_t ticks) {
+    Edge& edge = edges_.emplace_back(Edge{kind, ticks, {}});
+    for (size_t i = 0; i < edge.drops.size(); ++i) edge.drops[i] = losses_.Total(kDrops[i]);
+  }
+
+  const base::LossCounters& losses_;
+  const int max_unfinished_;
   std::mutex mutex_;  // never held across a call that can wait
   std::vector<Edge> edges_;
+  std::vector<Edge> taken_;  // belongs to the flusher
   int64_t started_ns_ = 0;
   std::atomic<bool> running_{false};
   std::atomic<int> unfinished_{0};

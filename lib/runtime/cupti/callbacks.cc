@@ -9,9 +9,9 @@
 namespace gpuscope::runtime {
 namespace {
 
-void RecordVmm(const CUpti_CallbackData& call, EventKind kind, uint64_t handle, uint64_t bytes = 0,
-               uint64_t extra = 0) {
-  Event event(kind);
+void RecordVmm(const CUpti_CallbackData& call, events::EventKind kind, uint64_t handle,
+               uint64_t bytes = 0, uint64_t extra = 0) {
+  events::Event event(kind);
   event.id = handle;
   event.value = bytes;
   event.extra = extra;
@@ -27,27 +27,27 @@ const Parameters& ParametersOf(const CUpti_CallbackData& call) {
 void OnMemCreate(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
   const auto& in = ParametersOf<cuMemCreate_params>(call);
   const bool on_device = in.prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-  RecordVmm(call, on_device ? EventKind::kVmmCreate : EventKind::kVmmCreateOnHost, *in.handle,
-            in.size, on_device ? in.prop->location.id : 0);
+  RecordVmm(call, on_device ? events::EventKind::kVmmCreate : events::EventKind::kVmmCreateOnHost,
+            *in.handle, in.size, on_device ? in.prop->location.id : 0);
 }
 
 void OnMemRetain(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
-  RecordVmm(call, EventKind::kVmmRetain,
+  RecordVmm(call, events::EventKind::kVmmRetain,
             *ParametersOf<cuMemRetainAllocationHandle_params>(call).handle);
 }
 
 void OnMemRelease(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
-  RecordVmm(call, EventKind::kVmmRelease, ParametersOf<cuMemRelease_params>(call).handle);
+  RecordVmm(call, events::EventKind::kVmmRelease, ParametersOf<cuMemRelease_params>(call).handle);
 }
 
 void OnMemMap(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
   const auto& in = ParametersOf<cuMemMap_params>(call);
-  RecordVmm(call, EventKind::kVmmMap, in.handle, in.size, in.ptr);
+  RecordVmm(call, events::EventKind::kVmmMap, in.handle, in.size, in.ptr);
 }
 
 void OnMemUnmap(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
   const auto& in = ParametersOf<cuMemUnmap_params>(call);
-  RecordVmm(call, EventKind::kVmmUnmap, 0, in.size, in.ptr);
+  RecordVmm(call, events::EventKind::kVmmUnmap, 0, in.size, in.ptr);
 }
 
 void OnProfilerStart(const CuptiHooks& hooks, const CUpti_CallbackData& /*call*/) {
@@ -88,8 +88,9 @@ absl::Status CuptiCallbacks::Enable(const CallTable& calls, const base::Settings
     status = problems_.Require(cupti_.enable_callback(1, subscriber_, domain, id),
                                "cuptiEnableCallback");
   };
-  watches_blocking_calls_ =
-      !settings.left_out.Has(base::Detail::kStacks) || settings.triggers.hang_ns > 0;
+  watches_blocking_calls_ = !settings.left_out.Has(base::Detail::kStacks) ||
+                            settings.triggers.hang_ns > 0 || settings.triggers.crash;
+  if (settings.triggers.crash) launch_watch_.SetUp(calls);
   const bool with_returns = watches_blocking_calls_ && settings.mode == base::Mode::kFlight;
   const bool with_vmm = !settings.left_out.Has(base::Detail::kMemory);
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
@@ -97,6 +98,7 @@ absl::Status CuptiCallbacks::Enable(const CallTable& calls, const base::Settings
     for (uint32_t id = 0; id < calls[domain].size(); ++id) {
       watches_[domain][id].info = calls[domain][id].info;
       if (with_returns) watches_[domain][id].name = calls[domain][id].name;
+      if (launch_watch_.Watches(domain, id)) watch(CallbackDomain(domain), id);
       for (const auto& [name, handler] : kWatchedCalls) {
         if (calls[domain][id].name != name || (!with_vmm && absl::StartsWith(name, "cuMem")))
           continue;
@@ -157,6 +159,7 @@ void CuptiCallbacks::Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_Cal
 void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
                             const CUpti_CallbackData& call) {
   if (id >= watches_[domain].size()) return;
+  if (launch_watch_.Watches(domain, id)) launch_watch_.OnCall(domain, id, call);
   const Watch& watch = watches_[domain][id];
   if (call.callbackSite == CUPTI_API_ENTER) {
     if (!watch.info.Has(cuda_api::kTakesStack) || outer_call.correlation == call.correlationId)
@@ -164,7 +167,7 @@ void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
     // The stack is taken on entry, so that its cost overlaps the GPU work that the call then waits
     // for.
     outer_call = {call.correlationId, &watch};
-    Event event(EventKind::kCallStack);
+    events::Event event(events::EventKind::kCallStack);
     event.correlation = call.correlationId;
     event.id = domain;
     event.name = watch.name;
@@ -176,7 +179,7 @@ void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
     returned_calls_.store(returned_calls_.load(std::memory_order_relaxed) + 1,
                           std::memory_order_relaxed);
     if (!watch.name.empty()) {
-      Event event(EventKind::kCallEnd);
+      events::Event event(events::EventKind::kCallEnd);
       RecordEvent(event);
     }
   }
@@ -203,21 +206,24 @@ void CuptiCallbacks::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& r
   const auto* const graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
   // A node is created inside the call that is being captured, so the flusher finds the scopes of
   // that call open when it reaches this record.
-  Event event(id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED  ? EventKind::kGraphNodeCreated
-              : id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED ? EventKind::kGraphNodeCloned
-                                                           : EventKind::kGraphNodeDestroyed);
+  events::Event event(
+      id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED  ? events::EventKind::kGraphNodeCreated
+      : id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED ? events::EventKind::kGraphNodeCloned
+                                                   : events::EventKind::kGraphNodeDestroyed);
   const auto read_id = [&](CUgraphNode node, uint64_t& node_id) {
     if (node == nullptr) return false;
     const bool failed =
         problems_.WarnIfFailed(cupti_.get_graph_node_id(node, &node_id), "cuptiGetGraphNodeId",
                                "graph nodes lack the scopes that they were captured in");
-    if (failed && event.kind != EventKind::kGraphNodeDestroyed)
+    if (failed && event.kind != events::EventKind::kGraphNodeDestroyed)
       losses_.Add(base::Loss::kGraphNodeLimit);
     return !failed;
   };
   if (graph == nullptr || !read_id(graph->node, event.id)) return;
-  if (event.kind == EventKind::kGraphNodeCreated) hooks_.graph_node_created(graph->nodeType);
-  if (event.kind == EventKind::kGraphNodeCloned && !read_id(graph->originalNode, event.value))
+  if (event.kind == events::EventKind::kGraphNodeCreated)
+    hooks_.graph_node_created(graph->nodeType);
+  if (event.kind == events::EventKind::kGraphNodeCloned &&
+      !read_id(graph->originalNode, event.value))
     return;
   RecordEvent(event);
 }

@@ -1,5 +1,6 @@
 // CUPTI callbacks for the few things that activity records do not show: stacks, graph nodes, VMM,
-// cudaProfilerStart and CUPTI's own failure. There is no callback on the path of a plain launch.
+// cudaProfilerStart and CUPTI's own failure. Only a crash file puts a callback on the path of a
+// plain launch.
 #pragma once
 
 #include <atomic>
@@ -13,6 +14,7 @@
 #include "core/cuda_api/calls.h"
 #include "runtime/cupti/call_table.h"
 #include "runtime/cupti/device_set.h"
+#include "runtime/cupti/launch_watch.h"
 #include "runtime/cupti/library.h"
 #include "runtime/cupti/problems.h"
 
@@ -33,7 +35,11 @@ class CuptiCallbacks {
  public:
   CuptiCallbacks(const CuptiLibrary& cupti, CuptiProblems& problems, base::LossCounters& losses,
                  CuptiHooks hooks)
-      : cupti_(cupti), problems_(problems), losses_(losses), hooks_(std::move(hooks)) {}
+      : cupti_(cupti),
+        problems_(problems),
+        losses_(losses),
+        hooks_(std::move(hooks)),
+        launch_watch_(cupti) {}
 
   // Becomes the process's one subscriber. This object must then never be destroyed.
   CUptiResult Subscribe();
@@ -67,6 +73,7 @@ class CuptiCallbacks {
   CuptiProblems& problems_;
   base::LossCounters& losses_;
   const CuptiHooks hooks_;
+  LaunchWatch launch_watch_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::array<std::vector<Watch>, 2> watches_;  // indexed like a CallTable
   bool watches_blocking_calls_ = false;

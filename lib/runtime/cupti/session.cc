@@ -267,9 +267,15 @@ bool CuptiSession::StartForcedFlush(ForceReason why) {
   return started.ok();
 }
 
-// Counts the records that CUPTI dropped, and checks whether another profiler is getting ours.
-void CuptiSession::CheckForLostRecords() {
-  if (!in_control_) return;
+void CuptiSession::CountRefusedRecords() {
+  if (ever_refused_buffer_) CountDroppedRecords();
+}
+
+// CUPTI resets its count as it gives it, so one thread's must be added before another asks.
+void CuptiSession::CountDroppedRecords() {
+  const auto locks = [&] { return !counting_dropped_.exchange(true); };
+  if (!in_control_ || !base::WaitUntil(100 * base::kMillisecondNs, locks)) return;
+  const absl::Cleanup unlock = [&] { counting_dropped_ = false; };
   const bool refused = refused_buffer_.exchange(false);
   size_t dropped = 0;
   const CUptiResult result = cupti_.get_dropped_records(nullptr, 0, &dropped);
@@ -281,7 +287,12 @@ void CuptiSession::CheckForLostRecords() {
     problems_.WarnIfFailed(result, "cuptiActivityGetNumDroppedRecords",
                            "what CUPTI drops cannot be counted");
   }
+}
 
+// Counts the records that CUPTI dropped, and checks whether another profiler is getting ours.
+void CuptiSession::CheckForLostRecords() {
+  if (!in_control_) return;
+  CountDroppedRecords();
   const uint64_t calls = traces_calls() ? callbacks_.returned_calls() : 0;
   if (takeover_.clock_was_replaced()) {
     YieldToOtherProfiler("its clock has changed rate");
@@ -326,7 +337,7 @@ void CuptiSession::OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_
   *data = session.buffers_.Lend(/*must_supply=*/session.cupti_.version < cuda_api::kCupti12_9);
   *bytes = *data == nullptr ? 0 : kActivityBufferBytes;
   *max_records = 0;
-  if (*data == nullptr) session.refused_buffer_ = true;
+  if (*data == nullptr) session.refused_buffer_ = session.ever_refused_buffer_ = true;
 }
 
 void CuptiSession::OnBufferCompleted(CUcontext, uint32_t, uint8_t* data, size_t,
@@ -361,8 +372,8 @@ int64_t CuptiSession::NowNs() {
   return known ? static_cast<int64_t>(now_ns) : base::RealtimeNs();
 }
 
-ClockReading CuptiSession::ReadClocks() {
-  const ClockReading reading = runtime::ReadClocks([this] { return NowNs(); });
+events::ClockReading CuptiSession::ReadClocks() {
+  const events::ClockReading reading = events::ReadClocks([this] { return NowNs(); });
   takeover_.NoteClock(reading);
   return reading;
 }

@@ -11,7 +11,7 @@
 #include "core/base/clock.h"
 #include "core/base/loss.h"
 #include "core/base/settings.h"
-#include "runtime/buffer/trace_clock.h"
+#include "core/events/trace_clock.h"
 #include "runtime/cupti/activity/buffers.h"
 #include "runtime/cupti/activity/switches.h"
 #include "runtime/cupti/call_table.h"
@@ -53,6 +53,10 @@ class CuptiSession {
   // Asks for the buffers whose work has finished, and collects the count of dropped records.
   // Returns false if it could not ask.
   bool Flush();
+  // Counts the records that CUPTI has dropped, if it was ever refused a buffer. Call before a
+  // capture starts or stops, so that they are counted on the right side of that.
+  void CountRefusedRecords();
+  bool ever_refused_buffer() const { return ever_refused_buffer_; }
   // Whether to flush now, ahead of the period. For the controller.
   bool NeedsFlush() {
     return buffers_.TakeRanLow() || (in_control_ && takeover_.clock_was_replaced());
@@ -82,7 +86,7 @@ class CuptiSession {
   }
 
   // Reads CUPTI's clock together with the tick counter and the monotonic clock. For the flusher.
-  ClockReading ReadClocks();
+  events::ClockReading ReadClocks();
   pb::Cupti Describe() const;
 
   bool attempted() const { return attempted_; }
@@ -117,6 +121,7 @@ class CuptiSession {
   int64_t NowNs();
   // Returns false if CUPTI could not be flushed.
   bool FlushAll(bool forced);
+  void CountDroppedRecords();
   void CheckForLostRecords();
   void YieldToOtherProfiler(absl::string_view evidence);
   bool CanPause() const;
@@ -146,6 +151,8 @@ class CuptiSession {
   std::atomic<bool> whole_graphs_{false};
   std::atomic<bool> forcing_for_exit_{false};
   std::atomic<bool> refused_buffer_{false};
+  std::atomic<bool> ever_refused_buffer_{false};
+  std::atomic<bool> counting_dropped_{false};  // a lock, never waited for without a deadline
   std::atomic<bool> has_context_{false};
   std::atomic<bool> devices_dumped_{false};
   std::atomic<int> readers_{0};

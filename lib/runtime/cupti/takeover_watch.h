@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/base/clock.h"
-#include "runtime/buffer/trace_clock.h"
+#include "core/events/trace_clock.h"
 #include "runtime/cupti/activity/buffers.h"
 
 namespace gpuscope::runtime {
@@ -17,7 +17,7 @@ class TakeoverWatch {
   // For the flusher. Another profiler may give CUPTI a clock of its own, such as a cycle counter. A
   // clock that only stepped shows a wrong rate once; a replaced clock shows the same wrong rate
   // again and again.
-  void NoteClock(const ClockReading& now) {
+  void NoteClock(const events::ClockReading& now) {
     const int64_t elapsed_ns = now.monotonic_ns - last_.monotonic_ns;
     if (elapsed_ns < base::kMillisecondNs + 100 * (now.uncertainty_ns + last_.uncertainty_ns)) {
       if (now.uncertainty_ns < last_.uncertainty_ns) last_ = now;
@@ -52,7 +52,7 @@ class TakeoverWatch {
   uint64_t last_buffer_ticks() const { return last_buffer_ticks_; }
 
  private:
-  ClockReading last_;
+  events::ClockReading last_;
   double rate_ = 1;
   int repeats_ = 0;
   std::atomic<bool> clock_was_replaced_{false};

@@ -9,6 +9,7 @@
 #include "core/base/loss.h"
 #include "core/base/notice.h"
 #include "core/format/copier.h"
+#include "core/format/losses.h"
 #include "runtime/flight/trigger_signal.h"
 
 namespace gpuscope::runtime {
@@ -91,7 +92,7 @@ bool Flight::WantsBatch(const Watermarks& watermarks) const {
   return !writer_.busy() && NextIsDue(watermarks);
 }
 
-void Flight::Add(const pb::State& state, Batch& batch, format::Records& open,
+void Flight::Add(const pb::State& state, events::Batch& batch, format::Records& open,
                  const Watermarks& watermarks, const GpuStatus& gpu) {
   format::Records& records = batch.records;
   ring_.Add(records, batch.allocating_calls, batch.clock.latest_ns(), watermarks);
@@ -149,7 +150,7 @@ Flight::Pending& Flight::Fire(Snapshot snapshot) {
                                        time_ns + kLateRecordTimeoutNs});
 }
 
-void Flight::FireRequests(TraceClock& clock) {
+void Flight::FireRequests(events::TraceClock& clock) {
   for (SnapshotRequest& request : std::exchange(taken_requests_, {})) {
     const int64_t time_ns = clock.FromTicks(request.ticks);
     if (!Admit(request.trigger, time_ns)) continue;
@@ -233,6 +234,24 @@ void Flight::SaveNext(const pb::State& state, const format::Records& open, int64
   job.forced_ns = next.forced_ns;
   job.cupti_failed_earlier = cupti_failed_ns_ < job.state.start_ns();
   writer_.Submit(std::move(job));
+}
+
+std::string Flight::DescribeForCrash(pb::State state, const format::Records& threads) {
+  state.set_start_ns(std::max(state.start_ns(), ring_.complete_from_ns()));
+  state.mutable_snapshot()->set_trigger(Snapshot::CRASH);
+  state.mutable_snapshot()->set_window_ns(settings_.window_ns);
+  state.mutable_snapshot()->set_suppressed(suppressed_);
+  EarlierAllocations earlier = ring_.earlier().Copy();
+  format::Records rows;
+  format::CopyAll(earlier.Finish(), rows);
+  format::Copier(threads, rows).CopyTable(&format::Records::threads, [](auto&) { return true; });
+  // These two hold until the death, whenever that comes.
+  const auto add_lasting = [&](base::Loss loss, uint64_t count) {
+    format::AddLoss(rows, loss, count, state.start_ns(), format::kMaxTimeNs);
+  };
+  add_lasting(base::Loss::kLiveAllocationLimit, earlier.forgotten());
+  add_lasting(base::Loss::kCuptiFailed, cupti_failed_ns_ < state.start_ns() ? 1 : 0);
+  return ring_.Pack(rows, state).value_or("");
 }
 
 void Flight::PrintExitNotices() const {

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/buffer/batch.h"
+#include "core/events/batch.h"
 #include "runtime/capture/output.h"
 #include "runtime/flight/hang_watch.h"
 #include "runtime/flight/ring.h"
@@ -42,8 +42,12 @@ class Flight {
   // Pending snapshots stop waiting for late records at the next Add.
   void StopWaitingForRecords() { stop_waiting_ = true; }
   // With watermarks.last it waits until all snapshots are written.
-  void Add(const pb::State& state, Batch& batch, format::Records& open,
+  void Add(const pb::State& state, events::Batch& batch, format::Records& open,
            const Watermarks& watermarks, const GpuStatus& gpu);
+  Ring& ring() { return ring_; }
+  // The ring as a trace that a crash ended, less its segments: one frame with the state, the names
+  // of `threads`, and the allocations that are older than the ring.
+  std::string DescribeForCrash(pb::State state, const format::Records& threads);
 
  private:
   struct SnapshotRequest {
@@ -61,7 +65,7 @@ class Flight {
   bool MayFire(pb::Snapshot::Trigger trigger, int64_t time_ns) const;
   bool Admit(pb::Snapshot::Trigger trigger, int64_t time_ns);
   Pending& Fire(pb::Snapshot snapshot);
-  void FireRequests(TraceClock& clock);
+  void FireRequests(events::TraceClock& clock);
   void FireScopes(const format::Records& batch);
   void FireHang(const format::Records& batch, const format::Records& open,
                 const Watermarks& watermarks, const GpuStatus& gpu);

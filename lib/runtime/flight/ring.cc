@@ -36,7 +36,8 @@ void Segment::AddMemoryRowsTo(EarlierAllocations& earlier, int64_t before_ns) co
   if (records.ok()) earlier.Add(*records, before_ns, watermarks.settled_ns);
 }
 
-absl::StatusOr<std::string> Ring::Pack(format::Records& records) {
+absl::StatusOr<std::string> Ring::Pack(format::Records& records, const pb::State& state) {
+  chunk_.state = state;
   std::swap(chunk_.records, records);
   const absl::StatusOr<std::string> file = encoder_.Encode(chunk_, 0);
   std::swap(chunk_.records, records);
@@ -50,7 +51,7 @@ void Ring::Add(format::Records& batch, absl::Span<const uint64_t> allocating_cal
   format::ForEachTable([&](auto table) { row_count += (batch.*table).size(); });
   if (row_count == 0) return;
   // A batch that cannot be packed is left empty, and a snapshot counts it as damaged.
-  Segment segment{latest_ns, watermarks, Pack(batch).value_or(""), {}};
+  Segment segment{added_++, latest_ns, watermarks, Pack(batch).value_or(""), {}};
   if (!batch.memory.empty() || !allocating_calls.empty()) {
     format::Records memory = MemoryRows(batch, allocating_calls);
     segment.memory_rows = Pack(memory).value_or("");

@@ -18,6 +18,7 @@ namespace gpuscope::runtime {
 
 // One batch. It never changes, so the thread that writes a snapshot can share it.
 struct Segment {
+  uint64_t number;    // counts from 0
   int64_t latest_ns;  // no row is later
   Watermarks watermarks;
   std::string rows;
@@ -40,6 +41,8 @@ class Ring {
   void Add(format::Records& batch, absl::Span<const uint64_t> allocating_calls, int64_t latest_ns,
            const Watermarks& watermarks);
   void DropBefore(int64_t time_ns);
+  // Takes effect at the next Add.
+  void SetBudget(size_t bytes) { budget_bytes_ = bytes; }
 
   // Whether the segments from `time_ns` on fill most of the ring.
   bool WillSoonDrop(int64_t time_ns) const;
@@ -48,15 +51,17 @@ class Ring {
   const Segments& segments() const { return segments_; }
   // The allocations that are still live among the dropped segments.
   const EarlierAllocations& earlier() const { return earlier_; }
+  // One frame of the file format.
+  absl::StatusOr<std::string> Pack(format::Records& records, const pb::State& state = {});
 
  private:
-  absl::StatusOr<std::string> Pack(format::Records& records);
   void DropOldest();
   // The last quarter of the budget lets recording go on while a snapshot that waits for a stalled
   // disk holds a whole ring of segments.
   size_t max_own_bytes() const { return budget_bytes_ / 4 * 3; }
 
-  const size_t budget_bytes_;
+  size_t budget_bytes_;
+  uint64_t added_ = 0;
   size_t own_bytes_ = 0;
   std::atomic<size_t> all_bytes_{0};  // with the dropped segments that a snapshot still holds
   Segments segments_;

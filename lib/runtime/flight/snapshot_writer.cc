@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "core/base/clock.h"
 #include "core/base/host_guards.h"
 #include "core/base/notice.h"
@@ -65,7 +66,9 @@ void SnapshotWriter::Run() {
   while (worker_.NextRound(60 * base::kSecondNs)) {
     if (!busy_) continue;
     if (MayWrite(*job_)) {
+      const uint64_t used_bytes = output_.used_bytes;
       base::RunCatchingExceptions([&] { Write(*job_); });
+      rotation_.NoteLatest(output_.used_bytes - used_bytes);
     } else {
       ++suppressed_;
     }
@@ -78,15 +81,18 @@ void SnapshotWriter::Run() {
 // A snapshot that ran into the quota would lack its end, which is the part that matters.
 bool SnapshotWriter::MayWrite(const SnapshotJob& job) {
   if (base::MonotonicNs() > output_.json_deadline_ns) return false;  // exit will not wait for it
-  uint64_t bytes = 32 << 10;
+  uint64_t bytes = (32 << 10) + job.open.MemoryBytes() / 2;
   const size_t state_bytes = job.state.ByteSizeLong();
   for (const auto& segment : job.segments) {
     if (segment->latest_ns >= job.state.start_ns()) bytes += segment->MemoryBytes() + state_bytes;
   }
-  if (output_.HasRoomForTrace(bytes + bytes / 8)) return true;
+  bytes += bytes / 8;
+  rotation_.MakeRoom(bytes);
+  if (output_.HasRoomForTrace(bytes)) return true;
   if (!std::exchange(reported_quota_, true)) {
-    base::Notice(
-        "GPUSCOPE_DISK has no room for another snapshot; those that do not fit are skipped");
+    base::Notice(absl::StrCat(
+        "GPUSCOPE_DISK has no room for another snapshot; those that do not fit are skipped",
+        output_.settings.rotate ? "" : " (GPUSCOPE_ROTATE=1 deletes the oldest instead)"));
   }
   return false;
 }
@@ -98,7 +104,7 @@ void SnapshotWriter::Write(SnapshotJob& job) {
   Captures capture(output_);
   capture.StartSnapshot(written_++, start_ns, until_ns);
   if (job.state.snapshot().trigger() == pb::Snapshot::HANG) capture.TakeAllUnfinishedWork();
-  const Records none;
+  Records none;
   for (; !job.segments.empty(); job.segments.pop_front()) {
     const Segment& segment = *job.segments.front();
     segment.AddMemoryRowsTo(job.earlier, start_ns);

@@ -9,6 +9,7 @@
 #include "runtime/capture/output.h"
 #include "runtime/flight/earlier_allocations.h"
 #include "runtime/flight/ring.h"
+#include "runtime/flight/snapshot_rotation.h"
 #include "runtime/os/worker_thread.h"
 
 namespace gpuscope::runtime {
@@ -30,7 +31,7 @@ class SnapshotWriter {
   // Skipped snapshots are added to `suppressed`. Each snapshot that is written stores that count
   // and resets it.
   SnapshotWriter(Output& output, std::atomic<uint64_t>& suppressed)
-      : output_(output), suppressed_(suppressed) {}
+      : output_(output), suppressed_(suppressed), rotation_(output) {}
 
   absl::Status StartThread();
   bool busy() const { return busy_; }
@@ -45,6 +46,7 @@ class SnapshotWriter {
 
   Output& output_;
   std::atomic<uint64_t>& suppressed_;
+  SnapshotRotation rotation_;
   WorkerThread worker_;
   std::atomic<bool> busy_{false};  // while set, job_ belongs to the thread
   std::atomic<uint64_t> jobs_done_{0};

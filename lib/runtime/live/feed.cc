@@ -70,13 +70,16 @@ void LiveFeed::Add(const pb::State& state, const format::Records& batch,
   if (!left_out_until_ns_) {
     left_out_until_ns_ = FirstTimeNs(batch, FirstTimeNs(open_scopes, watermarks.until_ns));
   }
-  if (std::unique_lock lock(queue_mutex_); queued_bytes_ > QueueBytes(budget_bytes_)) {
+  LiveBatch copy;
+  std::unique_lock lock(queue_mutex_);
+  const bool has_room = queued_bytes_ <= QueueBytes(budget_bytes_);
+  lock.unlock();
+  if (has_room) copy.CopyRows(batch, open_scopes);
+  if (!has_room || copy.open_scopes.MemoryBytes() > QueueBytes(budget_bytes_)) {
     left_out_until_ns_ = state.clock().trace_ns();
     skipped_rows_ += batch.scopes.size() + batch.calls.size() + batch.operations.size();
     return;
   }
-  LiveBatch copy;
-  copy.CopyRows(batch, open_scopes);
   copy.complete_from_ns = *left_out_until_ns_;
   copy.until_ns = watermarks.until_ns;
   copy.settled_ns = watermarks.settled_ns;

@@ -41,7 +41,13 @@ void LiveBatch::CopyRows(const Records& all, const Records& all_open_scopes) {
   copier.CopyTable(&Records::scopes, model::IsRun);
   copier.CopyTable(&Records::calls, AnyRow);
   copier.CopyTable(&Records::operations, AnyRow);
-  format::Copier(all_open_scopes, open_scopes).CopyTable(&Records::scopes, AnyRow);
+  // Their arguments can be large, and are not needed.
+  format::Copier open_copier(all_open_scopes, open_scopes);
+  for (format::Scope scope : all_open_scopes.scopes) {
+    scope.first_argument = scope.argument_count = 0;
+    open_copier.Site(scope.site);
+    open_scopes.scopes.push_back(scope);
+  }
 }
 
 int64_t Joiner::ChooseCut(const LiveBatch& batch) const {

@@ -48,8 +48,8 @@ class Message {
 
   absl::string_view text() const { return text_; }
 
-  uint64_t Record(EventKind kind, nvtxDomainHandle_t domain, uint64_t id = 0) const {
-    Event event(kind);
+  uint64_t Record(events::EventKind kind, nvtxDomainHandle_t domain, uint64_t id = 0) const {
+    events::Event event(kind);
     event.id = id;
     event.name = text_;
     event.name_id = name_id_;
@@ -125,7 +125,10 @@ class Message {
 // match correctly as long as their ranges nest.
 struct PushStack {
   uint32_t depth;
-  uint32_t dropped;  // a bit for each level, modulo 32
+  // The innermost run of levels whose pushes were dropped, so that their pops need no record. The
+  // flusher ignores the pops of any earlier run.
+  uint32_t dropped_from;
+  uint32_t dropped_until;
 };
 constexpr uint32_t kPushStacks = 17;
 __thread PushStack push_stacks[kPushStacks] __attribute__((tls_model("initial-exec")));
@@ -143,18 +146,22 @@ template <class Text>
 int DomainPush(nvtxDomainHandle_t domain, Text text) {
   PushStack& stack = StackOf(domain);
   const uint32_t depth = stack.depth++;
-  const uint32_t bit = 1U << depth % 32;
-  const bool recorded =
-      Message(text).Record(EventKind::kPush, domain, PushToken(domain, depth)) != 0;
-  stack.dropped = recorded ? stack.dropped & ~bit : stack.dropped | bit;
+  if (Message(text).Record(events::EventKind::kPush, domain, PushToken(domain, depth)) == 0) {
+    if (stack.dropped_until != depth) stack.dropped_from = depth;
+    stack.dropped_until = depth + 1;
+  }
   return NVTX_NO_PUSH_POP_TRACKING;
 }
 
 int DomainPop(nvtxDomainHandle_t domain) {
   if (PushStack& stack = StackOf(domain); stack.depth > 0) {
-    const uint32_t bit = 1U << --stack.depth % 32;
-    if ((stack.dropped & bit) == 0) RecordEnd(kPop, PushToken(domain, stack.depth));
-    stack.dropped &= ~bit;
+    const uint32_t depth = --stack.depth;
+    if (depth >= stack.dropped_from && depth < stack.dropped_until) {
+      stack.dropped_until = depth;
+    } else {
+      RecordEnd(events::kPop, PushToken(domain, depth));
+      if (depth < stack.dropped_from) stack.dropped_from = stack.dropped_until = 0;
+    }
   }
   return NVTX_NO_PUSH_POP_TRACKING;
 }
@@ -162,21 +169,21 @@ int DomainPop(nvtxDomainHandle_t domain) {
 template <class Text>
 nvtxRangeId_t DomainStart(nvtxDomainHandle_t domain, Text text) {
   const uint64_t id = NewRangeId();
-  return Message(text).Record(EventKind::kRangeBegin, domain, id) != 0 ? id : 0;
+  return Message(text).Record(events::EventKind::kRangeBegin, domain, id) != 0 ? id : 0;
 }
 
 void DomainEnd(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) {
-  if (id != 0) RecordEnd(kRangeEnd, id);
+  if (id != 0) RecordEnd(events::kRangeEnd, id);
 }
 
 template <class Text>
 void DomainMark(nvtxDomainHandle_t domain, Text text) {
-  Message(text).Record(EventKind::kMark, domain);
+  Message(text).Record(events::EventKind::kMark, domain);
 }
 
 template <class Text>
 void NameThread(uint32_t thread, Text text) {
-  Message(text).Record(EventKind::kThreadName, nullptr, thread);
+  Message(text).Record(events::EventKind::kThreadName, nullptr, thread);
 }
 
 template <class Text>

@@ -23,6 +23,11 @@ class Mapping {
   // A forked child then sees zeros, and neither process pays for copying the pages.
   void WipeOnFork() const { madvise(data_, bytes_, MADV_WIPEONFORK); }
 
+  // Puts another mapping of the same size in this one's place. No thread may be writing here.
+  bool ReplaceWith(void* other) const {
+    return mremap(other, bytes_, bytes_, MREMAP_MAYMOVE | MREMAP_FIXED, data_) != MAP_FAILED;
+  }
+
   char* data() const { return static_cast<char*>(data_); }
   size_t size() const { return bytes_; }
 

@@ -11,28 +11,28 @@
 
 namespace {
 
+namespace events = gpuscope::events;
 namespace runtime = gpuscope::runtime;
 using gpuscope::detail::Enabled;
-using gpuscope::runtime::Event;
-using gpuscope::runtime::EventKind;
 using gpuscope::runtime::Recorder;
 
-Event MakeEvent(EventKind kind, gpuscope_text name, const gpuscope_arg* args = nullptr,
-                size_t arg_count = 0, const char* file = nullptr, uint32_t line = 0) {
-  Event event(kind);
-  event.name = gpuscope::runtime::View(name);
+events::Event MakeEvent(events::EventKind kind, gpuscope_text name,
+                        const gpuscope_arg* args = nullptr, size_t arg_count = 0,
+                        const char* file = nullptr, uint32_t line = 0) {
+  events::Event event(kind);
+  event.name = events::View(name);
   if (args != nullptr) event.arguments = {args, arg_count};
   event.file = absl::NullSafeStringView(file);
   event.line = line;
   return event;
 }
 
-void RecordValue(EventKind kind, gpuscope_text name, const void* address, uint64_t value) {
+void RecordValue(events::EventKind kind, gpuscope_text name, const void* address, uint64_t value) {
   if (!Enabled()) return;
-  Event event = MakeEvent(kind, name);
+  events::Event event = MakeEvent(kind, name);
   event.id = reinterpret_cast<uintptr_t>(address);
   event.value = value;
-  if (kind == EventKind::kTrackAlloc) return runtime::RecordEventWithStack(event);
+  if (kind == events::EventKind::kTrackAlloc) return runtime::RecordEventWithStack(event);
   runtime::RecordEvent(event);
 }
 
@@ -53,14 +53,15 @@ extern "C" {
 uint64_t gpuscope_scope_begin(gpuscope_text name, const char* file, uint32_t line,
                               const gpuscope_arg* args, size_t arg_count) {
   if (!Enabled()) return 0;
-  Event event = MakeEvent(EventKind::kScopeBegin, name, args, arg_count, file, line);
+  events::Event event =
+      MakeEvent(events::EventKind::kScopeBegin, name, args, arg_count, file, line);
   return runtime::BeginScope(event);
 }
 
 uint64_t gpuscope_site_begin(gpuscope_site* site, gpuscope_text name, const gpuscope_arg* args,
                              size_t arg_count) {
   if (!Enabled()) return 0;
-  Event event = MakeEvent(EventKind::kScopeBegin, name, args, arg_count);
+  events::Event event = MakeEvent(events::EventKind::kScopeBegin, name, args, arg_count);
   return site == nullptr ? runtime::BeginScope(event) : runtime::BeginScopeAt(*site, event);
 }
 
@@ -71,7 +72,8 @@ void gpuscope_scope_end(uint64_t token) {
 uint64_t gpuscope_range_begin(gpuscope_text name, const char* file, uint32_t line,
                               const gpuscope_arg* args, size_t arg_count) {
   if (!Enabled()) return 0;
-  Event event = MakeEvent(EventKind::kRangeBegin, name, args, arg_count, file, line);
+  events::Event event =
+      MakeEvent(events::EventKind::kRangeBegin, name, args, arg_count, file, line);
   return runtime::BeginRange(event);
 }
 
@@ -81,20 +83,20 @@ void gpuscope_range_end(uint64_t token) {
 
 void gpuscope_mark(gpuscope_text name, const gpuscope_arg* args, size_t arg_count) {
   if (!Enabled()) return;
-  Event event = MakeEvent(EventKind::kMark, name, args, arg_count);
+  events::Event event = MakeEvent(events::EventKind::kMark, name, args, arg_count);
   runtime::Mark(event);
 }
 
 void gpuscope_counter(gpuscope_text name, double value) {
-  RecordValue(EventKind::kCounter, name, nullptr, absl::bit_cast<uint64_t>(value));
+  RecordValue(events::EventKind::kCounter, name, nullptr, absl::bit_cast<uint64_t>(value));
 }
 
 void gpuscope_track_alloc(gpuscope_text allocator, const void* address, uint64_t bytes) {
-  RecordValue(EventKind::kTrackAlloc, allocator, address, bytes);
+  RecordValue(events::EventKind::kTrackAlloc, allocator, address, bytes);
 }
 
 void gpuscope_track_free(gpuscope_text allocator, const void* address) {
-  RecordValue(EventKind::kTrackFree, allocator, address, 0);
+  RecordValue(events::EventKind::kTrackFree, allocator, address, 0);
 }
 
 void gpuscope_start(void) {
@@ -112,7 +114,7 @@ int gpuscope_flush(void) {
 }
 
 void gpuscope_snapshot(gpuscope_text reason) {
-  WithRecorder([&](Recorder& recorder) { recorder.Snapshot(gpuscope::runtime::View(reason)); });
+  WithRecorder([&](Recorder& recorder) { recorder.Snapshot(events::View(reason)); });
 }
 
 // The driver calls this as CUDA starts, if CUDA_INJECTION64_PATH names this library.

@@ -1,13 +1,13 @@
 #include "runtime/process/flusher.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "core/base/clock.h"
-#include "core/format/losses.h"
+#include "crash.pb.h"
 #include "runtime/os/file_thread.h"
+#include "runtime/process/host_facts.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -21,45 +21,58 @@ constexpr size_t kBuffersBetweenThreadReads = 4;
 
 }  // namespace
 
-Flusher::Flusher(const base::Settings& settings, BlockPool& pool, const NameRegistry& names,
-                 const StackTaker& stacks, CuptiSession& cupti, Schedule& schedule)
+Flusher::Flusher(const base::Settings& settings, BlockPool& pool, NameRegistry& names,
+                 StackTaker& stacks, CuptiSession& cupti, Schedule& schedule)
     : pool_(pool),
       cupti_(cupti),
       schedule_(schedule),
       sampler_(settings, schedule),
       process_(DescribeProcess(settings)),
+      host_(DescribeHost(names, stacks.registry())),
       output_(settings, process_),
       captures_(output_),
       live_(settings, output_.budget.live_bytes, schedule),
-      reader_(pool.slots),
-      batch_(cupti.ReadClocks()),
+      reader_(pool, /*holds=*/settings.triggers.crash),
+      batch_(events::TraceClock(cupti.ReadClocks())),
       graph_scopes_(output_.budget.graph_node_bytes, pool.losses),
-      host_decoder_(names, stacks.registry(), output_.budget.open_scope_bytes, graph_scopes_,
-                    pool.losses, batch_),
-      activity_decoder_(cupti.library(), cupti.calls(), graph_scopes_, inventory_, batch_),
+      host_decoder_(host_,
+                    {output_.budget.open_scope_bytes, output_.budget.pending_launch_bytes,
+                     output_.budget.batch_bytes},
+                    graph_scopes_, pool.losses, batch_),
+      activity_decoder_(cupti.library(), cupti.calls(), output_.budget.event_text_bytes / 2,
+                        graph_scopes_, inventory_, batch_),
+      losses_(pool.losses, cupti, host_decoder_, batch_.clock),
       until_ticks_(batch_.clock.latest().ticks),
       settled_ticks_(until_ticks_),
       last_write_ns_(base::MonotonicNs()) {
   if (settings.mode != base::Mode::kFlight) return;
   flight_.emplace(output_, [this] { return cupti_.StartForcedFlush(ForceReason::kToShowWork); });
+  if (settings.triggers.crash) crash_file_.emplace(output_, pool, names, stacks.registry());
 }
 
 absl::Status Flusher::StartThread() {
-  if (absl::Status status = flight_ ? flight_->Start() : absl::OkStatus(); !status.ok()) {
-    return status;
-  }
-  return worker_.Start("gpuscope-flush", [this] { Run(); });
+  absl::Status status = flight_ ? flight_->Start() : absl::OkStatus();
+  if (status.ok()) status = worker_.Start("gpuscope-flush", [this] { Run(); });
+  if (status.ok() && crash_file_) crash_file_->MoveBuffersIn();
+  return status;
 }
 
 void Flusher::Run() {
   const FileThread file_thread;
+  if (crash_file_) {
+    batch_.clock.Add(cupti_.ReadClocks());  // a second reading gives the ticks their rate
+    crashpb::Checkpoint checkpoint = MakeCheckpoint(DescribeState(), 0);
+    crash_file_->Open(checkpoint);
+  }
   while (worker_.NextRound(kPassPeriodNs)) RunPass(/*last=*/false);
+  if (crash_file_) crash_file_->Remove();
   RunPass(/*last=*/true);
   worker_.EndRound();
 }
 
 void Flusher::RunPass(bool last) {
   const uint64_t pass_ticks = base::Ticks();
+  if (crash_file_) crash_file_->Touch(pass_ticks);
   const uint64_t flush_ticks = schedule_.cupti_flush_ticks;
   const uint64_t forced_flushes_over = cupti_.forced_flushes_over();
   const std::vector<ReturnedBuffer> buffers = cupti_.buffers().TakeReturned();
@@ -92,8 +105,9 @@ void Flusher::RunPass(bool last) {
   FollowSchedule();
   const bool requested = worker_.round_was_requested();
   if (requested && flight_) flight_->StopWaitingForRecords();
+  // CUPTI's records are in no block, so only the ring keeps them through a crash.
   if (requested || last || base::MonotonicNs() - last_write_ns_ >= kWritePeriodNs ||
-      WantsBatchEarly()) {
+      WantsBatchEarly() || (crash_file_ && !buffers.empty())) {
     WriteBatch();
   }
 }
@@ -117,8 +131,12 @@ void Flusher::ReadThreads() {
 }
 
 void Flusher::ReadScheduleAndClock() {
-  for (const Schedule::Edge& edge : schedule_.TakeEdges()) edges_.push_back(edge);
+  const std::vector<Schedule::Edge>& edges = schedule_.TakeEdges();
   batch_.clock.Add(cupti_.ReadClocks());
+  for (const Schedule::Edge& edge : edges) {
+    losses_.AddDrops(edge);
+    if (edge.kind != Schedule::Edge::kNow) edges_.emplace_back(edge.kind, edge.ticks);
+  }
 }
 
 uint64_t Flusher::SettledTicks(uint64_t read_ticks, uint64_t flush_ticks) const {
@@ -135,7 +153,12 @@ void Flusher::DecodeActivity(absl::Span<const ReturnedBuffer> buffers) {
   for (const ReturnedBuffer& buffer : buffers) {
     // Decoding makes CUPTI calls. Buffers that are still unread at exit are counted as lost by
     // Recorder::FinishGpu.
-    const bool read = cupti_.WhileUsable([&] { activity_decoder_.Decode(buffer); });
+    bool read = true;
+    for (ActivityDecoder::Position position; read && !position.at_end;) {
+      if (position.record != nullptr) WriteBatch();
+      read = cupti_.WhileUsable(
+          [&] { activity_decoder_.Decode(buffer, output_.budget.batch_bytes, position); });
+    }
     if (!read && cupti_.failed() && buffer.valid_bytes > 0) {
       pool_.losses.Add(base::Loss::kCuptiBufferUnreadable);
     }
@@ -152,40 +175,21 @@ void Flusher::AddSamples(const std::vector<MemorySampler::Sample>& samples) {
 }
 
 void Flusher::CollectLosses() {
-  std::array<uint64_t, base::kLossKinds> counts{};
-  for (size_t kind = 0; kind < counts.size(); ++kind) {
-    counts[kind] = pool_.losses.Take(static_cast<base::Loss>(kind));
-  }
-  if (absl::c_all_of(counts, [](uint64_t count) { return count == 0; })) return;
+  const LossCollector::Counts counts = losses_.TakeOthers();
+  if (counts == LossCollector::Counts{}) return;
   // After the counts, since a loss may belong to a capture that started during this pass.
   ReadScheduleAndClock();
-  for (size_t kind = 0; kind < counts.size(); ++kind) {
-    const auto loss = static_cast<base::Loss>(kind);
-    const uint64_t count = counts[kind];
-    if (count == 0) continue;
-    // The lost record may be a call's return, and the call would then look open for ever.
-    if (loss == base::Loss::kHostBufferFull || loss == base::Loss::kCuptiFailed) {
-      host_decoder_.ForgetOpenCalls();
-    }
-    int64_t from_ns = batch_.clock.FromTicks(loss == base::Loss::kCuptiFailed
-                                                 ? std::min(until_ticks_, cupti_.taken_over_ticks())
-                                                 : until_ticks_);
-    if (loss == base::Loss::kAttachedLate) from_ns = batch_.clock.Origin();
-    if (loss == base::Loss::kCuptiDropped || loss == base::Loss::kCuptiOverBudget) {
-      from_ns -= kCuptiFlushPeriodNs;  // they are counted only when CUPTI is flushed
-    }
-    format::AddLoss(batch_.records, loss, count, from_ns, batch_.clock.latest_ns());
-  }
+  losses_.AddOthers(counts, until_ticks_);
 }
 
 void Flusher::FollowSchedule() {
-  for (const Schedule::Edge& edge : std::exchange(edges_, {})) {
-    if (!edge.starts) {
-      captures_.Stop(batch_.clock.FromTicks(edge.ticks));
-    } else if (edge.ticks == 0) {
+  for (const auto& [kind, ticks] : std::exchange(edges_, {})) {
+    if (kind == Schedule::Edge::kStop) {
+      captures_.Stop(batch_.clock.FromTicks(ticks));
+    } else if (ticks == 0) {
       captures_.Start(batch_.clock.Origin(), /*takes_earlier=*/true);
     } else {
-      captures_.Start(batch_.clock.FromTicks(edge.ticks), /*takes_earlier=*/false);
+      captures_.Start(batch_.clock.FromTicks(ticks), /*takes_earlier=*/false);
     }
   }
 }
@@ -203,12 +207,11 @@ GpuStatus Flusher::CurrentGpuStatus() {
 }
 
 void Flusher::WriteIfFull() {
-  if (batch_.records.MemoryBytes() >= output_.budget.batch_bytes) WriteBatch();
+  if (batch_.records.MemoryBytes() >= output_.budget.batch_bytes || reader_.holds_too_many())
+    WriteBatch();
 }
 
-void Flusher::WriteBatch() {
-  FollowSchedule();
-  const Watermarks watermarks = CurrentWatermarks();
+pb::State Flusher::DescribeState() {
   pb::State state;
   *state.mutable_process() = process_;
   *state.mutable_cupti() = cupti_.Describe();
@@ -217,17 +220,68 @@ void Flusher::WriteBatch() {
   clock.set_cupti_ns(batch_.clock.latest().source_ns);
   clock.set_monotonic_ns(batch_.clock.latest().monotonic_ns);
   clock.set_ticks(batch_.clock.latest().ticks);
+  return state;
+}
+
+void Flusher::WriteBatch() {
+  FollowSchedule();
+  const Watermarks watermarks = CurrentWatermarks();
+  pb::State state = DescribeState();
   inventory_.Restate(state, batch_.records);
-  format::Records open = host_decoder_.FinishBatch(watermarks.until_ns);
-  live_.Add(state, batch_.records, open, watermarks);
-  if (flight_) {
-    flight_->Add(state, batch_, open, watermarks, CurrentGpuStatus());
-  } else {
-    if (live_.started()) captures_.MakeRoomForLiveFigures();
-    schedule_.OnCapturesFinished(captures_.Write(state, batch_.records, open, watermarks));
+  {
+    format::Records open = host_decoder_.FinishBatch(watermarks.until_ns);
+    live_.Add(state, batch_.records, open, watermarks);
+    const size_t open_bytes = host_decoder_.open_scope_bytes();
+    if (flight_) {
+      flight_->ring().SetBudget(output_.budget.RingBytes(open_bytes, live_.started()));
+      flight_->Add(state, batch_, open, watermarks, CurrentGpuStatus());
+    } else {
+      captures_.SetJsonRowBytes(output_.budget.JsonRowBytes(open_bytes, live_.started()));
+      schedule_.OnCapturesFinished(captures_.Write(state, batch_.records, open, watermarks));
+    }
   }
+  if (crash_file_) SaveForCrash(std::move(state), watermarks);
   batch_.Clear();
   last_write_ns_ = base::MonotonicNs();
+}
+
+crashpb::Checkpoint Flusher::MakeCheckpoint(pb::State state, int64_t settled_ns) {
+  crashpb::Checkpoint checkpoint;
+  state.set_start_ns(batch_.clock.origin_ns());
+  state.set_until_ns(batch_.clock.latest_ns());
+  checkpoint.set_frame(flight_->DescribeForCrash(std::move(state), batch_.records));
+  checkpoint.set_settled_ns(settled_ns);
+  checkpoint.set_buffers_held(cupti_.buffers().CountUnreadLentBefore(UINT64_MAX));
+  for (const events::TraceClock::Sample sample :
+       {batch_.clock.oldest_sample(), batch_.clock.latest_sample()}) {
+    crashpb::ClockSample& saved = *checkpoint.add_clock();
+    saved.set_ticks(sample.ticks);
+    saved.set_trace_ns(sample.trace_ns);
+  }
+  reader_.ForEachPosition([&](uint32_t slot, const events::Block& block, size_t words_read) {
+    crashpb::BlockPosition& saved = *checkpoint.add_blocks();
+    saved.set_slot(slot);
+    saved.set_taken_ticks(block.taken_ticks);
+    saved.set_words_read(static_cast<uint32_t>(words_read));
+  });
+  for (size_t kind = 0; kind < base::kLossKinds; ++kind) {
+    crashpb::LossCount& saved = *checkpoint.add_losses();
+    saved.set_reason(std::string(base::LossName(static_cast<base::Loss>(kind))));
+    saved.set_count(losses_.taken()[kind]);
+  }
+  host_decoder_.Save(*checkpoint.mutable_decoder());
+  checkpoint.set_program_path(host_.program_path);
+  checkpoint.set_working_folder(host_.working_folder());
+  return checkpoint;
+}
+
+void Flusher::SaveForCrash(pb::State state, const Watermarks& watermarks) {
+  host_decoder_.launches().Settle(batch_, watermarks.settled_ns);
+  if (crash_file_->is_open() && !crash_file_->NoticeIfGone()) {
+    crashpb::Checkpoint checkpoint = MakeCheckpoint(std::move(state), watermarks.settled_ns);
+    crash_file_->Commit(flight_->ring().segments(), checkpoint);
+  }
+  reader_.ReleaseHeld();
 }
 
 }  // namespace gpuscope::runtime

@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"
 #include "core/base/clock.h"
 #include "core/base/settings.h"
+#include "core/events/host_decoder.h"
 #include "runtime/buffer/block_reader.h"
 #include "runtime/buffer/name_registry.h"
 #include "runtime/buffer/thread_writer.h"
@@ -16,23 +18,24 @@
 #include "runtime/capture/schedule.h"
 #include "runtime/cupti/activity/decoder.h"
 #include "runtime/cupti/session.h"
+#include "runtime/flight/crash_file.h"
 #include "runtime/flight/flight.h"
 #include "runtime/live/feed.h"
 #include "runtime/nvml/memory_sampler.h"
 #include "runtime/os/worker_thread.h"
-#include "runtime/scopes/host_decoder.h"
+#include "runtime/process/loss_collector.h"
 #include "runtime/stacks/stack_taker.h"
 
 namespace gpuscope::runtime {
 
-// The flusher waits for the disk, except in flight mode. It makes no CUPTI call that can wait for
-// the GPU.
+// The flusher waits for the disk, except in flight mode without a crash file. It makes no CUPTI
+// call that can wait for the GPU.
 class Flusher {
  public:
-  Flusher(const base::Settings& settings, BlockPool& pool, const NameRegistry& names,
-          const StackTaker& stacks, CuptiSession& cupti, Schedule& schedule);
+  Flusher(const base::Settings& settings, BlockPool& pool, NameRegistry& names, StackTaker& stacks,
+          CuptiSession& cupti, Schedule& schedule);
 
-  // In flight mode, also starts the thread that writes snapshots.
+  // In flight mode, also starts the thread that writes snapshots. Call before any thread records.
   absl::Status StartThread();
 
   // For other threads. Each returns false if its wait ran out.
@@ -62,7 +65,10 @@ class Flusher {
   void CollectLosses();
   bool WantsBatchEarly();
   void WriteIfFull();
+  pb::State DescribeState();
   void WriteBatch();
+  crashpb::Checkpoint MakeCheckpoint(pb::State state, int64_t settled_ns);
+  void SaveForCrash(pb::State state, const Watermarks& watermarks);
 
   BlockPool& pool_;
   CuptiSession& cupti_;
@@ -72,16 +78,19 @@ class Flusher {
 
   // The rest belongs to the flusher thread.
   const pb::Process process_;
+  const events::HostFacts host_;
   Output output_;
   Captures captures_;
   std::optional<Flight> flight_;  // takes the batches in place of captures_
+  std::optional<CrashFile> crash_file_;
   LiveFeed live_;
   BlockReader reader_;
-  Batch batch_;
-  GraphScopes graph_scopes_;
+  events::Batch batch_;
+  events::GraphScopes graph_scopes_;
   GpuInventory inventory_;
-  HostDecoder host_decoder_;
+  events::HostDecoder host_decoder_;
   ActivityDecoder activity_decoder_;
+  LossCollector losses_;
   // The watermarks as of the last whole pass. They stay in ticks until needed, because the first
   // conversion fixes the trace clock, and that should follow CUPTI's clock if CUPTI attaches before
   // anything is recorded.
@@ -90,8 +99,8 @@ class Flusher {
   uint64_t oldest_unread_ticks_ = UINT64_MAX;  // when the oldest unread CUPTI buffer was lent
   uint64_t forced_flushes_read_ = 0;
   bool last_ = false;
-  std::vector<Schedule::Edge> edges_;
-  int64_t last_write_ns_;  // monotonic
+  std::vector<std::pair<Schedule::Edge::Kind, uint64_t>> edges_;  // starts and stops, with ticks
+  int64_t last_write_ns_;                                         // monotonic
 };
 
 }  // namespace gpuscope::runtime

@@ -88,6 +88,7 @@ void AfterForkInChild() {
       (phase == Phase::kRunning && !shared->recorders.front().may_have_used_cupti());
   phase = records ? Phase::kNotStarted : Phase::kOff;
   forked = true;
+  shared->names.MirrorTo(nullptr);
   SetEnabled(records);
   ForgetOwnThreadsAfterFork();
   DisconnectThreadsAfterFork(records ? +[] { CurrentRecorder(); } : nullptr);

@@ -19,7 +19,8 @@ Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*a
     : settings_(settings),
       names_(names),
       at_exit_(at_exit),
-      pool_(Budget(settings).thread_block_bytes),
+      pool_(Budget(settings).thread_block_bytes, Budget(settings).event_text_bytes),
+      schedule_(pool_.losses, Budget(settings).max_unfinished_captures),
       stacks_(Budget(settings).stack_bytes,
               [this] {
                 return !settings_.left_out.Has(base::Detail::kStacks) && schedule_.AnyUnfinished();
@@ -78,11 +79,12 @@ void Recorder::Attach(AttachTime when) {
 }
 
 void Recorder::StartCapture() {
+  cupti_.CountRefusedRecords();
   const Schedule::Outcome outcome = schedule_.Start();
   ever_started_ = true;
   if (outcome == Schedule::Outcome::kTooManyUnfinished && !refused_start_.exchange(true)) {
     base::Notice(
-        absl::StrCat(Schedule::kMaxUnfinished,
+        absl::StrCat(schedule_.max_unfinished(),
                      " stopped captures are still being written; Start is ignored until they are"));
   }
   if (outcome == Schedule::Outcome::kStarted && cupti_.failed()) {
@@ -94,7 +96,9 @@ void Recorder::StartCapture() {
 }
 
 void Recorder::StopCapture() {
-  if (settings_.mode != base::Mode::kFlight) schedule_.Stop();
+  if (settings_.mode == base::Mode::kFlight) return;
+  cupti_.CountRefusedRecords();
+  schedule_.Stop();
 }
 
 void Recorder::Snapshot(absl::string_view reason) {

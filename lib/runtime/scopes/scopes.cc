@@ -32,9 +32,9 @@ void ForwardScopesToNvtx() {
   ForbidInlineScopes();
 }
 
-uint64_t BeginScope(Event& event) { return ForwardIfAsked(event.name, RecordEvent(event)); }
+uint64_t BeginScope(events::Event& event) { return ForwardIfAsked(event.name, RecordEvent(event)); }
 
-uint64_t BeginScopeAt(gpuscope_site& site, Event& event) {
+uint64_t BeginScopeAt(gpuscope_site& site, events::Event& event) {
   const absl::string_view name = event.name;
   event.name_id = __atomic_load_n(&site.id, __ATOMIC_ACQUIRE);
   if (event.name_id == 0) {
@@ -52,10 +52,10 @@ uint64_t BeginScopeAt(gpuscope_site& site, Event& event) {
 
 void EndScope(uint64_t token) {
   if (forwarding) ForwardPop();
-  if (token != kOnlyForwarded) RecordEnd(kEnd, token);
+  if (token != kOnlyForwarded) RecordEnd(events::kEnd, token);
 }
 
-uint64_t BeginRange(Event& event) {
+uint64_t BeginRange(events::Event& event) {
   auto* const both = forwarding ? new (std::nothrow) ForwardedRange : nullptr;
   if (forwarding && both == nullptr) {
     CountLoss(base::Loss::kHostBufferFull);
@@ -75,10 +75,10 @@ void EndRange(uint64_t token) {
     token = both->ours;
     delete both;
   }
-  if (token != 0) RecordEnd(kRangeEnd, token);
+  if (token != 0) RecordEnd(events::kRangeEnd, token);
 }
 
-void Mark(Event& event) {
+void Mark(events::Event& event) {
   RecordEvent(event);
   if (forwarding) ForwardMark(event.name);
 }

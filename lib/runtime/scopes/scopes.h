@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
+#include "core/events/event.h"
 #include "gpuscope/c_api.h"
-#include "runtime/buffer/event.h"
 
 namespace gpuscope::runtime {
 
@@ -13,11 +13,11 @@ namespace gpuscope::runtime {
 void ForwardScopesToNvtx();
 
 // Each `event` has its name, place and arguments set. The results are the tokens of c_api.h.
-uint64_t BeginScope(Event& event);
-uint64_t BeginScopeAt(gpuscope_site& site, Event& event);
+uint64_t BeginScope(events::Event& event);
+uint64_t BeginScopeAt(gpuscope_site& site, events::Event& event);
 void EndScope(uint64_t token);
-uint64_t BeginRange(Event& event);
+uint64_t BeginRange(events::Event& event);
 void EndRange(uint64_t token);
-void Mark(Event& event);
+void Mark(events::Event& event);
 
 }  // namespace gpuscope::runtime

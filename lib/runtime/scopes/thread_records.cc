@@ -51,7 +51,7 @@ BlockPool* ConnectedPool() {
 template <class Write>
 uint64_t WithWriter(Write write) {
   BlockPool* const pool = ConnectedPool();
-  if (pool == nullptr) return 0;
+  if (pool == nullptr || !pool->usable()) return 0;
   gpuscope_cursor* const before = writer.cursor();
   const uint64_t ticks = write(*pool);
   if (writer.cursor() != before) {
@@ -86,12 +86,12 @@ uint64_t RecordBegin(uint32_t name_id) {
   return WithWriter([&](BlockPool& pool) { return writer.WriteBegin(pool, name_id); });
 }
 
-uint64_t RecordEvent(Event& event) {
+uint64_t RecordEvent(events::Event& event) {
   if (const uint64_t ticks = TryAppendEvent(*gpuscope_cursor_v1, event)) return ticks;
   return WithWriter([&](BlockPool& pool) { return writer.WriteEvent(pool, event); });
 }
 
-void RecordEnd(Tag tag, uint64_t token) {
+void RecordEnd(events::Tag tag, uint64_t token) {
   if (detail::TryAppend(token << 8 | tag) != 0) return;
   // The end of a scope from before a fork is no reason to start recording in the child.
   if (shared_pool.load(std::memory_order_relaxed) == nullptr) return;
@@ -101,7 +101,7 @@ void RecordEnd(Tag tag, uint64_t token) {
   });
 }
 
-void RecordEventWithStack(Event& event) {
+void RecordEventWithStack(events::Event& event) {
   if (ConnectedPool() == nullptr) return;
   StackTaker::Frames spill;
   shared_stacks.load(std::memory_order_acquire)->Take(cuda_api::CallRole::kOther, event, spill);
@@ -109,7 +109,7 @@ void RecordEventWithStack(Event& event) {
   event.file = {};
 }
 
-void RecordCallStack(cuda_api::CallRole role, Event& event) {
+void RecordCallStack(cuda_api::CallRole role, events::Event& event) {
   if (ConnectedPool() == nullptr) return;
   event.value = static_cast<uint64_t>(role);
   StackTaker::Frames spill;
@@ -118,13 +118,14 @@ void RecordCallStack(cuda_api::CallRole role, Event& event) {
   event.file = {};
 }
 
-uint32_t RegisterName(const NameRegistry::Entry& entry) {
+uint32_t RegisterName(const events::Name& entry) {
   NameRegistry* const names = shared_names.load(std::memory_order_acquire);
   return names == nullptr ? 0 : names->Intern(entry);
 }
 
 void CountLoss(base::Loss loss) {
-  if (BlockPool* pool = shared_pool.load(std::memory_order_acquire)) pool->losses.Add(loss);
+  BlockPool* const pool = shared_pool.load(std::memory_order_acquire);
+  if (pool != nullptr && pool->usable()) pool->losses.Add(loss);
 }
 
 uint64_t NewRangeId() { return last_range_id.fetch_add(1, std::memory_order_relaxed) + 1; }

@@ -6,7 +6,7 @@
 
 #include "core/base/loss.h"
 #include "core/cuda_api/calls.h"
-#include "runtime/buffer/event.h"
+#include "core/events/event.h"
 #include "runtime/buffer/name_registry.h"
 #include "runtime/buffer/thread_writer.h"
 
@@ -26,16 +26,16 @@ void ForbidInlineScopes();
 
 // Each returns the record's ticks, or 0 if nothing was recorded.
 uint64_t RecordBegin(uint32_t name_id);
-uint64_t RecordEvent(Event& event);
-void RecordEnd(Tag tag, uint64_t token);
+uint64_t RecordEvent(events::Event& event);
+void RecordEnd(events::Tag tag, uint64_t token);
 
 // Records the event, with the caller's stack if one can be taken.
-void RecordEventWithStack(Event& event);
+void RecordEventWithStack(events::Event& event);
 // Records a kCallStack for the CUDA call that the thread is in, if it has a name or gets a stack.
-void RecordCallStack(cuda_api::CallRole role, Event& event);
+void RecordCallStack(cuda_api::CallRole role, events::Event& event);
 
 // 0 if the registry is full or absent.
-uint32_t RegisterName(const NameRegistry::Entry& entry);
+uint32_t RegisterName(const events::Name& entry);
 
 void CountLoss(base::Loss loss);
 

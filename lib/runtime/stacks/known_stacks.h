@@ -13,7 +13,7 @@
 
 namespace gpuscope::runtime {
 
-inline constexpr size_t kMaxStackFrames = 64;
+using events::kMaxStackFrames;
 
 // Fixed in size, and no thread waits for another. The least recently seen stacks are forgotten.
 class KnownStacks {

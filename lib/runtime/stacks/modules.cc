@@ -3,21 +3,14 @@
 #include <link.h>
 
 #include <algorithm>
-#include <cstring>
-#include <filesystem>
+#include <optional>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/escaping.h"
-#include "absl/strings/strip.h"
-#include "core/base/files.h"
 #include "core/base/module_identity.h"
 #include "runtime/stacks/loaded_modules.h"
 
 namespace gpuscope::runtime {
 namespace {
-
-// A module's entry has its path as `name`, raw bytes as `file`, and their kind as `line`.
-enum IdKind : uint32_t { kBuildId = 1, kLayoutHash };
 
 absl::Span<const Elf64_Phdr> SegmentsOf(const dl_phdr_info& module) {
   return {module.dlpi_phdr, module.dlpi_phnum};
@@ -48,13 +41,14 @@ absl::string_view BuildIdOf(const dl_phdr_info& module) {
 
 uint32_t Register(const dl_phdr_info& module, absl::string_view build_id, NameRegistry& registry) {
   const absl::string_view path = absl::NullSafeStringView(module.dlpi_name);
-  if (!build_id.empty()) return registry.Intern({path, build_id, kBuildId});
+  if (!build_id.empty()) return registry.Intern({path, build_id, events::kBuildId});
   absl::string_view function_table;
   for (const Elf64_Phdr& segment : SegmentsOf(module)) {
     if (segment.p_type == PT_GNU_EH_FRAME) function_table = Contents(module, segment);
   }
   const uint64_t hash = base::LayoutHash(SegmentsOf(module), function_table);
-  return registry.Intern({path, {reinterpret_cast<const char*>(&hash), sizeof hash}, kLayoutHash});
+  return registry.Intern(
+      {path, {reinterpret_cast<const char*>(&hash), sizeof hash}, events::kLayoutHash});
 }
 
 bool HoldsCode(const dl_phdr_info& module, uintptr_t address) {
@@ -69,9 +63,9 @@ bool StaysLoaded(const dl_phdr_info& module) {
 
 }  // namespace
 
-size_t PlaceInModules(absl::Span<const RawFrame> raw, NameRegistry& registry, Frame* frames,
+size_t PlaceInModules(absl::Span<const RawFrame> raw, NameRegistry& registry, events::Frame* frames,
                       StackModules& unloadable) {
-  std::fill_n(frames, raw.size(), Frame{});
+  std::fill_n(frames, raw.size(), events::Frame{});
   for (size_t first = 0; first < raw.size(); ++first) {
     if (frames[first].module != 0) continue;
     // The call is before its return address, which may lie just past the end of the code.
@@ -91,20 +85,6 @@ size_t PlaceInModules(absl::Span<const RawFrame> raw, NameRegistry& registry, Fr
     }
   }
   return raw.size();
-}
-
-std::string ModulePath(const NameRegistry::Entry& module) {
-  if (!module.name.empty()) return base::AbsolutePath(std::string(module.name));
-  std::error_code error;
-  const std::string program = std::filesystem::read_symlink("/proc/self/exe", error);
-  return std::string(absl::StripSuffix(program, " (deleted)"));
-}
-
-std::string ModuleBuildId(const NameRegistry::Entry& module) {
-  if (module.line != kLayoutHash) return absl::BytesToHexString(module.file);
-  uint64_t hash = 0;
-  std::memcpy(&hash, module.file.data(), sizeof hash);
-  return base::LayoutId(hash);
 }
 
 }  // namespace gpuscope::runtime

@@ -4,18 +4,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
 #include "absl/types/span.h"
+#include "core/events/stack_rows.h"
 #include "runtime/buffer/name_registry.h"
 #include "runtime/stacks/unwinder.h"
 
 namespace gpuscope::runtime {
-
-struct Frame {
-  uint32_t module;  // in the registry
-  uint32_t offset;
-};
 
 // The modules of a stack that could be unloaded, each known by one of its frames.
 struct StackModules {
@@ -32,11 +27,7 @@ struct StackModules {
 // Fills in `frames`, which is as long as `raw`, and returns how many come before the first that
 // lies in no module. Beyond such code, which has no unwind tables, the callers are only guesses.
 // Allocates nothing.
-size_t PlaceInModules(absl::Span<const RawFrame> raw, NameRegistry& registry, Frame* frames,
+size_t PlaceInModules(absl::Span<const RawFrame> raw, NameRegistry& registry, events::Frame* frames,
                       StackModules& unloadable);
-
-// For the flusher: what a trace says of a module in the registry.
-std::string ModulePath(const NameRegistry::Entry& module);
-std::string ModuleBuildId(const NameRegistry::Entry& module);
 
 }  // namespace gpuscope::runtime

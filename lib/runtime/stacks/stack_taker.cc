@@ -8,7 +8,7 @@ namespace gpuscope::runtime {
 
 using cuda_api::CallRole;
 
-ABSL_ATTRIBUTE_NOINLINE bool StackTaker::Take(CallRole role, Event& event, Frames& spill) {
+ABSL_ATTRIBUTE_NOINLINE bool StackTaker::Take(CallRole role, events::Event& event, Frames& spill) {
   if (!wanted_()) return false;
   const base::KeepErrno keep_errno;
   const void* const anchor = __builtin_frame_address(0);
@@ -19,7 +19,8 @@ ABSL_ATTRIBUTE_NOINLINE bool StackTaker::Take(CallRole role, Event& event, Frame
           TakeNew(anchor, variant, event, spill));
 }
 
-bool StackTaker::TakeNew(const void* anchor, uint64_t variant, Event& event, Frames& spill) {
+bool StackTaker::TakeNew(const void* anchor, uint64_t variant, events::Event& event,
+                         Frames& spill) {
   const ForkGuard no_fork;
   if (!no_fork.held()) return false;
   StackModules modules;
@@ -28,7 +29,7 @@ bool StackTaker::TakeNew(const void* anchor, uint64_t variant, Event& event, Fra
   depth = PlaceInModules({raw, depth}, registry_, spill.data(), modules);
   if (depth == 0) return false;
   const absl::string_view frames(reinterpret_cast<const char*>(spill.data()),
-                                 depth * sizeof(Frame));
+                                 depth * sizeof(events::Frame));
   const uint32_t id = registry_.Intern({frames, {}, 0});
   event.extra = id;
   if (id == 0) {

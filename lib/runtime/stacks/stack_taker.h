@@ -9,7 +9,7 @@
 
 #include "core/base/clock.h"
 #include "core/cuda_api/calls.h"
-#include "runtime/buffer/event.h"
+#include "core/events/event.h"
 #include "runtime/buffer/name_registry.h"
 #include "runtime/os/rate_limiter.h"
 #include "runtime/stacks/known_stacks.h"
@@ -20,7 +20,7 @@ namespace gpuscope::runtime {
 // Thread-safe. It allocates nothing once it is made.
 class StackTaker {
  public:
-  using Frames = std::array<Frame, kMaxStackFrames>;
+  using Frames = std::array<events::Frame, kMaxStackFrames>;
 
   StackTaker(size_t bytes, std::function<bool()> wanted)
       : wanted_(std::move(wanted)), registry_(bytes / 2), known_(bytes / 2) {}
@@ -28,15 +28,15 @@ class StackTaker {
   // Gives `event` the caller's stack, or returns false. Event::extra becomes the stack's id in
   // registry(). If the registry is full, the frames go into `spill` instead, and Event::file points
   // at them.
-  bool Take(cuda_api::CallRole role, Event& event, Frames& spill);
+  bool Take(cuda_api::CallRole role, events::Event& event, Frames& spill);
 
-  // Holds modules and stacks. A stack's `name` is an array of Frame, innermost first.
-  const NameRegistry& registry() const { return registry_; }
+  // Holds modules and stacks.
+  NameRegistry& registry() { return registry_; }
 
  private:
   static constexpr size_t kRoles = static_cast<size_t>(cuda_api::CallRole::kLaunchGraph) + 1;
 
-  bool TakeNew(const void* anchor, uint64_t variant, Event& event, Frames& spill);
+  bool TakeNew(const void* anchor, uint64_t variant, events::Event& event, Frames& spill);
 
   const std::function<bool()> wanted_;
   NameRegistry registry_;

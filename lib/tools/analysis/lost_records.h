@@ -21,15 +21,15 @@ inline bool LostCudaRecords(const model::Trace& trace) {
   using base::Loss;
   return LostAny(trace, {Loss::kCuptiDropped, Loss::kCuptiOverBudget, Loss::kCuptiBufferUnreadable,
                          Loss::kCuptiBufferWithheld, Loss::kCuptiFlushedEarly, Loss::kCuptiFailed,
-                         Loss::kInvalidTimestamps, Loss::kDiskWriteFailed, Loss::kDiskQuota,
-                         Loss::kDamagedChunk});
+                         Loss::kInvalidTimestamps, Loss::kHeldAtCrash, Loss::kDiskWriteFailed,
+                         Loss::kDiskQuota, Loss::kOutputDeleted, Loss::kDamagedChunk});
 }
 
 // Whether any record of the host's threads may be missing: scopes, tracked blocks or VMM calls.
 inline bool LostHostRecords(const model::Trace& trace) {
   using base::Loss;
   return LostAny(trace, {Loss::kHostBufferFull, Loss::kDiskWriteFailed, Loss::kDiskQuota,
-                         Loss::kDamagedChunk});
+                         Loss::kOutputDeleted, Loss::kDamagedChunk});
 }
 
 }  // namespace gpuscope::analysis

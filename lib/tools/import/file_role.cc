@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "core/events/crash_layout.h"
 #include "core/format/frame.h"
 #include "tools/import/bytes/file_kind.h"
 #include "tools/import/bytes/unwrap.h"
@@ -38,7 +39,8 @@ bool HasExtension(absl::string_view path, std::initializer_list<absl::string_vie
 
 // These extensions name a format that traces have, so content of another format is damage.
 bool IsNamedLikeTrace(absl::string_view path) {
-  return HasExtension(path, {format::kFileSuffix, ".json", ".sqlite", ".sqlite3"});
+  return HasExtension(path,
+                      {format::kFileSuffix, events::kCrashSuffix, ".json", ".sqlite", ".sqlite3"});
 }
 
 // Other files have these extensions too, so they count only if there is no content to go by.
@@ -104,6 +106,7 @@ FileRole RoleOfFile(const std::string& path) {
   if (!head.empty() && HasExtension(path, {format::kFileSuffix})) return FileRole::kTrace;
   switch (DetectFileKind(head, path)) {
     case FileKind::kNative:
+    case FileKind::kCrash:
       return FileRole::kTrace;
     case FileKind::kJson:
       return RoleOfJson(head, path);

@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "core/format/frame.h"
 #include "tools/import/file_role.h"
+#include "tools/import/native/crash.h"
 
 namespace gpuscope::import {
 namespace {
@@ -48,6 +49,7 @@ FileRole RoleInFolder(const std::string& path, const absl::btree_set<std::string
   if (absl::ConsumeSuffix(&unpacked, ".gz") && files.contains(unpacked))
     return FileRole::kUnrelated;
   if (std::error_code error; fs::is_other(path, error)) return FileRole::kDamagedTrace;
+  if (IsCrashFileInUse(path)) return FileRole::kUnrelated;
   const FileRole role = RoleOfFile(path);
   const bool is_converted = role == FileRole::kNsightReport &&
                             files.contains(fs::path(path).replace_extension("sqlite").string());
@@ -72,6 +74,9 @@ absl::StatusOr<std::vector<TraceFile>> TracesInFolder(const std::string& folder,
     traces.push_back({path, folder, /*is_named=*/false, role == FileRole::kPossibleTrace});
   }
   if (!traces.empty()) return traces;
+  if (const auto live = absl::c_find_if(*files, IsCrashFileInUse); live != files->end()) {
+    return absl::NotFoundError(absl::StrCat(*live, ": ", kCrashFileInUse));
+  }
   return absl::NotFoundError(absl::StrCat(folder, ": no ", format::kFileSuffix,
                                           " file in it, nor a trace of PyTorch or Nsight Systems"));
 }

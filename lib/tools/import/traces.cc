@@ -2,11 +2,14 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "core/events/crash_layout.h"
 #include "tools/import/bytes/file_kind.h"
 #include "tools/import/bytes/read_ahead.h"
 #include "tools/import/bytes/unwrap.h"
 #include "tools/import/kineto/kineto.h"
+#include "tools/import/native/crash.h"
 #include "tools/import/nsight/nsight.h"
 
 namespace gpuscope::import {
@@ -28,6 +31,7 @@ Traces ReadDatabase(absl::StatusOr<Database> database, Progress& progress) {
 Traces ImportByKind(absl::StatusOr<Source> file, const std::string& path, Progress& progress,
                     PartialRead* partial_read) {
   if (!file.ok()) return file.status();
+  if (IsCrashFileInUse(path)) return absl::FailedPreconditionError(kCrashFileInUse);
   absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
   if (!plain.ok()) return plain.status();
   ByteSource& source = *plain->source;
@@ -43,12 +47,17 @@ Traces ImportByKind(absl::StatusOr<Source> file, const std::string& path, Progre
   const bool is_plain_file = !plain->changed && progress.total != 0;
   if (kind == FileKind::kSqlite) {
     if (is_plain_file) return ReadDatabase(Database::Open(path), progress);
-  } else if (kind != FileKind::kNative) {
+  } else if (kind != FileKind::kNative && kind != FileKind::kCrash) {
     if (absl::Status advice = RejectUnsupportedFormat(*head, path); !advice.ok()) return advice;
   }
   absl::StatusOr<std::string> bytes = source.ReadAll(progress.total);
   if (!bytes.ok()) return bytes.status();
   if (kind == FileKind::kSqlite) return ReadDatabase(Database::FromBytes(*bytes), progress);
+  if (kind == FileKind::kCrash) return AsSingleTrace(ParseCrashFile(*bytes));
+  if (absl::EndsWith(path, events::kCrashSuffix) && kind != FileKind::kNative) {
+    return absl::DataLossError(
+        "it has no header: it is damaged, or its process died as it started");
+  }
   // An unrecognised file may be a native trace whose start is damaged.
   return AsSingleTrace(ParseTrace(*bytes, partial_read));
 }

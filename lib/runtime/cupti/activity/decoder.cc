@@ -58,7 +58,8 @@ const Record& As(const CUpti_Activity& record) {
 
 }  // namespace
 
-void ActivityDecoder::Decode(const ReturnedBuffer& buffer) {
+void ActivityDecoder::Decode(const ReturnedBuffer& buffer, size_t max_text_bytes,
+                             Position& position) {
   buffer_state_ = {};
   buffer_state_.forced = buffer.forced != ForceReason::kNotForced;
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
@@ -68,12 +69,14 @@ void ActivityDecoder::Decode(const ReturnedBuffer& buffer) {
                                      batch_.records.syncs.size()};
   const size_t first_unfinished = batch_.records.unfinished.size();
   CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
-  CUpti_Activity* record = nullptr;
   // Only CUPTI knows how long its records are.
-  while (buffer.valid_bytes > 0 && (result = cupti_.get_next_record(buffer.data, buffer.valid_bytes,
-                                                                    &record)) == CUPTI_SUCCESS) {
-    DecodeRecord(*record);
+  while (buffer.valid_bytes > 0 &&
+         (result = cupti_.get_next_record(buffer.data, buffer.valid_bytes, &position.record)) ==
+             CUPTI_SUCCESS) {
+    DecodeRecord(*position.record);
+    if (batch_.records.strings.MemoryBytes() >= max_text_bytes) break;
   }
+  position.at_end = result != CUPTI_SUCCESS;
   const int64_t now_ns = batch_.clock.latest_ns();
   const int64_t first_ns = std::min(buffer_state_.first_ns, now_ns);
   const int64_t last_ns = buffer_state_.last_ns == 0 ? now_ns : buffer_state_.last_ns;
@@ -83,6 +86,10 @@ void ActivityDecoder::Decode(const ReturnedBuffer& buffer) {
   // Untimed work may have run after everything else in its buffer.
   format::AddLoss(batch_.records, Loss::kInvalidTimestamps, buffer_state_.invalid_times, first_ns,
                   std::max(last_ns, now_ns));
+  format::AddLoss(batch_.records, Loss::kTextTruncated, buffer_state_.cut_names, first_ns, last_ns);
+  for (size_t i = first_unfinished; i < batch_.records.unfinished.size(); ++i) {
+    batch_.still_running.push_back(batch_.records.unfinished[i].correlation);
+  }
   if (buffer.forced == ForceReason::kToFreeBuffers) {
     format::AddLoss(batch_.records, Loss::kCuptiFlushedEarly,
                     batch_.records.unfinished.size() - first_unfinished, first_ns, now_ns);
@@ -90,7 +97,7 @@ void ActivityDecoder::Decode(const ReturnedBuffer& buffer) {
   }
   format::AddLoss(batch_.records, Loss::kLaunchUnknown, stuck_ids_.Remove(batch_.records, first),
                   first_ns, last_ns);
-  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) {
+  if (position.at_end && result != CUPTI_ERROR_MAX_LIMIT_REACHED) {
     format::AddLoss(batch_.records, Loss::kCuptiBufferUnreadable, 1, first_ns, now_ns);
   }
 }
@@ -164,7 +171,8 @@ void ActivityDecoder::AddOperation(const Record& record, format::Shape& shape,
   if (record.graphNodeId != 0)
     shape.capture_path = graph_scopes_.PathOf(record.graphNodeId, batch_);
   if constexpr (std::is_same_v<Record, CUpti_ActivityKernel9>) {
-    operation.shape = recent_kernels_.Intern(shape, record.name, batch_.records);
+    operation.shape = recent_kernels_.Intern(shape, record.name, max_name_bytes_, batch_.records,
+                                             buffer_state_.cut_names);
   } else {
     operation.shape = batch_.records.shapes.Intern(shape);
   }

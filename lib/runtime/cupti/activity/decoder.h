@@ -4,29 +4,37 @@
 #include <cstdint>
 #include <vector>
 
-#include "runtime/buffer/batch.h"
+#include "core/events/batch.h"
+#include "core/events/graph_scopes.h"
 #include "runtime/cupti/activity/buffers.h"
 #include "runtime/cupti/activity/gpu_inventory.h"
 #include "runtime/cupti/activity/recent_kernels.h"
 #include "runtime/cupti/activity/stuck_ids.h"
 #include "runtime/cupti/call_table.h"
 #include "runtime/cupti/library.h"
-#include "runtime/scopes/graph_scopes.h"
 
 namespace gpuscope::runtime {
 
 // Reads each record through its CUPTI 12.1 layout, which later versions only extend.
 class ActivityDecoder {
  public:
-  ActivityDecoder(const CuptiLibrary& cupti, const CallTable& calls, GraphScopes& graph_scopes,
-                  GpuInventory& inventory, Batch& batch)
+  ActivityDecoder(const CuptiLibrary& cupti, const CallTable& calls, size_t max_name_bytes,
+                  events::GraphScopes& graph_scopes, GpuInventory& inventory, events::Batch& batch)
       : cupti_(cupti),
         calls_(calls),
+        max_name_bytes_(max_name_bytes),
         graph_scopes_(graph_scopes),
         inventory_(inventory),
         batch_(batch) {}
 
-  void Decode(const ReturnedBuffer& buffer);
+  // How far a buffer has been decoded.
+  struct Position {
+    CUpti_Activity* record = nullptr;
+    bool at_end = false;
+  };
+  // Goes on from `position`. Kernels' names lie outside the buffer and can be of any size, so it
+  // stops early once the batch has `max_text_bytes` of text.
+  void Decode(const ReturnedBuffer& buffer, size_t max_text_bytes, Position& position);
 
  private:
   void DecodeRecord(const CUpti_Activity& record);
@@ -53,9 +61,10 @@ class ActivityDecoder {
 
   const CuptiLibrary& cupti_;
   const CallTable& calls_;
-  GraphScopes& graph_scopes_;
+  const size_t max_name_bytes_;
+  events::GraphScopes& graph_scopes_;
   GpuInventory& inventory_;
-  Batch& batch_;
+  events::Batch& batch_;
 
   // What is known so far of the buffer that is being decoded.
   struct BufferState {
@@ -63,6 +72,7 @@ class ActivityDecoder {
     int64_t first_ns = format::kMaxTimeNs;
     int64_t last_ns = 0;
     uint64_t invalid_times = 0;
+    uint64_t cut_names = 0;
   } buffer_state_;
   // String ids in the batch, indexed like a CallTable.
   std::array<std::vector<uint32_t>, 2> call_names_;

@@ -13,8 +13,10 @@ namespace gpuscope::runtime {
 // and an address can come to hold another name once its module is unloaded.
 class RecentKernels {
  public:
-  // The position in records.shapes of `shape`, with `name` as its name.
-  uint32_t Intern(format::Shape& shape, const char* name, format::Records& records) {
+  // The position in records.shapes of `shape`, with `name` as its name. A name over
+  // `max_name_bytes` is cut, and adds 1 to `cut_names`.
+  uint32_t Intern(format::Shape& shape, const char* name, size_t max_name_bytes,
+                  format::Records& records, uint64_t& cut_names) {
     uint32_t& guess = guesses_[Slot(shape, name)];
     if (guess < records.shapes.size() && name != nullptr) {
       const format::Shape& known = records.shapes[guess];
@@ -26,7 +28,9 @@ class RecentKernels {
         return guess;
       }
     }
-    shape.name = records.strings.Intern(absl::NullSafeStringView(name));
+    const absl::string_view text = absl::NullSafeStringView(name);
+    if (text.size() > max_name_bytes) ++cut_names;
+    shape.name = records.strings.Intern(text.substr(0, max_name_bytes));
     return guess = records.shapes.Intern(shape);
   }
 

@@ -66,7 +66,9 @@ model::IntervalSet FindLostTime(const format::Records& records,
     const absl::string_view reason = records.strings[loss.reason];
     if (absl::StartsWith(reason, "cupti_") || absl::StartsWith(reason, "disk_") ||
         reason == base::LossName(base::Loss::kInvalidTimestamps) ||
-        reason == base::LossName(base::Loss::kAttachedLate)) {
+        reason == base::LossName(base::Loss::kAttachedLate) ||
+        reason == base::LossName(base::Loss::kOutputDeleted) ||
+        reason == base::LossName(base::Loss::kHeldAtCrash)) {
       lost.push_back({loss.start_ns, std::max(loss.duration_ns, int64_t{1})});
     }
   }

@@ -124,9 +124,12 @@ UnfinishedLaunch DescribeLaunch(const model::Trace& trace, uint32_t call,
   }
   if (operation != nullptr) {
     const format::Shape& shape = trace.ShapeOf(*operation);
-    launch.name = model::OperationName(records, shape);
+    // A copy that is known only by its launch has no direction to be named by.
+    launch.name = shape.stream != format::kNoId || model::RunsKernels(shape)
+                      ? model::OperationName(records, shape)
+                      : std::string(model::OperationKindName(shape.kind));
     launch.device = shape.device;
-    launch.stream = shape.stream;
+    if (shape.stream != format::kNoId) launch.stream = shape.stream;
   }
   return launch;
 }
@@ -140,8 +143,10 @@ std::vector<UnfinishedLaunch> ListLaunches(const AnalysisContext& context) {
   }
   // If records were lost or left out, a launch with no operation proves nothing. The exception is a
   // buffer that CUPTI withheld, since unfinished work itself can cause that loss.
+  // A crash file lists its launches itself, since it also knows which were waited for.
   std::vector<bool> pending =
-      (LostCudaRecords(trace) && !LostAny(trace, {base::Loss::kCuptiBufferWithheld})) ||
+      trace.state.snapshot().trigger() == pb::Snapshot::CRASH ||
+              (LostCudaRecords(trace) && !LostAny(trace, {base::Loss::kCuptiBufferWithheld})) ||
               model::LeftOutTransfers(trace.state)
           ? std::vector<bool>(calls.size())
           : LaunchesWithoutOperation(context);

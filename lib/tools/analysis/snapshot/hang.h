@@ -1,4 +1,5 @@
-// Describes a hang in a snapshot: where each thread was, and what the GPU had not finished.
+// Describes the end of a snapshot of a hang or a crash: where each thread was, and what the GPU had
+// not finished.
 #pragma once
 
 #include <cstdint>
@@ -51,7 +52,7 @@ struct Hang {
   int64_t until_ns = 0;  // ages are counted back from this time
 };
 
-// Empty if the trace was cut off before the hang.
+// Empty if the trace was cut off before the hang or the crash.
 std::optional<Hang> DescribeHang(const AnalysisContext& context);
 
 Finding HangFinding(const pb::Snapshot& trigger, const Hang& hang);

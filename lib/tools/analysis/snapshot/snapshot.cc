@@ -1,6 +1,9 @@
 #include "tools/analysis/snapshot/snapshot.h"
 
 #include <algorithm>
+#include <functional>
+
+#include "absl/algorithm/container.h"
 
 namespace gpuscope::analysis {
 
@@ -8,7 +11,10 @@ std::vector<Finding> ExplainSnapshot(const AnalysisContext& context,
                                      std::vector<SnapshotSummary>& snapshots) {
   const pb::State& state = context.trace.state;
   if (!state.has_snapshot()) return {};
-  SnapshotSummary& summary = snapshots.emplace_back();
+  const auto place = state.snapshot().trigger() == pb::Snapshot::CRASH
+                         ? absl::c_find_if_not(snapshots, std::mem_fn(&SnapshotSummary::is_crash))
+                         : snapshots.end();
+  SnapshotSummary& summary = *snapshots.emplace(place);
   summary.process = context.process;
   summary.trigger = state.snapshot();
   summary.reach_ns =
@@ -23,6 +29,9 @@ std::vector<Finding> ExplainSnapshot(const AnalysisContext& context,
     case pb::Snapshot::HANG:
       summary.hang = DescribeHang(context);
       if (summary.hang) return {HangFinding(summary.trigger, *summary.hang)};
+      break;
+    case pb::Snapshot::CRASH:  // the trace cannot tell what killed the process, so it is no finding
+      summary.hang = DescribeHang(context);
       break;
     default:
       summary.slow_run = ExplainSlowestStep(context);

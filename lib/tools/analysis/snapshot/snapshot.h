@@ -19,10 +19,12 @@ struct SnapshotSummary {
   // The run that fired the trigger. If the program or a signal asked for the snapshot, a step that
   // stands out as slow.
   std::optional<SlowRun> slow_run;
-  std::optional<Hang> hang;
+  std::optional<Hang> hang;  // also for a crash
+
+  bool is_crash() const { return trigger.trigger() == pb::Snapshot::CRASH; }
 };
 
-// Does nothing unless the trace is a snapshot.
+// Does nothing unless the trace is a snapshot. Crashes are kept ahead of the other snapshots.
 std::vector<Finding> ExplainSnapshot(const AnalysisContext& context,
                                      std::vector<SnapshotSummary>& snapshots);
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "core/events/crash_layout.h"
 #include "core/format/frame.h"
 #include "tools/import/json/splitter.h"
 
@@ -36,6 +37,7 @@ std::string ShellQuote(const std::string& text) {
 }  // namespace
 
 FileKind DetectFileKind(absl::string_view head, absl::string_view path) {
+  if (absl::StartsWith(head, events::kCrashMagic)) return FileKind::kCrash;
   if (absl::StartsWith(head, "SQLite format 3")) return FileKind::kSqlite;
   if (absl::StartsWith(head, "NVIDIA Tegra Profiler Report")) return FileKind::kNsightReport;
   // Tested before JSON: a native frame starts with a line feed and a length byte, and that byte can

@@ -11,7 +11,7 @@ namespace gpuscope::import {
 
 inline constexpr size_t kHeadBytes = 64 << 10;
 
-enum class FileKind { kNative, kJson, kSqlite, kNsightReport, kOther };
+enum class FileKind { kNative, kCrash, kJson, kSqlite, kNsightReport, kOther };
 
 // `head` is the start of the file after Unwrap. The extension of `path` is used only if the content
 // is not recognised.

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/loss.h"
+#include "core/events/crash_layout.h"
 #include "core/format/copier.h"
 #include "core/format/file_reader.h"
 #include "core/format/frame.h"
@@ -93,7 +94,10 @@ std::vector<std::string> NativeTracesIn(const std::string& folder) {
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
-    if (absl::EndsWith(entry->path().native(), format::kFileSuffix)) files.push_back(entry->path());
+    const std::string& path = entry->path().native();
+    if (absl::EndsWith(path, format::kFileSuffix) || absl::EndsWith(path, events::kCrashSuffix)) {
+      files.push_back(path);
+    }
   }
   return files;
 }

@@ -73,6 +73,11 @@ Json DescribeHang(const analysis::Hang& hang, pb::Snapshot::ForcedFlush flush) {
           {"launches", List(hang.launches, DescribeLaunch)}};
 }
 
+Json DescribeCrash(const analysis::Hang& end) {
+  return {{"threads", List(end.threads, DescribeThread)},
+          {"launches", List(end.launches, DescribeLaunch)}};
+}
+
 Json DescribeSnapshot(const SnapshotSummary& snapshot) {
   const pb::Snapshot& trigger = snapshot.trigger;
   const bool has_scope = !trigger.scope().empty();
@@ -87,7 +92,10 @@ Json DescribeSnapshot(const SnapshotSummary& snapshot) {
           {"reach_ns", snapshot.reach_ns},
           {"suppressed", trigger.suppressed()},
           {"slow_run", snapshot.slow_run ? DescribeSlowRun(*snapshot.slow_run) : Json()},
-          {"hang", snapshot.hang ? DescribeHang(*snapshot.hang, trigger.forced_flush()) : Json()}};
+          {"hang", snapshot.hang && !snapshot.is_crash()
+                       ? DescribeHang(*snapshot.hang, trigger.forced_flush())
+                       : Json()},
+          {"crash", snapshot.hang && snapshot.is_crash() ? DescribeCrash(*snapshot.hang) : Json()}};
 }
 
 }  // namespace

@@ -41,6 +41,8 @@ std::string WhyItFired(const pb::Snapshot& trigger) {
                     trigger.scope().empty() ? "GPU work stayed unfinished"
                                             : Name(trigger.scope()) + " stayed open",
                     " for over ", limit, rule);
+    case pb::Snapshot::CRASH:
+      return "a crash; the process died, or ended without running its exit handlers";
     case pb::Snapshot::SIGNAL:
       return "a signal asked for it" + rule;
     default:
@@ -145,8 +147,8 @@ std::string ThreadText(const HungThread& thread) {
 std::string LaunchText(const UnfinishedLaunch& launch) {
   std::string text =
       StrCat("  ", launch.name.empty() ? "(name unavailable)" : Name(BriefKernelName(launch.name)));
-  if (launch.device)
-    absl::StrAppend(&text, " on GPU ", *launch.device, ", stream ", *launch.stream);
+  if (launch.device) absl::StrAppend(&text, " on GPU ", *launch.device);
+  if (launch.stream) absl::StrAppend(&text, ", stream ", *launch.stream);
   absl::StrAppend(&text, ": ",
                   launch.age_ns ? StrCat(Name(launch.call), " ", FormatDuration(*launch.age_ns),
                                          " earlier", PrefixIfAny(", in ", Name(launch.scope)))
@@ -175,6 +177,26 @@ std::string HangText(const analysis::Hang& hang, pb::Snapshot::ForcedFlush flush
   return text;
 }
 
+// Of many launches, the oldest may be what ran at the end, and the newest is where the host was.
+std::string CrashText(const analysis::Hang& end) {
+  constexpr size_t kOldest = 4;
+  constexpr size_t kNewest = 2;
+  std::string text = end.threads.empty()
+                         ? "\nNo thread was in a scope or in a blocking CUDA call.\n"
+                         : ListSection("Threads", end.threads, kMaxThreads, ThreadText);
+  const size_t count = end.launches.size();
+  if (count == 0) return text + "\nNo GPU work is known to have been in flight.\n";
+  text += SectionHeading("GPU work in flight: launched, and not seen to finish");
+  for (size_t i = 0; i < count; ++i) {
+    if (i == kOldest && count > kOldest + kNewest) {
+      absl::StrAppend(&text, "  (", count - kOldest - kNewest, " more)\n");
+      i = count - kNewest;
+    }
+    text += LaunchText(end.launches[i]);
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string SnapshotText(const std::vector<SnapshotSummary>& snapshots, size_t traces) {
@@ -187,10 +209,17 @@ std::string SnapshotText(const std::vector<SnapshotSummary>& snapshots, size_t t
   const SnapshotSummary& first = snapshots.front();
   std::string text = Painted(Tone::kHeading, title(first)) + Wrapped(ReachText(first), 4);
   if (first.slow_run) text += SlowRunText(*first.slow_run, !first.trigger.scope().empty());
-  if (first.hang) text += HangText(*first.hang, first.trigger.forced_flush());
-  if (snapshots.size() > 1 && (first.slow_run || first.hang)) text += '\n';
-  for (size_t i = 1; i < std::min(snapshots.size(), kMaxSnapshots); ++i)
+  if (first.hang) {
+    text += first.is_crash() ? CrashText(*first.hang)
+                             : HangText(*first.hang, first.trigger.forced_flush());
+  }
+  for (size_t i = 1; i < std::min(snapshots.size(), kMaxSnapshots); ++i) {
+    const SnapshotSummary& before = snapshots[i - 1];
+    if ((i == 1 && (before.slow_run || before.hang)) || before.is_crash()) text += '\n';
     text += title(snapshots[i]);
+    const std::optional<analysis::Hang>& end = snapshots[i].hang;
+    if (snapshots[i].is_crash() && end) text += CrashText(*end);
+  }
   return StrCat(text, MoreRowsNote(snapshots.size(), kMaxSnapshots), "\n");
 }
 

@@ -19,11 +19,14 @@ using ::testing::SizeIs;
 using base::Loss;
 
 // Notes each thread's name ids, and the names of events.
-struct Collector final : runtime::RecordVisitor {
-  void OnThread(uint32_t thread) override { current = &begins[thread]; }
+struct Collector final : events::RecordVisitor {
+  void OnBlock(uint32_t thread, uint64_t) override { current = &begins[thread]; }
   void OnBegin(uint32_t name_id, uint64_t) override { current->push_back(name_id); }
-  void OnEnd(runtime::Tag, uint64_t, uint64_t) override { ++ends; }
-  void OnEvent(const runtime::EventView& event) override { names.emplace_back(event.name); }
+  bool OnEnd(events::Tag, uint64_t, uint64_t) override { return ++ends > 0; }
+  bool OnEvent(const events::EventView& event) override {
+    names.emplace_back(event.name);
+    return false;
+  }
   void OnThreadExit(absl::string_view) override { ++exits; }
 
   void Drain(runtime::BlockReader& reader) {
@@ -47,7 +50,7 @@ size_t FreeSlots(runtime::SlotPool& slots) {
 
 uint64_t WriteNamed(runtime::ThreadWriter& writer, runtime::BlockPool& pool,
                     const std::string& name) {
-  runtime::Event event(runtime::EventKind::kMark);
+  events::Event event(events::EventKind::kMark);
   event.name = name;
   return writer.WriteEvent(pool, event);
 }
@@ -55,7 +58,7 @@ uint64_t WriteNamed(runtime::ThreadWriter& writer, runtime::BlockPool& pool,
 TEST(Blocks, UnderOverloadEachRecordIsReadInOrderOrCountedAsDropped) {
   constexpr int kThreads = 4;
   constexpr uint32_t kEach = 200'000;
-  runtime::BlockPool pool(8 * runtime::kBlockBytes);
+  runtime::BlockPool pool(8 * events::kBlockBytes);
   std::atomic<int> running{kThreads};
   std::vector<std::thread> threads(kThreads);
   for (std::thread& thread : threads) {
@@ -66,7 +69,7 @@ TEST(Blocks, UnderOverloadEachRecordIsReadInOrderOrCountedAsDropped) {
       --running;
     });
   }
-  runtime::BlockReader reader(pool.slots);
+  runtime::BlockReader reader(pool);
   Collector collector;
   while (running > 0) collector.Drain(reader);
   for (std::thread& thread : threads) thread.join();
@@ -78,26 +81,43 @@ TEST(Blocks, UnderOverloadEachRecordIsReadInOrderOrCountedAsDropped) {
     read += ids.size();
   }
   EXPECT_GT(read, 0U);
-  EXPECT_EQ(read + pool.losses.Take(Loss::kHostBufferFull), kThreads * kEach);
+  EXPECT_EQ(read + pool.losses.Total(Loss::kHostBufferFull), kThreads * kEach);
   EXPECT_EQ(FreeSlots(pool.slots), 8U);
 }
 
 TEST(Blocks, WithThePoolEmptyOpenScopesStillGetTheirEnds) {
-  runtime::BlockPool pool(runtime::kBlockBytes);
+  runtime::BlockPool pool(events::kBlockBytes);
   runtime::ThreadWriter writer;
   while (writer.WriteBegin(pool, 1) != 0) {
   }
-  for (int i = 0; i < 30; ++i) writer.WriteEnd(pool, runtime::kEnd, 1);
-  runtime::BlockReader reader(pool.slots);
+  for (int i = 0; i < 30; ++i) writer.WriteEnd(pool, events::kEnd, 1);
+  runtime::BlockReader reader(pool);
   Collector collector;
   collector.Drain(reader);
   EXPECT_EQ(collector.ends, 24);
-  EXPECT_EQ(pool.losses.Take(Loss::kScopeEndLost), 6U);
+  EXPECT_EQ(pool.losses.Total(Loss::kScopeEndLost), 6U);
+}
+
+TEST(Blocks, ThePoolsReserveTakesEndsFromAnyThreadAndNothingElse) {
+  runtime::BlockPool pool(64 * events::kBlockBytes);
+  runtime::ThreadWriter flooding;
+  while (flooding.WriteBegin(pool, 1) != 0) {
+  }
+  runtime::ThreadWriter ending;
+  for (int i = 0; i < 500; ++i) {
+    ending.WriteEnd(pool, events::kRangeEnd, 1);
+    ASSERT_EQ(ending.WriteBegin(pool, 1), 0U);
+  }
+  runtime::BlockReader reader(pool);
+  Collector collector;
+  collector.Drain(reader);
+  EXPECT_EQ(collector.ends, 500);
+  EXPECT_EQ(pool.losses.Total(Loss::kScopeEndLost), 0U);
 }
 
 TEST(Blocks, EventsOfEveryLengthComeBackAndTheirBlocksAreFreed) {
-  runtime::BlockPool pool(64 * runtime::kBlockBytes);
-  runtime::BlockReader reader(pool.slots);
+  runtime::BlockPool pool(64 * events::kBlockBytes);
+  runtime::BlockReader reader(pool);
   runtime::ThreadWriter writer;
   for (std::string name; name.size() < 9000; name += static_cast<char>(name.size() * 7)) {
     Collector collector;
@@ -109,17 +129,17 @@ TEST(Blocks, EventsOfEveryLengthComeBackAndTheirBlocksAreFreed) {
 }
 
 TEST(Blocks, TextOverTheLimitIsCutAndCountedAndTextOverThePoolIsDropped) {
-  runtime::BlockPool pool(100 * runtime::kBlockBytes);
-  runtime::BlockReader reader(pool.slots);
+  runtime::BlockPool pool(100 * events::kBlockBytes);
+  runtime::BlockReader reader(pool);
   runtime::ThreadWriter writer;
-  const std::string name(runtime::kMaxTextBytes + 1, 'x');
+  const std::string name(events::kMaxEventTextBytes / 2 + 1, 'x');
   EXPECT_NE(WriteNamed(writer, pool, name), 0U);
-  EXPECT_EQ(pool.losses.Take(Loss::kTextTruncated), 1U);
+  EXPECT_EQ(pool.losses.Total(Loss::kTextTruncated), 1U);
   EXPECT_EQ(WriteNamed(writer, pool, name), 0U);
-  EXPECT_EQ(pool.losses.Take(Loss::kHostBufferFull), 1U);
+  EXPECT_EQ(pool.losses.Total(Loss::kHostBufferFull), 1U);
   Collector collector;
   collector.Drain(reader);
-  EXPECT_THAT(collector.names, ElementsAre(SizeIs(runtime::kMaxTextBytes)));
+  EXPECT_THAT(collector.names, ElementsAre(SizeIs(events::kMaxEventTextBytes / 2)));
   EXPECT_EQ(FreeSlots(pool.slots), 99U);
 }
 
@@ -135,8 +155,8 @@ TEST(NameRegistry, ThreadsThatRaceGetOneIdForEachName) {
   for (std::thread& thread : threads) thread.join();
   EXPECT_THAT(ids, Each(ids[0]));
   EXPECT_THAT(std::set(ids[0].begin(), ids[0].end()), SizeIs(2000));
-  EXPECT_EQ(names.Find(ids[0][42]).name, "42");
-  EXPECT_EQ(names.Find(ids[0][42]).file, "file");
+  EXPECT_EQ(names.table().Find(ids[0][42]).name, "42");
+  EXPECT_EQ(names.table().Find(ids[0][42]).file, "file");
 }
 
 TEST(NameRegistry, WhenFullItRefusesNewNamesAndKeepsTheOld) {
@@ -146,7 +166,7 @@ TEST(NameRegistry, WhenFullItRefusesNewNamesAndKeepsTheOld) {
   while (names.Intern({"", "", line}) != 0) ++line;
   EXPECT_GT(line, 100U);
   EXPECT_EQ(names.Intern({"", "", 0}), first);
-  EXPECT_EQ(names.Find(UINT32_MAX).name, "");
+  EXPECT_EQ(names.table().Find(UINT32_MAX).name, "");
 }
 
 }  // namespace

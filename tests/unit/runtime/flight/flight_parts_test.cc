@@ -116,7 +116,8 @@ TEST(EarlierAllocations, PastTheBudgetTheLargestStayAndTheRestAreCounted) {
 }
 
 TEST(Ring, WithWhatAStalledSnapshotHoldsItStaysInBudgetAndKeepsTheNewest) {
-  const runtime::Budget budget(1 << 20, /*flight=*/true);
+  runtime::Budget budget(8 << 20, /*flight=*/true);
+  budget.ring_bytes = 192 << 10;
   runtime::Ring ring(budget);
   const auto bytes_of = [](const runtime::Segments& segments) {
     size_t bytes = 0;

@@ -8,7 +8,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "runtime/buffer/event.h"
+#include "core/events/event.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -39,12 +39,12 @@ std::vector<std::string> Decode(nvtxPayloadData_t payload, uint32_t domain = kDo
   const size_t count = runtime::DecodePayloads(domain, &payload, 1, absl::MakeSpan(arguments));
   std::vector<std::string> texts;
   for (const gpuscope_arg& argument : absl::MakeSpan(arguments, count)) {
-    std::string& text = texts.emplace_back(absl::StrCat(runtime::View(argument.key), "="));
+    std::string& text = texts.emplace_back(absl::StrCat(events::View(argument.key), "="));
     if (argument.type == GPUSCOPE_ARG_INT) absl::StrAppend(&text, argument.value.as_int);
     if (argument.type == GPUSCOPE_ARG_UINT) absl::StrAppend(&text, argument.value.as_uint);
     if (argument.type == GPUSCOPE_ARG_DOUBLE) absl::StrAppend(&text, argument.value.as_double);
     if (argument.type == GPUSCOPE_ARG_TEXT) {
-      absl::StrAppend(&text, runtime::View(argument.value.as_text));
+      absl::StrAppend(&text, events::View(argument.value.as_text));
     }
   }
   return texts;

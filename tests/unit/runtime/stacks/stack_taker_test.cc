@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "runtime/stacks/stack_rows.h"
+#include "core/events/stack_rows.h"
 
 namespace gpuscope::runtime {
 namespace {
@@ -24,7 +24,7 @@ TEST(RateLimiter, PermitsABurstAndThenRegainsOneEachPeriod) {
 
 TEST(StackTaker, TakesNoneUnlessWanted) {
   StackTaker taker(1 << 20, [] { return false; });
-  runtime::Event event(runtime::EventKind::kCallStack);
+  events::Event event(events::EventKind::kCallStack);
   StackTaker::Frames spill;
   EXPECT_FALSE(taker.Take(cuda_api::CallRole::kSync, event, spill));
 }
@@ -40,22 +40,24 @@ void Descend(uint32_t path, const Action& action) {
 TEST(StackTaker, GivesEachPathItsOwnStackEvenOnceItsMemoryIsFull) {
   StackTaker taker(64 << 10, [] { return true; });
   format::Records records;
-  StackRows rows(taker.registry(), records);
+  events::HostFacts host;
+  host.stacks = taker.registry().table();
+  events::StackRows rows(host, records);
   std::set<std::pair<uint32_t, uint32_t>> stacks_by_path;
   std::set<uint32_t> stacks;
   int spilled = 0;
   for (uint32_t turn = 0; turn < 768; ++turn) {
     const uint32_t path = 256 + turn % 256;
     Descend(path, [&] {
-      runtime::Event event(runtime::EventKind::kCallStack);
+      events::Event event(events::EventKind::kCallStack);
       StackTaker::Frames spill;
       ASSERT_TRUE(taker.Take(cuda_api::CallRole::kSync, event, spill));
       spilled += event.extra == 0 ? 1 : 0;
       std::string bytes;
-      runtime::Serialize(event, [&](const void* data, size_t size) {
+      events::Serialize(event, events::kMaxEventTextBytes, [&](const void* data, size_t size) {
         if (size > 0) bytes.append(static_cast<const char*>(data), size);
       });
-      const uint32_t stack = rows.StackOf(runtime::EventView(bytes));
+      const uint32_t stack = rows.StackOf(events::EventView(bytes));
       stacks.insert(stack);
       stacks_by_path.emplace(path, stack);
     });

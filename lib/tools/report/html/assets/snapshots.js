@@ -2,6 +2,8 @@
 
 function whyItFired({ trigger, reason, scope, scope_ns: ns, limit_ns: limit }) {
   const rule = reason ? ` (${reason})` : "";
+  if (trigger === "crash")
+    return "a crash; the process died, or ended without running its exit handlers";
   if (trigger === "hang")
     return `a hang; ${scope ? `${scope} stayed open` : "GPU work stayed unfinished"} for over ${duration(limit)}${rule}`;
   if (trigger === "budget" || trigger === "outlier")
@@ -41,7 +43,9 @@ const whereColumn = nameColumn("where", (row) =>
   row.stack.length ? placeName(row.stack[0]) : null,
 );
 
-function snapshotTables(report, { process, slow_run: run, hang }, cuts) {
+function snapshotTables(report, { process, slow_run: run, hang, crash }, cuts) {
+  const end = hang ?? crash;
+  const key = hang ? "snapshots.hang" : "snapshots.crash";
   const label = traceLabel(report, process);
   const partName = (part) =>
     part.kind === "operation" ? `waiting for ${part.name}` : (part.name ?? "host code");
@@ -65,10 +69,10 @@ function snapshotTables(report, { process, slow_run: run, hang }, cuts) {
         ],
         cuts["snapshots.slow_run.parts"],
       ),
-    hang &&
+    end &&
       table(
         `${label}Threads`,
-        hang.threads,
+        end.threads,
         [
           textColumn("thread", (row) => `${row.thread} ${row.name ?? ""}`),
           pathColumn("in scope", (row) => row.scope || null),
@@ -80,12 +84,15 @@ function snapshotTables(report, { process, slow_run: run, hang }, cuts) {
           timeColumn("for", "blocked_ns"),
           whereColumn,
         ],
-        cuts["snapshots.hang.threads"],
+        cuts[`${key}.threads`],
       ),
-    hang &&
+    end &&
       table(
-        `${label}Launches that never finished`,
-        hang.launches,
+        label +
+          (hang
+            ? "Launches that never finished"
+            : "GPU work in flight: launched, and not seen to finish"),
+        end.launches,
         [
           nameColumn("name", (row) => row.name ?? "(name unavailable)"),
           countColumn("GPU", "device"),
@@ -95,7 +102,7 @@ function snapshotTables(report, { process, slow_run: run, hang }, cuts) {
           pathColumn("scope", (row) => row.scope || null),
           whereColumn,
         ],
-        cuts["snapshots.hang.launches"],
+        cuts[`${key}.launches`],
       ),
   ];
 }

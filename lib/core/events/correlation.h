@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace gpuscope::runtime {
+namespace gpuscope::events {
 
 // The 32-bit ids wrap within hours on a busy server. They may come in any order, as long as they
 // stay within 2^31 of the highest so far.
@@ -21,8 +21,11 @@ class CorrelationWidener {
     return static_cast<uint64_t>(wide);
   }
 
+  uint64_t highest() const { return highest_; }
+  void Restore(uint64_t highest) { highest_ = highest; }
+
  private:
   uint64_t highest_ = 0;
 };
 
-}  // namespace gpuscope::runtime
+}  // namespace gpuscope::events

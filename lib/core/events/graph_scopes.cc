@@ -1,14 +1,15 @@
-#include "runtime/scopes/graph_scopes.h"
+#include "core/events/graph_scopes.h"
 
 #include <utility>
 
 #include "absl/algorithm/container.h"
 
-namespace gpuscope::runtime {
+namespace gpuscope::events {
 namespace {
 
-constexpr size_t kNodeBytes = 40;
-constexpr size_t kNamesBytes = 128;
+constexpr size_t kNodeBytes = 48;
+constexpr size_t kNamesBytes = 160;
+constexpr size_t kNameBytes = 48;  // a string and its allocation
 
 }  // namespace
 
@@ -17,10 +18,10 @@ std::shared_ptr<GraphScopes::Names> GraphScopes::ShareNames(
   if (names.empty()) return nullptr;
   if (last_shared_ != nullptr && absl::c_equal(names, last_shared_->names)) return last_shared_;
   size_t bytes = kNamesBytes;
-  for (const absl::string_view name : names) bytes += sizeof(std::string) + name.size();
+  for (const absl::string_view name : names) bytes += kNameBytes + name.size();
   // Queued events hold names too, and eviction cannot free those, so they need a limit of their
   // own.
-  if (name_bytes_ + bytes > 2 * budget_bytes_) {
+  if (name_bytes_ + bytes > budget_bytes_ / 4 * 5) {
     losses_.Add(base::Loss::kGraphNodeLimit);
     return nullptr;
   }
@@ -43,6 +44,16 @@ void GraphScopes::ApplyBefore(uint64_t ticks) {
   for (; change != queued_.end() && change->ticks < ticks; ++change) Apply(*change);
   queued_.erase(queued_.begin(), change);
   if (queued_.empty()) queued_.shrink_to_fit();
+}
+
+void GraphScopes::KeepQueueWithinBudget(uint64_t complete_ticks) {
+  const size_t max_queued = budget_bytes_ / 4 / sizeof(Change);
+  if (queued_.size() < max_queued && name_bytes_ <= budget_bytes_) return;
+  ApplyBefore(complete_ticks);
+  if (queued_.size() < max_queued / 2) return;
+  // A clone may now be applied before the node that it copies.
+  losses_.Add(base::Loss::kGraphNodeLimit);
+  ApplyBefore(UINT64_MAX);
 }
 
 void GraphScopes::Apply(Change& change) {
@@ -91,4 +102,4 @@ uint32_t GraphScopes::PathOf(uint64_t node, Batch& batch) {
   return names->path;
 }
 
-}  // namespace gpuscope::runtime
+}  // namespace gpuscope::events

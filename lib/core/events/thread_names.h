@@ -6,9 +6,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
+#include "core/events/host_facts.h"
 #include "core/format/records.h"
 
-namespace gpuscope::runtime {
+namespace gpuscope::events {
 
 class ThreadNames {
  public:
@@ -19,7 +20,8 @@ class ThreadNames {
   void OnExit(uint32_t thread, absl::string_view system_name, format::Records& records);
 
   // Adds a row for each running thread that `records` or `open_scopes` mention.
-  void Restate(format::Records& records, const format::Records& open_scopes) const;
+  void Restate(const HostFacts& host, format::Records& records,
+               const format::Records& open_scopes) const;
 
  private:
   void Forget(uint32_t thread);
@@ -28,4 +30,4 @@ class ThreadNames {
   size_t nvtx_name_bytes_ = 0;
 };
 
-}  // namespace gpuscope::runtime
+}  // namespace gpuscope::events

@@ -1,29 +1,34 @@
-#include "runtime/scopes/host_decoder.h"
+#include "core/events/host_decoder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/cuda_api/calls.h"
+#include "core/format/losses.h"
+#include "crash.pb.h"
 
-namespace gpuscope::runtime {
+namespace gpuscope::events {
 
-HostDecoder::HostDecoder(const NameRegistry& names, const NameRegistry& stacks,
-                         size_t open_scope_bytes, GraphScopes& graph_scopes,
-                         base::LossCounters& losses, Batch& batch)
-    : names_(names),
-      stack_registry_(stacks),
+HostDecoder::HostDecoder(const HostFacts& host, const DecoderLimits& limits,
+                         GraphScopes& graph_scopes, base::LossCounters& losses, Batch& batch)
+    : host_(host),
+      batch_text_bytes_(limits.batch_text_bytes),
       graph_scopes_(graph_scopes),
       losses_(losses),
       batch_(batch),
-      rows_(names, batch.records),
-      stacks_(stacks, batch.records),
-      open_(open_scope_bytes, rows_, losses) {}
+      rows_(host.names, batch.records),
+      stacks_(host, batch.records),
+      open_(limits.open_scope_bytes, rows_),
+      launches_(limits.pending_launch_bytes) {}
 
-void HostDecoder::OnThread(uint32_t thread) {
+void HostDecoder::OnBlock(uint32_t thread, uint64_t taken_ticks) {
+  graph_scopes_.KeepQueueWithinBudget(taken_ticks);
   thread_ = thread;
   open_.SelectThread(thread);
 }
 
 void HostDecoder::OnBegin(uint32_t name_id, uint64_t ticks) {
+  latest_ticks_ = std::max(latest_ticks_, ticks);
   BegunScope scope;
   scope.start_ns = batch_.clock.FromTicks(ticks);
   scope.token = ticks & kTokenMask;
@@ -31,8 +36,10 @@ void HostDecoder::OnBegin(uint32_t name_id, uint64_t ticks) {
   open_.Begin(std::move(scope));
 }
 
-void HostDecoder::OnEnd(Tag tag, uint64_t token, uint64_t ticks) {
+bool HostDecoder::OnEnd(Tag tag, uint64_t token, uint64_t ticks) {
+  latest_ticks_ = std::max(latest_ticks_, ticks);
   open_.End(tag, token, batch_.clock.FromTicks(ticks));
+  return HasRoom();
 }
 
 BegunScope HostDecoder::MakeBegunScope(const EventView& event, pb::ScopeKind kind, Tag closed_by,
@@ -48,7 +55,13 @@ BegunScope HostDecoder::MakeBegunScope(const EventView& event, pb::ScopeKind kin
   return scope;
 }
 
-void HostDecoder::OnEvent(const EventView& event) {
+bool HostDecoder::OnEvent(const EventView& event) {
+  latest_ticks_ = std::max(latest_ticks_, event.ticks);
+  Decode(event);
+  return HasRoom();
+}
+
+void HostDecoder::Decode(const EventView& event) {
   switch (event.kind) {
     case EventKind::kScopeBegin:
       return open_.Begin(MakeBegunScope(event, pb::SCOPE_NESTED, kEnd, event.ticks));
@@ -92,6 +105,12 @@ void HostDecoder::OnEvent(const EventView& event) {
       return AddCallStack(event);
     case EventKind::kCallEnd:
       return open_calls_.End(thread_);
+    case EventKind::kLaunch:
+      return launches_.Add({batch_.clock.FromTicks(event.ticks),
+                            batch_.correlations.Widen(event.correlation), thread_,
+                            std::string(event.bytes())});
+    case EventKind::kWaitReturned:
+      return launches_.NoteWait(event);
   }
 }
 
@@ -100,7 +119,7 @@ void HostDecoder::AddCallStack(const EventView& event) {
                               batch_.correlations.Widen(event.correlation), stacks_.StackOf(event)};
   if (row.stack != 0) batch_.records.call_stacks.push_back(row);
   if (event.name.empty()) return;
-  open_calls_.Begin(thread_, row, event);
+  open_calls_.Begin(row.time_ns, row.correlation, thread_, event);
   const auto role = static_cast<cuda_api::CallRole>(event.value);
   if (row.stack != 0 &&
       (role == cuda_api::CallRole::kAllocate || role == cuda_api::CallRole::kPoolMemory)) {
@@ -137,15 +156,38 @@ void HostDecoder::OnThreadExit(absl::string_view name) {
   thread_names_.OnExit(thread_, name, batch_.records);
 }
 
+void HostDecoder::AddLoss(base::Loss loss, uint64_t count, int64_t from_ns, int64_t to_ns) {
+  if (count == 0) return;
+  format::AddLoss(batch_.records, loss, count, from_ns, to_ns);
+  if (loss == base::Loss::kScopeEndLost) open_.NoteLostEnd(to_ns);
+  if (loss == base::Loss::kHostBufferFull || loss == base::Loss::kCuptiFailed) {
+    open_calls_.NoteLostRecord(to_ns);
+  }
+}
+
 format::Records HostDecoder::FinishBatch(int64_t until_ns) {
   format::Records open_scopes;
-  ScopeRows open_rows(names_, open_scopes);
+  ScopeRows open_rows(host_.names, open_scopes);
   open_.Restate(open_rows, until_ns);
-  open_calls_.Restate(stack_registry_, until_ns, open_scopes);
-  thread_names_.Restate(batch_.records, open_scopes);
+  open_calls_.Restate(host_, until_ns, open_scopes);
+  thread_names_.Restate(host_, batch_.records, open_scopes);
   rows_.RecordsWereCleared();
   stacks_.RecordsWereCleared();
   return open_scopes;
 }
 
-}  // namespace gpuscope::runtime
+void HostDecoder::Save(crashpb::Decoder& to) {
+  open_.Save(to);
+  open_calls_.Save(to);
+  launches_.Save(to);
+  to.set_highest_correlation(batch_.correlations.highest());
+}
+
+void HostDecoder::Restore(const crashpb::Decoder& from) {
+  open_.Restore(from);
+  open_calls_.Restore(from);
+  launches_.Restore(from);
+  batch_.correlations.Restore(std::min<uint64_t>(from.highest_correlation(), INT64_MAX / 2));
+}
+
+}  // namespace gpuscope::events

@@ -5,11 +5,12 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/events/block.h"
+#include "core/events/name_table.h"
+#include "core/format/losses.h"
 #include "core/format/records.h"
-#include "runtime/buffer/block.h"
-#include "runtime/buffer/name_registry.h"
 
-namespace gpuscope::runtime {
+namespace gpuscope::events {
 
 // A scope, range or mark as its first record gave it.
 struct BegunScope {
@@ -21,28 +22,29 @@ struct BegunScope {
   pb::ScopeKind kind = pb::SCOPE_NESTED;
   bool orphaned = false;  // its parent ended first
   std::string event;      // the bytes of its EventView; empty for a plain call site
-
-  size_t MemoryBytes() const { return sizeof *this + event.size(); }
 };
 
 // Caches ids from `records`, so call RecordsWereCleared whenever those are cleared.
 class ScopeRows {
  public:
-  ScopeRows(const NameRegistry& names, format::Records& records)
-      : names_(names), records_(records) {}
+  ScopeRows(NameTable names, format::Records& records) : names_(names), records_(records) {}
 
   // An unclosed scope gets no duration, whatever `end_ns` is.
   format::Scope& Add(const BegunScope& scope, pb::ScopeState state, int64_t end_ns);
+  // One scope that was dropped, and the time for which it was known to be open.
+  void AddLoss(base::Loss loss, int64_t start_ns, int64_t end_ns) {
+    format::AddLoss(records_, loss, 1, start_ns, end_ns);
+  }
   absl::string_view NameOf(const BegunScope& scope) const;
   void RecordsWereCleared() { sites_.clear(); }
 
  private:
   uint32_t RegisteredSite(uint32_t name_id, uint32_t domain_id);
-  uint32_t Site(const NameRegistry::Entry& entry, uint32_t domain_id);
+  uint32_t Site(const Name& entry, uint32_t domain_id);
 
-  const NameRegistry& names_;
+  NameTable names_;
   format::Records& records_;
   absl::flat_hash_map<uint64_t, uint32_t> sites_;  // by domain id and name id
 };
 
-}  // namespace gpuscope::runtime
+}  // namespace gpuscope::events

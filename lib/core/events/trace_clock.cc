@@ -1,12 +1,13 @@
-#include "runtime/buffer/trace_clock.h"
+#include "core/events/trace_clock.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
 
 #include "core/base/clock.h"
+#include "core/format/records.h"
 
-namespace gpuscope::runtime {
+namespace gpuscope::events {
 namespace {
 
 constexpr size_t kMaxSamples = 256;
@@ -14,6 +15,13 @@ constexpr size_t kMaxEpochs = 16;
 constexpr int64_t kMinStepNs = 20'000;
 // NTP slews the monotonic clock by up to 500 ppm, and CUPTI's may be the raw one.
 constexpr int64_t kDriftDivisor = 1000;
+
+// Leaves room for events a little before the start, and for a run of many years.
+bool CanStartAt(int64_t origin_ns) {
+  return origin_ns >= base::kSecondNs && origin_ns <= format::kMaxTimeNs / 4 * 3;
+}
+
+int64_t OriginFor(int64_t source_ns) { return CanStartAt(source_ns) ? source_ns : base::kSecondNs; }
 
 }  // namespace
 
@@ -34,9 +42,14 @@ ClockReading ReadClocks(const std::function<int64_t()>& read_source_ns) {
 
 TraceClock::TraceClock(const ClockReading& first)
     : latest_(first),
-      origin_ns_(first.source_ns),
-      samples_{{first.ticks, first.source_ns}},
-      epochs_{{first.source_ns, first.source_ns, 0}} {}
+      origin_ns_(OriginFor(first.source_ns)),
+      samples_{{first.ticks, origin_ns_}},
+      epochs_{{first.source_ns, first.source_ns, origin_ns_ - first.source_ns}} {}
+
+TraceClock::TraceClock(Sample oldest, Sample latest)
+    : origin_ns_(oldest.trace_ns), samples_{latest}, epochs_{{0, 0, 0}} {
+  if (oldest.ticks < latest.ticks) samples_.push_front(oldest);
+}
 
 void TraceClock::Add(const ClockReading& reading) {
   const int64_t elapsed_ns = reading.monotonic_ns - latest_.monotonic_ns;
@@ -54,7 +67,7 @@ void TraceClock::Add(const ClockReading& reading) {
 }
 
 void TraceClock::HandleStep(int64_t step_ns, const ClockReading& after) {
-  if (!in_use_) {
+  if (!in_use_ && CanStartAt(origin_ns_ + step_ns)) {
     origin_ns_ += step_ns;
     epochs_.back().first_source_ns += step_ns;
     for (Sample& sample : samples_) sample.trace_ns += step_ns;
@@ -92,7 +105,7 @@ int64_t TraceClock::FromTicks(uint64_t ticks) {
   const auto elapsed_ticks = static_cast<double>(static_cast<int64_t>(ticks - before->ticks));
   constexpr double kMaxElapsedNs = 1e17;
   const double elapsed_ns = std::clamp(elapsed_ticks * ns_per_tick, -kMaxElapsedNs, kMaxElapsedNs);
-  return std::max(before->trace_ns + int64_t{std::llround(elapsed_ns)}, int64_t{0});
+  return format::ValidTime(before->trace_ns + int64_t{std::llround(elapsed_ns)});
 }
 
-}  // namespace gpuscope::runtime
+}  // namespace gpuscope::events

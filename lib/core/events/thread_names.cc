@@ -1,12 +1,8 @@
-#include "runtime/scopes/thread_names.h"
+#include "core/events/thread_names.h"
 
 #include "absl/container/btree_set.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
-#include "core/base/files.h"
-#include "runtime/os/file_thread.h"
 
-namespace gpuscope::runtime {
+namespace gpuscope::events {
 namespace {
 
 constexpr size_t kMaxNvtxNameBytes = 512 << 10;
@@ -35,7 +31,8 @@ void ThreadNames::OnExit(uint32_t thread, absl::string_view system_name, format:
   Forget(thread);
 }
 
-void ThreadNames::Restate(format::Records& records, const format::Records& open_scopes) const {
+void ThreadNames::Restate(const HostFacts& host, format::Records& records,
+                          const format::Records& open_scopes) const {
   absl::btree_set<uint32_t> threads;
   const auto collect = [&](const auto& rows) {
     uint32_t previous = 0;
@@ -54,11 +51,10 @@ void ThreadNames::Restate(format::Records& records, const format::Records& open_
       continue;
     }
     // Read each time: programs often name a thread after it has begun.
-    const std::string name = OnFileThread(
-        [&] { return base::ReadSmallFile(absl::StrCat("/proc/self/task/", thread, "/comm")); });
+    const std::string name = host.thread_name(thread);
     if (name.empty()) continue;
-    records.threads.push_back({thread, records.strings.Intern(absl::StripSuffix(name, "\n"))});
+    records.threads.push_back({thread, records.strings.Intern(name)});
   }
 }
 
-}  // namespace gpuscope::runtime
+}  // namespace gpuscope::events

@@ -9,13 +9,16 @@
 #include "absl/types/span.h"
 #include "gpuscope/c_api.h"
 
-namespace gpuscope::runtime {
+namespace gpuscope::events {
 
-inline constexpr size_t kMaxTextBytes = 256 << 10;       // each name, key and value
-inline constexpr size_t kMaxEventTextBytes = 512 << 10;  // all of one event's
+// All the text of one event; a small memory budget allows less. No one text takes over half.
+inline constexpr size_t kMaxEventTextBytes = 512 << 10;
 inline constexpr size_t kMaxArguments = 64;
 
-// Beside each kind: what Event::id, value and extra hold.
+// As the stream of a kLaunch, one that is not known. As that of a kWaitReturned, all of them.
+inline constexpr uint64_t kAnyStream = UINT64_MAX;
+
+// Beside each kind: what Event::id, value and extra hold. Crash files hold these numbers.
 enum class EventKind : uint8_t {
   kScopeBegin,
   kPush,        // token
@@ -36,6 +39,10 @@ enum class EventKind : uint8_t {
   kGraphNodeDestroyed,  // node
   kCallStack,           // pb::CallDomain, cuda_api::CallRole, stack; named if a kCallEnd follows
   kCallEnd,
+  // Only for a crash file. A launch has its kernel as `name`, its call as `file`, and its
+  // pb::CallDomain as `line`.
+  kLaunch,        // stream, context, device
+  kWaitReturned,  // stream, context, the ticks at which the wait began
 };
 
 // Layout: this header, the name, the file, then each argument's header, key and text.
@@ -45,8 +52,8 @@ struct EventHeader {
   uint64_t value = 0;
   uint64_t extra = 0;
   uint32_t correlation = 0;
-  uint32_t name_id = 0;    // in the NameRegistry; stands for name, file and line
-  uint32_t domain_id = 0;  // in the NameRegistry
+  uint32_t name_id = 0;    // in the NameTable; stands for name, file and line
+  uint32_t domain_id = 0;  // in the NameTable
   uint32_t line = 0;
   uint32_t name_bytes = 0;
   uint16_t file_bytes = 0;
@@ -76,11 +83,11 @@ inline absl::string_view View(gpuscope_text text) {
 // Passes the event's bytes to `put(data, size)`, piece by piece. Returns false if text or arguments
 // were truncated.
 template <class Put>
-bool Serialize(const Event& event, Put put) {
+bool Serialize(const Event& event, size_t max_text_bytes, Put put) {
   bool complete = event.arguments.size() <= kMaxArguments;
-  size_t remaining_bytes = kMaxEventTextBytes;
-  const auto truncated = [&](absl::string_view text, size_t max_bytes = kMaxTextBytes) {
-    const size_t size = std::min({text.size(), max_bytes, remaining_bytes});
+  size_t remaining_bytes = max_text_bytes;
+  const auto truncated = [&](absl::string_view text, size_t max_bytes = SIZE_MAX) {
+    const size_t size = std::min({text.size(), max_bytes, max_text_bytes / 2, remaining_bytes});
     complete &= size == text.size();
     remaining_bytes -= size;
     return text.substr(0, size);
@@ -156,4 +163,4 @@ class EventView : public EventHeader {
   absl::string_view arguments_;
 };
 
-}  // namespace gpuscope::runtime
+}  // namespace gpuscope::events

@@ -8,10 +8,10 @@
 
 #include "absl/container/btree_map.h"
 #include "core/base/loss.h"
-#include "runtime/buffer/batch.h"
-#include "runtime/buffer/event.h"
+#include "core/events/batch.h"
+#include "core/events/event.h"
 
-namespace gpuscope::runtime {
+namespace gpuscope::events {
 
 class GraphScopes {
  public:
@@ -24,6 +24,10 @@ class GraphScopes {
   // Applies the queued events older than `ticks` in time order: one thread may capture a graph and
   // another instantiate it, and threads are read one after the other.
   void ApplyBefore(uint64_t ticks);
+
+  // Call before the events of each block, so that a long pass cannot fill the queue. Every event
+  // from before `complete_ticks` has been queued.
+  void KeepQueueWithinBudget(uint64_t complete_ticks);
 
   // The node's path in batch.records.paths; 0 if it has none, or was never seen.
   uint32_t PathOf(uint64_t node, Batch& batch);
@@ -57,4 +61,4 @@ class GraphScopes {
   Nodes destroyed_;  // kept while there is room, since their last replay's records may be late
 };
 
-}  // namespace gpuscope::runtime
+}  // namespace gpuscope::events

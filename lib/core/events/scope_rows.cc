@@ -1,17 +1,17 @@
-#include "runtime/scopes/scope_rows.h"
+#include "core/events/scope_rows.h"
 
 #include <algorithm>
 
-#include "runtime/buffer/event.h"
+#include "core/events/event.h"
 
-namespace gpuscope::runtime {
+namespace gpuscope::events {
 
 static_assert(int{pb::ARGUMENT_INT} == GPUSCOPE_ARG_INT &&
               int{pb::ARGUMENT_UINT} == GPUSCOPE_ARG_UINT &&
               int{pb::ARGUMENT_DOUBLE} == GPUSCOPE_ARG_DOUBLE &&
               int{pb::ARGUMENT_TEXT} == GPUSCOPE_ARG_TEXT);
 
-uint32_t ScopeRows::Site(const NameRegistry::Entry& entry, uint32_t domain_id) {
+uint32_t ScopeRows::Site(const Name& entry, uint32_t domain_id) {
   format::StringTable& strings = records_.strings;
   return records_.sites.Intern({strings.Intern(entry.name),
                                 strings.Intern(names_.Find(domain_id).name),
@@ -53,4 +53,4 @@ absl::string_view ScopeRows::NameOf(const BegunScope& scope) const {
   return scope.name_id != 0 ? names_.Find(scope.name_id).name : EventView(scope.event).name;
 }
 
-}  // namespace gpuscope::runtime
+}  // namespace gpuscope::events

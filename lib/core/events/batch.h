@@ -3,29 +3,33 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
+#include "core/events/correlation.h"
+#include "core/events/trace_clock.h"
 #include "core/format/records.h"
-#include "runtime/buffer/correlation.h"
-#include "runtime/buffer/trace_clock.h"
 
-namespace gpuscope::runtime {
+namespace gpuscope::events {
 
 struct Batch {
-  explicit Batch(const ClockReading& first) : clock(first) {}
+  explicit Batch(TraceClock first) : clock(std::move(first)) {}
 
   void Clear() {
     records.Clear();
     allocating_calls.clear();
+    still_running.clear();
     ++generation;
   }
 
   format::Records records;
   // Correlation ids of the allocating calls that have a stack; flight mode only.
   std::vector<uint64_t> allocating_calls;
+  // Correlation ids of the work that a forced flush showed to be running.
+  std::vector<uint64_t> still_running;
   uint64_t generation = 1;  // changes on Clear, which invalidates the ids cached from `records`
   TraceClock clock;
   CorrelationWidener correlations;
 };
 
-}  // namespace gpuscope::runtime
+}  // namespace gpuscope::events

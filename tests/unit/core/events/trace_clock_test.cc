@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "runtime/buffer/trace_clock.h"
+#include "core/events/trace_clock.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -10,13 +10,13 @@ constexpr int64_t kMs = 1'000'000;
 constexpr int64_t kHourNs = 3'600'000 * kMs;
 
 // A counter of 3 GHz, and a source clock that is off by `step_ns`.
-runtime::ClockReading At(int64_t elapsed_ns, int64_t step_ns = 0) {
+events::ClockReading At(int64_t elapsed_ns, int64_t step_ns = 0) {
   return {static_cast<uint64_t>(5000 + 3 * elapsed_ns), kStartNs + elapsed_ns + step_ns, elapsed_ns,
           50};
 }
 
 TEST(TraceClock, InterpolatesTicksAndLeavesSourceTimesExact) {
-  runtime::TraceClock clock(At(0));
+  events::TraceClock clock(At(0));
   for (int i = 1; i <= 1000; ++i) clock.Add(At(10 * kMs * i));
   for (const int64_t elapsed_ns : {int64_t{777}, 9995 * kMs + 1, 10'001 * kMs}) {
     EXPECT_LE(std::abs(clock.FromTicks(At(elapsed_ns).ticks) - (kStartNs + elapsed_ns)), 1);
@@ -26,9 +26,9 @@ TEST(TraceClock, InterpolatesTicksAndLeavesSourceTimesExact) {
 
 // A report tells that a capture ran until exit by its ending at the last reading.
 TEST(TraceClock, GivesAReadingItsOwnTime) {
-  runtime::TraceClock clock(At(0));
+  events::TraceClock clock(At(0));
   for (int64_t i = 1; i <= 1000; ++i) {
-    runtime::ClockReading reading = At(10'007 * i * i);
+    events::ClockReading reading = At(10'007 * i * i);
     reading.ticks += static_cast<uint64_t>(i);
     clock.Add(reading);
     ASSERT_EQ(clock.FromTicks(reading.ticks), reading.source_ns) << i;
@@ -37,7 +37,7 @@ TEST(TraceClock, GivesAReadingItsOwnTime) {
 
 TEST(TraceClock, RemovesAStepInEitherDirectionEvenFromRecordsThatComeLate) {
   for (const int64_t step_ns : {kHourNs, -kHourNs}) {
-    runtime::TraceClock clock(At(0));
+    events::TraceClock clock(At(0));
     clock.Add(At(10 * kMs));
     EXPECT_EQ(clock.Origin(), kStartNs);
     clock.Add(At(20 * kMs, step_ns));
@@ -48,7 +48,7 @@ TEST(TraceClock, RemovesAStepInEitherDirectionEvenFromRecordsThatComeLate) {
 }
 
 TEST(TraceClock, FollowsAStepThatComesBeforeItsFirstUse) {
-  runtime::TraceClock clock(At(0));
+  events::TraceClock clock(At(0));
   clock.Add(At(10 * kMs, kHourNs));
   EXPECT_EQ(clock.Origin(), kStartNs + kHourNs);
   EXPECT_EQ(clock.FromSource(kStartNs + kHourNs + 5), kStartNs + kHourNs + 5);
