@@ -40,9 +40,18 @@ set_target_properties(cuda_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
 set_source_files_properties(programs/hang_report_scenarios.cc PROPERTIES COMPILE_OPTIONS -g1)
 
 add_executable(flight_scenarios programs/cuda_work.cu programs/faulty_system.cc
-  programs/flight_scenarios.cc)
+  programs/balance_scenarios.cc programs/crash_scenarios.cc programs/flight_scenarios.cc
+  programs/stress_scenarios.cc)
 target_link_libraries(flight_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
 set_target_properties(flight_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
+
+# These two replace functions of the C library.
+add_executable(intrusion_scenarios programs/cuda_work.cu programs/intrusion_scenarios.cc)
+target_link_libraries(intrusion_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
+set_target_properties(intrusion_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
+
+add_executable(shortage_scenarios programs/shortage_scenarios.cc)
+target_link_libraries(shortage_scenarios PRIVATE scenario gpuscope::gpuscope)
 
 add_library(nvtx_module MODULE programs/nvtx_module.cc)
 target_link_libraries(nvtx_module PRIVATE gpuscope_warnings gpuscope_cuda_headers ${CMAKE_DL_LIBS})
@@ -95,7 +104,8 @@ gpuscope_tests(e2e_tests ${e2e_sources})
 target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_REAL_CUPTI="${GPUSCOPE_REAL_CUPTI}"
   GPUSCOPE_CMAKE="${CMAKE_COMMAND}")
 add_dependencies(e2e_tests gpuscope_program gpuscope_sim decode host_scenarios cuda_scenarios
-  flight_scenarios other_nvtx_tool driver_without_gpu plugin unlinked_scenarios)
+  flight_scenarios intrusion_scenarios shortage_scenarios other_nvtx_tool driver_without_gpu
+  plugin unlinked_scenarios)
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*_test.cc)
 list(FILTER unit_sources INCLUDE REGEX "/(${GPUSCOPE_TEST_FILES})_test.cc$")

@@ -45,14 +45,19 @@ target_link_options(gpuscope
   PRIVATE LINKER:--version-script=${exports},--gc-sections LINKER:-z,nodelete,-z,now)
 # See runtime/process/allocation.cc. A string's allocation is made inside the C++ library, so that
 # is linked privately too, unless a shared dependency would bring another, or a sanitizer needs it.
-target_link_options(gpuscope PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
-get_target_property(abseil_type absl::status TYPE)
-get_target_property(protobuf_type protobuf::libprotobuf-lite TYPE)
+target_link_options(gpuscope PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a
   OUTPUT_VARIABLE static_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
-if(abseil_type STREQUAL STATIC_LIBRARY AND protobuf_type STREQUAL STATIC_LIBRARY
-    AND PROJECT_IS_TOP_LEVEL AND IS_ABSOLUTE "${static_runtime}"
+set(private_runtime OFF)
+if(PROJECT_IS_TOP_LEVEL AND IS_ABSOLUTE "${static_runtime}" AND NOT GPUSCOPE_SANITIZE
     AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize|-stdlib")
+  get_target_property(abseil_file absl::status LOCATION)
+  get_target_property(protobuf_file protobuf::libprotobuf-lite LOCATION)
+  if(abseil_file MATCHES "[.]a$" AND protobuf_file MATCHES "[.]a$")
+    set(private_runtime ON)
+  endif()
+endif()
+if(private_runtime)
   target_link_options(gpuscope PRIVATE -static-libstdc++)
 else()
   target_link_options(gpuscope PRIVATE LINKER:--wrap=_Znwm)

@@ -174,8 +174,7 @@ TEST_F(CuptiFault, ARivalIsLeftUndisturbedAndScopesStillReachItsNvtx) {
 }
 
 TEST_F(CuptiFault, ABufferThatAnotherClientLentIsNotFreed) {
-  const model::Trace trace =
-      Trace(CudaScenario("earlier_cupti_client"), {{"GPUSCOPE_SIM_INJECTION", "startup"}}, "12.1");
+  const model::Trace trace = Trace(PluginScenario("earlier_cupti_client"), {}, "12.1");
   EXPECT_THAT(OperationCounts(trace), Contains(Pair("late: spin", 5)));
   EXPECT_THAT(trace.losses, Contains(Key("attached_late")));
 }
@@ -194,9 +193,16 @@ TEST_F(CuptiFault, ASlowStartLosesNoWork) {
   ExpectSameWorkAsLog(trace, sandbox_.SimulatorLog());
 }
 
-TEST_F(CuptiFault, IfTheDriverIgnoresTheInjectionPathItAttachesLateAndSaysSo) {
+TEST_F(CuptiFault, IfTheDriverIgnoresTheInjectionPathTheTraceSaysSo) {
   const model::Trace trace =
-      Trace(CudaScenario("work_around_attach"), {{"GPUSCOPE_SIM_INJECTION", "startup"}});
+      Trace(CudaScenario("each_device", {"scope"}), {{"GPUSCOPE_SIM_INJECTION", "startup"}});
+  ExpectOneWarning("run the program under `gpuscope record`");
+  EXPECT_THAT(trace.losses, ElementsAre(Pair("attached_late", 1)));
+  EXPECT_THAT(sandbox_.Gpuscope({"report", "."}).out, HasSubstr("GPU work is missing"));
+}
+
+TEST_F(CuptiFault, LoadedAfterCudaItAttachesAtOnceAndCountsTheGap) {
+  const model::Trace trace = Trace(PluginScenario("loaded_after_cuda"), {});
   EXPECT_THAT(trace.losses, ElementsAre(Pair("attached_late", 1)));
   EXPECT_THAT(OperationCounts(trace), Contains(Pair("late: spin", 5)));
   EXPECT_EQ(trace.state.devices_size(), 1);
@@ -216,12 +222,18 @@ TEST_F(CuptiFault, UnderRecordOrWithThePathTakenNothingIsMissedEvenThen) {
   }
 }
 
-// The library keeps asking the driver whether CUDA has started.
 TEST_F(CuptiFault, AForkNeverLeavesTheChildALockThatOurThreadHeldInTheDriver) {
   if (kSanitized) GTEST_SKIP() << "a sanitizer's allocator can be forked with its lock held";
   sandbox_.Trace(CudaScenario("workers_forked_before_cuda"),
                  OnSimulator({{"GPUSCOPE_SIM_PROBE_STALL_MS", "100"}}));
   EXPECT_EQ(sandbox_.Report()["counts"]["kernel"], 3);
+}
+
+TEST_F(CuptiFault, AClockThatStartsAtZeroStillGivesATraceThatOpens) {
+  const model::Trace trace =
+      Trace(CudaScenario("each_device", {"scope"}), {{"GPUSCOPE_SIM_CLOCK_START_NS", "1"}});
+  EXPECT_EQ(OperationCounts(trace), (Counts{{"scope0: spin", 1}}));
+  EXPECT_THAT(trace.losses, IsEmpty());
 }
 
 class CuptiClock : public CuptiFault, public ::testing::WithParamInterface<Environment> {};
@@ -246,6 +258,8 @@ INSTANTIATE_TEST_SUITE_P(
                       Environment{{"GPUSCOPE_SIM_CLOCK_STEP_NS", "-3600000000000"},
                                   {"GPUSCOPE_SIM_CLOCK_STEP_AFTER_KERNELS", "7"}},
                       Environment{{"GPUSCOPE_SIM_CLOCK_START_NS", "5000000000"}},
+                      Environment{{"GPUSCOPE_SIM_CLOCK_START_NS", "1"},
+                                  {"CUDA_INJECTION64_PATH", "none"}},
                       Environment{{"GPUSCOPE_SIM_CLOCK_START_NS", "5000000000"},
                                   {"CUDA_INJECTION64_PATH", "none"}}));
 

@@ -275,15 +275,14 @@ TEST_F(Lean, EachReleaseTracesWholeGraphsOrSaysWhyItTracesNodes) {
 }
 
 TEST_F(Lean, AttachedLateItTracesNodesInSoftware) {
-  const Outcome run = sandbox_.Trace(CudaScenario("work_around_attach"),
+  const Outcome run = sandbox_.Trace(PluginScenario("loaded_after_cuda"),
                                      OnSimulator({{"GPUSCOPE_GRAPHS", "whole"},
                                                   {"GPUSCOPE_HARDWARE_TRACE", "1"},
-                                                  {"GPUSCOPE_SIM_HARDWARE_TRACE", "1"},
-                                                  {"GPUSCOPE_SIM_INJECTION", "startup"}}));
+                                                  {"GPUSCOPE_SIM_HARDWARE_TRACE", "1"}}));
   EXPECT_THAT(run.err, AllOf(HasSubstr("no whole-graph tracing: CUPTI was attached late"),
                              HasSubstr("no hardware tracing: CUPTI was attached after")));
   const model::Trace trace = sandbox_.LoadOnlyTrace();
-  EXPECT_THAT(trace.state.cupti().left_out(), IsEmpty());
+  EXPECT_THAT(trace.state.cupti().left_out(), Not(Contains("graph_nodes")));
   EXPECT_FALSE(trace.state.cupti().hardware_tracing());
 }
 

@@ -61,9 +61,10 @@ TEST_F(MemorySamples, AreDeviceWideWhereNvmlGivesNoSizesAndFindAMigInstance) {
 }
 
 TEST_F(MemorySamples, AreTakenAfterALateAttachment) {
-  const model::Trace trace = Trace("0", {{"GPUSCOPE_SIM_INJECTION", "startup"}});
+  sandbox_.Trace(PluginScenario("loaded_after_cuda"), OnSimulator());
+  const model::Trace trace = sandbox_.LoadOnlyTrace();
   ASSERT_FALSE(trace.records.memory_samples.empty());
-  EXPECT_EQ(trace.records.memory_samples.back().used_bytes, kContextBytes + kGrowthBytes);
+  EXPECT_EQ(trace.records.memory_samples.back().used_bytes, kContextBytes);
 }
 
 class FaultyNvml : public MemorySamples, public ::testing::WithParamInterface<const char*> {};

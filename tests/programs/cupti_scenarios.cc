@@ -1,5 +1,4 @@
 // Programs that bring out CUPTI's limits and faults.
-#include <cupti_activity.h>
 #include <dlfcn.h>
 #include <gpuscope/gpuscope.h>
 #include <nvtx3/nvToolsExt.h>
@@ -30,19 +29,6 @@ void SpinUnder(const std::string& scope, int times = 5) {
 // Returns once a stopped capture is finished, and tracing is off if it is going to be.
 void Settle() {
   for (int i = 0; i < 4; ++i) gpuscope::Flush();
-}
-
-// For a library that has to find out by itself that CUDA is up.
-void AwaitAttach() {
-  const auto has_cupti = [] {
-    return dlopen("libcupti.so.13", RTLD_LAZY | RTLD_NOLOAD) != nullptr ||
-           dlopen("libcupti.so.12", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
-  };
-  for (int waited_ms = 0; !has_cupti(); ++waited_ms) {
-    Require(waited_ms < 60'000, "CUPTI is loaded");
-    SleepMs(1);
-  }
-  Settle();
 }
 
 }  // namespace
@@ -174,36 +160,6 @@ SCENARIO(three_phases) {
     SpinUnder(phase);
     SleepMs(30);
   }
-}
-
-SCENARIO(work_around_attach) {
-  SpinUnder("early");
-  AwaitAttach();
-  SpinUnder("late");
-}
-
-// Uses the activity API without subscribing, as some profilers do. CUPTI still has its buffer when
-// the library attaches.
-SCENARIO(earlier_cupti_client) {
-  alignas(8) static uint8_t buffer[1 << 16];
-  void* const cupti = dlopen(std::getenv("GPUSCOPE_CUPTI"), RTLD_NOW);
-  Require(cupti != nullptr, "CUPTI opens");
-  reinterpret_cast<decltype(&cuptiActivityRegisterCallbacks)>(
-      dlsym(cupti, "cuptiActivityRegisterCallbacks"))(
-      [](uint8_t** data, size_t* bytes, size_t* max_records) {
-        *data = buffer;
-        *bytes = sizeof buffer;
-        *max_records = 0;
-      },
-      [](CUcontext, uint32_t, uint8_t*, size_t, size_t) {});
-  reinterpret_cast<decltype(&cuptiActivityEnable)>(dlsym(cupti, "cuptiActivityEnable"))(
-      CUPTI_ACTIVITY_KIND_DEVICE);
-  Check(cudaFree(nullptr));
-  SleepMs(1000);  // the library looks at least this often
-  Settle();
-  SpinUnder("filling", 1000);
-  Settle();
-  SpinUnder("late");
 }
 
 // Argument: the path of a module that makes NVTX calls of its own.

@@ -18,10 +18,10 @@ std::atomic<Disk> disk_state{Disk::kSound};
 std::atomic<bool> fault_seen{false};
 std::atomic<bool> write_waits{false};
 
-bool OnFlusher() {
+bool OnFileThread() {
   char name[16] = {};
   prctl(PR_GET_NAME, name);
-  return std::strcmp(name, "gpuscope-flush") == 0 || std::strcmp(name, "gpuscope-save") == 0;
+  return std::strcmp(name, "gpuscope-files") == 0;
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ void AwaitDiskFault() {
 }
 
 extern "C" ssize_t write(int fd, const void* bytes, size_t size) {
-  if (disk_state != Disk::kSound && fd > STDERR_FILENO && OnFlusher()) {
+  if (disk_state != Disk::kSound && fd > STDERR_FILENO && OnFileThread()) {
     if (disk_state == Disk::kSlow) SleepMs(2);
     write_waits = disk_state == Disk::kStalled;
     for (; disk_state == Disk::kStalled && write_waits; SleepMs(1)) fault_seen = true;

@@ -2,3 +2,9 @@
 #include <gpuscope/gpuscope.h>
 
 extern "C" void RunPlugin() { GPUSCOPE("in plugin", "key", "value"); }
+
+extern "C" void RunInScope(const char* name, void (*work)()) {
+  GPUSCOPE(name);
+  work();
+  gpuscope::Flush();
+}

@@ -19,7 +19,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "tools/doctor/argv.h"
-#include "tools/import/native/load.h"
+#include "tools/import/traces.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -82,6 +82,10 @@ Environment OnSimulator(Environment settings, const std::string& cupti_release) 
 Command HostScenario(const std::string& name, const Command& arguments) {
   return Scenario("host_scenarios", name, arguments);
 }
+Command PluginScenario(const std::string& name) {
+  return {Built("tests/unlinked_scenarios"), name, Built("tests/libplugin.so")};
+}
+
 Command CudaScenario(const std::string& name, const Command& arguments) {
   return Scenario("cuda_scenarios", name, arguments);
 }
@@ -173,10 +177,12 @@ std::vector<std::string> Sandbox::Files(const std::string& suffix) const {
 
 std::vector<model::Trace> Sandbox::LoadTraces() const {
   std::vector<model::Trace> traces;
-  for (const std::string& file : Files(".gpuscope.pb")) {
-    absl::StatusOr<model::Trace> trace = import::LoadTrace(file);
-    if (!trace.ok()) throw std::runtime_error(trace.status().ToString());
-    traces.push_back(*std::move(trace));
+  for (const char* suffix : {".gpuscope.pb", ".gpuscope.crash"}) {
+    for (const std::string& file : Files(suffix)) {
+      absl::StatusOr<std::vector<model::Trace>> loaded = import::LoadTraces(file);
+      if (!loaded.ok()) throw std::runtime_error(loaded.status().ToString());
+      traces.push_back(std::move(loaded->at(0)));
+    }
   }
   absl::c_sort(traces, [](const model::Trace& a, const model::Trace& b) {
     return std::pair(a.state.process().pid(), a.state.capture()) <

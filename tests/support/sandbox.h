@@ -31,6 +31,8 @@ Environment OnSimulator(Environment settings = {}, const std::string& cupti_rele
 // Commands that run a scenario of tests/programs, with and without CUDA.
 Command HostScenario(const std::string& name, const Command& arguments = {});
 Command CudaScenario(const std::string& name, const Command& arguments = {});
+// A scenario of a program that does not link the library, and loads it through a plugin.
+Command PluginScenario(const std::string& name);
 
 struct Outcome {
   int exit_status = -1;  // -1 if a signal ended it

@@ -140,7 +140,7 @@ void OpenScopes::Begin(BegunScope&& scope) {
   if (scope.kind == pb::SCOPE_RANGE) {
     const uint64_t id = scope.token;
     if (const auto end = early_ends_.extract(id)) return EndRange(scope, end.mapped());
-    if (id <= highest_forgotten_end_) return CountEviction(scope, now_ns);
+    if (id <= std::max(forgotten_end_, forgotten_end_before_)) return CountEviction(scope, now_ns);
     const size_t cost_bytes = CostOf(scope);
     if (ranges_.try_emplace(id, std::move(scope)).second) bytes_ += cost_bytes;
   } else {
@@ -184,13 +184,14 @@ void OpenScopes::NoteEarlyEnd(uint64_t id, const EarlyEnd& end) {
   constexpr size_t kBudgetBytesForEach = 1024;
   early_ends_.try_emplace(id, end);
   if (early_ends_.size() <= budget_bytes_ / kBudgetBytesForEach) return;
-  highest_forgotten_end_ = std::max(highest_forgotten_end_, early_ends_.begin()->first);
+  forgotten_end_ = std::max(forgotten_end_, early_ends_.begin()->first);
   early_ends_.erase(early_ends_.begin());
 }
 
 // A begin is written before its end, so it is read in the same pass or, if its block was marked
 // just before it was written, in the next.
 void OpenScopes::FinishPass() {
+  forgotten_end_before_ = std::exchange(forgotten_end_, 0);
   absl::erase_if(early_ends_,
                  [](auto& entry) { return std::exchange(entry.second.has_waited_a_pass, true); });
 }

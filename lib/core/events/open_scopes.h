@@ -70,7 +70,9 @@ class OpenScopes {
   Stack* stack_ = nullptr;                        // thread_'s
   absl::btree_map<uint64_t, BegunScope> ranges_;  // by id, so oldest first
   absl::btree_map<uint64_t, EarlyEnd> early_ends_;
-  uint64_t highest_forgotten_end_ = 0;  // the id of an early end that found no room
+  // The highest id of an early end that found no room, in this pass and in the one before.
+  uint64_t forgotten_end_ = 0;
+  uint64_t forgotten_end_before_ = 0;
   int64_t end_lost_ns_ = -1;
 };
 

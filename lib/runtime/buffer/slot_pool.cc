@@ -11,22 +11,22 @@ uint64_t MakeHead(uint64_t head, uint32_t first) { return ((head >> 32) + 1) << 
 
 SlotPool::SlotPool(size_t slot_bytes, size_t slot_count, size_t reserve_count)
     : slot_bytes_(slot_bytes),
-      last_ordinary_(slot_count - reserve_count),
+      reserve_count_(static_cast<int64_t>(reserve_count)),
       memory_(slot_bytes * slot_count),
       links_(slot_count),
       free_(1),
-      free_reserve_(reserve_count == 0 ? 0 : last_ordinary_ + 1) {
+      free_count_(static_cast<int64_t>(slot_count)) {
   memory_.WipeOnFork();
-  for (uint32_t number = 1; number < slot_count; ++number) {
-    if (number != last_ordinary_) links_[number - 1] = number + 1;
-  }
+  for (uint32_t number = 1; number < slot_count; ++number) links_[number - 1] = number + 1;
 }
 
-void* SlotPool::TakeFrom(std::atomic<uint64_t>& list) {
-  uint64_t head = list.load(std::memory_order_acquire);
+void* SlotPool::TakeLeaving(int64_t count) {
+  if (count > 0 && free_count_.load(std::memory_order_relaxed) <= count) return nullptr;
+  uint64_t head = free_.load(std::memory_order_acquire);
   while (const auto number = static_cast<uint32_t>(head)) {
     const uint32_t next = links_[number - 1].load(std::memory_order_relaxed);
-    if (list.compare_exchange_weak(head, MakeHead(head, next), std::memory_order_acquire)) {
+    if (free_.compare_exchange_weak(head, MakeHead(head, next), std::memory_order_acquire)) {
+      free_count_.fetch_sub(1, std::memory_order_relaxed);
       return SlotAt(number);
     }
   }
@@ -35,12 +35,12 @@ void* SlotPool::TakeFrom(std::atomic<uint64_t>& list) {
 
 void SlotPool::Release(void* slot) {
   const uint32_t number = NumberOf(slot);
-  std::atomic<uint64_t>& list = number <= last_ordinary_ ? free_ : free_reserve_;
-  uint64_t head = list.load(std::memory_order_relaxed);
+  uint64_t head = free_.load(std::memory_order_relaxed);
   do {
     links_[number - 1].store(static_cast<uint32_t>(head), std::memory_order_relaxed);
-  } while (!list.compare_exchange_weak(head, MakeHead(head, number), std::memory_order_release,
-                                       std::memory_order_relaxed));
+  } while (!free_.compare_exchange_weak(head, MakeHead(head, number), std::memory_order_release,
+                                        std::memory_order_relaxed));
+  free_count_.fetch_add(1, std::memory_order_relaxed);
 }
 
 void SlotPool::Publish(void* slot) {

@@ -14,12 +14,12 @@ namespace gpuscope::runtime {
 // Slots start zeroed; after that they keep what their last user left.
 class SlotPool {
  public:
-  // The last `reserve_count` of the slots are given out only by AcquireReserve.
   SlotPool(size_t slot_bytes, size_t slot_count, size_t reserve_count = 0);
 
-  // Null when all are in use.
-  void* Acquire() { return TakeFrom(free_); }
-  void* AcquireReserve() { return TakeFrom(free_reserve_); }
+  // Null when all are in use, or only `reserve_count` are left.
+  void* Acquire() { return TakeLeaving(reserve_count_); }
+  // May take those too.
+  void* AcquireReserve() { return TakeLeaving(0); }
   void Release(void* slot);
 
   // Queues a slot for the one consumer.
@@ -36,16 +36,16 @@ class SlotPool {
   const Mapping& memory() const { return memory_; }
 
  private:
-  void* TakeFrom(std::atomic<uint64_t>& list);
+  void* TakeLeaving(int64_t count);
 
   const size_t slot_bytes_;
-  const size_t last_ordinary_;  // the number of the last slot before the reserve
+  const int64_t reserve_count_;
   Mapping memory_;
   std::vector<std::atomic<uint32_t>> links_;  // each slot's successor in the list that holds it
   // The low half is the first free slot; the high half counts changes, against the ABA problem. The
   // slot freed last is reused first, so a light load touches few pages.
   alignas(64) std::atomic<uint64_t> free_;
-  std::atomic<uint64_t> free_reserve_;  // likewise
+  std::atomic<int64_t> free_count_;  // lags behind the list
   alignas(64) std::atomic<uint32_t> published_{0};
 };
 

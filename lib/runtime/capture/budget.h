@@ -19,7 +19,8 @@ struct Budget {
   Budget(size_t total_bytes, bool flight)
       : unit_bytes(UnitBytes(total_bytes)),
         thread_block_bytes(unit_bytes * (flight ? 8 : 16)),
-        cupti_buffer_bytes(std::max(unit_bytes * (flight ? 10 : 12), 2 * kMiB)),
+        cupti_buffer_bytes(std::max(unit_bytes * (flight ? 10 : 12), kMiB)),
+        bytes_per_cupti_buffer(total_bytes < 32 * kMiB ? kMiB / 8 : kMiB / 2),
         event_text_bytes(std::min(unit_bytes / 2, events::kMaxEventTextBytes)),
         name_bytes(std::min(unit_bytes, 64 * kMiB)),
         stack_bytes(std::min(unit_bytes, 64 * kMiB)),
@@ -50,6 +51,7 @@ struct Budget {
   size_t unit_bytes;  // 1 MiB by default
   size_t thread_block_bytes;
   size_t cupti_buffer_bytes;
+  size_t bytes_per_cupti_buffer;  // modest, since one unfinished kernel withholds its whole buffer
   size_t event_text_bytes;
   size_t name_bytes;
   size_t stack_bytes;
@@ -70,9 +72,9 @@ struct Budget {
 
   // A 64th of the total. In a small budget, the costs that do not shrink leave less to share.
   static size_t UnitBytes(size_t total_bytes) {
-    constexpr size_t kFixedBytes = 4 * kMiB;
+    constexpr size_t kFixedBytes = 6 * kMiB;
     constexpr size_t kPageBytes = 4096;
-    return std::min(total_bytes / 64, (total_bytes - kFixedBytes) / 60) / kPageBytes * kPageBytes;
+    return std::min(total_bytes / 64, (total_bytes - kFixedBytes) / 58) / kPageBytes * kPageBytes;
   }
 
   size_t Left(size_t units, size_t open_bytes, bool live) const {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/base/clock.h"
+#include "core/base/host_guards.h"
 #include "runtime/os/own_threads.h"
 
 namespace gpuscope::runtime {
@@ -19,6 +20,7 @@ Controller::Controller(const base::Settings& settings, CuptiSession& cupti, Sche
       schedule_(schedule),
       actions_(std::move(actions)),
       started_ns_(base::MonotonicNs()),
+      last_flush_ns_(started_ns_),
       awaits_delay_(settings.mode == base::Mode::kWholeRun && settings.delay_ns > 0) {}
 
 absl::Status Controller::StartThread() {
@@ -27,29 +29,34 @@ absl::Status Controller::StartThread() {
 
 void Controller::Run() {
   bool host_is_gone = false;
-  for (int64_t last_flush_ns = started_ns_; !host_is_gone && worker_.NextRound(kRoundPeriodNs);) {
-    const int64_t now_ns = base::MonotonicNs();
-    FollowTimers(now_ns);
-    // CUPTI's own timer hands over only buffers that are full.
-    const bool due = now_ns - last_flush_ns >= kCuptiFlushPeriodNs;
-    cupti_.buffers().PrepareToSpill();
-    if (cupti_.NeedsFlush() || due || worker_.round_was_requested() ||
-        schedule_.AnyAwaitingRecords()) {
-      const uint64_t ticks = base::Ticks();
-      cupti_.Flush();
-      schedule_.cupti_flush_ticks = ticks;
-      FreeBuffersIfStuck(now_ns);
-    }
-    cupti_.Reconcile();
-    worker_.EndRound();  // FlushCupti need not wait for the rest
-    if (!due) continue;
-    last_flush_ns = now_ns;
-    cupti_.LearnDriverVersion();
-    host_is_gone = OnlyOwnThreadsRemain();
+  while (!host_is_gone && worker_.NextRound(kRoundPeriodNs)) {
+    // CUPTI is written in C++, and one of its calls may throw when memory is short.
+    base::RunCatchingExceptions([&] { host_is_gone = RunRound(); });
   }
   CollectLastRecords();
   worker_.MarkStopped();  // or the exit handlers would wait for the thread that runs them
   if (host_is_gone) actions_.exit_process();
+}
+
+bool Controller::RunRound() {
+  const int64_t now_ns = base::MonotonicNs();
+  FollowTimers(now_ns);
+  // CUPTI's own timer hands over only buffers that are full.
+  const bool due = now_ns - last_flush_ns_ >= kCuptiFlushPeriodNs;
+  cupti_.buffers().PrepareToSpill();
+  if (cupti_.NeedsFlush() || due || worker_.round_was_requested() ||
+      schedule_.AnyAwaitingRecords()) {
+    const uint64_t ticks = base::Ticks();
+    cupti_.Flush();
+    schedule_.cupti_flush_ticks = ticks;
+    FreeBuffersIfStuck(now_ns);
+  }
+  cupti_.Reconcile();
+  worker_.EndRound();  // FlushCupti need not wait for the rest
+  if (!due) return false;
+  last_flush_ns_ = now_ns;
+  cupti_.LearnDriverVersion();
+  return OnlyOwnThreadsRemain();
 }
 
 void Controller::FollowTimers(int64_t now_ns) {

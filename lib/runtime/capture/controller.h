@@ -32,6 +32,8 @@ class Controller {
 
  private:
   void Run();
+  // Returns whether the host's last thread has ended.
+  bool RunRound();
   void FollowTimers(int64_t now_ns);
   void FreeBuffersIfStuck(int64_t now_ns);
   void CollectLastRecords();
@@ -44,6 +46,7 @@ class Controller {
 
   // The rest belongs to the controller thread. Times are monotonic.
   const int64_t started_ns_;
+  int64_t last_flush_ns_;
   bool awaits_delay_;
   // When the oldest buffer of CUPTI's backlog was lent; 0 without a backlog.
   uint64_t oldest_held_ticks_ = 0;

@@ -15,6 +15,11 @@ namespace {
 // Kept free on the disk and in the quota, for a last chunk that says what was lost.
 constexpr uint64_t kLastChunkReserveBytes = 16 << 10;
 
+// Each chunk's open scopes replace those of the chunk before, so only the last chunk's count.
+uint64_t EventsIn(const format::Chunk& chunk) {
+  return chunk.records.EventCount() + (chunk.state.finished() ? chunk.open_scopes.EventCount() : 0);
+}
+
 }  // namespace
 
 absl::Status CaptureFiles::Append(format::Chunk& chunk, bool only_state) {
@@ -45,15 +50,14 @@ absl::Status CaptureFiles::Append(format::Chunk& chunk, bool only_state) {
   if (absl::Status status = file_->Append(*bytes, spare_bytes); !status.ok()) return status;
   output_.used_bytes += bytes->size();
   ++sequence_;
-  events_ += chunk.records.EventCount();
+  events_ += EventsIn(chunk);
   written_until_ns_ = chunk.state.until_ns();
   unwritten_events_ = 0;
   return absl::OkStatus();
 }
 
 void CaptureFiles::CountUnwritten(const format::Chunk& chunk, const absl::Status& cause) {
-  const uint64_t events =
-      chunk.records.EventCount() + (chunk.state.finished() ? chunk.open_scopes.EventCount() : 0);
+  const uint64_t events = EventsIn(chunk);
   unwritten_reason_ =
       absl::IsOutOfRange(cause) ? base::Loss::kDiskQuota : base::Loss::kDiskWriteFailed;
   unwritten_events_ += events;

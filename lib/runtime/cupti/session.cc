@@ -297,7 +297,8 @@ void CuptiSession::CheckForLostRecords() {
   if (takeover_.clock_was_replaced()) {
     YieldToOtherProfiler("its clock has changed rate");
   } else if (takeover_.CallsLeaveNoRecords(calls, buffers_.requests(),
-                                           buffers_.held() + buffers_.spares_held())) {
+                                           buffers_.held() + buffers_.spares_held(),
+                                           buffers_.buffer_bytes())) {
     YieldToOtherProfiler("calls no longer leave records");
   }
 }
@@ -335,7 +336,7 @@ void CuptiSession::OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_
   const base::KeepErrno keep_errno;
   CuptiSession& session = *attached_session;
   *data = session.buffers_.Lend(/*must_supply=*/session.cupti_.version < cuda_api::kCupti12_9);
-  *bytes = *data == nullptr ? 0 : kActivityBufferBytes;
+  *bytes = *data == nullptr ? 0 : session.buffers_.buffer_bytes();
   *max_records = 0;
   if (*data == nullptr) session.refused_buffer_ = session.ever_refused_buffer_ = true;
 }

@@ -8,7 +8,6 @@
 
 #include "core/base/clock.h"
 #include "core/events/trace_clock.h"
-#include "runtime/cupti/activity/buffers.h"
 
 namespace gpuscope::runtime {
 
@@ -37,15 +36,16 @@ class TakeoverWatch {
   // For the controller. Whether more calls have returned than could have left records without CUPTI
   // taking or returning a buffer. It is true only the second time in a row, since a record can
   // follow its call's return.
-  bool CallsLeaveNoRecords(uint64_t calls, uint64_t buffer_requests, size_t buffers_held) {
+  bool CallsLeaveNoRecords(uint64_t calls, uint64_t buffer_requests, size_t buffers_held,
+                           size_t buffer_bytes) {
     if (std::pair(buffer_requests, buffers_held) != buffers_) {
       buffers_ = {buffer_requests, buffers_held};
       calls_ = calls;
       last_buffer_ticks_ = base::Ticks();
     }
-    constexpr uint64_t kMaxCallsInBuffer = kActivityBufferBytes / 40;
+    const uint64_t max_calls_in_buffer = buffer_bytes / 40;
     constexpr uint64_t kMargin = 16;
-    const bool missing = calls - calls_ > kMargin + (buffers_held > 0 ? kMaxCallsInBuffer : 0);
+    const bool missing = calls - calls_ > kMargin + (buffers_held > 0 ? max_calls_in_buffer : 0);
     return std::exchange(suspected_, missing) && missing;
   }
   // When CUPTI was last seen to take or return a buffer.

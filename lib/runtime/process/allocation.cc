@@ -1,4 +1,5 @@
-// Makes an allocation that fails on one of the library's threads wait until memory is back.
+// How the library's threads allocate. Large blocks leave resident memory as they are freed, and an
+// allocation that fails waits until memory is back.
 //
 // Unwinding would not do: Abseil's and protobuf's containers are left corrupt by an exception, and
 // crash in their destructors. A thread that waits loses nothing that it holds. The host's threads
@@ -10,11 +11,17 @@
 //
 // The linker sends the library's own calls here, with those of its static dependencies. The host's
 // calls are not affected.
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <new>
 
 #include "core/base/clock.h"
+#include "core/base/host_guards.h"
 #include "core/base/notice.h"
 #include "runtime/os/own_threads.h"
 
@@ -44,6 +51,19 @@ void* AllocateOrWait(size_t bytes, Allocate allocate) {
   return memory != nullptr || bytes == 0 ? memory : AllocateAgain(allocate);
 }
 
+// The allocator keeps what a thread frees for that thread, and in pieces that may never fit again.
+// The budget could then hold for the live bytes and still be exceeded.
+void DropPages(void* memory) {
+  constexpr size_t kMinBytes = 64 << 10;
+  const size_t bytes = malloc_usable_size(memory);
+  if (bytes < kMinBytes) return;
+  const auto page_mask = static_cast<uintptr_t>(getpagesize() - 1);
+  const uintptr_t first = (reinterpret_cast<uintptr_t>(memory) + page_mask) & ~page_mask;
+  const uintptr_t end = (reinterpret_cast<uintptr_t>(memory) + bytes) & ~page_mask;
+  const base::KeepErrno keep_errno;
+  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+}
+
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
@@ -52,6 +72,12 @@ extern "C" {
 void* __real_malloc(size_t bytes);
 void* __real_calloc(size_t count, size_t bytes);
 void* __real_realloc(void* memory, size_t bytes);
+void __real_free(void* memory);
+
+void __wrap_free(void* memory) {
+  if (memory != nullptr && gpuscope::runtime::OnOwnThread()) DropPages(memory);
+  __real_free(memory);
+}
 
 void* __wrap_malloc(size_t bytes) {
   return AllocateOrWait(bytes, [=] { return __real_malloc(bytes); });

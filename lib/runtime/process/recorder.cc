@@ -26,7 +26,8 @@ Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*a
                 return !settings_.left_out.Has(base::Detail::kStacks) && schedule_.AnyUnfinished();
               }),
       cupti_(settings,
-             {Budget(settings).cupti_buffer_bytes, settings.disk_bytes / 4, settings.output_folder},
+             {Budget(settings).bytes_per_cupti_buffer, Budget(settings).cupti_buffer_bytes,
+              settings.disk_bytes / 4, settings.output_folder},
              pool_.losses, MakeHooks(), [this] { return schedule_.AnyUnfinished(); }),
       flusher_(settings, pool_, names, stacks_, cupti_, schedule_),
       controller_(settings, cupti_, schedule_,

@@ -15,8 +15,9 @@
 namespace gpuscope::runtime {
 
 ActivityBuffers::ActivityBuffers(const BufferLimits& limits)
-    : slots_(kActivityBufferBytes, limits.memory_bytes / kActivityBufferBytes),
-      spill_(kActivityBufferBytes, limits.spill_bytes, limits.spill_folder),
+    : buffer_bytes_(limits.buffer_bytes),
+      slots_(buffer_bytes_, limits.memory_bytes / buffer_bytes_),
+      spill_(buffer_bytes_, limits.spill_bytes, limits.spill_folder),
       loans_(slots_.slot_count() + spill_.capacity()),
       loans_used_(slots_.slot_count()) {}
 
@@ -49,18 +50,18 @@ uint8_t* ActivityBuffers::Lend(bool must_supply) {
 }
 
 uint8_t* ActivityBuffers::LendSpare() {
-  auto* const spare = static_cast<Spare*>(calloc(1, sizeof(Spare)));
+  auto* const spare = static_cast<Spare*>(calloc(1, sizeof(Spare) + buffer_bytes_));
   if (spare == nullptr) return nullptr;
   const std::lock_guard lock(spares_mutex_);
   spare->next = std::exchange(first_spare_, spare);
   if (++spares_ > peak_spares_) ++peak_spares_;
-  return spare->data;
+  return spare->data();
 }
 
 bool ActivityBuffers::FreeSpare(const uint8_t* data) {
   const std::lock_guard lock(spares_mutex_);
   for (Spare** link = &first_spare_; *link != nullptr; link = &(*link)->next) {
-    if ((*link)->data != data) continue;
+    if ((*link)->data() != data) continue;
     free(std::exchange(*link, (*link)->next));
     --spares_;
     return true;
@@ -73,7 +74,7 @@ bool ActivityBuffers::Return(const ReturnedBuffer& buffer) {
   if (loan == nullptr) return false;
   if (!slots_.Owns(buffer.data)) spill_.Evict(buffer.data);
   loan->returned = buffer;
-  loan->returned.valid_bytes = std::min(buffer.valid_bytes, kActivityBufferBytes);
+  loan->returned.valid_bytes = std::min(buffer.valid_bytes, buffer_bytes_);
   loan->returned_before = last_returned_;
   while (!last_returned_.compare_exchange_weak(loan->returned_before, loan)) {
   }
@@ -97,7 +98,7 @@ std::vector<ReturnedBuffer> ActivityBuffers::TakeReturned() {
 void ActivityBuffers::Recycle(uint8_t* data) {
   const bool pooled = slots_.Owns(data);
   // CUPTI would otherwise zero it on a thread that is launching work.
-  if (pooled) std::memset(data, 0, kActivityBufferBytes);
+  if (pooled) std::memset(data, 0, buffer_bytes_);
   Loan& loan = *LoanOf(data);
   base::WaitUntil(base::kSecondNs, [&] { return !loan.held; });
   loan.lent_ticks = 0;
@@ -106,10 +107,10 @@ void ActivityBuffers::Recycle(uint8_t* data) {
 }
 
 void ActivityBuffers::PrepareToSpill() {
-  // This many buffers hold 60,000 launches, which leaves time to make the first file.
-  constexpr size_t kReserveBuffers = 30;
+  // This much holds 60,000 launches, which leaves time to make the first file.
+  constexpr size_t kReserveBytes = 15 << 20;
   if (!spill_worker_.started() && spill_.capacity() > 0 && ever_lent() &&
-      unread_ + kReserveBuffers > slots_.slot_count()) {
+      unread_ + kReserveBytes / buffer_bytes_ > slots_.slot_count()) {
     NoteSpillStatus(spill_worker_.Start("gpuscope-spill", [this] { MaintainSpillFiles(); }));
   }
   // Most programs never need a spill file, so a failure is reported only once the pool has run out.

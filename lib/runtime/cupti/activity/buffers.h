@@ -20,9 +20,6 @@
 
 namespace gpuscope::runtime {
 
-// One unfinished kernel withholds its whole buffer, so they are kept modest.
-inline constexpr size_t kActivityBufferBytes = 512 << 10;
-
 // Why a flush was forced. Its buffers may hold work that has not finished.
 enum class ForceReason : uint8_t {
   kNotForced,
@@ -37,6 +34,7 @@ struct ReturnedBuffer {
 };
 
 struct BufferLimits {
+  size_t buffer_bytes;  // of each
   size_t memory_bytes;
   uint64_t spill_bytes;
   std::string spill_folder;
@@ -82,7 +80,8 @@ class ActivityBuffers {
   size_t spares_held() const { return spares_; }
   uint64_t requests() const { return requests_; }
   bool ever_lent() const { return requests_ > 0; }
-  uint64_t peak_spare_bytes() const { return peak_spares_ * kActivityBufferBytes; }
+  uint64_t peak_spare_bytes() const { return peak_spares_ * buffer_bytes_; }
+  size_t buffer_bytes() const { return buffer_bytes_; }
 
  private:
   struct Loan {
@@ -92,9 +91,11 @@ class ActivityBuffers {
     Loan* returned_before = nullptr;
   };
 
+  // The buffer follows it.
   struct Spare {
     Spare* next;
-    alignas(8) uint8_t data[kActivityBufferBytes];
+
+    uint8_t* data() { return reinterpret_cast<uint8_t*>(this + 1); }
   };
 
   Loan* LoanOf(const uint8_t* data);
@@ -103,6 +104,7 @@ class ActivityBuffers {
   void MaintainSpillFiles();
   void NoteSpillStatus(const absl::Status& status);
 
+  const size_t buffer_bytes_;
   SlotPool slots_;
   SpillFiles spill_;
   std::vector<Loan> loans_;  // the pool's, then the files'

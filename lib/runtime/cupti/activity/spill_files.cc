@@ -46,14 +46,16 @@ absl::StatusOr<uint8_t*> MapUnnamedFile(const std::string& folder, size_t bytes)
 
 }  // namespace
 
-SpillFiles::SpillFiles(size_t buffer_bytes, uint64_t max_bytes, std::string folder)
+SpillFiles::SpillFiles(size_t buffer_bytes, uint64_t max_bytes, std::string folder,
+                       size_t file_bytes)
     : buffer_bytes_(buffer_bytes),
-      file_bytes_(buffer_bytes * kBuffersPerFile),
+      file_bytes_(file_bytes),
+      buffers_per_file_(file_bytes_ / buffer_bytes),
       max_files_(std::min<uint64_t>(max_bytes / file_bytes_, kMaxFiles)),
       folder_(std::move(folder)) {}
 
 uint8_t* SpillFiles::BufferAt(uint64_t number) {
-  return FileOf(number).data + number % kBuffersPerFile * buffer_bytes_;
+  return FileOf(number).data + number % buffers_per_file_ * buffer_bytes_;
 }
 
 absl::Status SpillFiles::AddFile() {
@@ -63,7 +65,7 @@ absl::Status SpillFiles::AddFile() {
         OnFileThread([&] { return MapUnnamedFile(folder, file_bytes_); });
     if (data.ok()) {
       FileOf(ready_).data = *data;
-      ready_ += kBuffersPerFile;
+      ready_ += buffers_per_file_;
       return absl::OkStatus();
     }
     absl::StrAppend(&reasons, reasons.empty() ? "" : "; ", data.status().message());
@@ -73,15 +75,15 @@ absl::Status SpillFiles::AddFile() {
 
 void SpillFiles::AdviseEach(uint64_t first, uint64_t end, int advice) {
   while (first < end) {
-    const uint64_t count = std::min(end - first, kBuffersPerFile - first % kBuffersPerFile);
+    const uint64_t count = std::min(end - first, buffers_per_file_ - first % buffers_per_file_);
     madvise(BufferAt(first), count * buffer_bytes_, advice);
     first += count;
   }
 }
 
 absl::Status SpillFiles::Maintain() {
-  for (; retired_ < ready_ && FileOf(retired_).released == kBuffersPerFile;
-       retired_ += kBuffersPerFile) {
+  for (; retired_ < ready_ && FileOf(retired_).released == buffers_per_file_;
+       retired_ += buffers_per_file_) {
     File& file = FileOf(retired_);
     munmap(file.data.exchange(nullptr), file_bytes_);
     file.released = 0;
@@ -95,7 +97,7 @@ absl::Status SpillFiles::Maintain() {
     AdviseEach(next, std::min<uint64_t>(next + 1, ready_), kPopulateForWriting);
   }
   absl::Status status;
-  const uint64_t ahead = busy ? 2 * kBuffersPerFile : kBuffersPerFile / 2;
+  const uint64_t ahead = busy ? 2 * buffers_per_file_ : buffers_per_file_ / 2;
   while (status.ok() && ready_ - next_ < ahead && ready_ - retired_ < capacity()) {
     status = AddFile();
   }
@@ -110,7 +112,7 @@ uint8_t* SpillFiles::Acquire() {
   } while (!next_.compare_exchange_weak(number, number + 1));
   // Evicts the earlier buffers, which are full. Only those in this file, since Maintain may unmap
   // any other meanwhile.
-  AdviseEach(number - number % kBuffersPerFile, number, MADV_DONTNEED);
+  AdviseEach(number - number % buffers_per_file_, number, MADV_DONTNEED);
   return BufferAt(number);
 }
 
@@ -121,7 +123,7 @@ void SpillFiles::Release(uint8_t* buffer) {
   if (!index) return;
   Evict(buffer);
   ++released_;
-  ++files_[*index / kBuffersPerFile].released;
+  ++files_[*index / buffers_per_file_].released;
 }
 
 std::optional<size_t> SpillFiles::IndexOf(const uint8_t* buffer) const {
@@ -129,7 +131,7 @@ std::optional<size_t> SpillFiles::IndexOf(const uint8_t* buffer) const {
     const auto start = reinterpret_cast<uintptr_t>(files_[file].data.load());
     const uintptr_t offset_bytes = reinterpret_cast<uintptr_t>(buffer) - start;
     if (start != 0 && offset_bytes < file_bytes_) {
-      return file * kBuffersPerFile + offset_bytes / buffer_bytes_;
+      return file * buffers_per_file_ + offset_bytes / buffer_bytes_;
     }
   }
   return std::nullopt;
@@ -137,7 +139,7 @@ std::optional<size_t> SpillFiles::IndexOf(const uint8_t* buffer) const {
 
 bool SpillFiles::NearlyFull() const {
   const uint64_t next = next_;
-  return in_use() && !can_grow_ && ready_ - next <= kBuffersPerFile / 2;
+  return in_use() && !can_grow_ && ready_ - next <= buffers_per_file_ / 2;
 }
 
 }  // namespace gpuscope::runtime

@@ -24,7 +24,8 @@ namespace gpuscope::runtime {
 class SpillFiles {
  public:
   // The files go in `folder` or, if that does not suit, in the system's temporary ones.
-  SpillFiles(size_t buffer_bytes, uint64_t max_bytes, std::string folder);
+  SpillFiles(size_t buffer_bytes, uint64_t max_bytes, std::string folder,
+             size_t file_bytes = 32 << 20);
   SpillFiles(const SpillFiles&) = delete;
   SpillFiles& operator=(const SpillFiles&) = delete;
 
@@ -39,13 +40,12 @@ class SpillFiles {
 
   // Less than capacity(), and unique among the buffers in use. Empty for other memory.
   std::optional<size_t> IndexOf(const uint8_t* buffer) const;
-  size_t capacity() const { return max_files_ * kBuffersPerFile; }
+  size_t capacity() const { return max_files_ * buffers_per_file_; }
   bool in_use() const { return released_ < next_; }
   // Few buffers are ready, and no more can be made.
   bool NearlyFull() const;
 
  private:
-  static constexpr size_t kBuffersPerFile = 64;
   static constexpr size_t kMaxFiles = 32;
 
   struct File {
@@ -53,13 +53,14 @@ class SpillFiles {
     std::atomic<size_t> released{0};
   };
 
-  File& FileOf(uint64_t number) { return files_[number / kBuffersPerFile % max_files_]; }
+  File& FileOf(uint64_t number) { return files_[number / buffers_per_file_ % max_files_]; }
   uint8_t* BufferAt(uint64_t number);
   absl::Status AddFile();
   void AdviseEach(uint64_t first, uint64_t end, int advice);
 
   const size_t buffer_bytes_;
   const size_t file_bytes_;
+  const size_t buffers_per_file_;
   const size_t max_files_;
   const std::string folder_;
   std::array<File, kMaxFiles> files_;  // a ring of max_files_

@@ -149,6 +149,16 @@ std::string ErrorOf(const std::string& file) {
   return std::string(import::ParseTrace(file).status().message());
 }
 
+TEST(Limits, WhatTheWriterMakesIsNeverTakenForABomb) {
+  format::Chunk chunk;
+  chunk.open_scopes.strings.Intern(std::string(size_t{8} << 20, 'x'));
+  format::Encoder encoder;
+  std::string file;
+  for (uint64_t sequence = 0; sequence < 40; ++sequence)
+    file += encoder.Encode(chunk, sequence).value();
+  EXPECT_EQ(import::ParseTrace(file).status(), absl::OkStatus());
+}
+
 TEST(Limits, ACompressionBombIsRefused) {
   EXPECT_THAT(ErrorOf(FrameAround(std::string(format::kMaxChunkBytes + 1, '\0'))),
               HasSubstr("over 32 MiB"));

@@ -21,7 +21,8 @@ bool IsFilledWith(const uint8_t* buffer, uint8_t value) {
 
 // The folder does not exist, so the files go in a temporary one.
 TEST(SpillFiles, AreBoundedKeepTheirContentsAndMakeRoomAsBuffersAreReleased) {
-  SpillFiles files(kSpillBufferBytes, kSpillBufferBytes * 150, "/no/such/folder");
+  SpillFiles files(kSpillBufferBytes, kSpillBufferBytes * 150, "/no/such/folder",
+                   kSpillBufferBytes * 64);
   ASSERT_EQ(files.capacity(), 128U);
   EXPECT_EQ(files.Acquire(), nullptr);
   for (uint8_t round = 1; round <= 3; ++round) {
