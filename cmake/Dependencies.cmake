@@ -65,8 +65,6 @@ if(GPUSCOPE_BUILD_LIBRARY)
   # A shared libunwind also has the functions that exceptions use; the compiler's must come first.
   set_property(TARGET gpuscope_unwind PROPERTY INTERFACE_LINK_LIBRARIES
     gcc_s ${GPUSCOPE_UNWIND_LIBRARY})
-  # See lib/runtime/stacks/unwinder.cc.
-  target_link_options(gpuscope_unwind INTERFACE LINKER:--wrap=dl_iterate_phdr)
 
   # Headers only: the library loads CUPTI and the driver at run time.
   gpuscope_need(CUDAToolkit_FOUND "a CUDA toolkit, 12.2 or later: set CUDAToolkit_ROOT")

@@ -64,8 +64,14 @@ check_sanitizer() {
   GPUSCOPE_TEST_LLAMA='' run_ctest "build/$1" "${@:3}"
 }
 check_asan() { check_sanitizer asan all; }
-# The buffers, and the programs in which many threads record.
-check_tsan() { check_sanitizer tsan own_tests -R 'Blocks\.|NameRegistry\.|Api\.|Example\.|Live\.Agrees|RandomProgram\.|ManyCaptures\.'; }
+# The buffers, the programs in which many threads record, the flight recorder, overload and stacks.
+# The preset names the files that hold these suites.
+check_tsan() {
+  local suites=(Blocks NameRegistry Api Example RandomProgram ManyCaptures
+    Flight FlightHang Ring Crash Deaths WorkInFlight RandomKill
+    Overload Budgets Balance SeededBalance Stacks StackTaker Intrusion)
+  check_sanitizer tsan own_tests -R "Live\.Agrees|(^|/)($(IFS='|' && echo "${suites[*]}"))\."
+}
 
 # GPUSCOPE_FUZZ_SECONDS sets how long each target runs. A failing input is left in build/fuzz.
 check_fuzz() {

@@ -13,8 +13,8 @@ gpuscope_layer(runtime/nvml USES runtime/capture)
 gpuscope_layer(runtime/flight USES runtime/capture)
 gpuscope_layer(runtime/live USES runtime/capture)
 
-# Linking these starts the library, so they stay out of the static library that tests link.
-set(entry_points allocation.cc entry_points.cc lifecycle.cc stats_entry_points.cc)
+# These start the library or need its link options, so they stay out of the static library that tests link.
+set(entry_points allocation.cc entry_points.cc lifecycle.cc module_list.cc stats_entry_points.cc)
 gpuscope_layer(runtime/process USES runtime/flight runtime/live runtime/nvml runtime/nvtx
   EXCEPT ${entry_points})
 list(TRANSFORM entry_points PREPEND runtime/process/)
@@ -43,6 +43,8 @@ target_link_options(gpuscope
   # Hosts carry their own protobuf and Abseil, and must never see ours. CUPTI may call back at any
   # time, so the code is never unloaded. Binding at load keeps the loader off the scope path.
   PRIVATE LINKER:--version-script=${exports},--gc-sections LINKER:-z,nodelete,-z,now)
+# See runtime/process/module_list.cc.
+target_link_options(gpuscope PRIVATE LINKER:--wrap=dl_iterate_phdr)
 # See runtime/process/allocation.cc. A string's allocation is made inside the C++ library, so that
 # is linked privately too, unless a shared dependency would bring another, or a sanitizer needs it.
 target_link_options(gpuscope PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)

@@ -45,7 +45,7 @@ class CuptiOverload : public CuptiFault, public ::testing::WithParamInterface<st
 
 TEST_P(CuptiOverload, EveryRecordIsWrittenOrCountedAndOldReleasesAreNeverRefused) {
   const model::Trace trace = Trace(CudaScenario("flood", {"14000"}),
-                                   {{"GPUSCOPE_MEMORY", "8MiB"},
+                                   {{"GPUSCOPE_MEMORY", "16MiB"},  // 2 MiB of buffers
                                     {"GPUSCOPE_FORMAT", "pb"},
                                     {"GPUSCOPE_DISK", "100MiB"},  // too little for spill files
                                     {"GPUSCOPE_SIM_FORCED_FLUSH", "blocks"},

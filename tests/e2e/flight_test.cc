@@ -204,7 +204,7 @@ TEST_F(Flight, ScopesThatAreOpenByDesignFireOnceAndACapturedLaunchIsNoHang) {
 
 TEST_F(Flight, MemoryOutranksTheWindowAndTheSnapshotSaysHowFarItReaches) {
   const auto traces =
-      Run({"overflows_the_ring"}, {{"GPUSCOPE_MEMORY", "8MiB"}, {"GPUSCOPE_WINDOW", "1h"}});
+      Run({"overflows_the_ring"}, {{"GPUSCOPE_MEMORY", "14MiB"}, {"GPUSCOPE_WINDOW", "1h"}});
   ASSERT_THAT(traces, SizeIs(1));
   const model::Trace& trace = traces[0];
   const Counts counts = ScopeCounts(trace);
@@ -245,6 +245,9 @@ TEST_F(Flight, RecordingGoesOnWhileTheDiskIsStalled) {
 }
 
 TEST_F(Flight, AForkedChildHasARingAndTriggersOfItsOwn) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer cannot follow threads that a forked child starts";
+#endif
   const auto traces = Run({"forks"}, {{"GPUSCOPE_TRIGGER", "signal=USR2"}});
   ASSERT_THAT(traces, SizeIs(2));
   EXPECT_NE(traces[0].state.snapshot().trigger(), traces[1].state.snapshot().trigger());

@@ -124,7 +124,7 @@ TEST(Live, TakesItsMemoryFromTheJson) {
   const auto json_parts = [](const std::string& metrics) {
     Sandbox box;
     box.Trace(HostScenario("paced_scopes", {"50000"}),
-              {{"GPUSCOPE_MEMORY", "48M"}, {"GPUSCOPE_METRICS", metrics}});
+              {{"GPUSCOPE_MEMORY", "40M"}, {"GPUSCOPE_METRICS", metrics}});
     EXPECT_THAT(box.LoadOnlyTrace().losses, IsEmpty());
     return box.Files(".json").size();
   };

@@ -49,6 +49,7 @@ void Produce(uint32_t seed, uint64_t count) {
 
 // Returns how many events its threads produced.
 uint64_t ProduceOnThreads(std::mt19937& random, uint64_t max_each) {
+  nvtxRangePop();  // NVTX's start-up looks like a race to a sanitizer, so it gets one thread
   std::vector<std::thread> threads(1 + random() % 4);
   uint64_t total = 0;
   for (std::thread& thread : threads) {

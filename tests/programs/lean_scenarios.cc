@@ -30,7 +30,8 @@ std::set<std::string> ThreadNames() {
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
     std::string name;
     std::getline(std::ifstream(task.path() / "comm"), name);
-    if (!names.insert(name).second) return {};
+    // Several threads do have the name "gpuscope-files".
+    if (!names.insert(name).second && name != "gpuscope-files") return {};
   }
   return names;
 }

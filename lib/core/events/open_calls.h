@@ -6,14 +6,10 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/events/crash_messages.h"
 #include "core/events/event.h"
 #include "core/events/host_facts.h"
 #include "core/format/records.h"
-
-namespace gpuscope::crashpb {
-class Decoder;
-class OpenCall;
-}  // namespace gpuscope::crashpb
 
 namespace gpuscope::events {
 

@@ -7,11 +7,8 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "core/events/crash_messages.h"
 #include "core/events/scope_rows.h"
-
-namespace gpuscope::crashpb {
-class Decoder;
-}
 
 namespace gpuscope::events {
 

@@ -11,14 +11,11 @@
 
 #include "absl/status/status.h"
 #include "core/events/crash_layout.h"
+#include "core/events/crash_messages.h"
 #include "runtime/buffer/block_pool.h"
 #include "runtime/buffer/name_registry.h"
 #include "runtime/capture/output.h"
 #include "runtime/flight/ring.h"
-
-namespace gpuscope::crashpb {
-class Checkpoint;
-}
 
 namespace gpuscope::runtime {
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -25,11 +26,15 @@ void LeaveHostsDescriptors() {
   constexpr unsigned kUnshare = 2;
   if (syscall(kCloseRange, 0U, ~0U, kUnshare) != 0) return;
   // Those tools, such as ThreadSanitizer, know a file by its number. So the low numbers, which the
-  // host uses, are filled with a descriptor that can be neither read nor written.
-  constexpr rlim_t kMaxFilled = 512;
+  // host uses, are filled with a descriptor that can be neither read nor written, and each file
+  // thread starts a little higher than the one before.
+  constexpr rlim_t kMaxHostNumbers = 512;
+  constexpr rlim_t kNumbersForEach = 8;
+  static std::atomic<rlim_t> threads{0};
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  const auto filled = static_cast<long>(std::min(limit.rlim_cur / 2, kMaxFilled));
+  const auto filled = static_cast<long>(
+      std::min(limit.rlim_cur / 4 * 3, kMaxHostNumbers + threads++ % 16 * kNumbersForEach));
   long fd = syscall(SYS_openat, AT_FDCWD, "/", O_PATH);
   while (fd >= 0 && fd < filled) fd = syscall(SYS_dup, 0);
 }

@@ -4,7 +4,6 @@
 #include <libunwind.h>
 
 #include <cerrno>
-#include <utility>
 
 #include "absl/base/attributes.h"
 #include "core/base/host_guards.h"
@@ -19,7 +18,6 @@ extern "C" int RefuseUnwinderPipe(int* /*ends*/, int /*flags*/) {
 namespace gpuscope::runtime {
 namespace {
 
-// While libunwind steps out of a frame, an address in that frame's code; otherwise 0.
 __thread uintptr_t stepping_from __attribute__((tls_model("initial-exec")));
 
 // Replaces libunwind's accessor, which tests an address by writing from it to a pipe. That one goes
@@ -80,18 +78,6 @@ size_t Unwind(const void* anchor, absl::Span<RawFrame> frames) {
   return depth;
 }
 
-// The linker sends a static libunwind's calls of dl_iterate_phdr here. That function takes the
-// loader's lock to list every module, though libunwind needs only the one that it is stepping from.
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
-using ModuleVisitor = int(dl_phdr_info*, size_t, void*);
-extern "C" int __real_dl_iterate_phdr(ModuleVisitor* visit, void* data);
-extern "C" int __wrap_dl_iterate_phdr(ModuleVisitor* visit, void* data) {
-  const uintptr_t address = std::exchange(stepping_from, 0);
-  if (address == 0) return __real_dl_iterate_phdr(visit, data);
-  std::optional<dl_phdr_info> module = ModuleAt(address);
-  stepping_from = address;
-  return module ? visit(&*module, sizeof *module, data) : 0;
-}
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+uintptr_t& AddressBeingUnwound() { return stepping_from; }
 
 }  // namespace gpuscope::runtime

@@ -17,4 +17,7 @@ struct RawFrame {
 // lock of libunwind's, so it must not overlap a fork.
 size_t Unwind(const void* anchor, absl::Span<RawFrame> frames);
 
+// While Unwind steps out of a frame on this thread, an address in that frame's code; otherwise 0.
+uintptr_t& AddressBeingUnwound();
+
 }  // namespace gpuscope::runtime
