@@ -12,6 +12,7 @@ from runs import Run, run
 
 ON = {"GPUSCOPE": "1"}
 WITH_JSON = ON | {"GPUSCOPE_FORMAT": "pb,json"}
+WITH_CRASH_FILE = {"GPUSCOPE": "flight", "GPUSCOPE_TRIGGER": "crash"}
 SCOPE_NAMES = {
     "Scope/": "scope",
     "ScopeWithNumber/": "scope_with_number",
@@ -66,6 +67,7 @@ def count_scope_instructions(build: Path) -> list[bool]:
     names = "(Floor|Scope|ScopeWithNumber|Nvtx|BlockingCall)/.*threads:1"
     on = run_host(build, names, 2, ON, counted=True)
     off = run_host(build, "Scope/.*threads:1", 2, {}, counted=True)
+    crash = run_host(build, "Scope/.*threads:1", 2, WITH_CRASH_FILE, counted=True)
 
     def each(result: Run, name: str) -> float:
         return round(result.instructions[name] / int(result.named(f"{name}/")[0]["iterations"]), 1)
@@ -73,6 +75,7 @@ def count_scope_instructions(build: Path) -> list[bool]:
     return [
         show("Floor", each(on, "Floor"), "instructions"),
         show("Scope, on", each(on, "Scope"), "instructions", at_most=50),
+        show("Scope, with a crash file", each(crash, "Scope"), "instructions", at_most=50),
         show("Scope, off", each(off, "Scope"), "instructions", at_most=8),
         show("Scope with a number", each(on, "ScopeWithNumber"), "instructions"),
         show("NVTX push and pop", each(on, "Nvtx"), "instructions", at_most=250),
@@ -111,6 +114,8 @@ def time_host(build: Path) -> None:
     show("Plain launch", callbacks, "callbacks", at_most=0)
     share = cpu_ns("BlockingCall") / cpu_ns("Backtrace")
     show("Blocking call with its stack", share, "of backtrace", at_most=0.2)
+    result = run_host(build, "(Floor|Scope)/.*threads:1", 15, WITH_CRASH_FILE)
+    show("Scope, with a crash file", cpu_ns("Scope") / cpu_ns("Floor"), unit, at_most=1.2)
 
 
 def count_stop_instructions(build: Path) -> None:

@@ -78,7 +78,11 @@ def run(
         ]
         result = Run(rows, read_dumps(folder), json_events=count_json_events(folder))
         result.trace_bytes = sum(path.stat().st_size for path in folder.glob("*.pb"))
-        require("whether there is a trace", result.trace_bytes > 0, "GPUSCOPE" in settings)
+        require(
+            "whether there is a trace",
+            result.trace_bytes > 0,
+            settings.get("GPUSCOPE", "flight") != "flight",
+        )
         if result.trace_bytes > 0:
             report = subprocess.check_output([build / "bin/gpuscope", "report", "--json", folder])
             result.report = json.loads(report)

@@ -39,6 +39,7 @@ constexpr Description kDescriptions[] = {
     {"held_at_crash", "launches whose GPU records CUPTI still held when the process died"},
     {"damaged_chunk", "stretches of the file that are damaged or missing, and were skipped"},
     {"unreadable_file", "files in the folder that could not be read, and were skipped"},
+    {"path_shortened", "scope paths that were too long to spell out, and lack their middle"},
     {"cut_short", "the file has no end: the program was killed, or is still running"},
 };
 static_assert(std::size(kDescriptions) == kLossKinds);

@@ -33,6 +33,7 @@ enum class Loss {
   kHeldAtCrash,
   kDamagedChunk,
   kUnreadableFile,
+  kPathShortened,
   kCutShort,
 };
 inline constexpr size_t kLossKinds = static_cast<size_t>(Loss::kCutShort) + 1;

@@ -21,6 +21,9 @@ class Copier {
     }
   }
 
+  // Gives a path its copy in `to`, in place of the one that Path would make.
+  void MapPath(uint32_t from_id, uint32_t to_id) { paths_[from_id] = to_id; }
+
   // For VisitReferences: each turns an id in `from` into the id of the same value in `to`.
   template <class Id>
   void String(Id& id) {

@@ -18,6 +18,8 @@ inline constexpr absl::string_view kMagicField = "\x09GPUSCOPE";
 // Several times what the library ever writes. Readers refuse more.
 inline constexpr size_t kMaxChunkBytes = size_t{32} << 20;
 
+inline constexpr uint64_t kMaxFileBytes = uint64_t{8} << 30;
+
 // Readers refuse a large file that unpacks to more than this many times its size.
 inline constexpr size_t kMaxExpansion = 1000;
 

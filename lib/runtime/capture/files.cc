@@ -38,6 +38,10 @@ absl::Status CaptureFiles::Append(format::Chunk& chunk, bool only_state) {
   if (!output_.HasRoomForTrace(bytes->size() + spare_bytes)) {
     return absl::OutOfRangeError("GPUSCOPE_DISK is used up");
   }
+  if (file_ != nullptr &&
+      file_->size_bytes() + bytes->size() + spare_bytes > format::kMaxFileBytes) {
+    return absl::OutOfRangeError("the trace has reached 8 GiB, the most that can be read");
+  }
   if (file_ == nullptr) {
     auto created = output_.CreateTraceFile();
     if (!created.ok()) return created.status();

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "core/format/copier.h"
 #include "core/model/devices.h"
+#include "tools/import/path_limits.h"
 
 namespace gpuscope::import {
 namespace {
@@ -132,22 +132,6 @@ void CutThreadNames(model::Trace& trace) {
   FilterRows(trace.records.threads, [&](const auto& row) { return threads.contains(row.thread); });
 }
 
-// Rebuilds the tables of names, paths, shapes and stacks in the order in which the kept rows use
-// them. Analyses break ties by these ids, so the ids must not depend on how much of the file was
-// read outside the window.
-void DropUnusedNames(model::Trace& trace) {
-  format::Records kept;
-  format::Copier copier(trace.records, kept);
-  for (uint32_t& path : trace.scope_path) copier.Path(path);
-  for (uint32_t& path : trace.operation_path) copier.Path(path);
-  for (uint32_t& stack : trace.call_stack) copier.Stack(stack);
-  format::ForEachTable([&](auto table) {
-    kept.*table = std::move(trace.records.*table);
-    for (auto& row : kept.*table) format::VisitReferences(row, copier);
-  });
-  trace.records = std::move(kept);
-}
-
 }  // namespace
 
 void CutTrace(model::Trace& trace, model::Window window) {
@@ -162,7 +146,9 @@ void CutTrace(model::Trace& trace, model::Window window) {
   FilterRows(records.call_stacks, OverlapsWindow{window});
   FilterRows(records.memory_samples, OverlapsWindow{window});
   CutThreadNames(trace);
-  DropUnusedNames(trace);
+  // Analyses break ties by the ids of names, so those must not depend on how much of the file was
+  // read outside the window.
+  RebuildNames(trace, [](format::Copier&, format::Records&) {});
   // A bound of the window that lies outside the trace leaves that end of the trace unchanged.
   const int64_t start_ns = trace.state.start_ns();
   const int64_t until_ns = std::max(trace.state.until_ns(), start_ns);

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/model/times.h"
 #include "tools/import/device_limit.h"
-#include "tools/import/native/load.h"
+#include "tools/import/path_limits.h"
 #include "tools/import/scope_names.h"
 
 namespace gpuscope::import {
@@ -96,7 +96,7 @@ absl::StatusOr<model::Trace> BuildImportedTrace(ImportedRecords imported, int64_
   model::MemoryLedger ledger;
   model::Trace trace =
       model::BuildTrace(std::move(imported.state), std::move(records), window, ledger);
-  if (absl::Status status = CheckNesting(trace.records); !status.ok()) return status;
+  if (absl::Status status = LimitPaths(trace); !status.ok()) return status;
   return trace;
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/base/files.h"
+#include "core/format/frame.h"
 
 namespace gpuscope::import {
 namespace {
@@ -78,7 +79,7 @@ absl::StatusOr<absl::string_view> ByteSource::Peek(size_t size) {
 absl::StatusOr<std::string> ByteSource::ReadAll(uint64_t expected_bytes) {
   // The limit exists because rows have 32-bit indices, and a loaded trace takes about ten times the
   // size of its file.
-  constexpr uint64_t kMaxBytes = uint64_t{8} << 30;
+  constexpr uint64_t kMaxBytes = format::kMaxFileBytes;
   absl::Status too_large = absl::ResourceExhaustedError("it is over the limit of 8 GiB");
   if (expected_bytes > kMaxBytes) return too_large;
   std::string bytes;

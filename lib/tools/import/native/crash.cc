@@ -21,7 +21,8 @@
 #include "core/format/frame.h"
 #include "core/format/losses.h"
 #include "crash.pb.h"
-#include "tools/import/native/load.h"
+#include "tools/import/device_limit.h"
+#include "tools/import/path_limits.h"
 
 namespace gpuscope::import {
 namespace {
@@ -302,10 +303,12 @@ absl::StatusOr<model::Trace> ParseCrashFile(absl::string_view file) {
   all = {};
   SumLosses(rows, state);
 
+  if (absl::Status status = CheckNesting(rows); !status.ok()) return status;
+  if (absl::Status status = CheckDeviceCount(state, rows); !status.ok()) return status;
   const model::Window window{state.start_ns(), *until_ns};
   model::MemoryLedger ledger;
   model::Trace trace = model::BuildTrace(std::move(state), std::move(rows), window, ledger);
-  if (absl::Status status = CheckNesting(trace.records); !status.ok()) return status;
+  if (absl::Status status = LimitPaths(trace); !status.ok()) return status;
   return trace;
 }
 

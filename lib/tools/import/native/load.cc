@@ -13,6 +13,7 @@
 #include "tools/import/bytes/byte_source.h"
 #include "tools/import/device_limit.h"
 #include "tools/import/native/chunk_choice.h"
+#include "tools/import/path_limits.h"
 
 namespace gpuscope::import {
 namespace {
@@ -42,24 +43,6 @@ absl::StatusOr<FileContents> ReadContents(absl::string_view file, const PartialR
 
 }  // namespace
 
-absl::Status CheckNesting(const format::Records& records) {
-  constexpr uint32_t kMaxPathDepth = 4096;
-  constexpr uint64_t kMaxPathNameBytes = uint64_t{1} << 30;
-  std::vector<uint32_t> depths(records.paths.size());
-  std::vector<uint64_t> bytes(records.paths.size());
-  uint64_t total_bytes = 0;
-  for (uint32_t id = 1; id < records.paths.size(); ++id) {
-    const format::Path& path = records.paths[id];
-    depths[id] = depths[path.parent] + 1;
-    total_bytes += bytes[id] = bytes[path.parent] + records.strings[path.name].size() + 1;
-    if (depths[id] > kMaxPathDepth || total_bytes > kMaxPathNameBytes) {
-      return absl::ResourceExhaustedError(
-          "its scopes are over the limit of 4096 levels, or of 1 GiB of path names");
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<model::Trace> ParseTrace(absl::string_view file, PartialRead* partial_read) {
   absl::StatusOr<FileContents> contents = ReadContents(file, partial_read);
   if (!contents.ok()) return contents.status();
@@ -72,8 +55,7 @@ absl::StatusOr<model::Trace> ParseTrace(absl::string_view file, PartialRead* par
   model::MemoryLedger ledger;
   model::Trace trace =
       model::BuildTrace(std::move(state), std::move(contents->records), window, ledger);
-  // Checked again, because BuildTrace adds the paths of the scopes.
-  if (absl::Status status = CheckNesting(trace.records); !status.ok()) return status;
+  if (absl::Status status = LimitPaths(trace); !status.ok()) return status;
   const auto add_loss = [&](base::Loss loss, uint64_t count) {
     if (count > 0) trace.losses[std::string(base::LossName(loss))] += count;
   };

@@ -22,12 +22,8 @@ absl::StatusOr<model::Trace> ParseTrace(absl::string_view file,
                                         PartialRead* partial_read = nullptr);
 absl::StatusOr<model::Trace> LoadTrace(const std::string& path);
 
-// Rejects scope paths that are too deep or too long. A report prints each path in full, so a small
-// file with long, deeply nested names could otherwise exhaust memory.
-absl::Status CheckNesting(const format::Records& records);
-
-// Lists the .gpuscope.pb files in a folder, in no order; the list is empty if the folder cannot be
-// read. For paths that users type, use FindTraceFiles in tools/import/folders.h.
+// Lists the traces and crash files in a folder, in no order; the list is empty if the folder cannot
+// be read. For paths that users type, use FindTraceFiles in tools/import/folders.h.
 std::vector<std::string> NativeTracesIn(const std::string& folder);
 
 }  // namespace gpuscope::import
