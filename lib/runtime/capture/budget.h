@@ -47,6 +47,10 @@ struct Budget {
   size_t RingBytes(size_t open_bytes, bool live) const {
     return std::clamp(Left(20, 2 * open_bytes, live), ring_bytes / 4, ring_bytes);
   }
+  // Whether there is room for the free pages that the allocator keeps for the flusher.
+  bool HasRoomToSpare(size_t open_bytes, bool live) const {
+    return unit_bytes >= kMiB / 2 && open_bytes < unit_bytes && !live;
+  }
 
   size_t unit_bytes;  // 1 MiB by default
   size_t thread_block_bytes;

@@ -24,6 +24,7 @@ namespace {
 std::atomic<uint64_t> threads_begun{0};
 std::atomic<uint64_t> threads_ended{0};
 __thread bool is_own_thread __attribute__((tls_model("initial-exec"))) = false;
+__thread bool keeps_freed_pages __attribute__((tls_model("initial-exec"))) = false;
 
 // 0 if unknown. A folder has a link for each subfolder and two more, so no file need be opened.
 uint64_t CountThreads() {
@@ -40,6 +41,9 @@ bool MainThreadHasEnded() {
 }  // namespace
 
 bool OnOwnThread() { return is_own_thread; }
+
+void KeepFreedPages(bool keeps) { keeps_freed_pages = keeps; }
+bool DropsFreedPages() { return is_own_thread && !keeps_freed_pages; }
 
 bool IsOnlyThread() {
 #if __has_include(<sys/single_threaded.h>)

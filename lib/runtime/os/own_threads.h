@@ -13,6 +13,11 @@ absl::Status StartThread(const char* name, std::function<void()> work);
 // Whether the calling thread came from StartThread.
 bool OnOwnThread();
 
+// Large blocks that the library's threads free leave resident memory at once. A thread that has
+// memory to spare can turn that off, which saves a page fault for each page that it uses again.
+void KeepFreedPages(bool keeps);
+bool DropsFreedPages();
+
 // Whether the calling thread is known to be the process's only one.
 bool IsOnlyThread();
 

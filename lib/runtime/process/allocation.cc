@@ -1,5 +1,5 @@
-// How the library's threads allocate. Large blocks leave resident memory as they are freed, and an
-// allocation that fails waits until memory is back.
+// How the library's threads allocate. Large blocks can leave resident memory as they are freed, and
+// an allocation that fails waits until memory is back.
 //
 // Unwinding would not do: Abseil's and protobuf's containers are left corrupt by an exception, and
 // crash in their destructors. A thread that waits loses nothing that it holds. The host's threads
@@ -75,7 +75,7 @@ void* __real_realloc(void* memory, size_t bytes);
 void __real_free(void* memory);
 
 void __wrap_free(void* memory) {
-  if (memory != nullptr && gpuscope::runtime::OnOwnThread()) DropPages(memory);
+  if (memory != nullptr && gpuscope::runtime::DropsFreedPages()) DropPages(memory);
   __real_free(memory);
 }
 

@@ -7,6 +7,7 @@
 #include "core/base/clock.h"
 #include "crash.pb.h"
 #include "runtime/os/file_thread.h"
+#include "runtime/os/own_threads.h"
 #include "runtime/process/host_facts.h"
 
 namespace gpuscope::runtime {
@@ -232,6 +233,7 @@ void Flusher::WriteBatch() {
     format::Records open = host_decoder_.FinishBatch(watermarks.until_ns);
     live_.Add(state, batch_.records, open, watermarks);
     const size_t open_bytes = host_decoder_.open_scope_bytes();
+    KeepFreedPages(output_.budget.HasRoomToSpare(open_bytes, live_.started()));
     if (flight_) {
       flight_->ring().SetBudget(output_.budget.RingBytes(open_bytes, live_.started()));
       flight_->Add(state, batch_, open, watermarks, CurrentGpuStatus());
