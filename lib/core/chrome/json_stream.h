@@ -100,12 +100,15 @@ std::string Json(const Pieces&... pieces) {
 
 class JsonStream {
  public:
-  explicit JsonStream(Sink sink) : sink_(std::move(sink)) {}
+  JsonStream(Sink sink, size_t buffer_bytes)
+      : sink_(std::move(sink)),
+        buffer_bytes_(buffer_bytes),
+        buffer_(buffer_bytes + kSlackBytes, '\0') {}
 
   template <class... Pieces>
   ABSL_ATTRIBUTE_ALWAYS_INLINE void Write(const Pieces&... pieces) {
     used_bytes_ = detail::PutAll(buffer_, used_bytes_, detail::Prepare(pieces)...);
-    if (used_bytes_ >= kBufferBytes) Flush();
+    if (used_bytes_ >= buffer_bytes_) Flush();
   }
 
   // After the sink's first failure, nothing more is passed to it.
@@ -116,10 +119,11 @@ class JsonStream {
   }
 
  private:
-  static constexpr size_t kBufferBytes = 128 << 10;
+  static constexpr size_t kSlackBytes = 8 << 10;  // for the write that fills the buffer
 
   const Sink sink_;
-  std::string buffer_ = std::string(kBufferBytes, '\0');
+  const size_t buffer_bytes_;
+  std::string buffer_;
   size_t used_bytes_ = 0;
   absl::Status status_;
 };

@@ -137,7 +137,9 @@ absl::Status WriteChromeTrace(absl::Span<const model::Trace> traces, Sink sink,
     layouts.push_back(BuildLayout(trace, traces.size() > 1, ids));
     base_ns = std::min(base_ns, EarliestTime(trace));
   }
-  JsonStream out(std::move(sink));
+  // In the library each write is handed to another thread, so few large ones are faster.
+  JsonStream out(std::move(sink),
+                 std::clamp<size_t>(traces[0].records.MemoryBytes() / 4, 64 << 10, 1 << 20));
   WriteHeader(traces, base_ns, out);
   WriteProcesses(traces, layouts, offsets, out);
   WriteDevices(traces, layouts, out);
