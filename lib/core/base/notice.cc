@@ -17,20 +17,21 @@ void Notice(absl::string_view message) {
   NoticeWithoutAllocating(absl::StrCat("gpuscope: ", TerminalSafe(message), "\n"));
 }
 
-void NoticeWithoutAllocating(absl::string_view line) {
+bool NoticeWithoutAllocating(absl::string_view line) {
   constexpr int kTimeoutMs = 200;
   const KeepErrno keep_errno;
   const BlockSignals block_signals;
   pollfd output{STDERR_FILENO, POLLOUT, 0};
-  if (poll(&output, 1, kTimeoutMs) != 1 || output.revents != POLLOUT) return;
-  if (WriteAll(STDERR_FILENO, line)) return;
-  if (errno != EPIPE && errno != EFBIG) return;
+  if (poll(&output, 1, kTimeoutMs) != 1 || output.revents != POLLOUT) return false;
+  if (WriteAll(STDERR_FILENO, line)) return true;
+  if (errno != EPIPE && errno != EFBIG) return false;
   // The failed write left a signal pending, which would kill the host once unblocked.
   sigset_t raised;
   sigemptyset(&raised);
   sigaddset(&raised, errno == EPIPE ? SIGPIPE : SIGXFSZ);
   const timespec no_wait{};
   sigtimedwait(&raised, nullptr, &no_wait);
+  return false;
 }
 
 void NoticeException(const std::exception& error) noexcept {

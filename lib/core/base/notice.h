@@ -11,8 +11,8 @@ namespace gpuscope::base {
 // line rather than block on a pipe that nobody reads.
 void Notice(absl::string_view message);
 
-// Like Notice, but writes `line` as it is.
-void NoticeWithoutAllocating(absl::string_view line);
+// Like Notice, but writes `line` as it is. Returns whether it could.
+bool NoticeWithoutAllocating(absl::string_view line);
 
 // Reports an exception that was stopped on its way to the host. Only the first is reported.
 void NoticeException(const std::exception& error) noexcept;

@@ -11,6 +11,9 @@
 //
 // The linker sends the library's own calls here, with those of its static dependencies. The host's
 // calls are not affected.
+#include "runtime/process/allocation.h"
+
+#include <dlfcn.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -29,6 +32,8 @@ namespace {
 
 namespace base = gpuscope::base;
 
+bool knows_block_sizes = false;
+
 template <class Allocate>
 __attribute__((noinline, cold)) void* AllocateAgain(Allocate allocate) {
   void* memory = nullptr;
@@ -36,8 +41,9 @@ __attribute__((noinline, cold)) void* AllocateAgain(Allocate allocate) {
   if (base::WaitUntil(base::kMillisecondNs, succeeds) || !gpuscope::runtime::OnOwnThread()) {
     return memory;
   }
+  // A file thread has no stderr, so the next thread that waits tries again.
   if (static std::atomic<bool> reported{false}; !reported.exchange(true)) {
-    base::NoticeWithoutAllocating(
+    reported = base::NoticeWithoutAllocating(
         "gpuscope: the process is out of memory; recording waits until some is free\n");
   }
   constexpr timespec kPause{0, 10 * base::kMillisecondNs};
@@ -55,7 +61,7 @@ void* AllocateOrWait(size_t bytes, Allocate allocate) {
 // The budget could then hold for the live bytes and still be exceeded.
 void DropPages(void* memory) {
   constexpr size_t kMinBytes = 64 << 10;
-  const size_t bytes = malloc_usable_size(memory);
+  const size_t bytes = knows_block_sizes ? malloc_usable_size(memory) : 0;
   if (bytes < kMinBytes) return;
   const auto page_mask = static_cast<uintptr_t>(getpagesize() - 1);
   const uintptr_t first = (reinterpret_cast<uintptr_t>(memory) + page_mask) & ~page_mask;
@@ -65,6 +71,17 @@ void DropPages(void* memory) {
 }
 
 }  // namespace
+
+// A host may replace malloc and free alone. The C library's malloc_usable_size would then misread
+// its blocks.
+void gpuscope::runtime::InspectAllocator() {
+  const auto module_of = [](const char* function) {
+    Dl_info module{};
+    dladdr(dlsym(RTLD_DEFAULT, function), &module);
+    return module.dli_fbase;
+  };
+  knows_block_sizes = module_of("malloc") == module_of("malloc_usable_size");
+}
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" {

@@ -21,6 +21,7 @@
 #include "runtime/os/find_function.h"
 #include "runtime/os/fork_guard.h"
 #include "runtime/os/own_threads.h"
+#include "runtime/process/allocation.h"
 #include "runtime/process/injection_variables.h"
 #include "runtime/scopes/scopes.h"
 #include "runtime/scopes/thread_records.h"
@@ -129,6 +130,7 @@ void Load() {
     settings.metrics_path = base::AbsolutePath(settings.metrics_path);
   }
   base::ChooseTickSource();
+  InspectAllocator();
   // If the variable already names this library, the driver may be loading it at this moment, and
   // must not be called.
   const bool cuda_has_started = !DriverWillCall() && CudaDriver::Find().HasStarted();
