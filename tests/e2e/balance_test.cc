@@ -120,6 +120,18 @@ TEST_F(Balance, AHundredThousandNeedTheMemoryThatTheMessageAsksFor) {
   EXPECT_EQ(ScopeCounts(sandbox_.LoadOnlyTrace()), (Counts{{"request", 100'000}}));
 }
 
+TEST_F(Balance, ACaptureThatLacksRangesWhichAnEarlierOneLostIsNotComplete) {
+  Run({"ranges_outlive_their_capture"}, {{"GPUSCOPE", "manual"}, {"GPUSCOPE_MEMORY", "10MiB"}});
+  const std::vector<model::Trace> traces = sandbox_.LoadTraces();
+  ASSERT_THAT(traces, SizeIs(3));
+  const auto lacking = [](const model::Trace& trace) {
+    return 3000 - ScopeCounts(trace)["request"];
+  };
+  EXPECT_THAT(traces[0].losses, ElementsAre(Pair("open_scope_limit", lacking(traces[0]))));
+  EXPECT_THAT(traces[1].losses, ElementsAre(Pair("earlier_scopes_missing", lacking(traces[1]))));
+  EXPECT_THAT(traces[2].losses, IsEmpty());
+}
+
 TEST_F(Balance, ARangeWhoseEndWasLostHasNoDuration) {
   Run({"ends_find_no_room", "100"}, {{"GPUSCOPE_MEMORY", "16MiB"}});
   const model::Trace trace = sandbox_.LoadOnlyTrace();

@@ -111,6 +111,32 @@ INSTANTIATE_TEST_SUITE_P(
                       std::pair(1200, Environment{{"GPUSCOPE_DETAIL", "lean"}}),
                       std::pair(3000, Environment{{"GPUSCOPE_TRIGGER", "crash,hang>1s"}})));
 
+TEST_F(Crash, AStuckKernelIsNamedIfItIsFirstInItsBufferAndIfItsLaunchNeverReturns) {
+  for (const char* blocking : {"0", "1"}) {
+    Sandbox sandbox;
+    const auto result = sandbox.Run(CommandFor({"dies_after_a_flush", "hangs"}),
+                                    With({{"CUDA_LAUNCH_BLOCKING", blocking}}));
+    ASSERT_EQ(result.signal, SIGKILL);
+    const nlohmann::json launches = sandbox.Report()["snapshots"][0]["crash"]["launches"];
+    ASSERT_THAT(launches, SizeIs(1)) << blocking;
+    EXPECT_EQ(launches[0]["name"], "spin_last");
+  }
+}
+
+TEST_F(Crash, ALaunchThatFailedIsNotInFlight) {
+  EXPECT_EQ(Run({"dies_after_a_flush", "fails_to_launch"}).signal, SIGKILL);
+  const model::Trace trace = sandbox_.LoadOnlyTrace();
+  EXPECT_THAT(trace.records.unfinished, IsEmpty());
+  EXPECT_THAT(trace.losses, Not(Contains(Key("held_at_crash"))));
+}
+
+TEST_F(Crash, AnAllocationThatCuptiStillHeldIsALoss) {
+  Run({"dies_after_a_flush", "allocates"});
+  const model::Trace trace = sandbox_.LoadOnlyTrace();
+  // A flush may just have got it into the file.
+  EXPECT_EQ(trace.records.memory.empty(), trace.losses.contains("cupti_buffer_withheld"));
+}
+
 class RandomKill : public Crash, public ::testing::WithParamInterface<int> {};
 
 TEST_P(RandomKill, LeavesEveryScopeThatWasBegunOrCountsItAsDropped) {

@@ -144,6 +144,20 @@ SCENARIO(requests_in_flight) {
   FlushUntilDone();
 }
 
+// Three captures: one in which ranges are evicted, one in which they end, and one after that.
+SCENARIO(ranges_outlive_their_capture) {
+  std::vector<gpuscope::Range> ranges;
+  for (int capture = 0; capture < 3; ++capture) {
+    gpuscope::Start();
+    for (int i = 0; i < 3000 && capture == 0; ++i) ranges.emplace_back("request");
+    if (capture == 1) ranges.clear();
+    gpuscope::Mark("mark");
+    for (int pass = 0; pass < 3; ++pass) FlushUntilDone();
+    gpuscope::Stop();
+    FlushUntilDone();
+  }
+}
+
 // Argument: how many ranges end while the flusher is stalled and no block is free.
 SCENARIO(ends_find_no_room) {
   std::vector<gpuscope::Range> ranges;

@@ -94,6 +94,32 @@ SCENARIO(dies_with_work_in_flight) {
   Die("9");
 }
 
+// Argument: what it does just after CUPTI has handed over all that it held.
+SCENARIO(dies_after_a_flush) {
+  Spin(1000);
+  Check(cudaDeviceSynchronize());
+  CUfunction kernel = KernelNamed("spin_last");
+  for (int i = 0; i < 2; ++i) FlushUntilDone();
+  uint64_t duration_ns = kEndlessNs;
+  void* arguments[] = {&duration_ns};
+  const auto launch = [&](unsigned blocks) {
+    return cuLaunchKernel(kernel, blocks, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr);
+  };
+  if (Argument(0) == "allocates") {
+    void* memory = nullptr;
+    Check(cudaMalloc(&memory, 4096));
+  } else if (Argument(0) == "fails_to_launch") {
+    Require(launch(0) != CUDA_SUCCESS, "the launch fails");
+  } else {
+    std::thread([&] {
+      Check(cudaSetDevice(0));
+      Check(launch(1));
+    }).detach();
+    SleepMs(1200);
+  }
+  Die("9");
+}
+
 // Argument: a seed. Two threads flood until a third kills the process. The file "counts" says, for
 // each of the two, how many scopes it had begun.
 SCENARIO(killed_at_a_random_moment) {

@@ -17,6 +17,8 @@ constexpr Description kDescriptions[] = {
     {"open_scope_limit",
      "scopes and ranges dropped because too many were open; end leaked ones, or raise "
      "GPUSCOPE_MEMORY"},
+    {"earlier_scopes_missing",
+     "scopes from before the trace that may be open in it, but were lost then"},
     {"text_truncated", "events whose text or arguments were over the limit, and cut"},
     {"name_table_full", "NVTX names that found no room; raise GPUSCOPE_MEMORY"},
     {"graph_node_limit", "graph nodes whose capture scopes were forgotten; raise GPUSCOPE_MEMORY"},

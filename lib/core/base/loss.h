@@ -13,6 +13,7 @@ enum class Loss {
   kHostBufferFull,
   kScopeEndLost,
   kOpenScopeLimit,
+  kEarlierScopesMissing,
   kTextTruncated,
   kNameTableFull,
   kGraphNodeLimit,

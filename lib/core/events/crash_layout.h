@@ -47,6 +47,7 @@ struct LiveCounters {
   // When the flusher last ran. It is 0 while the blocks do not follow on from the checkpoint: if
   // they are not mapped, or were reused after a checkpoint that could not be written.
   std::atomic<uint64_t> alive_ticks{0};
+  std::atomic<uint64_t> buffers_lent{0};  // to CUPTI
   base::LossCounters losses;
 };
 

@@ -41,8 +41,9 @@ enum class EventKind : uint8_t {
   kCallEnd,
   // Only for a crash file. A launch has its kernel as `name`, its call as `file`, and its
   // pb::CallDomain as `line`.
-  kLaunch,        // stream, context, device
-  kWaitReturned,  // stream, context, the ticks at which the wait began
+  kLaunch,          // stream, context, device
+  kLaunchReturned,  // -, its result
+  kWaitReturned,    // stream, context, the ticks at which the wait began
 };
 
 // Layout: this header, the name, the file, then each argument's header, key and text.

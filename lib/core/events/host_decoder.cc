@@ -106,9 +106,11 @@ void HostDecoder::Decode(const EventView& event) {
     case EventKind::kCallEnd:
       return open_calls_.End(thread_);
     case EventKind::kLaunch:
-      return launches_.Add({batch_.clock.FromTicks(event.ticks),
-                            batch_.correlations.Widen(event.correlation), thread_,
-                            std::string(event.bytes())});
+      return launches_.Begin({batch_.clock.FromTicks(event.ticks),
+                              batch_.correlations.Widen(event.correlation), thread_,
+                              std::string(event.bytes())});
+    case EventKind::kLaunchReturned:
+      return launches_.Return(thread_, batch_.clock.FromTicks(event.ticks), event.value == 0);
     case EventKind::kWaitReturned:
       return launches_.NoteWait(event);
   }

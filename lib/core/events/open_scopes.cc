@@ -6,6 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "core/events/event.h"
 #include "core/format/frame.h"
+#include "core/format/losses.h"
 #include "crash.pb.h"
 
 namespace gpuscope::events {
@@ -25,7 +26,7 @@ size_t FairShare(std::vector<size_t> held_bytes, size_t total_bytes) {
   return SIZE_MAX;
 }
 
-// One thread's scopes, or the ranges that one thread began.
+// One thread's scopes, the ranges that one thread began, or those of all threads that have exited.
 struct Holder {
   size_t bytes = 0;
   size_t older_bytes = 0;  // of those already visited
@@ -65,6 +66,7 @@ void OpenScopes::SelectThread(uint32_t thread) {
     stack_->shrink_to_fit();
   }
   thread_ = thread;
+  live_threads_.insert(thread);
   stack_ = &stacks_[thread];
 }
 
@@ -76,7 +78,9 @@ void OpenScopes::RemoveFromStack(Stack::iterator scope) {
 // The row spans the time for which the scope is known to have been open, so it is counted in the
 // captures that would have had the scope.
 void OpenScopes::CountEviction(const BegunScope& scope, int64_t now_ns) {
-  rows_.AddLoss(base::Loss::kOpenScopeLimit, scope.start_ns, now_ns);
+  format::AddLoss(rows_.records(), base::Loss::kOpenScopeLimit, 1, scope.start_ns, now_ns);
+  missing_.NoteEviction(scope.kind == pb::SCOPE_RANGE ? MissingScopes::kRanges : scope.thread,
+                        now_ns);
 }
 
 void OpenScopes::MakeStackShallower(int64_t now_ns) {
@@ -108,7 +112,7 @@ void OpenScopes::CloseOrphans() {
 void OpenScopes::EvictFromLargestHolders(size_t target_bytes, int64_t now_ns) {
   absl::flat_hash_map<std::pair<uint32_t, pb::ScopeKind>, Holder> holders;
   const auto holder_of = [&](const BegunScope& scope) -> Holder& {
-    return holders[{scope.thread, scope.kind}];
+    return holders[{live_threads_.contains(scope.thread) ? scope.thread : 0, scope.kind}];
   };
   for (const auto& [thread, stack] : stacks_) {
     for (const BegunScope& scope : stack) holder_of(scope).bytes += CostOf(scope);
@@ -120,7 +124,7 @@ void OpenScopes::EvictFromLargestHolders(size_t target_bytes, int64_t now_ns) {
   const size_t share_bytes = FairShare(std::move(held_bytes), target_bytes);
 
   const auto evicts = [&](const BegunScope& scope) {
-    if (holder_of(scope).Keeps(CostOf(scope), share_bytes)) return false;
+    if (holder_of(scope).Keeps(CostOf(scope), share_bytes) || bytes_ <= target_bytes) return false;
     CountEviction(scope, now_ns);
     bytes_ -= CostOf(scope);
     return true;
@@ -140,7 +144,9 @@ void OpenScopes::Begin(BegunScope&& scope) {
   if (scope.kind == pb::SCOPE_RANGE) {
     const uint64_t id = scope.token;
     if (const auto end = early_ends_.extract(id)) return EndRange(scope, end.mapped());
-    if (id <= std::max(forgotten_end_, forgotten_end_before_)) return CountEviction(scope, now_ns);
+    if (id <= std::max(forgotten_end_, forgotten_end_before_)) {  // its end may have come and gone
+      return format::AddLoss(rows_.records(), base::Loss::kOpenScopeLimit, 1, now_ns, now_ns);
+    }
     const size_t cost_bytes = CostOf(scope);
     if (ranges_.try_emplace(id, std::move(scope)).second) bytes_ += cost_bytes;
   } else {
@@ -165,7 +171,7 @@ void OpenScopes::End(Tag tag, uint64_t token, int64_t end_ns) {
   const auto match = std::find_if(stack_->rbegin(), stack_->rend(), [&](const BegunScope& scope) {
     return scope.token == token && scope.closed_by == tag;
   });
-  if (match == stack_->rend()) return;
+  if (match == stack_->rend()) return missing_.NoteUnmatchedEnd(thread_, end_ns);
   // Scopes begun inside this one become orphans, but stay on the stack in case they do end later.
   if (!match->orphaned) {
     std::for_each(stack_->rbegin(), match, [](BegunScope& inner) { inner.orphaned = true; });
@@ -185,6 +191,7 @@ void OpenScopes::NoteEarlyEnd(uint64_t id, const EarlyEnd& end) {
   early_ends_.try_emplace(id, end);
   if (early_ends_.size() <= budget_bytes_ / kBudgetBytesForEach) return;
   forgotten_end_ = std::max(forgotten_end_, early_ends_.begin()->first);
+  missing_.NoteUnmatchedEnd(MissingScopes::kRanges, early_ends_.begin()->second.end_ns);
   early_ends_.erase(early_ends_.begin());
 }
 
@@ -192,8 +199,11 @@ void OpenScopes::NoteEarlyEnd(uint64_t id, const EarlyEnd& end) {
 // just before it was written, in the next.
 void OpenScopes::FinishPass() {
   forgotten_end_before_ = std::exchange(forgotten_end_, 0);
-  absl::erase_if(early_ends_,
-                 [](auto& entry) { return std::exchange(entry.second.has_waited_a_pass, true); });
+  absl::erase_if(early_ends_, [&](auto& entry) {
+    if (!std::exchange(entry.second.has_waited_a_pass, true)) return false;
+    missing_.NoteUnmatchedEnd(MissingScopes::kRanges, entry.second.end_ns);
+    return true;
+  });
 }
 
 void OpenScopes::ExitThread() {
@@ -201,7 +211,10 @@ void OpenScopes::ExitThread() {
     rows_.Add(scope, pb::SCOPE_UNCLOSED, 0);
     bytes_ -= CostOf(scope);
   }
-  stack_->clear();
+  stacks_.erase(thread_);
+  stack_ = nullptr;
+  live_threads_.erase(thread_);
+  missing_.NoteThreadExit(thread_);
 }
 
 std::vector<absl::string_view> OpenScopes::Names() const {
@@ -212,13 +225,16 @@ std::vector<absl::string_view> OpenScopes::Names() const {
   return names;
 }
 
-void OpenScopes::Restate(ScopeRows& rows, int64_t until_ns) const {
+void OpenScopes::Restate(ScopeRows& rows, int64_t until_ns) {
+  uint64_t doubtful = 0;
   const auto restate = [&](const BegunScope& scope) {
     const bool surely_open = !scope.orphaned && scope.start_ns > end_lost_ns_;
+    if (!surely_open && !scope.orphaned) ++doubtful;
     rows.Add(scope, surely_open ? pb::SCOPE_OPEN : pb::SCOPE_UNCLOSED, until_ns);
   };
   for (const auto& [thread, stack] : stacks_) absl::c_for_each(stack, restate);
   for (const auto& [id, range] : ranges_) restate(range);
+  missing_.Restate(doubtful, until_ns, rows.records());
 }
 
 void OpenScopes::Save(crashpb::Decoder& to) const {
@@ -241,6 +257,7 @@ void OpenScopes::Save(crashpb::Decoder& to) const {
     saved.set_thread(end.thread);
   }
   to.set_end_lost_ns(end_lost_ns_);
+  missing_.Save(to);
 }
 
 void OpenScopes::Restore(const crashpb::Decoder& from) {
@@ -255,6 +272,7 @@ void OpenScopes::Restore(const crashpb::Decoder& from) {
     NoteEarlyEnd(saved.id(), {format::ValidTime(saved.end_ns()), saved.thread()});
   }
   end_lost_ns_ = from.end_lost_ns();
+  missing_.Restore(from);
 }
 
 }  // namespace gpuscope::events

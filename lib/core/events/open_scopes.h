@@ -7,7 +7,9 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "core/events/crash_messages.h"
+#include "core/events/missing_scopes.h"
 #include "core/events/scope_rows.h"
 
 namespace gpuscope::events {
@@ -23,6 +25,7 @@ class OpenScopes {
   void Begin(BegunScope&& scope);
   // An end with no begin is ignored: the begin came before a fork, or was counted as dropped.
   void End(Tag tag, uint64_t token, int64_t end_ns);
+  // A thread must be selected again after this.
   void ExitThread();
   // Outermost first. The views last until the next change.
   std::vector<absl::string_view> Names() const;
@@ -31,10 +34,13 @@ class OpenScopes {
   void FinishPass();
   // Some end from before `time_ns` was dropped. Which one is not known, so every scope that began
   // before then is restated with no duration, until its own end comes.
-  void NoteLostEnd(int64_t time_ns) { end_lost_ns_ = std::max(end_lost_ns_, time_ns); }
+  void NoteLostEnd(int64_t time_ns) {
+    end_lost_ns_ = std::max(end_lost_ns_, time_ns);
+    missing_.NoteLostEnd(time_ns);
+  }
 
-  // Adds a row for each open scope and range.
-  void Restate(ScopeRows& rows, int64_t until_ns) const;
+  // Adds a row for each open scope and range, and the loss that MissingScopes describes.
+  void Restate(ScopeRows& rows, int64_t until_ns);
   size_t used_bytes() const { return bytes_; }
 
   void Save(crashpb::Decoder& to) const;
@@ -71,6 +77,8 @@ class OpenScopes {
   uint64_t forgotten_end_ = 0;
   uint64_t forgotten_end_before_ = 0;
   int64_t end_lost_ns_ = -1;
+  MissingScopes missing_;
+  absl::flat_hash_set<uint32_t> live_threads_;
 };
 
 }  // namespace gpuscope::events

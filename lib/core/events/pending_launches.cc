@@ -31,15 +31,26 @@ void PendingLaunches::ForgetIf(Condition forgets) {
   for (const Launch& launch : unfinished_) unfinished_bytes_ += BytesOf(launch.call);
 }
 
-void PendingLaunches::Add(BegunCall call) {
+void PendingLaunches::Begin(BegunCall call) {
+  const uint32_t thread = call.thread;
+  Return(thread, call.start_ns, /*succeeded=*/true);  // in case the last one's return was dropped
+  in_call_[thread] = std::move(call);
+}
+
+void PendingLaunches::Return(uint32_t thread, int64_t time_ns, bool succeeded) {
+  auto launch = in_call_.extract(thread);
+  if (launch && succeeded) Add(std::move(launch.mapped()), time_ns);
+}
+
+void PendingLaunches::Add(BegunCall call, int64_t returned_ns) {
   if (unrecorded_.size() < budget_bytes_ / 2 / sizeof(Unrecorded)) {
-    unrecorded_.push_back({call.correlation, call.start_ns});
+    unrecorded_.push_back({call.correlation, returned_ns});
   } else {
     ++unlisted_;
-    last_unlisted_ns_ = call.start_ns;
+    last_unlisted_ns_ = returned_ns;
   }
   unfinished_bytes_ += BytesOf(call);
-  unfinished_.push_back({std::move(call)});
+  unfinished_.push_back({std::move(call), returned_ns});
   if (unfinished_bytes_ > budget_bytes_ / 2) KeepWithinBudget();
 }
 
@@ -79,22 +90,25 @@ void PendingLaunches::Settle(const Batch& batch, int64_t settled_ns) {
   absl::flat_hash_set<uint64_t> recorded;
   for (const format::Operation& row : batch.records.operations) recorded.insert(row.correlation);
   const auto is_settled = [&](const Unrecorded& launch) {
-    return launch.time_ns < settled_ns || recorded.contains(launch.correlation);
+    return launch.returned_ns < settled_ns || recorded.contains(launch.correlation);
   };
   unrecorded_.erase(std::remove_if(unrecorded_.begin(), unrecorded_.end(), is_settled),
                     unrecorded_.end());
+  absl::erase_if(in_call_,
+                 [&](const auto& entry) { return recorded.contains(entry.second.correlation); });
   if (last_unlisted_ns_ < settled_ns) unlisted_ = 0;
   const absl::flat_hash_set<uint64_t> running(batch.still_running.begin(),
                                               batch.still_running.end());
   for (Launch& launch : unfinished_)
     launch.seen_running |= running.contains(launch.call.correlation);
   ForgetIf([&](const Launch& launch) {
-    return !launch.seen_running && is_settled({launch.call.correlation, launch.call.start_ns});
+    return !launch.seen_running && is_settled({launch.call.correlation, launch.returned_ns});
   });
 }
 
 void PendingLaunches::Restate(format::Records& to) {
   ForgetFinished();
+  for (auto& [thread, call] : std::exchange(in_call_, {})) Add(std::move(call), format::kMaxTimeNs);
   for (const Launch& launch : unfinished_) {
     const EventView event(launch.call.event);
     format::Call& call = to.calls.emplace_back();
@@ -118,11 +132,13 @@ void PendingLaunches::Restate(format::Records& to) {
 void PendingLaunches::Save(crashpb::Decoder& to) {
   ForgetFinished();
   for (const Launch& launch : unfinished_) launch.call.Save(*to.add_launches());
-  to.set_launches_without_record(CountWithoutRecord());
+  for (const auto& [thread, call] : in_call_) call.Save(*to.add_launches_in_call());
+  to.set_launches_without_record(unrecorded_.size() + unlisted_);
 }
 
 void PendingLaunches::Restore(const crashpb::Decoder& from) {
-  for (const crashpb::OpenCall& call : from.launches()) Add(BegunCall::Restore(call));
+  for (const crashpb::OpenCall& call : from.launches()) Add(BegunCall::Restore(call), 0);
+  for (const crashpb::OpenCall& call : from.launches_in_call()) Begin(BegunCall::Restore(call));
   unrecorded_.clear();
   unlisted_ = from.launches_without_record();
 }

@@ -7,7 +7,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/events/block.h"
 #include "core/events/name_table.h"
-#include "core/format/losses.h"
 #include "core/format/records.h"
 
 namespace gpuscope::events {
@@ -31,10 +30,7 @@ class ScopeRows {
 
   // An unclosed scope gets no duration, whatever `end_ns` is.
   format::Scope& Add(const BegunScope& scope, pb::ScopeState state, int64_t end_ns);
-  // One scope that was dropped, and the time for which it was known to be open.
-  void AddLoss(base::Loss loss, int64_t start_ns, int64_t end_ns) {
-    format::AddLoss(records_, loss, 1, start_ns, end_ns);
-  }
+  format::Records& records() { return records_; }
   absl::string_view NameOf(const BegunScope& scope) const;
   void RecordsWereCleared() { sites_.clear(); }
 

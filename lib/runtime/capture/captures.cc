@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "core/base/clock.h"
+#include "core/events/missing_scopes.h"
 #include "core/format/copier.h"
 #include "core/format/losses.h"
 
@@ -216,11 +217,19 @@ int Captures::Write(const pb::State& shared, format::Records& batch, format::Rec
                     const Watermarks& watermarks) {
   format::CopyAll(std::exchange(undecided_, {}), batch);
   if (captures_.empty()) return 0;
+  const std::vector<format::Loss> missing_scopes = std::exchange(open_scopes.losses, {});
   ExtendCorrelationRanges(batch);
   const std::vector<Capture*> owners = AssignOperations(batch, watermarks);
   for (Capture& capture : captures_) {
     const bool borrowed = BorrowOrCopyOpenScopes(open_scopes, capture);
     FillChunk(batch, owners, capture);
+    for (const format::Loss& loss : missing_scopes) {
+      if (!capture.CanFinish(watermarks) ||
+          !events::MissingScopes::AppliesFrom(loss, capture.start_ns))
+        continue;
+      format::AddLoss(chunk_.records, base::Loss::kEarlierScopesMissing, loss.count,
+                      capture.start_ns, capture.start_ns);
+    }
     if (is_snapshot_) format::CopyAll(std::exchange(added_, {}), chunk_.records);
     WriteChunk(capture, shared, watermarks);
     if (borrowed) std::swap(open_scopes, chunk_.open_scopes);

@@ -40,7 +40,8 @@ class Captures {
 
   // Writes a chunk for each capture, and returns how many captures finished. `shared` is the state
   // that all chunks have in common. Operations whose launch is still unknown are held back for the
-  // next batch. May move the rows out of `batch`. `open_scopes` is left as it was.
+  // next batch. May move the rows out of `batch`. `open_scopes` keeps its scopes; its only loss is
+  // that of events::MissingScopes.
   int Write(const pb::State& shared, format::Records& batch, format::Records& open_scopes,
             const Watermarks& watermarks);
 

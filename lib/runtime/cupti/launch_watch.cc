@@ -1,5 +1,6 @@
 #include "runtime/cupti/launch_watch.h"
 
+#include <atomic>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -61,10 +62,13 @@ struct WatchedCall {
   uint64_t entry_ticks;
   uint32_t context;  // the latest that a launch used
   uint32_t device;   // that context's
+  bool needs_record;
   bool recorded;
   bool capturing;  // launches go into a graph, and do not run
 };
 __thread WatchedCall watched_call __attribute__((tls_model("initial-exec")));
+// One thread may end the capture that another began.
+std::atomic<int> open_captures{0};
 
 // One number for each stream of a context. The handles 0 to 2 stand for default streams.
 uint64_t StreamKey(StreamReader stream_of, const CUpti_CallbackData& call) {
@@ -119,7 +123,7 @@ void LaunchWatch::RecordLaunch(const Watch& watch, const CUpti_CallbackData& cal
   // A later callback of the same launch may know more: a thread's first call has no context yet.
   const bool is_last_chance = &watch == &outer && call.callbackSite == CUPTI_API_EXIT;
   if (call.context == nullptr || (stream == events::kAnyStream && !is_last_chance)) return;
-  watched_call.recorded = true;
+  watched_call.needs_record = false;
   if (watched_call.context != call.contextUid) {
     if (cupti_.get_device_id(call.context, &watched_call.device) != CUPTI_SUCCESS) return;
     watched_call.context = call.contextUid;
@@ -134,7 +138,7 @@ void LaunchWatch::RecordLaunch(const Watch& watch, const CUpti_CallbackData& cal
   }
   event.file = outer.name;
   event.line = outer.domain;
-  RecordEvent(event);
+  watched_call.recorded = RecordEvent(event) != 0;
 }
 
 void LaunchWatch::OnCall(pb::CallDomain domain, uint32_t id, const CUpti_CallbackData& call) const {
@@ -144,19 +148,31 @@ void LaunchWatch::OnCall(pb::CallDomain domain, uint32_t id, const CUpti_Callbac
   if (enters && watched_call.watch == nullptr) {
     watched_call.watch = &watch;
     watched_call.entry_ticks = base::Ticks();
-    watched_call.recorded = watched_call.capturing || !launches;
+    watched_call.capturing &= open_captures > 0;
+    watched_call.needs_record = launches && !watched_call.capturing;
+    watched_call.recorded = false;
   }
   if (watched_call.watch == nullptr) return;
-  if (launches && !watched_call.recorded) RecordLaunch(watch, call);
+  if (launches && watched_call.needs_record) RecordLaunch(watch, call);
   if (enters || watched_call.watch != &watch) return;
   watched_call.watch = nullptr;
-  if (watch.role == Role::kEndCapture) watched_call.capturing = false;
   // CUresult and cudaError_t are both ints, with 0 for success.
-  if (call.functionReturnValue == nullptr ||
-      *static_cast<const int*>(call.functionReturnValue) != 0) {
-    return;
+  const bool succeeded = call.functionReturnValue != nullptr &&
+                         *static_cast<const int*>(call.functionReturnValue) == 0;
+  if (watched_call.recorded) {
+    events::Event event(events::EventKind::kLaunchReturned);
+    event.value = succeeded ? 0 : 1;
+    RecordEvent(event);
   }
-  if (watch.role == Role::kBeginCapture) watched_call.capturing = true;
+  if (watch.role == Role::kEndCapture) {
+    // A capture that has failed ends too, with an error.
+    if (std::exchange(watched_call.capturing, false) || succeeded) --open_captures;
+  }
+  if (!succeeded) return;
+  if (watch.role == Role::kBeginCapture) {
+    watched_call.capturing = true;
+    ++open_captures;
+  }
   if (watch.role != Role::kWait || (watch.stream_of != nullptr && call.functionParams == nullptr))
     return;
   events::Event event(events::EventKind::kWaitReturned);

@@ -26,14 +26,15 @@ constexpr absl::string_view kScopesOnly = "recording scopes only";
 }  // namespace
 
 CuptiSession::CuptiSession(const base::Settings& settings, const BufferLimits& limits,
-                           base::LossCounters& losses, CuptiHooks hooks,
+                           events::LiveCounters& counters, CuptiHooks hooks,
                            std::function<bool()> wanted)
     : settings_(settings),
-      losses_(losses),
+      losses_(counters.losses),
+      buffers_lent_(counters.buffers_lent),
       wanted_(std::move(wanted)),
       buffers_(limits),
-      problems_(cupti_, losses),
-      callbacks_(cupti_, problems_, losses, CompleteHooks(std::move(hooks))),
+      problems_(cupti_, losses_),
+      callbacks_(cupti_, problems_, losses_, CompleteHooks(std::move(hooks))),
       switches_(settings, cupti_, calls_, problems_, in_control_),
       hardware_trace_(settings.hardware_trace) {}
 
@@ -338,6 +339,7 @@ void CuptiSession::OnBufferRequested(uint8_t** data, size_t* bytes, size_t* max_
   *data = session.buffers_.Lend(/*must_supply=*/session.cupti_.version < cuda_api::kCupti12_9);
   *bytes = *data == nullptr ? 0 : session.buffers_.buffer_bytes();
   *max_records = 0;
+  if (*data != nullptr) ++session.buffers_lent_;
   if (*data == nullptr) session.refused_buffer_ = session.ever_refused_buffer_ = true;
 }
 

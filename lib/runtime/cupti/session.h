@@ -11,6 +11,7 @@
 #include "core/base/clock.h"
 #include "core/base/loss.h"
 #include "core/base/settings.h"
+#include "core/events/crash_layout.h"
 #include "core/events/trace_clock.h"
 #include "runtime/cupti/activity/buffers.h"
 #include "runtime/cupti/activity/switches.h"
@@ -34,7 +35,7 @@ class CuptiSession {
   // `wanted` says whether work should be traced now. Of the hooks, the caller sets only
   // profiler_start, profiler_stop and context_created.
   CuptiSession(const base::Settings& settings, const BufferLimits& limits,
-               base::LossCounters& losses, CuptiHooks hooks, std::function<bool()> wanted);
+               events::LiveCounters& counters, CuptiHooks hooks, std::function<bool()> wanted);
 
   enum class AttachTime { kInjection, kBeforeCuda, kAfterCuda };
   // Only the first call acts. On failure it says why, once. It uses the loader, so it is for a
@@ -129,6 +130,7 @@ class CuptiSession {
 
   const base::Settings& settings_;
   base::LossCounters& losses_;
+  std::atomic<uint64_t>& buffers_lent_;
   const std::function<bool()> wanted_;
   ActivityBuffers buffers_;
   CudaDriver driver_;

@@ -253,6 +253,7 @@ crashpb::Checkpoint Flusher::MakeCheckpoint(pb::State state, int64_t settled_ns)
   state.set_until_ns(batch_.clock.latest_ns());
   checkpoint.set_frame(flight_->DescribeForCrash(std::move(state), batch_.records));
   checkpoint.set_settled_ns(settled_ns);
+  checkpoint.set_buffers_lent(pool_.counters.buffers_lent);  // first, so that none is missed
   checkpoint.set_buffers_held(cupti_.buffers().CountUnreadLentBefore(UINT64_MAX));
   for (const events::TraceClock::Sample sample :
        {batch_.clock.oldest_sample(), batch_.clock.latest_sample()}) {

@@ -28,7 +28,7 @@ Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*a
       cupti_(settings,
              {Budget(settings).bytes_per_cupti_buffer, Budget(settings).cupti_buffer_bytes,
               settings.disk_bytes / 4, settings.output_folder},
-             pool_.losses, MakeHooks(), [this] { return schedule_.AnyUnfinished(); }),
+             pool_.counters, MakeHooks(), [this] { return schedule_.AnyUnfinished(); }),
       flusher_(settings, pool_, names, stacks_, cupti_, schedule_),
       controller_(settings, cupti_, schedule_,
                   {[this] { StartCapture(); },

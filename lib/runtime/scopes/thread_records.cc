@@ -25,6 +25,8 @@ std::atomic<BlockPool*> shared_pool{nullptr};
 std::atomic<NameRegistry*> shared_names{nullptr};
 std::atomic<StackTaker*> shared_stacks{nullptr};  // set whenever the pool is
 std::atomic<uint64_t> last_range_id{0};
+// By the threads of a forked child that gave up waiting for another to start its recorder.
+std::atomic<uint64_t> dropped_while_starting{0};
 void (*reconnect_after_fork)() = nullptr;
 bool inline_scopes_allowed = true;
 
@@ -51,6 +53,7 @@ BlockPool* ConnectedPool() {
 template <class Write>
 uint64_t WithWriter(Write write) {
   BlockPool* const pool = ConnectedPool();
+  if (pool == nullptr && reconnect_after_fork != nullptr) ++dropped_while_starting;
   if (pool == nullptr || !pool->usable()) return 0;
   gpuscope_cursor* const before = writer.cursor();
   const uint64_t ticks = write(*pool);
@@ -71,11 +74,13 @@ void ConnectThreads(BlockPool& pool, NameRegistry& names, StackTaker& stacks) {
   shared_names.store(&names, std::memory_order_release);
   shared_stacks.store(&stacks, std::memory_order_release);
   shared_pool.store(&pool, std::memory_order_release);
+  pool.losses.Add(base::Loss::kHostBufferFull, dropped_while_starting.exchange(0));
 }
 
 void DisconnectThreadsAfterFork(void (*reconnect)()) {
   shared_pool.store(nullptr, std::memory_order_relaxed);
   reconnect_after_fork = reconnect;
+  dropped_while_starting = 0;
   gpuscope_cursor_v1 = &always_full;
   writer = {};
 }

@@ -77,7 +77,11 @@ absl::StatusOr<CrashFileParts> SplitCrashFile(absl::string_view file) {
   return parts;
 }
 
-// Word 0 is LiveCounters::alive_ticks, and the counts of losses follow.
+// The words of events::LiveCounters.
+constexpr size_t kAliveTicksWord = 0;
+constexpr size_t kBuffersLentWord = 1;
+constexpr size_t kFirstLossWord = 2;
+
 uint64_t CounterAt(const CrashFileParts& parts, size_t word) {
   uint64_t value = 0;
   if ((word + 1) * sizeof value <= parts.counters.size()) {
@@ -139,7 +143,7 @@ class TailReader {
     }
     const int64_t checkpoint_ns = batch_.clock.latest_ns();
     int64_t until_ns = checkpoint_ns;
-    if (const uint64_t alive_ticks = CounterAt(parts_, 0); alive_ticks != 0) {
+    if (const uint64_t alive_ticks = CounterAt(parts_, kAliveTicksWord); alive_ticks != 0) {
       if (!ReadBlocks()) return DamagedCrashFile("part for the threads");
       until_ns = std::max({until_ns, batch_.clock.FromTicks(alive_ticks), decoder_.LatestTime()});
       AddNewLosses(checkpoint_ns, until_ns);
@@ -150,8 +154,11 @@ class TailReader {
         std::min(format::ValidTime(parts_.checkpoint.settled_ns()), until_ns);
     decoder_.AddLoss(Loss::kHeldAtCrash, decoder_.launches().CountWithoutRecord(), settled_ns,
                      until_ns);
-    decoder_.AddLoss(Loss::kCuptiBufferWithheld, parts_.checkpoint.buffers_held(), settled_ns,
-                     until_ns);
+    const uint64_t lent_before = parts_.checkpoint.buffers_lent();
+    const uint64_t lent_since =
+        std::max(CounterAt(parts_, kBuffersLentWord), lent_before) - lent_before;
+    decoder_.AddLoss(Loss::kCuptiBufferWithheld, parts_.checkpoint.buffers_held() + lent_since,
+                     settled_ns, until_ns);
     const format::Records open = decoder_.FinishBatch(until_ns);
     format::CopyAll(batch_.records, rows);
     format::CopyAll(open, rows);
@@ -202,9 +209,9 @@ class TailReader {
   }
 
   void AddNewLosses(int64_t from_ns, int64_t until_ns) {
-    size_t word = 0;
+    size_t word = kFirstLossWord;
     for (const crashpb::LossCount& counted : parts_.checkpoint.losses()) {
-      const uint64_t total = CounterAt(parts_, ++word);
+      const uint64_t total = CounterAt(parts_, word++);
       for (size_t kind = 0; kind < base::kLossKinds && total > counted.count(); ++kind) {
         if (base::LossName(static_cast<Loss>(kind)) != counted.reason()) continue;
         decoder_.AddLoss(static_cast<Loss>(kind), total - counted.count(), from_ns, until_ns);
@@ -237,7 +244,11 @@ format::Records RowsFrom(int64_t start_ns, const format::Records& all) {
   copier.CopyTable(&Records::syncs, starts_inside);
   copier.CopyTable(&Records::memory, any);
   copier.CopyTable(&Records::overheads, starts_inside);
-  copier.CopyTable(&Records::losses, ends_inside);
+  copier.CopyTable(&Records::losses, [&](const format::Loss& row) {
+    return all.strings[row.reason] == base::LossName(Loss::kEarlierScopesMissing)
+               ? events::MissingScopes::AppliesFrom(row, start_ns)
+               : ends_inside(row);
+  });
   copier.CopyTable(&Records::threads, any);
   copier.CopyTable(&Records::streams, any);
   copier.CopyTable(&Records::call_stacks, any);

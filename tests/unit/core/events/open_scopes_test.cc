@@ -20,7 +20,9 @@ class OpenScopes : public ::testing::Test {
 
   uint64_t Evicted() const {
     uint64_t count = 0;
-    for (const format::Loss& loss : records_.losses) count += loss.count;
+    for (const format::Loss& loss : records_.losses) {
+      if (records_.strings[loss.reason] == "open_scope_limit") count += loss.count;
+    }
     return count;
   }
 
@@ -77,6 +79,21 @@ TEST_F(OpenScopes, ALeakOnOtherThreadsCostsAHealthyOneNeitherItsOldestNorItsNewe
   open_.End(events::kRangeEnd, 1, 20);
   EXPECT_THAT(records_.scopes, SizeIs(2 * kRounds + 1));
   EXPECT_GT(Evicted(), kRounds);
+}
+
+TEST_F(OpenScopes, NorDoesALeakOfOneRangeByEachOfManyShortLivedThreads) {
+  open_.SelectThread(1);
+  Begin(pb::SCOPE_NESTED, events::kEnd, 1);
+  for (uint32_t thread = 2; thread < 20'000; ++thread) {
+    open_.SelectThread(thread);
+    Begin(pb::SCOPE_RANGE, events::kRangeEnd, thread);
+    open_.ExitThread();
+    ASSERT_TRUE(Evicted() == 0 || open_.used_bytes() > 450 << 10) << "it evicts only what it must";
+    records_.losses.resize(std::min<size_t>(records_.losses.size(), 1));
+  }
+  open_.SelectThread(1);
+  open_.End(events::kEnd, 1, 20);
+  EXPECT_THAT(records_.scopes, SizeIs(1));
 }
 
 TEST_F(OpenScopes, OfTooManyRangesOnOneThreadTheOldestAndTheNewestStay) {
