@@ -34,6 +34,7 @@ void Produce(uint32_t seed, uint64_t count) {
         break;
       case 1: {
         std::vector<gpuscope::Range> ranges;
+        ranges.reserve(run);
         for (uint64_t i = 0; i < run; ++i) ranges.emplace_back("range", "id", i);
         break;
       }

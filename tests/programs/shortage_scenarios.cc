@@ -61,9 +61,13 @@ enum Ending { kLibraryThreadFailed = 10, kHostThreadFailed, kNothingFailed, kFlu
   }
   { GPUSCOPE("last"); }
   gpuscope::Snapshot("end");
-  const bool flushed = gpuscope::Flush() || gpuscope::Flush();
+  const auto flush = [] {
+    if (gpuscope::Flush()) return true;
+    return gpuscope::Flush();  // the first may have met the shortage
+  };
+  const bool flushed = flush();
   gpuscope::Stop();
-  const bool finished = gpuscope::Flush() || gpuscope::Flush();
+  const bool finished = flush();
   const bool any_failed = allocations_until_failure.exchange(-1) < 0;
   shortage_end = Clock::time_point();
   std::exit(host_thread_failed      ? kHostThreadFailed

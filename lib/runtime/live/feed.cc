@@ -153,7 +153,7 @@ void LiveFeed::WriteMetricsUntilFinished(const pb::Process& process) {
     const Figures figures = Read();
     const bool ready = figures.state == LiveStats::State::kReady;
     const absl::Status status = OnFileThread([&] {
-      const absl::Status claimed = file.ClaimName();
+      absl::Status claimed = file.ClaimName();
       if (!claimed.ok() || !ready) return claimed;
       return file.Replace(PrometheusText(figures, process, file.name(), base::RealtimeNs()));
     });
