@@ -31,6 +31,11 @@ int OpenForWriting(const std::string& path, int flags, mode_t mode) {
   return moved;
 }
 
+bool IsOpenOn(int fd, dev_t device, ino_t inode) {
+  struct stat info {};
+  return fd >= 0 && fstat(fd, &info) == 0 && info.st_dev == device && info.st_ino == inode;
+}
+
 absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(std::string path) {
   std::unique_ptr<OutputFile> file(new OutputFile(std::move(path)));
   if (absl::Status status = OnFileThread([&] { return file->Open(); }); !status.ok()) return status;
@@ -60,10 +65,7 @@ bool OutputFile::IsGone() const {
   });
 }
 
-bool OutputFile::DescriptorIsOurs() const {
-  struct stat info {};
-  return fd_ >= 0 && fstat(fd_, &info) == 0 && info.st_dev == device_ && info.st_ino == inode_;
-}
+bool OutputFile::DescriptorIsOurs() const { return IsOpenOn(fd_, device_, inode_); }
 
 absl::Status OutputFile::Reopen() {
   fd_ = OpenForWriting(path_, O_WRONLY | O_APPEND, kOwnerOnly);

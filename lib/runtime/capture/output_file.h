@@ -17,6 +17,9 @@ namespace gpuscope::runtime {
 // file. `flags` includes O_WRONLY or O_RDWR.
 int OpenForWriting(const std::string& path, int flags, mode_t mode);
 
+// Whether `fd` is open on the file with that device and inode.
+bool IsOpenOn(int fd, dev_t device, ino_t inode);
+
 // Its system calls are made on the caller's file thread, so only one thread may use it.
 class OutputFile {
  public:

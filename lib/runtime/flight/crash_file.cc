@@ -55,10 +55,7 @@ CrashFile::CrashFile(const Output& output, BlockPool& pool, NameRegistry& names,
   header_.log = next_region(budget.ring_bytes);
 }
 
-bool CrashFile::DescriptorIsOurs() const {
-  struct stat info {};
-  return fstat(fd_, &info) == 0 && info.st_dev == device_ && info.st_ino == inode_;
-}
+bool CrashFile::DescriptorIsOurs() const { return IsOpenOn(fd_, device_, inode_); }
 
 absl::Status CrashFile::Create() {
   if (absl::Status status = base::CreateFolders(output_.settings.output_folder); !status.ok()) {

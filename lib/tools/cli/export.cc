@@ -9,12 +9,11 @@
 #include "core/base/loss.h"
 #include "core/base/notice.h"
 #include "core/base/text.h"
-#include "core/events/crash_layout.h"
-#include "core/format/frame.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/export_file.h"
 #include "tools/cli/inputs/inputs.h"
 #include "tools/export/writer.h"
+#include "tools/import/native/load.h"
 #include "tools/symbols/symbolizer.h"
 
 namespace gpuscope::cli {
@@ -118,7 +117,7 @@ absl::Status WriteExport(const ExportOptions& options, absl::string_view format)
 
 int Export(const ExportOptions& options) {
   const std::string& output = options.output_file;
-  if (absl::EndsWith(output, format::kFileSuffix) || absl::EndsWith(output, events::kCrashSuffix)) {
+  if (import::HasNativeSuffix(output)) {
     return Fail(absl::InvalidArgumentError(
         absl::StrCat("-o ", output, " names a trace; give a .json, .pftrace or .sqlite file")));
   }

@@ -5,10 +5,10 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "core/events/crash_layout.h"
 #include "core/format/frame.h"
 #include "tools/import/bytes/file_kind.h"
 #include "tools/import/bytes/unwrap.h"
+#include "tools/import/native/load.h"
 #include "tools/report/text/style.h"
 
 namespace gpuscope::cli {
@@ -18,8 +18,7 @@ namespace {
 // trace in a folder that is being read, and `--html a.json b.json`, where the user forgot the
 // page's name.
 bool MayBeTrace(const std::string& path) {
-  if (absl::EndsWith(path, format::kFileSuffix) || absl::EndsWith(path, events::kCrashSuffix))
-    return true;
+  if (import::HasNativeSuffix(path)) return true;
   if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return false;
   import::Progress progress;
   absl::StatusOr<import::Source> file = import::OpenFile(path, progress);

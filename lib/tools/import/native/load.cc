@@ -77,11 +77,15 @@ std::vector<std::string> NativeTracesIn(const std::string& folder) {
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string& path = entry->path().native();
-    if (absl::EndsWith(path, format::kFileSuffix) || absl::EndsWith(path, events::kCrashSuffix)) {
+    if (HasNativeSuffix(path)) {
       files.push_back(path);
     }
   }
   return files;
+}
+
+bool HasNativeSuffix(absl::string_view path) {
+  return absl::EndsWith(path, format::kFileSuffix) || absl::EndsWith(path, events::kCrashSuffix);
 }
 
 }  // namespace gpuscope::import

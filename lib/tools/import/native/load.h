@@ -26,4 +26,7 @@ absl::StatusOr<model::Trace> LoadTrace(const std::string& path);
 // be read. For paths that users type, use FindTraceFiles in tools/import/folders.h.
 std::vector<std::string> NativeTracesIn(const std::string& folder);
 
+// Whether `path` is named like a trace or a crash file of the library.
+bool HasNativeSuffix(absl::string_view path);
+
 }  // namespace gpuscope::import
