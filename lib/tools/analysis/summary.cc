@@ -8,28 +8,6 @@
 #include "tools/analysis/stalls/stalls.h"
 
 namespace gpuscope::analysis {
-namespace {
-
-StepSummary SummarizeSteps(const AnalysisContext& context) {
-  const Steps& steps = context.steps;
-  StepSummary summary;
-  summary.name = steps.name;
-  summary.count = steps.all.size();
-  summary.steady_ns = steps.steady_ns;
-  if (const auto& operations = context.trace.records.operations; !operations.empty()) {
-    summary.warm_up_ns = std::max(steps.steady_from_ns - operations.front().start_ns, int64_t{0});
-  }
-  std::vector<int64_t> times_ns;
-  for (const Step& step : steps.all) {
-    summary.warm_up += step.warm_up ? 1 : 0;
-    if (step.whole && !step.warm_up) times_ns.push_back(step.time.duration_ns);
-  }
-  summary.p50_ns = base::Percentile(times_ns, 50);
-  summary.p99_ns = base::Percentile(times_ns, 99);
-  return summary;
-}
-
-}  // namespace
 
 std::map<std::string, std::set<size_t>> Summary::LeftOutDetails() const {
   std::map<std::string, std::set<size_t>> processes_by_detail;
@@ -56,8 +34,8 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
     if (files.empty() || files.back() != file) files.push_back(file);
   }
   const AnalysisContext context(trace, process, step_name_);
-  summary_.processes.push_back(
-      {file, trace.state, trace.memory.unmatched_frees, SummarizeSteps(context)});
+  summary_.processes.push_back({file, trace.state, trace.memory.unmatched_frees,
+                                SummarizeSteps(context.trace, context.steps)});
   const size_t earlier_findings = summary_.findings.size();
   AddFindings(WithIds(ExplainSnapshot(context, summary_.snapshots)), process);
   AddFindings(FindStalls(context), process);

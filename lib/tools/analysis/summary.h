@@ -21,18 +21,10 @@
 #include "tools/analysis/scope_tree.h"
 #include "tools/analysis/serving/groups.h"
 #include "tools/analysis/snapshot/snapshot.h"
+#include "tools/analysis/steps/summary.h"
 #include "tools/analysis/unreadable_file.h"
 
 namespace gpuscope::analysis {
-
-struct StepSummary {
-  std::string name;  // of the step's scope; empty if there are no steps
-  uint64_t count = 0;
-  uint64_t warm_up = 0;    // how many of the steps are warm-up
-  int64_t warm_up_ns = 0;  // from the first GPU operation
-  int64_t steady_ns = 0;
-  std::optional<int64_t> p50_ns, p99_ns;  // of the steps that are whole and steady
-};
 
 struct ProcessSummary {
   std::string file;

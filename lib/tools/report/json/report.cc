@@ -21,13 +21,6 @@ Json LossesJson(const analysis::Summary& summary) {
   });
 }
 
-Json StepsJson(const analysis::StepSummary& steps) {
-  return {{"name", TextOrNull(steps.name)}, {"count", steps.count},
-          {"warm_up", steps.warm_up},       {"warm_up_ns", steps.warm_up_ns},
-          {"steady_ns", steps.steady_ns},   {"p50_ns", OrNull(steps.p50_ns)},
-          {"p99_ns", OrNull(steps.p99_ns)}};
-}
-
 Json DescribeProcess(const analysis::ProcessSummary& summary) {
   const pb::State& state = summary.state;
   const pb::Process& process = state.process();

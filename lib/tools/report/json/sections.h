@@ -17,5 +17,6 @@ Json LeftOutJson(const analysis::Summary& summary);
 Json MemoryJson(const analysis::MemorySummary& memory);
 Json RanksJson(const analysis::RankSummary& ranks);
 Json SnapshotJson(const std::vector<analysis::SnapshotSummary>& snapshots);
+Json StepsJson(const analysis::StepSummary& steps);
 
 }  // namespace gpuscope::report

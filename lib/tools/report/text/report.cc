@@ -37,25 +37,6 @@ absl::flat_hash_map<std::string, std::string> ShortNames(const std::vector<Named
   return ShortKernelNames(names, std::max(TableColumns(), size_t{80}) - kFigureColumns);
 }
 
-std::string DescribeSteps(const analysis::StepSummary& steps) {
-  if (steps.steady_ns == 0) return "";
-  // Without warm-up steps, warm-up is mentioned only if it is over 2% of steady time.
-  const std::string warm_up =
-      steps.warm_up > 0 ? StrCat(", after ", CountWithNoun(steps.warm_up, "warm-up step"))
-      : steps.warm_up_ns > steps.steady_ns / 50
-          ? StrCat(", after ", FormatDuration(steps.warm_up_ns), " of warm-up")
-          : "";
-  if (steps.count == 0)
-    return StrCat("  No steps were found. Steady time is ", FormatDuration(steps.steady_ns),
-                  warm_up, ".");
-  const uint64_t steady = steps.count - steps.warm_up;
-  return StrCat("  ", CountWithNoun(steady, "steady step"), ", marked by \"", steps.name, "\"",
-                steps.p50_ns ? StrCat(": ", FormatDuration(*steps.p50_ns),
-                                      steady == 1 ? "" : " each at the median")
-                             : "",
-                warm_up, ".");
-}
-
 std::string Heading(const Summary& summary) {
   // Any more would push the findings off the screen.
   constexpr size_t kMaxProcesses = 4;
@@ -78,8 +59,7 @@ std::string Heading(const Summary& summary) {
       absl::StrAppend(&text, "  CUPTI held up to ", FormatBytes(cupti.excess_bytes()),
                       " beyond GPUSCOPE_MEMORY.\n");
     }
-    if (const std::string steps = DescribeSteps(summary.processes[i].steps); !steps.empty())
-      text += Wrapped(steps, 4);
+    text += StepsText(summary.processes[i].steps);
   }
   return text + MoreRowsNote(summary.processes.size(), kMaxProcesses);
 }

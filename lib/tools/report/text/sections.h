@@ -26,5 +26,6 @@ std::string GroupsText(const analysis::Summary& summary);
 std::string LeftOutText(const analysis::Summary& summary);
 std::string MemoryText(const analysis::Summary& summary);
 std::string RanksText(const analysis::Summary& summary);
+std::string StepsText(const analysis::StepSummary& steps);
 
 }  // namespace gpuscope::report
