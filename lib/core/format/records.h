@@ -167,6 +167,13 @@ struct Stream {
   uint8_t non_blocking = 0;
 };
 
+// One call of a Python function, as PyTorch's profiler records it. Only imported traces have these,
+// so the file format has no place for them.
+struct PythonFrame : Interval {
+  uint32_t thread = 0;
+  uint32_t site = 0;  // the function's name, file and first line
+};
+
 // Every id of a string, site, path, shape, stack or argument in these rows is valid in this object.
 struct Records {
   StringTable strings;
@@ -190,6 +197,7 @@ struct Records {
   std::vector<CallStack> call_stacks;
   std::vector<MemorySample> memory_samples;
   std::vector<Call> open_calls;
+  std::vector<PythonFrame> python_frames;
 
   // The number of rows that are events, as opposed to names, losses, stacks and samples.
   size_t EventCount() const;
@@ -215,6 +223,7 @@ void ForEachTable(Visitor visit) {
   visit(&Records::call_stacks);
   visit(&Records::memory_samples);
   visit(&Records::open_calls);
+  visit(&Records::python_frames);
 }
 
 struct Chunk {

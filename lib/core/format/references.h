@@ -51,6 +51,10 @@ void VisitReferences(Thread& row, Visitor& to) {
   to.String(row.name);
 }
 template <class Visitor>
+void VisitReferences(PythonFrame& row, Visitor& to) {
+  to.Site(row.site);
+}
+template <class Visitor>
 void VisitReferences(Sync&, Visitor&) {}
 template <class Visitor>
 void VisitReferences(Stream&, Visitor&) {}

@@ -48,6 +48,9 @@ int64_t ShiftedTime(int64_t time_ns, int64_t offset_ns) {
 void ShiftTimes(format::Records& records, int64_t offset_ns) {
   ForEachTime(records,
               [&](int64_t& time_ns, int64_t) { time_ns = ShiftedTime(time_ns, offset_ns); });
+  // Frames are no part of the extent, since the outermost began long before the profiler did.
+  for (format::PythonFrame& frame : records.python_frames)
+    frame.start_ns = ShiftedTime(frame.start_ns, offset_ns);
 }
 
 }  // namespace gpuscope::model

@@ -30,7 +30,7 @@ class RowTimes {
   // Once a part has been cut after this time, the row is not needed again.
   template <class Row>
   int64_t operator()(const Row& row) const {
-    if constexpr (std::is_same_v<Row, format::Scope>) {
+    if constexpr (std::is_same_v<Row, format::Scope> || std::is_same_v<Row, format::PythonFrame>) {
       return row.end_ns();
     } else if constexpr (std::is_same_v<Row, format::MemoryEvent> ||
                          std::is_same_v<Row, format::CallStack>) {

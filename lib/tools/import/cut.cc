@@ -145,6 +145,9 @@ void CutTrace(model::Trace& trace, model::Window window) {
   FilterRows(records.losses, OverlapsWindow{window});
   FilterRows(records.call_stacks, OverlapsWindow{window});
   FilterRows(records.memory_samples, OverlapsWindow{window});
+  FilterRows(records.python_frames, [&](const format::PythonFrame& frame) {
+    return frame.start_ns >= window.from_ns && frame.start_ns < window.to_ns;
+  });
   CutThreadNames(trace);
   // Analyses break ties by the ids of names, so those must not depend on how much of the file was
   // read outside the window.

@@ -55,13 +55,18 @@ std::vector<StackQuery> MakeStackQueries(format::Records& records) {
   return queries;
 }
 
-uint32_t InternFrame(format::Records& records, absl::string_view name, uint32_t caller) {
+uint32_t InternSite(format::Records& records, absl::string_view name) {
   const SourceLocation location = ParseLocation(name).value_or(SourceLocation());
+  return records.sites.Intern({records.strings.Intern(location.function), 0,
+                               records.strings.Intern(location.file), location.line});
+}
+
+uint32_t InternFrame(format::Records& records, const format::Site& site, uint32_t caller) {
   format::Stack stack;
   stack.caller = caller;
-  stack.function = records.strings.Intern(location.function);
-  stack.file = records.strings.Intern(location.file);
-  stack.line = location.line;
+  stack.function = site.name;
+  stack.file = site.file;
+  stack.line = site.line;
   return records.stacks.Intern(stack);
 }
 
@@ -72,13 +77,18 @@ void PythonStacks::AddFrame(absl::string_view name, format::Interval time, uint3
 }
 
 void PythonStacks::Attach(format::Records& records) && {
-  std::vector<Frame> frames = std::move(frames_);
-  if (frames.empty()) return;
-  absl::c_stable_sort(frames, [](const Frame& a, const Frame& b) {
+  using format::PythonFrame;
+  if (frames_.empty()) return;
+  std::vector<PythonFrame>& frames = records.python_frames = std::move(frames_);
+  std::vector<uint32_t> sites(names_.size());  // by name
+  for (uint32_t name = 1; name < sites.size(); ++name)
+    sites[name] = InternSite(records, names_[name]);
+  for (PythonFrame& frame : frames) frame.site = sites[frame.site];
+  absl::c_stable_sort(frames, [](const PythonFrame& a, const PythonFrame& b) {
     return std::tie(a.thread, a.start_ns, b.duration_ns) <
            std::tie(b.thread, b.start_ns, a.duration_ns);
   });
-  std::vector<const Frame*> running;
+  std::vector<const PythonFrame*> running;
   std::vector<uint32_t> stacks;  // stacks[i] ends at running[i]; interned only for a query
   const auto pop_ended = [&](uint32_t thread, int64_t time_ns) {
     while (!running.empty() &&
@@ -97,7 +107,7 @@ void PythonStacks::Attach(format::Records& records) && {
     }
     pop_ended(query.thread, query.time_ns);
     while (stacks.size() < running.size()) {
-      stacks.push_back(InternFrame(records, names_[running[stacks.size()]->name],
+      stacks.push_back(InternFrame(records, records.sites[running[stacks.size()]->site],
                                    stacks.empty() ? 0 : stacks.back()));
     }
     if (!stacks.empty()) *query.stack = stacks.back();

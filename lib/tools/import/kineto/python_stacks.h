@@ -14,17 +14,13 @@ class PythonStacks {
   // `name` is "FILE(LINE): FUNCTION". Built-ins and modules have no file and line, and are skipped.
   void AddFrame(absl::string_view name, format::Interval time, uint32_t thread);
 
-  // Gives each call and each memory event the frames that were running on its thread.
+  // Fills records.python_frames, ordered by thread and then by start, and gives each call and each
+  // memory event the frames that were running on its thread.
   void Attach(format::Records& records) &&;
 
  private:
-  struct Frame : format::Interval {
-    uint32_t thread;
-    uint32_t name;
-  };
-
   format::StringTable names_;
-  std::vector<Frame> frames_;
+  std::vector<format::PythonFrame> frames_;  // until Attach, `site` is an id in `names_`
 };
 
 }  // namespace gpuscope::import
