@@ -43,8 +43,15 @@ constexpr Description kDescriptions[] = {
     {"unreadable_file", "files in the folder that could not be read, and were skipped"},
     {"path_shortened", "scope paths that were too long to spell out, and lack their middle"},
     {"cut_short", "the file has no end: the program was killed, or is still running"},
+    {"no_gpu_work", "files that hold no GPU work at all, and so say nothing about the GPU"},
+    {"gpu_records_missing",
+     "launches whose kernels the profiler did not record; that time is unknown, not idle"},
+    {"profiler_stopped",
+     "the profiler stopped tracing early, so later GPU work is missing; record a shorter stretch"},
+    {"profiler_dropped", "messages in which the profiler says that it dropped records"},
+    {"profiler_warning", "messages in which the profiler says that records may be missing"},
 };
-static_assert(std::size(kDescriptions) == kLossKinds);
+static_assert(std::size(kDescriptions) == static_cast<size_t>(Loss::kProfilerWarning) + 1);
 
 }  // namespace
 

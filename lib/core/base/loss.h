@@ -36,7 +36,14 @@ enum class Loss {
   kUnreadableFile,
   kPathShortened,
   kCutShort,
+  // Only other profilers' traces have these.
+  kNoGpuWork,
+  kGpuRecordsMissing,
+  kProfilerStopped,
+  kProfilerDropped,
+  kProfilerWarning,
 };
+// The kinds that have a counter. Crash files hold the counters, so this sets their layout.
 inline constexpr size_t kLossKinds = static_cast<size_t>(Loss::kCutShort) + 1;
 
 // The reason as files and JSON spell it.

@@ -7,15 +7,14 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/match.h"
 #include "core/base/clock.h"
-#include "core/base/loss.h"
 #include "core/model/attribution.h"
 #include "core/model/interval_set.h"
 #include "core/model/left_out.h"
 #include "core/model/search.h"
 #include "core/model/sorting.h"
 #include "tools/analysis/idle/unseen_work.h"
+#include "tools/analysis/lost_records.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -23,9 +22,9 @@ namespace {
 using cuda_api::CallRole;
 using model::kNoRow;
 
-// The time that a damaged chunk covered is unknown. In a trace that has one, any gap this long may
-// be the missing chunk, so its cause is unknown.
-constexpr int64_t kMinChunkNs = 10 * base::kMillisecondNs;
+// The time that a damaged chunk or a dropped buffer covered is unknown. In a trace that has one,
+// any gap this long may be the missing stretch, so its cause is unknown.
+constexpr int64_t kMinLostStretchNs = 10 * base::kMillisecondNs;
 
 IdleCause CauseOfCall(CallRole role, bool blocks) {
   if (cuda_api::BuildsGraph(role)) return IdleCause::kGraphBuilding;
@@ -63,12 +62,7 @@ model::IntervalSet FindWorkingTime(const model::Trace& trace) {
 model::IntervalSet FindLostTime(const format::Records& records,
                                 std::vector<format::Interval> lost) {
   for (const format::Loss& loss : records.losses) {
-    const absl::string_view reason = records.strings[loss.reason];
-    if (absl::StartsWith(reason, "cupti_") || absl::StartsWith(reason, "disk_") ||
-        reason == base::LossName(base::Loss::kInvalidTimestamps) ||
-        reason == base::LossName(base::Loss::kAttachedLate) ||
-        reason == base::LossName(base::Loss::kOutputDeleted) ||
-        reason == base::LossName(base::Loss::kHeldAtCrash)) {
+    if (HidesGpuWork(records.strings[loss.reason])) {
       lost.push_back({loss.start_ns, std::max(loss.duration_ns, int64_t{1})});
     }
   }
@@ -101,7 +95,7 @@ GapSplitter::GapSplitter(const model::Trace& trace, const std::vector<CallRole>&
       activities_(ListActivities()),
       working_(FindWorkingTime(trace)),
       lost_(FindLostTime(trace.records, TimesOfUnrecordedWork(trace))),
-      damaged_(trace.losses.contains(std::string(base::LossName(base::Loss::kDamagedChunk)))),
+      lost_at_unknown_time_(LostGpuWorkAtUnknownTime(trace)),
       lacks_scopes_(model::LeftOut(trace.state, base::Detail::kNvtx)),
       lacks_stream_waits_(model::LeftOut(trace.state, base::Detail::kSyncs) &&
                           trace.state.contexts_size() > 1) {
@@ -162,7 +156,8 @@ GapPhases GapSplitter::PhasesOf(const IdleGap& gap, const format::Interval& time
   };
   GapPhases phases;
   const uint32_t launch = trace_.operation_call[gap.operation];
-  const bool may_be_lost = lost_.Within(gap) > 0 || (damaged_ && gap.duration_ns >= kMinChunkNs);
+  const bool may_be_lost =
+      lost_.Within(gap) > 0 || (lost_at_unknown_time_ && gap.duration_ns >= kMinLostStretchNs);
   if (launch != kNoRow && !may_be_lost) {
     const format::Call& call = trace_.records.calls[launch];
     phases.thread = call.thread;

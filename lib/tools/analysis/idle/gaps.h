@@ -70,7 +70,7 @@ class GapSplitter {
   const std::vector<Activity> activities_;  // in order of thread and time, and without overlap
   const model::IntervalSet working_;
   const model::IntervalSet lost_;
-  const bool damaged_;
+  const bool lost_at_unknown_time_;
   const bool lacks_scopes_;
   const bool lacks_stream_waits_;
   // Sorted tuples of context, stream and correlation id.
