@@ -3,10 +3,10 @@
 #include <simdjson.h>
 
 #include <string>
+#include <utility>
 
-#include "absl/strings/str_format.h"
-#include "core/base/text.h"
 #include "tools/import/json/decimal.h"
+#include "tools/import/json/repair.h"
 #include "tools/import/json/splitter.h"
 
 namespace gpuscope::import {
@@ -50,6 +50,7 @@ bool ReadMembers(ondemand::object& object, JsonFields& out, JsonFields* inner) {
     // Goes by the first byte, because value.type() fails on the bare inf and nan that PyTorch can
     // write.
     const char first = *value.raw_json_token().data();
+    if (first == ',' || first == '}') return false;  // the value is missing
     if (first == '"') {
       std::string_view text;
       if (value.get_string().get(text) != simdjson::SUCCESS) return false;
@@ -67,27 +68,6 @@ bool ReadMembers(ondemand::object& object, JsonFields& out, JsonFields* inner) {
     }
   }
   return true;
-}
-
-// Makes the strings in `text` valid JSON. Profilers write names without escaping them, so a name
-// can hold control characters, the backslashes of a Windows path, or bytes that are not UTF-8.
-std::string RepairStrings(absl::string_view text) {
-  const std::string valid = base::ValidUtf8(text);
-  std::string repaired;
-  bool in_string = false;
-  for (size_t i = 0; i < valid.size(); ++i) {
-    const char byte = valid[i];
-    if (in_string && byte == '\\') {
-      const bool is_kept = valid[i + 1] == '"' || valid[i + 1] == '\\';
-      repaired += is_kept ? valid.substr(i++, 2) : "\\\\";
-    } else if (in_string && static_cast<unsigned char>(byte) < ' ') {
-      absl::StrAppendFormat(&repaired, "\\u%04x", byte);
-    } else {
-      repaired += byte;
-      in_string ^= byte == '"';
-    }
-  }
-  return repaired;
 }
 
 }  // namespace
@@ -119,7 +99,9 @@ JsonParser::~JsonParser() = default;
 
 const JsonObject* JsonParser::Parse(absl::string_view text) {
   if (state_->Read(text)) return &state_->object;
-  state_->repaired = RepairStrings(text);
+  RepairedJson repair = RepairJson(text);
+  if (!repair.ok || repair.bytes_read != text.size()) return nullptr;
+  state_->repaired = std::move(repair.text);
   const size_t size = state_->repaired.size();
   state_->repaired.append(kJsonPadding, ' ');
   return state_->Read({state_->repaired.data(), size}) ? &state_->object : nullptr;

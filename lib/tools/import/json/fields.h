@@ -55,8 +55,8 @@ class JsonParser {
   ~JsonParser();
 
   // kJsonPadding readable bytes must follow `text`. Returns null if the JSON is malformed. The
-  // result is valid until the next call, or until `text` changes. Raw control characters and
-  // invalid UTF-8 in strings are repaired.
+  // result is valid until the next call, or until `text` changes. Malformed means beyond what
+  // RepairJson can mend.
   const JsonObject* Parse(absl::string_view text);
 
  private:

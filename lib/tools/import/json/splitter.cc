@@ -1,9 +1,5 @@
 #include "tools/import/json/splitter.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -12,6 +8,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "tools/import/json/repair.h"
+#include "tools/import/json/value_scanner.h"
 
 namespace gpuscope::import {
 namespace {
@@ -25,114 +23,37 @@ constexpr std::array<bool, 256> ByteSet(absl::string_view bytes) {
   for (const char byte : bytes) set[static_cast<unsigned char>(byte)] = true;
   return set;
 }
-constexpr auto kDelimiters = ByteSet("\"\\{}[]");
 constexpr auto kSpaces = ByteSet(" \t\r\n");
 constexpr auto kScalarEnds = ByteSet(" \t\r\n,:]}");
 
-constexpr size_t kBlockBytes = 64;
-
-// Where a block has each kind of delimiter: bit i stands for byte i.
-struct DelimiterMasks {
-  uint64_t quotes = 0, backslashes = 0, brackets = 0;
-};
-
-DelimiterMasks FindDelimiters(const char* block) {
-  DelimiterMasks masks;
-#ifdef __SSE2__
-  for (size_t at = 0; at < kBlockBytes; at += sizeof(__m128i)) {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(block + at));
-    const auto where = [at](__m128i among, char byte) {
-      return static_cast<uint64_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(among, _mm_set1_epi8(byte))))
-             << at;
-    };
-    // Setting this bit turns '[' and ']' into '{' and '}', which halves the comparisons.
-    const __m128i braces = _mm_or_si128(bytes, _mm_set1_epi8('{' - '['));
-    masks.quotes |= where(bytes, '"');
-    masks.backslashes |= where(bytes, '\\');
-    masks.brackets |= where(braces, '{') | where(braces, '}');
+// The first byte of `text` that is not a space, or kEnd. Takes that byte and the spaces.
+int TakeNonSpace(absl::string_view& text) {
+  while (!text.empty()) {
+    const auto byte = static_cast<unsigned char>(text[0]);
+    text.remove_prefix(1);
+    if (!kSpaces[byte]) return byte;
   }
-#else
-  for (size_t at = 0; at < kBlockBytes; ++at) {
-    const char byte = block[at];
-    if (!kDelimiters[static_cast<unsigned char>(byte)]) continue;
-    (byte == '"'    ? masks.quotes
-     : byte == '\\' ? masks.backslashes
-                    : masks.brackets) |= uint64_t{1} << at;
-  }
-#endif
-  return masks;
+  return kEnd;
 }
 
-// Finds the end of one string, object or array, over any number of calls.
-class ValueScanner {
- public:
-  // `text` starts with the value. Returns the value's size, or nullopt if the value goes on past
-  // `text`: then call again with more text, and the scan resumes.
-  std::optional<size_t> Scan(absl::string_view text) {
-    while (scanned_ < text.size()) {
-      const size_t end = std::min(scanned_ + kBlockBytes, text.size());
-      if (end - scanned_ == kBlockBytes && text[0] != '"') {
-        if (const DelimiterMasks masks = FindDelimiters(text.data() + scanned_);
-            masks.backslashes == 0) {
-          if (EndsInBlock(text, masks)) return scanned_;
-          continue;
-        }
-      }
-      if (EndsBefore(text, end)) return scanned_;
-    }
-    return std::nullopt;
-  }
+// These two catch a scan that ended at a bracket or a quote inside a badly written string.
+bool CanFollowEvent(absl::string_view text) {
+  int byte = TakeNonSpace(text);
+  while (byte == ',') byte = TakeNonSpace(text);
+  return byte == '{' || byte == ']' || byte == kEnd;
+}
 
- private:
-  void CountBracket(char byte) { depth_ += byte == '{' || byte == '[' ? 1 : -1; }
-
-  // The fast path, for a full block of an object or array that has no backslash. Returns whether
-  // the value ends in the block.
-  bool EndsInBlock(absl::string_view text, const DelimiterMasks& masks) {
-    // A prefix XOR of the quotes sets the bits of the bytes that are inside a string.
-    uint64_t in_strings = masks.quotes ^ (in_string_ ? 1 : 0);
-    for (size_t shift = 1; shift < kBlockBytes; shift *= 2) in_strings ^= in_strings << shift;
-    for (uint64_t brackets = masks.brackets & ~in_strings; brackets != 0;
-         brackets &= brackets - 1) {
-      const size_t at = scanned_ + __builtin_ctzll(brackets);
-      CountBracket(text[at]);
-      if (depth_ != 0) continue;
-      scanned_ = at + 1;
-      return true;
-    }
-    in_string_ = in_strings >> (kBlockBytes - 1) != 0;
-    scanned_ += kBlockBytes;
-    return false;
-  }
-
-  // The slow path, a byte at a time. Returns whether the value ends before `end`.
-  bool EndsBefore(absl::string_view text, size_t end) {
-    while (scanned_ < end) {
-      const char byte = text[scanned_++];
-      if (!kDelimiters[static_cast<unsigned char>(byte)]) continue;
-      if (byte == '"') {
-        in_string_ = !in_string_;
-      } else if (in_string_) {
-        if (byte == '\\') ++scanned_;
-      } else if (byte != '\\') {
-        CountBracket(byte);
-      }
-      if (depth_ == 0 && !in_string_) return true;
-    }
-    return false;
-  }
-
-  size_t scanned_ = 0;
-  int64_t depth_ = 0;
-  bool in_string_ = false;
-};
+bool CanFollowMember(absl::string_view text) {
+  const int byte = TakeNonSpace(text);
+  return byte == ',' || byte == '}' || byte == kEnd;
+}
 
 class Splitter {
  public:
   Splitter(ByteSource& source, const JsonVisitor& visitor) : source_(source), visitor_(visitor) {}
 
   absl::StatusOr<JsonOutline> Run() {
-    while (Rest().size() < kByteOrderMark.size() && Fill()) continue;
+    FillTo(kByteOrderMark.size());
     if (absl::StartsWith(Rest(), kByteOrderMark)) next_ += kByteOrderMark.size();
     // Chrome's format lets a bare array go unclosed.
     const bool whole = Peek() == '[' ? ReadEvents() != Ending::kInEvent : ReadMembers();
@@ -178,6 +99,12 @@ class Splitter {
     return true;
   }
 
+  // Returns whether Rest() has `size` bytes now.
+  bool FillTo(size_t size) {
+    while (Rest().size() < size && Fill()) continue;
+    return Rest().size() >= size;
+  }
+
   // The next byte that is not a space.
   int Peek() {
     do {
@@ -195,24 +122,88 @@ class Splitter {
     return true;
   }
 
-  // Returns nullopt if the file ends inside the value. The result is valid until the next Fill.
-  std::optional<absl::string_view> TakeValue() {
+  absl::string_view TakeBytes(size_t size) {
+    next_ += size;
+    return {buffer_.data() + next_ - size, size};
+  }
+
+  // The size of the next value, as a ValueScanner gives it, or nullopt if the file ends inside it.
+  std::optional<size_t> Measure(ValueScanner::Mode mode) {
     const int first = Peek();
     const bool is_scalar = first != '"' && first != '{' && first != '[';
-    ValueScanner scanner;
+    ValueScanner scanner(mode);
     size_t scalar_size = 0;
     do {
       const absl::string_view rest = Rest();
-      std::optional<size_t> size;
-      if (!is_scalar) size = scanner.Scan(rest);
-      for (; is_scalar && !size && scalar_size < rest.size(); ++scalar_size) {
-        if (kScalarEnds[static_cast<unsigned char>(rest[scalar_size])]) size = scalar_size;
+      if (!is_scalar) {
+        if (const std::optional<size_t> size = scanner.Scan(rest)) return size;
       }
-      if (size) {
-        next_ += *size;
-        return rest.substr(0, *size);
+      for (; is_scalar && scalar_size < rest.size(); ++scalar_size) {
+        if (kScalarEnds[static_cast<unsigned char>(rest[scalar_size])]) return scalar_size;
       }
     } while (Fill());
+    return std::nullopt;
+  }
+
+  // Takes the next value if its brackets and quotes look right.
+  template <bool (*CanFollow)(absl::string_view)>
+  std::optional<absl::string_view> TakeIntact() {
+    const size_t size = Measure(ValueScanner::kStrict).value_or(0);
+    if (size == 0) return std::nullopt;
+    FillTo(size + kRepairLookaheadBytes);
+    if (!status_.ok() || !CanFollow(Rest().substr(size, kRepairLookaheadBytes)))
+      return std::nullopt;
+    return TakeBytes(size);
+  }
+
+  // Repairs the next value, without taking it. Doubling the text for each try keeps the time
+  // linear.
+  RepairedJson Repair() {
+    for (bool has_more = true;; has_more = FillTo(2 * Rest().size() + kRepairLookaheadBytes)) {
+      RepairedJson repair = RepairJson(Rest());
+      if (!has_more || repair.bytes_read + kRepairLookaheadBytes < Rest().size()) return repair;
+    }
+  }
+
+  absl::string_view TakeRepaired(const RepairedJson& repair) {
+    next_ += repair.bytes_read;
+    repaired_.assign(repair.text).append(kJsonPadding, ' ');
+    return {repaired_.data(), repair.text.size()};
+  }
+
+  // Skips to the brace before the first "ph" at or after `from` that is not the next event's own.
+  // Returns false if there is none.
+  bool SkipToLaterEvent(size_t from) {
+    constexpr absl::string_view kPhaseKey = "\"ph\"";
+    size_t brace = from == 0 ? 0 : Rest().rfind('{', from - 1);
+    for (size_t at = from; FillTo(at + kPhaseKey.size()); ++at) {
+      if (Rest()[at] == '{') brace = at;
+      if (brace == 0 || !absl::StartsWith(Rest().substr(at), kPhaseKey)) continue;
+      next_ += brace;
+      return true;
+    }
+    next_ = size_;
+    return false;
+  }
+
+  // These two return nullopt if the file ends inside the value. A result is valid until the next
+  // call.
+  std::optional<absl::string_view> TakeEvent() {
+    if (const auto event = TakeIntact<CanFollowEvent>()) return event;
+    const RepairedJson repair = Repair();
+    if (repair.ok) return TakeRepaired(repair);
+    if (!SkipToLaterEvent(repair.bytes_read)) return std::nullopt;
+    return TakeRepaired({false, 0, "{"});  // malformed, so that the visitor counts it
+  }
+
+  std::optional<absl::string_view> TakeMember() {
+    if (const auto value = TakeIntact<CanFollowMember>()) return value;
+    const RepairedJson repair = Repair();
+    if (repair.ok) return TakeRepaired(repair);
+    // A program can add any text as metadata, and matching its brackets may still get past it.
+    const std::optional<size_t> size = Measure(ValueScanner::kLenient);
+    if (size && *size >= repair.bytes_read) return TakeBytes(*size);
+    if (size && repair.bytes_read < Rest().size()) FailExpecting("a value");
     next_ = size_;
     return std::nullopt;
   }
@@ -226,7 +217,7 @@ class Splitter {
       if (Peek() != '{' && Peek() != kEnd) FailExpecting("an event");
       is_open_ = Peek() == kEnd;
       if (is_open_) return Ending::kBetweenEvents;
-      const std::optional<absl::string_view> event = TakeValue();
+      const std::optional<absl::string_view> event = TakeEvent();
       if (!event) return Ending::kInEvent;
       if (absl::Status status = visitor_.event(*event); !status.ok()) Fail(status);
     }
@@ -240,13 +231,16 @@ class Splitter {
       if (Take('}')) return true;
       if (Peek() == kEnd) return has_events_;
       if (Peek() != '"') FailExpecting("a key");
-      const std::optional<absl::string_view> quoted = TakeValue();
-      if (!quoted) return false;
-      const std::string key(quoted->substr(1, quoted->size() - 2));
+      const std::optional<size_t> size = Measure(ValueScanner::kLenient);
+      if (!size) {
+        next_ = size_;
+        return false;
+      }
+      const std::string key(TakeBytes(*size).substr(1, *size - 2));
       if (!Take(':') && Peek() != kEnd) FailExpecting("a colon");
       if (key == "traceEvents" && Peek() == '[') {
         if (ReadEvents() != Ending::kClosed) return false;
-      } else if (const std::optional<absl::string_view> value = TakeValue()) {
+      } else if (const std::optional<absl::string_view> value = TakeMember()) {
         visitor_.member(key, *value);
       } else {
         return false;
@@ -257,6 +251,7 @@ class Splitter {
   ByteSource& source_;
   const JsonVisitor& visitor_;
   std::string buffer_;  // `size_` bytes of text, then padding
+  std::string repaired_;
   size_t size_ = 0;
   size_t next_ = 0;
   uint64_t buffer_offset_ = 0;  // the file offset of the buffer's first byte
@@ -271,6 +266,8 @@ absl::StatusOr<JsonOutline> SplitJson(ByteSource& source, const JsonVisitor& vis
   return Splitter(source, visitor).Run();
 }
 
-bool StartsWithWholeValue(absl::string_view text) { return ValueScanner().Scan(text).has_value(); }
+bool StartsWithWholeValue(absl::string_view text) {
+  return ValueScanner(ValueScanner::kLenient).Scan(text).has_value();
+}
 
 }  // namespace gpuscope::import

@@ -1,5 +1,6 @@
 // Splits a Chrome trace into its events while streaming, so that the whole text is never in memory.
-// It only matches brackets and quotes, and leaves the inside of each event to a JSON parser.
+// It matches brackets and quotes, and repairs a value in which they do not match. It leaves the
+// inside of each event to a JSON parser.
 #pragma once
 
 #include <cstddef>
