@@ -11,6 +11,7 @@
 #include "core/events/crash_layout.h"
 #include "core/format/frame.h"
 #include "tools/import/bytes/file_kind.h"
+#include "tools/import/bytes/other_formats.h"
 #include "tools/import/bytes/unwrap.h"
 #include "tools/import/json/splitter.h"
 
@@ -109,12 +110,13 @@ FileRole RoleOfFile(const std::string& path) {
     case FileKind::kCrash:
       return FileRole::kTrace;
     case FileKind::kJson:
-      return RoleOfJson(head, path);
+      return RejectOtherProfiler(head, path).ok() ? RoleOfJson(head, path) : FileRole::kOtherFormat;
     case FileKind::kSqlite:
       return FileRole::kPossibleTrace;
     case FileKind::kNsightReport:
       return FileRole::kNsightReport;
     case FileKind::kOther:
+      if (!RejectOtherProfiler(head, path).ok()) return FileRole::kOtherFormat;
       break;
   }
   return IsNamedLikeTrace(path) || (head.empty() && MayBeNamedLikeTrace(path))

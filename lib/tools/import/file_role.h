@@ -14,6 +14,7 @@ enum class FileRole {
   kDamagedTrace,  // only its name suggests a trace; loading it gives the cause
   kExport,        // written by `gpuscope export`, probably from the traces beside it
   kNsightReport,  // needs converting
+  kOtherFormat,   // from a profiler that gpuscope does not read; loading it says which
 };
 
 // `path` must not be a pipe, since it is opened and read.

@@ -1,5 +1,6 @@
 #include "tools/import/folders.h"
 
+#include <deque>
 #include <filesystem>
 #include <utility>
 
@@ -13,6 +14,7 @@
 #include "core/format/frame.h"
 #include "tools/import/file_role.h"
 #include "tools/import/native/crash.h"
+#include "tools/import/traces.h"
 
 namespace gpuscope::import {
 namespace {
@@ -58,6 +60,55 @@ FileRole RoleInFolder(const std::string& path, const absl::btree_set<std::string
              : role;
 }
 
+struct FoundBelow {
+  std::string trace, other_format;  // the first file of each kind, if any
+};
+
+// Looks at the nearest files first. The limits keep the search of a large tree short. JAX puts its
+// profiles three levels down.
+FoundBelow SearchBelow(const std::string& folder) {
+  constexpr int kMaxLevels = 3;
+  constexpr int kMaxEntries = 1000;
+  FoundBelow found;
+  int entries = 0;
+  for (std::deque<std::pair<fs::path, int>> pending = {{folder, 0}}; !pending.empty();
+       pending.pop_front()) {
+    const auto [parent, level] = pending.front();
+    absl::btree_set<fs::path> children;
+    std::error_code error;
+    for (fs::directory_iterator entry(parent, error), end;
+         !error && entry != end && entries++ < kMaxEntries; entry.increment(error)) {
+      if (!absl::StartsWith(entry->path().filename().native(), ".")) children.insert(entry->path());
+    }
+    for (const fs::path& child : children) {
+      if (level < kMaxLevels && fs::is_directory(child, error))
+        pending.emplace_back(child, level + 1);
+      if (!fs::is_regular_file(child, error)) continue;
+      const FileRole role = RoleOfFile(child);
+      if (role == FileRole::kOtherFormat) {
+        if (found.other_format.empty()) found.other_format = child;
+      } else if (level > 0 && role != FileRole::kUnrelated && role != FileRole::kDamagedTrace) {
+        found.trace = child;
+        return found;
+      }
+    }
+  }
+  return found;
+}
+
+absl::Status NoTracesError(const std::string& folder) {
+  const FoundBelow found = SearchBelow(folder);
+  std::string message = absl::StrCat(folder, ": no ", format::kFileSuffix,
+                                     " file in it, nor a trace of PyTorch or Nsight Systems");
+  if (!found.trace.empty()) {
+    absl::StrAppend(&message, "; subfolders are not read, so give one that has traces, such as ",
+                    fs::path(found.trace).parent_path().string());
+  } else if (!found.other_format.empty()) {
+    absl::StrAppend(&message, "; ", LoadTraces(found.other_format).status().message());
+  }
+  return absl::NotFoundError(message);
+}
+
 absl::StatusOr<std::vector<TraceFile>> TracesInFolder(const std::string& folder,
                                                       const std::string& output) {
   const absl::StatusOr<absl::btree_set<std::string>> files = ListFiles(folder);
@@ -70,15 +121,16 @@ absl::StatusOr<std::vector<TraceFile>> TracesInFolder(const std::string& folder,
   });
   std::vector<TraceFile> traces;
   for (const auto& [path, role] : roles) {
-    if (role == FileRole::kUnrelated || (role == FileRole::kExport && has_originals)) continue;
+    if (role == FileRole::kUnrelated || role == FileRole::kOtherFormat ||
+        (role == FileRole::kExport && has_originals))
+      continue;
     traces.push_back({path, folder, /*is_named=*/false, role == FileRole::kPossibleTrace});
   }
   if (!traces.empty()) return traces;
   if (const auto live = absl::c_find_if(*files, IsCrashFileInUse); live != files->end()) {
     return absl::NotFoundError(absl::StrCat(*live, ": ", kCrashFileInUse));
   }
-  return absl::NotFoundError(absl::StrCat(folder, ": no ", format::kFileSuffix,
-                                          " file in it, nor a trace of PyTorch or Nsight Systems"));
+  return NoTracesError(folder);
 }
 
 // A file that is both named and found in a folder counts as both.

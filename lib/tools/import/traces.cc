@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/events/crash_layout.h"
 #include "tools/import/bytes/file_kind.h"
+#include "tools/import/bytes/other_formats.h"
 #include "tools/import/bytes/read_ahead.h"
 #include "tools/import/bytes/unwrap.h"
 #include "tools/import/kineto/kineto.h"
@@ -39,6 +40,9 @@ Traces ImportByKind(absl::StatusOr<Source> file, const std::string& path, Progre
   if (!head.ok()) return head.status();
   if (head->empty() && source.CutShort()) return absl::DataLossError("its gzip data is cut short");
   const FileKind kind = DetectFileKind(*head, path);
+  if (kind == FileKind::kJson || kind == FileKind::kOther) {
+    if (absl::Status refusal = RejectOtherProfiler(*head, path); !refusal.ok()) return refusal;
+  }
   if (kind == FileKind::kJson) {
     const bool is_encoded_file = plain->changed && progress.total != 0;
     return is_encoded_file ? ImportKineto(*ReadAhead(std::move(plain->source)))

@@ -89,6 +89,13 @@ bool Database::HasTable(absl::string_view table) {
   return found;
 }
 
+std::string Database::Schema() {
+  std::string schema;
+  Query("SELECT sql FROM sqlite_master WHERE type = 'table'",
+        [&](const Row& row) { absl::StrAppend(&schema, row.Text(0), ";"); });
+  return schema;
+}
+
 uint64_t Database::CountRows(absl::string_view table) {
   uint64_t rows = 0;
   if (!HasTable(table)) return 0;

@@ -38,6 +38,7 @@ class Database {
   static absl::StatusOr<Database> FromBytes(std::string& bytes);
 
   bool HasTable(absl::string_view table);
+  std::string Schema();  // the SQL that created the tables
   uint64_t CountRows(absl::string_view table);
   // Does nothing if there is no such table, or after a failure. `visit` may call Fail.
   void ForEachRow(absl::string_view table, absl::Span<const absl::string_view> columns,
