@@ -33,7 +33,7 @@ absl::string_view FollowingKey(absl::string_view text) {
 // Whether `text` starts with `bracket`, followed by what can follow a value.
 bool ClosesWith(absl::string_view text, absl::string_view bracket) {
   ConsumeOneOf(text, ",");
-  return ConsumeOneOf(text, bracket) && (ConsumeOneOf(text, ",{}]") || text.empty());
+  return ConsumeOneOf(text, bracket) && CanFollowBracket(text);
 }
 
 class JsonRepairer {
@@ -148,6 +148,21 @@ class JsonRepairer {
 };
 
 }  // namespace
+
+bool CanFollowBracket(absl::string_view text) {
+  bool is_separated = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char byte = text[i];
+    if (static_cast<unsigned char>(byte) <= ' ') continue;
+    if (byte == ',' || byte == '{' || byte == '}' || byte == '[' || byte == ']') {
+      is_separated = true;
+      continue;
+    }
+    // A quote before a comma is the one that ends the name.
+    return is_separated && (byte == '"' ? text.substr(i + 1, 1) != "," : absl::ascii_isdigit(byte));
+  }
+  return true;
+}
 
 RepairedJson RepairJson(absl::string_view text) { return JsonRepairer(text).Run(); }
 

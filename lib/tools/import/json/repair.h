@@ -26,4 +26,7 @@ struct RepairedJson {
 // runs into another event.
 RepairedJson RepairJson(absl::string_view text);
 
+// Whether a closing bracket before `text` can end a value, and is not just part of a name.
+bool CanFollowBracket(absl::string_view text);
+
 }  // namespace gpuscope::import

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "tools/import/json/repair.h"
@@ -26,26 +27,10 @@ constexpr std::array<bool, 256> ByteSet(absl::string_view bytes) {
 constexpr auto kSpaces = ByteSet(" \t\r\n");
 constexpr auto kScalarEnds = ByteSet(" \t\r\n,:]}");
 
-// The first byte of `text` that is not a space, or kEnd. Takes that byte and the spaces.
-int TakeNonSpace(absl::string_view& text) {
-  while (!text.empty()) {
-    const auto byte = static_cast<unsigned char>(text[0]);
-    text.remove_prefix(1);
-    if (!kSpaces[byte]) return byte;
-  }
-  return kEnd;
-}
-
-// These two catch a scan that ended at a bracket or a quote inside a badly written string.
-bool CanFollowEvent(absl::string_view text) {
-  int byte = TakeNonSpace(text);
-  while (byte == ',') byte = TakeNonSpace(text);
-  return byte == '{' || byte == ']' || byte == kEnd;
-}
-
+// False if a scan of a member's value ended at a bracket or a quote inside a badly written string.
 bool CanFollowMember(absl::string_view text) {
-  const int byte = TakeNonSpace(text);
-  return byte == ',' || byte == '}' || byte == kEnd;
+  text = absl::StripLeadingAsciiWhitespace(text);
+  return text.empty() || text[0] == ',' || text[0] == '}';
 }
 
 class Splitter {
@@ -175,7 +160,7 @@ class Splitter {
   // Returns false if there is none.
   bool SkipToLaterEvent(size_t from) {
     constexpr absl::string_view kPhaseKey = "\"ph\"";
-    size_t brace = from == 0 ? 0 : Rest().rfind('{', from - 1);
+    size_t brace = from == 0 ? 0 : Rest().rfind('{', from - 1);  // the event's own, if no other
     for (size_t at = from; FillTo(at + kPhaseKey.size()); ++at) {
       if (Rest()[at] == '{') brace = at;
       if (brace == 0 || !absl::StartsWith(Rest().substr(at), kPhaseKey)) continue;
@@ -189,8 +174,11 @@ class Splitter {
   // These two return nullopt if the file ends inside the value. A result is valid until the next
   // call.
   std::optional<absl::string_view> TakeEvent() {
-    if (const auto event = TakeIntact<CanFollowEvent>()) return event;
-    const RepairedJson repair = Repair();
+    RepairedJson repair;
+    if (Peek() == '{') {
+      if (const auto event = TakeIntact<CanFollowBracket>()) return event;
+      repair = Repair();
+    }
     if (repair.ok) return TakeRepaired(repair);
     if (!SkipToLaterEvent(repair.bytes_read)) return std::nullopt;
     return TakeRepaired({false, 0, "{"});  // malformed, so that the visitor counts it
@@ -208,13 +196,13 @@ class Splitter {
     return std::nullopt;
   }
 
-  // Commas may be missing, doubled or left at the end.
+  // Commas may be missing, doubled or left at the end. A damaged event can leave its brace behind.
   Ending ReadEvents() {
     has_events_ = Take('[');
-    for (;;) {
-      while (Take(',')) continue;
+    for (bool is_first = true;; is_first = false) {
+      while (Take(',') || (!is_first && Take('}'))) continue;
       if (Take(']')) return Ending::kClosed;
-      if (Peek() != '{' && Peek() != kEnd) FailExpecting("an event");
+      if (is_first && Peek() != '{' && Peek() != kEnd) FailExpecting("an event");
       is_open_ = Peek() == kEnd;
       if (is_open_) return Ending::kBetweenEvents;
       const std::optional<absl::string_view> event = TakeEvent();

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
+
 namespace gpuscope::import {
 namespace {
 
@@ -13,6 +15,11 @@ constexpr size_t kBlockBytes = 64;
 
 bool IsBracketOrP(char byte) {
   return byte == '{' || byte == '}' || byte == '[' || byte == ']' || byte == 'p';
+}
+
+bool StartsWithPhase(absl::string_view text) {
+  while (!text.empty() && static_cast<unsigned char>(text[0]) <= ' ') text.remove_prefix(1);
+  return absl::StartsWith(text, "\"ph\"");
 }
 
 }  // namespace
@@ -51,8 +58,12 @@ inline ValueScanner::DelimiterMasks ValueScanner::FindDelimiters(const char* blo
 }
 
 inline std::optional<size_t> ValueScanner::OnDelimiter(absl::string_view text, size_t at) {
-  if (text[at] == 'p') return mode_ == kStrict ? std::optional<size_t>(0) : std::nullopt;
-  depth_ += text[at] == '{' || text[at] == '[' ? 1 : -1;
+  const char byte = text[at];
+  if (byte != 'p') depth_ += byte == '{' || byte == '[' ? 1 : -1;
+  if (mode_ == kStrict && (byte == 'p' || (depth_ == 0 && (byte == '}') != (text[0] == '{')) ||
+                           (byte == '{' && depth_ > 1 && StartsWithPhase(text.substr(at + 1))))) {
+    return 0;
+  }
   return depth_ == 0 ? std::optional(at + 1) : std::nullopt;
 }
 

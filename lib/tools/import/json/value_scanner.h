@@ -13,7 +13,8 @@ class ValueScanner {
  public:
   // After a quote that lacks its backslash, a scanner takes strings for the text between them, and
   // can run on to the end of the file. A strict one stops at a "p" outside a string. Valid JSON has
-  // none, and every event has one in its key "ph".
+  // none, and every event has one in its key "ph". It also stops at the signs of a bracket that
+  // such quotes laid bare: an event inside the value, or the wrong bracket at its end.
   enum Mode { kLenient, kStrict };
 
   explicit ValueScanner(Mode mode) : mode_(mode) {}
