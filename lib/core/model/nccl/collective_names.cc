@@ -16,9 +16,12 @@ namespace {
 std::string SplitIntoWords(absl::string_view name) {
   std::string words = "_";
   char previous = '_';
-  for (const char c : name) {
-    const bool begins_word = (absl::ascii_isupper(c) && absl::ascii_islower(previous)) ||
-                             absl::ascii_isdigit(c) != absl::ascii_isdigit(previous);
+  for (size_t i = 0; i < name.size(); ++i) {
+    const char c = name[i];
+    const bool precedes_lower = i + 1 < name.size() && absl::ascii_islower(name[i + 1]);
+    const bool begins_word =
+        (absl::ascii_isupper(c) && (absl::ascii_islower(previous) || precedes_lower)) ||
+        absl::ascii_isdigit(c) != absl::ascii_isdigit(previous);
     if ((begins_word || !absl::ascii_isalnum(c)) && words.back() != '_') words += '_';
     if (absl::ascii_isalnum(c)) words += absl::ascii_tolower(c);
     previous = c;
@@ -56,7 +59,7 @@ absl::string_view AnyCollective(absl::string_view words) {
   if (HasAny(words, {"_send_recv_", "_sendrecv_"})) return "SendRecv";
   if (HasAny(words, {"_broadcast_", "_bcast_"})) return "Broadcast";
   for (const absl::string_view name :
-       {"Send", "Recv", "Reduce", "Gather", "Scatter", "Barrier", "Dispatch", "Combine"}) {
+       {"Dispatch", "Combine", "Send", "Recv", "Reduce", "Gather", "Scatter", "Barrier"}) {
     if (absl::StrContains(words, SplitIntoWords(name))) return name;
   }
   return "";
@@ -64,14 +67,21 @@ absl::string_view AnyCollective(absl::string_view words) {
 
 // Reductions within one GPU, and kernels named after the collective that they prepare or follow.
 bool OnlyComputes(absl::string_view words) {
-  return HasAny(words, {"_warp_all", "_block_all", "_thread_all", "_triton_poi_", "_triton_red_",
-                        "_triton_per_", "_triton_tem_", "_triton_for_", "_copy_in_", "_copy_out_",
-                        "_gemm_", "_matmul_", "_layout_"});
+  return HasAny(
+      words, {"_warp_all", "_block_all", "_thread_all", "_triton_poi_", "_triton_red_",
+              "_triton_per_", "_triton_tem_", "_triton_for_", "_copy_in_", "_copy_out_", "_gemm_",
+              "_matmul_", "_layout_", "_epilogue_", "_a_2_a_prepare_", "_a_2_a_sanitize_"});
 }
 
 bool IsFromCommunicationLibrary(absl::string_view words) {
-  return HasAny(words, {"_rccl", "_msccl", "_nvshmem", "_rocshmem", "_deep_ep_", "_multimem_",
-                        "_userbuffers_", "_kuserbuffers_", "_quickreduce_"});
+  return HasAny(words, {"_rccl", "_msccl", "_nvshmem", "_rocshmem", "_multimem_", "_userbuffers_",
+                        "_kuserbuffers_", "_quickreduce_", "_quick_reduce_", "_custom_ar_"}) ||
+         // NVSHMEM's collectives, such as barrier_on_stream_kernel_threadgroup
+         HasAny(words, {"_on_stream_kernel_", "_symmetric_memory_barrier_"}) ||
+         // The exchange of tokens between experts: DeepEP, under its public and its internal name;
+         // MORI and Hybrid-EP; TensorRT-LLM, FlashInfer and Perplexity's kernels
+         HasAny(words, {"_deep_ep_", "_dpsk_ep_", "_internode_", "_intranode_", "_ep_dispatch_",
+                        "_ep_combine_", "_a_2_a_dispatch_", "_a_2_a_combine_", "_moe_a_2_a_"});
 }
 
 }  // namespace
@@ -81,8 +91,10 @@ absl::string_view CollectiveIn(absl::string_view name) {
 }
 
 absl::string_view CollectiveOfKernel(absl::string_view name) {
-  const std::string words = SplitIntoWords(FunctionName(base::Demangle(name)));
-  if (!absl::StrContains(absl::AsciiStrToLower(name), "nccl")) {
+  const std::string demangled = base::Demangle(name);
+  const std::string words = SplitIntoWords(FunctionName(demangled));
+  // NCCL's types mark a kernel too. The letters alone do not: "asyncClear" has them.
+  if (!absl::StrContains(SplitIntoWords(demangled), "_nccl")) {
     if (OnlyComputes(words)) return "";
     if (!IsFromCommunicationLibrary(words)) return UnambiguousCollective(words);
   }

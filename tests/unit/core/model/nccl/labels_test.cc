@@ -26,6 +26,14 @@ TEST(CollectiveNames, CommunicationKernelsAreKnownWithAndWithoutNccl) {
       {"void vllm::cross_device_reduce_1stage<__half, 4>(vllm::RankData*)", "AllReduce"},
       {"flashinfer::allreduce_fusion_kernel_oneshot_lamport", "AllReduce"},
       {"nvshmemi_proxy_rma_entrypoint(void*)", "Other"},
+      {"void dpsk::ep::internode::dispatch_ll<true, 3>(void*)", "Dispatch"},
+      {"void dpsk::ep::internode::cached_notify<false>(int)", "Other"},
+      {"EpCombineIntraNodeKernel_bf16", "Combine"},
+      {"void tensorrt_llm::kernels::moe_comm::moeA2ADispatchKernel<8>(int*)", "Dispatch"},
+      {"a2a_combine_send_kernel", "Combine"},
+      {"mscclKernel_Sum_half_Simple_false", "Other"},
+      {"void quickreduce::allreduce_prototype_twoshot<half>(half*)", "AllReduce"},
+      {"void barrier_on_stream_kernel_threadgroup<(threadgroup_t)1>(int, int)", "Barrier"},
       {"void deep_ep::intranode::dispatch<8, 512>(int4*)", "Dispatch"},
       {"void deep_ep::internode_ll::combine<7168>(void*)", "Combine"}};
   for (const auto& [name, collective] : kernels) {
@@ -37,10 +45,25 @@ TEST(CollectiveNames, KernelsThatOnlyComputeAreNotTakenForCommunication) {
   for (const char* name :
        {"void at::native::reduce_kernel<512, 1, ReduceOp<float>>(ReduceOp<float>)",
         "void at::native::vectorized_gather_kernel<16, long>(char*)",
-        "_scatter_gather_elementwise_kernel", "splitKreduce_kernel", "small_reduce_kernel",
-        "smallGather", "reduce_all_kernel", "scatter_reduce", "block_all_reduce_sum_f32",
-        "WarpAllReduce", "triton_poi_fused_add_all_reduce_0", "broadcast_add", "moe_dispatch",
-        "void softmax<Allreduce<4>>(AllGather*)", "deep_ep::layout::get_dispatch_layout", ""}) {
+        "_scatter_gather_elementwise_kernel",
+        "splitKreduce_kernel",
+        "small_reduce_kernel",
+        "smallGather",
+        "reduce_all_kernel",
+        "scatter_reduce",
+        "block_all_reduce_sum_f32",
+        "WarpAllReduce",
+        "triton_poi_fused_add_all_reduce_0",
+        "broadcast_add",
+        "moe_dispatch",
+        "asyncClear",
+        "deepep_permute_triton_kernel",
+        "_fwd_kernel_ep_scatter_1",
+        "moeA2APrepareDispatchKernel",
+        "flash_fwd_mla_combine_kernel",
+        "void softmax<Allreduce<4>>(AllGather*)",
+        "deep_ep::layout::get_dispatch_layout",
+        ""}) {
     EXPECT_EQ(model::CollectiveOfKernel(name), "") << name;
   }
 }
