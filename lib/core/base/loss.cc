@@ -43,7 +43,7 @@ constexpr Description kDescriptions[] = {
     {"unreadable_file", "files in the folder that could not be read, and were skipped"},
     {"path_shortened", "scope paths that were too long to spell out, and lack their middle"},
     {"cut_short", "the file has no end: the program was killed, or is still running"},
-    {"no_gpu_work", "files that hold no GPU work at all, and so say nothing about the GPU"},
+    {"no_gpu_work", "traces that hold no GPU work at all, and so say nothing about the GPU"},
     {"gpu_records_missing",
      "launches whose kernels the profiler did not record; that time is unknown, not idle"},
     {"profiler_stopped",

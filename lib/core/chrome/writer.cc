@@ -81,6 +81,9 @@ void WriteProcesses(absl::Span<const model::Trace> traces, const std::vector<Lay
     if (const auto& left_out = traces[i].state.cupti().left_out(); !left_out.empty()) {
       out.Write(",\"left_out\":", Quoted{absl::StrJoin(left_out, ",")});
     }
+    if (const std::string& problem = traces[i].state.cupti().problem(); !problem.empty()) {
+      out.Write(",\"problem\":", Quoted{problem});
+    }
     if (traces.size() > 1 && i < offsets.size()) {
       const bool is_known = offsets[i].basis != collectives::ClockOffset::Basis::kNoMatch;
       out.Write(",\"clock_offset_ns\":", offsets[i].offset_ns,

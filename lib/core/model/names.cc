@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "core/base/demangle.h"
 #include "core/model/attribution.h"
+#include "core/model/page_migration.h"
 
 namespace gpuscope::model {
 namespace {
@@ -43,6 +44,8 @@ absl::string_view SyncName(int kind) {
 }
 
 std::string OperationName(const format::Records& records, const format::Shape& shape) {
+  if (IsPageMigration(shape))
+    return absl::StrCat(kPageMigration, " ", DirectionName(shape.direction));
   if (shape.kind == pb::OPERATION_MEMCPY) {
     return absl::StrCat("Memcpy ", DirectionName(shape.direction), " (",
                         MemoryKindName(shape.source_kind), " -> ",

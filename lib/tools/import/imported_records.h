@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/base/loss.h"
@@ -25,12 +26,17 @@ std::optional<format::Interval> CheckedInterval(std::optional<int64_t> start_ns,
 struct ImportedRecords {
   void AddLoss(absl::string_view reason, uint64_t count);
   void AddLoss(base::Loss loss, uint64_t count = 1) { AddLoss(base::LossName(loss), count); }
+  void AddUntimedOperation(uint64_t correlation) {
+    AddLoss(base::Loss::kInvalidTimestamps);
+    untimed_operations.push_back(correlation);
+  }
 
   // `state.devices` may list devices that did no work; those are dropped.
   pb::State state;
   format::Records records;  // of two scopes with equal times, the outer comes first
   std::optional<int64_t>
       window_start_ns;  // if set, scopes that start at this time really began earlier
+  std::vector<uint64_t> untimed_operations;  // the correlation ids of those with invalid times
 };
 
 // Adds `origin_ns` to every time, fills in the rest of the state, and calls model::BuildTrace.

@@ -11,6 +11,7 @@
 #include "core/model/attribution.h"
 #include "core/model/interval_set.h"
 #include "core/model/left_out.h"
+#include "core/model/page_migration.h"
 #include "core/model/search.h"
 #include "core/model/sorting.h"
 #include "tools/analysis/idle/unseen_work.h"
@@ -69,20 +70,47 @@ model::IntervalSet FindLostTime(const format::Records& records,
   return model::IntervalSet(std::move(lost));
 }
 
+// No call launches a page migration, so a gap that one ends is explained by the device's next other
+// operation or, if there is none, by its last. Returns that row for each operation, or nothing for
+// a trace without migrations.
+std::vector<uint32_t> OperationsThatExplainGaps(const model::Trace& trace) {
+  const format::Records& records = trace.records;
+  bool has_migrations = false;
+  for (uint32_t id = 0; id < records.shapes.size(); ++id)
+    has_migrations |= model::IsPageMigration(records.shapes[id]);
+  if (!has_migrations) return {};
+  const auto count = static_cast<uint32_t>(records.operations.size());
+  absl::flat_hash_map<uint32_t, uint32_t> nearest;  // by device
+  for (uint32_t row = 0; row < count; ++row) {
+    const format::Shape& shape = trace.ShapeOf(records.operations[row]);
+    if (!model::IsPageMigration(shape)) nearest[shape.device] = row;
+  }
+  std::vector<uint32_t> explaining(count);
+  for (uint32_t row = count; row-- > 0;) {
+    const format::Shape& shape = trace.ShapeOf(records.operations[row]);
+    uint32_t& next = nearest.try_emplace(shape.device, row).first->second;
+    if (!model::IsPageMigration(shape)) next = row;
+    explaining[row] = next;
+  }
+  return explaining;
+}
+
 }  // namespace
 
 void ForEachIdleGap(const model::Trace& trace, absl::FunctionRef<void(const IdleGap&)> visit) {
   absl::flat_hash_map<uint32_t, int64_t> busy_until_ns;                           // by device
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint64_t> last_correlation;  // by stream
+  const std::vector<uint32_t> explaining = OperationsThatExplainGaps(trace);
   for (uint32_t row = 0; row < trace.records.operations.size(); ++row) {
     const format::Operation& operation = trace.records.operations[row];
-    const format::Shape& shape = trace.ShapeOf(operation);
+    const uint32_t cause = explaining.empty() ? row : explaining[row];
+    const format::Shape& shape = trace.ShapeOf(trace.records.operations[cause]);
     int64_t& until_ns = busy_until_ns.try_emplace(shape.device, operation.start_ns).first->second;
-    const uint64_t previous =
-        std::exchange(last_correlation[{shape.context, shape.stream}], operation.correlation);
+    uint64_t& previous = last_correlation[{shape.context, shape.stream}];
     if (operation.start_ns > until_ns) {
-      visit({{until_ns, operation.start_ns - until_ns}, shape.device, row, previous});
+      visit({{until_ns, operation.start_ns - until_ns}, shape.device, cause, previous});
     }
+    if (cause == row) previous = operation.correlation;
     until_ns = std::max(until_ns, operation.end_ns());
   }
 }
@@ -161,7 +189,9 @@ GapPhases GapSplitter::PhasesOf(const IdleGap& gap, const format::Interval& time
   if (launch != kNoRow && !may_be_lost) {
     const format::Call& call = trace_.records.calls[launch];
     phases.thread = call.thread;
-    phases.host = take_until(call.end_ns());
+    // After the device's last launched operation, the host has queued nothing.
+    const bool is_after_launches = trace_.records.operations[gap.operation].start_ns < gap.end_ns();
+    phases.host = take_until(is_after_launches ? end_ns : call.end_ns());
     phases.other_stream = take_until(EndOfStreamWait(gap));
     if (!lacks_stream_waits_) phases.cause_of_rest = IdleCause::kLaunchLatency;
   }

@@ -15,7 +15,7 @@ namespace gpuscope::analysis {
 
 struct IdleGap : format::Interval {
   uint32_t device = 0;
-  uint32_t operation = 0;             // the operation that ended the gap
+  uint32_t operation = 0;  // that ended the gap; for a page migration, the nearest other one
   uint64_t previous_correlation = 0;  // of the previous operation on that operation's stream
 };
 

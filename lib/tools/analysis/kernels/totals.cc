@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "core/model/names.h"
+#include "core/model/page_migration.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -41,7 +42,7 @@ void TotalsBuilder::AddOperations(const model::Trace& trace) {
     }
     if (operation.graph != 0) ++counts_.graph_operations;
     if (const uint32_t call = trace.operation_call[row]; call == model::kNoRow) {
-      ++counts_.without_launch;
+      counts_.without_launch += model::IsPageMigration(shape) ? 0 : 1;
     } else if (operation.start_ns < records.calls[call].start_ns) {
       ++counts_.clock_skew;
     }

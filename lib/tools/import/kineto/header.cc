@@ -1,6 +1,9 @@
 #include "tools/import/kineto/header.h"
 
+#include "absl/algorithm/container.h"
 #include "absl/functional/function_ref.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "tools/import/bytes/byte_source.h"
@@ -40,6 +43,10 @@ void ReadDevice(const JsonFields& fields, pb::State& state) {
   device.set_compute_major(fields.Uint32("computeMajor"));
   device.set_compute_minor(fields.Uint32("computeMinor"));
   device.set_multiprocessors(fields.Uint32("numSms"));
+  // Some versions of ROCm give no name, and a comparison must still tell their GPUs from others.
+  if (device.name().empty() && device.multiprocessors() != 0) {
+    device.set_name(absl::StrCat("unnamed, with ", device.multiprocessors(), " multiprocessors"));
+  }
 }
 
 void ReadProcess(const JsonFields& fields, pb::State& state) {
@@ -49,6 +56,7 @@ void ReadProcess(const JsonFields& fields, pb::State& state) {
   process.set_pid(fields.Uint32("real_pid"));
   ReadRank(fields, process);
   state.set_capture(fields.Uint32("capture"));
+  state.mutable_cupti()->set_problem(std::string(fields.Text("problem")));
   for (const auto name : absl::StrSplit(fields.Text("left_out"), ',', absl::SkipEmpty())) {
     state.mutable_cupti()->add_left_out(std::string(name));
   }
@@ -59,6 +67,17 @@ void ReadLosses(const JsonFields& fields, pb::State& state) {
     pb::LossTotal& loss = *state.add_losses();
     loss.set_reason(std::string(field.key));
     loss.set_count(ParseDecimal(field.value).value_or(0));
+  }
+}
+
+// `list` is an array of lines such as "WARNING:2024-02-08 10:38:45 7:7 Api.cpp:96] Exceeded max".
+void ReadLog(Severity severity, absl::string_view list, Diagnostics& diagnostics) {
+  for (absl::string_view line : absl::StrSplit(list, '"')) {
+    if (absl::c_none_of(line, absl::ascii_isalpha)) continue;
+    if (const size_t place = line.find(".cpp:"); place != line.npos) {
+      if (const size_t end = line.find("] ", place); end != line.npos) line.remove_prefix(end + 2);
+    }
+    diagnostics.Add(severity, line);
   }
 }
 
@@ -75,6 +94,12 @@ void KinetoHeader::Read(absl::string_view key, absl::string_view value) {
     state.mutable_cupti()->set_driver_version(static_cast<uint32_t>(number()));
   } else if (key == "cupti_version") {
     state.mutable_cupti()->set_version(static_cast<uint32_t>(number()));
+  } else if (key == "INFO") {
+    ReadLog(Severity::kInfo, value, diagnostics);
+  } else if (key == "WARNING") {
+    ReadLog(Severity::kWarning, value, diagnostics);
+  } else if (key == "ERROR") {
+    ReadLog(Severity::kError, value, diagnostics);
   } else if (key == "distributedInfo") {
     ForEachObject(value, [&](const JsonFields& info) { ReadRank(info, *state.mutable_process()); });
   } else if (key == "deviceProperties" || key == "computeProperties") {

@@ -5,6 +5,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/strings/string_view.h"
+#include "tools/import/missing/diagnostics.h"
 #include "trace.pb.h"
 
 namespace gpuscope::import {
@@ -14,6 +15,7 @@ struct KinetoHeader {
   void Read(absl::string_view key, absl::string_view value);
 
   pb::State state;  // what the file's processes share, and the losses of the whole file
+  Diagnostics diagnostics;
   int64_t origin_ns = 0;
   bool written_by_gpuscope = false;
   // Only files that gpuscope wrote have these two maps. Their keys are the pids that events carry.

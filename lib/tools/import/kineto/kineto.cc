@@ -1,5 +1,6 @@
 #include "tools/import/kineto/kineto.h"
 
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -8,18 +9,22 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "core/format/copier.h"
 #include "tools/import/device_limit.h"
 #include "tools/import/json/decimal.h"
 #include "tools/import/json/splitter.h"
 #include "tools/import/kineto/header.h"
 #include "tools/import/kineto/rows.h"
+#include "tools/import/missing/missing_work.h"
 
 namespace gpuscope::import {
 namespace {
 
 using RecordsByPid = std::map<uint32_t, ImportedRecords>;
 constexpr uint32_t kNoPid = UINT32_MAX;
+constexpr absl::string_view kHowToTraceCuda =
+    "activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]";
 
 // Spots flow events (a viewer's arrows) without parsing them. They are up to half of a file's
 // events, and only repeat what the correlation ids say. A damaged flow event that has swallowed the
@@ -82,6 +87,7 @@ class EventGrouper {
 
 void MergeRecords(ImportedRecords from, ImportedRecords& into) {
   format::CopyAll(from.records, into.records);
+  absl::c_copy(from.untimed_operations, std::back_inserter(into.untimed_operations));
   for (const pb::LossTotal& loss : from.state.losses()) into.AddLoss(loss.reason(), loss.count());
 }
 
@@ -159,21 +165,41 @@ absl::Status MergeGpusIntoProcesses(RecordsByPid&& gpus, RecordsByPid& hosts,
   return absl::OkStatus();
 }
 
-using DevicesByIndex = absl::flat_hash_map<uint32_t, const pb::Device*>;
+// The devices that the file's header lists.
+class ListedDevices {
+ public:
+  explicit ListedDevices(const pb::State& state) {
+    for (const pb::Device& device : state.devices()) {
+      by_index_[device.index()] = &device;
+      if (device.name() != state.devices(0).name()) are_alike_ = false;
+    }
+  }
+
+  // On ROCm, events number a GPU among all processors, CPUs included, and so can have an index that
+  // is not listed. If the listed devices are alike, any of them describes it. Null if none does.
+  const pb::Device* Find(uint32_t index) const {
+    if (const auto found = by_index_.find(index); found != by_index_.end()) return found->second;
+    return are_alike_ && !by_index_.empty() ? by_index_.begin()->second : nullptr;
+  }
+
+ private:
+  std::map<uint32_t, const pb::Device*> by_index_;
+  bool are_alike_ = true;
+};
 
 // Copies only the devices that the process used, since a file can have thousands of each.
-void AddUsedDevices(const DevicesByIndex& devices, ImportedRecords& imported) {
+void AddUsedDevices(const ListedDevices& devices, ImportedRecords& imported) {
   absl::btree_set<uint32_t> used;
   for (uint32_t id = 0; id < imported.records.shapes.size(); ++id)
     used.insert(imported.records.shapes[id].device);
   imported.state.clear_devices();
   for (const uint32_t index : used) {
-    if (const auto found = devices.find(index); found != devices.end())
-      *imported.state.add_devices() = *found->second;
+    if (const pb::Device* const device = devices.Find(index))
+      (*imported.state.add_devices() = *device).set_index(index);
   }
 }
 
-void DescribeProcess(uint32_t pid, const KinetoHeader& header, const DevicesByIndex& devices,
+void DescribeProcess(uint32_t pid, const KinetoHeader& header, const ListedDevices& devices,
                      bool is_only_process, ImportedRecords& imported) {
   pb::State& state = imported.state;
   state.set_imported_from(header.written_by_gpuscope ? "gpuscope JSON" : "PyTorch");
@@ -189,13 +215,19 @@ void DescribeProcess(uint32_t pid, const KinetoHeader& header, const DevicesByIn
   if (process.program().empty()) process.set_program("process");
 }
 
-absl::Status NoEventsError(const JsonOutline& outline, uint64_t malformed) {
+absl::Status NoEventsError(const JsonOutline& outline, uint64_t malformed,
+                           const Diagnostics& diagnostics) {
   if (malformed > 0) return absl::InvalidArgumentError("the JSON of its events is malformed");
   if (outline.cut_short || outline.is_open)
     return absl::DataLossError("its JSON is cut short before the first event");
-  return absl::NotFoundError(outline.has_events
-                                 ? "it is JSON, but has no operators, CUDA calls or GPU work in it"
-                                 : "it is JSON, but not a trace: it has no \"traceEvents\"");
+  if (!outline.has_events)
+    return absl::NotFoundError("it is JSON, but not a trace: it has no \"traceEvents\"");
+  const std::string quote = diagnostics.Explanation();
+  return absl::NotFoundError(absl::StrCat(
+      "it is JSON, but has no operators, CUDA calls or GPU work in it; ",
+      quote.empty() ? "" : absl::StrCat("PyTorch says ", quote, "; "),
+      "the Chrome traces that gpuscope reads are its own, and those of torch.profiler with ",
+      kHowToTraceCuda));
 }
 
 }  // namespace
@@ -220,18 +252,23 @@ absl::StatusOr<std::vector<model::Trace>> ImportKineto(ByteSource& source) {
   const format::Records& records = first.records;
   if (hosts.size() == 1 && (!header.written_by_gpuscope || outline->cut_short) &&
       records.scopes.empty() && records.calls.empty() && records.operations.empty()) {
-    return NoEventsError(*outline, grouper.malformed());
+    return NoEventsError(*outline, grouper.malformed(), header.diagnostics);
   }
   for (const pb::LossTotal& loss : header.state.losses())
     first.AddLoss(loss.reason(), loss.count());
   first.AddLoss(base::Loss::kDamagedChunk, grouper.malformed());
-  DevicesByIndex devices;
-  for (const pb::Device& device : header.state.devices()) devices[device.index()] = &device;
+  const ListedDevices devices(header.state);
+  const bool has_gpu_work = absl::c_any_of(
+      hosts, [](const auto& host) { return !host.second.records.operations.empty(); });
+  const Recording recording{kHowToTraceCuda, header.diagnostics, has_gpu_work, header.origin_ns};
   std::vector<model::Trace> traces;
   for (auto& [pid, imported] : hosts) {
     if (outline->cut_short) imported.AddLoss(base::Loss::kCutShort);
     DescribeProcess(pid, header, devices, hosts.size() == 1, imported);
-    absl::StatusOr<model::Trace> trace = BuildImportedTrace(std::move(imported), header.origin_ns);
+    // gpuscope's own files state their losses, and may be one part of a run.
+    absl::StatusOr<model::Trace> trace =
+        header.written_by_gpuscope ? BuildImportedTrace(std::move(imported), header.origin_ns)
+                                   : BuildCheckedTrace(std::move(imported), recording);
     if (!trace.ok()) return trace.status();
     traces.push_back(*std::move(trace));
   }

@@ -54,6 +54,9 @@ void KinetoRows::Add(Category category, const JsonObject& event, uint32_t thread
         {thread, records.strings.Intern(PlainThreadName(arguments.Text("name")))});
   }
   const std::optional<format::Interval> time = TimeOf(category, event.fields);
+  if (!time && IsOnGpu(category) && category != Category::kSync) {
+    return imported_.AddUntimedOperation(arguments.Uint64("correlation"));
+  }
   if (!time) return imported_.AddLoss(base::Loss::kInvalidTimestamps);
   const absl::string_view name = event.fields.Text("name");
   switch (category) {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/model/names.h"
+#include "core/model/page_migration.h"
 #include "tools/import/json/decimal.h"
 
 namespace gpuscope::import {
@@ -127,6 +128,11 @@ format::Shape ReadShape(Category category, absl::string_view name, const JsonFie
   } else {
     shape.kind = category == Category::kCopy ? pb::OPERATION_MEMCPY : pb::OPERATION_MEMSET;
     ReadCopyName(name, shape);
+    if (absl::ConsumePrefix(&name, model::kPageMigration)) {
+      const absl::string_view direction = absl::StripPrefix(name, " ");
+      model::MakePageMigration(ValueNamed(direction, pb::COPY_PTOP, model::DirectionName), strings,
+                               shape);
+    }
     shape.bytes = arguments.Uint64("bytes");
     shape.batched_copies = arguments.Uint32("copies");
     shape.source_device = arguments.Uint32("fromDevice");

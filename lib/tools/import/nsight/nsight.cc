@@ -3,10 +3,16 @@
 #include <map>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/left_out.h"
 #include "core/cuda_api/calls.h"
+#include "core/model/page_migration.h"
+#include "tools/import/bytes/other_formats.h"
 #include "tools/import/imported_records.h"
+#include "tools/import/missing/missing_work.h"
 #include "tools/import/nsight/machine.h"
 #include "tools/import/scope_names.h"
 
@@ -21,6 +27,9 @@ constexpr absl::string_view kCalls = "CUPTI_ACTIVITY_KIND_RUNTIME";
 constexpr absl::string_view kSyncs = "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION";
 constexpr absl::string_view kNvtx = "NVTX_EVENTS";
 
+constexpr absl::string_view kTraceOption = "--trace=cuda,nvtx";
+
+enum DiagnosticLevel { kWarningLevel = 2, kErrorLevel = 3 };
 enum NvtxType { kMark = 34, kPushPop = 59, kStartEnd = 60, kDomainCreate = 75 };
 
 // A global id packs the machine, the process and the thread; the last two have 24 bits each.
@@ -35,10 +44,14 @@ uint8_t MemoryKindOf(std::optional<int64_t> kind) {
 }
 
 // After CUPTI's own directions come three for the migrations of unified memory.
-uint8_t DirectionOf(int64_t kind) {
+void DescribeCopyKind(int64_t kind, format::StringTable& strings, format::Shape& shape) {
   constexpr uint8_t kMigrations[] = {pb::COPY_HTOD, pb::COPY_DTOH, pb::COPY_DTOD};
-  if (kind < 0 || kind > pb::COPY_PTOP + 3) return pb::COPY_UNKNOWN;
-  return kind <= pb::COPY_PTOP ? static_cast<uint8_t>(kind) : kMigrations[kind - pb::COPY_PTOP - 1];
+  if (kind < 0 || kind > pb::COPY_PTOP + 3) return;
+  if (kind <= pb::COPY_PTOP) {
+    shape.direction = static_cast<uint8_t>(kind);
+  } else {
+    model::MakePageMigration(kMigrations[kind - pb::COPY_PTOP - 1], strings, shape);
+  }
 }
 
 class NsightReader {
@@ -65,6 +78,7 @@ class NsightReader {
     ReadMemory();
     ReadOverheads();
     ReadProcesses();
+    ReadDiagnostics();
     return Finish(NsightMachine(database_));
   }
 
@@ -82,9 +96,11 @@ class NsightReader {
     return found == processes_.end() ? nullptr : &found->second;
   }
 
-  // The first three columns are the start, the end and a global id.
+  // The first three columns are the start, the end and a global id. For operations, the correlation
+  // id is in `correlation_column`.
   template <class Visitor>
-  void ForEachEvent(absl::string_view table, const Columns& columns, Visitor visit) {
+  void ForEachEvent(absl::string_view table, const Columns& columns, Visitor visit,
+                    std::optional<int> correlation_column = std::nullopt) {
     database_.ForEachRow(table, columns, [&](const Row& row) {
       progress_.done.fetch_add(1, std::memory_order_relaxed);
       if (progress_.cancelled) return database_.Fail(absl::CancelledError("no longer wanted"));
@@ -95,6 +111,8 @@ class NsightReader {
       const bool overflows = __builtin_sub_overflow(row.Optional(1).value_or(row.Int64(0)),
                                                     row.Int64(0), &duration_ns);
       const auto time = overflows ? std::nullopt : CheckedInterval(start_ns, duration_ns);
+      if (!time && correlation_column)
+        return imported.AddUntimedOperation(row.Int64(*correlation_column));
       if (!time) return imported.AddLoss(base::Loss::kInvalidTimestamps);
       visit(row, *time, imported.records);
     });
@@ -108,17 +126,19 @@ class NsightReader {
     Columns columns = {"start",    "end",           "globalPid",   "deviceId", "contextId",
                        "streamId", "correlationId", "graphNodeId", "graphId"};
     columns.insert(columns.end(), extra_columns.begin(), extra_columns.end());
-    ForEachEvent(table, columns,
-                 [&](const Row& row, format::Interval time, format::Records& records) {
-                   format::Shape shape;
-                   shape.device = row.Uint32(3);
-                   shape.context = row.Uint32(4);
-                   shape.stream = row.Uint32(5);
-                   describe(row, shape, records);
-                   records.operations.push_back({time, static_cast<uint64_t>(row.Int64(6)),
-                                                 static_cast<uint64_t>(row.Int64(7)),
-                                                 records.shapes.Intern(shape), row.Uint32(8)});
-                 });
+    ForEachEvent(
+        table, columns,
+        [&](const Row& row, format::Interval time, format::Records& records) {
+          format::Shape shape;
+          shape.device = row.Uint32(3);
+          shape.context = row.Uint32(4);
+          shape.stream = row.Uint32(5);
+          describe(row, shape, records);
+          records.operations.push_back({time, static_cast<uint64_t>(row.Int64(6)),
+                                        static_cast<uint64_t>(row.Int64(7)),
+                                        records.shapes.Intern(shape), row.Uint32(8)});
+        },
+        /*correlation_column=*/6);
   }
 
   void ReadKernels() {
@@ -142,14 +162,14 @@ class NsightReader {
   void ReadCopiesAndFills() {
     ReadOperations(kCopies,
                    {"bytes", "copyKind", "srcKind", "dstKind", "srcDeviceId", "dstDeviceId"},
-                   [](const Row& row, format::Shape& shape, format::Records&) {
+                   [](const Row& row, format::Shape& shape, format::Records& records) {
                      shape.kind = pb::OPERATION_MEMCPY;
                      shape.bytes = row.Int64(kExtra);
-                     shape.direction = DirectionOf(row.Int64(kExtra + 1));
                      shape.source_kind = MemoryKindOf(row.Optional(kExtra + 2));
                      shape.destination_kind = MemoryKindOf(row.Optional(kExtra + 3));
                      shape.source_device = row.Uint32(kExtra + 4);
                      shape.destination_device = row.Uint32(kExtra + 5);
+                     DescribeCopyKind(row.Int64(kExtra + 1), records.strings, shape);
                    });
     ReadOperations(kMemsets, {"bytes", "memKind"},
                    [](const Row& row, format::Shape& shape, format::Records&) {
@@ -159,12 +179,19 @@ class NsightReader {
                    });
   }
 
-  // By default Nsight records a graph's replay and not its nodes. The replay is imported as one
-  // kernel, or else its time would look like idle time.
+  // By default Nsight records a graph's replay and not its nodes.
   void ReadWholeGraphs() {
-    ReadOperations(kGraphs, {}, [](const Row&, format::Shape& shape, format::Records& records) {
-      shape.name = records.strings.Intern("CUDA graph, nodes not traced");
+    ReadOperations(kGraphs, {}, [](const Row&, format::Shape& shape, format::Records&) {
+      shape.kind = pb::OPERATION_GRAPH;
     });
+    for (auto& [key, imported] : processes_) {
+      const std::vector<format::Operation>& operations = imported.records.operations;
+      if (operations.empty() ||
+          imported.records.shapes[operations.back().shape].kind != pb::OPERATION_GRAPH)
+        continue;
+      imported.state.mutable_cupti()->add_left_out(
+          std::string(base::DetailName(base::Detail::kGraphNodes)));
+    }
   }
 
   void ReadCalls() {
@@ -277,34 +304,68 @@ class NsightReader {
     });
   }
 
+  // A message is about the whole session, about a process with events, or about another. The others
+  // are mostly shells and launchers, on which Nsight Systems warns as a matter of routine.
+  void ReadDiagnostics() {
+    database_.ForEachRow(
+        "DIAGNOSTIC_EVENT", {"globalPid", "severity", "text"}, [&](const Row& row) {
+          const Severity severity = row.Int64(1) == kErrorLevel     ? Severity::kError
+                                    : row.Int64(1) == kWarningLevel ? Severity::kWarning
+                                                                    : Severity::kInfo;
+          const uint64_t key = ProcessKey(row.Int64(0));
+          Diagnostics& about = processes_.count(key) > 0             ? process_diagnostics_[key]
+                               : row.Int64(0) < 0 || LowId(key) == 0 ? session_diagnostics_
+                                                                     : other_diagnostics_;
+          about.Add(severity, row.Text(2));
+        });
+  }
+
+  absl::Status NoEventsError() {
+    for (const auto& [key, diagnostics] : process_diagnostics_)
+      session_diagnostics_.Merge(diagnostics);
+    const std::string quote = session_diagnostics_.Explanation();
+    return absl::InvalidArgumentError(absl::StrCat(
+        "this Nsight Systems export has no CUDA or NVTX events, and so no GPU work; record with ",
+        kTraceOption, quote.empty() ? "" : "; Nsight Systems says ", quote));
+  }
+
   absl::StatusOr<std::vector<model::Trace>> Finish(const NsightMachine& machine) {
     if (!database_.status().ok()) return database_.status();
+    const bool has_gpu_work = absl::c_any_of(
+        processes_, [](const auto& process) { return !process.second.records.operations.empty(); });
+    if (!has_gpu_work || other_diagnostics_.TellsOfFailure())
+      session_diagnostics_.Merge(other_diagnostics_);
     std::vector<model::Trace> traces;
     for (auto& [key, imported] : processes_) {
       const format::Records& records = imported.records;
       if (records.scopes.empty() && records.calls.empty() && records.operations.empty()) continue;
       machine.Describe(LowId(key), imported);
-      absl::StatusOr<model::Trace> trace =
-          BuildImportedTrace(std::move(imported), machine.origin_ns());
+      Diagnostics& diagnostics = process_diagnostics_[key];
+      diagnostics.Merge(session_diagnostics_);
+      absl::StatusOr<model::Trace> trace = BuildCheckedTrace(
+          std::move(imported), {kTraceOption, diagnostics, has_gpu_work, machine.origin_ns()});
       if (!trace.ok()) return trace.status();
       traces.push_back(*std::move(trace));
     }
-    if (!traces.empty()) return traces;
-    return absl::InvalidArgumentError(
-        "this Nsight Systems export has no CUDA or NVTX events; record with --trace=cuda,nvtx");
+    if (traces.empty()) return NoEventsError();
+    return traces;
   }
 
   Database& database_;
   Progress& progress_;
   absl::flat_hash_map<int64_t, std::string> strings_;
   std::map<uint64_t, ImportedRecords> processes_;  // by process key
+  std::map<uint64_t, Diagnostics> process_diagnostics_;
+  Diagnostics session_diagnostics_, other_diagnostics_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::vector<model::Trace>> ImportNsight(Database& database, Progress& progress) {
   if (database.HasTable("StringIds")) return NsightReader(database, progress).Read();
+  const std::string schema = database.Schema();
   if (!database.status().ok()) return database.status();
+  if (absl::Status refusal = RejectOtherDatabase(schema); !refusal.ok()) return refusal;
   return absl::NotFoundError("it is an SQLite database, but not an export of Nsight Systems");
 }
 

@@ -90,6 +90,18 @@ TEST(Kineto, DescribesTheProcessAndOnlyTheDevicesThatWorked) {
   EXPECT_THAT(trace.losses, IsEmpty());
 }
 
+TEST(Kineto, ARocmDeviceIsDescribedWhateverItsIndex) {
+  const auto name = [](const std::string& listed) {
+    return Import(R"({"deviceProperties": [)" + listed + R"(], "traceEvents": [
+        {"ph": "X", "cat": "kernel", "name": "k", "ts": 1, "dur": 1, "args": {"device": 4}}]})")
+        .state.devices(0)
+        .name();
+  };
+  EXPECT_EQ(name(R"({"id": 0, "name": "A"}, {"id": 1, "name": "A"})"), "A");
+  EXPECT_EQ(name(R"({"id": 0, "name": "A"}, {"id": 1, "name": "B"})"), "");
+  EXPECT_EQ(name(R"({"id": 4, "name": "", "numSms": 304})"), "unnamed, with 304 multiprocessors");
+}
+
 TEST(Kineto, AnnotationsAndOperatorsAreScopesButFramesAndGpuCopiesAreNot) {
   const model::Trace trace = Import(kSample);
   EXPECT_EQ(ScopeCounts(trace), (Counts{{"ProfilerStep", 1},
@@ -200,7 +212,7 @@ TEST(Kineto, QuotesEscapesAndBracketsInANameMayLieAnywhere) {
 }
 
 TEST(Kineto, AnArrowIsPassedOverUnlessItSwallowsAnEvent) {
-  const std::string event = R"({"ph": "X", "cat": "cpu_op", "name": "a", "ts": 1, "dur": 1})";
+  const std::string event = R"({"ph": "X", "cat": "kernel", "name": "a", "ts": 1, "dur": 1})";
   EXPECT_THAT(Import("[" + event + R"(, {"ph": "s", "id": 1}])").losses, IsEmpty());
   EXPECT_THAT(Import("[" + event + R"(, {"ph": "s", "id": 1 )" + event + "}]").losses,
               ElementsAre(Pair("damaged_chunk", 1)));

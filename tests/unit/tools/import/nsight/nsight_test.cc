@@ -1,10 +1,13 @@
 // Tests the import of Nsight Systems' SQLite exports, on a small database made by hand.
 #include <gmock/gmock.h>
 
+#include "absl/strings/str_format.h"
 #include "core/model/names.h"
 #include "support/database.h"
 #include "support/sandbox.h"
 #include "support/views.h"
+#include "tools/analysis/idle/devices.h"
+#include "tools/analysis/kernels/totals.h"
 #include "tools/import/traces.h"
 
 namespace gpuscope::testing {
@@ -12,6 +15,8 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Pair;
 using ::testing::SizeIs;
 
 // Processes 1 and 2, each with the thread 5, use the same correlation id. Most columns are absent.
@@ -55,6 +60,15 @@ class Nsight : public ::testing::Test {
   std::string ImportError() const {
     return std::string(import::LoadTraces(path_).status().message());
   }
+  // The traces, with this as the only diagnostic. Severity 1 is information, and 3 is an error.
+  std::vector<model::Trace> ImportWithMessage(int pid, int severity,
+                                              const std::string& text) const {
+    RunSql(path_, absl::StrFormat(R"sql(PRAGMA synchronous = OFF;
+      DROP TABLE IF EXISTS DIAGNOSTIC_EVENT; CREATE TABLE DIAGNOSTIC_EVENT (globalPid, severity, text);
+      INSERT INTO DIAGNOSTIC_EVENT VALUES (%d << 24, %d, '%s'))sql",
+                                  pid, severity, text));
+    return import::LoadTraces(path_).value();
+  }
 
   Sandbox sandbox_;
   const std::string path_ = sandbox_.folder() / "what? 100% #1";
@@ -65,7 +79,7 @@ TEST_F(Nsight, EachProcessIsATraceWithItsOwnIds) {
   const std::vector<model::Trace> traces = import::LoadTraces(path_).value();
   ASSERT_THAT(traces, SizeIs(2));
   EXPECT_EQ(OperationCounts(traces[0]),
-            (Counts{{"step/aten::mm: first", 1}, {"step: CUDA graph, nodes not traced", 1}}));
+            (Counts{{"step/aten::mm: first", 1}, {"step: CUDA graph", 1}}));
   EXPECT_EQ(OperationCounts(traces[1])["open: second"], 1);
   EXPECT_EQ(model::ProcessName(traces[1].state.process()), "train (pid 2, rank 1 on node7)");
   EXPECT_EQ(traces[0].state.devices(0).name(), "Small");
@@ -91,6 +105,73 @@ TEST_F(Nsight, NvtxRangesAreScopes) {
   EXPECT_EQ(trace.records.sites[product.site].role, pb::SITE_OPERATOR);
   EXPECT_EQ(ScopeAt(trace, "step/mark").kind, pb::SCOPE_MARK);
   EXPECT_EQ(ScopeAt(traces[1], "open").state, pb::SCOPE_OPEN);
+}
+
+TEST_F(Nsight, AWholeGraphIsAGraphAndItsNodesAreLeftOut) {
+  const std::vector<model::Trace> traces = import::LoadTraces(path_).value();
+  EXPECT_EQ(traces[0].ShapeOf(traces[0].records.operations.at(1)).kind, pb::OPERATION_GRAPH);
+  EXPECT_THAT(traces[0].state.cupti().left_out(), ElementsAre("graph_nodes"));
+  EXPECT_THAT(traces[1].state.cupti().left_out(), IsEmpty());
+}
+
+TEST_F(Nsight, IdleTimeBeforeAPageMigrationIsTheHosts) {
+  RunSql(path_, R"sql(
+    INSERT INTO CUPTI_ACTIVITY_KIND_MEMCPY VALUES (1000, 1100, 1 << 24, 11, NULL, NULL),
+      (5000, 5100, 1 << 24, 12, NULL, NULL);
+    INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (1100, 1110, (1 << 24) + 5, 9, 1);
+    INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (1110, 2000, 1 << 24, 9, 2);
+    DELETE FROM NVTX_EVENTS)sql");
+  const model::Trace trace = std::move(import::LoadTraces(path_).value()[0]);
+  EXPECT_EQ(OperationCounts(trace)[": Page migration HtoD"], 1);
+  EXPECT_EQ(OperationCounts(trace)[": Page migration DtoH"], 1);
+  const analysis::IdleByCause idle_ns =
+      analysis::MeasureDevices(analysis::AnalysisContext(trace)).at(0).idle_ns;
+  EXPECT_EQ(idle_ns[static_cast<size_t>(analysis::IdleCause::kUnknown)], 0);
+  EXPECT_EQ(idle_ns[static_cast<size_t>(analysis::IdleCause::kHostCode)], 10 + 820 + 3000);
+  analysis::TotalsBuilder totals;
+  totals.Add(trace);
+  EXPECT_EQ(totals.Finish().counts.without_launch, 0U);
+}
+
+TEST_F(Nsight, ADiagnosticOfLostRecordsIsALossOfItsProcess) {
+  const std::vector<model::Trace> traces = ImportWithMessage(2, 2, "CUPTI dropped 12 records.");
+  EXPECT_THAT(traces[0].losses, IsEmpty());
+  EXPECT_THAT(traces[1].losses, ElementsAre(Pair("profiler_dropped", 1)));
+  EXPECT_THAT(traces[1].state.cupti().problem(), HasSubstr("CUPTI dropped 12 records."));
+  EXPECT_THAT(ImportWithMessage(1, 2, "Not all CUDA events might have been collected.")[0].losses,
+              ElementsAre(Pair("profiler_warning", 1)));
+  EXPECT_THAT(ImportWithMessage(0, 3, "CUDA profiling stopped unexpectedly.")[0].losses,
+              ElementsAre(Pair("profiler_stopped", 1)));
+}
+
+TEST_F(Nsight, RoutineDiagnosticsAreNoLoss) {
+  for (const char* text :
+       {"Not all NVTX events might have been collected.",
+        "9 CudaApi events were discarded because they were outside the time range.",
+        "Number of incomplete CUPTI events dropped: 0.", "12 IP samples were lost.",
+        "Installed CUDA driver version (13.0) is not supported by this build."}) {
+    const std::vector<model::Trace> traces = ImportWithMessage(1, 2, text);
+    EXPECT_THAT(traces[0].losses, IsEmpty()) << text;
+    EXPECT_EQ(traces[0].state.cupti().problem(), "") << text;
+  }
+  EXPECT_THAT(ImportWithMessage(3, 2, "Not all CUDA events might have been collected.")[0].losses,
+              IsEmpty());
+}
+
+TEST_F(Nsight, ALauncherNeedsNoGpuWorkButTheFileDoes) {
+  RunSql(path_, "INSERT INTO NVTX_EVENTS VALUES (1, 2, (3 << 24) + 5, 59, 'spawn', NULL, 0)");
+  EXPECT_THAT(ImportWithMessage(3, 2, "No CUDA events collected.").at(2).losses, IsEmpty());
+  EXPECT_THAT(ImportWithMessage(3, 3, "CUDA injection initialization failed.").at(2).losses,
+              ::testing::Contains(Pair("no_gpu_work", 1)));
+  RunSql(path_, R"sql(DROP TABLE CUPTI_ACTIVITY_KIND_KERNEL; DROP TABLE CUPTI_ACTIVITY_KIND_MEMCPY;
+    DROP TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE; DROP TABLE CUPTI_ACTIVITY_KIND_RUNTIME)sql");
+  EXPECT_THAT(ImportWithMessage(1, 1, "Started.")[0].state.cupti().problem(),
+              HasSubstr("--trace=cuda"));
+  const std::vector<model::Trace> traces = ImportWithMessage(1, 2, "The driver is too new.");
+  EXPECT_THAT(traces[0].losses, ElementsAre(Pair("no_gpu_work", 1)));
+  EXPECT_THAT(traces[0].state.cupti().problem(), HasSubstr("The driver is too new."));
+  RunSql(path_, "DROP TABLE NVTX_EVENTS");
+  EXPECT_THAT(ImportError(), HasSubstr("The driver is too new."));
 }
 
 TEST_F(Nsight, AViewInPlaceOfATableIsNotRun) {
