@@ -14,6 +14,7 @@
 #include "support/real_traces.h"
 #include "support/sample_kineto.h"
 #include "support/sandbox.h"
+#include "support/torch_file.h"
 #include "support/views.h"
 
 namespace gpuscope::testing {
@@ -23,6 +24,7 @@ namespace fs = std::filesystem;
 using nlohmann::json;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::Not;
 using ::testing::SizeIs;
 
 class PublishedTrace : public RealTraceTest, public ::testing::WithParamInterface<const char*> {
@@ -177,6 +179,47 @@ TEST_F(Inputs, NoRankInAFolderGoesMissingWithoutAWord) {
   EXPECT_THAT(sandbox_.Gpuscope({"report", "."}).out,
               HasSubstr("rank2.json.gz: its gzip data is damaged"));
   ExpectRefusal({"report", "rank2.json.gz"}, "rank2.json.gz: its gzip data is damaged");
+}
+
+TEST_F(Inputs, AFolderWithoutTracesSaysWhatLiesBelowIt) {
+  fs::create_directories(sandbox_.folder() / "logs/plugins/profile/today");
+  Put("logs/plugins/profile/today/host.xplane.pb", "\x01");
+  ExpectRefusal({"report", "logs"}, "today/host.xplane.pb: it is an XProf profile");
+  fs::create_directories(sandbox_.folder() / "logs/run1");
+  Put("logs/run1/rank0.json", kSampleKineto);
+  ExpectRefusal({"report", "logs"}, "such as logs/run1");
+  Put("logs/run1/memory.pickle", "\x80\x04 segments");
+  EXPECT_EQ(Report({"logs/run1"})["complete"], true);
+}
+
+TEST_F(Inputs, NoGpuWorkIsSaidInEveryFormAndSurvivesAnExport) {
+  TorchFile file;
+  file.Event("cpu_op", "aten::mm", 0, 80);
+  Put("cpu.json", file.Text());
+  ASSERT_EQ(sandbox_.Gpuscope({"export", "cpu.json", "-o", "again.json"}).exit_status, 0);
+  for (const std::string name : {"cpu.json", "again.json"}) {
+    EXPECT_EQ(Report({name})["complete"], false);
+    for (const Command& command :
+         {Command{"report", name}, {"report", name, "--json"}, {"report", name, "--html", "-"}}) {
+      const std::string out = sandbox_.Gpuscope(command).out;
+      EXPECT_THAT(out, HasSubstr("the trace has no GPU work"));
+      EXPECT_THAT(out, HasSubstr("ProfilerActivity.CUDA"));
+      EXPECT_THAT(out, Not(HasSubstr("nothing found")));
+    }
+  }
+}
+
+TEST_F(Inputs, DroppedKernelsGiveNoFindingAndNoAllClear) {
+  TorchFile file;
+  for (int64_t i = 0; i < 40; ++i) {
+    const int launch = file.Launch(200 * i);
+    if (i < 10 || i >= 30) file.Kernel(launch, 200 * i + 6, 199);
+  }
+  Put("run.json", file.Text());
+  EXPECT_THAT(Report({"run.json"})["findings"], SizeIs(0));
+  const std::string text = sandbox_.Gpuscope({"report", "run.json"}).out;
+  EXPECT_THAT(text, HasSubstr("gpu_records_missing (20)"));
+  EXPECT_THAT(text, Not(HasSubstr("nothing found")));
 }
 
 TEST_F(Inputs, PipesAreReadLikeFilesEvenInTwoPasses) {

@@ -58,11 +58,20 @@ std::string WhereLine(const std::vector<model::SourceLine>& stack) {
   return Detail(text);
 }
 
+// Only a whole trace of GPU work can show that nothing is wrong.
+absl::string_view HeadingWithoutFindings(const Summary& summary) {
+  if (absl::c_none_of(summary.devices, [](const auto& device) { return device.operations > 0; })) {
+    return "Findings: there is no GPU work to examine";
+  }
+  return summary.losses.empty() ? "Findings: nothing found"
+                                : "Findings: none in what was recorded, but that is incomplete";
+}
+
 }  // namespace
 
 std::string FindingsText(const Summary& summary, size_t lines_above) {
   const std::vector<Finding>& findings = summary.findings;
-  if (findings.empty()) return SectionHeading("Findings: nothing found");
+  if (findings.empty()) return SectionHeading(HeadingWithoutFindings(summary));
   std::string text = SectionHeading("Findings");
   size_t shown = 0;
   // The first finding always has its details. Later ones have theirs for as long as that leaves

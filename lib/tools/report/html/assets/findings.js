@@ -86,13 +86,19 @@ function findingCard(report, finding, index, chart) {
   );
 }
 
+// Only a whole trace of GPU work can show that nothing is wrong.
+function textWithoutFindings(report) {
+  if (!report.sums.used_devices) return "There is no GPU work to examine.";
+  return report.complete ? "Nothing found." : "None in what was recorded, but that is incomplete.";
+}
+
 // The first findings get a card and a chart each. The rest are rows of a table.
 function findingsSection(report, charts, cuts) {
   const { findings } = report;
   return section(
     "findings",
     "Findings",
-    !findings.length && html(".card", "Nothing found."),
+    !findings.length && html(".card", textWithoutFindings(report)),
     findings
       .slice(0, charts.length)
       .map((finding, i) => findingCard(report, finding, i, charts[i])),
