@@ -99,7 +99,7 @@ function reportTiles(report) {
       "Findings",
       number(sums.findings),
       gain > 0 && `the largest gains up to ${duration(gain)}`,
-      sums.findings ? "bad" : "good",
+      sums.findings || !sums.used_devices || !report.complete ? "bad" : "good",
     ),
     steps?.p50_ns != null &&
       tile(
