@@ -79,7 +79,15 @@ class Generator {
                                    Below(8),
                                    Below(8),
                                    String(),
-                                   String()});
+                                   String(),
+                                   CapturedArgument()});
+  }
+
+  uint32_t CapturedArgument() {
+    const uint8_t type = Below(4);
+    return records_.captured_arguments.Intern({type == pb::ARGUMENT_TEXT ? String() : U64(),
+                                               U32() % records_.captured_arguments.size(), String(),
+                                               U32(), type, Below(2)});
   }
 
   uint32_t Stack() {

@@ -44,6 +44,9 @@ enum class EventKind : uint8_t {
   kLaunch,          // stream, context, device
   kLaunchReturned,  // -, its result
   kWaitReturned,    // stream, context, the ticks at which the wait began
+
+  kGraphCreated,
+  kGraphUpdated,  // the executable graph, the graph that it was updated from; 0 if unknown
 };
 
 // Layout: this header, the name, the file, then each argument's header, key and text.
@@ -120,6 +123,35 @@ bool Serialize(const Event& event, size_t max_text_bytes, Put put) {
   return complete;
 }
 
+// Removes up to `size` bytes from the front of `rest`, and returns them.
+inline absl::string_view TakeText(absl::string_view& rest, size_t size) {
+  const absl::string_view text = rest.substr(0, size);
+  rest.remove_prefix(text.size());
+  return text;
+}
+
+template <class Fixed>
+Fixed TakeFixed(absl::string_view& rest) {
+  Fixed fixed{};
+  const absl::string_view raw = TakeText(rest, sizeof fixed);
+  if (raw.size() == sizeof fixed) std::memcpy(&fixed, raw.data(), sizeof fixed);
+  return fixed;
+}
+
+struct ArgumentView {
+  absl::string_view key;
+  uint32_t type;
+  uint64_t value;
+  absl::string_view text;
+};
+
+inline ArgumentView TakeArgument(absl::string_view& rest) {
+  const auto fixed = TakeFixed<ArgumentHeader>(rest);
+  const absl::string_view key = TakeText(rest, fixed.key_bytes);
+  return {key, fixed.type, fixed.value,
+          TakeText(rest, fixed.type == GPUSCOPE_ARG_TEXT ? fixed.value : 0)};
+}
+
 // An event being read. It points into the bytes that it was made from.
 class EventView : public EventHeader {
  public:
@@ -129,37 +161,25 @@ class EventView : public EventHeader {
     file = TakeText(arguments_, file_bytes);
   }
 
-  // Calls `visit(key, type, value, text)` for each argument.
+  // Calls `visit` with the ArgumentView of each argument.
   template <class Visitor>
   void ForEachArgument(Visitor visit) const {
     absl::string_view rest = arguments_;
-    for (size_t i = 0; i < argument_count; ++i) {
-      const auto fixed = TakeFixed<ArgumentHeader>(rest);
-      const absl::string_view key = TakeText(rest, fixed.key_bytes);
-      visit(key, fixed.type, fixed.value,
-            TakeText(rest, fixed.type == GPUSCOPE_ARG_TEXT ? fixed.value : 0));
-    }
+    for (size_t i = 0; i < argument_count; ++i) visit(TakeArgument(rest));
   }
 
   absl::string_view bytes() const { return bytes_; }
+  // Exactly the bytes of the arguments, for TakeArgument.
+  absl::string_view ArgumentBytes() const {
+    absl::string_view rest = arguments_;
+    for (size_t i = 0; i < argument_count; ++i) TakeArgument(rest);
+    return arguments_.substr(0, arguments_.size() - rest.size());
+  }
 
   absl::string_view name;
   absl::string_view file;
 
  private:
-  static absl::string_view TakeText(absl::string_view& rest, size_t size) {
-    const absl::string_view text = rest.substr(0, size);
-    rest.remove_prefix(text.size());
-    return text;
-  }
-  template <class Fixed>
-  static Fixed TakeFixed(absl::string_view& rest) {
-    Fixed fixed{};
-    const absl::string_view raw = TakeText(rest, sizeof fixed);
-    if (raw.size() == sizeof fixed) std::memcpy(&fixed, raw.data(), sizeof fixed);
-    return fixed;
-  }
-
   absl::string_view bytes_;
   absl::string_view arguments_;
 };

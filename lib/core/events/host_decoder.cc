@@ -96,8 +96,12 @@ void HostDecoder::Decode(const EventView& event) {
       return AddMemoryEvent(event, pb::MEMORY_VMM, pb::MEMORY_MAP);
     case EventKind::kVmmUnmap:
       return AddMemoryEvent(event, pb::MEMORY_VMM, pb::MEMORY_UNMAP);
+    case EventKind::kGraphCreated:
+      return open_.NoteGraphCreated();
+    case EventKind::kGraphUpdated:
+      return graph_scopes_.NoteUpdate(event, batch_.correlations.Widen(event.correlation));
     case EventKind::kGraphNodeCreated:
-      return graph_scopes_.Enqueue(event, open_.Names());
+      return graph_scopes_.Enqueue(event, open_.Views());
     case EventKind::kGraphNodeCloned:
     case EventKind::kGraphNodeDestroyed:
       return graph_scopes_.Enqueue(event, {});

@@ -143,7 +143,7 @@ void OpenScopes::Begin(BegunScope&& scope) {
   const int64_t now_ns = scope.start_ns;
   if (scope.kind == pb::SCOPE_RANGE) {
     const uint64_t id = scope.token;
-    if (const auto end = early_ends_.extract(id)) return EndRange(scope, end.mapped());
+    if (const auto end = early_ends_.extract(id)) return Close(scope, end.mapped());
     if (id <= std::max(forgotten_end_, forgotten_end_before_)) {  // its end may have come and gone
       return format::AddLoss(rows_.records(), base::Loss::kOpenScopeLimit, 1, now_ns, now_ns);
     }
@@ -166,12 +166,15 @@ void OpenScopes::End(Tag tag, uint64_t token, int64_t end_ns) {
     const auto range = ranges_.extract(token);
     if (!range) return NoteEarlyEnd(token, {end_ns, thread_});
     bytes_ -= CostOf(range.mapped());
-    return EndRange(range.mapped(), {end_ns, thread_});
+    return Close(range.mapped(), {end_ns, thread_});
   }
   const auto match = std::find_if(stack_->rbegin(), stack_->rend(), [&](const BegunScope& scope) {
     return scope.token == token && scope.closed_by == tag;
   });
-  if (match == stack_->rend()) return missing_.NoteUnmatchedEnd(thread_, end_ns);
+  if (match == stack_->rend()) {
+    if (tag == kEnd) NoteStrayEnd(token, {end_ns, thread_});
+    return missing_.NoteUnmatchedEnd(thread_, end_ns);
+  }
   // Scopes begun inside this one become orphans, but stay on the stack in case they do end later.
   if (!match->orphaned) {
     std::for_each(stack_->rbegin(), match, [](BegunScope& inner) { inner.orphaned = true; });
@@ -180,9 +183,31 @@ void OpenScopes::End(Tag tag, uint64_t token, int64_t end_ns) {
   RemoveFromStack(match.base() - 1);
 }
 
-void OpenScopes::EndRange(const BegunScope& range, const EarlyEnd& end) {
-  format::Scope& row = rows_.Add(range, pb::SCOPE_CLOSED, end.end_ns);
+void OpenScopes::Close(const BegunScope& scope, const EarlyEnd& end) {
+  format::Scope& row = rows_.Add(scope, pb::SCOPE_CLOSED, end.end_ns);
   if (end.thread != row.thread) row.end_thread = end.thread;
+}
+
+// The ends of evicted scopes come here too. Tokens are times, so theirs are the lowest.
+void OpenScopes::NoteStrayEnd(uint64_t token, const EarlyEnd& end) {
+  constexpr size_t kBudgetBytesForEach = 2048;
+  stray_ends_.try_emplace(token, end);
+  const size_t max_ends = budget_bytes_ / kBudgetBytesForEach;
+  if (stray_ends_.size() <= max_ends) return;
+  for (auto& [thread, stack] : stacks_) CloseMoved(stack);
+  while (stray_ends_.size() > max_ends / 2) stray_ends_.erase(stray_ends_.begin());
+}
+
+void OpenScopes::CloseMoved(Stack& stack) {
+  const auto closes = [&](const BegunScope& scope) {
+    const auto end = scope.closed_by == kEnd ? stray_ends_.find(scope.token) : stray_ends_.end();
+    if (end == stray_ends_.end()) return false;
+    Close(scope, end->second);
+    bytes_ -= CostOf(scope);
+    stray_ends_.erase(end);
+    return true;
+  };
+  stack.erase(std::remove_if(stack.begin(), stack.end(), closes), stack.end());
 }
 
 // The ends of evicted ranges come here too. Their ids are the lowest, so those go first.
@@ -204,9 +229,14 @@ void OpenScopes::FinishPass() {
     missing_.NoteUnmatchedEnd(MissingScopes::kRanges, entry.second.end_ns);
     return true;
   });
+  if (stray_ends_.empty()) return;
+  for (auto& [thread, stack] : stacks_) CloseMoved(stack);
+  absl::erase_if(stray_ends_,
+                 [](auto& entry) { return std::exchange(entry.second.has_waited_a_pass, true); });
 }
 
 void OpenScopes::ExitThread() {
+  CloseMoved(*stack_);
   for (const BegunScope& scope : *stack_) {
     rows_.Add(scope, pb::SCOPE_UNCLOSED, 0);
     bytes_ -= CostOf(scope);
@@ -217,12 +247,16 @@ void OpenScopes::ExitThread() {
   missing_.NoteThreadExit(thread_);
 }
 
-std::vector<absl::string_view> OpenScopes::Names() const {
-  std::vector<absl::string_view> names;
+std::vector<ScopeView> OpenScopes::Views() const {
+  std::vector<ScopeView> views;
   for (const BegunScope& scope : *stack_) {
-    if (!scope.orphaned) names.push_back(rows_.NameOf(scope));
+    if (!scope.orphaned) views.push_back(rows_.ViewOf(scope));
   }
-  return names;
+  return views;
+}
+
+void OpenScopes::NoteGraphCreated() {
+  for (BegunScope& scope : *stack_) scope.around_capture = true;
 }
 
 void OpenScopes::Restate(ScopeRows& rows, int64_t until_ns) {
@@ -266,7 +300,7 @@ void OpenScopes::Restore(const crashpb::Decoder& from) {
     SelectThread(saved.thread());
     Begin({format::ValidTime(saved.start_ns()), saved.token(), saved.thread(), saved.name_id(),
            closed_by, closed_by == kRangeEnd ? pb::SCOPE_RANGE : pb::SCOPE_NESTED, saved.orphaned(),
-           saved.event()});
+           /*around_capture=*/false, saved.event()});
   }
   for (const crashpb::EarlyEnd& saved : from.early_ends()) {
     NoteEarlyEnd(saved.id(), {format::ValidTime(saved.end_ns()), saved.thread()});

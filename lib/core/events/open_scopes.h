@@ -23,12 +23,14 @@ class OpenScopes {
   // The calls that follow are about this thread.
   void SelectThread(uint32_t thread);
   void Begin(BegunScope&& scope);
-  // An end with no begin is ignored: the begin came before a fork, or was counted as dropped.
+  // A scope that another thread began is closed at the end of the pass. An end with no begin is
+  // ignored: the begin came before a fork, or was counted as dropped.
   void End(Tag tag, uint64_t token, int64_t end_ns);
   // A thread must be selected again after this.
   void ExitThread();
   // Outermost first. The views last until the next change.
-  std::vector<absl::string_view> Names() const;
+  std::vector<ScopeView> Views() const;
+  void NoteGraphCreated();
 
   // Call after each pass over all threads.
   void FinishPass();
@@ -49,7 +51,7 @@ class OpenScopes {
  private:
   using Stack = std::vector<BegunScope>;
 
-  // A range's end can be read before its begin, which another thread wrote.
+  // An end can be read before its begin, if another thread wrote that.
   struct EarlyEnd {
     int64_t end_ns;
     uint32_t thread;
@@ -57,7 +59,9 @@ class OpenScopes {
   };
 
   size_t CostOf(const BegunScope& scope) const;
-  void EndRange(const BegunScope& range, const EarlyEnd& end);
+  void Close(const BegunScope& scope, const EarlyEnd& end);
+  void NoteStrayEnd(uint64_t token, const EarlyEnd& end);
+  void CloseMoved(Stack& stack);
   void NoteEarlyEnd(uint64_t id, const EarlyEnd& end);
   void RemoveFromStack(Stack::iterator scope);
   void MakeStackShallower(int64_t now_ns);
@@ -73,6 +77,9 @@ class OpenScopes {
   Stack* stack_ = nullptr;                        // thread_'s
   absl::btree_map<uint64_t, BegunScope> ranges_;  // by id, so oldest first
   absl::btree_map<uint64_t, EarlyEnd> early_ends_;
+  // By token: the ends of scopes that were not open on the ending thread, as after a coroutine has
+  // moved.
+  absl::btree_map<uint64_t, EarlyEnd> stray_ends_;
   // The highest id of an early end that found no room, in this pass and in the one before.
   uint64_t forgotten_end_ = 0;
   uint64_t forgotten_end_before_ = 0;

@@ -2,14 +2,19 @@
 
 #include <algorithm>
 
-#include "core/events/event.h"
-
 namespace gpuscope::events {
 
 static_assert(int{pb::ARGUMENT_INT} == GPUSCOPE_ARG_INT &&
               int{pb::ARGUMENT_UINT} == GPUSCOPE_ARG_UINT &&
               int{pb::ARGUMENT_DOUBLE} == GPUSCOPE_ARG_DOUBLE &&
               int{pb::ARGUMENT_TEXT} == GPUSCOPE_ARG_TEXT);
+
+format::Argument InternArgument(const ArgumentView& argument, format::StringTable& strings) {
+  const uint32_t type =
+      argument.type > GPUSCOPE_ARG_TEXT ? uint32_t{GPUSCOPE_ARG_UINT} : argument.type;
+  const uint64_t value = type == GPUSCOPE_ARG_TEXT ? strings.Intern(argument.text) : argument.value;
+  return {value, strings.Intern(argument.key), static_cast<uint8_t>(type)};
+}
 
 uint32_t ScopeRows::Site(const Name& entry, uint32_t domain_id) {
   format::StringTable& strings = records_.strings;
@@ -41,16 +46,16 @@ format::Scope& ScopeRows::Add(const BegunScope& scope, pb::ScopeState state, int
   if (event.argument_count > 0)
     row.first_argument = static_cast<uint32_t>(records_.arguments.size());
   row.argument_count = event.argument_count;
-  event.ForEachArgument([&](auto key, uint32_t type, uint64_t value, auto text) {
-    if (type > GPUSCOPE_ARG_TEXT) type = GPUSCOPE_ARG_UINT;
-    if (type == GPUSCOPE_ARG_TEXT) value = records_.strings.Intern(text);
-    records_.arguments.push_back({value, records_.strings.Intern(key), static_cast<uint8_t>(type)});
+  event.ForEachArgument([&](const ArgumentView& argument) {
+    records_.arguments.push_back(InternArgument(argument, records_.strings));
   });
   return row;
 }
 
-absl::string_view ScopeRows::NameOf(const BegunScope& scope) const {
-  return scope.name_id != 0 ? names_.Find(scope.name_id).name : EventView(scope.event).name;
+ScopeView ScopeRows::ViewOf(const BegunScope& scope) const {
+  const EventView event(scope.event);
+  return {scope.name_id != 0 ? names_.Find(scope.name_id).name : event.name, event.ArgumentBytes(),
+          scope.around_capture};
 }
 
 }  // namespace gpuscope::events

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "core/events/block.h"
+#include "core/events/event.h"
 #include "core/events/name_table.h"
 #include "core/format/records.h"
 
@@ -19,9 +20,19 @@ struct BegunScope {
   uint32_t name_id = 0;
   Tag closed_by = kEnd;
   pb::ScopeKind kind = pb::SCOPE_NESTED;
-  bool orphaned = false;  // its parent ended first
-  std::string event;      // the bytes of its EventView; empty for a plain call site
+  bool orphaned = false;        // its parent ended first
+  bool around_capture = false;  // a graph was created while it was open
+  std::string event;            // the bytes of its EventView; empty for a plain call site
 };
+
+// What a graph node keeps of an open scope.
+struct ScopeView {
+  absl::string_view name;
+  absl::string_view argument_bytes;
+  bool around_capture = false;
+};
+
+format::Argument InternArgument(const ArgumentView& argument, format::StringTable& strings);
 
 // Caches ids from `records`, so call RecordsWereCleared whenever those are cleared.
 class ScopeRows {
@@ -31,7 +42,7 @@ class ScopeRows {
   // An unclosed scope gets no duration, whatever `end_ns` is.
   format::Scope& Add(const BegunScope& scope, pb::ScopeState state, int64_t end_ns);
   format::Records& records() { return records_; }
-  absl::string_view NameOf(const BegunScope& scope) const;
+  ScopeView ViewOf(const BegunScope& scope) const;
   void RecordsWereCleared() { sites_.clear(); }
 
  private:

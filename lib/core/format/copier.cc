@@ -9,7 +9,8 @@ Copier::Copier(const Records& from, Records& to)
       sites_(from.sites.size()),
       paths_(from.paths.size()),
       shapes_(from.shapes.size()),
-      stacks_(from.stacks.size()) {}
+      stacks_(from.stacks.size()),
+      captured_arguments_(from.captured_arguments.size()) {}
 
 void Copier::Site(uint32_t& id) {
   if (id != 0 && sites_[id] == 0) {
@@ -36,6 +37,22 @@ void Copier::Path(uint32_t& id) {
   id = paths_[id];
 }
 
+void Copier::CapturedArguments(uint32_t& id) {
+  std::vector<uint32_t> missing;  // last first
+  for (uint32_t at = id; at != 0 && captured_arguments_[at] == 0;
+       at = from_.captured_arguments[at].previous) {
+    missing.push_back(at);
+  }
+  for (; !missing.empty(); missing.pop_back()) {
+    CapturedArgument argument = from_.captured_arguments[missing.back()];
+    argument.previous = captured_arguments_[argument.previous];
+    String(argument.key);
+    if (argument.type == pb::ARGUMENT_TEXT) String(argument.value);
+    captured_arguments_[missing.back()] = to_.captured_arguments.Intern(argument);
+  }
+  id = captured_arguments_[id];
+}
+
 void Copier::Shape(uint32_t& id) {
   if (id != 0 && shapes_[id] == 0) {
     format::Shape shape = from_.shapes[id];
@@ -43,6 +60,7 @@ void Copier::Shape(uint32_t& id) {
     String(shape.collective);
     String(shape.communicator);
     Path(shape.capture_path);
+    CapturedArguments(shape.capture_arguments);
     shapes_[id] = to_.shapes.Intern(shape);
   }
   id = shapes_[id];

@@ -39,9 +39,12 @@ class Copier {
   void Path(uint32_t& id);
 
  private:
+  void CapturedArguments(uint32_t& id);
+
   const Records& from_;
   Records& to_;
-  std::vector<uint32_t> strings_, sites_, paths_, shapes_, stacks_;  // ids in `to`; 0 until needed
+  // Ids in `to`; 0 until needed.
+  std::vector<uint32_t> strings_, sites_, paths_, shapes_, stacks_, captured_arguments_;
 };
 
 // Copies the rows of every table for which `keep(row)` is true.

@@ -86,6 +86,9 @@ class RecordsDecoder {
       paths_.push_back(
           out_.paths.Intern({Lookup(paths_, path.parent()), Lookup(strings_, path.name())}));
     }
+    for (const pb::CapturedArgument& argument : message.captured_arguments()) {
+      captured_arguments_.push_back(out_.captured_arguments.Intern(DecodeArgument(argument)));
+    }
     for (const pb::Shape& shape : message.shapes()) {
       shapes_.push_back(out_.shapes.Intern(DecodeShape(shape)));
     }
@@ -131,6 +134,17 @@ class RecordsDecoder {
     return id < ids.size() ? ids[id] : 0;
   }
 
+  CapturedArgument DecodeArgument(const pb::CapturedArgument& in) {
+    CapturedArgument argument;
+    argument.previous = Lookup(captured_arguments_, in.previous());
+    argument.key = Lookup(strings_, in.key());
+    argument.type = static_cast<uint8_t>(in.type());
+    argument.value = argument.type == pb::ARGUMENT_TEXT ? Lookup(strings_, in.value()) : in.value();
+    argument.depth = in.depth();
+    argument.around_capture = in.around_capture() ? 1 : 0;
+    return argument;
+  }
+
   format::Shape DecodeShape(const pb::Shape& in) {
     format::Shape shape;
     shape.kind = static_cast<uint8_t>(in.kind());
@@ -138,6 +152,7 @@ class RecordsDecoder {
     shape.context = in.context();
     shape.stream = in.stream();
     shape.capture_path = Lookup(paths_, in.capture_path());
+    shape.capture_arguments = Lookup(captured_arguments_, in.capture_arguments());
     shape.name = Lookup(strings_, in.name());
     shape.grid[0] = in.grid_x();
     shape.grid[1] = in.grid_y();
@@ -161,7 +176,8 @@ class RecordsDecoder {
   }
 
   Records& out_;
-  std::vector<uint32_t> strings_{0}, sites_{0}, paths_{0}, shapes_{0}, stacks_{0};
+  std::vector<uint32_t> strings_{0}, sites_{0}, paths_{0}, shapes_{0}, stacks_{0},
+      captured_arguments_{0};
   uint64_t claimed_arguments_ = 0;
   bool valid_ = true;
 };
@@ -182,15 +198,33 @@ absl::StatusOr<std::string> Decompress(const std::string& packed, size_t& unpack
   return plain;
 }
 
-}  // namespace
-
-absl::StatusOr<DecodedFrame> DecodeFrame(absl::string_view bytes, size_t& unpacked_bytes) {
-  pb::Frame frame;
+absl::StatusOr<std::string> UnpackChunk(absl::string_view bytes, pb::Frame& frame,
+                                        size_t& unpacked_bytes) {
   if (!frame.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
       frame.magic() != kMagic) {
     return absl::DataLossError("a frame is damaged");
   }
-  const absl::StatusOr<std::string> plain = Decompress(frame.zstd_chunk(), unpacked_bytes);
+  return Decompress(frame.zstd_chunk(), unpacked_bytes);
+}
+
+}  // namespace
+
+absl::StatusOr<pb::State> DecodeState(absl::string_view bytes) {
+  pb::Frame frame;
+  size_t unpacked_bytes = 0;
+  const absl::StatusOr<std::string> plain = UnpackChunk(bytes, frame, unpacked_bytes);
+  if (!plain.ok()) return plain.status();
+  pb::ChunkHead head;
+  if (!head.ParseFromString(*plain) || head.format_version() > kFormatVersion ||
+      !IsTime(head.state().start_ns()) || !IsTime(head.state().until_ns())) {
+    return absl::DataLossError("a chunk's state cannot be read");
+  }
+  return std::move(*head.mutable_state());
+}
+
+absl::StatusOr<DecodedFrame> DecodeFrame(absl::string_view bytes, size_t& unpacked_bytes) {
+  pb::Frame frame;
+  const absl::StatusOr<std::string> plain = UnpackChunk(bytes, frame, unpacked_bytes);
   if (!plain.ok()) return plain.status();
   pb::Chunk message;
   if (!message.ParseFromString(*plain)) return absl::DataLossError("a chunk does not parse");

@@ -18,4 +18,7 @@ struct DecodedFrame {
 // decompressed size is added to `unpacked_bytes` even on failure.
 absl::StatusOr<DecodedFrame> DecodeFrame(absl::string_view bytes, size_t& unpacked_bytes);
 
+// Only the state of a frame's chunk, at a small part of the cost.
+absl::StatusOr<pb::State> DecodeState(absl::string_view bytes);
+
 }  // namespace gpuscope::format

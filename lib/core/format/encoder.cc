@@ -64,6 +64,7 @@ void EncodeShape(const Shape& shape, pb::Shape& out) {
   out.set_context(shape.context);
   out.set_stream(shape.stream);
   out.set_capture_path(shape.capture_path);
+  out.set_capture_arguments(shape.capture_arguments);
   out.set_name(shape.name);
   out.set_grid_x(shape.grid[0]);
   out.set_grid_y(shape.grid[1]);
@@ -95,6 +96,15 @@ void EncodeStack(const Stack& stack, pb::Stack& out) {
   out.set_line(stack.line);
 }
 
+void EncodeCapturedArgument(const CapturedArgument& argument, pb::CapturedArgument& out) {
+  out.set_previous(argument.previous);
+  out.set_key(argument.key);
+  out.set_type(static_cast<pb::ArgumentType>(argument.type));
+  out.set_value(argument.value);
+  out.set_depth(argument.depth);
+  out.set_around_capture(argument.around_capture != 0);
+}
+
 void EncodeRecords(const Records& records, pb::Records& out) {
   for (uint32_t id = 1; id < records.strings.size(); ++id) {
     out.add_strings(std::string(records.strings[id]));
@@ -111,6 +121,9 @@ void EncodeRecords(const Records& records, pb::Records& out) {
     pb::Path& path = *out.add_paths();
     path.set_parent(records.paths[id].parent);
     path.set_name(records.paths[id].name);
+  }
+  for (uint32_t id = 1; id < records.captured_arguments.size(); ++id) {
+    EncodeCapturedArgument(records.captured_arguments[id], *out.add_captured_arguments());
   }
   for (uint32_t id = 1; id < records.shapes.size(); ++id) {
     EncodeShape(records.shapes[id], *out.add_shapes());

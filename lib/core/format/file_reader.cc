@@ -134,4 +134,19 @@ absl::StatusOr<ReadSummary> ReadChunks(absl::string_view file,
   });
 }
 
+absl::StatusOr<pb::State> ReadLastState(absl::string_view file) {
+  pb::State state;
+  absl::string_view last_frame;  // empty if `state` is that of the last chunk
+  const absl::StatusOr<ReadSummary> summary = FileReader(file).Read(
+      [&](Chunk&& chunk) {
+        state = std::move(chunk.state);
+        last_frame = {};
+        return true;
+      },
+      [&](IndexedFrame&& frame) { last_frame = frame.bytes; });
+  if (!summary.ok()) return summary.status();
+  if (!last_frame.empty()) return DecodeState(last_frame);
+  return state;
+}
+
 }  // namespace gpuscope::format

@@ -46,4 +46,7 @@ class FileReader {
 absl::StatusOr<ReadSummary> ReadChunks(absl::string_view file,
                                        const std::function<void(Chunk&&)>& visit);
 
+// The state of the last intact chunk. Frames that have an index are not decoded.
+absl::StatusOr<pb::State> ReadLastState(absl::string_view file);
+
 }  // namespace gpuscope::format

@@ -9,7 +9,8 @@ size_t Records::EventCount() const {
 
 size_t Records::MemoryBytes() const {
   size_t bytes = strings.MemoryBytes() + sites.MemoryBytes() + paths.MemoryBytes() +
-                 shapes.MemoryBytes() + stacks.MemoryBytes() + arguments.size() * sizeof(Argument);
+                 shapes.MemoryBytes() + stacks.MemoryBytes() + captured_arguments.MemoryBytes() +
+                 arguments.size() * sizeof(Argument);
   ForEachTable([&](auto table) { bytes += (this->*table).size() * sizeof((this->*table)[0]); });
   return bytes;
 }
@@ -20,6 +21,7 @@ void Records::Clear() {
   paths = {};
   shapes = {};
   stacks = {};
+  captured_arguments = {};
   const auto clear = [](auto& rows) {
     const bool was_mostly_unused = rows.size() < rows.capacity() / 4;
     rows.clear();

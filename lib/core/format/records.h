@@ -32,6 +32,15 @@ struct Path {
   uint32_t name = 0;
 };
 
+struct CapturedArgument {
+  uint64_t value = 0;
+  uint32_t previous = 0;
+  uint32_t key = 0;
+  uint32_t depth = 0;
+  uint16_t type = 0;  // pb::ArgumentType
+  uint16_t around_capture = 0;
+};
+
 struct Stack {
   uint64_t offset = 0;
   uint32_t caller = 0;
@@ -63,6 +72,8 @@ struct Shape {
   uint8_t destination_kind = 0;  // pb::MemoryKind
   uint32_t collective = 0;
   uint32_t communicator = 0;
+  uint32_t capture_arguments = 0;
+  uint32_t unused = 0;  // shapes are compared as bytes, so they can have no padding
 };
 
 struct Interval {
@@ -181,6 +192,7 @@ struct Records {
   ValueTable<Path> paths;
   ValueTable<Shape> shapes;
   ValueTable<Stack> stacks;
+  ValueTable<CapturedArgument> captured_arguments;
   std::vector<Argument> arguments;
 
   std::vector<Scope> scopes;

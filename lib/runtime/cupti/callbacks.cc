@@ -24,38 +24,52 @@ const Parameters& ParametersOf(const CUpti_CallbackData& call) {
   return *static_cast<const Parameters*>(call.functionParams);
 }
 
-void OnMemCreate(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+void OnMemCreate(const CallContext& /*context*/, const CUpti_CallbackData& call) {
   const auto& in = ParametersOf<cuMemCreate_params>(call);
   const bool on_device = in.prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
   RecordVmm(call, on_device ? events::EventKind::kVmmCreate : events::EventKind::kVmmCreateOnHost,
             *in.handle, in.size, on_device ? in.prop->location.id : 0);
 }
 
-void OnMemRetain(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+void OnMemRetain(const CallContext& /*context*/, const CUpti_CallbackData& call) {
   RecordVmm(call, events::EventKind::kVmmRetain,
             *ParametersOf<cuMemRetainAllocationHandle_params>(call).handle);
 }
 
-void OnMemRelease(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+void OnMemRelease(const CallContext& /*context*/, const CUpti_CallbackData& call) {
   RecordVmm(call, events::EventKind::kVmmRelease, ParametersOf<cuMemRelease_params>(call).handle);
 }
 
-void OnMemMap(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+void OnMemMap(const CallContext& /*context*/, const CUpti_CallbackData& call) {
   const auto& in = ParametersOf<cuMemMap_params>(call);
   RecordVmm(call, events::EventKind::kVmmMap, in.handle, in.size, in.ptr);
 }
 
-void OnMemUnmap(const CuptiHooks& /*hooks*/, const CUpti_CallbackData& call) {
+void OnMemUnmap(const CallContext& /*context*/, const CUpti_CallbackData& call) {
   const auto& in = ParametersOf<cuMemUnmap_params>(call);
   RecordVmm(call, events::EventKind::kVmmUnmap, 0, in.size, in.ptr);
 }
 
-void OnProfilerStart(const CuptiHooks& hooks, const CUpti_CallbackData& /*call*/) {
-  hooks.profiler_start();
+void OnProfilerStart(const CallContext& context, const CUpti_CallbackData& /*call*/) {
+  context.hooks.profiler_start();
 }
 
-void OnProfilerStop(const CuptiHooks& hooks, const CUpti_CallbackData& /*call*/) {
-  hooks.profiler_stop();
+void OnProfilerStop(const CallContext& context, const CUpti_CallbackData& /*call*/) {
+  context.hooks.profiler_stop();
+}
+
+// Both versions of the call begin with the same two parameters.
+void OnGraphUpdate(const CallContext& context, const CUpti_CallbackData& call) {
+  const auto& in = ParametersOf<cuGraphExecUpdate_v2_params>(call);
+  const auto id_or_zero = [](auto* get_id, auto graph) {
+    uint32_t id = 0;
+    return get_id != nullptr && get_id(graph, &id) == CUPTI_SUCCESS ? id : 0;
+  };
+  events::Event event(events::EventKind::kGraphUpdated);
+  event.id = id_or_zero(context.cupti.get_executable_graph_id, in.hGraphExec);
+  event.value = id_or_zero(context.cupti.get_graph_id, in.hGraph);
+  event.correlation = call.correlationId;
+  RecordEvent(event);
 }
 
 // The thread's latest outermost call that takes a stack. The driver calls inside a runtime call
@@ -67,13 +81,19 @@ struct OuterCall {
 __thread OuterCall outer_call __attribute__((tls_model("initial-exec")));
 
 // Each is handled as it returns, and only if it succeeded.
-constexpr std::pair<absl::string_view, void (*)(const CuptiHooks&, const CUpti_CallbackData&)>
+constexpr std::pair<absl::string_view, void (*)(const CallContext&, const CUpti_CallbackData&)>
     kWatchedCalls[] = {
-        {"cuMemCreate", OnMemCreate},         {"cuMemRetainAllocationHandle", OnMemRetain},
-        {"cuMemRelease", OnMemRelease},       {"cuMemMap", OnMemMap},
-        {"cuMemUnmap", OnMemUnmap},           {"cudaProfilerStart", OnProfilerStart},
-        {"cuProfilerStart", OnProfilerStart}, {"cudaProfilerStop", OnProfilerStop},
+        {"cuMemCreate", OnMemCreate},
+        {"cuMemRetainAllocationHandle", OnMemRetain},
+        {"cuMemRelease", OnMemRelease},
+        {"cuMemMap", OnMemMap},
+        {"cuMemUnmap", OnMemUnmap},
+        {"cudaProfilerStart", OnProfilerStart},
+        {"cuProfilerStart", OnProfilerStart},
+        {"cudaProfilerStop", OnProfilerStop},
         {"cuProfilerStop", OnProfilerStop},
+        {"cuGraphExecUpdate", OnGraphUpdate},
+        {"cuGraphExecUpdate_v2", OnGraphUpdate},
 };
 
 }  // namespace
@@ -100,8 +120,10 @@ absl::Status CuptiCallbacks::Enable(const CallTable& calls, const base::Settings
       if (with_returns) watches_[domain][id].name = calls[domain][id].name;
       if (launch_watch_.Watches(domain, id)) watch(CallbackDomain(domain), id);
       for (const auto& [name, handler] : kWatchedCalls) {
-        if (calls[domain][id].name != name || (!with_vmm && absl::StartsWith(name, "cuMem")))
+        if (calls[domain][id].name != name || (!with_vmm && absl::StartsWith(name, "cuMem")) ||
+            (whole_graphs && absl::StartsWith(name, "cuGraph"))) {
           continue;
+        }
         watches_[domain][id].on_success = handler;
         watch(CallbackDomain(domain), id);
       }
@@ -110,9 +132,9 @@ absl::Status CuptiCallbacks::Enable(const CallTable& calls, const base::Settings
   const auto watch_resource = [&](CUpti_CallbackId id) { watch(CUPTI_CB_DOMAIN_RESOURCE, id); };
   if (settings.hardware_trace) watch_resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
   watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
-  if (whole_graphs) {
-    watch_resource(CUPTI_CBID_RESOURCE_GRAPH_CREATED);
-  } else {
+  whole_graphs_ = whole_graphs;
+  watch_resource(CUPTI_CBID_RESOURCE_GRAPH_CREATED);
+  if (!whole_graphs) {
     watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
     watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
     watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING);
@@ -186,7 +208,7 @@ void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
   // CUresult and cudaError_t are both ints, with 0 for success.
   if (watch.on_success != nullptr && call.functionReturnValue != nullptr &&
       *static_cast<const int*>(call.functionReturnValue) == 0) {
-    watch.on_success(hooks_, call);
+    watch.on_success({cupti_, hooks_}, call);
   }
 }
 
@@ -199,10 +221,17 @@ void CuptiCallbacks::OnContextCreated(CUcontext context) {
   hooks_.context_created();
 }
 
+// A capture begins by creating its graph.
+void CuptiCallbacks::OnGraphCreated() const {
+  if (whole_graphs_) return hooks_.graph_created();
+  events::Event event(events::EventKind::kGraphCreated);
+  RecordEvent(event);
+}
+
 void CuptiCallbacks::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) return OnContextCreated(resource.context);
   if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) return hooks_.driver_started();
-  if (id == CUPTI_CBID_RESOURCE_GRAPH_CREATED) return hooks_.graph_created();
+  if (id == CUPTI_CBID_RESOURCE_GRAPH_CREATED) return OnGraphCreated();
   const auto* const graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
   // A node is created inside the call that is being captured, so the flusher finds the scopes of
   // that call open when it reaches this record.

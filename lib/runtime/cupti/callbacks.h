@@ -31,6 +31,12 @@ struct CuptiHooks {
   std::function<void(const std::string& message)> fatal_error;
 };
 
+// What the handler of a watched call may use.
+struct CallContext {
+  const CuptiLibrary& cupti;
+  const CuptiHooks& hooks;
+};
+
 class CuptiCallbacks {
  public:
   CuptiCallbacks(const CuptiLibrary& cupti, CuptiProblems& problems, base::LossCounters& losses,
@@ -56,7 +62,7 @@ class CuptiCallbacks {
   DeviceSet devices_with_context() const { return devices_with_context_; }
 
  private:
-  using Handler = void (*)(const CuptiHooks&, const CUpti_CallbackData&);
+  using Handler = void (*)(const CallContext&, const CUpti_CallbackData&);
   struct Watch {
     Handler on_success = nullptr;
     cuda_api::CallInfo info;
@@ -68,6 +74,7 @@ class CuptiCallbacks {
   void OnCall(pb::CallDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void OnContextCreated(CUcontext context);
+  void OnGraphCreated() const;
 
   const CuptiLibrary& cupti_;
   CuptiProblems& problems_;
@@ -77,6 +84,7 @@ class CuptiCallbacks {
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::array<std::vector<Watch>, 2> watches_;  // indexed like a CallTable
   bool watches_blocking_calls_ = false;
+  bool whole_graphs_ = false;
   std::atomic<uint64_t> returned_calls_{0};
   std::atomic<DeviceSet> devices_with_context_{0};
 };

@@ -78,6 +78,8 @@ absl::Status Bind(void* handle, CuptiLibrary& cupti) {
   require(cupti.flush_all, "cuptiActivityFlushAll");
   require(cupti.get_next_record, "cuptiActivityGetNextRecord");
   require(cupti.get_dropped_records, "cuptiActivityGetNumDroppedRecords");
+  FindFunction(handle, "cuptiGetGraphId", cupti.get_graph_id);
+  FindFunction(handle, "cuptiGetGraphExecId", cupti.get_executable_graph_id);
   FindFunction(handle, "cuptiActivityEnableRuntimeApi", cupti.enable_runtime_call);
   FindFunction(handle, "cuptiActivityEnableDriverApi", cupti.enable_driver_call);
   FindFunction(handle, "cuptiActivityEnableAllSyncRecords", cupti.enable_all_sync_records);

@@ -51,6 +51,8 @@ struct CuptiLibrary {
   decltype(&cuptiActivityGetNumDroppedRecords) get_dropped_records = nullptr;
 
   // Null in versions that lack them.
+  CUptiResult (*get_graph_id)(CUgraph, uint32_t*) = nullptr;
+  CUptiResult (*get_executable_graph_id)(CUgraphExec, uint32_t*) = nullptr;
   CUptiResult (*enable_runtime_call)(CUpti_CallbackId, uint8_t) = nullptr;
   CUptiResult (*enable_driver_call)(CUpti_CallbackId, uint8_t) = nullptr;
   CUptiResult (*enable_all_sync_records)(uint8_t) = nullptr;

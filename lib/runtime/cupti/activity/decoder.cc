@@ -168,15 +168,15 @@ void ActivityDecoder::AddOperation(const Record& record, format::Shape& shape,
   shape.device = record.deviceId;
   shape.context = record.contextId;
   shape.stream = record.streamId;
+  operation.correlation = batch_.correlations.Widen(correlation);
   if (record.graphNodeId != 0)
-    shape.capture_path = graph_scopes_.PathOf(record.graphNodeId, batch_);
+    graph_scopes_.Describe(record.graphNodeId, operation.correlation, batch_, shape);
   if constexpr (std::is_same_v<Record, CUpti_ActivityKernel9>) {
     operation.shape = recent_kernels_.Intern(shape, record.name, max_name_bytes_, batch_.records,
                                              buffer_state_.cut_names);
   } else {
     operation.shape = batch_.records.shapes.Intern(shape);
   }
-  operation.correlation = batch_.correlations.Widen(correlation);
   operation.graph = record.graphId;
   operation.graph_node = record.graphNodeId;
   (unfinished ? batch_.records.unfinished : batch_.records.operations).push_back(operation);

@@ -40,7 +40,8 @@ class RecentKernels {
   static size_t Slot(const format::Shape& shape, const char* name) {
     constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
     uint64_t hash = reinterpret_cast<uintptr_t>(name) * kGoldenRatio;
-    for (const uint32_t part : {shape.grid[0], shape.grid[1], shape.stream, shape.capture_path}) {
+    for (const uint32_t part : {shape.grid[0], shape.grid[1], shape.stream,
+                                shape.capture_path + shape.capture_arguments * 31}) {
       hash = (hash + part) * kGoldenRatio;
     }
     return hash >> (64 - kSlotBits);

@@ -43,6 +43,23 @@ TEST_F(OpenScopes, ARangeWhoseEndIsReadAPassBeforeItsBeginIsStillClosed) {
   EXPECT_EQ(records_.scopes[0].end_thread, 2U);
 }
 
+TEST_F(OpenScopes, AScopeThatEndsOnAnotherThreadIsClosedWhicheverIsReadFirst) {
+  open_.SelectThread(1);
+  Begin(pb::SCOPE_NESTED, events::kEnd, 5);
+  open_.SelectThread(2);
+  open_.End(events::kEnd, 5, 100);
+  open_.End(events::kEnd, 6, 200);
+  open_.FinishPass();
+  open_.SelectThread(1);
+  Begin(pb::SCOPE_NESTED, events::kEnd, 6);
+  open_.ExitThread();
+  ASSERT_THAT(records_.scopes, SizeIs(2));
+  EXPECT_EQ(records_.scopes[0].duration_ns, 100);
+  EXPECT_EQ(records_.scopes[1].duration_ns, 200);
+  EXPECT_EQ(records_.scopes[1].end_thread, 2U);
+  EXPECT_EQ(open_.used_bytes(), 0U);
+}
+
 TEST_F(OpenScopes, EndlessLeaksAreAccountedForAndDoNotCrowdOutRealScopes) {
   constexpr uint64_t kLeaks = 20'000;
   open_.SelectThread(1);

@@ -54,6 +54,12 @@ std::vector<std::string> DescribeRows(const format::Records& r) {
            s.static_shared_bytes, s.dynamic_shared_bytes, s.source_device, s.destination_device,
            s.batched_copies, +s.kind, +s.direction, +s.source_kind, +s.destination_kind,
            text[s.collective], text[s.communicator]);
+      for (uint32_t id = s.capture_arguments; id != 0; id = r.captured_arguments[id].previous) {
+        const format::CapturedArgument& a = r.captured_arguments[id];
+        line(text[a.key], a.type, a.depth, a.around_capture,
+             a.type == pb::ARGUMENT_TEXT ? std::string(text[static_cast<uint32_t>(a.value)])
+                                         : absl::StrCat(a.value));
+      }
     }
   }
   for (const auto& x : r.counters) line(x.time_ns, x.value_bits, text[x.name]);
