@@ -99,8 +99,8 @@ TEST_F(Api, ThreadsNeedNoRegistrationAndKeepTheirNames) {
 TEST_F(Api, ScopesThatEndOutOfOrderAreBothClosed) {
   const model::Trace trace = Trace("out_of_order");
   EXPECT_EQ(ScopeCounts(trace),
-            (Counts{{"all", 1}, {"all/first", 1}, {"all/first/second", 1}, {"all/after", 1}}));
-  EXPECT_EQ(ScopeAt(trace, "all/first/second").state, pb::SCOPE_CLOSED);
+            (Counts{{"all", 1}, {"all/first", 1}, {"all/second", 1}, {"all/after", 1}}));
+  EXPECT_EQ(ScopeAt(trace, "all/second").state, pb::SCOPE_CLOSED);
 }
 
 TEST_F(Api, StartAndStopMakeSeparateCapturesAndClipWhatCrossesThem) {
@@ -169,13 +169,12 @@ TEST_F(Api, NvtxRangesAppearWithNoSourceChange) {
 
 TEST_F(Api, NvtxDomainsHaveTheirOwnStacksAndRegisteredStrings) {
   const model::Trace trace = Trace("nvtx_domains");
-  EXPECT_EQ(ScopeCounts(trace), (Counts{{"registered", 2},
-                                        {"registered/default", 1},
-                                        {"registered/default/only default is open", 1}}));
+  EXPECT_EQ(ScopeCounts(trace),
+            (Counts{{"registered", 2}, {"default", 1}, {"default/only default is open", 1}}));
   const format::Scope& registered = ScopeAt(trace, "registered");
   EXPECT_EQ(trace.records.strings[trace.records.sites[registered.site].domain], "library");
   EXPECT_THAT(ArgumentsOf(trace, registered), ElementsAre("payload=-3"));
-  EXPECT_LT(registered.end_ns(), ScopeAt(trace, "registered/default").end_ns());
+  EXPECT_LT(registered.end_ns(), ScopeAt(trace, "default").end_ns());
 }
 
 TEST_F(Api, UnderAnotherNvtxToolScopesAreForwardedWhetherOnOrOff) {

@@ -5,22 +5,12 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "core/model/autograd.h"
+#include "core/model/scope_walker.h"
 #include "core/model/search.h"
 
 namespace gpuscope::model {
 namespace {
-
-// The library's own limit. Scopes any deeper become siblings, which keeps paths short.
-constexpr size_t kMaxDepth = 1024;
-
-bool CanHaveChildren(const format::Scope& scope) {
-  return scope.kind == pb::SCOPE_NESTED && scope.state != pb::SCOPE_UNCLOSED;
-}
-
-// `time_ns` must not be before the scope's start.
-bool IsOpenAt(const format::Scope& scope, int64_t time_ns) {
-  return scope.state == pb::SCOPE_OPEN || time_ns < scope.end_ns();
-}
 
 // A direct-mapped cache of the path that results from extending the path `from` by `step`, a site
 // or a capture path. Interning it each time would cost as much as all the rest of joining a row.
@@ -43,65 +33,41 @@ class PathCache {
   std::vector<Entry> entries_ = std::vector<Entry>(size_t{1} << kBits);
 };
 
-// Walks one thread's scopes in step with time.
-class ScopeWalker {
- public:
-  explicit ScopeWalker(Trace& trace) : trace_(trace), scopes_(trace.records.scopes) {}
-
-  // The innermost scope open on `thread` at `time_ns`. Ask in order of thread, then time.
-  uint32_t InnermostAt(uint32_t thread, int64_t time_ns) {
-    while (next_ < scopes_.size() && std::pair(scopes_[next_].thread, scopes_[next_].start_ns) <=
-                                         std::pair(thread, time_ns)) {
-      Enter(next_++);
-    }
-    return PopEnded(thread, time_ns);
+void JoinCallsToScopes(Trace& trace) {
+  const std::vector<format::Call>& calls = trace.records.calls;
+  trace.call_scope.reserve(calls.size());
+  ScopeWalker walker(trace);
+  for (size_t row = 0; row < calls.size(); ++row) {
+    const ScopeWalker::Owner owner = walker.OwnerAt(calls[row].thread, MiddleNs(calls[row]));
+    trace.call_scope.push_back(owner.scope);
+    if (owner.overlap == Overlap::kNone) continue;
+    trace.call_overlap.resize(calls.size());
+    trace.call_overlap[row] = owner.overlap;
   }
+  walker.Finish();
+}
 
- private:
-  uint32_t PopEnded(uint32_t thread, int64_t time_ns) {
-    for (; !open_.empty(); open_.pop_back()) {
-      const format::Scope& scope = scopes_[open_.back()];
-      if (scope.thread == thread && IsOpenAt(scope, time_ns)) return open_.back();
-    }
-    return kNoRow;
-  }
-
-  void Enter(uint32_t row) {
-    const format::Scope& scope = scopes_[row];
-    const bool can_have_children = CanHaveChildren(scope);
-    uint32_t parent = PopEnded(scope.thread, scope.start_ns);
-    if (can_have_children && open_.size() == kMaxDepth) {
-      open_.pop_back();
-      parent = open_.back();
-    }
-    trace_.scope_around[row] = parent;
-    if (scope.kind == pb::SCOPE_RANGE) parent = kNoRow;
-    trace_.scope_parent[row] = parent;
-    trace_.scope_path[row] = PathOf(trace_.PathOfScope(parent), scope.site);
-    if (can_have_children) open_.push_back(row);
-  }
-
-  uint32_t PathOf(uint32_t parent, uint32_t site) {
-    return path_cache_.Get(parent, site, [&] {
-      uint32_t name = trace_.records.sites[site].name;
-      if (name == 0) name = trace_.records.strings.Intern(format::kNamelessScope);
-      return trace_.records.paths.Intern({parent, name});
+void NameScopePaths(Trace& trace) {
+  format::Records& records = trace.records;
+  trace.scope_path.resize(records.scopes.size());
+  PathCache path_cache;
+  ForEachScopeParentsFirst(trace, [&](uint32_t row) {
+    const uint32_t parent = trace.PathOfScope(trace.scope_parent[row]);
+    const uint32_t site = records.scopes[row].site;
+    trace.scope_path[row] = path_cache.Get(parent, site, [&] {
+      uint32_t name = records.sites[site].name;
+      if (name == 0) name = records.strings.Intern(format::kNamelessScope);
+      return records.paths.Intern({parent, name});
     });
-  }
-
-  Trace& trace_;
-  const std::vector<format::Scope>& scopes_;
-  PathCache path_cache_;
-  uint32_t next_ = 0;
-  std::vector<uint32_t> open_;
-};
+  });
+}
 
 // The replay's scopes, then those open at capture, less the leading ones that both share. A node
 // captured in "serve/attention" and replayed in "serve/decode" gets "serve/decode/attention".
 uint32_t ReplayPath(format::Records& records, uint32_t replay, uint32_t capture) {
   const std::vector<uint32_t> at_replay = PathChain(records, replay);
   std::vector<uint32_t> at_capture = PathChain(records, capture);
-  if (at_capture.size() > kMaxDepth) at_capture.resize(kMaxDepth);
+  if (at_capture.size() > kMaxScopeDepth) at_capture.resize(kMaxScopeDepth);
   for (auto step = absl::c_mismatch(at_capture, at_replay).first; step != at_capture.end();
        ++step) {
     replay = records.paths.Intern({replay, records.paths[*step].name});
@@ -134,25 +100,18 @@ std::pair<uint32_t, int64_t> InnermostScopeAndChange(const Trace& trace, uint32_
   uint32_t row = static_cast<uint32_t>(later) - 1;  // kNoRow before the first
   for (; row != kNoRow && scopes[row].thread == thread; row = trace.scope_around[row]) {
     const format::Scope& scope = scopes[row];
-    if (!CanHaveChildren(scope) || !IsOpenAt(scope, time_ns)) continue;
+    if (!CanHaveChildren(scope) || OpenUntilNs(scope) <= time_ns) continue;
     return {row, scope.end_ns() > time_ns ? std::min(change_ns, scope.end_ns()) : change_ns};
   }
   return {kNoRow, change_ns};
 }
 
 void AttributeToScopes(Trace& trace) {
-  trace.scope_around.resize(trace.records.scopes.size());
-  format::Records& records = trace.records;
-  trace.scope_parent.resize(records.scopes.size());
-  trace.scope_path.resize(records.scopes.size());
-  trace.call_scope.reserve(records.calls.size());
-  ScopeWalker walker(trace);
-  for (const format::Call& call : records.calls) {
-    trace.call_scope.push_back(
-        walker.InnermostAt(call.thread, call.start_ns + call.duration_ns / 2));
-  }
-  walker.InnermostAt(UINT32_MAX, format::kMaxTimeNs);
+  JoinCallsToScopes(trace);
+  LinkAutogradThreads(trace);
+  NameScopePaths(trace);
 
+  format::Records& records = trace.records;
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> replay_paths;
   PathCache path_cache;
   trace.operation_path.reserve(records.operations.size());

@@ -2,6 +2,7 @@
 // middle of the call. Never by overlap in time, since the GPU runs behind the host.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -10,8 +11,49 @@
 
 namespace gpuscope::model {
 
-// Fills scope_parent, scope_around, scope_path, call_scope and operation_path, from sorted rows.
+// The library's own limit. Scopes any deeper become siblings, which keeps paths short.
+inline constexpr size_t kMaxScopeDepth = 1024;
+
+inline int64_t MiddleNs(const format::Call& call) { return call.start_ns + call.duration_ns / 2; }
+
+inline int64_t OpenUntilNs(const format::Scope& scope) {
+  return scope.state == pb::SCOPE_OPEN ? INT64_MAX : scope.end_ns();
+}
+
+// False for a range, which is meant to.
+inline bool EndsOnAnotherThread(const format::Scope& scope) {
+  return scope.kind == pb::SCOPE_NESTED && scope.end_thread != 0;
+}
+
+inline bool CanHaveChildren(const format::Scope& scope) {
+  return scope.kind == pb::SCOPE_NESTED && scope.state != pb::SCOPE_UNCLOSED &&
+         scope.end_thread == 0;
+}
+
+// Fills all that Trace has about scopes and paths, from sorted rows and operation_call.
 void AttributeToScopes(Trace& trace);
+
+// Each calls `visit(row)` for every scope.
+template <class Visitor>
+void ForEachScopeParentsFirst(const Trace& trace, Visitor visit) {
+  const std::vector<format::Scope>& scopes = trace.records.scopes;
+  for (const bool of_autograd : {false, true}) {
+    if (of_autograd && trace.autograd_threads.empty()) return;
+    for (uint32_t row = 0; row < scopes.size(); ++row) {
+      if (trace.IsAutogradThread(scopes[row].thread) == of_autograd) visit(row);
+    }
+  }
+}
+template <class Visitor>
+void ForEachScopeChildrenFirst(const Trace& trace, Visitor visit) {
+  const std::vector<format::Scope>& scopes = trace.records.scopes;
+  for (const bool of_autograd : {true, false}) {
+    if (of_autograd && trace.autograd_threads.empty()) continue;
+    for (auto row = static_cast<uint32_t>(scopes.size()); row-- > 0;) {
+      if (trace.IsAutogradThread(scopes[row].thread) == of_autograd) visit(row);
+    }
+  }
+}
 
 // The innermost scope open on `thread` at `time_ns`, or kNoRow. Needs AttributeToScopes first.
 uint32_t InnermostScope(const Trace& trace, uint32_t thread, int64_t time_ns);

@@ -1,32 +1,65 @@
 #include "core/model/scope_work.h"
 
+#include <iterator>
+#include <optional>
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "core/model/attribution.h"
 #include "core/model/sorting.h"
 
 namespace gpuscope::model {
 namespace {
 
-GpuWork WorkOf(const Trace& trace, const format::Operation& operation) {
-  return {1, trace.ShapeOf(operation).kind == pb::OPERATION_KERNEL ? 1U : 0U,
-          operation.duration_ns};
-}
+// Gives the work that a thread launched, or had PyTorch's autograd threads launch, in any span.
+class LaunchTotals {
+ public:
+  explicit LaunchTotals(const Trace& trace)
+      : trace_(trace), calls_(trace.records.calls), before_call_(calls_.size() + 1) {}
 
-// `before_call[i]` is the work that all the calls before row i launched.
-GpuWork LaunchedDuring(const format::Scope& range, const std::vector<format::Call>& calls,
-                       const std::vector<GpuWork>& before_call) {
-  if (range.end_thread != 0) return {};
-  const auto before = [&](int64_t time_ns) {
-    const auto call = absl::c_partition_point(calls, [&](const format::Call& c) {
-      return std::pair(c.thread, c.start_ns + c.duration_ns / 2) < std::pair(range.thread, time_ns);
-    });
-    return before_call[call - calls.begin()];
+  void Add(uint32_t call, const GpuWork& work) { before_call_[call + 1].Add(work); }
+
+  void Finish() {
+    for (size_t call = 0; call < calls_.size(); ++call) {
+      if (trace_.CallerOf(call) != calls_[call].thread && before_call_[call + 1].operations > 0) {
+        delegated_.push_back(
+            {{trace_.CallerOf(call), MiddleNs(calls_[call])}, before_call_[call + 1]});
+      }
+      before_call_[call + 1].Add(before_call_[call]);
+    }
+    SortRows(delegated_, [](const Delegated& a, const Delegated& b) { return a.place < b.place; });
+    for (size_t i = 1; i < delegated_.size(); ++i) delegated_[i].sum.Add(delegated_[i - 1].sum);
+  }
+
+  GpuWork During(const format::Scope& scope) const {
+    const GpuWork from = Before({scope.thread, scope.start_ns});
+    const GpuWork to = Before({scope.thread, scope.end_ns()});
+    return {to.operations - from.operations, to.kernels - from.kernels, to.ns - from.ns};
+  }
+
+ private:
+  using Place = std::pair<uint32_t, int64_t>;  // a thread and a time
+  struct Delegated {
+    Place place;
+    GpuWork sum;  // up to and including this one
   };
-  const GpuWork from = before(range.start_ns);
-  const GpuWork to = before(range.end_ns());
-  return {to.operations - from.operations, to.kernels - from.kernels, to.ns - from.ns};
-}
+
+  GpuWork Before(Place place) const {
+    const auto own = absl::c_partition_point(calls_, [&](const format::Call& call) {
+      return Place(call.thread, MiddleNs(call)) < place;
+    });
+    GpuWork work = before_call_[own - calls_.begin()];
+    const auto later = absl::c_partition_point(
+        delegated_, [&](const Delegated& row) { return row.place < place; });
+    if (later != delegated_.begin()) work.Add(std::prev(later)->sum);
+    return work;
+  }
+
+  const Trace& trace_;
+  const std::vector<format::Call>& calls_;
+  std::vector<GpuWork> before_call_;  // by call: the work that all earlier rows launched
+  std::vector<Delegated> delegated_;
+};
 
 // `nodes` are the rows of the operations whose paths go on beyond the scope that launched them,
 // such as graph nodes that were captured under a scope.
@@ -65,7 +98,8 @@ ScopeWork MeasureScopeWork(const Trace& trace, absl::FunctionRef<bool(size_t)> c
   ScopeWork result{std::vector<GpuWork>(records.scopes.size()), {}};
   const bool has_ranges = absl::c_any_of(
       records.scopes, [](const format::Scope& scope) { return scope.kind == pb::SCOPE_RANGE; });
-  std::vector<GpuWork> before_call(has_ranges ? records.calls.size() + 1 : 0);
+  std::optional<LaunchTotals> totals;
+  if (has_ranges || !trace.crossed_scopes.empty()) totals.emplace(trace);
   std::vector<uint32_t> nodes;
   for (uint32_t row = 0; row < records.operations.size(); ++row) {
     if (!counts(row)) continue;
@@ -73,20 +107,25 @@ ScopeWork MeasureScopeWork(const Trace& trace, absl::FunctionRef<bool(size_t)> c
     const uint32_t call = trace.operation_call[row];
     const uint32_t scope = trace.ScopeOf(row);
     if (scope != kNoRow) result.by_scope[scope].Add(work);
-    if (call != kNoRow && has_ranges) before_call[call + 1].Add(work);
+    if (call != kNoRow && totals) totals->Add(call, work);
     if (trace.operation_path[row] != trace.PathOfScope(scope)) nodes.push_back(row);
   }
   result.replays = SumReplays(trace, std::move(nodes));
-  for (size_t call = 1; call < before_call.size(); ++call) {
-    before_call[call].Add(before_call[call - 1]);
-  }
-  // Children come after their parents.
-  for (size_t row = records.scopes.size(); row-- > 0;) {
-    if (records.scopes[row].kind == pb::SCOPE_RANGE) {
-      result.by_scope[row] = LaunchedDuring(records.scopes[row], records.calls, before_call);
-    } else if (const uint32_t parent = trace.scope_parent[row]; parent != kNoRow) {
-      result.by_scope[parent].Add(result.by_scope[row]);
+  ForEachScopeChildrenFirst(trace, [&](uint32_t row) {
+    const uint32_t parent = trace.scope_parent[row];
+    if (parent != kNoRow) result.by_scope[parent].Add(result.by_scope[row]);
+  });
+  if (!totals) return result;
+  totals->Finish();
+  for (size_t row = 0; row < records.scopes.size(); ++row) {
+    const format::Scope& scope = records.scopes[row];
+    if (scope.kind == pb::SCOPE_RANGE && scope.end_thread == 0) {
+      result.by_scope[row] = totals->During(scope);
     }
+  }
+  // Some of their work is under the siblings that they cross.
+  for (const uint32_t row : trace.crossed_scopes) {
+    result.by_scope[row] = totals->During(records.scopes[row]);
   }
   return result;
 }

@@ -22,6 +22,11 @@ struct GpuWork {
   int64_t ns = 0;
 };
 
+inline GpuWork WorkOf(const Trace& trace, const format::Operation& operation) {
+  return {1, trace.ShapeOf(operation).kind == pb::OPERATION_KERNEL ? 1U : 0U,
+          operation.duration_ns};
+}
+
 // The part of one graph launch that was captured under the scope `path`.
 struct Replay {
   uint32_t path = 0;
@@ -31,8 +36,8 @@ struct Replay {
 };
 
 struct ScopeWork {
-  // Includes the work of nested scopes. A range gets what its thread launched while it was open, or
-  // nothing if it ended on another thread.
+  // Includes the work of nested scopes. A range gets what its thread launched while it was open. A
+  // scope or range that ended on another thread gets nothing.
   std::vector<GpuWork> by_scope;
   std::vector<Replay> replays;
 };

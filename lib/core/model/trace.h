@@ -2,6 +2,7 @@
 // exports read only this.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -30,6 +31,14 @@ struct Window {
   int64_t to_ns = format::kMaxTimeNs;
 };
 
+// What a call's thread had open besides scopes that nest. scope_walker.h has the rules.
+enum class Overlap : uint8_t {
+  kNone,
+  kCrossed,     // independent scopes that cross; all of them are charged
+  kOutOfOrder,  // the scopes of several coroutines; none of them is charged
+  kMoved,       // a scope that ended on another thread, which is not charged
+};
+
 struct Trace {
   pb::State state;
   Window window;
@@ -40,12 +49,20 @@ struct Trace {
   // in `records.paths`.
   format::Records records;
 
-  // By scope. Ranges, marks and unclosed scopes have no children; a range's path is its own name.
+  // By scope. Ranges, marks, unclosed scopes and those that ended on another thread have no
+  // children; a range's path is its own name. The parent of an autograd thread's outermost scope is
+  // on the thread that called backward, and can be a later row: see ForEachScopeParentsFirst.
   std::vector<uint32_t> scope_parent;
-  std::vector<uint32_t> scope_around;  // the parent; for a range, the scope in which it began
+  std::vector<uint32_t> scope_around;  // the innermost of its own thread in which it lies, or began
   std::vector<uint32_t> scope_path;
-  // By call: the innermost scope open on its thread at the middle of the call.
+  std::vector<uint32_t> crossed_scopes;    // sorted rows that a scope begun inside them outlives
+  std::vector<uint32_t> autograd_threads;  // sorted
+  // By call: the innermost scope open on its thread at the middle of the call. On an autograd
+  // thread with none open, that of the thread that called backward.
   std::vector<uint32_t> call_scope;
+  // By call, or empty if they would say nothing. Read them with OverlapOf and CallerOf.
+  std::vector<Overlap> call_overlap;
+  std::vector<uint32_t> call_caller;
   std::vector<uint32_t> call_stack;  // 0 where none was taken
   // By operation. A graph node's path is that of its replay, followed by the scopes that it was
   // captured under: "decode/attention" if it was captured in "attention" and replayed in "decode".
@@ -69,6 +86,16 @@ struct Trace {
   // The innermost scope that launched the operation in row `operation`, or kNoRow.
   uint32_t ScopeOf(size_t operation) const {
     return operation_call[operation] == kNoRow ? kNoRow : call_scope[operation_call[operation]];
+  }
+  Overlap OverlapOf(size_t call) const {
+    return call_overlap.empty() ? Overlap::kNone : call_overlap[call];
+  }
+  // The thread for which the call was made: its own, or the one that called backward, if known.
+  uint32_t CallerOf(size_t call) const {
+    return call_caller.empty() ? records.calls[call].thread : call_caller[call];
+  }
+  bool IsAutogradThread(uint32_t thread) const {
+    return std::binary_search(autograd_threads.begin(), autograd_threads.end(), thread);
   }
   uint32_t PathOfScope(uint32_t scope) const { return scope == kNoRow ? 0 : scope_path[scope]; }
 };

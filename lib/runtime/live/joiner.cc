@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "core/base/clock.h"
 #include "core/format/copier.h"
+#include "core/model/autograd.h"
 #include "core/model/trace.h"
 
 namespace gpuscope::runtime {
@@ -34,6 +36,16 @@ int64_t KeepRuns(const model::IntervalSet& intervals, int64_t from_ns, size_t ma
   return from_ns;
 }
 
+// Keeps one name for each thread that has a call in `waiting`.
+void KeepNamesOfWaitingThreads(format::Copier& copier, const Records& waiting) {
+  absl::flat_hash_set<uint32_t> kept;
+  copier.CopyTable(&Records::threads, [&](const format::Thread& row) {
+    return kept.insert(row.thread).second && absl::c_any_of(waiting.calls, [&](const auto& call) {
+             return call.thread == row.thread;
+           });
+  });
+}
+
 }  // namespace
 
 void LiveBatch::CopyRows(const Records& all, const Records& all_open_scopes) {
@@ -41,6 +53,9 @@ void LiveBatch::CopyRows(const Records& all, const Records& all_open_scopes) {
   copier.CopyTable(&Records::scopes, model::IsRun);
   copier.CopyTable(&Records::calls, AnyRow);
   copier.CopyTable(&Records::operations, AnyRow);
+  copier.CopyTable(&Records::threads, [&](const format::Thread& thread) {
+    return model::IsAutogradThreadName(all.strings[thread.name]);
+  });
   // Their arguments can be large, and are not needed.
   format::Copier open_copier(all_open_scopes, open_scopes);
   for (format::Scope scope : all_open_scopes.scopes) {
@@ -168,6 +183,7 @@ JoinRound Joiner::Add(LiveBatch batch) {
   format::Copier copier(rows, waiting_);
   copier.CopyTable(&Records::scopes, ends_after_cut);
   copier.CopyTable(&Records::calls, ends_after_cut);
+  KeepNamesOfWaitingThreads(copier, waiting_);
 
   format::CopyAll(batch.open_scopes, rows);
   model::MemoryLedger no_memory;

@@ -34,6 +34,7 @@ class RowSelection {
  private:
   template <class Row>
   void Compact(std::vector<Row>& rows) const {
+    if (rows.empty()) return;  // some vectors are left empty if they have nothing to say
     for (size_t row = 0; row < new_rows_.size(); ++row) {
       if (new_rows_[row] != model::kNoRow) rows[new_rows_[row]] = rows[row];
     }
@@ -66,10 +67,11 @@ void FilterRows(std::vector<Row>& rows, Keep keep) {
 void CutScopes(model::Trace& trace, model::Window window) {
   const RowSelection scopes(trace.records.scopes, OverlapsWindow{window});
   scopes.Apply(trace.records.scopes, trace.scope_parent, trace.scope_around, trace.scope_path);
-  for (auto* references :
-       {&trace.scope_parent, &trace.scope_around, &trace.call_scope, &trace.memory_scope}) {
+  for (auto* references : {&trace.scope_parent, &trace.scope_around, &trace.call_scope,
+                           &trace.memory_scope, &trace.crossed_scopes}) {
     scopes.Renumber(*references);
   }
+  FilterRows(trace.crossed_scopes, [](uint32_t row) { return row != model::kNoRow; });
   for (format::Scope& scope : trace.records.scopes) {
     if (scope.state == pb::SCOPE_CLOSED && scope.end_ns() > window.to_ns) {
       scope.state = pb::SCOPE_OPEN;
@@ -82,7 +84,8 @@ void CutScopes(model::Trace& trace, model::Window window) {
 
 void CutCalls(model::Trace& trace, model::Window window) {
   const RowSelection calls(trace.records.calls, OverlapsWindow{window});
-  calls.Apply(trace.records.calls, trace.call_scope, trace.call_stack);
+  calls.Apply(trace.records.calls, trace.call_scope, trace.call_overlap, trace.call_caller,
+              trace.call_stack);
   calls.Renumber(trace.operation_call);
   calls.Renumber(trace.memory_call);
   for (model::Wait& wait : trace.waits) wait.call = calls.NewRow(wait.call);

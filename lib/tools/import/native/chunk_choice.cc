@@ -203,10 +203,12 @@ class ChunkChooser {
     if (correlation != 0) wanted_calls_.Add(correlation, correlation);
   }
 
-  // A range belongs in the scope in which it began, which may have ended long before.
+  // A range, or a scope that ends on another thread, belongs in the scope in which it began. That
+  // may have ended long before.
   void WantStartOfRange(const format::Scope& scope) {
     const int64_t end_ns = scope.state == pb::SCOPE_OPEN ? format::kMaxTimeNs : scope.end_ns();
-    if (scope.kind != pb::SCOPE_RANGE || !OverlapsWindow(scope.start_ns, end_ns)) return;
+    const bool can_outlive = scope.kind == pb::SCOPE_RANGE || scope.end_thread != 0;
+    if (!can_outlive || !OverlapsWindow(scope.start_ns, end_ns)) return;
     const int64_t start_ns = std::max(scope.start_ns, contents_.state.start_ns());
     wanted_times_.Add(start_ns, start_ns);
   }

@@ -144,6 +144,17 @@ TEST(LiveFigures, EqualTheWholeTracesHoweverItIsCutIntoBatches) {
   }
 }
 
+TEST(LiveFigures, TheAutogradThreadWorksForItsCallerEvenIfItsCallsMustWait) {
+  Pipeline pipeline(kSecondNs);
+  TraceBuilder step;
+  step.Scope("step", 10, 90);
+  step.Kernel(step.Launch(20, 22), 30, 31);
+  step.Kernel(step.Launch(40, 42, /*thread=*/2), 50, 70);
+  step.records.threads.push_back({2, step.records.strings.Intern("pt_autograd_0")});
+  pipeline.Add(step.records, 100, /*settled_ns=*/5);
+  EXPECT_EQ(Row(pipeline.Add({}, 200, 200), "step").gpu.total_ns, 21);
+}
+
 TEST(LiveFigures, TheWindowSlidesAndTotalsGoOn) {
   Pipeline pipeline(1000);
   WindowFigures figures;
