@@ -43,8 +43,8 @@ format::Interval ExtentOf(const model::Trace& trace) {
 }
 
 // With `skim`, skips the chunks that do not affect a trace's extent.
-absl::StatusOr<FirstPass> RunFirstPass(const std::vector<import::TraceFile>& files, bool align,
-                                       bool skim) {
+absl::StatusOr<FirstPass> RunFirstPass(const InputFiles& inputs, bool align, bool skim) {
+  const std::vector<import::TraceFile>& files = inputs.files();
   constexpr size_t kMaxCachedBytes = size_t{32} << 20;
   FirstPass first_pass;
   first_pass.trace_counts.resize(files.size());
@@ -66,7 +66,7 @@ absl::StatusOr<FirstPass> RunFirstPass(const std::vector<import::TraceFile>& fil
     return absl::OkStatus();
   };
   absl::StatusOr<UnreadableFiles> unreadable =
-      LoadInOrder(files, add_file, absl::MakeSpan(partial_reads));
+      inputs.Load(files, add_file, absl::MakeSpan(partial_reads));
   if (!unreadable.ok()) return unreadable.status();
   first_pass.unreadable = *std::move(unreadable);
   // Aligning several clocks needs all the collectives, so the skipped chunks must be read after
@@ -74,7 +74,7 @@ absl::StatusOr<FirstPass> RunFirstPass(const std::vector<import::TraceFile>& fil
   if (skim && aligner.HasSeveralClocks() &&
       absl::c_any_of(partial_reads,
                      [](const auto& partial_read) { return partial_read.chunks_skipped > 0; })) {
-    return RunFirstPass(files, align, /*skim=*/false);
+    return RunFirstPass(inputs, align, /*skim=*/false);
   }
   first_pass.offsets = aligner.Finish();
   first_pass.offsets.resize(first_pass.extents.size());
@@ -106,9 +106,14 @@ model::Window WindowOnTraceClock(model::Window window, int64_t offset_ns) {
 // Visits the traces in order. Uses those that the first pass kept, and loads the others again.
 class SecondPass {
  public:
-  SecondPass(const std::vector<import::TraceFile>& files, FirstPass first_pass,
-             std::optional<model::Window> window, const AlignedVisitor& visit)
-      : files_(files), first_pass_(std::move(first_pass)), window_(window), visit_(visit) {}
+  SecondPass(const InputFiles& inputs, FirstPass first_pass, std::optional<model::Window> window,
+             const AlignedVisitor& visit, const TraceVisitor& visit_snapshot)
+      : inputs_(inputs),
+        files_(inputs.files()),
+        first_pass_(std::move(first_pass)),
+        window_(window),
+        visit_(visit),
+        visit_snapshot_(visit_snapshot) {}
 
   absl::Status Run() {
     std::vector<import::TraceFile> to_reload;
@@ -128,7 +133,7 @@ class SecondPass {
       return earlier.ok() ? VisitFile(positions[i], std::move(traces)) : earlier;
     };
     const absl::Status status =
-        LoadInOrder(to_reload, visit, absl::MakeSpan(partial_reads)).status();
+        inputs_.Load(to_reload, visit, absl::MakeSpan(partial_reads)).status();
     return status.ok() ? VisitCachedBefore(files_.size()) : status;
   }
 
@@ -148,6 +153,14 @@ class SecondPass {
     if (traces.size() != first_pass_.trace_counts[file]) {
       return absl::AbortedError(path + ": it changed while it was being read");
     }
+    if (visit_snapshot_) {
+      absl::Status status =
+          inputs_.ForEachSnapshotOf(path, [&](const std::string& part, model::Trace&& trace) {
+            if (window_) import::CutTrace(trace, *window_);
+            visit_snapshot_(part, std::move(trace));
+          });
+      if (!status.ok()) return status;
+    }
     for (model::Trace& trace : traces) {
       const collectives::ClockOffset& offset = first_pass_.offsets[next_trace_++];
       collectives::ShiftTrace(trace, offset.offset_ns);
@@ -159,27 +172,30 @@ class SecondPass {
     return absl::OkStatus();
   }
 
+  const InputFiles& inputs_;
   const std::vector<import::TraceFile>& files_;
   FirstPass first_pass_;
   const std::optional<model::Window> window_;
   const AlignedVisitor& visit_;
+  const TraceVisitor& visit_snapshot_;
   size_t next_file_ = 0;
   size_t next_trace_ = 0;
 };
 
 absl::StatusOr<UnreadableFiles> VisitInTwoPasses(const InputOptions& options, bool align,
-                                                 const AlignedVisitor& visit) {
+                                                 const AlignedVisitor& visit,
+                                                 const TraceVisitor& visit_snapshot) {
   const absl::StatusOr<TimeRange> range = TimeRange::Parse(options.from, options.to);
   if (!range.ok()) return range.status();
-  const auto files = import::FindTraceFiles(options.traces, options.output_file);
-  if (!files.ok()) return files.status();
+  const absl::StatusOr<InputFiles> inputs = InputFiles::Find(options);
+  if (!inputs.ok()) return inputs.status();
   const bool has_window = !options.from.empty() || !options.to.empty();
   // With `align`, a skimmed first pass may have to be repeated in full, and a pipe cannot be read
   // twice.
-  const bool has_pipe =
-      absl::c_any_of(*files, [](const auto& file) { return file.is_named && IsPipe(file.path); });
+  const bool has_pipe = absl::c_any_of(
+      inputs->files(), [](const auto& file) { return file.is_named && IsPipe(file.path); });
   absl::StatusOr<FirstPass> first_pass =
-      RunFirstPass(*files, align, has_window && !(align && has_pipe));
+      RunFirstPass(*inputs, align, has_window && !(align && has_pipe));
   if (!first_pass.ok()) return first_pass.status();
   UnreadableFiles unreadable = first_pass->unreadable;
   NoticeUnreadable(unreadable);
@@ -189,27 +205,33 @@ absl::StatusOr<UnreadableFiles> VisitInTwoPasses(const InputOptions& options, bo
     if (!wanted.ok()) return wanted.status();
     window = *wanted;
   }
-  absl::Status status = SecondPass(*files, *std::move(first_pass), window, visit).Run();
+  absl::Status status =
+      SecondPass(*inputs, *std::move(first_pass), window, visit, visit_snapshot).Run();
   if (!status.ok()) return status;
   return unreadable;
 }
 
 }  // namespace
 
-absl::StatusOr<UnreadableFiles> ForEachTrace(const InputOptions& options,
-                                             const TraceVisitor& visit) {
+absl::StatusOr<UnreadableFiles> ForEachTrace(const InputOptions& options, const TraceVisitor& visit,
+                                             const TraceVisitor& visit_snapshot) {
   if (!options.from.empty() || !options.to.empty()) {
-    return VisitInTwoPasses(options, /*align=*/false,
-                            [&](const Input& input, model::Trace&& trace) {
-                              visit(input.file, std::move(trace));
-                              return absl::OkStatus();
-                            });
+    const auto visit_cut = [&](const Input& input, model::Trace&& trace) {
+      visit(input.file, std::move(trace));
+      return absl::OkStatus();
+    };
+    return VisitInTwoPasses(options, /*align=*/false, visit_cut, visit_snapshot);
   }
-  const auto files = import::FindTraceFiles(options.traces, options.output_file);
-  if (!files.ok()) return files.status();
+  const absl::StatusOr<InputFiles> inputs = InputFiles::Find(options);
+  if (!inputs.ok()) return inputs.status();
   absl::StatusOr<UnreadableFiles> unreadable =
-      LoadInOrder(*files, [&](size_t file, Traces&& traces) {
-        for (model::Trace& trace : traces) visit((*files)[file].path, std::move(trace));
+      inputs->Load(inputs->files(), [&](size_t file, Traces&& traces) {
+        const std::string& path = inputs->files()[file].path;
+        if (visit_snapshot) {
+          absl::Status status = inputs->ForEachSnapshotOf(path, visit_snapshot);
+          if (!status.ok()) return status;
+        }
+        for (model::Trace& trace : traces) visit(path, std::move(trace));
         return absl::OkStatus();
       });
   if (unreadable.ok()) NoticeUnreadable(*unreadable);
@@ -218,7 +240,7 @@ absl::StatusOr<UnreadableFiles> ForEachTrace(const InputOptions& options,
 
 absl::StatusOr<UnreadableFiles> ForEachAlignedTrace(const InputOptions& options,
                                                     const AlignedVisitor& visit) {
-  return VisitInTwoPasses(options, /*align=*/true, visit);
+  return VisitInTwoPasses(options, /*align=*/true, visit, nullptr);
 }
 
 void NoticeLosses(const std::string& file, const model::Trace& trace) {

@@ -9,17 +9,19 @@
 #include "core/collectives/clock_alignment.h"
 #include "core/model/trace.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/inputs/input_files.h"
 #include "tools/cli/inputs/loader.h"
 
 namespace gpuscope::cli {
 
-using TraceVisitor = std::function<void(const std::string& file, model::Trace&& trace)>;
-
 // Calls `visit` on this thread, in the order of the files, with each process's trace, cut to
 // --from and --to. Only a few files are in memory at a time. Returns the files in
 // folders that could not be read, having named each on stderr.
-absl::StatusOr<UnreadableFiles> ForEachTrace(const InputOptions& options,
-                                             const TraceVisitor& visit);
+//
+// Overlapping snapshots of one process are one trace. Just before it, `visit_snapshot` gets each of
+// them alone.
+absl::StatusOr<UnreadableFiles> ForEachTrace(const InputOptions& options, const TraceVisitor& visit,
+                                             const TraceVisitor& visit_snapshot = nullptr);
 
 struct Input {
   const std::string& file;

@@ -21,8 +21,7 @@
 #include "core/format/frame.h"
 #include "core/format/losses.h"
 #include "crash.pb.h"
-#include "tools/import/device_limit.h"
-#include "tools/import/path_limits.h"
+#include "tools/import/native/load.h"
 
 namespace gpuscope::import {
 namespace {
@@ -288,7 +287,7 @@ void SumLosses(format::Records& rows, pb::State& state) {
 
 }  // namespace
 
-absl::StatusOr<model::Trace> ParseCrashFile(absl::string_view file) {
+absl::StatusOr<FileContents> ReadCrashFile(absl::string_view file) {
   const absl::StatusOr<CrashFileParts> parts = SplitCrashFile(file);
   if (!parts.ok()) return parts.status();
   format::Records all;
@@ -313,14 +312,13 @@ absl::StatusOr<model::Trace> ParseCrashFile(absl::string_view file) {
   format::AddLoss(rows, Loss::kInvalidTimestamps, untimed.size(), state.start_ns(), *until_ns);
   all = {};
   SumLosses(rows, state);
+  return FileContents{std::move(rows), std::move(state), {}};
+}
 
-  if (absl::Status status = CheckNesting(rows); !status.ok()) return status;
-  if (absl::Status status = CheckDeviceCount(state, rows); !status.ok()) return status;
-  const model::Window window{state.start_ns(), *until_ns};
-  model::MemoryLedger ledger;
-  model::Trace trace = model::BuildTrace(std::move(state), std::move(rows), window, ledger);
-  if (absl::Status status = LimitPaths(trace); !status.ok()) return status;
-  return trace;
+absl::StatusOr<model::Trace> ParseCrashFile(absl::string_view file) {
+  absl::StatusOr<FileContents> contents = ReadCrashFile(file);
+  if (!contents.ok()) return contents.status();
+  return BuildNativeTrace(*std::move(contents));
 }
 
 bool IsCrashFileInUse(const std::string& path) {

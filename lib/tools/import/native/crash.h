@@ -7,11 +7,13 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/model/trace.h"
+#include "tools/import/native/chunk_choice.h"
 
 namespace gpuscope::import {
 
 // `file` must be aligned to eight bytes.
 absl::StatusOr<model::Trace> ParseCrashFile(absl::string_view file);
+absl::StatusOr<FileContents> ReadCrashFile(absl::string_view file);
 
 // Whether `path` is the crash file of a process that is still alive.
 bool IsCrashFileInUse(const std::string& path);

@@ -1,6 +1,7 @@
 #include "tools/import/native/load.h"
 
 #include <filesystem>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -12,7 +13,6 @@
 #include "core/format/frame.h"
 #include "tools/import/bytes/byte_source.h"
 #include "tools/import/device_limit.h"
-#include "tools/import/native/chunk_choice.h"
 #include "tools/import/path_limits.h"
 
 namespace gpuscope::import {
@@ -25,10 +25,9 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   return (*file)->ReadAll(progress.total);
 }
 
-absl::StatusOr<FileContents> ReadContents(absl::string_view file, const PartialRead* partial_read) {
-  if (partial_read != nullptr) {
-    if (auto contents = ReadChunksFor(file, partial_read->wanted)) return *std::move(contents);
-  }
+}  // namespace
+
+absl::StatusOr<FileContents> ReadAllChunks(absl::string_view file) {
   format::Records records;
   format::Chunk last;
   const absl::StatusOr<format::ReadSummary> summary =
@@ -41,27 +40,33 @@ absl::StatusOr<FileContents> ReadContents(absl::string_view file, const PartialR
   return FileContents{std::move(records), std::move(last.state), *summary};
 }
 
-}  // namespace
-
-absl::StatusOr<model::Trace> ParseTrace(absl::string_view file, PartialRead* partial_read) {
-  absl::StatusOr<FileContents> contents = ReadContents(file, partial_read);
-  if (!contents.ok()) return contents.status();
-  if (partial_read != nullptr) partial_read->chunks_skipped = contents->chunks_skipped;
-  if (absl::Status status = CheckNesting(contents->records); !status.ok()) return status;
-  pb::State& state = contents->state;
-  if (absl::Status status = CheckDeviceCount(state, contents->records); !status.ok()) return status;
+absl::StatusOr<model::Trace> BuildNativeTrace(FileContents contents) {
+  if (absl::Status status = CheckNesting(contents.records); !status.ok()) return status;
+  pb::State& state = contents.state;
+  if (absl::Status status = CheckDeviceCount(state, contents.records); !status.ok()) return status;
   const bool finished = state.finished();
   const model::Window window{state.start_ns(), finished ? state.until_ns() : format::kMaxTimeNs};
   model::MemoryLedger ledger;
   model::Trace trace =
-      model::BuildTrace(std::move(state), std::move(contents->records), window, ledger);
+      model::BuildTrace(std::move(state), std::move(contents.records), window, ledger);
   if (absl::Status status = LimitPaths(trace); !status.ok()) return status;
   const auto add_loss = [&](base::Loss loss, uint64_t count) {
     if (count > 0) trace.losses[std::string(base::LossName(loss))] += count;
   };
-  add_loss(base::Loss::kDamagedChunk, contents->summary.gaps);
+  add_loss(base::Loss::kDamagedChunk, contents.summary.gaps);
   add_loss(base::Loss::kCutShort, finished ? 0 : 1);
   return trace;
+}
+
+absl::StatusOr<model::Trace> ParseTrace(absl::string_view file, PartialRead* partial_read) {
+  if (partial_read != nullptr) {
+    std::optional<FileContents> part = ReadChunksFor(file, partial_read->wanted);
+    partial_read->chunks_skipped = part ? part->chunks_skipped : 0;
+    if (part) return BuildNativeTrace(*std::move(part));
+  }
+  absl::StatusOr<FileContents> contents = ReadAllChunks(file);
+  if (!contents.ok()) return contents.status();
+  return BuildNativeTrace(*std::move(contents));
 }
 
 absl::StatusOr<model::Trace> LoadTrace(const std::string& path) {

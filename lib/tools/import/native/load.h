@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/model/trace.h"
+#include "tools/import/native/chunk_choice.h"
 
 namespace gpuscope::import {
 
@@ -21,6 +22,10 @@ struct PartialRead {
 absl::StatusOr<model::Trace> ParseTrace(absl::string_view file,
                                         PartialRead* partial_read = nullptr);
 absl::StatusOr<model::Trace> LoadTrace(const std::string& path);
+
+// The two halves of ParseTrace.
+absl::StatusOr<FileContents> ReadAllChunks(absl::string_view file);
+absl::StatusOr<model::Trace> BuildNativeTrace(FileContents contents);
 
 // Lists the traces and crash files in a folder, in no order; the list is empty if the folder cannot
 // be read. For paths that users type, use FindTraceFiles in tools/import/folders.h.
