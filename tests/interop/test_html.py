@@ -106,6 +106,15 @@ def test_a_stall_is_drawn_with_the_host_above_and_the_gap_marked(show, tmp_path)
     assert page.locator(".tooltip").text_content() == "cudaStreamSynchronize\n4.00 ms"
 
 
+def test_work_outside_scopes_is_listed_with_its_reason(show, tmp_path):
+    program = stalling()
+    program.kernel("stray", 2000)
+    page = show("report", program.write(tmp_path / "trace.json"))
+    card = table(page, "Unattributed GPU time: 2.00 ms of 50.0 ms")
+    assert first_column(card) == ["outside_scopes"]
+    assert "This work was launched outside any scope." in drawn(page)
+
+
 @pytest.mark.parametrize(
     ("example", "kind", "chart"),
     [

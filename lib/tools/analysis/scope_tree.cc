@@ -14,8 +14,9 @@ class ScopeTreeBuilder::TraceAdder {
       : tree_(tree), trace_(trace), records_(trace.records), node_of_path_(records_.paths.size()) {}
 
   void AddAll() {
-    const model::ScopeWork work =
+    model::ScopeWork work =
         model::MeasureScopeWork(trace_, [&](size_t row) { return !HasPathButNoLaunch(row); });
+    AccountForWork(trace_, work, tree_.attribution_);
     for (size_t row = records_.scopes.size(); row-- > 0;) {
       const format::Scope& scope = records_.scopes[row];
       if (!model::IsRun(scope)) continue;

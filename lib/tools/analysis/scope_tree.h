@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/model/trace.h"
+#include "tools/analysis/unattributed.h"
 
 namespace gpuscope::analysis {
 
@@ -35,6 +36,7 @@ class ScopeTreeBuilder {
 
   // Parents before their children, and siblings in the order in which they first ran.
   std::vector<ScopeTotal> Finish();
+  const AttributionSummary& attribution() const { return attribution_; }
 
  private:
   struct Node {
@@ -49,6 +51,7 @@ class ScopeTreeBuilder {
   uint32_t Child(uint32_t parent, absl::string_view name, bool is_range);
 
   std::vector<Node> nodes_{1};  // the first is the root
+  AttributionSummary attribution_;
 };
 
 }  // namespace gpuscope::analysis

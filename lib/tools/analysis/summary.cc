@@ -37,7 +37,11 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
   summary_.processes.push_back({file, trace.state, trace.memory.unmatched_frees,
                                 SummarizeSteps(context.trace, context.steps)});
   const size_t earlier_findings = summary_.findings.size();
-  AddFindings(WithIds(ExplainSnapshot(context, summary_.snapshots)), process);
+  summary_.processes.back().merged_snapshots = snapshots_of_next_trace_;
+  AddFindings(std::exchange(snapshots_of_next_trace_, 0) > 0
+                  ? std::exchange(findings_of_next_trace_, {})
+                  : WithIds(ExplainSnapshot(file, context, summary_.snapshots)),
+              process);
   AddFindings(FindStalls(context), process);
   AddFindings(WithIds(MeasureGraphs(context, summary_.graphs)), process);
   AddFindings(WithIds(MeasureMemory(context, summary_.memory)), process);
@@ -48,6 +52,17 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
     summary_.devices.emplace_back(std::move(stats)).process = process;
   totals_.Add(trace);
   scopes_.Add(trace);
+}
+
+void SummaryBuilder::AddSnapshotOfNextTrace(const std::string& file, const model::Trace& snapshot) {
+  ++snapshots_of_next_trace_;
+  const AnalysisContext context(snapshot, static_cast<uint32_t>(summary_.processes.size()),
+                                step_name_);
+  for (Finding& finding : WithIds(ExplainSnapshot(file, context, summary_.snapshots))) {
+    // The merged trace has the same times, but other rows.
+    if (finding.worst) finding.worst->call = finding.worst->scope = model::kNoRow;
+    findings_of_next_trace_.push_back(std::move(finding));
+  }
 }
 
 void SummaryBuilder::AddUnreadable(const UnreadableFile& file) {
@@ -62,6 +77,7 @@ Summary SummaryBuilder::Finish() && {
   summary_.findings = RankFindings(std::move(summary_.findings));
   summary_.totals = totals_.Finish();
   summary_.scopes = scopes_.Finish();
+  summary_.attribution = scopes_.attribution();
   return std::move(summary_);
 }
 

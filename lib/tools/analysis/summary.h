@@ -22,6 +22,7 @@
 #include "tools/analysis/serving/groups.h"
 #include "tools/analysis/snapshot/snapshot.h"
 #include "tools/analysis/steps/summary.h"
+#include "tools/analysis/unattributed.h"
 #include "tools/analysis/unreadable_file.h"
 
 namespace gpuscope::analysis {
@@ -31,6 +32,7 @@ struct ProcessSummary {
   pb::State state;
   uint64_t unmatched_frees = 0;
   StepSummary steps;
+  size_t merged_snapshots = 0;  // how many overlapping snapshots it was read from, if several
 };
 
 struct Summary {
@@ -49,6 +51,7 @@ struct Summary {
   GraphSummary graphs;
   RankSummary ranks;
   std::vector<ScopeTotal> scopes;
+  AttributionSummary attribution;
   std::optional<Grouping> grouping;  // from a GroupingBuilder, if one was asked for
 };
 
@@ -62,6 +65,9 @@ class SummaryBuilder {
   using Observer = std::function<void(const AnalysisContext&, absl::Span<const Finding>)>;
 
   void Add(const std::string& file, const model::Trace& trace, const Observer& observe = nullptr);
+  // Explains one of the overlapping snapshots that make up the trace of the next call to Add. Its
+  // events are counted only as part of that trace.
+  void AddSnapshotOfNextTrace(const std::string& file, const model::Trace& snapshot);
   void AddUnreadable(const UnreadableFile& file);
   Summary Finish() &&;
 
@@ -70,6 +76,8 @@ class SummaryBuilder {
 
   const std::string step_name_;
   Summary summary_;
+  size_t snapshots_of_next_trace_ = 0;
+  std::vector<Finding> findings_of_next_trace_;
   RanksBuilder ranks_;
   TotalsBuilder totals_;
   ScopeTreeBuilder scopes_;

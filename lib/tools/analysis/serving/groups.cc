@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <tuple>
+#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/base/casts.h"
@@ -13,9 +14,12 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/types/span.h"
 #include "core/base/suggestion.h"
 #include "core/base/tally.h"
+#include "core/model/attribution.h"
 #include "core/model/scope_work.h"
+#include "tools/analysis/serving/captured_arguments.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -98,18 +102,23 @@ class GroupingBuilder::OpenValues {
 class GroupingBuilder::TraceAdder {
  public:
   TraceAdder(GroupingBuilder& groups, const model::Trace& trace)
-      : groups_(groups), trace_(trace), records_(trace.records) {}
+      : groups_(groups),
+        trace_(trace),
+        records_(trace.records),
+        captured_(trace, groups.argument_),
+        call_ns_(records_.calls.size()),
+        captured_ns_(records_.captured_arguments.size()) {}
 
   void AddAll() {
     ReadScopes();
-    std::vector<int64_t> call_ns(records_.calls.size());
     for (size_t row = 0; row < records_.operations.size(); ++row) {
-      const uint32_t call = trace_.operation_call[row];
-      base::Accumulate(call == kNoRow ? groups_.unassigned_ns_ : call_ns[call],
-                       records_.operations[row].duration_ns);
+      if (const uint32_t call = DecidingCall(row); call != kNoRow) {
+        base::Accumulate(call_ns_[call], records_.operations[row].duration_ns);
+      }
     }
-    ChargeScopes(call_ns);
-    ChargeRanges(call_ns);
+    ChargeScopes();
+    ChargeRanges();
+    ChargeCapturedScopes();
   }
 
  private:
@@ -118,40 +127,54 @@ class GroupingBuilder::TraceAdder {
   enum class EventKind { kOpen, kClose, kLaunch };
   using Event = std::tuple<int64_t, EventKind, uint32_t>;  // with a row of scopes, or of calls
 
-  std::vector<uint32_t> ValueIds(const format::Scope& scope) {
+  // The launch call, unless a scope that was captured with the operation has the argument.
+  uint32_t DecidingCall(size_t operation) const {
+    const uint32_t captured = captured_.Find(operation);
+    return captured != 0 && captured_.IsInsideReplay(captured, operation)
+               ? kNoRow
+               : trace_.operation_call[operation];
+  }
+
+  void NoteKey(uint32_t key) {
+    if (keys_seen_.insert(key).second) groups_.arguments_seen_.emplace(records_.strings[key]);
+  }
+
+  std::vector<uint32_t> ValueIds(absl::Span<const format::Argument> arguments) {
     std::vector<uint32_t> ids;
-    for (size_t i = 0; i < scope.argument_count; ++i) {
-      const format::Argument& argument = records_.arguments[scope.first_argument + i];
-      const absl::string_view key = records_.strings[argument.key];
-      if (keys_seen_.insert(argument.key).second) groups_.arguments_seen_.emplace(key);
-      if (key != groups_.argument_) continue;
+    for (const format::Argument& argument : arguments) {
+      NoteKey(argument.key);
+      if (records_.strings[argument.key] != groups_.argument_) continue;
       for (std::string& value : ValuesOf(records_, argument)) {
         const auto next = static_cast<uint32_t>(groups_.value_ids_.size());
         ids.push_back(groups_.value_ids_.try_emplace(std::move(value), next).first->second);
       }
     }
+    groups_.times_.resize(groups_.value_ids_.size());
     absl::c_sort(ids);
     ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
     return ids;
   }
 
+  std::vector<uint32_t> ValueIds(const format::Scope& scope) {
+    return ValueIds(absl::MakeConstSpan(records_.arguments)
+                        .subspan(scope.first_argument, scope.argument_count));
+  }
+
   void ReadScopes() {
     scope_with_argument_.resize(records_.scopes.size(), kNoRow);
-    for (uint32_t row = 0; row < records_.scopes.size(); ++row) {
+    model::ForEachScopeParentsFirst(trace_, [&](uint32_t row) {
       const format::Scope& scope = records_.scopes[row];
-      if (!model::IsRun(scope)) continue;
+      if (!model::IsRun(scope)) return;
       if (ValueIds(scope).empty()) {
         if (trace_.scope_parent[row] != kNoRow)
           scope_with_argument_[row] = scope_with_argument_[trace_.scope_parent[row]];
-        continue;
+        return;
       }
       scope_with_argument_[row] = row;
-      if (scope.kind != pb::SCOPE_RANGE) continue;
+      if (scope.kind != pb::SCOPE_RANGE) return;
       events_.emplace_back(scope.start_ns, EventKind::kOpen, row);
-      events_.emplace_back(scope.state == pb::SCOPE_OPEN ? INT64_MAX : scope.end_ns(),
-                           EventKind::kClose, row);
-    }
-    groups_.times_.resize(groups_.value_ids_.size());
+      events_.emplace_back(model::OpenUntilNs(scope), EventKind::kClose, row);
+    });
   }
 
   void AddToTotals(int64_t ns, size_t sharers) {
@@ -161,39 +184,60 @@ class GroupingBuilder::TraceAdder {
                      ns);
   }
 
+  void Charge(const std::vector<uint32_t>& values, int64_t ns) {
+    AddToTotals(ns, values.size());
+    for (const uint32_t value : values) groups_.times_[value].Add(ns, values.size());
+  }
+
+  // The scope with the argument that began last, of those open at the call. Besides its parents,
+  // these can be scopes that cross them. Ask in order of rows.
+  uint32_t ScopeWithArgumentAt(uint32_t call) {
+    const std::pair place(records_.calls[call].thread, model::MiddleNs(records_.calls[call]));
+    for (; next_crossed_ < trace_.crossed_scopes.size(); ++next_crossed_) {
+      const uint32_t row = trace_.crossed_scopes[next_crossed_];
+      if (std::pair(records_.scopes[row].thread, records_.scopes[row].start_ns) > place) break;
+      if (scope_with_argument_[row] == row) open_crossed_.push_back(row);
+    }
+    for (; !open_crossed_.empty(); open_crossed_.pop_back()) {
+      const format::Scope& crossed = records_.scopes[open_crossed_.back()];
+      if (std::pair(crossed.thread, crossed.end_ns()) > place) break;
+    }
+    const uint32_t scope = trace_.call_scope[call];
+    const uint32_t nested = scope == kNoRow ? kNoRow : scope_with_argument_[scope];
+    if (open_crossed_.empty()) return nested;
+    return nested == kNoRow ? open_crossed_.back() : std::max(nested, open_crossed_.back());
+  }
+
   // Charges each call to the innermost scope around it that has the argument. A call with no such
   // scope becomes an event for ChargeRanges.
-  void ChargeScopes(const std::vector<int64_t>& call_ns) {
+  void ChargeScopes() {
     std::vector<int64_t> scope_ns(records_.scopes.size());
     for (uint32_t row = 0; row < records_.calls.size(); ++row) {
-      const format::Call& call = records_.calls[row];
-      const uint32_t scope = trace_.call_scope[row];
-      if (scope != kNoRow && scope_with_argument_[scope] != kNoRow) {
-        base::Accumulate(scope_ns[scope_with_argument_[scope]], call_ns[row]);
-      } else if (call_ns[row] > 0) {
-        events_.emplace_back(call.start_ns + call.duration_ns / 2, EventKind::kLaunch, row);
+      if (call_ns_[row] == 0) continue;
+      if (const uint32_t scope = ScopeWithArgumentAt(row); scope != kNoRow) {
+        base::Accumulate(scope_ns[scope], std::exchange(call_ns_[row], 0));
+      } else {
+        events_.emplace_back(model::MiddleNs(records_.calls[row]), EventKind::kLaunch, row);
       }
     }
     for (size_t row = 0; row < scope_ns.size(); ++row) {
-      if (scope_ns[row] == 0) continue;
-      const std::vector<uint32_t> values = ValueIds(records_.scopes[row]);
-      AddToTotals(scope_ns[row], values.size());
-      for (const uint32_t value : values) groups_.times_[value].Add(scope_ns[row], values.size());
+      if (scope_ns[row] != 0) Charge(ValueIds(records_.scopes[row]), scope_ns[row]);
     }
   }
 
   // A launch is shared among the open ranges that its own thread began. If there are none, as on a
   // worker thread, it is shared among all open ranges.
-  void ChargeRanges(const std::vector<int64_t>& call_ns) {
+  void ChargeRanges() {
     absl::c_sort(events_);
     OpenValues all_threads;
     absl::node_hash_map<uint32_t, OpenValues> by_thread;
     for (const auto& [time_ns, kind, row] : events_) {
       if (kind == EventKind::kLaunch) {
-        OpenValues& own = by_thread[records_.calls[row].thread];
+        OpenValues& own = by_thread[trace_.CallerOf(row)];
         OpenValues& open_values = own.size() > 0 ? own : all_threads;
-        AddToTotals(call_ns[row], open_values.size());
-        open_values.Charge(call_ns[row]);
+        if (open_values.size() == 0) continue;
+        AddToTotals(call_ns_[row], open_values.size());
+        open_values.Charge(std::exchange(call_ns_[row], 0));
         continue;
       }
       for (const uint32_t value : ValueIds(records_.scopes[row])) {
@@ -205,13 +249,30 @@ class GroupingBuilder::TraceAdder {
     }
   }
 
+  // Takes all that is left. Work with no captured argument is for no value.
+  void ChargeCapturedScopes() {
+    for (size_t row = 0; row < records_.operations.size(); ++row) {
+      if (const uint32_t call = DecidingCall(row); call != kNoRow && call_ns_[call] == 0) continue;
+      base::Accumulate(captured_ns_[captured_.Find(row)], records_.operations[row].duration_ns);
+    }
+    for (uint32_t id = 0; id < captured_ns_.size(); ++id) {
+      if (id != 0) NoteKey(records_.captured_arguments[id].key);
+      if (captured_ns_[id] != 0) Charge(ValueIds(captured_.ValuesOf(id)), captured_ns_[id]);
+    }
+  }
+
   GroupingBuilder& groups_;
   const model::Trace& trace_;
   const format::Records& records_;
+  const CapturedArguments captured_;
+  std::vector<int64_t> call_ns_;      // by call: the time of its work, until that is charged
+  std::vector<int64_t> captured_ns_;  // by captured argument
   absl::flat_hash_set<uint32_t> keys_seen_;
   // By scope: the innermost scope around it that has the argument, itself included.
   std::vector<uint32_t> scope_with_argument_;
   std::vector<Event> events_;
+  size_t next_crossed_ = 0;
+  std::vector<uint32_t> open_crossed_;  // rows that have the argument; the last is open
 };
 
 void GroupingBuilder::Add(const model::Trace& trace) { TraceAdder(*this, trace).AddAll(); }

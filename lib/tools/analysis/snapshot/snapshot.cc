@@ -7,7 +7,7 @@
 
 namespace gpuscope::analysis {
 
-std::vector<Finding> ExplainSnapshot(const AnalysisContext& context,
+std::vector<Finding> ExplainSnapshot(const std::string& file, const AnalysisContext& context,
                                      std::vector<SnapshotSummary>& snapshots) {
   const pb::State& state = context.trace.state;
   if (!state.has_snapshot()) return {};
@@ -16,6 +16,7 @@ std::vector<Finding> ExplainSnapshot(const AnalysisContext& context,
                          : snapshots.end();
   SnapshotSummary& summary = *snapshots.emplace(place);
   summary.process = context.process;
+  summary.file = file;
   summary.trigger = state.snapshot();
   summary.reach_ns =
       std::max(std::min(summary.trigger.time_ns(), state.until_ns()), state.start_ns()) -

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "tools/analysis/context.h"
@@ -14,6 +15,7 @@ namespace gpuscope::analysis {
 
 struct SnapshotSummary {
   uint32_t process = 0;
+  std::string file;
   pb::Snapshot trigger;
   int64_t reach_ns = 0;  // from the start of the trace to the trigger
   // The run that fired the trigger. If the program or a signal asked for the snapshot, a step that
@@ -25,7 +27,7 @@ struct SnapshotSummary {
 };
 
 // Does nothing unless the trace is a snapshot. Crashes are kept ahead of the other snapshots.
-std::vector<Finding> ExplainSnapshot(const AnalysisContext& context,
+std::vector<Finding> ExplainSnapshot(const std::string& file, const AnalysisContext& context,
                                      std::vector<SnapshotSummary>& snapshots);
 
 }  // namespace gpuscope::analysis

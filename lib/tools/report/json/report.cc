@@ -33,6 +33,7 @@ Json DescribeProcess(const analysis::ProcessSummary& summary) {
           {"world_size", process.world_size() == 0 ? Json() : Json(process.world_size())},
           {"imported_from", TextOrNull(state.imported_from())},
           {"capture", state.capture()},
+          {"merged_snapshots", summary.merged_snapshots},
           {"start_ns", state.start_ns()},
           {"duration_ns", state.until_ns() - state.start_ns()},
           {"unmatched_frees", summary.unmatched_frees},
@@ -110,7 +111,8 @@ std::string JsonReport(const analysis::Summary& summary) {
                  {"syncs", List(totals.syncs, DescribeTotal)},
                  {"overhead", List(totals.overheads, DescribeTotal)},
                  {"unfinished", List(totals.unfinished, DescribeUnfinished)},
-                 {"scopes", List(summary.scopes, DescribeScope)}};
+                 {"scopes", List(summary.scopes, DescribeScope)},
+                 {"attribution", AttributionJson(summary.attribution)}};
   report.update(SnapshotJson(summary.snapshots));
   report.update(GraphsJson(summary.graphs));
   report.update(MemoryJson(summary.memory));

@@ -9,6 +9,7 @@
 
 namespace gpuscope::report {
 
+Json AttributionJson(const analysis::AttributionSummary& attribution);
 Json DevicesJson(const std::vector<analysis::DeviceStats>& devices);
 Json FindingsJson(const std::vector<analysis::Finding>& findings);
 Json GraphsJson(const analysis::GraphSummary& graphs);

@@ -82,6 +82,7 @@ Json DescribeSnapshot(const SnapshotSummary& snapshot) {
   const pb::Snapshot& trigger = snapshot.trigger;
   const bool has_scope = !trigger.scope().empty();
   return {{"process", snapshot.process},
+          {"file", Text(snapshot.file)},
           {"trigger", absl::AsciiStrToLower(pb::Snapshot::Trigger_Name(trigger.trigger()))},
           {"reason", Text(trigger.reason())},
           {"time_ns", trigger.time_ns()},

@@ -11,6 +11,7 @@
 #include "core/base/loss.h"
 #include "core/base/text.h"
 #include "core/model/names.h"
+#include "tools/report/attribution_wording.h"
 #include "tools/report/kernel_names.h"
 #include "tools/report/plural.h"
 #include "tools/report/text/parts.h"
@@ -97,7 +98,8 @@ std::string Losses(const Summary& summary) {
 
 std::string Unfinished(const Summary& summary) {
   // A snapshot normally ends with work in flight, and the section on a hang has its own list.
-  if (summary.snapshots.size() == summary.processes.size()) return "";
+  if (absl::c_all_of(summary.processes, [](const auto& row) { return row.state.has_snapshot(); }))
+    return "";
   const analysis::Totals& totals = summary.totals;
   const auto names = ShortNames(totals.unfinished);
   return Table({"Unfinished at exit", "count"}, totals.unfinished, kMaxRows,
@@ -217,6 +219,9 @@ std::vector<std::string> NoteLines(const Summary& summary, const std::vector<std
   note(counts.without_launch > 0,
        StrCat(counts.without_launch,
               " GPU operations have no launch call in the trace, so their scope may be unknown."));
+  for (const std::string& line : AttributionNotes(summary.attribution)) note(true, line);
+  note(any_process([](const auto& process) { return process.merged_snapshots > 0; }),
+       "Snapshots of one process that overlap are read as one trace, with each event once.");
   note(counts.clock_skew > 0, StrCat(counts.clock_skew,
                                      " GPU operations seem to start before their launch call: "
                                      "clock skew. Their times are as recorded."));
@@ -240,10 +245,10 @@ std::string TextReport(const Summary& summary, const std::vector<std::string>& n
                           Heading(summary) + Losses(summary) + LeftOutText(summary);
   return StrCat(top, FindingsText(summary, absl::c_count(top, '\n')), GroupsText(summary),
                 Unfinished(summary), DevicesText(summary), RanksText(summary), Scopes(summary),
-                Kernels(totals), Times("Graphs traced whole", totals.whole_graphs),
-                Times("API calls", totals.calls), Copies(totals), GraphsText(summary),
-                MemoryText(summary), Times("CUPTI and driver overhead", totals.overheads),
-                Notes(summary, notes));
+                AttributionText(summary), Kernels(totals),
+                Times("Graphs traced whole", totals.whole_graphs), Times("API calls", totals.calls),
+                Copies(totals), GraphsText(summary), MemoryText(summary),
+                Times("CUPTI and driver overhead", totals.overheads), Notes(summary, notes));
 }
 
 }  // namespace gpuscope::report

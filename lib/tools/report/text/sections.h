@@ -20,6 +20,7 @@ std::string SnapshotText(const std::vector<analysis::SnapshotSummary>& snapshots
 // Never empty. The findings get the lines that are left of the first screen.
 std::string FindingsText(const analysis::Summary& summary, size_t lines_above);
 
+std::string AttributionText(const analysis::Summary& summary);
 std::string DevicesText(const analysis::Summary& summary);
 std::string GraphsText(const analysis::Summary& summary);
 std::string GroupsText(const analysis::Summary& summary);

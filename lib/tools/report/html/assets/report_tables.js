@@ -25,7 +25,7 @@ function tablesSection(report, cuts) {
   return section(
     "tables",
     "Tables",
-    report.snapshots.length < report.sums.traces &&
+    new Set(report.snapshots.map((row) => row.process)).size < report.sums.traces &&
       list("Unfinished at exit", "unfinished", [briefName, countColumn("count")]),
     table(
       "Scopes",
@@ -49,6 +49,7 @@ function tablesSection(report, cuts) {
       ],
       cuts.scopes,
     ),
+    unattributedWork(report.attribution),
     list("Kernels", "kernels", [
       briefName,
       ...times,
@@ -143,6 +144,20 @@ function tablesSection(report, cuts) {
       ],
       cuts.processes,
     ),
+  );
+}
+
+function unattributedWork({ gpu_ns: all, unattributed_ns: ns, unattributed: rows }) {
+  return (
+    rows.length > 0 && [
+      table(`Unattributed GPU time: ${duration(ns)} of ${duration(all)}`, rows, [
+        textColumn("reason"),
+        timeColumn("GPU", "gpu_ns"),
+        shareColumn("% time", (row) => row.gpu_ns / all),
+        countColumn("operations"),
+      ]),
+      rows.map((row) => note(`${row.reason}: ${row.message}`)),
+    ]
   );
 }
 

@@ -76,6 +76,14 @@ TEST_F(Groups, TheInnermostScopeWithTheArgumentDecides) {
   EXPECT_EQ(Measure(11), (Times{{"a", {7, 50, 100}}, {"b", {0, 50, 100}}, {"c", {3, 0, 0}}}));
 }
 
+TEST_F(Groups, AScopeThatAnotherOutlivesDecidesOnlyUntilItEnds) {
+  Scope({"a"}, 10, 50);
+  Scope({}, 30, 80);
+  Work(40, 7);
+  Work(60, 100);
+  EXPECT_EQ(Measure(100), (Times{{"a", {7, 0, 0}}}));
+}
+
 TEST_F(Groups, ListsAreReadAsProgramsPrintThem) {
   int64_t now_ns = 0;
   for (const char* list : {"a,b", "a, b,", "[a, b]", "('a', 'b')", R"(["b","a"])", "[]"}) {

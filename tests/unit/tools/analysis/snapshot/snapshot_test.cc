@@ -365,7 +365,7 @@ TEST_F(Snapshots, NonsenseIsSurvived) {
     model::MemoryLedger ledger;
     const model::Trace trace = model::BuildTrace(state, std::move(records), {}, ledger);
     std::vector<analysis::SnapshotSummary> snapshots;
-    explained += analysis::ExplainSnapshot(analysis::AnalysisContext(trace), snapshots).size();
+    explained += analysis::ExplainSnapshot("", analysis::AnalysisContext(trace), snapshots).size();
     EXPECT_THAT(report::SnapshotText(snapshots, 1), StartsWith("Snapshot: "));
   }
   EXPECT_GT(explained, 40U);
