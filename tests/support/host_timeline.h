@@ -4,6 +4,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "support/trace_builder.h"
 
@@ -41,6 +44,21 @@ class HostTimeline {
     format::Shape shape;
     shape.name = builder_.records.strings.Intern(name);
     Enqueue(Call("cudaLaunchKernel", kCallNs), shape, ns);
+  }
+
+  // Launches the kernels as one graph, which is traced `whole` or node by node.
+  void Graph(const std::vector<std::pair<std::string, int64_t>>& kernels_ns, bool whole = false) {
+    const uint64_t correlation = Call("cudaGraphLaunch", kCallNs);
+    format::Shape shape;
+    int64_t total_ns = 0;
+    for (const auto& [name, ns] : kernels_ns) {
+      total_ns += ns;
+      if (whole) continue;
+      shape.name = builder_.records.strings.Intern(name);
+      Enqueue(correlation, shape, ns);
+    }
+    shape.kind = pb::OPERATION_GRAPH;
+    if (whole) Enqueue(correlation, shape, total_ns);
   }
 
   // Returns once the GPU is done, and `after_ns` more.

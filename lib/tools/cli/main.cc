@@ -79,7 +79,7 @@ void AddInputs(CLI::App& command, InputOptions& options) {
 
 void AddStep(CLI::App& command, std::string& step) {
   AddText(command, "--step", "SCOPE", step,
-          "The scope that is one step (default: found from the trace)");
+          "The scope or function that is one step (default: found from the trace)");
 }
 
 void AddHtml(CLI::App& command, std::string& html_file) {

@@ -55,7 +55,8 @@ int Report(const ReportOptions& options) {
   if (!options.step.empty() && absl::c_none_of(summary.processes, [](const auto& process) {
         return process.steps.count > 0;
       })) {
-    return Fail(absl::NotFoundError("--step " + options.step + ": no scope has that name or path" +
+    return Fail(absl::NotFoundError("--step " + options.step +
+                                    ": no scope or function has that name or path" +
                                     step_suggestion.Text()));
   }
   const std::vector<std::string> notes = MissingLineNotes(summary, symbolizer);

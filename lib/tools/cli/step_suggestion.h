@@ -1,5 +1,8 @@
-// Suggests a similar scope name when --step matches no scope.
+// Suggests a similar name when --step matches no scope and no function.
 #pragma once
+
+#include <string>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "core/base/suggestion.h"
@@ -18,6 +21,15 @@ inline void SuggestStep(const std::string& step, const model::Trace& trace,
                                      : std::string(records.strings[records.paths[path].name]);
     // The exact name can be in the trace and still not be a step, for example if it names a mark.
     if (name != step) suggestion.Consider(name);
+  }
+  std::vector<bool> is_function(records.strings.size());
+  for (const format::PythonFrame& frame : records.python_frames)
+    is_function[records.sites[frame.site].name] = true;
+  for (uint32_t id = 1; id < records.stacks.size(); ++id)
+    is_function[records.stacks[id].function] = true;
+  for (uint32_t name = 1; name < is_function.size(); ++name) {
+    if (is_function[name] && records.strings[name] != step)
+      suggestion.Consider(records.strings[name]);
   }
 }
 

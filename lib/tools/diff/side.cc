@@ -109,7 +109,7 @@ void Side::Add(const std::string& file, const model::Trace& trace) {
   if (run == runs_.size()) runs_.emplace_back();
   runs_[run].push_back(std::move(profiles));
   RecordConditions(trace);
-  if (!context.steps.name.empty()) step_names_.insert(context.steps.name);
+  if (!context.steps.origin.name.empty()) step_names_.insert(context.steps.origin.name);
 }
 
 void Side::AddUnreadable(const analysis::UnreadableFile& file) {

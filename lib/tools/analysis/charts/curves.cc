@@ -102,7 +102,7 @@ StepCurve CurveOfSteps(const AnalysisContext& context) {
   }
   StepCurve curve;
   curve.process = context.process;
-  curve.name = context.steps.name;
+  curve.name = context.steps.origin.name;
   curve.count = points.size();
   curve.points = Downsampled(points, &StepPoint::position, &StepPoint::duration_ns);
   FindOutliers(points, curve);

@@ -262,7 +262,7 @@ class GrowthFinder {
   void AddUnexplained(const evidence::UnexplainedMemory& memory) {
     Finding& finding = Add(memory.rise_bytes, {memory.device, kNoRow}, memory);
     finding.count = 1;
-    if (!context_.steps.all.empty()) {
+    if (!context_.steps.all.empty() && context_.steps.all.back().scope != kNoRow) {
       const uint32_t step = context_.steps.all.back().scope;
       finding.scope = model::PathName(trace_.records, trace_.scope_path[step]);
     }

@@ -28,10 +28,9 @@ Periods PeriodsOfSteadySteps(const AnalysisContext& context) {
   std::vector<int64_t> starts_ns;
   int64_t end_ns = 0;
   for (const Step& step : context.steps.all) {
-    const format::Scope& scope = context.trace.records.scopes[step.scope];
-    if (step.warm_up || scope.start_ns > known_until_ns) continue;
-    starts_ns.push_back(scope.start_ns);
-    end_ns = std::max(end_ns, scope.end_ns());
+    if (step.warm_up || step.host.start_ns > known_until_ns) continue;
+    starts_ns.push_back(step.host.start_ns);
+    end_ns = std::max(end_ns, step.host.end_ns());
   }
   Periods periods{{}, starts_ns.size() / kMaxPeriods + 1};
   for (size_t i = 0; i < starts_ns.size(); i += periods.steps_per_period) {
@@ -88,8 +87,9 @@ Periods PeriodsOfEqualWork(const model::Trace& trace) {
 }  // namespace
 
 Periods ChoosePeriods(const AnalysisContext& context) {
-  return context.steps.all.empty() ? PeriodsOfEqualWork(context.trace)
-                                   : PeriodsOfSteadySteps(context);
+  // Unmarked steps may be the layers of one pass, through which memory rightly grows.
+  return context.steps.origin.IsMarked() ? PeriodsOfSteadySteps(context)
+                                         : PeriodsOfEqualWork(context.trace);
 }
 
 }  // namespace gpuscope::analysis

@@ -115,7 +115,7 @@ void RanksBuilder::AddSteadyTime(const AnalysisContext& context,
     SteadyStats& steady = steady_.emplace_back();
     steady.steady_ns = context.steps.steady_ns;
     steady.starved_ns = exposure.starved_ns;
-    steady.step = context.steps.name;
+    if (context.steps.origin.source == StepSource::kScope) steady.step = context.steps.origin.name;
     if (exposure.total.count == 0) continue;
     steady.exposed = exposure.total;
     steady.most_exposed = exposure.worst;

@@ -194,7 +194,7 @@ std::optional<SlowRun> ExplainTriggeringRun(const AnalysisContext& context) {
 std::optional<SlowRun> ExplainSlowestStep(const AnalysisContext& context) {
   std::pair<int64_t, uint32_t> slowest(0, kNoRow);
   for (const Step& step : context.steps.all) {
-    if (!step.whole || step.warm_up) continue;
+    if (!step.whole || step.warm_up || step.scope == kNoRow) continue;
     slowest = std::max(slowest, {context.trace.records.scopes[step.scope].duration_ns, step.scope});
   }
   std::optional<SlowRun> run = ExplainRun(context, slowest.second);

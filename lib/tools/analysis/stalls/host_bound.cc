@@ -38,6 +38,11 @@ template <class Visitor>
 void ForEachGap(const model::Trace& trace, const IdlePieces& pieces, Visitor visit) {
   Gap gap;
   for (const IdlePiece& piece : pieces) {
+    // A graph's first nodes can run before its launch returns. No host code lies between them.
+    if (piece.operation > 0 &&
+        trace.operation_call[piece.operation - 1] == trace.operation_call[piece.operation]) {
+      continue;
+    }
     if (!gap.pieces.empty() && gap.pieces[0].operation != piece.operation) {
       visit(gap);
       gap.pieces.clear();
@@ -65,8 +70,8 @@ uint32_t UserScope(const AnalysisContext& context, uint32_t scope, uint32_t laun
   }
   const uint32_t step = context.steps.call_step[launch];
   if (scope != kNoRow || step == kNoRow) return scope;
-  const uint32_t step_scope = context.steps.all[step].scope;
-  return records.scopes[step_scope].thread == records.calls[launch].thread ? kNoRow : step_scope;
+  const Step& around = context.steps.all[step];
+  return around.thread == records.calls[launch].thread ? kNoRow : around.scope;
 }
 
 // Collects the short gaps of one device for a launch_bound finding.
@@ -96,8 +101,9 @@ class ShortGapCollector {
   // that step's host code. Fewer for each step will do if the mean gap is as short as a launch from
   // C++, as in a step of one tiny kernel.
   bool IsLaunchBound() const {
-    const size_t steps =
-        absl::c_count_if(context_.steps.all, [](const Step& s) { return !s.warm_up; });
+    const size_t steps = absl::c_count_if(context_.steps.all, [&](const Step& step) {
+      return !step.warm_up && !context_.steps.origin.may_be_layers;
+    });
     return count_ >= kMinShortGaps &&
            (count_ >= 2 * steps ||
             total_ns_ / static_cast<int64_t>(count_) <= kMaxNativeLaunchGapNs);
@@ -164,8 +170,11 @@ class HostGapGrouper {
  public:
   explicit HostGapGrouper(const AnalysisContext& context)
       : context_(context), trace_(context.trace) {
-    for (const Step& step : context.steps.all)
-      loop_end_ns_ = std::max(loop_end_ns_, step.time.end_ns());
+    if (context.steps.origin.IsMarked()) {
+      loop_start_ns_ = context.steps.all[0].host.start_ns;
+      for (const Step& step : context.steps.all)
+        loop_end_ns_ = std::max(loop_end_ns_, step.time.end_ns());
+    }
     nearest_stack_ = trace_.call_stack;
     for (size_t call = 1; call < nearest_stack_.size(); ++call) {
       if (nearest_stack_[call] == 0 &&
@@ -187,11 +196,11 @@ class HostGapGrouper {
         group.one_off_ns.push_back(0);
         group.latest_ns = 0;
       }
-      // Two kinds of idle time count only if they recur. After the last step, or in a trace with no
-      // steps, a single pause is just the program moving to its next phase. And a single slow
+      // Two kinds of idle time count only if they recur. Outside a loop that the program marks,
+      // a single pause is just the program moving to its next phase. And a single slow
       // launch is CUDA loading a kernel. If the settings left calls out, any long piece may hide a
       // slow call.
-      const bool must_recur = piece.start_ns >= loop_end_ns_ ||
+      const bool must_recur = piece.start_ns < loop_start_ns_ || piece.start_ns >= loop_end_ns_ ||
                               ((piece.cause == IdleCause::kLaunching || lacks_calls_) &&
                                piece.duration_ns > kMaxShortGapNs);
       (must_recur ? group.one_off_ns.back() : group.total_ns) += piece.duration_ns;
@@ -241,6 +250,7 @@ class HostGapGrouper {
   const AnalysisContext& context_;
   const model::Trace& trace_;
   const bool lacks_calls_ = model::LeftOut(trace_.state, base::Detail::kOtherCalls);
+  int64_t loop_start_ns_ = 0;
   int64_t loop_end_ns_ = 0;
   // By call: its stack, or else the latest stack before it on its thread.
   std::vector<uint32_t> nearest_stack_;

@@ -128,7 +128,8 @@ IdleAttribution AttributeIdleTime(const AnalysisContext& context, uint32_t devic
   };
   IdleAttribution attribution;
   for (IdlePiece piece : context.idle.pieces.at(device)) {
-    const bool is_steady = context.steps.IsSteady(piece.start_ns);
+    const bool is_steady = context.steps.IsSteady(piece.start_ns) &&
+                           !context.steps.IsWaitingForWork(piece.start_ns + piece.duration_ns / 2);
     if (piece.cause == IdleCause::kBlockingCall || piece.cause == IdleCause::kAllocation) {
       if (is_steady)
         attribution.by_call[piece.call].Add(&AttributedIdle::during_call_ns, piece.start_ns,
@@ -140,10 +141,10 @@ IdleAttribution AttributeIdleTime(const AnalysisContext& context, uint32_t devic
     // A thread that never blocks, such as that of PyTorch's backward pass, is paced by the thread
     // that runs the step, so it spends that thread's credit.
     if (const uint32_t step = context.steps.call_step[launch];
-        step != kNoRow && !account->ever_blocks()) {
-      account = account_of(trace.records.scopes[context.steps.all[step].scope].thread);
+        step != kNoRow && context.steps.origin.IsMarked() && !account->ever_blocks()) {
+      account = account_of(context.steps.all[step].thread);
     }
-    // Idle time in warm-up uses up credit too, but is charged to no call.
+    // Idle time in warm-up, or with no work, uses up credit too, but is charged to no call.
     const int64_t spent_ns = account->Spend(piece);
     if (!is_steady) continue;
     if (spent_ns > 0 && account->owner() != kNoRow)

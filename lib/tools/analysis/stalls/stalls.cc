@@ -28,7 +28,9 @@ absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const AnalysisContext& conte
     ++device.launches[trace.records.calls[call].thread];
   }
   const Steps& steps = context.steps;
-  const format::Interval steady{steps.steady_to_ns - steps.steady_ns, steps.steady_ns};
+  const int64_t span_ns =
+      steps.steady_ns + steps.waiting.total_ns() + steps.late_warm_up.total_ns();
+  const format::Interval steady{steps.steady_to_ns - span_ns, span_ns};
   absl::flat_hash_map<uint32_t, int64_t> busiest_ns;  // by thread
   for (auto& [index, device] : devices) {
     device.launching_thread = base::KeyOfLargest(device.launches);

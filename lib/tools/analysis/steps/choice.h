@@ -1,17 +1,20 @@
-// Chooses which scope is the program's step, that is, one iteration of its main loop.
+// Chooses what is one step of a program, that is, one turn of its main loop.
 #pragma once
-
-#include <cstdint>
-#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "core/model/trace.h"
+#include "tools/analysis/steps/candidate.h"
+#include "tools/analysis/steps/launches.h"
 
 namespace gpuscope::analysis {
 
-// Returns the rows of the step's runs, ordered by thread and then by start, with none inside
-// another. The step is the scope whose name or path is `name`. If `name` is empty, it is PyTorch's
-// ProfilerStep or, failing that, the outermost repeating scope that covers most of the GPU work.
-std::vector<uint32_t> ChooseStepScopes(const model::Trace& trace, absl::string_view name);
+// Each result is empty if the trace has no such steps.
+Candidate ChooseSteps(const model::Trace& trace);
+
+// `name` is that of a scope, a range, a Python function or a native function, or a scope's path.
+Candidate ChooseNamedSteps(const model::Trace& trace, absl::string_view name);
+
+// Uses only waits and launches.
+Candidate ChooseUnmarkedSteps(const model::Trace& trace, const Launches& launches);
 
 }  // namespace gpuscope::analysis

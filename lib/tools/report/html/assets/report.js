@@ -105,7 +105,7 @@ function reportTiles(report) {
       tile(
         `${traceLabel(report, 0)}Median step`,
         duration(steps.p50_ns),
-        `${counted(steps.count - steps.warm_up, "steady step")}, marked by "${steps.name}"`,
+        `${counted(steps.count - steps.warm_up, "steady step")}, ${steps.mark}`,
       ),
     sums.span_ns > 0 &&
       tile(

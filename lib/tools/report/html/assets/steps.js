@@ -76,6 +76,12 @@ function stepsSection(report, { curves, of }) {
     })),
   );
   const outlierCount = sum(curves.map((curve) => curve.outlier_count));
+  const phases = report.processes.flatMap(({ steps }, process) =>
+    steps.phases.length < 2
+      ? []
+      : steps.phases.map((phase) => ({ ...phase, name: traceLabel(report, process) + phase.name })),
+  );
+  const { steps: first } = report.processes[curves[0].process] ?? {};
   return section(
     "steps",
     "Step time",
@@ -89,7 +95,19 @@ function stepsSection(report, { curves, of }) {
         of > curves.length &&
           ` These are the ${curves.length} of ${number(of)} traces with the slowest steps.`,
       ),
+      first &&
+        note(
+          `${counted(first.count, "step")}, ${first.mark}. ${first.reason}`,
+          first.waiting_ns > 0 && ` ${duration(first.waiting_ns)} with no work is left out.`,
+        ),
     ),
+    table("Phases", phases, [
+      nameColumn("phase"),
+      countColumn("steps", "count"),
+      timeColumn("total", "total_ns"),
+      timeColumn("p50", "p50_ns"),
+      timeColumn("p99", "p99_ns"),
+    ]),
     table(
       outliers.length < outlierCount ? "The slowest outliers" : "Outliers",
       outliers.sort((a, b) => b.ns - a.ns),
