@@ -84,7 +84,8 @@ set_target_properties(faulty_driver PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY faulty_driver)
 
 add_library(test_support STATIC)
-gpuscope_unity_sources(test_support support/random_chunk.cc support/sandbox.cc support/views.cc)
+gpuscope_unity_sources(test_support support/random_chunk.cc support/random_loop.cc
+  support/sandbox.cc support/views.cc)
 target_compile_options(test_support PRIVATE -O0)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpuscope_import gpuscope_report gpuscope_warnings

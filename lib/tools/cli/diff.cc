@@ -20,6 +20,7 @@
 #include "tools/cli/step_suggestion.h"
 #include "tools/report/diff_report.h"
 #include "tools/report/html/pages.h"
+#include "tools/symbols/symbolizer.h"
 
 namespace gpuscope::cli {
 namespace {
@@ -45,10 +46,13 @@ absl::StatusOr<diff::Side> LoadSide(const DiffOptions& options, const std::strin
   inputs.traces = {path};
   diff::Side side(options.step);
   base::Suggestion step_suggestion(options.step);
+  symbols::Symbolizer symbolizer;
   const absl::StatusOr<UnreadableFiles> unreadable =
       ForEachTrace(inputs, [&](const std::string& file, model::Trace&& trace) {
         // The result has a warning too, but often only a gate's stderr is kept.
         if (options.fail_above) NoticeLosses(file, trace);
+        // Reading debug information is slow, and only the name of a native function needs it.
+        if (!options.step.empty()) symbolizer.Resolve(trace);
         side.Add(file, trace);
         SuggestStep(options.step, trace, step_suggestion);
       });
@@ -57,7 +61,7 @@ absl::StatusOr<diff::Side> LoadSide(const DiffOptions& options, const std::strin
   if (side.empty()) return absl::NotFoundError(path + ": no GPU work to compare");
   if (!options.step.empty() && !side.Has(diff::Basis::kSteps)) {
     return absl::NotFoundError(absl::StrCat(path, ": --step ", options.step,
-                                            ": no whole scope has that name or path",
+                                            ": no whole scope or function has that name or path",
                                             step_suggestion.Text()));
   }
   return side;
@@ -73,17 +77,6 @@ absl::StatusOr<diff::Comparison> LoadAndCompare(const DiffOptions& options,
   return diff::Compare(*before, *after);
 }
 
-// If the slowdown is over the limit, also prints on stderr whether the gate fails or noise could
-// explain the slowdown.
-bool FailsGate(const diff::Comparison& comparison, double limit, const std::string& what) {
-  if (comparison.ratio.value <= 1 + limit) return false;
-  const bool fails = comparison.FailsGate(limit);
-  base::Notice(absl::StrFormat("%s takes %.1f%% longer, over the limit of %g%%%s", what,
-                               100 * (comparison.ratio.value - 1), 100 * limit,
-                               fails ? "" : ", but noise could explain that; passing"));
-  return fails;
-}
-
 // Returns the exit status. A missing run or rank could be the slow one, so the gate cannot pass.
 int ApplyGate(const diff::Comparison& comparison, GateLimit limit, const std::string& what) {
   if (!limit) return 0;
@@ -91,7 +84,25 @@ int ApplyGate(const diff::Comparison& comparison, GateLimit limit, const std::st
     return Fail(absl::DataLossError(
         absl::StrCat(what, " cannot pass the gate, since some traces could not be read")));
   }
-  return FailsGate(comparison, *limit, what) ? kExitGateFailed : 0;
+  const diff::GateResult gate = comparison.Gate(*limit);
+  const std::string slowdown = absl::StrFormat("%.1f%% longer, over the limit of %g%%",
+                                               100 * (gate.ratio - 1), 100 * *limit);
+  switch (gate.outcome) {
+    case diff::GateResult::kFails:
+      base::Notice(absl::StrCat(what, " takes ", slowdown));
+      return kExitGateFailed;
+    case diff::GateResult::kCannotTell:
+      return Fail(absl::FailedPreconditionError(absl::StrCat(
+          what, " may take ", slowdown, ", but the gate cannot tell. ", comparison.reason)));
+    case diff::GateResult::kNoise:
+      base::Notice(
+          absl::StrCat(what, " takes ", slowdown, ", but noise could explain that; passing"));
+      break;
+    case diff::GateResult::kPasses:
+      if (comparison.is_withdrawn)
+        base::Notice(absl::StrCat(what, " passes, but with a doubt. ", comparison.reason));
+  }
+  return 0;
 }
 
 template <class Result>

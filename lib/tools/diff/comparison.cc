@@ -1,19 +1,20 @@
 #include "tools/diff/comparison.h"
 
+#include <algorithm>
 #include <cmath>
-#include <map>
-#include <set>
+#include <cstdlib>
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "core/base/loss.h"
+#include "absl/strings/str_format.h"
+#include "tools/diff/cross_check.h"
+#include "tools/diff/mix.h"
+#include "tools/diff/pairing.h"
+#include "tools/diff/stalls.h"
+#include "tools/diff/warnings.h"
 
 namespace gpuscope::diff {
 namespace {
-
-using absl::StrCat;
 
 // A change of up to this fraction counts as no change.
 constexpr double kMaxNegligibleChange = 0.02;
@@ -40,81 +41,128 @@ bool AreIdentical(const std::vector<TimeEstimate>& before, const std::vector<Tim
   });
 }
 
-// Each side finds its repeating sequence alone, so one may find a layer and the other a whole step.
-// Returns false if most of the kernels that both sides have differ in count.
-bool SequencesMatch(const NamedParts& before, const NamedParts& after) {
-  std::map<absl::string_view, std::pair<double, double>> counts;
-  for (const NamedPart& part : before) counts[part.name].first += part.amount.count;
-  for (const NamedPart& part : after) counts[part.name].second += part.amount.count;
-  int equal_minus_unequal = 0;
-  for (const auto& [name, count] : counts) {
-    if (count.first > 0 && count.second > 0)
-      equal_minus_unequal += std::abs(count.first - count.second) < 0.5 ? 1 : -1;
+// The plain mean of each trace's levelled times, for `count` units.
+std::vector<TimeEstimate> MeansOf(const std::vector<LevelledTimes>& traces, double count) {
+  std::vector<TimeEstimate> means;
+  for (const LevelledTimes& trace : traces) {
+    TimeEstimate& mean = means.emplace_back(EstimateMean(trace.times_ns));
+    mean.mean_ns *= count;
+    mean.variance_ns2 = (mean.variance_ns2 + trace.extra_variance_ns2) * count * count;
   }
-  return equal_minus_unequal >= 0;
+  return means;
 }
 
-// Leaves out the causes, which are needed only for the averaging that is chosen.
-Comparison CompareAs(const Side& before, const Side& after, Basis basis, Averaging averaging) {
-  const std::vector<TimeEstimate> before_times = before.RunTimes(basis, averaging);
-  const std::vector<TimeEstimate> after_times = after.RunTimes(basis, averaging);
-  Comparison comparison;
-  comparison.basis = basis;
-  comparison.averaging = averaging;
-  comparison.before = SizeOf(before_times);
-  comparison.after = SizeOf(after_times);
-  comparison.ratio = EstimateRatio(before_times, after_times);
-  if (AreIdentical(before_times, after_times)) comparison.ratio.spread = 1;
+std::vector<TimeEstimate> TrimmedMeansOf(const Side& side, Basis basis) {
+  std::vector<TimeEstimate> means;
+  std::vector<bool> kept;
+  for (const UnitSeries* series : side.Series(basis))
+    means.push_back(EstimateTrimmedMean(series->times_ns, series->size() / 10, kept));
+  return means;
+}
+
+// The mean over the traces of each unit's time. Warm-up can end at different steps, so the traces
+// are lined up at their ends.
+std::vector<double> MeanByPosition(const std::vector<LevelledTimes>& traces) {
+  size_t size = SIZE_MAX;
+  for (const LevelledTimes& trace : traces) size = std::min(size, trace.times_ns.size());
+  std::vector<double> means_ns(size);
+  for (const LevelledTimes& trace : traces) {
+    const size_t skipped = trace.times_ns.size() - size;
+    for (size_t i = 0; i < size; ++i)
+      means_ns[i] += trace.times_ns[skipped + i] / static_cast<double>(traces.size());
+  }
+  return means_ns;
+}
+
+void Judge(const std::vector<TimeEstimate>& before, const std::vector<TimeEstimate>& after,
+           std::optional<double> paired_margin, Comparison& comparison) {
+  comparison.before = SizeOf(before);
+  comparison.after = SizeOf(after);
+  comparison.ratio = EstimateRatio(before, after, paired_margin);
+  if (AreIdentical(before, after)) comparison.ratio.spread = 1;
   comparison.verdict = VerdictOf(comparison.ratio);
-  if (basis == Basis::kSequence &&
-      !SequencesMatch(before.MeanParts(basis, averaging), after.MeanParts(basis, averaging))) {
-    comparison.verdict = Verdict::kInconclusive;
-    comparison.warnings.emplace_back(
-        "The two kernel sequences do not hold the same work; put a scope around each step.");
+}
+
+// Every unit counts, the slow ones too.
+Comparison CompareMeans(const Side& before, const Side& after, const Pairing& pairing,
+                        const EqualMix& mix) {
+  const auto before_runs = before.ByRun(MeansOf(mix.before, pairing.before.count));
+  const auto after_runs = after.ByRun(MeansOf(mix.after, pairing.after.count));
+  const std::vector<double> before_ns = MeanByPosition(mix.before);
+  const std::vector<double> after_ns = MeanByPosition(mix.after);
+  Comparison comparison;
+  comparison.basis = pairing.basis;
+  Judge(before_runs, after_runs,
+        pairing.has_equal_counts ? PairedMargin(before_ns, after_ns) : std::nullopt, comparison);
+  // The stalls must also stand out from the differences between runs.
+  if (comparison.verdict == Verdict::kInconclusive && HasNewStalls(before_ns, after_ns) &&
+      EstimateRatio(before_runs, after_runs, 0).low() > 1) {
+    comparison.hidden_ratio = comparison.ratio.value;
   }
   return comparison;
 }
 
-void WarnIfDifferent(absl::string_view topic, const std::set<std::string>& before,
-                     const std::set<std::string>& after, std::vector<std::string>& warnings) {
-  if (before.empty() || after.empty() || before == after) return;
-  warnings.push_back(StrCat("The ", topic, " differ: ", absl::StrJoin(before, ", "), " before, ",
-                            absl::StrJoin(after, ", "), " after."));
-}
-
-void AddLosses(const Side& side, absl::string_view name, Comparison& comparison) {
-  if (side.losses().empty()) return;
-  comparison.warnings.push_back(
-      StrCat("Data was lost ", name, ": ", absl::StrJoin(side.losses(), ", "), "."));
-  comparison.lacks_files |=
-      side.losses().count(std::string(base::LossName(base::Loss::kUnreadableFile))) > 0;
-  for (const analysis::UnreadableFile& file : side.unreadable_files()) {
-    comparison.unreadable_files.push_back(file);
-    comparison.warnings.push_back(StrCat("Could not read ", file.file, ": ", file.error, "."));
-  }
-}
-
-void AddWarnings(const Side& before, const Side& after, Comparison& comparison) {
-  std::vector<std::string>& warnings = comparison.warnings;
-  if (comparison.basis == Basis::kSteps)
-    WarnIfDifferent("steps", before.step_names(), after.step_names(), warnings);
-  if (comparison.basis == Basis::kWholeRun) {
-    warnings.emplace_back(
-        "Found no steps and no repeating kernel sequence on both sides, so whole runs are "
-        "compared. That "
-        "means something only if they did the same work.");
-  }
-  if (!comparison.ratio.spread) {
-    warnings.emplace_back(
-        "One sample on each side gives no interval; record more steps or more runs.");
-  }
-  for (const auto& [topic, values] : before.conditions()) {
-    if (const auto other = after.conditions().find(topic); other != after.conditions().end()) {
-      WarnIfDifferent(topic, values, other->second, warnings);
+// A few stalls on a busy machine widen the interval of the plain means. The typical units may then
+// still show a verdict, which is taken unless the plain means contradict it. They are also taken if
+// they give the same result, since their causes are free of what only the first and last unit do.
+void TryTypicalUnits(const Side& before, const Side& after, Comparison& comparison) {
+  const double mean_ratio = comparison.ratio.value;
+  Comparison typical = comparison;
+  typical.averaging = Averaging::kTypical;
+  Judge(before.ByRun(TrimmedMeansOf(before, typical.basis)),
+        after.ByRun(TrimmedMeansOf(after, typical.basis)), std::nullopt, typical);
+  if (typical.verdict == Verdict::kInconclusive) return;
+  if (comparison.verdict != Verdict::kInconclusive) {
+    const auto is_close = [](double a, double b) { return std::abs(a / b - 1) < 0.002; };
+    if (typical.verdict == comparison.verdict &&
+        is_close(typical.ratio.before_ns, comparison.ratio.before_ns) &&
+        is_close(typical.ratio.after_ns, comparison.ratio.after_ns)) {
+      comparison = std::move(typical);
     }
+    return;
   }
-  AddLosses(before, "before", comparison);
-  AddLosses(after, "after", comparison);
+  if (Contradicts(mean_ratio, typical.ratio.value, typical.verdict)) {
+    comparison.reason = absl::StrFormat(
+        "A few slow steps decide the ratio. The typical step takes %.3f times as long; record more "
+        "steps to see whether the slow ones recur.",
+        typical.ratio.value);
+    return;
+  }
+  comparison = std::move(typical);
+  if (std::abs(mean_ratio - comparison.ratio.value) > kMaxNegligibleChange) {
+    comparison.warnings.push_back(absl::StrFormat(
+        "The slowest and the fastest tenth of the steps are left out. With them the ratio is %.3f.",
+        mean_ratio));
+  }
+}
+
+NamedParts PartsOf(const Side& side, const Pairing::Units& units, Averaging averaging) {
+  NamedParts parts = side.MeanParts(units.basis, averaging);
+  for (NamedPart& part : parts)
+    part.amount = {part.amount.ns * units.count, part.amount.count * units.count};
+  return parts;
+}
+
+// The parts are those of the runs as they were, so a row of its own takes the different mix out.
+void AddCauses(const Side& before, const Side& after, const Pairing& pairing, const EqualMix& mix,
+               Comparison& comparison) {
+  const NamedParts before_parts = PartsOf(before, pairing.before, comparison.averaging);
+  const NamedParts after_parts = PartsOf(after, pairing.after, comparison.averaging);
+  int64_t mix_ns = 0;
+  if (mix.is_reweighted) {
+    double actual_ns = 0;
+    for (const NamedPart& part : after_parts) actual_ns += part.amount.ns;
+    for (const NamedPart& part : before_parts) actual_ns -= part.amount.ns;
+    mix_ns = comparison.delta_ns() - RoundedNs(actual_ns);
+  }
+  std::vector<Cause>& causes = comparison.causes;
+  causes = FindCauses(before_parts, after_parts, comparison.delta_ns() - mix_ns);
+  if (mix_ns == 0) return;
+  const auto smaller = absl::c_find_if(
+      causes, [&](const Cause& cause) { return std::abs(cause.delta_ns) < std::abs(mix_ns); });
+  causes.insert(smaller, {"mix", "", "", {}, {static_cast<double>(mix_ns), 0}, mix_ns});
+  comparison.warnings.emplace_back(
+      "The sides have different mixes of steps, so the time after is that for the mix before.");
 }
 
 }  // namespace
@@ -124,31 +172,28 @@ absl::string_view VerdictName(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
+GateResult Comparison::Gate(double fraction) const {
+  const auto is_over = [&](std::optional<double> value) { return value > 1 + fraction; };
+  if (rival_ratio && is_over(rival_ratio) != is_over(ratio.value)) {
+    return {GateResult::kCannotTell, std::max(*rival_ratio, ratio.value)};
+  }
+  if (is_over(ratio.value) && ratio.low() > 1) return {GateResult::kFails, ratio.value};
+  if (hidden_ratio && is_over(hidden_ratio)) return {GateResult::kFails, *hidden_ratio};
+  return {is_over(ratio.value) ? GateResult::kNoise : GateResult::kPasses, ratio.value};
+}
+
 Comparison Compare(const Side& before, const Side& after) {
-  Basis basis = Basis::kWholeRun;
-  for (const Basis better : {Basis::kSequence, Basis::kSteps}) {
-    if (before.Has(better) && after.Has(better)) basis = better;
-  }
-  Comparison comparison = CompareAs(before, after, basis, Averaging::kTypical);
-  // The trimmed mean hides rare events, such as a stall in every twentieth step. So the plain mean
-  // is compared too, and is used when it shows a clear change that the trimmed mean misses.
-  Comparison untrimmed = CompareAs(before, after, basis, Averaging::kAll);
-  const bool is_clear =
-      untrimmed.verdict == Verdict::kSlower || untrimmed.verdict == Verdict::kFaster;
-  const bool intervals_are_disjoint = untrimmed.ratio.low() > comparison.ratio.high() ||
-                                      untrimmed.ratio.high() < comparison.ratio.low();
-  if (is_clear && (untrimmed.verdict != comparison.verdict || intervals_are_disjoint)) {
-    comparison = std::move(untrimmed);
-  } else if (comparison.verdict == Verdict::kSame &&
-             std::abs(untrimmed.ratio.value - 1) > 2 * kMaxNegligibleChange) {
-    comparison.warnings.emplace_back(
-        "A few outliers, which were left out, change the mean by over 4%.");
-  }
-  comparison.causes =
-      FindCauses(before.MeanParts(basis, comparison.averaging),
-                 after.MeanParts(basis, comparison.averaging), comparison.delta_ns());
-  if (basis == Basis::kSteps) comparison.step = *after.step_names().begin();
-  AddWarnings(before, after, comparison);
+  const Pairing pairing = ChoosePairing(before, after);
+  const bool has_steps = pairing.basis != Basis::kWholeRun;
+  const EqualMix mix =
+      LevelMix(before.Series(pairing.before.basis), after.Series(pairing.after.basis), has_steps);
+  Comparison comparison = CompareMeans(before, after, pairing, mix);
+  const double mean_ratio = comparison.ratio.value;
+  if (has_steps && !mix.is_reweighted) TryTypicalUnits(before, after, comparison);
+  CrossCheck(before, after, pairing, mix, mean_ratio, comparison);
+  AddCauses(before, after, pairing, mix, comparison);
+  if (has_steps) comparison.step = after.Series(pairing.basis)[0]->origin;
+  AddWarnings(before, after, pairing, comparison);
   return comparison;
 }
 

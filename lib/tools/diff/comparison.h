@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,18 +22,40 @@ struct SampleSize {
   size_t units = 0;
 };
 
+struct GateResult {
+  enum Outcome : uint8_t {
+    kPasses,
+    kNoise,  // over the limit, but noise could explain that
+    kFails,
+    kCannotTell,  // over the limit on one reading of the traces, and not on another
+  };
+
+  Outcome outcome = kPasses;
+  double ratio = 1;  // the one that decided
+};
+
 struct Comparison {
-  // Whether the after side is slower by more than `fraction`, and noise cannot explain the
-  // slowdown.
-  bool FailsGate(double fraction) const { return ratio.value > 1 + fraction && ratio.low() > 1; }
+  // Whether the after side is slower by more than `fraction`.
+  GateResult Gate(double fraction) const;
+  bool FailsGate(double fraction) const { return Gate(fraction).outcome == GateResult::kFails; }
   int64_t delta_ns() const { return RoundedNs(ratio.after_ns) - RoundedNs(ratio.before_ns); }
 
   Verdict verdict = Verdict::kInconclusive;
+  std::string reason;         // why the verdict is inconclusive
+  bool is_withdrawn = false;  // a cross-check failed, as opposed to there being too much noise
   Ratio ratio;
   Basis basis = Basis::kSteps;
-  Averaging averaging = Averaging::kTypical;
-  std::string step;  // the step's name, if the basis is kSteps
+  Averaging averaging = Averaging::kAll;
+  analysis::StepOrigin step;  // of the after side, unless the basis is kWholeRun
   SampleSize before, after;
+
+  // The ratio of the whole runs' times for the same work, if that work is known to be the same.
+  std::optional<double> whole_run_ratio;
+  // A slowdown that `ratio` or its interval hides: rare slow steps, or work outside steps.
+  std::optional<double> hidden_ratio;
+  // What the ratio is on another reading of the traces, if that contradicts the verdict.
+  std::optional<double> rival_ratio;
+
   std::vector<Cause> causes;
   std::vector<std::string> warnings;
   std::vector<analysis::UnreadableFile> unreadable_files;  // of both sides

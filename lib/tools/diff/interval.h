@@ -1,4 +1,4 @@
-// The statistics of a comparison: trimmed means, and the ratio of two times with its 95% confidence
+// The statistics of a comparison: means, and the ratio of two times with its 95% confidence
 // interval.
 #pragma once
 
@@ -16,11 +16,19 @@ struct TimeEstimate {
   size_t degrees_of_freedom = 0;  // of that variance; 0 if it is unknown
 };
 
-// The mean without the `trim` largest and the `trim` smallest samples. Sets `kept[i]` if sample i
-// was used. The samples must be in time order, because the variance grows if neighbours are
-// correlated, as when the times drift.
+// The plain mean of at least one sample. The samples must be in time order: drift widens the
+// variance, and slow samples that come at a fixed period are part of the program, and no noise.
+TimeEstimate EstimateMean(const std::vector<double>& samples_ns);
+
+// The same without the `trim` largest and the `trim` smallest samples. Sets `kept[i]` if sample i
+// was used.
 TimeEstimate EstimateTrimmedMean(const std::vector<double>& samples_ns, size_t trim,
                                  std::vector<bool>& kept);
+
+// The 95% margin of the ratio's logarithm if each step after did the same work as the step at its
+// place before, counted from the end. Whatever varies alike on both sides is then no noise.
+std::optional<double> PairedMargin(const std::vector<double>& before_ns,
+                                   const std::vector<double>& after_ns);
 
 struct Ratio {
   double before_ns = 0;
@@ -33,8 +41,9 @@ struct Ratio {
   double high() const { return value * spread.value_or(1); }
 };
 
-// Takes one estimate for each run. All their means must be above zero.
-Ratio EstimateRatio(const std::vector<TimeEstimate>& before,
-                    const std::vector<TimeEstimate>& after);
+// Takes one estimate for each run. All their means must be above zero. `paired_margin`
+// replaces the margin from within the runs if it is clearly narrower.
+Ratio EstimateRatio(const std::vector<TimeEstimate>& before, const std::vector<TimeEstimate>& after,
+                    std::optional<double> paired_margin);
 
 }  // namespace gpuscope::diff

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/model/names.h"
 #include "tools/analysis/idle/gaps.h"
+#include "tools/diff/interval.h"
 
 namespace gpuscope::diff {
 namespace {
@@ -69,15 +70,12 @@ class ProfileBuilder {
     analysis::ForEachIdleGap(trace_, [&](const IdleGap& gap) { gaps_[gap.device].push_back(gap); });
   }
 
-  Profile Build(const Units& units) {
+  Profile Build(Units units) {
     Profile profile;
     if (units.times.empty()) return profile;
-    std::vector<double> times_ns;
-    times_ns.reserve(units.times.size());
-    for (const format::Interval& time : units.times)
-      times_ns.push_back(static_cast<double>(time.duration_ns));
-    profile.time = {EstimateTrimmedMean(times_ns, times_ns.size() / 10, kept_[0]),
-                    EstimateTrimmedMean(times_ns, 0, kept_[1])};
+    profile.series = std::move(units.series);
+    EstimateTrimmedMean(profile.series.times_ns, units.times.size() / 10, kept_[0]);
+    kept_[1].assign(units.times.size(), true);
     parts_ = {{PartKind::kOverlap}};
     idle_parts_.assign(user_paths_.size() * analysis::kIdleCauses, 0);
     const std::vector<uint32_t> devices = DevicesOfUnits(units);
@@ -201,11 +199,16 @@ class ProfileBuilder {
 std::array<Profile, kBasisCount> MakeProfiles(const analysis::AnalysisContext& context,
                                               format::StringTable& strings) {
   ProfileBuilder builder(context, strings);
-  std::array<Profile, kBasisCount> profiles;
-  for (const Basis basis : {Basis::kSteps, Basis::kSequence, Basis::kWholeRun}) {
-    profiles[static_cast<size_t>(basis)] = builder.Build(CutIntoUnits(context, basis));
-  }
-  return profiles;
+  const model::Trace& trace = context.trace;
+  const analysis::Steps& steps = context.steps;
+  Profile whole_run = builder.Build(WholeRunAsUnit(trace));
+  Profile own = builder.Build(StepsAsUnits(trace, steps));
+  if (!steps.origin.IsMarked()) return {Profile(), std::move(own), std::move(whole_run)};
+  // The other side may mark no steps, or other ones. With --step, both have the same.
+  Profile unmarked = steps.origin.requested
+                         ? Profile()
+                         : builder.Build(StepsAsUnits(trace, analysis::FindUnmarkedSteps(trace)));
+  return {std::move(own), std::move(unmarked), std::move(whole_run)};
 }
 
 }  // namespace gpuscope::diff

@@ -7,7 +7,6 @@
 
 #include "core/format/intern.h"
 #include "tools/analysis/context.h"
-#include "tools/diff/interval.h"
 #include "tools/diff/units.h"
 
 namespace gpuscope::diff {
@@ -34,7 +33,9 @@ struct Part {
 };
 
 struct Profile {
-  ByAveraging<TimeEstimate> time;
+  bool empty() const { return series.wall_ns <= 0; }
+
+  UnitSeries series;
   std::vector<Part> parts;  // add up to the mean time; several can have one kind, name and scope
 };
 

@@ -104,12 +104,11 @@ void Side::Add(const std::string& file, const model::Trace& trace) {
   for (const auto& [reason, count] : trace.losses) losses_.insert(reason);
   const analysis::AnalysisContext context(trace, 0, step_name_);
   Profiles profiles = MakeProfiles(context, strings_);
-  if (profiles.back().time[0].mean_ns <= 0) return;
+  if (profiles.back().empty()) return;
   const size_t run = AssignRun(file, trace.state.process());
   if (run == runs_.size()) runs_.emplace_back();
   runs_[run].push_back(std::move(profiles));
   RecordConditions(trace);
-  if (!context.steps.origin.name.empty()) step_names_.insert(context.steps.origin.name);
 }
 
 void Side::AddUnreadable(const analysis::UnreadableFile& file) {
@@ -119,22 +118,42 @@ void Side::AddUnreadable(const analysis::UnreadableFile& file) {
 
 bool Side::Has(Basis basis) const {
   return absl::c_all_of(runs_, [&](const std::vector<Profiles>& run) {
-    return absl::c_all_of(run, [&](const Profiles& trace) {
-      return trace[static_cast<size_t>(basis)].time[0].mean_ns > 0;
-    });
+    return absl::c_all_of(
+        run, [&](const Profiles& trace) { return !trace[static_cast<size_t>(basis)].empty(); });
   });
+}
+
+std::vector<const UnitSeries*> Side::Series(Basis basis) const {
+  std::vector<const UnitSeries*> series;
+  for (const std::vector<Profiles>& run : runs_) {
+    for (const Profiles& trace : run) series.push_back(&trace[static_cast<size_t>(basis)].series);
+  }
+  return series;
+}
+
+double Side::Mean(Basis basis, absl::FunctionRef<double(const UnitSeries&)> value_of) const {
+  const std::vector<const UnitSeries*> traces = Series(basis);
+  double sum = 0;
+  for (const UnitSeries* series : traces) sum += value_of(*series);
+  return sum / static_cast<double>(traces.size());
+}
+
+std::set<std::string> Side::StepNames(Basis basis) const {
+  std::set<std::string> names;
+  for (const UnitSeries* series : Series(basis)) names.insert(series->origin.name);
+  return names;
 }
 
 // The traces of a run are taken to be fully correlated, as the ranks of a job are, so averaging
 // them does not reduce the variance.
-std::vector<TimeEstimate> Side::RunTimes(Basis basis, Averaging averaging) const {
+std::vector<TimeEstimate> Side::ByRun(const std::vector<TimeEstimate>& by_trace) const {
+  auto next = by_trace.begin();
   std::vector<TimeEstimate> times;
   for (const std::vector<Profiles>& run : runs_) {
     const auto count = static_cast<double>(run.size());
     TimeEstimate& mean = times.emplace_back();
-    for (const Profiles& trace : run) {
-      const TimeEstimate& time =
-          trace[static_cast<size_t>(basis)].time[static_cast<size_t>(averaging)];
+    for (size_t trace = 0; trace < run.size(); ++trace) {
+      const TimeEstimate& time = *next++;
       mean.samples = std::max(mean.samples, time.samples);
       mean.degrees_of_freedom = std::max(mean.degrees_of_freedom, time.degrees_of_freedom);
       mean.mean_ns += time.mean_ns / count;

@@ -12,8 +12,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "core/model/trace.h"
 #include "tools/analysis/unreadable_file.h"
+#include "tools/diff/interval.h"
 #include "tools/diff/profile.h"
 
 namespace gpuscope::diff {
@@ -42,15 +44,19 @@ class Side {
   bool empty() const { return runs_.empty(); }
   // Whether every trace has units of this kind.
   bool Has(Basis basis) const;
-  // One estimate for each run. Both of these require Has(basis).
-  std::vector<TimeEstimate> RunTimes(Basis basis, Averaging averaging) const;
+  // These all require Has(basis). The series are those of all traces, in order of their runs.
+  std::vector<const UnitSeries*> Series(Basis basis) const;
+  double Mean(Basis basis, absl::FunctionRef<double(const UnitSeries&)> value_of) const;
+  std::set<std::string> StepNames(Basis basis) const;
   // The mean over the runs of the mean over each run's traces. The names belong to this object.
   NamedParts MeanParts(Basis basis, Averaging averaging) const;
+
+  // Turns one estimate for each trace, in the order of Series, into one for each run.
+  std::vector<TimeEstimate> ByRun(const std::vector<TimeEstimate>& by_trace) const;
 
   // The conditions that should match on both sides, such as "devices", with the values seen for
   // each.
   const std::map<std::string, std::set<std::string>>& conditions() const { return conditions_; }
-  const std::set<std::string>& step_names() const { return step_names_; }
   const std::set<std::string>& losses() const { return losses_; }
   const std::vector<analysis::UnreadableFile>& unreadable_files() const {
     return unreadable_files_;
@@ -69,7 +75,6 @@ class Side {
   size_t last_run_ = 0;
   std::map<std::optional<uint32_t>, size_t> runs_by_rank_;
   std::map<std::string, std::set<std::string>> conditions_;
-  std::set<std::string> step_names_;
   std::set<std::string> losses_;
   std::vector<analysis::UnreadableFile> unreadable_files_;
 };

@@ -28,10 +28,12 @@ Json DescribeComparison(const diff::Comparison& comparison) {
   static constexpr const char* kBases[diff::kBasisCount] = {"steps", "sequence", "whole_run"};
   const diff::Ratio& ratio = comparison.ratio;
   return {{"verdict", Text(diff::VerdictName(comparison.verdict))},
+          {"reason", TextOrNull(comparison.reason)},
           {"time_ratio", ratio.value},
           {"interval", ratio.spread ? Json::array({ratio.low(), ratio.high()}) : Json()},
+          {"whole_run_ratio", OrNull(comparison.whole_run_ratio)},
           {"basis", kBases[static_cast<size_t>(comparison.basis)]},
-          {"step", TextOrNull(comparison.step)},
+          {"step", comparison.step.IsMarked() ? Text(comparison.step.name) : Json()},
           {"trimmed", comparison.averaging == diff::Averaging::kTypical},
           {"before", DescribeSide(comparison.before, ratio.before_ns)},
           {"after", DescribeSide(comparison.after, ratio.after_ns)},

@@ -8,6 +8,7 @@
 #include "tools/report/diff_report.h"
 #include "tools/report/kernel_names.h"
 #include "tools/report/plural.h"
+#include "tools/report/step_wording.h"
 #include "tools/report/text/document.h"
 #include "tools/report/text/parts.h"
 
@@ -35,9 +36,7 @@ Tone ToneOf(diff::Verdict verdict) {
                                                    : Tone::kHeading;
 }
 
-absl::string_view UnitName(Basis basis) {
-  return basis == Basis::kSteps ? "step" : basis == Basis::kSequence ? "sequence" : "run";
-}
+absl::string_view UnitName(Basis basis) { return basis == Basis::kWholeRun ? "run" : "step"; }
 
 std::string Describe(const diff::SampleSize& sample_size, Basis basis) {
   const std::string runs = CountWithNoun(sample_size.runs, "run");
@@ -49,6 +48,7 @@ std::string Describe(const diff::SampleSize& sample_size, Basis basis) {
 // "appeared: softmax_max", "idle: host code"
 std::string CauseName(absl::string_view kind, const std::string& name) {
   if (kind == "overlap") return "overlap with other GPU work";
+  if (kind == "mix") return "taken out: the different mix of steps";
   if (kind == "idle") return "idle: " + absl::StrReplaceAll(name, {{"_", " "}});
   return StrCat(absl::StripPrefix(kind, "kernel_"), ": ", name);
 }
@@ -122,13 +122,15 @@ std::string DiffText(const Comparison& comparison, bool markdown) {
                           : ""),
       ToneOf(comparison.verdict));
   page.Paragraph(StrCat(
-      comparison.basis == Basis::kSteps ? StrCat("A step, marked by \"", comparison.step, "\",")
-      : comparison.basis == Basis::kSequence
-          ? "With no steps on both sides, the repeating kernel sequence"
-          : "A whole run",
+      comparison.basis == Basis::kWholeRun ? "A whole run"
+                                           : StrCat("A step, ", StepMark(comparison.step), ","),
       " took ", Time(ratio.before_ns), " before and ", Time(ratio.after_ns), " after."));
   page.Paragraph(StrCat("From ", Describe(comparison.before, comparison.basis), " before, and ",
                         Describe(comparison.after, comparison.basis), " after."));
+  if (comparison.whole_run_ratio && comparison.basis != Basis::kWholeRun) {
+    page.Paragraph(StrFormat("For the same work, the whole run takes %.3f times as long.",
+                             *comparison.whole_run_ratio));
+  }
   if (!comparison.warnings.empty()) page.Heading("Warnings", Tone::kWarning);
   for (const std::string& warning : comparison.warnings) page.Item(warning);
   page.Table(CauseRows(comparison));

@@ -67,6 +67,7 @@ class Noise {
     int number = 0;
     host.Steps(steps, [&] {
       drift = 0.8 * drift + 0.006 * Normal();
+      if (number < 2) host.Call("cuModuleLoadData", 10 * kUs);
       const bool stalls = number++ < 2 || random_() % 50 == 0;
       step(level * (1 + drift + 0.03 * Normal()) * (stalls ? 3 : 1));
     });
@@ -114,7 +115,10 @@ TEST(Comparison, NamesEachKindOfChangeInPartsThatAddUp) {
 TEST(Comparison, MoreStepsAndALongerWarmUpAreNoChange) {
   const auto program = [](int steps, int64_t first_ns) {
     return [=](HostTimeline& host) {
-      host.Steps(1, [&] { host.Kernel(first_ns); });
+      host.Steps(1, [&] {
+        host.Call("cuModuleLoadData", first_ns);
+        host.Kernel(kMs);
+      });
       host.Steps(steps, [&] { host.Kernel(kMs); });
     };
   };

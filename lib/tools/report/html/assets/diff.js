@@ -1,12 +1,13 @@
 // The page of `gpuscope diff`.
 
 const VERDICT_TONES = { slower: "bad", faster: "good", same: "neutral", inconclusive: "warning" };
-const UNIT_NAMES = { steps: "step", sequence: "kernel sequence", whole_run: "run" };
+const UNIT_NAMES = { steps: "step", sequence: "step", whole_run: "run" };
 
 const causeKind = (cause) => cause.kind.replace("kernel_", "");
 
 function causeName(cause) {
   if (cause.kind === "overlap") return "overlap with other GPU work";
+  if (cause.kind === "mix") return "the different mix of steps, taken out";
   return cause.kind === "idle" ? words(cause.name) : cause.name;
 }
 
@@ -86,6 +87,10 @@ function diffView({ figures: diff, cuts }) {
       html(
         ".card",
         sideBars(diff),
+        diff.whole_run_ratio != null &&
+          note(
+            `For the same work, the whole run takes ${diff.whole_run_ratio.toFixed(3)} times as long.`,
+          ),
         diff.trimmed &&
           diff.before.units >= 10 &&
           note("The slowest and the fastest tenth are left out."),
