@@ -33,14 +33,19 @@ int Report(const ReportOptions& options) {
   analysis::GroupingBuilder groups(options.by.value_or(""));
   symbols::Symbolizer symbolizer;
   base::Suggestion step_suggestion(options.step);
+  const auto add_snapshot = [&](const std::string& file, model::Trace&& trace) {
+    symbolizer.Resolve(trace);
+    builder.AddSnapshotOfNextTrace(file, trace);
+  };
+  const auto add = [&](const std::string& file, model::Trace&& trace) {
+    symbolizer.Resolve(trace);
+    builder.Add(file, trace, draw);
+    if (options.by) groups.Add(trace);
+    SuggestStep(options.step, trace, step_suggestion);
+    if (page.wanted()) cross_trace_charts.Add(std::move(trace));
+  };
   const absl::StatusOr<UnreadableFiles> unreadable =
-      ForEachTrace(options.inputs, [&](const std::string& file, model::Trace&& trace) {
-        symbolizer.Resolve(trace);
-        builder.Add(file, trace, draw);
-        if (options.by) groups.Add(trace);
-        SuggestStep(options.step, trace, step_suggestion);
-        if (page.wanted()) cross_trace_charts.Add(std::move(trace));
-      });
+      ForEachTrace(options.inputs, add, add_snapshot);
   if (!unreadable.ok()) return Fail(unreadable.status());
   for (const analysis::UnreadableFile& file : *unreadable) builder.AddUnreadable(file);
   analysis::Summary summary = std::move(builder).Finish();
