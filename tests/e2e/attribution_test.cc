@@ -82,6 +82,21 @@ TEST_F(RecordedAttribution, AScopeThatEndsOnAnotherThreadIsClosedAndChargedNothi
   EXPECT_EQ(RowWhere(report_["scopes"], "path", "chat")["open"], 0);
 }
 
+TEST_F(RecordedAttribution, TheTimelineOfScopesThatCrossReadsBackAlike) {
+  Record("crossing_domains");
+  const Times recorded = Scopes();
+  report_ = sandbox_.Report(sandbox_.Files(".json").at(0));
+  EXPECT_EQ(Scopes(), recorded);
+}
+
+TEST_F(RecordedAttribution, TheTimelineOfScopesThatMoveReadsBackAlike) {
+  Record("suspended_scopes", {"moved"});
+  const Times recorded = Scopes();
+  report_ = sandbox_.Report(sandbox_.Files(".json").at(0));
+  EXPECT_EQ(Scopes(), recorded);
+  EXPECT_EQ(Unattributed(), (Times{{"ended_on_other_thread", 110'000}}));
+}
+
 TEST_F(RecordedAttribution, ARangeGetsTheWorkOfAThreadThatLaunchesOnlyForIt) {
   Record("range_with_helper");
   EXPECT_EQ(Scopes(), (Times{{"infer", 50'000}}));

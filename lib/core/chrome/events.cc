@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "core/base/loss.h"
 #include "core/chrome/memory_series.h"
+#include "core/model/attribution.h"
 #include "core/model/names.h"
 
 namespace gpuscope::chrome {
@@ -129,10 +130,11 @@ class EventWriter {
     } else {
       BeginEvent(slice, ScopeCategory(trace_, scope), ScopeName(scope));
     }
-    EndEventWithScopeArguments(scope);
+    EndEventWithScopeArguments(scope, layout_.tracks[slice.track].overflow_of);
   }
 
-  void EndEventWithScopeArguments(const format::Scope& scope) {
+  // `own_tid` is set for a scope that is drawn on another track than its thread's.
+  void EndEventWithScopeArguments(const format::Scope& scope, uint32_t own_tid = 0) {
     absl::string_view separator;
     const auto write = [&](absl::string_view key, const auto& value) {
       out_.Write(std::exchange(separator, ","), Quoted{key}, ":", value);
@@ -146,6 +148,8 @@ class EventWriter {
     }
     const format::Site& site = records_.sites[scope.site];
     if (site.domain != 0) write("nvtx domain", Quoted{records_.strings[site.domain]});
+    if (own_tid != 0) write("begun on thread", own_tid);
+    if (model::EndsOnAnotherThread(scope)) write("ended on thread", scope.end_thread);
     if (scope.state == pb::SCOPE_UNCLOSED) write("scope state", Quoted{"never closed"});
     if (scope.state == pb::SCOPE_OPEN) write("scope state", Quoted{"still open"});
     if (scope.start_ns == trace_.window.from_ns) write("began earlier", "true");

@@ -72,7 +72,8 @@ class LayoutBuilder {
       const size_t lane = lanes.Place(slice);
       if (first_track + lane == layout_.tracks.size()) {
         layout_.tracks.push_back({pid, ids_.tids.Claim(lane == 0 ? wanted_tid : 0),
-                                  lane == 0 ? name : absl::StrCat(name, " (overlap ", lane, ")")});
+                                  lane == 0 ? name : absl::StrCat(name, " (overlap ", lane, ")"),
+                                  lane == 0 ? 0 : layout_.tracks[first_track].tid});
       }
       slice.track = (first_track + lane) & 0xFFFFFF;
     }

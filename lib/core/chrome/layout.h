@@ -33,6 +33,7 @@ struct Track {
   uint32_t pid;
   uint32_t tid;
   std::string name;
+  uint32_t overflow_of = 0;  // for a track of slices that overlap: the tid of their own track
 };
 
 enum class SliceKind : uint8_t {

@@ -17,10 +17,10 @@ namespace {
 
 bool IsInternalArgument(absl::string_view key) {
   constexpr absl::string_view kKeys[] = {
-      "External id",   "Ev Idx",      "Record function id", "Sequence number",
-      "Fwd thread id", "Trace name",  "Trace iteration",    "Profiler Event Index",
-      "finished",      "nvtx domain", "scope state",        "began earlier",
-      "local"};
+      "External id",   "Ev Idx",          "Record function id", "Sequence number",
+      "Fwd thread id", "Trace name",      "Trace iteration",    "Profiler Event Index",
+      "finished",      "nvtx domain",     "scope state",        "began earlier",
+      "local",         "begun on thread", "ended on thread"};
   return absl::c_linear_search(kKeys, key);
 }
 
@@ -140,6 +140,10 @@ void KinetoRows::AddScope(Category category, format::Scope scope, const JsonObje
   if (!is_filed_as_operator) AddScopeArguments(scope, event.inner);
   if (const absl::string_view state = event.inner.Text("scope state"); !state.empty()) {
     scope.state = state == "never closed" ? pb::SCOPE_UNCLOSED : pb::SCOPE_OPEN;
+  }
+  if (!is_filed_as_operator) {
+    scope.thread = event.inner.Uint32("begun on thread", scope.thread);
+    scope.end_thread = event.inner.Uint32("ended on thread");
   }
   if (event.inner.Find("began earlier") != nullptr) {
     imported_.window_start_ns =
