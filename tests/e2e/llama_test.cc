@@ -35,6 +35,20 @@ void ExpectSyncsAreBlamedOnItsOwnFunctions(model::Trace trace) {
   EXPECT_GE(callers["llama_context::synchronize"], 128);
 }
 
+// llama-bench runs its prompt twice, and one token before the 128 that it times.
+void ExpectStepsAreItsPromptsAndTokens(Sandbox& sandbox) {
+  for (const Command& options : {Command{}, Command{"--step", "llama_decode"}}) {
+    Command command = {"report", "--json", "."};
+    command.insert(command.end(), options.begin(), options.end());
+    const json steps = json::parse(sandbox.Gpuscope(command).out)["processes"].at(0)["steps"];
+    EXPECT_EQ(steps["count"], 2 + 129) << steps;
+    ASSERT_THAT(steps["phases"], SizeIs(2)) << steps;
+    EXPECT_EQ(steps["phases"][0]["name"], "prompt");
+    EXPECT_EQ(steps["phases"][1]["name"], "generation");
+    EXPECT_GE(steps["phases"][1]["count"], 120);
+  }
+}
+
 // Devices, and whether llama.cpp may use CUDA graphs.
 class Llama : public ::testing::TestWithParam<std::tuple<int, bool>> {};
 
@@ -52,6 +66,7 @@ TEST_P(Llama, RecordYieldsExactlyWhatTheSimulatorCounted) {
 
   ExpectSameWorkAsLog(sandbox.LoadOnlyTrace(), sandbox.SimulatorLog());
   ExpectSyncsAreBlamedOnItsOwnFunctions(sandbox.LoadOnlyTrace());
+  ExpectStepsAreItsPromptsAndTokens(sandbox);
   // If it fell back to the CPU it would still exit with 0.
   const json report = sandbox.Report();
   EXPECT_GT(report["counts"]["kernel"], 128 * 50);

@@ -177,7 +177,7 @@ TEST_F(RealJobs, AllReducesWithoutNcclInTheirNameCount) {
   const json report = Report({"llm_moe_eager_b200.json.gz"});
   EXPECT_EQ(RowWhere(report["collectives"], "name", "AllReduce")["count"], 73);
   EXPECT_EQ(RowWhere(report["collectives"], "name", "AllGather")["count"], 1);
-  EXPECT_THAT(KindsOfFindings(report), ElementsAre("launch_bound"));
+  EXPECT_THAT(KindsOfFindings(report), ElementsAre("launch_bound", "host_gap"));
 }
 
 TEST_F(RealJobs, OneLongWaitOrWaitsThatGoBothWaysMakeNoStraggler) {

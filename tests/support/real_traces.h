@@ -23,4 +23,13 @@ class RealTraceTest : public ::testing::Test {
   std::filesystem::path folder_;
 };
 
+// The same for the runs before and after a fix, and the traces of serving engines.
+class RealCaseTest : public RealTraceTest {
+ protected:
+  void SetUp() override {
+    folder_ = std::string(absl::NullSafeStringView(std::getenv("GPUSCOPE_TEST_CASES")));
+    if (folder_.empty()) GTEST_SKIP() << "it needs the traces in GPUSCOPE_TEST_CASES";
+  }
+};
+
 }  // namespace gpuscope::testing

@@ -85,6 +85,10 @@ int ApplyGate(const diff::Comparison& comparison, GateLimit limit, const std::st
         absl::StrCat(what, " cannot pass the gate, since some traces could not be read")));
   }
   const diff::GateResult gate = comparison.Gate(*limit);
+  if (comparison.may_lack_work && gate.outcome != diff::GateResult::kFails) {
+    return Fail(
+        absl::DataLossError(absl::StrCat(what, " cannot pass the gate, since GPU work was lost")));
+  }
   const std::string slowdown = absl::StrFormat("%.1f%% longer, over the limit of %g%%",
                                                100 * (gate.ratio - 1), 100 * *limit);
   switch (gate.outcome) {

@@ -61,6 +61,7 @@ struct Comparison {
   std::vector<analysis::UnreadableFile> unreadable_files;  // of both sides
   // Also true for an export that was made from a folder with such files.
   bool lacks_files = false;
+  bool may_lack_work = false;  // the units of either side may have lost GPU work
 };
 
 // Neither side may be empty.

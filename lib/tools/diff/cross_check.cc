@@ -41,6 +41,11 @@ struct RunFacts {
   bool begins_mid_run = false;
 };
 
+bool MayLackWork(const Side& side, Basis basis) {
+  return absl::c_any_of(side.Series(basis),
+                        [](const UnitSeries* series) { return series->may_lack_work; });
+}
+
 class Checker {
  public:
   explicit Checker(Comparison& comparison) : comparison_(comparison) {}
@@ -128,6 +133,10 @@ void CrossCheck(const Side& before_side, const Side& after_side, const Pairing& 
                 const EqualMix& mix, double mean_ratio, Comparison& comparison) {
   Checker checker(comparison);
   const double ratio = comparison.ratio.value;
+  comparison.may_lack_work = MayLackWork(before_side, pairing.before.basis) ||
+                             MayLackWork(after_side, pairing.after.basis);
+  if (comparison.may_lack_work)
+    checker.Withdraw("GPU work was lost, so the times may be too short.");
   if (pairing.before.basis == Basis::kWholeRun) {
     if (pairing.whole_runs == WorkMatch::kEqual) comparison.whole_run_ratio = ratio;
     if (pairing.steps_differ && pairing.whole_runs == WorkMatch::kDiffers) {
@@ -138,29 +147,29 @@ void CrossCheck(const Side& before_side, const Side& after_side, const Pairing& 
     return;
   }
   const RunFacts before(before_side, pairing.before.basis), after(after_side, pairing.after.basis);
-  double whole = 0;
+  double whole = ratio;
+  bool did_same_work = true;
   if (pairing.basis == Basis::kWholeRun) {
     // The sides' steps cannot be set against each other, so what varies by design widens the
     // interval. The runs' own lengths are then a second witness.
     const auto length_ns = [](const UnitSeries& series) { return series.wall_ns; };
-    whole = ratio;
     comparison.hidden_ratio = std::min(ratio, after_side.Mean(Basis::kWholeRun, length_ns) /
                                                   before_side.Mean(Basis::kWholeRun, length_ns));
   } else {
     // The runs did the same work as they are, or else once their mixes are made equal.
-    const bool did_same_work = pairing.has_equal_counts && mix.differing_loads.empty();
+    did_same_work = pairing.has_equal_counts && mix.differing_loads.empty();
     const double mix_factor = did_same_work ? 1 : mean_ratio * before.unit_ns / after.unit_ns;
     whole = after.RunNs(before.units * mix_factor) / before.RunNs(before.units);
     CheckLoad(pairing, mix, ratio, checker);
   }
-  comparison.whole_run_ratio = whole;
+  if (did_same_work) comparison.whole_run_ratio = whole;
   if (pairing.basis != Basis::kWholeRun && std::abs(std::log(after.steps / before.steps)) > 0.1)
     CheckCounts(before, after, pairing, checker, comparison);
   if (whole > mean_ratio * (1 + kMaxDisagreement) && whole > comparison.ratio.spread.value_or(1))
     comparison.hidden_ratio = std::max(comparison.hidden_ratio.value_or(0), whole);
   if (checker.Disagrees(whole)) {
     const std::string reason = StrFormat(
-        "The steps take %.3f times as long, but for the same work the whole run takes %.3f times "
+        "The steps take %.3f times as long, but with as many steps the whole run takes %.3f times "
         "as long. The change lies outside the steps, in their mix, or in how many run at once.",
         ratio, whole);
     checker.Doubt(whole, reason);

@@ -7,6 +7,7 @@
 #include "absl/hash/hash.h"
 #include "core/model/interval_set.h"
 #include "core/model/left_out.h"
+#include "tools/analysis/lost_records.h"
 #include "tools/analysis/steps/launches.h"
 
 namespace gpuscope::diff {
@@ -97,6 +98,8 @@ Units StepsAsUnits(const model::Trace& trace, const analysis::Steps& steps) {
       outside.Add(operation);
     }
   }
+  // Steps that lost work at a known time are not whole, and so are no units.
+  series.may_lack_work = analysis::LostGpuWorkAtUnknownTime(trace);
   series.origin = steps.origin;
   series.phases = steps.phases;
   series.steps = steps.all.size();
@@ -116,6 +119,7 @@ Units WholeRunAsUnit(const model::Trace& trace) {
   units.times = {{operations[0].start_ns, end_ns - operations[0].start_ns}};
   units.of_operation.resize(operations.size());
   units.series.steps = 1;
+  units.series.may_lack_work = analysis::LostCudaRecords(trace);
   MeasureUnits(trace, units);
   return units;
 }

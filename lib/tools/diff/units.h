@@ -34,6 +34,7 @@ struct UnitSeries {
   double outside_ns = 0;  // in which the GPU ran kernels that are neither in a step nor warm-up
   double waiting_ns = 0;  // in which a server had no work
   double warm_up_ns = 0;  // of the warm-up steps
+  bool may_lack_work = false;  // GPU work was lost, and may belong to these units
   bool begins_mid_run = false;
 };
 

@@ -32,7 +32,7 @@ bool IsAround(const Candidate& outer, const Candidate& inner) {
 // Threads interleave differently each time, so the one that launches the most is tried alone first.
 Candidate ChooseUnmarkedSteps(const model::Trace& trace, const Launches& launches) {
   const auto thread_of = [&](const Launch& launch) {
-    return launch.call == model::kNoRow ? 0 : trace.records.calls[launch.call].thread;
+    return launch.call == model::kNoRow ? 0 : trace.CallerOf(launch.call);
   };
   absl::flat_hash_map<uint32_t, int64_t> launched_ns;  // by thread
   int64_t total_ns = 0;

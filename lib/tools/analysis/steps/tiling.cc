@@ -29,31 +29,41 @@ int64_t HostGapNs(const std::vector<Step>& steps, const StepLane& lane) {
   return std::max(base::Percentile(gaps_ns, 50).value_or(0), int64_t{0});
 }
 
-// By call: the step that began last before the middle of the call, on its thread. A thread with no
-// steps of its own, such as a launcher that a scheduler feeds, uses the steps of all threads. After
-// the last step, calls belong to it for as long as the next would have taken to begin.
+// The steps that one thread's calls can belong to.
+struct CallLane {
+  CallLane(const model::Trace& trace, const std::vector<Step>& steps, const StepLane& lane)
+      : positions(&lane) {
+    const Step& last = steps[lane.back()];
+    if (last.scope == kNoRow || trace.records.scopes[last.scope].state != pb::SCOPE_OPEN)
+      end_ns = last.host.end_ns() +
+               std::min(HostGapNs(steps, lane), format::kMaxTimeNs - last.host.end_ns());
+  }
+
+  const StepLane* positions;
+  int64_t end_ns = INT64_MAX;  // when a step after the last would have begun
+};
+
+// By call: the step that began last before the middle of the call, on the thread for which the call
+// was made. A thread with no steps of its own, such as a launcher that a scheduler feeds, uses the
+// steps of all threads.
 std::vector<uint32_t> AssignCalls(const model::Trace& trace, const std::vector<Step>& steps,
                                   const LanesByThread& by_thread, const StepLane& all) {
   const std::vector<format::Call>& calls = trace.records.calls;
   std::vector<uint32_t> call_step(calls.size(), kNoRow);
   if (steps.empty()) return call_step;
-  const int64_t gap_of_all_ns = HostGapNs(steps, all);
-  model::sorting::ForEachThreadRun(calls, [&](uint32_t first, uint32_t end) {
-    const auto own = by_thread.find(calls[first].thread);
-    const StepLane& lane = own == by_thread.end() ? all : own->second;
-    const int64_t gap_ns = own == by_thread.end() ? gap_of_all_ns : HostGapNs(steps, lane);
-    const Step& last = steps[lane.back()];
-    const bool is_open =
-        last.scope != kNoRow && trace.records.scopes[last.scope].state == pb::SCOPE_OPEN;
-    size_t next = 0;
-    for (uint32_t call = first; call < end; ++call) {
-      const int64_t middle_ns = calls[call].start_ns + calls[call].duration_ns / 2;
-      if (!is_open && middle_ns - last.host.end_ns() >= gap_ns) break;
-      next = model::PartitionPointFrom(
-          lane, next, [&](uint32_t i) { return steps[i].host.start_ns <= middle_ns; });
-      if (next > 0) call_step[call] = lane[next - 1];
-    }
-  });
+  const CallLane shared(trace, steps, all);
+  absl::flat_hash_map<uint32_t, CallLane> lanes;
+  for (const auto& [thread, lane] : by_thread) lanes.try_emplace(thread, trace, steps, lane);
+  size_t next = 0;
+  for (uint32_t call = 0; call < calls.size(); ++call) {
+    const auto own = lanes.find(trace.CallerOf(call));
+    const CallLane& lane = own == lanes.end() ? shared : own->second;
+    const int64_t middle_ns = calls[call].start_ns + calls[call].duration_ns / 2;
+    if (middle_ns >= lane.end_ns) continue;
+    next = model::PartitionPointFrom(
+        *lane.positions, next, [&](uint32_t i) { return steps[i].host.start_ns <= middle_ns; });
+    if (next > 0) call_step[call] = (*lane.positions)[next - 1];
+  }
   return call_step;
 }
 
@@ -100,7 +110,7 @@ bool ThreadsTakeTurns(const std::vector<Step>& steps, const std::vector<GpuTimes
 class LaneTimer {
  public:
   LaneTimer(const model::Trace& trace, const std::vector<GpuTimes>& gpu, Steps& steps)
-      : trace_(trace), gpu_(gpu), steps_(steps), no_work_(TimeWithNoWork(trace, steps)) {}
+      : gpu_(gpu), steps_(steps), no_work_(TimeWithNoWork(trace, steps)) {}
 
   // The first step has no previous step, so it starts after the work that was already queued.
   void Time(const StepLane& lane) {
@@ -130,7 +140,6 @@ class LaneTimer {
       step.time = {start_ns, end_ns - start_ns};
       start_ns = end_ns;
       gaps_ns_.push_back(std::max(end_ns - own_end_ns, int64_t{0}));
-      step.whole &= !MayHideSteps({step.host.end_ns(), next.host.start_ns - step.host.end_ns()});
     }
   }
 
@@ -156,21 +165,9 @@ class LaneTimer {
     return {start_ns, end_ns - start_ns};
   }
 
-  // Whether scopes were lost in the gap after a step, which may then be several steps long.
-  bool MayHideSteps(const format::Interval& gap) const {
-    return gap.duration_ns > 0 && lost_.Within(gap) > 0;
-  }
-
-  model::IntervalSet LostTime() const {
-    if (!steps_.origin.IsMarked() || !LostHostRecords(trace_)) return {};
-    return model::IntervalSet({trace_.records.losses.begin(), trace_.records.losses.end()});
-  }
-
-  const model::Trace& trace_;
   const std::vector<GpuTimes>& gpu_;
   Steps& steps_;
   const model::IntervalSet no_work_;
-  const model::IntervalSet lost_ = LostTime();
   const bool begins_with_gap_ = steps_.all[0].lacks_gap;
   std::vector<int64_t> gaps_ns_;
   std::vector<format::Interval> waits_;
@@ -211,6 +208,26 @@ void MarkStepsBeyondCalls(const model::Trace& trace, Steps& steps) {
   }
 }
 
+// A step that lost GPU work may seem too short, and the next one, which queued behind that work,
+// too long. One that lost the scopes after it may be several.
+void MarkStepsWithLosses(const model::Trace& trace, Steps& steps) {
+  std::vector<format::Interval> gpu_losses, all_losses;
+  for (const format::Loss& loss : trace.records.losses) {
+    all_losses.push_back({loss.start_ns, std::max(loss.duration_ns, int64_t{1})});
+    if (HidesGpuWork(trace.records.strings[loss.reason])) gpu_losses.push_back(all_losses.back());
+  }
+  if (all_losses.empty()) return;
+  if (!steps.origin.IsMarked() || !LostHostRecords(trace)) all_losses.clear();
+  const model::IntervalSet lost_work(std::move(gpu_losses)), lost_scopes(std::move(all_losses));
+  bool follows_loss = false;
+  for (Step& step : steps.all) {
+    const int64_t end_ns = std::max(step.time.end_ns(), step.host.end_ns());
+    const bool lost = lost_work.Within({step.host.start_ns, end_ns - step.host.start_ns}) > 0;
+    step.whole &= !std::exchange(follows_loss, lost) && !lost &&
+                  lost_scopes.Within({step.host.end_ns(), end_ns - step.host.end_ns()}) == 0;
+  }
+}
+
 }  // namespace
 
 void TileSteps(const model::Trace& trace, Steps& steps) {
@@ -232,6 +249,7 @@ void TileSteps(const model::Trace& trace, Steps& steps) {
   std::move(timer).Finish();
   MarkStepsCutOff(trace, steps);
   MarkStepsBeyondCalls(trace, steps);
+  MarkStepsWithLosses(trace, steps);
 }
 
 }  // namespace gpuscope::analysis

@@ -327,7 +327,7 @@ Candidate FindWaitSteps(const model::Trace& trace, const Launches& launches, uin
   if (LacksLaunchCalls(trace)) return {};
   return WaitLoop(trace, launches,
                   [&](uint32_t call) {
-                    return thread == format::kNoId || trace.records.calls[call].thread == thread;
+                    return thread == format::kNoId || trace.CallerOf(call) == thread;
                   })
       .Find(kMinTurns);
 }

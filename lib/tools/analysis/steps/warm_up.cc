@@ -315,6 +315,13 @@ void FindSteadyTime(const model::Trace& trace, Steps& steps) {
   const format::Interval span{first->time.start_ns, end_ns - first->time.start_ns};
   steps.steady_from_ns = has_prologue ? steps.prologue.start_ns : first->host.start_ns;
   steps.steady_ns = span.duration_ns - steps.waiting.Within(span) + steps.prologue.duration_ns;
+  // With no marks and no sign of a start, what ran before the first step is the end of an earlier
+  // one.
+  if (!steps.origin.IsMarked() && !steps.warm_up_evidence) {
+    steps.steady_from_ns = 0;
+    const int64_t from_ns = has_prologue ? steps.prologue.start_ns : span.start_ns;
+    steps.steady_ns += std::max(from_ns - trace.records.operations.front().start_ns, int64_t{0});
+  }
   // The last step is never warm-up.
   for (auto step = first; step != steps.all.end(); ++step) {
     if (!step->warm_up) continue;

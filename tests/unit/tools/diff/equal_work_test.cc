@@ -134,6 +134,26 @@ TEST(EqualWork, LayersAreNeverSetAgainstAPass) {
   }
 }
 
+TEST(EqualWork, StepsThatLostTheirKernelsDoNotHideASlowdown) {
+  const auto program = [](int64_t kernel_ns, bool loses) {
+    return [=](TraceBuilder& builder, HostTimeline& host) {
+      host.Steps(40, [&] {
+        host.Kernel(kernel_ns);
+        host.Compute(kernel_ns / 2);
+      });
+      if (!loses) return;
+      format::Records& records = builder.records;
+      const format::Interval lost{records.calls[20].start_ns,
+                                  records.calls[38].end_ns() - records.calls[20].start_ns};
+      records.operations.erase(records.operations.begin() + 20, records.operations.end() - 1);
+      records.losses.push_back({lost, 19, records.strings.Intern("cupti_dropped")});
+    };
+  };
+  const diff::Comparison comparison = ComparePlays(program(kMs, false), program(2 * kMs, true));
+  EXPECT_NEAR(comparison.ratio.value, 2, 0.01);
+  EXPECT_LT(comparison.after.units, 21U);
+}
+
 TEST(EqualWork, OneStallAloneIsInconclusiveAndPassesButTwoFail) {
   const auto program = [](int stalls) {
     return [=](TraceBuilder&, HostTimeline& host) {
