@@ -12,6 +12,7 @@ using analysis::StepSource;
 std::string ReasonForScope(const analysis::StepOrigin& origin, size_t step_count) {
   if (origin.name == "ProfilerStep") return "PyTorch's profiler marks them.";
   if (step_count == 1) return "That scope is named as a step, and launches most of the GPU work.";
+  if (origin.may_be_layers) return "No loop was found around that scope, so these may be layers.";
   if (origin.on_other_thread)
     return "That scope keeps time with the work that other code launches.";
   return StrCat("That is the outermost scope that repeats around most of the GPU work.",
@@ -26,8 +27,9 @@ std::string StepMark(const analysis::StepOrigin& origin) {
   constexpr size_t kKernelColumns = 40;
   switch (origin.source) {
     case StepSource::kPythonFunction:
-    case StepSource::kNativeFunction:
       return StrCat("one for each call of ", origin.name);
+    case StepSource::kNativeFunction:
+      return StrCat("found from the CUDA calls in ", origin.name);
     case StepSource::kWait:
       return StrCat("ended by ", origin.name);
     case StepSource::kGraphLaunch:

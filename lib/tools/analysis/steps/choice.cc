@@ -1,66 +1,80 @@
 #include "tools/analysis/steps/choice.h"
 
 #include <utility>
+#include <vector>
 
 #include "absl/algorithm/container.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
-#include "core/base/tally.h"
+#include "tools/analysis/steps/launches.h"
+#include "tools/analysis/steps/majority.h"
 #include "tools/analysis/steps/marks.h"
 #include "tools/analysis/steps/names.h"
-#include "tools/analysis/steps/repeats.h"
+#include "tools/analysis/steps/unmarked.h"
 #include "tools/analysis/steps/waits.h"
 
 namespace gpuscope::analysis {
 namespace {
 
-Candidate InferSteps(const model::Trace& trace, const Launches& launches, uint32_t thread) {
-  if (Candidate found = FindWaitSteps(trace, launches, thread); !found.empty()) return found;
-  if (Candidate found = FindGraphSteps(trace, launches); !found.empty()) return found;
-  return FindRepeatedSteps(trace, launches);
-}
-
 NameKind KindOf(const Candidate& candidate) { return KindOfName(candidate.origin.name); }
 
-// Whether each step of `outer` holds at least two of `inner`, or nearly so.
-bool IsAround(const Candidate& outer, const Candidate& inner) {
-  return !outer.empty() && outer.size() * 7 <= inner.size() * 4;
+// Whether most turns of the loop run while no mark is open, as when only a prefill has scopes.
+bool MissesMostTurns(const Candidate& marked, const Candidate& loop) {
+  std::vector<format::Interval> runs;
+  runs.reserve(marked.size());
+  for (const Step& step : marked.steps) runs.push_back(step.host);
+  const model::IntervalSet open(std::move(runs));
+  const auto missed =
+      absl::c_count_if(loop.steps, [&](const Step& turn) { return open.Within(turn.host) == 0; });
+  return static_cast<size_t>(missed) * 2 > loop.size();
+}
+
+std::vector<int64_t> SortedStartsNs(const Candidate& marked) {
+  std::vector<int64_t> starts_ns;
+  starts_ns.reserve(marked.size());
+  for (const Step& step : marked.steps) starts_ns.push_back(step.host.start_ns);
+  absl::c_sort(starts_ns);
+  return starts_ns;
+}
+
+// Whether the same number of the loop's turns lies between each mark and the next, as when a step
+// has several parts that each wait, and the mark is one of them.
+bool KeepsPace(const Candidate& marked, const Candidate& loop) {
+  const std::vector<int64_t> starts_ns = SortedStartsNs(marked);
+  const auto turns_before = [&](int64_t time_ns) {
+    return absl::c_partition_point(loop.steps,
+                                   [&](const Step& turn) { return turn.host.end_ns() <= time_ns; });
+  };
+  const auto turns = FindMajority(starts_ns.size() - 1, [&](size_t i) {
+    return turns_before(starts_ns[i + 1]) - turns_before(starts_ns[i]);
+  });
+  return turns.value > 0 && turns.IsUsual(starts_ns.size() - 1);
+}
+
+// Whether each turn of the loop holds several marks, and kernels that follow just one of them. Four
+// layers and a head are one step, whereas four steps and a wait are four.
+bool IsPassThrough(const Candidate& loop, const Candidate& marked, const Launches& launches) {
+  if (!IsAround(loop, marked)) return false;
+  const std::vector<int64_t> starts_ns = SortedStartsNs(marked);
+  std::vector<uint32_t> kernels(starts_ns.size() + 1);  // by mark, from 1
+  size_t mark = 0;
+  for (const Launch& launch : launches) {
+    while (mark < starts_ns.size() && starts_ns[mark] <= launch.time_ns) ++mark;
+    kernels[mark] += launch.runs_kernels ? 1 : 0;
+  }
+  const size_t usual = FindMajority(marked.size(), [&](size_t i) { return kernels[i + 1]; }).count;
+  return IsAbout(marked.size() - usual, loop.size()) && usual < marked.size();
+}
+
+// Whether the marks are the program's steps, given the loop that its waits and launches show.
+bool MarksSteps(const Candidate& marked, const Candidate& loop, const Launches& launches) {
+  if (marked.empty()) return false;
+  if (KindOf(marked) == NameKind::kStep || loop.empty() || loop.origin.may_be_layers) return true;
+  return KindOf(marked) != NameKind::kPart &&
+         (!MissesMostTurns(marked, loop) || KeepsPace(marked, loop)) &&
+         !IsPassThrough(loop, marked, launches);
 }
 
 }  // namespace
-
-// Threads interleave differently each time, so the one that launches the most is tried alone first.
-Candidate ChooseUnmarkedSteps(const model::Trace& trace, const Launches& launches) {
-  const auto thread_of = [&](const Launch& launch) {
-    return launch.call == model::kNoRow ? 0 : trace.CallerOf(launch.call);
-  };
-  absl::flat_hash_map<uint32_t, int64_t> launched_ns;  // by thread
-  int64_t total_ns = 0;
-  for (const Launch& launch : launches) {
-    base::Accumulate(launched_ns[thread_of(launch)], launch.gpu_ns);
-    base::Accumulate(total_ns, launch.gpu_ns);
-  }
-  const uint32_t thread = base::KeyOfLargest(launched_ns);
-  Candidate found;
-  if (launched_ns.size() == 1) {
-    found = InferSteps(trace, launches, thread);
-  } else if (launched_ns[thread] > total_ns / 20) {
-    Launches own;
-    absl::c_copy_if(launches, std::back_inserter(own),
-                    [&](const Launch& launch) { return thread_of(launch) == thread; });
-    found = InferSteps(trace, own, thread);
-    // In a pool, threads take turns, so one thread's loop skips the other threads' steps.
-    if (found.origin.source == StepSource::kWait && launched_ns[thread] < total_ns / 3 * 2) {
-      Candidate shared = FindWaitSteps(trace, launches, format::kNoId);
-      if (IsAround(found, shared)) found = std::move(shared);
-    }
-  }
-  if (!found.empty() && !found.origin.may_be_layers) return found;
-  // Another thread may be the one that waits.
-  Candidate shared = found.empty() ? InferSteps(trace, launches, format::kNoId)
-                                   : FindWaitSteps(trace, launches, format::kNoId);
-  return found.empty() || IsAround(shared, found) ? std::move(shared) : std::move(found);
-}
 
 Candidate ChooseSteps(const model::Trace& trace) {
   const ScopeCandidates scopes(trace);
@@ -72,18 +86,24 @@ Candidate ChooseSteps(const model::Trace& trace) {
   const LaunchedWork work(launches);
   if (own.empty()) own = scopes.SpanningMost(work);
   if (!own.empty() && KindOf(own) != NameKind::kPart) {
-    Candidate pacing = scopes.Pacing(work, own.size());
-    const bool is_better = KindOf(own) != NameKind::kStep && KindOf(pacing) == NameKind::kStep &&
-                           IsAround(pacing, own);
-    return is_better ? std::move(pacing) : std::move(own);
+    if (Candidate pacing = scopes.Pacing(work, own.size()); KindOf(own) != NameKind::kStep &&
+                                                            KindOf(pacing) == NameKind::kStep &&
+                                                            IsAround(pacing, own)) {
+      return pacing;
+    }
+    const Candidate waits = FindLoopOfWaits(trace, launches);
+    if (KindOf(own) != NameKind::kStep && MissesMostTurns(own, waits)) {
+      if (Candidate other = scopes.RunningAbout(waits.size()); !other.empty()) return other;
+    }
+    if (MarksSteps(own, waits, launches)) return own;
   }
 
   // Here `own` is at best a layer, so it is the last resort.
-  Candidate unmarked = ChooseUnmarkedSteps(trace, launches);
-  const size_t turns = unmarked.origin.may_be_layers ? 0 : unmarked.size();
+  Candidate loop = FindUnmarkedLoop(trace, launches);
+  const size_t turns = loop.origin.may_be_layers ? 0 : loop.size();
   const auto is_step = [&](const Candidate& marked) {
-    if (marked.empty() || (!own.empty() && !IsAround(marked, own))) return false;
-    return KindOf(marked) == NameKind::kStep || turns == 0 || !IsAround(unmarked, marked);
+    return MarksSteps(marked, loop, launches) &&
+           (turns > 0 || own.empty() || IsAround(marked, own));
   };
   if (Candidate pacing = scopes.Pacing(work, turns); is_step(pacing)) return pacing;
   Candidate python = RepeatingPythonFunction(trace, work, turns);
@@ -92,7 +112,9 @@ Candidate ChooseSteps(const model::Trace& trace) {
     return only;
   }
   if (is_step(python)) return python;
-  return own.empty() || IsAround(unmarked, own) ? std::move(unmarked) : std::move(own);
+  if (own.empty() || IsAround(loop, own) || (turns > 0 && !IsAbout(own.size(), turns))) return loop;
+  own.origin.may_be_layers = turns == 0;
+  return own;
 }
 
 Candidate ChooseNamedSteps(const model::Trace& trace, absl::string_view name) {

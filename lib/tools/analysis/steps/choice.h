@@ -4,7 +4,6 @@
 #include "absl/strings/string_view.h"
 #include "core/model/trace.h"
 #include "tools/analysis/steps/candidate.h"
-#include "tools/analysis/steps/launches.h"
 
 namespace gpuscope::analysis {
 
@@ -13,8 +12,5 @@ Candidate ChooseSteps(const model::Trace& trace);
 
 // `name` is that of a scope, a range, a Python function or a native function, or a scope's path.
 Candidate ChooseNamedSteps(const model::Trace& trace, absl::string_view name);
-
-// Uses only waits and launches.
-Candidate ChooseUnmarkedSteps(const model::Trace& trace, const Launches& launches);
 
 }  // namespace gpuscope::analysis

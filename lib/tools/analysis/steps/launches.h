@@ -23,6 +23,8 @@ struct Launch {
 };
 using Launches = std::vector<Launch>;
 
+inline bool RunSameWork(const Launch& a, const Launch& b) { return a.content == b.content; }
+
 // Whether most operations have no launch call in the trace.
 bool LacksLaunchCalls(const model::Trace& trace);
 

@@ -65,10 +65,6 @@ bool CanBeStep(const format::Records& records, const format::Scope& scope) {
   return model::IsRun(scope) && records.sites[scope.site].role == pb::SITE_USER;
 }
 
-bool IsAbout(size_t count, size_t turns) {
-  return turns > 0 && std::max(count, turns) - std::min(count, turns) <= 1 + turns / 20;
-}
-
 // See ScopeCandidates::Pacing. `runs` are in order of their starts.
 bool KeepsTime(const std::vector<format::Interval>& runs, bool is_named_step,
                const LaunchedWork& work, size_t turns) {
@@ -126,8 +122,8 @@ ScopeCandidates::ScopeCandidates(const model::Trace& trace)
   for (uint32_t id = 1; id < paths_.size(); ++id) {
     const PathFacts& parent = paths_[records.paths[id].parent];
     paths_[id].depth = parent.depth + 1;
-    paths_[id].is_warm_up =
-        parent.is_warm_up || (paths_[id].runs > 0 && KindOfName(NameOf(id)) == NameKind::kWarmUp);
+    if (paths_[id].runs > 0) paths_[id].kind = KindOfName(NameOf(id));
+    paths_[id].is_warm_up = parent.is_warm_up || paths_[id].kind == NameKind::kWarmUp;
   }
   for (size_t row = 0; row < records.operations.size(); ++row) {
     PathFacts& path = paths_[trace.PathOfScope(trace.ScopeOf(row))];
@@ -160,7 +156,8 @@ Candidate ScopeCandidates::ProfilerStep() const {
 template <class Qualifies>
 uint32_t ScopeCandidates::Outermost(Qualifies qualifies) const {
   const auto rank = [&](uint32_t id) {
-    return std::pair(paths_[id].depth, -paths_[id].launched_ns);
+    return std::tuple(paths_[id].kind != NameKind::kStep, paths_[id].depth,
+                      -paths_[id].launched_ns);
   };
   uint32_t best = 0;
   for (uint32_t id = 1; id < paths_.size(); ++id) {
@@ -186,7 +183,7 @@ void ScopeCandidates::BeginWithEarlierSibling(uint32_t path, Candidate& candidat
     if (records.paths[id].parent == records.paths[path].parent &&
         paths_[id].runs == paths_[path].runs && !paths_[id].is_range &&
         paths_[id].first_ns < paths_[first].first_ns &&
-        paths_[id].last_ns > paths_[path].first_ns && KindOfName(NameOf(id)) != NameKind::kIdle) {
+        paths_[id].last_ns > paths_[path].first_ns && paths_[id].kind != NameKind::kIdle) {
       first = id;
     }
   }
@@ -223,6 +220,13 @@ Candidate ScopeCandidates::SpanningMost(const LaunchedWork& work) const {
   }));
 }
 
+Candidate ScopeCandidates::RunningAbout(size_t turns) const {
+  return OfPath(Outermost([&](const PathFacts& path) {
+    return path.kind != NameKind::kPart && path.launched_ns > launched_ns_ / 10 &&
+           size_t{path.runs} * 4 >= turns * 3 && path.runs <= turns + 1;
+  }));
+}
+
 Candidate ScopeCandidates::Pacing(const LaunchedWork& work, size_t turns) const {
   absl::btree_map<uint32_t, std::vector<format::Interval>> runs;  // by path
   std::vector<bool> wanted(paths_.size());
@@ -240,7 +244,7 @@ Candidate ScopeCandidates::Pacing(const LaunchedWork& work, size_t turns) const 
   std::pair<std::tuple<bool, bool, size_t, uint32_t>, uint32_t> best;  // the least rank, and a path
   for (auto& [id, times] : runs) {
     absl::c_sort(times, [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
-    const NameKind kind = KindOfName(NameOf(id));
+    const NameKind kind = paths_[id].kind;
     if (kind == NameKind::kIdle || !KeepsTime(times, kind == NameKind::kStep, work, turns))
       continue;
     const std::tuple rank(kind != NameKind::kStep, !IsAbout(times.size(), turns), times.size(),
@@ -257,7 +261,7 @@ Candidate ScopeCandidates::OnlyStep() const {
   for (uint32_t id = 1; id < paths_.size(); ++id) {
     const PathFacts& path = paths_[id];
     if (path.runs > 0 && !path.repeats && !path.is_warm_up && path.launched_ns > launched_ns_ / 2 &&
-        KindOfName(NameOf(id)) == NameKind::kStep) {
+        path.kind == NameKind::kStep) {
       innermost = id;
     }
   }

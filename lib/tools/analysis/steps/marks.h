@@ -26,6 +26,8 @@ class ScopeCandidates {
   // The outermost scope that repeats throughout most of the work, and launches a tenth of it. It is
   // one of several scopes that stand side by side in the loop.
   Candidate SpanningMost(const LaunchedWork& work) const;
+  // The outermost scope that runs in most of `turns` turns of a loop, and in none twice.
+  Candidate RunningAbout(size_t turns) const;
   // A range, or a scope that launches little itself, that keeps time with the launches. It does so
   // if its name says that it is a step, or it runs `turns` times, or its runs all see the same
   // number of launches.
@@ -42,12 +44,14 @@ class ScopeCandidates {
     int64_t launched_ns = 0;  // GPU time launched under it, nested scopes included
     uint32_t last_thread = 0;
     bool repeats = false;  // on one thread, or one run after another on several
+    NameKind kind = NameKind::kOther;
     bool is_range = false;
     bool is_warm_up = false;  // by its name, or that of a scope around it
   };
 
   absl::string_view NameOf(uint32_t path) const;
-  // The shallowest path that repeats and `qualifies`; of those, the one with the most work.
+  // Of the paths that repeat and `qualify`, one that is named as a step comes first, then the
+  // shallowest, and then the one with the most work.
   template <class Qualifies>
   uint32_t Outermost(Qualifies qualifies) const;
   Candidate OfPath(uint32_t path) const;

@@ -80,7 +80,8 @@ class LoopFinder {
   // pass beats its layers, and also ten passes with a checkpoint. If none does, the longest.
   Loop Choose(std::vector<Loop> loops, size_t max_covered) const {
     const auto rank = [](const Loop& loop) {
-      return std::tuple(loop.length, ~loop.covered, (*loop.anchors)[loop.first], loop.stride);
+      return std::tuple(loop.length, ~loop.covered, (*loop.anchors)[loop.first],
+                        (*loop.anchors)[loop.last], loop.anchors->size(), loop.stride);
     };
     absl::c_sort(loops, [&](const Loop& a, const Loop& b) { return rank(a) < rank(b); });
     Loop best;
@@ -188,8 +189,7 @@ bool EndsMidTurn(const Launches& launches, const Positions& cuts) {
   const uint32_t length = cuts.back() - cuts[cuts.size() - 2];
   const auto rest = launches.begin() + cuts.back();
   return rest != launches.end() && launches.end() - rest < length &&
-         std::equal(rest, launches.end(), rest - length,
-                    [](const Launch& a, const Launch& b) { return a.content == b.content; });
+         std::equal(rest, launches.end(), rest - length, RunSameWork);
 }
 
 }  // namespace

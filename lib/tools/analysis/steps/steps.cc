@@ -7,6 +7,7 @@
 #include "tools/analysis/steps/launches.h"
 #include "tools/analysis/steps/phases.h"
 #include "tools/analysis/steps/tiling.h"
+#include "tools/analysis/steps/unmarked.h"
 #include "tools/analysis/steps/warm_up.h"
 
 namespace gpuscope::analysis {
@@ -45,7 +46,7 @@ Steps FindSteps(const model::Trace& trace, absl::string_view name) {
 }
 
 Steps FindUnmarkedSteps(const model::Trace& trace) {
-  return StepsOf(trace, ChooseUnmarkedSteps(trace, ListLaunches(trace)));
+  return StepsOf(trace, FindUnmarkedLoop(trace, ListLaunches(trace)));
 }
 
 }  // namespace gpuscope::analysis

@@ -1,6 +1,7 @@
 #include "tools/analysis/steps/waits.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -96,7 +97,8 @@ class WaitLoop {
     std::vector<uint32_t> cuts(segments_.size());
     absl::c_iota(cuts, 0);
     for (std::vector<uint32_t> outer; !(outer = OuterLoop(cuts)).empty();) cuts = std::move(outer);
-    return min_steps > 1 && IsLopsided(cuts) ? Candidate() : StepsAt(cuts);
+    return min_steps > 1 && (IsLopsided(cuts) || HoldsSeveralPasses(cuts)) ? Candidate()
+                                                                           : StepsAt(cuts);
   }
 
  private:
@@ -240,6 +242,22 @@ class WaitLoop {
            (graphs + 2 < cuts.size() || graphs < 2 || graphs > 2 * cuts.size());
   }
 
+  // Whether the usual turn is just one graph, or one pass through a model, several times over. The
+  // program then waits only now and then, as to log a result.
+  bool HoldsSeveralPasses(const std::vector<uint32_t>& cuts) const {
+    constexpr size_t kMaxPasses = 1024;
+    Launches kernels;
+    absl::c_copy_if(LaunchesOf(cuts, cuts.size() / 2), std::back_inserter(kernels),
+                    [](const Launch& launch) { return launch.runs_kernels; });
+    for (size_t passes = std::min(kernels.size(), kMaxPasses); passes > 1; --passes) {
+      const auto rest = absl::MakeConstSpan(kernels).subspan(kernels.size() / passes);
+      if (kernels.size() % passes == 0 &&
+          std::equal(rest.begin(), rest.end(), kernels.begin(), RunSameWork))
+        return HasInnerLoop(absl::MakeConstSpan(kernels).first(kernels.size() / passes));
+    }
+    return false;
+  }
+
   // A step begins as the previous step's wait returns, so the host code before its first launch is
   // part of it. All the steps are put on one thread, since they follow each other.
   Candidate StepsAt(const std::vector<uint32_t>& cuts) const {
@@ -292,8 +310,7 @@ class WaitLoop {
     if (cuts.size() < 2 || first_launch_ > 0) return false;
     const auto first = LaunchesOf(cuts, 0), second = LaunchesOf(cuts, 1);
     return first.size() < second.size() &&
-           std::equal(first.rbegin(), first.rend(), second.rbegin(),
-                      [](const Launch& a, const Launch& b) { return a.content == b.content; });
+           std::equal(first.rbegin(), first.rend(), second.rbegin(), RunSameWork);
   }
 
   const model::Trace& trace_;

@@ -78,21 +78,29 @@ class WarmUpSteps {
   // steps, unless the program names it. A step that is cut off may only seem fast, so it does not
   // end warm-up.
   size_t EndFrom(size_t first, std::optional<WarmUpEvidence>& evidence) const {
+    // Frameworks run a few ordinary steps before they capture a graph.
+    constexpr size_t kMaxTrialSteps = 3;
     size_t end = first;
+    bool has_settled = false;
     for (size_t i = first; i + 1 < steps_.size(); ++i) {
       const bool is_named = named_.Within(steps_[i].host) > steps_[i].host.duration_ns / 2;
       if (!is_named && i >= steps_.size() / 2) break;
-      if (const auto found = is_named ? WarmUpEvidence::kNamedScope : EvidenceFor(i)) {
+      const auto found = is_named ? WarmUpEvidence::kNamedScope : EvidenceFor(i);
+      if (found && (!has_settled || found == WarmUpEvidence::kLoading ||
+                    found == WarmUpEvidence::kGraphBuild)) {
         if (end == 0 || !evidence) evidence = found;
         end = i + 1;
       } else if (steps_[i].whole) {
-        break;
+        if (i - first >= std::min(kMaxTrialSteps, steps_.size() / 4)) break;
+        has_settled = true;
       }
     }
     return end;
   }
 
  private:
+  static constexpr size_t kMaxSamples = 1024;
+
   // Medians over the later half of a phase's steps.
   struct Typical {
     int64_t ns = 0;
@@ -108,7 +116,6 @@ class WarmUpSteps {
   }
 
   std::optional<Typical> TypicalOf(size_t phase) const {
-    constexpr size_t kMaxSamples = 1024;
     std::vector<uint32_t> members;
     for (uint32_t i = 0; i < steps_.size(); ++i) {
       if (steps_[i].phase == phase && steps_[i].whole) members.push_back(i);
@@ -131,7 +138,7 @@ class WarmUpSteps {
   }
 
   bool Recurs(size_t first, int64_t excess_ns) const {
-    for (size_t i = first + 1; i < steps_.size(); ++i) {
+    for (size_t i = first + 1; i < std::min(steps_.size(), first + kMaxSamples); ++i) {
       const int64_t difference_ns = steps_[i].time.duration_ns - steps_[first].time.duration_ns;
       if (!first_use_[i] && steps_[i].phase == steps_[first].phase &&
           std::abs(difference_ns) < excess_ns / 4)
@@ -182,8 +189,7 @@ uint32_t ScopeBeforeSteps(const model::Trace& trace, uint32_t scope, int64_t ste
 }
 
 // Kernels before the first step are a phase of their own if they take 2% of all GPU time, and
-// little set-up follows them. Those that the steps run too, outside any scope, are trial runs
-// instead.
+// little set-up follows them.
 void FindPrologue(const model::Trace& trace, const std::vector<SetUp>& set_up, Steps& steps) {
   const format::Records& records = trace.records;
   const int64_t to_ns = steps.all[0].host.start_ns;
@@ -195,7 +201,6 @@ void FindPrologue(const model::Trace& trace, const std::vector<SetUp>& set_up, S
     if (row.kind == WarmUpEvidence::kNamedScope)
       named_end_ns = std::max(named_end_ns, row.end_ns());
   }
-  std::vector<bool> runs_in_steps(records.strings.size());
   std::vector<uint32_t> earlier;
   int64_t total_ns = 0;
   for (uint32_t row = 0; row < records.operations.size(); ++row) {
@@ -203,11 +208,9 @@ void FindPrologue(const model::Trace& trace, const std::vector<SetUp>& set_up, S
     const uint32_t call = trace.operation_call[row];
     if (call == kNoRow || !model::RunsKernels(shape)) continue;
     base::Accumulate(total_ns, records.operations[row].duration_ns);
-    if (steps.call_step[call] != kNoRow) {
-      runs_in_steps[shape.name] = true;
-    } else if (const int64_t ns = records.calls[call].start_ns; ns >= named_end_ns && ns < to_ns) {
+    const int64_t launch_ns = records.calls[call].start_ns;
+    if (steps.call_step[call] == kNoRow && launch_ns >= named_end_ns && launch_ns < to_ns)
       earlier.push_back(row);
-    }
   }
   const int64_t end_ns = steps.all[0].time.start_ns;
   int64_t from_ns = to_ns, work_ns = 0;
@@ -217,8 +220,7 @@ void FindPrologue(const model::Trace& trace, const std::vector<SetUp>& set_up, S
     const format::Operation& operation = records.operations[row];
     const uint32_t scope = ScopeBeforeSteps(trace, trace.ScopeOf(row), to_ns);
     const int64_t start_ns = records.calls[trace.operation_call[row]].start_ns;
-    if ((scope == kNoRow && runs_in_steps[trace.ShapeOf(operation).name]) ||
-        set_up_time.Within({start_ns, to_ns - start_ns}) > (end_ns - start_ns) / 10) {
+    if (set_up_time.Within({start_ns, to_ns - start_ns}) > (end_ns - start_ns) / 10) {
       continue;
     }
     from_ns = std::min(from_ns, start_ns);

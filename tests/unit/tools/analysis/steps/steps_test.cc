@@ -112,6 +112,39 @@ TEST_F(StepsOf, ScopesThatEachLaunchAThirdAreStillMarked) {
   EXPECT_THAT(TimesMs(Find()), ElementsAre(3, 3, 3, 3, 3));
 }
 
+TEST_F(StepsOf, RequestsAreTheScopesInsideThemThatAreNamedAsSteps) {
+  for (int i = 0; i < 3; ++i)
+    host_.Scope("request", [&] { host_.Steps(5, [&] { RunAndWait(kMs); }); });
+  EXPECT_EQ(Find().all.size(), 15U);
+}
+
+TEST_F(StepsOf, APassAreNotItsScopesWhateverTheirName) {
+  for (int pass = 0; pass < 6; ++pass) {
+    for (int i = 0; i < 4; ++i) host_.Scope("matmul", [&] { host_.Kernel(kMs); });
+    host_.Kernel(kMs, "sample");
+    host_.Block();
+  }
+  EXPECT_THAT(TimesMs(Find()), ElementsAre(5, 5, 5, 5, 5, 5));
+}
+
+TEST_F(StepsOf, AScopeStayStepsIfOnlyEveryFourthWaits) {
+  for (int i = 0; i < 24; ++i) {
+    host_.Scope("decode", [&] { host_.Kernel(kMs); });
+    if (i % 4 == 3) host_.Download(pb::MEMORY_PAGEABLE, kUs);
+  }
+  EXPECT_EQ(Find().all.size(), 24U);
+}
+
+TEST_F(StepsOf, AGraphedDecodeAreNotTheLayersOfItsPrefill) {
+  for (int i = 0; i < 12; ++i) host_.Scope("layer", [&] { host_.Kernel(4 * kMs); });
+  host_.Block();
+  for (int token = 0; token < 8; ++token) {
+    host_.Graph({{"decode", kMs}});
+    host_.Block();
+  }
+  EXPECT_THAT(TimesMs(Find()), ElementsAre(48, 1, 1, 1, 1, 1, 1, 1, 1));
+}
+
 TEST_F(StepsOf, ASchedulerTakeInWhatItsLauncherRunsLater) {
   HostTimeline scheduler(builder_, 2);
   for (int i = 0; i < 6; ++i) {

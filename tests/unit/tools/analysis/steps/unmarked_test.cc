@@ -91,6 +91,15 @@ TEST_F(UnmarkedSteps, TheWaitsOfASetUpAreNotTheLoop) {
   Expect(StepSource::kGraphLaunch, 20);
 }
 
+TEST_F(UnmarkedSteps, AWaitAfterEveryFourthPassDoesNotMakeThemOneStep) {
+  for (int pass = 0; pass < 20; ++pass) {
+    Layers(6);
+    host_.Kernel(kMs, "head");
+    if (pass % 4 == 3) host_.Block();
+  }
+  Expect(StepSource::kRepeats, 20);
+}
+
 TEST_F(UnmarkedSteps, ARoundOfGraphsIsOneStep) {
   for (int step = 0; step < 6; ++step) {
     host_.Graph({{"embed", kMs}});

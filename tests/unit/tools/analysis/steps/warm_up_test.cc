@@ -43,6 +43,13 @@ TEST_F(WarmUp, IsTheSlowLeadingStepsThatLoadButNotALaterOne) {
   EXPECT_EQ(summary.warm_up_evidence, WarmUpEvidence::kLoading);
 }
 
+TEST_F(WarmUp, TakesInAGraphThatIsBuiltAfterAFewOrdinarySteps) {
+  Loop(40, [&](int i) {
+    if (i == 2 || i == 15) host_.Call("cudaGraphInstantiate", 30 * kMs);
+  });
+  EXPECT_EQ(Summary().warm_up, 3U);
+}
+
 TEST_F(WarmUp, IsADelayBeforeTheFirstUseOfAKernel) {
   Loop(10, [&](int i) { host_.Compute(i == 0 ? 80 * kMs : 0); });
   const analysis::StepSummary summary = Summary();
