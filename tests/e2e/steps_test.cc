@@ -92,6 +92,7 @@ TEST_F(RealSteps, OverlappedUploadsAreAsMuchFasterAsTheWholeRunIs) {
           .out);
   EXPECT_EQ(diff["verdict"], "faster");
   EXPECT_NEAR(diff["time_ratio"].get<double>(), 195.0 / 272, 0.01);
+  EXPECT_NEAR(diff["whole_run_ratio"].get<double>(), 195.0 / 272, 0.01);
 }
 
 }  // namespace

@@ -88,16 +88,32 @@ Comparison CompareMeans(const Side& before, const Side& after, const Pairing& pa
                         const EqualMix& mix) {
   const auto before_runs = before.ByRun(MeansOf(mix.before, pairing.before.count));
   const auto after_runs = after.ByRun(MeansOf(mix.after, pairing.after.count));
-  const std::vector<double> before_ns = MeanByPosition(mix.before);
-  const std::vector<double> after_ns = MeanByPosition(mix.after);
+  std::vector<double> before_ns = MeanByPosition(mix.before);
+  std::vector<double> after_ns = MeanByPosition(mix.after);
   Comparison comparison;
   comparison.basis = pairing.basis;
   Judge(before_runs, after_runs,
         pairing.has_equal_counts ? PairedMargin(before_ns, after_ns) : std::nullopt, comparison);
+  if (!pairing.has_equal_counts) {
+    // The longer run may go on to other work, such as longer sequences, so only its start counts.
+    before_ns.resize(std::min(before_ns.size(), after_ns.size()));
+    after_ns.resize(before_ns.size());
+  }
   // The stalls must also stand out from the differences between runs.
   if (comparison.verdict == Verdict::kInconclusive && HasNewStalls(before_ns, after_ns) &&
       EstimateRatio(before_runs, after_runs, 0).low() > 1) {
     comparison.hidden_ratio = comparison.ratio.value;
+  }
+  // If the shorter run's steps vary just as the longer one's first steps do, they are the same
+  // work.
+  if (!pairing.has_equal_counts && pairing.basis != Basis::kWholeRun &&
+      comparison.verdict == Verdict::kInconclusive && before_runs.size() == 1 &&
+      after_runs.size() == 1) {
+    const std::vector<TimeEstimate> first{EstimateMean(before_ns)}, second{EstimateMean(after_ns)};
+    if (first[0].mean_ns <= 0 || second[0].mean_ns <= 0) return comparison;
+    const Ratio start = EstimateRatio(first, second, PairedMargin(before_ns, after_ns));
+    if (start.spread && start.low() > 1 && !comparison.hidden_ratio)
+      comparison.hidden_ratio = start.value;
   }
   return comparison;
 }
@@ -186,7 +202,7 @@ Comparison Compare(const Side& before, const Side& after) {
   const Pairing pairing = ChoosePairing(before, after);
   const bool has_steps = pairing.basis != Basis::kWholeRun;
   const EqualMix mix =
-      LevelMix(before.Series(pairing.before.basis), after.Series(pairing.after.basis), has_steps);
+      LevelMix(before.Series(pairing.before.basis), after.Series(pairing.after.basis), pairing);
   Comparison comparison = CompareMeans(before, after, pairing, mix);
   const double mean_ratio = comparison.ratio.value;
   if (has_steps && !mix.is_reweighted) TryTypicalUnits(before, after, comparison);

@@ -16,6 +16,8 @@ using absl::StrFormat;
 
 // Twice the change that counts as none.
 constexpr double kMaxDisagreement = 0.04;
+// A unit that holds two of the other side's takes at least this many times as long.
+constexpr double kMinRatioOfOtherUnit = 1.6;
 
 // Means over one side's traces.
 struct RunFacts {
@@ -27,9 +29,13 @@ struct RunFacts {
     unit_ns = mean([&](const auto& s) { return absl::c_accumulate(s.times_ns, 0.0) / size(s); });
     wall_ns = mean([&](const UnitSeries& series) { return series.wall_ns / size(series); });
     outside_ns = mean([](const UnitSeries& series) { return series.outside_ns; });
-    for (const UnitSeries* series : side.Series(basis)) {
-      begins_mid_run |= series->begins_mid_run;
-    }
+    phases_ns =
+        mean([](const UnitSeries& series) { return series.prologue_ns + series.epilogue_ns; });
+    waiting_ns = mean([](const UnitSeries& series) { return series.waiting_ns; });
+    warm_up_ns = mean([](const UnitSeries& series) { return series.warm_up_ns; });
+    warm_up_steps =
+        mean([](const UnitSeries& series) { return static_cast<double>(series.warm_up_steps); });
+    for (const UnitSeries* series : side.Series(basis)) begins_mid_run |= series->begins_mid_run;
   }
 
   // The time that the run takes if it has `count` units.
@@ -37,7 +43,8 @@ struct RunFacts {
 
   double units = 0, steps = 0;
   double unit_ns = 0, wall_ns = 0;  // for each unit
-  double outside_ns = 0;
+  double outside_ns = 0, phases_ns = 0;
+  double waiting_ns = 0, warm_up_ns = 0, warm_up_steps = 0;
   bool begins_mid_run = false;
 };
 
@@ -77,19 +84,37 @@ class Checker {
 };
 
 void CheckLoad(const Pairing& pairing, const EqualMix& mix, double ratio, Checker& checker) {
-  // With as many steps under the same load, a new kind of step is a change in the program.
+  // With as many steps under the same load, another mix of steps is a change in the program.
   const bool load_differs = !mix.differing_loads.empty();
-  if (!mix.has_lone_classes || (pairing.has_equal_counts && !load_differs)) return;
+  if (!(mix.has_lone_classes || mix.has_unexplained_shift) ||
+      (pairing.has_equal_counts && !load_differs))
+    return;
   const std::string what = load_differs
-                               ? "Some values of " + absl::StrJoin(mix.differing_loads, ", ")
-                               : std::string("Some kinds of step");
+                               ? "The sides differ in " + absl::StrJoin(mix.differing_loads, ", ")
+                               : std::string("The sides have different kinds or mixes of steps");
   if (!mix.shared_ratio) {
-    checker.Dispute(std::min(ratio, 1.0),
-                    what + " occur on one side only, and too few steps are left to compare.");
+    checker.Dispute(std::min(ratio, 1.0), what + ", and too few steps are alike to compare.");
   } else if (checker.Disagrees(*mix.shared_ratio)) {
-    checker.Dispute(*mix.shared_ratio,
-                    StrFormat("%s occur on one side only. The other steps take %.3f times as long.",
-                              what, *mix.shared_ratio));
+    checker.Dispute(
+        *mix.shared_ratio,
+        StrFormat("%s. Steps that are alike take %.3f times as long.", what, *mix.shared_ratio));
+  }
+}
+
+// Time that is in no unit may be where the change went.
+void CheckTimeLeftOut(const RunFacts& before, const RunFacts& after, Verdict verdict,
+                      Checker& checker) {
+  if (verdict != Verdict::kSame && verdict != Verdict::kFaster) return;
+  const double tenth_ns = before.RunNs(before.units) / 10;
+  if (after.waiting_ns - before.waiting_ns > tenth_ns) {
+    checker.Withdraw(
+        "The after side spends more time between requests. That is no slowdown if it waits for "
+        "them there.");
+  }
+  if (after.warm_up_ns - before.warm_up_ns > tenth_ns &&
+      after.warm_up_steps > before.warm_up_steps + 4) {
+    checker.Withdraw(StrFormat("Warm-up takes %.0f steps before and %.0f after.",
+                               before.warm_up_steps, after.warm_up_steps));
   }
 }
 
@@ -107,25 +132,26 @@ void CheckCounts(const RunFacts& before, const RunFacts& after, const Pairing& p
                   before.steps, after.steps, total_ratio));
     return;
   }
-  // Units that share no kernels but take the same time are most likely the same.
-  const bool is_unconfirmed =
-      pairing.may_be_layers || (pairing.share_no_kernels && comparison.verdict != Verdict::kSame);
-  if (!is_unconfirmed || before.begins_mid_run || after.begins_mid_run ||
-      !checker.Disagrees(total_ratio))
-    return;
-  checker.Doubt(total_ratio, StrFormat("There are %.0f steps before and %.0f after, and nothing "
-                                       "shows that a step holds the same work "
-                                       "on both sides. If the two runs did one job, it takes %.3f "
-                                       "times as long. Put a scope around "
-                                       "each step.",
-                                       before.steps, after.steps, total_ratio));
+  if (before.begins_mid_run || after.begins_mid_run) return;
+  const std::string reason = StrFormat(
+      "There are %.0f steps before and %.0f after, and nothing shows that a step holds the same "
+      "work on both sides. If the two runs did one job, it takes %.3f times as long. Put a scope "
+      "around each step.",
+      before.steps, after.steps, total_ratio);
+  // Units that share no kernels but take about the same time are most likely the same.
+  const double ratio = comparison.ratio.value;
+  if (pairing.share_no_kernels && std::max(ratio, 1 / ratio) > kMinRatioOfOtherUnit) {
+    checker.Dispute(std::min({total_ratio, ratio, 1.0}), reason);
+  } else if (pairing.may_be_layers && checker.Disagrees(total_ratio)) {
+    checker.Doubt(total_ratio, reason);
+  }
 }
 
 }  // namespace
 
 bool Contradicts(double other, double ratio, Verdict verdict) {
   if (verdict == Verdict::kSame) return std::abs(other - 1) > kMaxDisagreement;
-  // Work outside the steps dilutes a change, but it cannot all but erase it.
+  // Unchanged work outside the steps dilutes a change, but hardly to under a tenth.
   return verdict != Verdict::kInconclusive && std::log(other) / std::log(ratio) < 0.1;
 }
 
@@ -146,7 +172,13 @@ void CrossCheck(const Side& before_side, const Side& after_side, const Pairing& 
     }
     return;
   }
-  const RunFacts before(before_side, pairing.before.basis), after(after_side, pairing.after.basis);
+  RunFacts before(before_side, pairing.before.basis), after(after_side, pairing.after.basis);
+  // If only one side has a phase outside its steps, the other may have one that is just too small.
+  if (before.phases_ns > 0 && after.phases_ns > 0) {
+    for (RunFacts* run : {&before, &after})
+      run->outside_ns = std::max(run->outside_ns, run->phases_ns);
+  }
+  const Verdict verdict = comparison.verdict;
   double whole = ratio;
   bool did_same_work = true;
   if (pairing.basis == Basis::kWholeRun) {
@@ -163,16 +195,24 @@ void CrossCheck(const Side& before_side, const Side& after_side, const Pairing& 
     CheckLoad(pairing, mix, ratio, checker);
   }
   if (did_same_work) comparison.whole_run_ratio = whole;
-  if (pairing.basis != Basis::kWholeRun && std::abs(std::log(after.steps / before.steps)) > 0.1)
+  if (pairing.basis != Basis::kWholeRun && std::abs(after.steps - before.steps) > 1 &&
+      !pairing.has_equal_counts)
     CheckCounts(before, after, pairing, checker, comparison);
   if (whole > mean_ratio * (1 + kMaxDisagreement) && whole > comparison.ratio.spread.value_or(1))
     comparison.hidden_ratio = std::max(comparison.hidden_ratio.value_or(0), whole);
   if (checker.Disagrees(whole)) {
     const std::string reason = StrFormat(
         "The steps take %.3f times as long, but with as many steps the whole run takes %.3f times "
-        "as long. The change lies outside the steps, in their mix, or in how many run at once.",
+        "as long. The change lies outside the steps, or in how many run at once.",
         ratio, whole);
     checker.Doubt(whole, reason);
+  }
+  CheckTimeLeftOut(before, after, verdict, checker);
+  if (pairing.launch_factor > 0 && checker.Disagrees(ratio / pairing.launch_factor)) {
+    checker.Withdraw(
+        StrFormat("Each kernel is launched %.3g times as often in a step. If a step now holds that "
+                  "many turns of the loop, a turn takes %.3f times as long.",
+                  pairing.launch_factor, ratio / pairing.launch_factor));
   }
 }
 

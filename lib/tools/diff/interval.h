@@ -16,6 +16,9 @@ struct TimeEstimate {
   size_t degrees_of_freedom = 0;  // of that variance; 0 if it is unknown
 };
 
+// `values` is not empty.
+double Median(std::vector<double> values);
+
 // The plain mean of at least one sample. The samples must be in time order: drift widens the
 // variance, and slow samples that come at a fixed period are part of the program, and no noise.
 TimeEstimate EstimateMean(const std::vector<double>& samples_ns);

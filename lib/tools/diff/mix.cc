@@ -7,8 +7,10 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "tools/analysis/steps/phases.h"
+#include "tools/diff/interval.h"
 
 namespace gpuscope::diff {
 namespace {
@@ -47,25 +49,42 @@ bool Recurs(const Keys& keys, const UnitSeries& series) {
   return Classes(keys, series.times_ns).all.size() <= keys.size() / 2;
 }
 
-// Whether units with equal keys vary under half as much as all units do.
+// Whether units with equal keys vary under half as much as all units do. With many units in each
+// class that is judged by medians too, since a few long steps would hide it from the variance.
 bool ExplainsTimes(const Keys& keys, const UnitSeries& series) {
   const Classes classes(keys, series.times_ns);
   if (classes.all.size() < 2 || classes.all.size() > keys.size() / 2) return false;
   const auto count = static_cast<double>(keys.size());
   const double mean_ns = absl::c_accumulate(series.times_ns, 0.0) / count;
   double within = 0, total = 0;
+  std::vector<std::vector<double>> members_ns(classes.all.size());
   for (size_t unit = 0; unit < keys.size(); ++unit) {
     within += std::pow(series.times_ns[unit] - classes.Find(keys[unit])->mean_ns, 2);
     total += std::pow(series.times_ns[unit] - mean_ns, 2);
+    members_ns[classes.positions.at(keys[unit])].push_back(series.times_ns[unit]);
   }
-  return within / (count - static_cast<double>(classes.all.size())) < total / (count - 1) / 2;
+  if (within / (count - static_cast<double>(classes.all.size())) < total / (count - 1) / 2)
+    return true;
+  if (classes.all.size() > keys.size() / 10) return false;
+  const auto add_deviations = [](const std::vector<double>& times_ns, std::vector<double>& to) {
+    const double median_ns = Median(times_ns);
+    for (const double ns : times_ns) to.push_back(std::abs(ns - median_ns));
+  };
+  std::vector<double> own_ns, all_ns;
+  for (const std::vector<double>& times_ns : members_ns) add_deviations(times_ns, own_ns);
+  add_deviations(series.times_ns, all_ns);
+  return Median(std::move(own_ns)) < Median(std::move(all_ns)) / 2;
+}
+
+bool HavePhases(const Traces& traces) {
+  return absl::c_any_of(traces, [](const UnitSeries* series) {
+    return absl::c_adjacent_find(series->phase, std::not_equal_to<>()) != series->phase.end();
+  });
 }
 
 // Phases are numbered anew, so that one number means the same kernels in every trace.
 std::vector<Keys> KeysOfPhases(const Traces& traces) {
-  const bool has_phases = absl::c_any_of(traces, [](const UnitSeries* series) {
-    return absl::c_adjacent_find(series->phase, std::not_equal_to<>()) != series->phase.end();
-  });
+  const bool has_phases = HavePhases(traces);
   std::vector<const analysis::Phase*> known;
   std::vector<Keys> keys;
   for (const UnitSeries* series : traces) {
@@ -78,6 +97,10 @@ std::vector<Keys> KeysOfPhases(const Traces& traces) {
       });
       numbers.push_back(found - known.begin());
       if (found == known.end()) known.push_back(&phase);
+    }
+    // If a change replaced a phase's kernels, its place among equally many phases identifies it.
+    for (size_t i = 0; numbers.size() == traces[0]->phases.size() && i < numbers.size(); ++i) {
+      if (numbers[i] >= numbers.size() && !absl::c_linear_search(numbers, i)) numbers[i] = i;
     }
     for (size_t unit = 0; unit < own.size(); ++unit) own[unit] = numbers[series->phase[unit]];
   }
@@ -107,8 +130,18 @@ bool HaveSameValues(const Traces& traces, ValuesOf values_of) {
                         [&](auto* series) { return summary(series) == summary(traces[0]); });
 }
 
-std::vector<Keys> KeysOfClasses(const Traces& traces, std::vector<std::string>& differing_loads) {
+// Whether the first trace has units of all the sizes that any trace has.
+bool ShareSizes(const Traces& traces) {
+  const absl::flat_hash_set<uint64_t> known(traces[0]->sizes.begin(), traces[0]->sizes.end());
+  return absl::c_all_of(traces, [&](const UnitSeries* series) {
+    return absl::c_all_of(series->sizes, [&](uint64_t sizes) { return known.contains(sizes); });
+  });
+}
+
+std::vector<Keys> KeysOfClasses(const Traces& traces, bool has_equal_counts,
+                                std::vector<std::string>& differing_loads) {
   std::vector<Keys> keys = KeysOfPhases(traces);
+  const bool has_phases = HavePhases(traces);
   const auto refine_if_useful = [&](auto values_of) {
     return absl::c_any_of(
                traces, [&](auto* series) { return ExplainsTimes(values_of(*series), *series); }) &&
@@ -126,7 +159,12 @@ std::vector<Keys> KeysOfClasses(const Traces& traces, std::vector<std::string>& 
   }
   // A change may well alter the grids, so they are classes only if both sides have the same ones.
   const auto sizes_of = [](const UnitSeries& series) -> const Keys& { return series.sizes; };
-  if (HaveSameValues(traces, sizes_of)) refine_if_useful(sizes_of);
+  if (HaveSameValues(traces, sizes_of)) {
+    refine_if_useful(sizes_of);
+  } else if (!has_equal_counts && differing_loads.empty() && !has_phases && ShareSizes(traces) &&
+             refine_if_useful(sizes_of)) {
+    differing_loads.emplace_back("the kernels' sizes");
+  }
   return keys;
 }
 
@@ -174,16 +212,23 @@ LevelledTimes Level(const UnitSeries& series, const Keys& keys, const Classes& c
 
 }  // namespace
 
-EqualMix LevelMix(const Traces& before, const Traces& after, bool reweight) {
+EqualMix LevelMix(const Traces& before, const Traces& after, const Pairing& pairing) {
   // A smaller shift of a mean comes from where the trace happens to end.
   constexpr double kMinShift = 0.005;
   Traces traces = before;
   traces.insert(traces.end(), after.begin(), after.end());
   EqualMix mix;
-  const std::vector<Keys> keys = KeysOfClasses(traces, mix.differing_loads);
+  const std::vector<Keys> keys =
+      KeysOfClasses(traces, pairing.has_equal_counts, mix.differing_loads);
   std::vector<Classes> classes;
   for (size_t i = 0; i < traces.size(); ++i) classes.emplace_back(keys[i], traces[i]->times_ns);
   const auto shares = SharedClasses(classes, before.size());
+  const bool rare_classes_changed = absl::c_any_of(shares, [&](const auto& share) {
+    return share.second <= 0.5 &&
+           classes.front().Find(share.first)->count != classes.back().Find(share.first)->count;
+  });
+  const bool reweight =
+      pairing.basis != Basis::kWholeRun && (!mix.differing_loads.empty() || !rare_classes_changed);
 
   double shared_ns[2] = {}, min_shared_units = 1;
   for (size_t i = 0; i < traces.size(); ++i) {
@@ -197,7 +242,9 @@ EqualMix LevelMix(const Traces& before, const Traces& after, bool reweight) {
       equal_ns += share * one.mean_ns;
     }
     const double shift_ns = units * equal_ns - own_ns;
-    const bool shifts = reweight && std::abs(shift_ns) > kMinShift * mean_ns;
+    const bool differs = std::abs(shift_ns) > kMinShift * mean_ns;
+    const bool shifts = reweight && differs;
+    mix.has_unexplained_shift |= differs && !reweight;
     mix.is_reweighted |= shifts;
     mix.has_lone_classes |= classes[i].all.size() > shares.size();
     min_shared_units = std::min(min_shared_units, units);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/diff/pairing.h"
 #include "tools/diff/units.h"
 
 namespace gpuscope::diff {
@@ -21,15 +22,17 @@ struct EqualMix {
   std::vector<LevelledTimes> before, after;  // by trace
   bool is_reweighted = false;                // the mixes differ enough to move a mean
   std::vector<std::string> differing_loads;  // the arguments whose values the sides do not share
-  // If some classes are on one side only: the ratio of the times of the others, or nothing if those
-  // are too few.
-  bool has_lone_classes = false;
+  bool has_lone_classes = false;             // some classes are on one side only
+  bool has_unexplained_shift = false;        // the mixes differ, and the program may be why
+  // The ratio of the times of the classes that both sides have, for an equal mix of them. Nothing
+  // if those are too few.
   std::optional<double> shared_ratio;
 };
 
 // A class is the units of one phase that have the same values of the arguments that explain their
-// times. Unless `reweight` is set, each trace keeps its own mean.
+// times. A different mix is taken out only if the load explains it: those arguments differ, or the
+// run is longer and has more steps of just its main class. Whole runs always keep their own means.
 EqualMix LevelMix(const std::vector<const UnitSeries*>& before,
-                  const std::vector<const UnitSeries*>& after, bool reweight);
+                  const std::vector<const UnitSeries*>& after, const Pairing& pairing);
 
 }  // namespace gpuscope::diff

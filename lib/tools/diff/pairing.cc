@@ -9,6 +9,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
+#include "tools/analysis/steps/names.h"
 
 namespace gpuscope::diff {
 namespace {
@@ -22,12 +23,15 @@ double MeanSteps(const Side& side, Basis basis) {
                    [](const UnitSeries& series) { return static_cast<double>(series.steps); });
 }
 
-// The kernels that both sides have, and the shares of them that both launch equally often.
+// The kernels that both sides have. Times are shares of all kernel time, averaged over the sides.
 struct SharedKernels {
-  bool are_enough = false;  // to say anything: a tenth of the kernel time
-  double equal_names = 0;
-  double equal_time = 0;
-  uint64_t costliest_equal = 0;  // the hash of that kernel's name
+  bool AreEnough() const { return time >= 0.1; }
+
+  double time = 0;
+  double equal_time = 0;                         // of those that both sides launch equally often
+  uint64_t costliest_equal = 0;                  // the hash of that kernel's name
+  bool has_equal_in_each = false;                // one of those is launched in each unit
+  double min_factor = INFINITY, max_factor = 0;  // of the launches after to those before
 };
 
 SharedKernels CompareKernels(const Side& before, const Side& after, Basis basis, double tolerance) {
@@ -43,35 +47,34 @@ SharedKernels CompareKernels(const Side& before, const Side& after, Basis basis,
       }
     }
   }
-  double names = 0, time = 0, max_share = 0;
+  double max_share = 0;
   SharedKernels shared;
   for (const auto& [hash, sides] : kernels) {
     if (sides[0].count == 0 || sides[1].count == 0) continue;
     const double share =
         (sides[0].ns / std::max(total_ns[0], 1.0) + sides[1].ns / std::max(total_ns[1], 1.0)) / 2;
-    names += 1;
-    time += share;
+    shared.time += share;
+    shared.min_factor = std::min(shared.min_factor, sides[1].count / sides[0].count);
+    shared.max_factor = std::max(shared.max_factor, sides[1].count / sides[0].count);
     if (!AreClose(sides[0].count, sides[1].count, tolerance)) continue;
-    shared.equal_names += 1;
     shared.equal_time += share;
+    shared.has_equal_in_each |= sides[0].count > 0.75;
     if (share > max_share) std::tie(max_share, shared.costliest_equal) = std::pair(share, hash);
   }
-  if (time < 0.1) return {};
-  return {true, shared.equal_names / names, shared.equal_time / time, shared.costliest_equal};
+  return shared;
 }
 
-// Time decides, since the many kernels of a program's set-up match however long it then runs.
+// Time decides, since the kernels of a program's set-up match however long it then runs.
 WorkMatch MatchWholeRuns(const SharedKernels& shared) {
-  if (!shared.are_enough) return WorkMatch::kUnknown;
-  return shared.equal_time >= 0.8 ? WorkMatch::kEqual : WorkMatch::kDiffers;
+  if (shared.AreEnough() && shared.equal_time < 0.8 * shared.time) return WorkMatch::kDiffers;
+  return shared.equal_time >= 0.5 ? WorkMatch::kEqual : WorkMatch::kUnknown;
 }
 
 // A change may launch some kernels more often, but between a layer and a pass all of them differ.
-WorkMatch MatchUnits(const Side& before, const Side& after, Basis basis) {
-  const SharedKernels shared = CompareKernels(before, after, basis, 0.3);
-  if (!shared.are_enough) return WorkMatch::kUnknown;
-  return std::max(shared.equal_names, shared.equal_time) >= 0.5 ? WorkMatch::kEqual
-                                                                : WorkMatch::kDiffers;
+WorkMatch MatchUnits(const SharedKernels& shared) {
+  if (shared.has_equal_in_each || (shared.AreEnough() && shared.equal_time >= shared.time / 2))
+    return WorkMatch::kEqual;
+  return shared.AreEnough() ? WorkMatch::kDiffers : WorkMatch::kUnknown;
 }
 
 bool HaveEqualCounts(const Side& before, const Side& after, Basis basis) {
@@ -90,13 +93,16 @@ bool TryBasis(const Side& before, const Side& after, Basis basis, Pairing& pairi
   const bool has_same_mark =
       basis == Basis::kSteps && before.StepNames(basis) == after.StepNames(basis);
   const bool may_be_layers = MayBeLayers(before, basis) || MayBeLayers(after, basis);
-  const WorkMatch match = has_same_mark ? WorkMatch::kEqual : MatchUnits(before, after, basis);
+  const SharedKernels shared = CompareKernels(before, after, basis, 0.2);
+  const WorkMatch match = has_same_mark ? WorkMatch::kEqual : MatchUnits(shared);
   // Marks with different names and contents need more than a count that could be chance.
   if (match == WorkMatch::kDiffers && (!has_equal_counts || basis == Basis::kSteps)) return false;
   if (match == WorkMatch::kUnknown && !has_equal_counts && may_be_layers) return false;
   pairing.basis = pairing.before.basis = pairing.after.basis = basis;
   pairing.has_equal_counts = has_equal_counts;
   pairing.may_be_layers = may_be_layers;
+  if (match == WorkMatch::kDiffers && AreClose(shared.min_factor, shared.max_factor, 0.02))
+    pairing.launch_factor = shared.max_factor;
   pairing.share_no_kernels = match == WorkMatch::kUnknown;
   return true;
 }
@@ -129,6 +135,17 @@ Pairing ChoosePairing(const Side& before, const Side& after) {
   Pairing pairing;
   const SharedKernels shared = CompareKernels(before, after, Basis::kWholeRun, 0.02);
   pairing.whole_runs = MatchWholeRuns(shared);
+  // A mark may lie inside the loop. If its count changed and that of the loop's turns did not, the
+  // turns are the same work.
+  const auto has_equal_counts = [&](Basis basis) {
+    return before.Has(basis) && after.Has(basis) && HaveEqualCounts(before, after, basis);
+  };
+  const bool lies_in_loop =
+      before.Has(Basis::kSteps) && has_equal_counts(Basis::kSequence) &&
+      !has_equal_counts(Basis::kSteps) &&
+      MeanSteps(before, Basis::kSequence) < MeanSteps(before, Basis::kSteps) * 0.6 &&
+      analysis::KindOfName(*before.StepNames(Basis::kSteps).begin()) != analysis::NameKind::kStep;
+  if (lies_in_loop && TryBasis(before, after, Basis::kSequence, pairing)) return pairing;
   for (const Basis basis : {Basis::kSteps, Basis::kSequence}) {
     if (TryBasis(before, after, basis, pairing)) return pairing;
   }

@@ -23,6 +23,8 @@ struct Pairing {
   WorkMatch whole_runs = WorkMatch::kUnknown;
   bool may_be_layers = false;
   bool share_no_kernels = false;  // so nothing confirms that the units are the same
+  // Each kernel is launched this many times as often in an after step; 0 if they differ in that.
+  double launch_factor = 0;
   bool has_equal_counts = false;  // both sides ran about as many steps
   bool steps_differ = false;      // both sides have steps, but not the same ones
 };

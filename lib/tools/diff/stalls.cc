@@ -5,14 +5,10 @@
 #include <cstddef>
 #include <utility>
 
+#include "tools/diff/interval.h"
+
 namespace gpuscope::diff {
 namespace {
-
-double Median(std::vector<double> values) {
-  const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
 
 // The median difference between neighbours, which neither stalls nor a change of level affect.
 double JitterNs(const std::vector<double>& times_ns) {
@@ -42,7 +38,8 @@ bool HasNewStalls(const std::vector<double>& before_ns, const std::vector<double
   const auto are_new = [&](const auto& before, const auto& after, double usual_ns) {
     const double margin_ns = std::max(unit_ns / 10, 4 * JitterNs(before));
     const Stalls old_stalls(before, usual_ns, margin_ns), new_stalls(after, usual_ns, margin_ns);
-    return new_stalls.count >= 2 && new_stalls.mean_excess_ns > 3 * old_stalls.mean_excess_ns;
+    return (new_stalls.count >= 2 || new_stalls.count * 10 >= after.size()) &&
+           new_stalls.mean_excess_ns > 3 * old_stalls.mean_excess_ns;
   };
   if (are_new(before_ns, after_ns, unit_ns)) return true;
   // Where steps vary by design, a stall stands out only against the same step of the other side.

@@ -6,8 +6,9 @@
 
 namespace gpuscope::diff {
 
-// Whether at least two units after are far slower than the before side's noise allows, and such
-// units cost over three times as much as they did before. One slow unit may be the machine's doing.
+// Whether some units after are far slower than the before side's noise allows, and such units cost
+// over three times as much as they did before. One slow unit in more than ten may be the machine's
+// doing.
 bool HasNewStalls(const std::vector<double>& before_ns, const std::vector<double>& after_ns);
 
 }  // namespace gpuscope::diff

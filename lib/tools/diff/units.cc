@@ -5,6 +5,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/hash/hash.h"
+#include "core/base/tally.h"
 #include "core/model/interval_set.h"
 #include "core/model/left_out.h"
 #include "tools/analysis/lost_records.h"
@@ -15,8 +16,9 @@ namespace {
 
 using model::kNoRow;
 
-// Fills in what follows from `times` and `of_operation`.
-void MeasureUnits(const model::Trace& trace, Units& units) {
+// Fills in what follows from `times` and `of_operation`. The number of graphs that were traced
+// whole tells runs apart, but not steps, since a graph may hold a layer or a pass.
+void MeasureUnits(const model::Trace& trace, bool counts_graphs, Units& units) {
   UnitSeries& series = units.series;
   for (const format::Interval& time : units.times)
     series.times_ns.push_back(static_cast<double>(time.duration_ns));
@@ -31,7 +33,7 @@ void MeasureUnits(const model::Trace& trace, Units& units) {
     const format::Shape& shape = trace.ShapeOf(operation);
     series.sizes[units.of_operation[row]] +=
         absl::HashOf(shape.grid[0], shape.grid[1], shape.grid[2], shape.bytes);
-    if (shape.kind != pb::OPERATION_KERNEL) continue;
+    if (counts_graphs ? !model::RunsKernels(shape) : shape.kind != pb::OPERATION_KERNEL) continue;
     analysis::Phase::Work& sum = kernels[name_hashes[operation.shape]];
     sum.count += 1;
     sum.ns += static_cast<double>(operation.duration_ns);
@@ -69,6 +71,25 @@ format::Interval TimeWithGap(const analysis::Steps& steps, const analysis::Step&
   return time;
 }
 
+// From the last step's end to that of the work launched after it, if that is 2% of all GPU time.
+int64_t EpilogueNs(const model::Trace& trace, const analysis::Steps& steps) {
+  int64_t steps_end_ns = 0;
+  for (const analysis::Step& step : steps.all)
+    steps_end_ns = std::max(steps_end_ns, step.time.end_ns());
+  int64_t total_ns = 0, later_ns = 0, end_ns = steps_end_ns;
+  for (size_t row = 0; row < trace.records.operations.size(); ++row) {
+    const format::Operation& operation = trace.records.operations[row];
+    base::Accumulate(total_ns, operation.duration_ns);
+    if (operation.start_ns < steps_end_ns || trace.operation_call[row] == kNoRow ||
+        !model::RunsKernels(trace.ShapeOf(operation))) {
+      continue;
+    }
+    base::Accumulate(later_ns, operation.duration_ns);
+    end_ns = std::max(end_ns, operation.end_ns());
+  }
+  return later_ns > total_ns / 50 ? end_ns - steps_end_ns : 0;
+}
+
 }  // namespace
 
 Units StepsAsUnits(const model::Trace& trace, const analysis::Steps& steps) {
@@ -79,6 +100,7 @@ Units StepsAsUnits(const model::Trace& trace, const analysis::Steps& steps) {
     const bool is_unit = step.whole && !step.warm_up;
     of_step.push_back(is_unit ? static_cast<uint32_t>(units.times.size()) : kNoRow);
     if (step.warm_up) series.warm_up_ns += static_cast<double>(step.time.duration_ns);
+    series.warm_up_steps += step.warm_up ? 1 : 0;
     if (!is_unit) continue;
     if (step.scope != kNoRow)
       AddArguments(trace.records, trace.records.scopes[step.scope], units.times.size(), series);
@@ -104,8 +126,10 @@ Units StepsAsUnits(const model::Trace& trace, const analysis::Steps& steps) {
   series.phases = steps.phases;
   series.steps = steps.all.size();
   series.outside_ns = static_cast<double>(outside.total_ns());
+  series.prologue_ns = static_cast<double>(steps.prologue.duration_ns);
+  series.epilogue_ns = static_cast<double>(EpilogueNs(trace, steps));
   series.waiting_ns = static_cast<double>(steps.waiting.total_ns());
-  MeasureUnits(trace, units);
+  MeasureUnits(trace, /*counts_graphs=*/false, units);
   return units;
 }
 
@@ -120,7 +144,7 @@ Units WholeRunAsUnit(const model::Trace& trace) {
   units.of_operation.resize(operations.size());
   units.series.steps = 1;
   units.series.may_lack_work = analysis::LostCudaRecords(trace);
-  MeasureUnits(trace, units);
+  MeasureUnits(trace, /*counts_graphs=*/true, units);
   return units;
 }
 

@@ -32,8 +32,11 @@ struct UnitSeries {
   size_t steps = 0;                            // those that are cut off or warm-up included
   double wall_ns = 0;     // in which any unit ran; less than their sum if threads run side by side
   double outside_ns = 0;  // in which the GPU ran kernels that are neither in a step nor warm-up
-  double waiting_ns = 0;  // in which a server had no work
-  double warm_up_ns = 0;  // of the warm-up steps
+  // The length of the phases before the first step and after the last, host time included.
+  double prologue_ns = 0, epilogue_ns = 0;
+  size_t warm_up_steps = 0;
+  double waiting_ns = 0;       // in which a server had no work
+  double warm_up_ns = 0;       // of the warm-up steps
   bool may_lack_work = false;  // GPU work was lost, and may belong to these units
   bool begins_mid_run = false;
 };

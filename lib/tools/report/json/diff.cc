@@ -27,20 +27,21 @@ Json DescribeSide(const diff::SampleSize& sample_size, double time_ns) {
 Json DescribeComparison(const diff::Comparison& comparison) {
   static constexpr const char* kBases[diff::kBasisCount] = {"steps", "sequence", "whole_run"};
   const diff::Ratio& ratio = comparison.ratio;
-  return {{"verdict", Text(diff::VerdictName(comparison.verdict))},
-          {"reason", TextOrNull(comparison.reason)},
-          {"time_ratio", ratio.value},
-          {"interval", ratio.spread ? Json::array({ratio.low(), ratio.high()}) : Json()},
-          {"whole_run_ratio", OrNull(comparison.whole_run_ratio)},
-          {"basis", kBases[static_cast<size_t>(comparison.basis)]},
-          {"step", comparison.step.IsMarked() ? Text(comparison.step.name) : Json()},
-          {"trimmed", comparison.averaging == diff::Averaging::kTypical},
-          {"before", DescribeSide(comparison.before, ratio.before_ns)},
-          {"after", DescribeSide(comparison.after, ratio.after_ns)},
-          {"delta_ns", comparison.delta_ns()},
-          {"warnings", List(comparison.warnings, Text)},
-          {"unreadable_files", UnreadableFilesJson(comparison.unreadable_files)},
-          {"causes", List(comparison.causes, DescribeCause)}};
+  return {
+      {"verdict", Text(diff::VerdictName(comparison.verdict))},
+      {"reason", TextOrNull(comparison.reason)},
+      {"time_ratio", ratio.value},
+      {"interval", ratio.spread ? Json::array({ratio.low(), ratio.high()}) : Json()},
+      {"whole_run_ratio", comparison.whole_run_ratio ? Json(*comparison.whole_run_ratio) : Json()},
+      {"basis", kBases[static_cast<size_t>(comparison.basis)]},
+      {"step", comparison.step.IsMarked() ? Text(comparison.step.name) : Json()},
+      {"trimmed", comparison.averaging == diff::Averaging::kTypical},
+      {"before", DescribeSide(comparison.before, ratio.before_ns)},
+      {"after", DescribeSide(comparison.after, ratio.after_ns)},
+      {"delta_ns", comparison.delta_ns()},
+      {"warnings", List(comparison.warnings, Text)},
+      {"unreadable_files", UnreadableFilesJson(comparison.unreadable_files)},
+      {"causes", List(comparison.causes, DescribeCause)}};
 }
 
 Json DescribeModel(const diff::Model& model) {

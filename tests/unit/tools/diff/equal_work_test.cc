@@ -99,6 +99,37 @@ TEST(EqualWork, ASlowdownAfterTheLastStepMakesSameStepsInconclusiveAndFailsTheGa
   EXPECT_TRUE(comparison.FailsGate(0.1));
 }
 
+TEST(EqualWork, FasterStepsAreNoVerdictIfHostTimeBeforeThemMakesTheRunSlower) {
+  const auto program = [](int64_t host_ns, int64_t step_ns) {
+    return [=](TraceBuilder&, HostTimeline& host) {
+      host.Scope("encode", [&] {
+        host.Kernel(10 * kMs, "encoder");
+        host.Compute(host_ns);
+        host.Kernel(10 * kMs, "encoder");
+        host.Block();
+      });
+      for (int i = 0; i < 20; ++i) OneStep(host, step_ns);
+    };
+  };
+  const diff::Comparison comparison =
+      ComparePlays(program(0, 10 * kMs), program(140 * kMs, 9 * kMs));
+  EXPECT_EQ(comparison.verdict, Verdict::kInconclusive);
+  EXPECT_NEAR(comparison.whole_run_ratio.value_or(0), 330.0 / 220, 0.01);
+  EXPECT_TRUE(comparison.FailsGate(0.1));
+}
+
+TEST(EqualWork, MoreStepsOfASlowKindAreNotTakenForAnotherLoad) {
+  const auto program = [](int steps, int period) {
+    return [=](TraceBuilder&, HostTimeline& host) {
+      for (int i = 1; i <= steps; ++i)
+        OneStep(host, i % period == 0 ? 3 * kMs : kMs, i % period == 0 ? "fallback" : "fused");
+    };
+  };
+  EXPECT_EQ(ComparePlays(program(60, 20), program(60, 3)).verdict, Verdict::kSlower);
+  EXPECT_EQ(ComparePlays(program(60, 20), program(66, 3)).Gate(0.1).outcome,
+            GateResult::kCannotTell);
+}
+
 TEST(EqualWork, AScopeThatNowHoldsTwoTurnsIsNoSlowdown) {
   const auto program = [](int turns) {
     return [=](TraceBuilder&, HostTimeline& host) {
