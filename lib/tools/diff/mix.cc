@@ -221,6 +221,7 @@ EqualMix LevelMix(const Traces& before, const Traces& after, const Pairing& pair
   const std::vector<Keys> keys =
       KeysOfClasses(traces, pairing.has_equal_counts, mix.differing_loads);
   std::vector<Classes> classes;
+  classes.reserve(traces.size());
   for (size_t i = 0; i < traces.size(); ++i) classes.emplace_back(keys[i], traces[i]->times_ns);
   const auto shares = SharedClasses(classes, before.size());
   const bool rare_classes_changed = absl::c_any_of(shares, [&](const auto& share) {

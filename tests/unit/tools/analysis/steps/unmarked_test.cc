@@ -142,6 +142,7 @@ TEST_F(UnmarkedSteps, ANativeFunctionThatHoldsTheOnlyWaitCanBeNamed) {
   }
   Expect(StepSource::kNativeFunction, 4, "Run");
   std::vector<int64_t> times_ms;
+  times_ms.reserve(steps_.all.size());
   for (const analysis::Step& step : steps_.all) times_ms.push_back(step.time.duration_ns / kMs);
   EXPECT_THAT(times_ms, ElementsAre(3, 4, 4, 4));
 }
