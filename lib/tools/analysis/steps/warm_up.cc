@@ -78,13 +78,14 @@ class WarmUpSteps {
   // steps, unless the program names it. A step that is cut off may only seem fast, so it does not
   // end warm-up.
   size_t EndFrom(size_t first, std::optional<WarmUpEvidence>& evidence) const {
-    // Frameworks run a few ordinary steps before they capture a graph.
+    // Frameworks run a few ordinary steps of a phase before they capture its graph.
     constexpr size_t kMaxTrialSteps = 3;
     size_t end = first;
     bool has_settled = false;
     for (size_t i = first; i + 1 < steps_.size(); ++i) {
       const bool is_named = named_.Within(steps_[i].host) > steps_[i].host.duration_ns / 2;
       if (!is_named && i >= steps_.size() / 2) break;
+      if (has_settled && steps_[i].phase != steps_[i - 1].phase) break;
       const auto found = is_named ? WarmUpEvidence::kNamedScope : EvidenceFor(i);
       if (found && (!has_settled || found == WarmUpEvidence::kLoading ||
                     found == WarmUpEvidence::kGraphBuild)) {

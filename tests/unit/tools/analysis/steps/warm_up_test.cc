@@ -50,6 +50,17 @@ TEST_F(WarmUp, TakesInAGraphThatIsBuiltAfterAFewOrdinarySteps) {
   EXPECT_EQ(Summary().warm_up, 3U);
 }
 
+TEST_F(WarmUp, OfTheMainPhaseLeavesThePromptsBeforeItSteady) {
+  host_.Steps(2, [&] {
+    host_.Kernel(50 * kMs, "prefill");
+    host_.Block();
+  });
+  Loop(40, [&](int i) {
+    if (i == 0) host_.Call("cudaGraphInstantiate", 30 * kMs);
+  });
+  EXPECT_EQ(Summary().warm_up, 1U);
+}
+
 TEST_F(WarmUp, IsADelayBeforeTheFirstUseOfAKernel) {
   Loop(10, [&](int i) { host_.Compute(i == 0 ? 80 * kMs : 0); });
   const analysis::StepSummary summary = Summary();
