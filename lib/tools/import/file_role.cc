@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <initializer_list>
-#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
@@ -53,11 +52,9 @@ bool MayBeNamedLikeTrace(absl::string_view path) {
 
 absl::StatusOr<std::string> ReadHead(const std::string& path) {
   Progress progress;
-  absl::StatusOr<Source> file = OpenFile(path, progress);
+  const absl::StatusOr<Source> file = OpenUnwrapped(path, progress);
   if (!file.ok()) return file.status();
-  const absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
-  if (!plain.ok()) return plain.status();
-  const absl::StatusOr<absl::string_view> head = plain->source->Peek(kHeadBytes);
+  const absl::StatusOr<absl::string_view> head = (*file)->Peek(kHeadBytes);
   if (!head.ok()) return head.status();
   return std::string(*head);
 }

@@ -158,4 +158,12 @@ absl::StatusOr<Unwrapped> Unwrap(Source source) {
   }
 }
 
+absl::StatusOr<Source> OpenUnwrapped(const std::string& path, Progress& progress) {
+  absl::StatusOr<Source> file = OpenFile(path, progress);
+  if (!file.ok()) return file.status();
+  absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
+  if (!plain.ok()) return plain.status();
+  return std::move(plain->source);
+}
+
 }  // namespace gpuscope::import

@@ -2,6 +2,8 @@
 // UTF-8.
 #pragma once
 
+#include <string>
+
 #include "absl/status/statusor.h"
 #include "tools/import/bytes/byte_source.h"
 
@@ -13,5 +15,8 @@ struct Unwrapped {
 };
 
 absl::StatusOr<Unwrapped> Unwrap(Source source);
+
+// `progress` must outlive the source.
+absl::StatusOr<Source> OpenUnwrapped(const std::string& path, Progress& progress);
 
 }  // namespace gpuscope::import

@@ -34,17 +34,15 @@ struct NativeBytes {
 absl::StatusOr<NativeBytes> ReadIfNative(const std::string& path) {
   if (IsCrashFileInUse(path)) return absl::FailedPreconditionError(kCrashFileInUse);
   Progress progress;
-  absl::StatusOr<Source> file = OpenFile(path, progress);
+  const absl::StatusOr<Source> file = OpenUnwrapped(path, progress);
   if (!file.ok()) return file.status();
-  const absl::StatusOr<Unwrapped> plain = Unwrap(*std::move(file));
-  if (!plain.ok()) return plain.status();
-  const absl::StatusOr<absl::string_view> head = plain->source->Peek(kHeadBytes);
+  const absl::StatusOr<absl::string_view> head = (*file)->Peek(kHeadBytes);
   if (!head.ok()) return head.status();
   const FileKind kind = DetectFileKind(*head, path);
   if (kind != FileKind::kNative && kind != FileKind::kCrash) {
     return absl::InvalidArgumentError("it is not a snapshot");
   }
-  absl::StatusOr<std::string> bytes = plain->source->ReadAll(progress.total);
+  absl::StatusOr<std::string> bytes = (*file)->ReadAll(progress.total);
   if (!bytes.ok()) return bytes.status();
   return NativeBytes{*std::move(bytes), kind == FileKind::kCrash};
 }
