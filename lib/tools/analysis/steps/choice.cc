@@ -86,13 +86,11 @@ Candidate ChooseSteps(const model::Trace& trace) {
   const LaunchedWork work(launches);
   if (own.empty()) own = scopes.SpanningMost(work);
   if (!own.empty() && KindOf(own) != NameKind::kPart) {
-    if (Candidate pacing = scopes.Pacing(work, own.size()); KindOf(own) != NameKind::kStep &&
-                                                            KindOf(pacing) == NameKind::kStep &&
-                                                            IsAround(pacing, own)) {
-      return pacing;
-    }
+    if (KindOf(own) == NameKind::kStep) return own;
+    Candidate pacing = scopes.Pacing(work, own.size(), /*needs_step_name=*/true);
+    if (!pacing.empty() && IsAround(pacing, own)) return pacing;
     const Candidate waits = FindLoopOfWaits(trace, launches);
-    if (KindOf(own) != NameKind::kStep && MissesMostTurns(own, waits)) {
+    if (MissesMostTurns(own, waits)) {
       if (Candidate other = scopes.RunningAbout(waits.size()); !other.empty()) return other;
     }
     if (MarksSteps(own, waits, launches)) return own;
@@ -105,7 +103,8 @@ Candidate ChooseSteps(const model::Trace& trace) {
     return MarksSteps(marked, loop, launches) &&
            (turns > 0 || own.empty() || IsAround(marked, own));
   };
-  if (Candidate pacing = scopes.Pacing(work, turns); is_step(pacing)) return pacing;
+  if (Candidate pacing = scopes.Pacing(work, turns, /*needs_step_name=*/false); is_step(pacing))
+    return pacing;
   Candidate python = RepeatingPythonFunction(trace, work, turns);
   if (Candidate only = scopes.OnlyStep();
       !only.empty() && (KindOf(python) != NameKind::kStep || python.size() < 2)) {

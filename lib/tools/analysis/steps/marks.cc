@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "core/base/tally.h"
@@ -227,33 +227,40 @@ Candidate ScopeCandidates::RunningAbout(size_t turns) const {
   }));
 }
 
-Candidate ScopeCandidates::Pacing(const LaunchedWork& work, size_t turns) const {
-  absl::btree_map<uint32_t, std::vector<format::Interval>> runs;  // by path
+Candidate ScopeCandidates::Pacing(const LaunchedWork& work, size_t turns,
+                                  bool needs_step_name) const {
+  std::vector<uint32_t> ranked;
   std::vector<bool> wanted(paths_.size());
   for (uint32_t id = 1; id < paths_.size(); ++id) {
     const PathFacts& path = paths_[id];
     wanted[id] = path.repeats && !path.is_warm_up &&
+                 (needs_step_name ? path.kind == NameKind::kStep : path.kind != NameKind::kIdle) &&
                  (path.is_range || path.launched_ns <= launched_ns_ / 10) &&
                  work.IsMost(work.During({path.first_ns, path.last_ns - path.first_ns}));
+    if (wanted[id]) ranked.push_back(id);
   }
+  if (ranked.empty()) return {};
+  absl::flat_hash_map<uint32_t, std::vector<format::Interval>> runs;  // by path
   for (size_t row = 0; row < trace_.records.scopes.size(); ++row) {
     const format::Scope& scope = trace_.records.scopes[row];
     if (wanted[trace_.scope_path[row]] && CanBeStep(trace_.records, scope))
       runs[trace_.scope_path[row]].push_back(scope);
   }
-  std::pair<std::tuple<bool, bool, size_t, uint32_t>, uint32_t> best;  // the least rank, and a path
-  for (auto& [id, times] : runs) {
+  const auto rank = [&](uint32_t id) {
+    const PathFacts& path = paths_[id];
+    return std::tuple(path.kind != NameKind::kStep, !IsAbout(path.runs, turns), path.runs,
+                      path.depth, id);
+  };
+  absl::c_sort(ranked, [&](uint32_t a, uint32_t b) { return rank(a) < rank(b); });
+  for (const uint32_t id : ranked) {
+    std::vector<format::Interval>& times = runs[id];
     absl::c_sort(times, [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
-    const NameKind kind = paths_[id].kind;
-    if (kind == NameKind::kIdle || !KeepsTime(times, kind == NameKind::kStep, work, turns))
-      continue;
-    const std::tuple rank(kind != NameKind::kStep, !IsAbout(times.size(), turns), times.size(),
-                          paths_[id].depth);
-    if (best.second == 0 || rank < best.first) best = {rank, id};
+    if (!KeepsTime(times, paths_[id].kind == NameKind::kStep, work, turns)) continue;
+    Candidate candidate = OfPath(id);
+    candidate.origin.on_other_thread = !paths_[id].is_range;
+    return candidate;
   }
-  Candidate candidate = OfPath(best.second);
-  candidate.origin.on_other_thread = !paths_[best.second].is_range;
-  return candidate;
+  return {};
 }
 
 Candidate ScopeCandidates::OnlyStep() const {

@@ -31,7 +31,7 @@ class ScopeCandidates {
   // A range, or a scope that launches little itself, that keeps time with the launches. It does so
   // if its name says that it is a step, or it runs `turns` times, or its runs all see the same
   // number of launches.
-  Candidate Pacing(const LaunchedWork& work, size_t turns) const;
+  Candidate Pacing(const LaunchedWork& work, size_t turns, bool needs_step_name) const;
   // The innermost scope that is named as a step and launches most of the work in its one run.
   Candidate OnlyStep() const;
 

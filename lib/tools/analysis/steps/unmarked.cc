@@ -28,6 +28,7 @@ class LaunchingThreads {
     second_ = base::KeyOfLargest(launched_ns);
     second_ns_ = launched_ns[second_];
     if (is_alone_ || main_ns_ <= total_ns_ / 20) return;
+    own_.reserve(launches.size());
     absl::c_copy_if(launches, std::back_inserter(own_),
                     [&](const Launch& launch) { return ThreadOf(launch) == main_; });
   }
