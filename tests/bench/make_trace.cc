@@ -4,20 +4,26 @@
 // - eager: every kernel has its own launch, and the host is the slower.
 // - graphs: each step is one replay of a graph that was captured under scopes.
 // - scopes: scopes six deep on two threads, with a launch now and then.
+// - waits: like eager, but with no scopes, so that the steps must be found from the waits.
+// - repeats: with no waits either, so that they must be found from the order of the launches.
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
 #include <iostream>
 #include <random>
 #include <string>
+#include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/format/encoder.h"
 
 namespace gpuscope {
 namespace {
 
+constexpr absl::string_view kMixes[] = {"eager", "graphs", "scopes", "waits", "repeats"};
 constexpr size_t kBatchBytes = size_t{1} << 20;
 constexpr int64_t kStartNs = 1'760'000'000'000'000'000;
 constexpr uint32_t kMainThread = 4100, kLoaderThread = 4101;
@@ -26,7 +32,8 @@ constexpr int kLayers = 24;
 
 class Program {
  public:
-  explicit Program(const std::string& path) : file_(path, std::ios::binary) {
+  Program(std::string mix, const std::string& path)
+      : mix_(std::move(mix)), file_(path, std::ios::binary) {
     pb::State& state = chunk_.state;
     state.set_start_ns(kStartNs);
     state.mutable_process()->set_program("decode");
@@ -40,21 +47,25 @@ class Program {
 
   uint64_t records() const { return written_ + chunk_.records.EventCount(); }
 
-  void Step(const std::string& mix) {
+  void Step() {
     OnLoader([&] { In("load", [&] { Copy(pb::COPY_HTOD, kCopyStream); }); });
-    In("step", [&] {
-      if (mix == "graphs") Replay();
-      for (int layer = 0; layer < kLayers && mix != "graphs"; ++layer) {
-        In(absl::StrCat("layer", layer), [&] { mix == "eager" ? EagerLayer() : Nest(4); });
+    // A scope named "step" would spare the reader the work of checking it against the waits.
+    In("decode", [&] {
+      if (mix_ == "graphs") Replay();
+      for (int layer = 0; layer < kLayers && mix_ != "graphs"; ++layer) {
+        In(absl::StrCat("layer", layer), [&] { mix_ == "scopes" ? Nest(4) : EagerLayer(); });
       }
       Copy(pb::COPY_DTOH, kComputeStream);
-      Synchronize();
+      if (mix_ != "repeats") Synchronize();
     });
-    format::Scope& step = rows().scopes.back();
-    step.first_argument = static_cast<uint32_t>(rows().arguments.size());
-    step.argument_count = 1;
-    rows().arguments.push_back({steps_++, rows().strings.Intern("token")});
-    if (mix == "scopes") OnLoader([&] { In("tokenize", [&] { Nest(3, /*launches=*/false); }); });
+    if (HasScopes()) {
+      format::Scope& step = rows().scopes.back();
+      step.first_argument = static_cast<uint32_t>(rows().arguments.size());
+      step.argument_count = 1;
+      rows().arguments.push_back({steps_, rows().strings.Intern("token")});
+    }
+    ++steps_;
+    if (mix_ == "scopes") OnLoader([&] { In("tokenize", [&] { Nest(3, /*launches=*/false); }); });
     if (rows().MemoryBytes() >= kBatchBytes) WriteChunk();
   }
 
@@ -71,6 +82,7 @@ class Program {
 
  private:
   format::Records& rows() { return chunk_.records; }
+  bool HasScopes() const { return mix_ != "waits" && mix_ != "repeats"; }
   int64_t Around(int64_t ns) { return ns + static_cast<int64_t>(random_() % (ns / 4 + 1)); }
 
   template <class Body>
@@ -78,6 +90,7 @@ class Program {
     const int64_t start_ns = now_ns_ += Around(60);
     body();
     now_ns_ += Around(60);
+    if (!HasScopes()) return;
     const format::Site site{rows().strings.Intern(name), 0, rows().strings.Intern("decode.cc"), 1};
     rows().scopes.push_back(
         {{start_ns, now_ns_ - start_ns}, thread_, 0, rows().sites.Intern(site)});
@@ -198,6 +211,7 @@ class Program {
     rows().Clear();
   }
 
+  const std::string mix_;
   std::ofstream file_;
   format::Encoder encoder_;
   format::Chunk chunk_;
@@ -216,13 +230,12 @@ class Program {
 int main(int argc, char** argv) {
   const std::string mix = argc == 4 ? argv[1] : "";
   uint64_t records = 0;
-  if ((mix != "eager" && mix != "graphs" && mix != "scopes") ||
-      !absl::SimpleAtoi(argv[2], &records)) {
-    std::cerr << "usage: make_trace eager|graphs|scopes RECORDS FILE\n";
+  if (!absl::c_linear_search(gpuscope::kMixes, mix) || !absl::SimpleAtoi(argv[2], &records)) {
+    std::cerr << "usage: make_trace " << absl::StrJoin(gpuscope::kMixes, "|") << " RECORDS FILE\n";
     return 2;
   }
-  gpuscope::Program program(argv[3]);
-  while (program.records() < records) program.Step(mix);
+  gpuscope::Program program(mix, argv[3]);
+  while (program.records() < records) program.Step();
   if (program.Finish()) return 0;
   std::cerr << "make_trace: cannot write " << argv[3] << "\n";
   return 1;

@@ -96,8 +96,9 @@ def check_own(report: dict[str, Any], made: dict[str, int]) -> None:
     }
     for key, value in found.items():
         require(key, value, made[key])
-    step = next(scope for scope in report["scopes"] if scope["path"] == "step")
-    require("the kernels under step", step["kernels"], made["kernels"])
+    if made["scopes"] > 0:
+        step = next(scope for scope in report["scopes"] if scope["path"] == "decode")
+        require("the kernels under decode", step["kernels"], made["kernels"])
     require("idle time", sum(device["idle"].values()), device["span_ns"] - device["busy_ns"])
     require("losses", report["losses"], [])
 
@@ -237,7 +238,7 @@ def main() -> None:
         raise SystemExit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(sys.argv[1]).resolve(), Path(scratch))
-        for mix in ("eager", "graphs", "scopes"):
+        for mix in ("eager", "graphs", "scopes", "waits", "repeats"):
             bench.own_format(mix)
         bench.scope_paths()
         bench.devices()
