@@ -118,7 +118,7 @@ void PendingLaunches::Restate(format::Records& to) {
     call.name = to.strings.Intern(event.file);
     call.domain = static_cast<uint8_t>(event.line);
     format::Shape shape;
-    shape.kind = KindLaunchedBy(event.file);
+    shape.kind = static_cast<uint8_t>(KindLaunchedBy(event.file));
     shape.name = to.strings.Intern(event.name);
     shape.device = static_cast<uint32_t>(event.extra);
     shape.context = static_cast<uint32_t>(event.value);
