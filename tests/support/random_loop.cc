@@ -58,7 +58,6 @@ class LoopPlayer {
     format::Scope& scope = records.scopes.back();
     if (marks == LoopProgram::kRange) scope.kind = pb::SCOPE_RANGE;
     if (marks == LoopProgram::kScheduler) scope.thread = 2;
-    scope.end_thread = scope.thread;
     if (!program_.names_batch) return;
     scope.first_argument = static_cast<uint32_t>(records.arguments.size());
     scope.argument_count = 1;
