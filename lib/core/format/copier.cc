@@ -1,6 +1,25 @@
 #include "core/format/copier.h"
 
 namespace gpuscope::format {
+namespace {
+
+// For a table whose values each `link` to an earlier one. Copies value `id` after those that it
+// leads to, and returns its id in `to`. `copy_text` turns a value's other ids into those of `to`.
+template <class Value, class CopyText>
+uint32_t CopyChain(const ValueTable<Value>& from, ValueTable<Value>& to, uint32_t Value::*link,
+                   std::vector<uint32_t>& new_ids, uint32_t id, CopyText copy_text) {
+  std::vector<uint32_t> missing;  // latest first
+  for (uint32_t at = id; at != 0 && new_ids[at] == 0; at = from[at].*link) missing.push_back(at);
+  for (; !missing.empty(); missing.pop_back()) {
+    Value value = from[missing.back()];
+    value.*link = new_ids[value.*link];
+    copy_text(value);
+    new_ids[missing.back()] = to.Intern(value);
+  }
+  return new_ids[id];
+}
+
+}  // namespace
 
 Copier::Copier(const Records& from, Records& to)
     : from_(from),
@@ -24,33 +43,16 @@ void Copier::Site(uint32_t& id) {
 }
 
 void Copier::Path(uint32_t& id) {
-  std::vector<uint32_t> missing;  // innermost first
-  for (uint32_t at = id; at != 0 && paths_[at] == 0; at = from_.paths[at].parent) {
-    missing.push_back(at);
-  }
-  for (; !missing.empty(); missing.pop_back()) {
-    format::Path path = from_.paths[missing.back()];
-    path.parent = paths_[path.parent];
-    String(path.name);
-    paths_[missing.back()] = to_.paths.Intern(path);
-  }
-  id = paths_[id];
+  id = CopyChain(from_.paths, to_.paths, &format::Path::parent, paths_, id,
+                 [&](format::Path& path) { String(path.name); });
 }
 
 void Copier::CapturedArguments(uint32_t& id) {
-  std::vector<uint32_t> missing;  // last first
-  for (uint32_t at = id; at != 0 && captured_arguments_[at] == 0;
-       at = from_.captured_arguments[at].previous) {
-    missing.push_back(at);
-  }
-  for (; !missing.empty(); missing.pop_back()) {
-    CapturedArgument argument = from_.captured_arguments[missing.back()];
-    argument.previous = captured_arguments_[argument.previous];
-    String(argument.key);
-    if (argument.type == pb::ARGUMENT_TEXT) String(argument.value);
-    captured_arguments_[missing.back()] = to_.captured_arguments.Intern(argument);
-  }
-  id = captured_arguments_[id];
+  id = CopyChain(from_.captured_arguments, to_.captured_arguments, &CapturedArgument::previous,
+                 captured_arguments_, id, [&](CapturedArgument& argument) {
+                   String(argument.key);
+                   if (argument.type == pb::ARGUMENT_TEXT) String(argument.value);
+                 });
 }
 
 void Copier::Shape(uint32_t& id) {
@@ -67,19 +69,11 @@ void Copier::Shape(uint32_t& id) {
 }
 
 void Copier::Stack(uint32_t& id) {
-  std::vector<uint32_t> missing;  // innermost first
-  for (uint32_t at = id; at != 0 && stacks_[at] == 0; at = from_.stacks[at].caller) {
-    missing.push_back(at);
-  }
-  for (; !missing.empty(); missing.pop_back()) {
-    format::Stack stack = from_.stacks[missing.back()];
-    stack.caller = stacks_[stack.caller];
-    for (uint32_t* text : {&stack.module, &stack.build_id, &stack.function, &stack.file}) {
-      String(*text);
-    }
-    stacks_[missing.back()] = to_.stacks.Intern(stack);
-  }
-  id = stacks_[id];
+  id = CopyChain(
+      from_.stacks, to_.stacks, &format::Stack::caller, stacks_, id, [&](format::Stack& stack) {
+        for (uint32_t* text : {&stack.module, &stack.build_id, &stack.function, &stack.file})
+          String(*text);
+      });
 }
 
 void Copier::Arguments(uint32_t& first, uint16_t count) {
