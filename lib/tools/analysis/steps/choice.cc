@@ -85,19 +85,20 @@ Candidate ChooseSteps(const model::Trace& trace) {
   const Launches launches = ListLaunches(trace);
   const LaunchedWork work(launches);
   if (own.empty()) own = scopes.SpanningMost(work);
+  if (KindOf(own) == NameKind::kStep) return own;
+  Candidate loop;
   if (!own.empty() && KindOf(own) != NameKind::kPart) {
-    if (KindOf(own) == NameKind::kStep) return own;
     Candidate pacing = scopes.Pacing(work, own.size(), /*needs_step_name=*/true);
-    if (!pacing.empty() && IsAround(pacing, own)) return pacing;
-    const Candidate waits = FindLoopOfWaits(trace, launches);
-    if (MissesMostTurns(own, waits)) {
-      if (Candidate other = scopes.RunningAbout(waits.size()); !other.empty()) return other;
+    if (IsAround(pacing, own)) return pacing;
+    loop = FindLoopOfWaits(trace, launches);
+    if (MissesMostTurns(own, loop)) {
+      if (Candidate other = scopes.RunningAbout(loop.size()); !other.empty()) return other;
     }
-    if (MarksSteps(own, waits, launches)) return own;
+    if (MarksSteps(own, loop, launches)) return own;
   }
 
   // Here `own` is at best a layer, so it is the last resort.
-  Candidate loop = FindUnmarkedLoop(trace, launches);
+  if (loop.empty()) loop = FindUnmarkedLoop(trace, launches);
   const size_t turns = loop.origin.may_be_layers ? 0 : loop.size();
   const auto is_step = [&](const Candidate& marked) {
     return MarksSteps(marked, loop, launches) &&

@@ -195,9 +195,9 @@ class WaitLoop {
     }
     const std::vector<uint32_t>* best = nullptr;
     std::tuple<int64_t, size_t, uint32_t> best_rank;
-    for (const auto& [key, positions] : anchors) {
-      if (positions.size() < kMinTurns) continue;
-      const auto& at = positions;
+    for (const auto& anchor : anchors) {
+      const std::vector<uint32_t>& at = anchor.second;
+      if (at.size() < kMinTurns) continue;
       const auto period = FindMajority(at.size() - 1, [&](size_t i) { return at[i + 1] - at[i]; });
       if (!period.IsUsual(at.size() - 1) || period.value < 2 ||
           at.size() * period.value * 5 < cuts.size() * 3 ||

@@ -202,38 +202,28 @@ void FindPrologue(const model::Trace& trace, const std::vector<SetUp>& set_up, S
     if (row.kind == WarmUpEvidence::kNamedScope)
       named_end_ns = std::max(named_end_ns, row.end_ns());
   }
-  std::vector<uint32_t> earlier;
-  int64_t total_ns = 0;
-  for (uint32_t row = 0; row < records.operations.size(); ++row) {
-    const format::Shape& shape = trace.ShapeOf(records.operations[row]);
-    const uint32_t call = trace.operation_call[row];
-    if (call == kNoRow || !model::RunsKernels(shape)) continue;
-    base::Accumulate(total_ns, records.operations[row].duration_ns);
-    const int64_t launch_ns = records.calls[call].start_ns;
-    if (steps.call_step[call] == kNoRow && launch_ns >= named_end_ns && launch_ns < to_ns)
-      earlier.push_back(row);
-  }
   const int64_t end_ns = steps.all[0].time.start_ns;
-  int64_t from_ns = to_ns, work_ns = 0;
-  const format::Operation* longest = nullptr;
-  uint32_t longest_scope = kNoRow;
-  for (const uint32_t row : earlier) {
+  int64_t from_ns = to_ns, total_ns = 0, work_ns = 0;
+  uint32_t longest = kNoRow;
+  for (uint32_t row = 0; row < records.operations.size(); ++row) {
     const format::Operation& operation = records.operations[row];
-    const uint32_t scope = ScopeBeforeSteps(trace, trace.ScopeOf(row), to_ns);
-    const int64_t start_ns = records.calls[trace.operation_call[row]].start_ns;
-    if (set_up_time.Within({start_ns, to_ns - start_ns}) > (end_ns - start_ns) / 10) {
-      continue;
-    }
-    from_ns = std::min(from_ns, start_ns);
+    const uint32_t call = trace.operation_call[row];
+    if (call == kNoRow || !model::RunsKernels(trace.ShapeOf(operation))) continue;
+    base::Accumulate(total_ns, operation.duration_ns);
+    const int64_t launch_ns = records.calls[call].start_ns;
+    if (steps.call_step[call] != kNoRow || launch_ns < named_end_ns || launch_ns >= to_ns) continue;
+    if (set_up_time.Within({launch_ns, to_ns - launch_ns}) > (end_ns - launch_ns) / 10) continue;
+    from_ns = std::min(from_ns, launch_ns);
     base::Accumulate(work_ns, operation.duration_ns);
-    if (longest == nullptr || operation.duration_ns > longest->duration_ns)
-      std::tie(longest, longest_scope) = std::pair(&operation, scope);
+    if (longest == kNoRow || operation.duration_ns > records.operations[longest].duration_ns)
+      longest = row;
   }
-  if (longest == nullptr || work_ns <= total_ns / 50) return;
+  if (longest == kNoRow || work_ns <= total_ns / 50) return;
   steps.prologue = {from_ns, end_ns - from_ns};
-  steps.prologue_name = longest_scope == kNoRow
-                            ? model::OperationName(records, trace.ShapeOf(*longest))
-                            : model::PathName(records, trace.scope_path[longest_scope]);
+  const uint32_t scope = ScopeBeforeSteps(trace, trace.ScopeOf(longest), to_ns);
+  steps.prologue_name =
+      scope == kNoRow ? model::OperationName(records, trace.ShapeOf(records.operations[longest]))
+                      : model::PathName(records, trace.scope_path[scope]);
 }
 
 // Where warm-up may end in a trace with no steps: at the start of the last kernel that has a new
