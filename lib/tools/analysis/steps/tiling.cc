@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "core/base/tally.h"
+#include "core/model/attribution.h"
 #include "core/model/call_classifier.h"
 #include "core/model/search.h"
 #include "core/model/sorting.h"
@@ -58,7 +59,7 @@ std::vector<uint32_t> AssignCalls(const model::Trace& trace, const std::vector<S
   for (uint32_t call = 0; call < calls.size(); ++call) {
     const auto own = lanes.find(trace.CallerOf(call));
     const CallLane& lane = own == lanes.end() ? shared : own->second;
-    const int64_t middle_ns = calls[call].start_ns + calls[call].duration_ns / 2;
+    const int64_t middle_ns = model::MiddleNs(calls[call]);
     if (middle_ns >= lane.end_ns) continue;
     next = model::PartitionPointFrom(
         *lane.positions, next, [&](uint32_t i) { return steps[i].host.start_ns <= middle_ns; });

@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
+#include "core/model/attribution.h"
 
 namespace gpuscope::import {
 namespace {
@@ -43,8 +44,7 @@ std::vector<StackQuery> MakeStackQueries(format::Records& records) {
   records.call_stacks.reserve(records.call_stacks.size() + records.calls.size());
   for (const format::Call& call : records.calls) {
     records.call_stacks.push_back({call.start_ns, call.correlation, 0});
-    queries.push_back(
-        {call.thread, call.start_ns + call.duration_ns / 2, &records.call_stacks.back().stack});
+    queries.push_back({call.thread, model::MiddleNs(call), &records.call_stacks.back().stack});
   }
   for (format::MemoryEvent& event : records.memory) {
     queries.push_back({event.thread, event.time_ns, &event.stack});
