@@ -16,9 +16,6 @@
 namespace gpuscope::diff {
 namespace {
 
-// A change of up to this fraction counts as no change.
-constexpr double kMaxNegligibleChange = 0.02;
-
 Verdict VerdictOf(const Ratio& ratio) {
   if (!ratio.spread) return Verdict::kInconclusive;
   if (ratio.low() > 1 + kMaxNegligibleChange) return Verdict::kSlower;
@@ -54,9 +51,7 @@ std::vector<TimeEstimate> MeansOf(const std::vector<LevelledTimes>& traces, doub
 
 std::vector<TimeEstimate> TrimmedMeansOf(const Side& side, Basis basis) {
   std::vector<TimeEstimate> means;
-  std::vector<bool> kept;
-  for (const UnitSeries* series : side.Series(basis))
-    means.push_back(EstimateTrimmedMean(series->times_ns, series->size() / 10, kept));
+  for (const UnitSeries* series : side.Series(basis)) means.push_back(series->trimmed_mean);
   return means;
 }
 

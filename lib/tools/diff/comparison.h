@@ -14,6 +14,9 @@
 
 namespace gpuscope::diff {
 
+// A change of up to this fraction counts as no change.
+inline constexpr double kMaxNegligibleChange = 0.02;
+
 enum class Verdict : uint8_t { kSlower, kFaster, kSame, kInconclusive };
 absl::string_view VerdictName(Verdict verdict);
 

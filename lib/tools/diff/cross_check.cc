@@ -8,14 +8,14 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "tools/diff/interval.h"
 
 namespace gpuscope::diff {
 namespace {
 
 using absl::StrFormat;
 
-// Twice the change that counts as none.
-constexpr double kMaxDisagreement = 0.04;
+constexpr double kMaxDisagreement = 2 * kMaxNegligibleChange;
 // A unit that holds two of the other side's takes at least this many times as long.
 constexpr double kMinRatioOfOtherUnit = 1.6;
 
@@ -26,7 +26,7 @@ struct RunFacts {
     const auto size = [](const UnitSeries& series) { return static_cast<double>(series.size()); };
     units = mean(size);
     steps = mean([](const UnitSeries& series) { return static_cast<double>(series.steps); });
-    unit_ns = mean([&](const auto& s) { return absl::c_accumulate(s.times_ns, 0.0) / size(s); });
+    unit_ns = mean([](const UnitSeries& series) { return MeanOf(series.times_ns); });
     wall_ns = mean([&](const UnitSeries& series) { return series.wall_ns / size(series); });
     outside_ns = mean([](const UnitSeries& series) { return series.outside_ns; });
     phases_ns =

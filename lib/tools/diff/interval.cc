@@ -85,10 +85,6 @@ size_t FindPeriod(absl::Span<const double> samples_ns) {
   return 0;
 }
 
-double MeanOf(absl::Span<const double> samples_ns) {
-  return absl::c_accumulate(samples_ns, 0.0) / static_cast<double>(samples_ns.size());
-}
-
 struct Variance {
   double ns2 = 0;
   size_t degrees_of_freedom = 0;
@@ -122,6 +118,10 @@ Variance VarianceOfMean(absl::Span<const double> samples_ns) {
 }
 
 }  // namespace
+
+double MeanOf(absl::Span<const double> values) {
+  return absl::c_accumulate(values, 0.0) / static_cast<double>(values.size());
+}
 
 double Median(std::vector<double> values) {
   const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);

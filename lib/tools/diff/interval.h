@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "absl/types/span.h"
+
 namespace gpuscope::diff {
 
 // The mean time of a unit of work in one run.
@@ -16,7 +18,8 @@ struct TimeEstimate {
   size_t degrees_of_freedom = 0;  // of that variance; 0 if it is unknown
 };
 
-// `values` is not empty.
+// For both, `values` is not empty.
+double MeanOf(absl::Span<const double> values);
 double Median(std::vector<double> values);
 
 // The plain mean of at least one sample. The samples must be in time order: drift widens the

@@ -55,7 +55,7 @@ bool ExplainsTimes(const Keys& keys, const UnitSeries& series) {
   const Classes classes(keys, series.times_ns);
   if (classes.all.size() < 2 || classes.all.size() > keys.size() / 2) return false;
   const auto count = static_cast<double>(keys.size());
-  const double mean_ns = absl::c_accumulate(series.times_ns, 0.0) / count;
+  const double mean_ns = MeanOf(series.times_ns);
   double within = 0, total = 0;
   std::vector<std::vector<double>> members_ns(classes.all.size());
   for (size_t unit = 0; unit < keys.size(); ++unit) {
@@ -234,7 +234,7 @@ EqualMix LevelMix(const Traces& before, const Traces& after, const Pairing& pair
   double shared_ns[2] = {}, min_shared_units = 1;
   for (size_t i = 0; i < traces.size(); ++i) {
     const auto count = static_cast<double>(traces[i]->size());
-    const double mean_ns = absl::c_accumulate(traces[i]->times_ns, 0.0) / count;
+    const double mean_ns = MeanOf(traces[i]->times_ns);
     double units = 0, own_ns = 0, equal_ns = 0;  // of the shared classes
     for (const auto& [key, share] : shares) {
       const Classes::Class& one = *classes[i].Find(key);

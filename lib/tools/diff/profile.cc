@@ -74,7 +74,8 @@ class ProfileBuilder {
     Profile profile;
     if (units.times.empty()) return profile;
     profile.series = std::move(units.series);
-    EstimateTrimmedMean(profile.series.times_ns, units.times.size() / 10, kept_[0]);
+    profile.series.trimmed_mean =
+        EstimateTrimmedMean(profile.series.times_ns, units.times.size() / 10, kept_[0]);
     kept_[1].assign(units.times.size(), true);
     parts_ = {{PartKind::kOverlap}};
     idle_parts_.assign(user_paths_.size() * analysis::kIdleCauses, 0);

@@ -8,6 +8,7 @@
 
 #include "core/model/trace.h"
 #include "tools/analysis/steps/steps.h"
+#include "tools/diff/interval.h"
 
 namespace gpuscope::diff {
 
@@ -26,6 +27,7 @@ struct UnitSeries {
   std::vector<uint64_t> sizes;  // a hash of the grids of its kernels and the bytes of its copies
   std::map<std::string, std::vector<uint64_t>> arguments;  // by name: a hash of the scope's value
 
+  TimeEstimate trimmed_mean;  // set by MakeProfiles, whose typical parts are of the same units
   analysis::StepOrigin origin;
   std::vector<analysis::Phase> phases;
   std::vector<analysis::Phase::Work> kernels;  // of the mean unit
