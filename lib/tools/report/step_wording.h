@@ -8,7 +8,7 @@
 
 namespace gpuscope::report {
 
-// What follows "steps" in a sentence: `marked by "decode"`, "one for each cudaGraphLaunch".
+// What follows "steps" in a sentence: `marked by "decode"`, "found from cudaGraphLaunch".
 std::string StepMark(const analysis::StepOrigin& origin);
 
 // One or two sentences.
