@@ -245,9 +245,7 @@ TEST_F(Flight, RecordingGoesOnWhileTheDiskIsStalled) {
 }
 
 TEST_F(Flight, AForkedChildHasARingAndTriggersOfItsOwn) {
-#ifdef __SANITIZE_THREAD__
-  GTEST_SKIP() << "ThreadSanitizer cannot follow threads that a forked child starts";
-#endif
+  if (kSanitized) GTEST_SKIP() << "a sanitizer's allocator can be forked with its lock held";
   const auto traces = Run({"forks"}, {{"GPUSCOPE_TRIGGER", "signal=USR2"}});
   ASSERT_THAT(traces, SizeIs(2));
   EXPECT_NE(traces[0].state.snapshot().trigger(), traces[1].state.snapshot().trigger());
