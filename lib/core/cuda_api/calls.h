@@ -31,7 +31,7 @@ inline bool BuildsGraph(CallRole role) {
   return role >= CallRole::kBeginCapture && role <= CallRole::kDestroyExecutable;
 }
 
-enum CallTrait : uint8_t {
+enum CallTrait : uint16_t {
   kNoisy = 1 << 0,           // cheap, and can outnumber all other calls
   kPolls = 1 << 1,           // asks whether work has finished, without waiting for it
   kTakesStack = 1 << 2,      // a finding may blame it, so the library records its stack
@@ -39,13 +39,17 @@ enum CallTrait : uint8_t {
   kQueuesMemset = 1 << 4,    // outside a graph
   kWaitsForDevice = 1 << 5,  // waits for all the streams of a device
   kLinksStreams = 1 << 6,    // makes a stream wait for an event
+  kRecordsEvent = 1 << 7,
+  kQueuesHostFunction = 1 << 8,
+  kLoadsCode = 1 << 9,    // loads or links a module
+  kPinsMemory = 1 << 10,  // allocates, registers or frees pinned host memory
 };
 
 struct CallInfo {
   bool Has(CallTrait trait) const { return (traits & trait) != 0; }
 
   CallRole role = CallRole::kOther;
-  uint8_t traits = 0;
+  uint16_t traits = 0;
 };
 
 // The name as a program spells it: "__cudaLaunchKernel_ptsz_v13000" gives "cudaLaunchKernel".

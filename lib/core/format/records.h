@@ -161,6 +161,26 @@ struct Overhead : Interval {
   uint32_t thread = 0;
 };
 
+// Polls of one thread, from the first that found the work unfinished to the one that found it done.
+struct PollRun : Interval {
+  uint64_t count = 0;
+  uint32_t thread = 0;
+  uint32_t name = 0;
+  uint32_t stack = 0;
+};
+
+// Somewhere in the interval, a thread was kept from running for `off_ns`.
+struct OffCpu : Interval {
+  int64_t off_ns = 0;
+  uint32_t thread = 0;  // 0 if the whole process was stopped
+};
+
+// Both are ids as in Operation::graph_node.
+struct GraphEdge {
+  uint64_t node = 0;
+  uint64_t predecessor = 0;
+};
+
 struct Loss : Interval {
   uint64_t count = 0;
   uint32_t reason = 0;
@@ -209,6 +229,9 @@ struct Records {
   std::vector<CallStack> call_stacks;
   std::vector<MemorySample> memory_samples;
   std::vector<Call> open_calls;
+  std::vector<PollRun> poll_runs;
+  std::vector<OffCpu> off_cpu;
+  std::vector<GraphEdge> graph_edges;
   std::vector<PythonFrame> python_frames;
 
   // The number of rows that are events, as opposed to names, losses, stacks and samples.

@@ -126,6 +126,7 @@ std::vector<Wait> ResolveWaits(Trace& trace, const CallIndex& calls) {
       wait.device = device->second;
     }
     if (const auto record = last_record.find(sync.event); record != last_record.end()) {
+      wait.recorded_context = record->second->context;
       wait.recorded_stream = record->second->stream;
       wait.recorded_correlation = record->second->correlation;
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/btree_map.h"
@@ -21,6 +22,7 @@ struct Wait {
   uint32_t call = kNoRow;
   uint32_t device = format::kNoId;
   // For a wait on an event: where that was last recorded, if known.
+  uint32_t recorded_context = 0;
   uint32_t recorded_stream = format::kNoId;
   uint64_t recorded_correlation = 0;
 };
@@ -64,6 +66,9 @@ struct Trace {
   std::vector<Overlap> call_overlap;
   std::vector<uint32_t> call_caller;
   std::vector<uint32_t> call_stack;  // 0 where none was taken
+  // The library takes the stacks of only a few kernel launches, so those are kept apart: pairs of a
+  // call and its stack, in order of call.
+  std::vector<std::pair<uint32_t, uint32_t>> sampled_stacks;
   // By operation. A graph node's path is that of its replay, followed by the scopes that it was
   // captured under: "decode/attention" if it was captured in "attention" and replayed in "decode".
   std::vector<uint32_t> operation_call;
