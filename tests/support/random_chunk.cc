@@ -22,6 +22,11 @@ class Generator {
     r.memory.push_back({Time(), U64(), U64(), U64(), U64(), U64(), U32(), String(), Below(5),
                         Below(20), U32(), Stack()});
     r.call_stacks.push_back({Time(), r.calls.back().correlation, Stack()});
+    r.launch_stacks.push_back({Time(), r.calls.back().correlation, Stack()});
+    r.poll_runs.push_back({Span(), U64(), r.calls.back().thread, String(), Stack()});
+    const format::Interval off = Span();
+    r.off_cpu.push_back({off, off.duration_ns >> Below(3), U32()});
+    r.graph_edges.push_back({r.operations.back().graph_node, U64()});
     r.open_calls.push_back({Span(), U64(), U32(), String(), U32(), Below(2)});
     r.memory_samples.push_back({Time(), U64(), U32(), Below(2)});
     r.overheads.push_back({Span(), String(), U32()});

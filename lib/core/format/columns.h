@@ -83,11 +83,35 @@ void DescribeColumns(Codec& codec, pb::Records& message, Rows& records) {
       .Delta(memory.mutable_thread(), &MemoryEvent::thread)
       .Plain(memory.mutable_stack(), &MemoryEvent::stack);
 
-  pb::CallStacks& call_stacks = *message.mutable_call_stacks();
-  codec.Table(call_stacks, records.call_stacks)
-      .Delta(call_stacks.mutable_time_ns(), &CallStack::time_ns)
-      .Delta(call_stacks.mutable_correlation(), &CallStack::correlation)
-      .Plain(call_stacks.mutable_stack(), &CallStack::stack);
+  const auto describe_stacks = [&](pb::CallStacks& stacks, auto& rows) {
+    codec.Table(stacks, rows)
+        .Delta(stacks.mutable_time_ns(), &CallStack::time_ns)
+        .Delta(stacks.mutable_correlation(), &CallStack::correlation)
+        .Plain(stacks.mutable_stack(), &CallStack::stack);
+  };
+  describe_stacks(*message.mutable_call_stacks(), records.call_stacks);
+  describe_stacks(*message.mutable_launch_stacks(), records.launch_stacks);
+
+  pb::PollRuns& polls = *message.mutable_poll_runs();
+  codec.Table(polls, records.poll_runs)
+      .Delta(polls.mutable_start_ns(), &PollRun::start_ns)
+      .Plain(polls.mutable_duration_ns(), &PollRun::duration_ns)
+      .Plain(polls.mutable_count(), &PollRun::count)
+      .Delta(polls.mutable_thread(), &PollRun::thread)
+      .Plain(polls.mutable_name(), &PollRun::name)
+      .Plain(polls.mutable_stack(), &PollRun::stack);
+
+  pb::OffCpuTimes& off_cpu = *message.mutable_off_cpu();
+  codec.Table(off_cpu, records.off_cpu)
+      .Delta(off_cpu.mutable_start_ns(), &OffCpu::start_ns)
+      .Plain(off_cpu.mutable_duration_ns(), &OffCpu::duration_ns)
+      .Plain(off_cpu.mutable_off_ns(), &OffCpu::off_ns)
+      .Delta(off_cpu.mutable_thread(), &OffCpu::thread);
+
+  pb::GraphEdges& edges = *message.mutable_graph_edges();
+  codec.Table(edges, records.graph_edges)
+      .Delta(edges.mutable_node(), &GraphEdge::node)
+      .Delta(edges.mutable_predecessor(), &GraphEdge::predecessor);
 
   pb::MemorySamples& samples = *message.mutable_memory_samples();
   codec.Table(samples, records.memory_samples)

@@ -106,6 +106,8 @@ class RecordsDecoder {
         VisitReferences(row, *this);
       }
     });
+    for (const OffCpu& row : out_.off_cpu)
+      valid_ &= row.off_ns >= 0 && row.off_ns <= row.duration_ns;
     return valid_;
   }
 

@@ -63,7 +63,8 @@ struct Bounds {
     if constexpr (std::is_base_of_v<Interval, Row>) {
       first_ns = std::min(first_ns, row.start_ns);
       last_ns = std::max(last_ns, row.end_ns());
-    } else if constexpr (!std::is_same_v<Row, Thread> && !std::is_same_v<Row, Stream>) {
+    } else if constexpr (!std::is_same_v<Row, Thread> && !std::is_same_v<Row, Stream> &&
+                         !std::is_same_v<Row, GraphEdge>) {
       first_ns = std::min(first_ns, row.time_ns);
       last_ns = std::max(last_ns, row.time_ns);
     }

@@ -227,6 +227,7 @@ struct Records {
   std::vector<Thread> threads;
   std::vector<Stream> streams;
   std::vector<CallStack> call_stacks;
+  std::vector<CallStack> launch_stacks;
   std::vector<MemorySample> memory_samples;
   std::vector<Call> open_calls;
   std::vector<PollRun> poll_runs;
@@ -256,8 +257,12 @@ void ForEachTable(Visitor visit) {
   visit(&Records::threads);
   visit(&Records::streams);
   visit(&Records::call_stacks);
+  visit(&Records::launch_stacks);
   visit(&Records::memory_samples);
   visit(&Records::open_calls);
+  visit(&Records::poll_runs);
+  visit(&Records::off_cpu);
+  visit(&Records::graph_edges);
   visit(&Records::python_frames);
 }
 

@@ -39,6 +39,11 @@ void VisitReferences(CallStack& row, Visitor& to) {
   to.Stack(row.stack);
 }
 template <class Visitor>
+void VisitReferences(PollRun& row, Visitor& to) {
+  to.String(row.name);
+  to.Stack(row.stack);
+}
+template <class Visitor>
 void VisitReferences(Overhead& row, Visitor& to) {
   to.String(row.name);
 }
@@ -60,5 +65,9 @@ template <class Visitor>
 void VisitReferences(Stream&, Visitor&) {}
 template <class Visitor>
 void VisitReferences(MemorySample&, Visitor&) {}
+template <class Visitor>
+void VisitReferences(OffCpu&, Visitor&) {}
+template <class Visitor>
+void VisitReferences(GraphEdge&, Visitor&) {}
 
 }  // namespace gpuscope::format

@@ -22,7 +22,8 @@ void ForEachTime(Records& records, Visitor visit) {
   };
   intervals(records.scopes, records.calls, records.operations, records.syncs, records.overheads,
             records.losses, records.open_calls);
-  instants(records.counters, records.memory, records.call_stacks, records.memory_samples);
+  instants(records.counters, records.memory, records.call_stacks, records.launch_stacks,
+           records.memory_samples);
 }
 
 }  // namespace
@@ -48,9 +49,13 @@ int64_t ShiftedTime(int64_t time_ns, int64_t offset_ns) {
 void ShiftTimes(format::Records& records, int64_t offset_ns) {
   ForEachTime(records,
               [&](int64_t& time_ns, int64_t) { time_ns = ShiftedTime(time_ns, offset_ns); });
-  // Frames are no part of the extent, since the outermost began long before the profiler did.
-  for (format::PythonFrame& frame : records.python_frames)
-    frame.start_ns = ShiftedTime(frame.start_ns, offset_ns);
+  // These are no part of the extent, since they can have begun long before the profiler did.
+  const auto shift = [&](auto& rows) {
+    for (format::Interval& row : rows) row.start_ns = ShiftedTime(row.start_ns, offset_ns);
+  };
+  shift(records.python_frames);
+  shift(records.poll_runs);
+  shift(records.off_cpu);
 }
 
 }  // namespace gpuscope::model

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/cuda_api/calls.h"
+#include "core/format/graph_edges.h"
 #include "core/model/attribution.h"
 #include "core/model/call_classifier.h"
 #include "core/model/nccl/calls.h"
@@ -134,6 +135,35 @@ std::vector<Wait> ResolveWaits(Trace& trace, const CallIndex& calls) {
   return waits;
 }
 
+void JoinStacks(Trace& trace, const CallIndex& calls) {
+  trace.call_stack.resize(trace.records.calls.size());
+  for (const format::CallStack& row : trace.records.call_stacks) {
+    if (const uint32_t call = calls.Find(row.correlation); call != kNoRow) {
+      trace.call_stack[call] = row.stack;
+    }
+  }
+  auto& sampled = trace.sampled_stacks;
+  for (const format::CallStack& row : trace.records.launch_stacks) {
+    const uint32_t call = calls.Find(row.correlation);
+    if (call != kNoRow && row.stack != 0) sampled.emplace_back(call, row.stack);
+  }
+  SortRows(sampled, [](const auto& a, const auto& b) { return a.first < b.first; });
+  const auto same_call = [](const auto& a, const auto& b) { return a.first == b.first; };
+  sampled.erase(std::unique(sampled.begin(), sampled.end(), same_call), sampled.end());
+}
+
+void SortUnjoinedRows(format::Records& records) {
+  SortRows(records.memory_samples,
+           [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
+  SortRows(records.poll_runs, [](const auto& a, const auto& b) {
+    return std::tie(a.thread, a.start_ns) < std::tie(b.thread, b.start_ns);
+  });
+  SortRows(records.off_cpu, [](const auto& a, const auto& b) {
+    return std::tie(a.start_ns, a.thread) < std::tie(b.start_ns, b.thread);
+  });
+  format::SortEdges(records.graph_edges);
+}
+
 // A call that had not returned lasts to the end, like a scope that is still open.
 void AddOpenCalls(int64_t until_ns, format::Records& records) {
   if (records.open_calls.empty()) return;
@@ -183,12 +213,7 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
   AttributeToScopes(trace);
   LabelCollectives(trace);
   trace.waits = ResolveWaits(trace, calls);
-  trace.call_stack.resize(trace.records.calls.size());
-  for (const format::CallStack& row : trace.records.call_stacks) {
-    if (const uint32_t call = calls.Find(row.correlation); call != kNoRow) {
-      trace.call_stack[call] = row.stack;
-    }
-  }
+  JoinStacks(trace, calls);
   trace.memory = ledger.Replay(trace.records);
   for (const format::MemoryEvent& event : trace.records.memory) {
     const uint32_t call = trace.memory_call.emplace_back(calls.Find(event.correlation));
@@ -196,8 +221,7 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
                                                 : trace.call_scope[call]);
   }
   if (trace.state.has_snapshot()) MoveEarlyAllocationsToStart(trace);
-  SortRows(trace.records.memory_samples,
-           [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
+  SortUnjoinedRows(trace.records);
   return trace;
 }
 

@@ -48,7 +48,8 @@ struct Trace {
 
   // Scopes and calls are ordered by thread, then start, parents first; operations by start. A
   // driver call inside a runtime call has been dropped. `scope_path` and `operation_path` are ids
-  // in `records.paths`.
+  // in `records.paths`. Poll runs are ordered by thread, then start; times off the CPU by start;
+  // and graph edges by node, then predecessor, with no duplicates.
   format::Records records;
 
   // By scope. Ranges, marks, unclosed scopes and those that ended on another thread have no

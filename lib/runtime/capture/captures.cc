@@ -7,6 +7,7 @@
 #include "core/base/clock.h"
 #include "core/events/missing_scopes.h"
 #include "core/format/copier.h"
+#include "core/format/graph_edges.h"
 #include "core/format/losses.h"
 
 namespace gpuscope::runtime {
@@ -109,6 +110,7 @@ std::vector<Captures::Capture*> Captures::AssignOperations(const format::Records
         owners.push_back(undecided ? nullptr : owner);
         return undecided;
       });
+  undecided_.graph_edges = format::EdgesOfOperations(records.graph_edges, undecided_.operations);
   return owners;
 }
 
@@ -136,6 +138,9 @@ void Captures::ForEachTableFilter(const Capture& capture, const std::vector<Capt
   visit(&Records::syncs, launched_inside);
   visit(&Records::memory, happens_inside);
   visit(&Records::call_stacks, happens_inside);
+  visit(&Records::launch_stacks, happens_inside);
+  visit(&Records::poll_runs, overlaps);
+  visit(&Records::off_cpu, overlaps);
   visit(&Records::memory_samples, happens_inside);
   visit(&Records::overheads, starts_inside);
   visit(&Records::losses, overlaps);
@@ -170,6 +175,8 @@ void Captures::FillChunk(format::Records& batch, const std::vector<Capture*>& ow
     format::Copier copier(batch, chunk_.records);
     ForEachTableFilter(capture, owners,
                        [&](auto table, auto keep) { copier.CopyTable(table, keep); });
+    chunk_.records.graph_edges =
+        format::EdgesOfOperations(batch.graph_edges, chunk_.records.operations);
     if (chunk_.records.EventCount() + chunk_.open_scopes.EventCount() > 0) {
       copier.CopyTable(&Records::threads, [](const auto&) { return true; });
       copier.CopyTable(&Records::streams, [](const auto&) { return true; });
@@ -187,8 +194,10 @@ void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Water
   const bool finishes = capture.CanFinish(watermarks);
   const format::Records& rows = chunk_.records;
   // A call that blocks has its stack in an earlier batch than its record.
-  const bool has_new_rows = rows.EventCount() + rows.losses.size() + rows.call_stacks.size() > 0 ||
-                            (is_snapshot_ && !rows.memory_samples.empty());
+  const size_t other_rows = rows.losses.size() + rows.call_stacks.size() +
+                            rows.launch_stacks.size() + rows.poll_runs.size() + rows.off_cpu.size();
+  const bool has_new_rows =
+      rows.EventCount() + other_rows > 0 || (is_snapshot_ && !rows.memory_samples.empty());
   // A running capture writes a chunk even with no new rows. If the process is killed, its trace
   // then still shows until when it was alive.
   const bool is_heartbeat =

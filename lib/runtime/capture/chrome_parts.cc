@@ -39,7 +39,9 @@ class RowTimes {
                          std::is_same_v<Row, format::MemorySample>) {
       return row.time_ns;
     } else if constexpr (std::is_same_v<Row, format::Overhead> ||
-                         std::is_same_v<Row, format::Loss>) {
+                         std::is_same_v<Row, format::Loss> ||
+                         std::is_same_v<Row, format::PollRun> ||
+                         std::is_same_v<Row, format::OffCpu>) {
       return row.start_ns;
     } else if constexpr (std::is_base_of_v<format::Interval, Row>) {
       return OfCall(row.correlation, row.start_ns);
@@ -94,7 +96,12 @@ void CopyThreadNames(const format::Records& from, format::Records& to) {
 void ChromeParts::Add(const format::Chunk& chunk, int64_t settled_ns) {
   if (!status_.ok()) return;
   format::CopyAll(chunk.records, waiting_);
+  // The JSON has no place for these.
   waiting_.streams.clear();
+  waiting_.launch_stacks.clear();
+  waiting_.poll_runs.clear();
+  waiting_.off_cpu.clear();
+  waiting_.graph_edges.clear();
   state_ = chunk.state;
   settled_ns_ = settled_ns;
 }

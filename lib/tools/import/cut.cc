@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "core/format/graph_edges.h"
 #include "core/model/devices.h"
 #include "tools/import/path_limits.h"
 
@@ -88,6 +89,8 @@ void CutCalls(model::Trace& trace, model::Window window) {
               trace.call_stack);
   calls.Renumber(trace.operation_call);
   calls.Renumber(trace.memory_call);
+  for (auto& [call, stack] : trace.sampled_stacks) call = calls.NewRow(call);
+  FilterRows(trace.sampled_stacks, [](const auto& row) { return row.first != model::kNoRow; });
   for (model::Wait& wait : trace.waits) wait.call = calls.NewRow(wait.call);
   FilterRows(trace.waits, [](const model::Wait& wait) { return wait.call != model::kNoRow; });
 }
@@ -96,6 +99,8 @@ void CutOperations(model::Trace& trace, model::Window window) {
   const absl::btree_set<uint32_t> before = model::ActiveDevices(trace.records);
   RowSelection(trace.records.operations, OverlapsWindow{window})
       .Apply(trace.records.operations, trace.operation_call, trace.operation_path);
+  trace.records.graph_edges =
+      format::EdgesOfOperations(trace.records.graph_edges, trace.records.operations);
   if (window.to_ns < trace.state.until_ns()) {
     trace.records.unfinished.clear();
     trace.records.open_calls.clear();
@@ -147,6 +152,9 @@ void CutTrace(model::Trace& trace, model::Window window) {
   FilterRows(records.overheads, OverlapsWindow{window});
   FilterRows(records.losses, OverlapsWindow{window});
   FilterRows(records.call_stacks, OverlapsWindow{window});
+  FilterRows(records.launch_stacks, OverlapsWindow{window});
+  FilterRows(records.poll_runs, OverlapsWindow{window});
+  FilterRows(records.off_cpu, OverlapsWindow{window});
   FilterRows(records.memory_samples, OverlapsWindow{window});
   FilterRows(records.python_frames, [&](const format::PythonFrame& frame) {
     return frame.start_ns >= window.from_ns && frame.start_ns < window.to_ns;

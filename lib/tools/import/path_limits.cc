@@ -80,6 +80,7 @@ void RebuildNames(model::Trace& trace,
   for (uint32_t& path : trace.scope_path) copier.Path(path);
   for (uint32_t& path : trace.operation_path) copier.Path(path);
   for (uint32_t& stack : trace.call_stack) copier.Stack(stack);
+  for (auto& [call, stack] : trace.sampled_stacks) copier.Stack(stack);
   format::ForEachTable([&](auto table) {
     kept.*table = std::move(trace.records.*table);
     for (auto& row : kept.*table) format::VisitReferences(row, copier);

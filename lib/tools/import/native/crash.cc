@@ -19,6 +19,7 @@
 #include "core/format/copier.h"
 #include "core/format/decoder.h"
 #include "core/format/frame.h"
+#include "core/format/graph_edges.h"
 #include "core/format/losses.h"
 #include "crash.pb.h"
 #include "tools/import/native/load.h"
@@ -251,6 +252,10 @@ format::Records RowsFrom(int64_t start_ns, const format::Records& all) {
   copier.CopyTable(&Records::threads, any);
   copier.CopyTable(&Records::streams, any);
   copier.CopyTable(&Records::call_stacks, any);
+  copier.CopyTable(&Records::launch_stacks, happens_inside);
+  copier.CopyTable(&Records::poll_runs, ends_inside);
+  copier.CopyTable(&Records::off_cpu, ends_inside);
+  rows.graph_edges = format::EdgesOfOperations(all.graph_edges, rows.operations);
   copier.CopyTable(&Records::memory_samples, happens_inside);
   copier.CopyTable(&Records::open_calls, any);
   return rows;

@@ -123,6 +123,12 @@ EventIdentity IdentityOf(const Records& /*in*/, const format::Sync& row) {
 EventIdentity IdentityOf(const Records& in, const format::Overhead& row) {
   return {row.start_ns, row.end_ns(), absl::HashOf(row.thread, in.strings[row.name])};
 }
+EventIdentity IdentityOf(const Records& /*in*/, const format::PollRun& row) {
+  return {row.start_ns, row.end_ns(), row.thread};
+}
+EventIdentity IdentityOf(const Records& /*in*/, const format::OffCpu& row) {
+  return {row.start_ns, row.end_ns(), row.thread};
+}
 EventIdentity IdentityOf(const Records& in, const format::Loss& row) {
   return {row.start_ns, row.end_ns(), absl::HashOf(row.duration_ns, in.strings[row.reason])};
 }
@@ -254,10 +260,12 @@ class SnapshotMerger {
         [&](auto... tables) { (merge(tables), ...); },
         std::tuple(&Records::scopes, &Records::counters, &Records::calls, &Records::operations,
                    &Records::syncs, &Records::memory, &Records::overheads, &Records::losses,
-                   &Records::call_stacks, &Records::memory_samples));
+                   &Records::call_stacks, &Records::launch_stacks, &Records::memory_samples,
+                   &Records::poll_runs, &Records::off_cpu));
     const auto any = [](const auto&) { return true; };
     copier.CopyTable(&Records::threads, any);
     copier.CopyTable(&Records::streams, any);
+    copier.CopyTable(&Records::graph_edges, any);
     to.unfinished.clear();
     copier.CopyTable(&Records::unfinished, any);
     to.open_calls.clear();

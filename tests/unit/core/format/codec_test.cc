@@ -74,10 +74,19 @@ std::vector<std::string> DescribeRows(const format::Records& r) {
          text[x.allocator], +x.action, +x.kind, x.thread);
     stack(x.stack);
   }
-  for (const auto& x : r.call_stacks) {
-    line(x.time_ns, x.correlation);
+  for (const auto* table : {&r.call_stacks, &r.launch_stacks}) {
+    line(table->size());
+    for (const auto& x : *table) {
+      line(x.time_ns, x.correlation);
+      stack(x.stack);
+    }
+  }
+  for (const auto& x : r.poll_runs) {
+    line(x.start_ns, x.duration_ns, x.count, x.thread, text[x.name]);
     stack(x.stack);
   }
+  for (const auto& x : r.off_cpu) line(x.start_ns, x.duration_ns, x.off_ns, x.thread);
+  for (const auto& x : r.graph_edges) line(x.node, x.predecessor);
   for (const auto& x : r.memory_samples) line(x.time_ns, x.used_bytes, x.device, +x.device_wide);
   for (const auto& x : r.overheads) line(x.start_ns, x.duration_ns, text[x.name], x.thread);
   for (const auto& x : r.losses) line(x.start_ns, x.duration_ns, x.count, text[x.reason]);

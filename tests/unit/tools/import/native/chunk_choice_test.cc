@@ -68,6 +68,9 @@ class RandomRun {
     distribute(&Records::memory, true, time_of);
     distribute(&Records::counters, false, time_of);
     distribute(&Records::call_stacks, false, time_of);
+    distribute(&Records::launch_stacks, false, time_of);
+    distribute(&Records::poll_runs, false, end_of);
+    distribute(&Records::off_cpu, false, end_of);
     Records& open = chunks.back().open_scopes;
     for (const auto& [thread, state] : threads_) {
       for (format::Scope scope : state.open) {
@@ -175,6 +178,13 @@ class RandomRun {
                            IsRare() ? 9 : Pick(4),
                            static_cast<uint8_t>(records ? pb::SYNC_EVENT_RECORD : pb::SYNC_EVENT)});
     rows_.call_stacks.push_back({call.start_ns, call.correlation, rows_.stacks.Intern({Pick(5)})});
+    // These are in step with the ids, so that they use up no random numbers.
+    const uint32_t stack = rows_.stacks.Intern({10 + call.correlation % 7});
+    if (call.correlation % 2 == 0) {
+      rows_.launch_stacks.push_back({call.start_ns, call.correlation, stack});
+    }
+    if (call.correlation % 3 == 0) rows_.poll_runs.push_back({call, 2, call.thread, 0, stack});
+    if (call.correlation % 5 == 0) rows_.off_cpu.push_back({call, call.duration_ns, call.thread});
   }
 
   std::mt19937 random_;
@@ -201,6 +211,15 @@ std::string TraceAsText(const model::Trace& trace) {
   for (const model::Wait& wait : trace.waits) {
     absl::StrAppend(&text, wait.call, ":", wait.recorded_correlation, "\n");
   }
+  for (const auto& [call, stack] : trace.sampled_stacks) {
+    EXPECT_EQ(trace.records.stacks[stack].offset,
+              10 + trace.records.calls.at(call).correlation % 7);
+    absl::StrAppend(&text, call, ":", stack, "\n");
+  }
+  for (const format::PollRun& run : trace.records.poll_runs) {
+    absl::StrAppend(&text, run.start_ns, ":", run.stack, "\n");
+  }
+  for (const format::OffCpu& row : trace.records.off_cpu) absl::StrAppend(&text, row.start_ns, ",");
   return text;
 }
 

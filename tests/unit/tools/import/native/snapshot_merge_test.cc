@@ -33,6 +33,10 @@ class SnapshotMerge : public ::testing::Test {
       for (int i = 0; i < 2; ++i) run_.Scope("instant", start_ns + 1, start_ns + 1);
       const uint64_t launch = run_.Launch(start_ns + 10, start_ns + 20);
       run_.Kernel(launch, start_ns + 30, start_ns + kStepNs / 2);
+      const uint32_t stack = run_.records.stacks.Intern({launch});
+      run_.records.launch_stacks.push_back({start_ns + 10, launch, stack});
+      run_.records.poll_runs.push_back({{start_ns + 40, 10}, 3, 1, 0, stack});
+      run_.records.off_cpu.push_back({{start_ns + 60, 10}, 5, 0});
       format::MemoryEvent& block = run_.records.memory.emplace_back();
       block.time_ns = start_ns + 15;
       block.address = block.bytes = launch;
@@ -55,6 +59,11 @@ class SnapshotMerge : public ::testing::Test {
     copier.CopyTable(&format::Records::calls, ends_inside);
     copier.CopyTable(&format::Records::operations, ends_inside);
     copier.CopyTable(&format::Records::losses, ends_inside);
+    copier.CopyTable(&format::Records::poll_runs, ends_inside);
+    copier.CopyTable(&format::Records::off_cpu, ends_inside);
+    copier.CopyTable(&format::Records::launch_stacks,
+                     [&](auto& row) { return from_ns < row.time_ns && row.time_ns < to_ns; });
+    chunk.records.graph_edges = {{2, 1}, {3, 1}};
     copier.CopyTable(&format::Records::memory, [&](auto& row) { return row.time_ns < to_ns; });
     format::Copier(run_.records, chunk.open_scopes)
         .CopyTable(&format::Records::scopes,
