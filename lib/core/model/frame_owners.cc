@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
 #include "core/base/files.h"
@@ -68,8 +69,10 @@ bool HasApiPrefix(absl::string_view name, absl::string_view api) {
 }
 
 bool IsCudaCall(absl::string_view name) {
-  return HasApiPrefix(name, "cuda") &&
-         cuda_api::ClassifyCall(name).role != cuda_api::CallRole::kOther;
+  if (!HasApiPrefix(name, "cuda")) return false;
+  const cuda_api::CallInfo call = cuda_api::ClassifyCall(name);
+  return call.role != cuda_api::CallRole::kOther || call.Has(cuda_api::kTakesStack) ||
+         call.Has(cuda_api::kPolls);
 }
 
 }  // namespace
@@ -78,6 +81,20 @@ bool EntersStaticLibrary(const format::Records& records, const format::Stack& fr
   const absl::string_view name = NameIfFileless(records, frame);
   return absl::c_any_of(kLibraryApis,
                         [&](absl::string_view api) { return HasApiPrefix(name, api); });
+}
+
+// The stub's name holds the kernel's mangled name, in which "spin" is spelled "4spin". It is
+// compared because the host function may have left no frame, and the launch then comes next.
+bool IsHostSideOfKernel(const format::Records& records, const format::Stack& frame,
+                        const format::Stack& stub) {
+  absl::string_view name = records.strings[frame.function];
+  name.remove_prefix(name.rfind(':') + 1);
+  return !name.empty() &&
+         absl::StrContains(records.strings[stub.function], absl::StrCat(name.size(), name));
+}
+
+bool IsLaunchStub(const format::Records& records, const format::Stack& frame) {
+  return absl::StartsWith(records.strings[frame.function], "__device_stub__");
 }
 
 FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame) {

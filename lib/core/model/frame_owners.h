@@ -19,4 +19,10 @@ FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame);
 // frames that it calls are in the program's own module, and often have no names.
 bool EntersStaticLibrary(const format::Records& records, const format::Stack& frame);
 
+// For each kernel, nvcc writes a stub that launches it, and a host function that calls the stub.
+// That function has the kernel's name, file and line, and so looks like the program's own.
+bool IsLaunchStub(const format::Records& records, const format::Stack& frame);
+bool IsHostSideOfKernel(const format::Records& records, const format::Stack& frame,
+                        const format::Stack& stub);
+
 }  // namespace gpuscope::model

@@ -12,9 +12,16 @@ uint32_t BlamedFrame(const format::Records& records, uint32_t stack) {
   constexpr int kMaxFrames = 512;
   uint32_t program = 0;
   uint32_t library = 0;
+  uint32_t stub = 0;  // of a kernel whose host function may still come
   for (int depth = 0; stack != 0 && depth < kMaxFrames; ++depth) {
     const format::Stack& frame = records.stacks[stack];
-    const FrameOwner owner = OwnerOf(records, frame);
+    FrameOwner owner = OwnerOf(records, frame);
+    if (IsLaunchStub(records, frame)) {
+      stub = stack;
+    } else if (stub != 0 && owner != FrameOwner::kCuda) {
+      if (IsHostSideOfKernel(records, frame, records.stacks[stub])) owner = FrameOwner::kCuda;
+      stub = 0;
+    }
     // The internals of a statically linked CUDA library look like the program's frames. If the
     // library's entry point turns up further out in the same module, the earlier choice was wrong.
     if (frame.module == records.stacks[program].module &&

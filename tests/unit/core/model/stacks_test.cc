@@ -48,6 +48,21 @@ TEST(Blame, PassesOverAllThatIsInsideAStaticallyLinkedCall) {
             "app+0x10");
 }
 
+TEST(Blame, PassesOverTheHostFunctionOfAKernelButNotOverItsLaunch) {
+  const Frame stub = {"app", "__device_stub__ZN6layers4spinIfEEvT_", "model.cudafe1.stub.c"};
+  const Frame wrapper = {"app", "layers::__wrapper__device_stub_spin", "model.cudafe1.stub.c"};
+  const Frame kernel = {"app", "layers::spin", "kernels.cu"};
+  const Frame launch = {"app", "Forward", "model.cu"};
+  EXPECT_EQ(Blamed({stub, kernel, launch}), "Forward at model.cu:7");
+  EXPECT_EQ(Blamed({stub, wrapper, kernel, launch}), "Forward at model.cu:7");
+  EXPECT_EQ(Blamed({stub, launch, {"app", "main", "main.cc"}}), "Forward at model.cu:7");
+  EXPECT_EQ(Blamed({stub, kernel, {"app", "spin", "ops.cu"}, launch}), "spin at ops.cu:7");
+}
+
+TEST(Blame, PassesOverAStaticallyLinkedPoll) {
+  EXPECT_EQ(Blamed({{"app"}, {"app", "cudaEventQuery"}, {"app", "Wait"}}), "Wait at app+0x10");
+}
+
 TEST(Blame, TakesTheProgramsOwnWrappersAndCallbacksForTheProgram) {
   EXPECT_EQ(Blamed({{"app", "cudaMalloc"}, {"app", "cudaMallocOrDie", "util.cc"}}),
             "cudaMallocOrDie at util.cc:7");
