@@ -1,7 +1,10 @@
 # What the tests of stacks and symbols need.
-target_sources(cuda_scenarios PRIVATE programs/stack_scenarios.cc)
-set_source_files_properties(programs/stack_scenarios.cc PROPERTIES
+target_sources(cuda_scenarios PRIVATE programs/launch_scenarios.cu programs/poll_scenarios.cc
+  programs/stack_scenarios.cc)
+set_source_files_properties(programs/poll_scenarios.cc programs/stack_scenarios.cc PROPERTIES
   COMPILE_OPTIONS "-g1;-fno-optimize-sibling-calls")
+set_source_files_properties(programs/launch_scenarios.cu PROPERTIES
+  COMPILE_OPTIONS "-Xcompiler=-g1,-fno-optimize-sibling-calls")
 target_link_options(cuda_scenarios PRIVATE LINKER:--build-id)
 target_link_libraries(e2e_tests PRIVATE gpuscope_symbols)
 target_compile_definitions(e2e_tests PRIVATE GPUSCOPE_OBJCOPY="${CMAKE_OBJCOPY}")

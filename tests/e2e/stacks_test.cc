@@ -1,12 +1,16 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
+#include <nlohmann/json.hpp>
+
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "core/base/clock.h"
 #include "support/blame.h"
 #include "support/sandbox.h"
 #include "support/views.h"
+#include "tools/import/cut.h"
 #include "tools/symbols/symbolizer.h"
 
 namespace gpuscope::testing {
@@ -43,7 +47,7 @@ uint32_t LineOfScope(const model::Trace& trace, const std::string& path) {
   return trace.records.sites[ScopeAt(trace, path).site].line;
 }
 
-TEST_F(Stacks, EachBlockingCallHasOneAtItsOwnLineAndLaunchesHaveNone) {
+TEST_F(Stacks, EachBlockingCallHasOneAtItsOwnLineAndThoseOfLaunchesAreKeptApart) {
   const model::Trace trace =
       Trace(CudaScenario("each_kind_of_call"), {{"GPUSCOPE_SIM_NESTED_RECORDS", "1"}});
   EXPECT_THAT(trace.records.call_stacks, SizeIs(10));
@@ -99,6 +103,142 @@ TEST_F(Stacks, AChildForkedMeanwhileCanTakeItsOwn) {
   if (kSanitized) GTEST_SKIP() << "the sanitizers' own locks do not survive a fork";
   sandbox_.Trace(CudaScenario("forks_while_taking_stacks"),
                  OnSimulator({{"GPUSCOPE_FORMAT", "pb"}}));
+}
+
+TEST_F(Stacks, HostFunctionsAndLoadsOfCodeHaveOne) {
+  const model::Trace trace = Trace(CudaScenario("host_function_and_module"));
+  for (const char* scope : {"host function", "module"}) {
+    EXPECT_EQ(BlameOf(trace, StacksByScope(trace).at(scope)).line, LineOfScope(trace, scope));
+  }
+  EXPECT_THAT(trace.sampled_stacks, IsEmpty());
+}
+
+class LaunchStacks : public Stacks {
+ protected:
+  // How many each scope has. Expects each to blame the line of its scope.
+  static Counts CountByScope(const model::Trace& trace) {
+    Counts counts;
+    for (const auto& [call, stack] : trace.sampled_stacks) {
+      if (trace.call_scope[call] == model::kNoRow) continue;
+      const format::Site& site =
+          trace.records.sites[trace.records.scopes[trace.call_scope[call]].site];
+      const std::string scope(trace.records.strings[site.name]);
+      EXPECT_EQ(trace.call_stack[call], 0U);
+      if (counts[scope]++ > 0) continue;
+      EXPECT_EQ(model::PlaceName(BlameOf(trace, stack)),
+                StrCat("each_kind_of_launch at launch_scenarios.cu:", site.line));
+    }
+    EXPECT_TRUE(absl::c_is_sorted(trace.sampled_stacks));
+    return counts;
+  }
+};
+
+TEST_F(LaunchStacks, BlameTheLineOfEachLaunchEvenAfterThousandsAndAfterACut) {
+  model::Trace trace = Trace(CudaScenario("each_kind_of_launch"),
+                             {{"GPUSCOPE_SIM_NESTED_RECORDS", "1"}, {"GPUSCOPE_FORMAT", "pb"}});
+  Counts expected = {{"plain", 5000}, {"same kernel", 1}, {"c", 1},    {"template", 1},
+                     {"local", 1},    {"driver", 1},      {"graph", 1}};
+  EXPECT_EQ(CountByScope(trace), expected);
+  import::CutTrace(trace, {ScopeAt(trace, "same kernel").start_ns});
+  expected.erase("plain");
+  EXPECT_EQ(CountByScope(trace), expected);
+}
+
+TEST_F(LaunchStacks, AreTakenAsEachCaptureStartsAndThenMostLaunchesHaveNoCallback) {
+  constexpr int kLaunches = 100'000;
+  const int64_t start_ns = base::MonotonicNs();
+  sandbox_.Trace(CudaScenario("bursts_of_launches", {"2", StrCat(kLaunches / 1000)}),
+                 OnSimulator({{"GPUSCOPE", "manual"}, {"GPUSCOPE_FORMAT", "pb"}}));
+  const size_t later_windows = (base::MonotonicNs() - start_ns) / (2 * base::kSecondNs);
+  const std::vector<model::Trace> traces = sandbox_.LoadTraces();
+  ASSERT_THAT(traces, SizeIs(2));
+  for (const model::Trace& trace : traces) {
+    EXPECT_GE(trace.records.launch_stacks.size(), 8192U);
+    EXPECT_LE(trace.records.launch_stacks.size(), 8192 + 2048 * later_windows);
+  }
+  // With callbacks, a launch has four: it enters and leaves the runtime and the driver.
+  EXPECT_LT(sandbox_.SimulatorLog().back()["api_callbacks"], 2 * kLaunches * 4 / 2);
+}
+
+class SkippedStacks : public Stacks,
+                      public ::testing::WithParamInterface<Environment::value_type> {};
+
+TEST_P(SkippedStacks, LeaveLaunchesAndPollsWithoutCallbacks) {
+  for (const char* scenario : {"each_kind_of_launch", "each_kind_of_poll"}) {
+    Sandbox sandbox;
+    sandbox.Trace(CudaScenario(scenario, {"returns"}), OnSimulator({GetParam()}));
+    const model::Trace trace = sandbox.LoadOnlyTrace();
+    EXPECT_THAT(trace.records.launch_stacks, IsEmpty());
+    EXPECT_THAT(trace.records.poll_runs, IsEmpty());
+    EXPECT_EQ(sandbox.SimulatorLog().back()["api_callbacks"], 0);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Settings, SkippedStacks,
+                         ::testing::Values(Environment::value_type("GPUSCOPE_SKIP", "stacks"),
+                                           Environment::value_type("GPUSCOPE_DETAIL", "lean")),
+                         [](const auto& each) { return each.param.second; });
+
+class PollRuns : public Stacks {
+ protected:
+  static void ExpectOneForEachWait(const model::Trace& trace) {
+    const std::pair<const char*, const char*> expected[] = {{"event", "cudaEventQuery"},
+                                                            {"stream", "cudaStreamQuery"},
+                                                            {"driver event", "cuEventQuery"},
+                                                            {"driver stream", "cuStreamQuery"}};
+    ASSERT_THAT(trace.records.poll_runs, SizeIs(std::size(expected)));
+    auto run = trace.records.poll_runs.begin();
+    for (const auto& [path, call] : expected) {
+      const format::Scope& scope = ScopeAt(trace, path);
+      EXPECT_EQ(trace.records.strings[run->name], call);
+      EXPECT_EQ(run->thread, scope.thread);
+      EXPECT_GE(run->count, 4U);
+      EXPECT_GE(run->start_ns, scope.start_ns);
+      EXPECT_GT(run->duration_ns, 0);
+      EXPECT_LE(run->end_ns(), scope.end_ns());
+      EXPECT_EQ(model::PlaceName(BlameOf(trace, run->stack)),
+                StrCat("each_kind_of_poll at poll_scenarios.cc:", LineOfScope(trace, path)));
+      ++run;
+    }
+  }
+};
+
+TEST_F(PollRuns, CoverEachWaitFromItsFirstPollToItsLast) {
+  const model::Trace trace =
+      Trace(CudaScenario("each_kind_of_poll", {"returns"}), {{"GPUSCOPE_API_CALLS", "all"}});
+  ExpectOneForEachWait(trace);
+  for (const format::PollRun& run : trace.records.poll_runs) {
+    if (trace.records.strings[run.name] != "cudaStreamQuery") continue;
+    EXPECT_EQ(run.count, absl::c_count_if(trace.records.calls, [&](const format::Call& call) {
+                return call.name == run.name;
+              }));
+  }
+}
+
+TEST_F(PollRuns, AreTheSameOnEachRelease) {
+  for (const char* release : {"12.1", "12.6", "12.8", "12.9", "13.0", "13.2", "13.5"}) {
+    SCOPED_TRACE(release);
+    for (const std::string& file : sandbox_.Files("")) fs::remove(file);
+    sandbox_.Trace(CudaScenario("each_kind_of_poll", {"returns"}), OnSimulator({}, release));
+    ExpectOneForEachWait(Resolved());
+  }
+}
+
+TEST_F(PollRuns, AreInASnapshot) {
+  ExpectOneForEachWait(Trace(CudaScenario("each_kind_of_poll", {"snapshot"}),
+                             {{"GPUSCOPE", "flight"}, {"GPUSCOPE_WINDOW", "1h"}}));
+}
+
+TEST_F(PollRuns, AreInACrashFile) {
+  sandbox_.Run(
+      CudaScenario("each_kind_of_poll", {"dies"}),
+      OnSimulator(
+          {{"GPUSCOPE", "flight"}, {"GPUSCOPE_TRIGGER", "crash"}, {"GPUSCOPE_WINDOW", "1h"}}));
+  ExpectOneForEachWait(Resolved());
+}
+
+TEST_F(PollRuns, DoNotSpanABlockingCall) {
+  EXPECT_THAT(Trace(CudaScenario("polls_that_are_no_wait")).records.poll_runs, IsEmpty());
 }
 
 // Traces a copy of a plugin, which a test can then tamper with.

@@ -102,12 +102,12 @@ constexpr Rule kRules[] = {
     {"StreamWaitEvent", {CallRole::kOther, kLinksStreams}},
     {"EventRecord*", {CallRole::kOther, kRecordsEvent}},
 
-    {"ModuleLoad*", {CallRole::kOther, kLoadsCode}},
-    {"LibraryLoad*", {CallRole::kOther, kLoadsCode}},
-    {"LinkComplete", {CallRole::kOther, kLoadsCode}},
+    {"ModuleLoad*", {CallRole::kOther, kLoadsCode | kTakesStack}},
+    {"LibraryLoad*", {CallRole::kOther, kLoadsCode | kTakesStack}},
+    {"LinkComplete", {CallRole::kOther, kLoadsCode | kTakesStack}},
 
-    {"LaunchHost*", {CallRole::kLaunch, kQueuesHostFunction}},
-    {"StreamAddCallback", {CallRole::kLaunch, kQueuesHostFunction}},
+    {"LaunchHost*", {CallRole::kLaunch, kQueuesHostFunction | kTakesStack}},
+    {"StreamAddCallback", {CallRole::kLaunch, kQueuesHostFunction | kTakesStack}},
     {"*Launch*", {CallRole::kLaunch, kQueuesKernels}},
 };
 

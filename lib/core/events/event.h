@@ -47,6 +47,11 @@ enum class EventKind : uint8_t {
 
   kGraphCreated,
   kGraphUpdated,  // the executable graph, the graph that it was updated from; 0 if unknown
+
+  kLaunchStack,  // -, -, stack
+  // The ticks at its start, those at its end, stack. It has its call as `name`, and its number of
+  // polls as `line`.
+  kPollRun,
 };
 
 // Layout: this header, the name, the file, then each argument's header, key and text.

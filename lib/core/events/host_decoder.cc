@@ -107,6 +107,10 @@ void HostDecoder::Decode(const EventView& event) {
       return graph_scopes_.Enqueue(event, {});
     case EventKind::kCallStack:
       return AddCallStack(event);
+    case EventKind::kLaunchStack:
+      return batch_.records.launch_stacks.push_back(StackRowOf(event));
+    case EventKind::kPollRun:
+      return AddPollRun(event);
     case EventKind::kCallEnd:
       return open_calls_.End(thread_);
     case EventKind::kLaunch:
@@ -120,9 +124,23 @@ void HostDecoder::Decode(const EventView& event) {
   }
 }
 
+format::CallStack HostDecoder::StackRowOf(const EventView& event) {
+  return {batch_.clock.FromTicks(event.ticks), batch_.correlations.Widen(event.correlation),
+          stacks_.StackOf(event)};
+}
+
+void HostDecoder::AddPollRun(const EventView& event) {
+  const int64_t end_ns = batch_.clock.FromTicks(event.value);
+  const int64_t start_ns = std::min(batch_.clock.FromTicks(event.id), end_ns);
+  batch_.records.poll_runs.push_back({{start_ns, end_ns - start_ns},
+                                      event.line,
+                                      thread_,
+                                      batch_.records.strings.Intern(event.name),
+                                      stacks_.StackOf(event)});
+}
+
 void HostDecoder::AddCallStack(const EventView& event) {
-  const format::CallStack row{batch_.clock.FromTicks(event.ticks),
-                              batch_.correlations.Widen(event.correlation), stacks_.StackOf(event)};
+  const format::CallStack row = StackRowOf(event);
   if (row.stack != 0) batch_.records.call_stacks.push_back(row);
   if (event.name.empty()) return;
   open_calls_.Begin(row.time_ns, row.correlation, thread_, event);

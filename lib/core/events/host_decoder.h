@@ -58,6 +58,8 @@ class HostDecoder final : public RecordVisitor {
   BegunScope MakeBegunScope(const EventView& event, pb::ScopeKind kind, Tag closed_by,
                             uint64_t token);
   void Decode(const EventView& event);
+  format::CallStack StackRowOf(const EventView& event);
+  void AddPollRun(const EventView& event);
   void AddCallStack(const EventView& event);
   void AddMemoryEvent(const EventView& event, pb::MemoryKind kind, pb::MemoryAction action);
 

@@ -24,6 +24,7 @@ class NameRegistry {
   // forked child does not. Null ends the mirroring.
   void MirrorTo(char* mirror);
   size_t size() const { return memory_.size(); }
+  size_t used_bytes() const { return used_bytes_.load(std::memory_order_relaxed); }
 
  private:
   uint32_t Store(const events::Name& name);

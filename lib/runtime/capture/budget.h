@@ -24,6 +24,7 @@ struct Budget {
         event_text_bytes(std::min(unit_bytes / 2, events::kMaxEventTextBytes)),
         name_bytes(std::min(unit_bytes, 64 * kMiB)),
         stack_bytes(std::min(unit_bytes, 64 * kMiB)),
+        max_sampled_launches(static_cast<int64_t>(thread_block_bytes / 1024)),
         graph_node_bytes(unit_bytes * 2),
         open_scope_bytes(unit_bytes * (flight ? 8 : 12)),
         batch_bytes(std::min(unit_bytes, 2 * kMiB)),
@@ -59,6 +60,7 @@ struct Budget {
   size_t event_text_bytes;
   size_t name_bytes;
   size_t stack_bytes;
+  int64_t max_sampled_launches;  // in a row; their records then take a small part of the blocks
   size_t graph_node_bytes;
   size_t open_scope_bytes;  // with their copies in a chunk
   size_t batch_bytes;       // rows that wait for the next chunk; encoding takes four times this

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "core/base/clock.h"
 #include "core/base/host_guards.h"
 #include "runtime/scopes/thread_records.h"
 
@@ -79,6 +80,8 @@ struct OuterCall {
   const void* awaited;  // the Watch of the call until it returns; then null
 };
 __thread OuterCall outer_call __attribute__((tls_model("initial-exec")));
+// Likewise, the correlation id of its latest launch that had a callback.
+__thread uint32_t outer_launch __attribute__((tls_model("initial-exec")));
 
 // Each is handled as it returns, and only if it succeeded.
 constexpr std::pair<absl::string_view, void (*)(const CallContext&, const CUpti_CallbackData&)>
@@ -100,6 +103,24 @@ constexpr std::pair<absl::string_view, void (*)(const CallContext&, const CUpti_
 
 CUptiResult CuptiCallbacks::Subscribe() { return cupti_.subscribe(&subscriber_, Dispatch, this); }
 
+CuptiCallbacks::Purpose CuptiCallbacks::PurposeOf(const KnownCall& call,
+                                                  const base::Settings& settings) {
+  const bool takes_stacks = !settings.left_out.Has(base::Detail::kStacks);
+  if (call.info.Has(cuda_api::kTakesStack)) {
+    // A load of code has no record if only launches are traced, and its stack would be of no use.
+    if (call.left_out && call.info.Has(cuda_api::kLoadsCode)) return Purpose::kNone;
+    const bool shows_open_calls = settings.triggers.hang_ns > 0 || settings.triggers.crash;
+    return takes_stacks || shows_open_calls ? Purpose::kStack : Purpose::kNone;
+  }
+  if (!takes_stacks) return Purpose::kNone;
+  if (call.info.Has(cuda_api::kQueuesKernels)) return Purpose::kSampledStack;
+  // With these settings CUPTI intercepts polls anyway. So switching their callbacks off cannot
+  // leave a thread with a stuck correlation id.
+  const bool watches_polls = !settings.left_out.Has(base::Detail::kSyncs) &&
+                             !settings.left_out.Has(base::Detail::kOtherCalls);
+  return watches_polls && PollWatch::CanWatch(call) ? Purpose::kPoll : Purpose::kNone;
+}
+
 absl::Status CuptiCallbacks::Enable(const CallTable& calls, const base::Settings& settings,
                                     bool whole_graphs) {
   absl::Status status;
@@ -108,23 +129,23 @@ absl::Status CuptiCallbacks::Enable(const CallTable& calls, const base::Settings
     status = problems_.Require(cupti_.enable_callback(1, subscriber_, domain, id),
                                "cuptiEnableCallback");
   };
-  watches_blocking_calls_ = !settings.left_out.Has(base::Detail::kStacks) ||
-                            settings.triggers.hang_ns > 0 || settings.triggers.crash;
   if (settings.triggers.crash) launch_watch_.SetUp(calls);
-  const bool with_returns = watches_blocking_calls_ && settings.mode == base::Mode::kFlight;
+  const bool with_returns = settings.mode == base::Mode::kFlight;
   const bool with_vmm = !settings.left_out.Has(base::Detail::kMemory);
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
     watches_[domain].resize(calls[domain].size());
     for (uint32_t id = 0; id < calls[domain].size(); ++id) {
-      watches_[domain][id].info = calls[domain][id].info;
-      if (with_returns) watches_[domain][id].name = calls[domain][id].name;
+      Watch& entry = watches_[domain][id];
+      entry.role = calls[domain][id].info.role;
+      entry.purpose = PurposeOf(calls[domain][id], settings);
+      if (with_returns || entry.purpose == Purpose::kPoll) entry.name = calls[domain][id].name;
       if (launch_watch_.Watches(domain, id)) watch(CallbackDomain(domain), id);
       for (const auto& [name, handler] : kWatchedCalls) {
         if (calls[domain][id].name != name || (!with_vmm && absl::StartsWith(name, "cuMem")) ||
             (whole_graphs && absl::StartsWith(name, "cuGraph"))) {
           continue;
         }
-        watches_[domain][id].on_success = handler;
+        entry.on_success = handler;
         watch(CallbackDomain(domain), id);
       }
     }
@@ -145,12 +166,27 @@ absl::Status CuptiCallbacks::Enable(const CallTable& calls, const base::Settings
   return status;
 }
 
-void CuptiCallbacks::SwitchStacks(bool on, const std::atomic<bool>& in_control) const {
-  if (!watches_blocking_calls_) return;
+void CuptiCallbacks::SwitchStacks(bool on, const std::atomic<bool>& in_control) {
+  if (on) poll_watch_.Restart();
+  SwitchEach(Purpose::kStack, on, in_control);
+  SwitchEach(Purpose::kPoll, on, in_control);
+}
+
+void CuptiCallbacks::SampleLaunches(bool wanted, const std::atomic<bool>& in_control) {
+  const bool on = wanted && launch_sampler_.Advance(base::MonotonicNs());
+  if (std::exchange(samples_launches_, on) != on)
+    SwitchEach(Purpose::kSampledStack, on, in_control);
+}
+
+// Leaves alone the callbacks that are always on for another reason.
+void CuptiCallbacks::SwitchEach(Purpose purpose, bool on,
+                                const std::atomic<bool>& in_control) const {
   for (const pb::CallDomain domain : {pb::CALL_RUNTIME, pb::CALL_DRIVER}) {
     for (uint32_t id = 0; id < watches_[domain].size() && in_control; ++id) {
       const Watch& watch = watches_[domain][id];
-      if (!watch.info.Has(cuda_api::kTakesStack) || watch.on_success != nullptr) continue;
+      if (watch.purpose != purpose || watch.on_success != nullptr ||
+          launch_watch_.Watches(domain, id))
+        continue;
       problems_.WarnIfFailed(
           cupti_.enable_callback(on ? 1 : 0, subscriber_, CallbackDomain(domain), id),
           "cuptiEnableCallback",
@@ -183,9 +219,12 @@ void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
   if (id >= watches_[domain].size()) return;
   if (launch_watch_.Watches(domain, id)) launch_watch_.OnCall(domain, id, call);
   const Watch& watch = watches_[domain][id];
+  if (watch.purpose == Purpose::kPoll) return poll_watch_.OnPoll(domain, watch.name, call);
   if (call.callbackSite == CUPTI_API_ENTER) {
-    if (!watch.info.Has(cuda_api::kTakesStack) || outer_call.correlation == call.correlationId)
-      return;
+    PollWatch::OnOtherCall();
+    if (outer_call.correlation == call.correlationId) return;
+    if (watch.purpose == Purpose::kSampledStack) return SampleLaunch(watch, call);
+    if (watch.purpose != Purpose::kStack) return;
     // The stack is taken on entry, so that its cost overlaps the GPU work that the call then waits
     // for.
     outer_call = {call.correlationId, &watch};
@@ -193,7 +232,7 @@ void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
     event.correlation = call.correlationId;
     event.id = domain;
     event.name = watch.name;
-    return RecordCallStack(watch.info.role, event);
+    return RecordCallStack(watch.role, event);
   }
   if (outer_call.awaited == &watch) {
     outer_call.awaited = nullptr;
@@ -210,6 +249,14 @@ void CuptiCallbacks::OnCall(pb::CallDomain domain, CUpti_CallbackId id,
       *static_cast<const int*>(call.functionReturnValue) == 0) {
     watch.on_success({cupti_, hooks_}, call);
   }
+}
+
+void CuptiCallbacks::SampleLaunch(const Watch& watch, const CUpti_CallbackData& call) {
+  if (std::exchange(outer_launch, call.correlationId) == call.correlationId) return;
+  if (!launch_sampler_.Take()) return;
+  // Only the launch of a kernel has a valid symbolName.
+  const char* const kernel = watch.role == cuda_api::CallRole::kLaunch ? call.symbolName : nullptr;
+  RecordLaunchStack(call.correlationId, absl::NullSafeStringView(kernel));
 }
 
 void CuptiCallbacks::OnContextCreated(CUcontext context) {

@@ -1,6 +1,6 @@
-// CUPTI callbacks for the few things that activity records do not show: stacks, graph nodes, VMM,
-// cudaProfilerStart and CUPTI's own failure. Only a crash file puts a callback on the path of a
-// plain launch.
+// CUPTI callbacks for the few things that activity records do not show: stacks, polling waits,
+// graph nodes, VMM, cudaProfilerStart and CUPTI's own failure. A plain launch has a callback only
+// while its stack is sampled, or for a crash file.
 #pragma once
 
 #include <atomic>
@@ -14,8 +14,10 @@
 #include "core/cuda_api/calls.h"
 #include "runtime/cupti/call_table.h"
 #include "runtime/cupti/device_set.h"
+#include "runtime/cupti/launch_sampler.h"
 #include "runtime/cupti/launch_watch.h"
 #include "runtime/cupti/library.h"
+#include "runtime/cupti/poll_watch.h"
 #include "runtime/cupti/problems.h"
 
 namespace gpuscope::runtime {
@@ -40,21 +42,27 @@ struct CallContext {
 class CuptiCallbacks {
  public:
   CuptiCallbacks(const CuptiLibrary& cupti, CuptiProblems& problems, base::LossCounters& losses,
-                 CuptiHooks hooks)
+                 CuptiHooks hooks, int64_t max_sampled_launches)
       : cupti_(cupti),
         problems_(problems),
         losses_(losses),
         hooks_(std::move(hooks)),
-        launch_watch_(cupti) {}
+        launch_watch_(cupti),
+        launch_sampler_(max_sampled_launches) {}
 
   // Becomes the process's one subscriber. This object must then never be destroyed.
   CUptiResult Subscribe();
   CUptiResult Unsubscribe() const { return cupti_.unsubscribe(subscriber_); }
   // Enables only the callbacks that the settings need. `calls` must outlive this object.
   absl::Status Enable(const CallTable& calls, const base::Settings& settings, bool whole_graphs);
-  // Switches the callbacks that serve only to take stacks and to show a call that hangs. Stops
-  // early if `in_control` becomes false.
-  void SwitchStacks(bool on, const std::atomic<bool>& in_control) const;
+  // These two are for one thread at a time, and stop early if `in_control` becomes false.
+  // Switches the callbacks that serve only to take stacks, to see polls and to show a call that
+  // hangs.
+  void SwitchStacks(bool on, const std::atomic<bool>& in_control);
+  // Switches the callbacks of launches as their sampling requires. Call it every few milliseconds.
+  void SampleLaunches(bool wanted, const std::atomic<bool>& in_control);
+  // Makes the next SampleLaunches begin as for a new capture.
+  void RestartSampling() { launch_sampler_.Restart(); }
   // A lower bound on how many calls with such a callback have returned.
   uint64_t returned_calls() const { return returned_calls_; }
 
@@ -63,11 +71,17 @@ class CuptiCallbacks {
 
  private:
   using Handler = void (*)(const CallContext&, const CUpti_CallbackData&);
+  enum class Purpose : uint8_t { kNone, kStack, kSampledStack, kPoll };
   struct Watch {
     Handler on_success = nullptr;
-    cuda_api::CallInfo info;
-    absl::string_view name;  // empty unless returns are recorded
+    cuda_api::CallRole role = cuda_api::CallRole::kOther;
+    Purpose purpose = Purpose::kNone;
+    absl::string_view name;  // empty unless it goes into a record
   };
+
+  static Purpose PurposeOf(const KnownCall& call, const base::Settings& settings);
+  void SwitchEach(Purpose purpose, bool on, const std::atomic<bool>& in_control) const;
+  void SampleLaunch(const Watch& watch, const CUpti_CallbackData& call);
 
   static void CUPTIAPI Dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                 const void* data);
@@ -81,9 +95,11 @@ class CuptiCallbacks {
   base::LossCounters& losses_;
   const CuptiHooks hooks_;
   LaunchWatch launch_watch_;
+  LaunchSampler launch_sampler_;
+  PollWatch poll_watch_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::array<std::vector<Watch>, 2> watches_;  // indexed like a CallTable
-  bool watches_blocking_calls_ = false;
+  bool samples_launches_ = false;              // whether their callbacks are on
   bool whole_graphs_ = false;
   std::atomic<uint64_t> returned_calls_{0};
   std::atomic<DeviceSet> devices_with_context_{0};

@@ -26,15 +26,15 @@ constexpr absl::string_view kScopesOnly = "recording scopes only";
 }  // namespace
 
 CuptiSession::CuptiSession(const base::Settings& settings, const BufferLimits& limits,
-                           events::LiveCounters& counters, CuptiHooks hooks,
-                           std::function<bool()> wanted)
+                           int64_t max_sampled_launches, events::LiveCounters& counters,
+                           CuptiHooks hooks, std::function<bool()> wanted)
     : settings_(settings),
       losses_(counters.losses),
       buffers_lent_(counters.buffers_lent),
       wanted_(std::move(wanted)),
       buffers_(limits),
       problems_(cupti_, losses_),
-      callbacks_(cupti_, problems_, losses_, CompleteHooks(std::move(hooks))),
+      callbacks_(cupti_, problems_, losses_, CompleteHooks(std::move(hooks)), max_sampled_launches),
       switches_(settings, cupti_, calls_, problems_, in_control_),
       hardware_trace_(settings.hardware_trace) {}
 
@@ -223,10 +223,14 @@ void CuptiSession::SwitchAndUnlock() {
     was_paused_ |= !tracing_;
     if (tracing_) graph_defects_.NoteTracing(/*resumed=*/was_paused_);
     // In this order, a call with a callback always has a record.
-    if (!tracing_) callbacks_.SwitchStacks(false, in_control_);
+    if (!tracing_) {
+      callbacks_.SampleLaunches(false, in_control_);
+      callbacks_.SwitchStacks(false, in_control_);
+    }
     switches_.Switch(tracing_);
     if (tracing_) callbacks_.SwitchStacks(true, in_control_);
   }
+  callbacks_.SampleLaunches(tracing_ && wanted_(), in_control_);
   switching_ = false;
 }
 

@@ -35,7 +35,8 @@ class CuptiSession {
   // `wanted` says whether work should be traced now. Of the hooks, the caller sets only
   // profiler_start, profiler_stop and context_created.
   CuptiSession(const base::Settings& settings, const BufferLimits& limits,
-               events::LiveCounters& counters, CuptiHooks hooks, std::function<bool()> wanted);
+               int64_t max_sampled_launches, events::LiveCounters& counters, CuptiHooks hooks,
+               std::function<bool()> wanted);
 
   enum class AttachTime { kInjection, kBeforeCuda, kAfterCuda };
   // Only the first call acts. On failure it says why, once. It uses the loader, so it is for a
@@ -47,9 +48,11 @@ class CuptiSession {
   // Fills in the driver's version, which cannot be asked for during injection.
   void LearnDriverVersion();
 
-  // Switches tracing to match `wanted`, where this version can. Returns false if another thread's
-  // switch kept it waiting for over a second.
+  // Switches tracing to match `wanted`, where this version can, and switches the sampling of
+  // launches. Returns false if another thread's switch kept it waiting for over a second.
   bool Reconcile();
+  // Call before Reconcile, so that the capture has the stacks of its first launches.
+  void NoteCaptureStarted() { callbacks_.RestartSampling(); }
 
   // Asks for the buffers whose work has finished, and collects the count of dropped records.
   // Returns false if it could not ask.

@@ -28,7 +28,8 @@ Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*a
       cupti_(settings,
              {Budget(settings).bytes_per_cupti_buffer, Budget(settings).cupti_buffer_bytes,
               settings.disk_bytes / 4, settings.output_folder},
-             pool_.counters, MakeHooks(), [this] { return schedule_.AnyUnfinished(); }),
+             Budget(settings).max_sampled_launches, pool_.counters, MakeHooks(),
+             [this] { return schedule_.AnyUnfinished(); }),
       flusher_(settings, pool_, names, stacks_, cupti_, schedule_),
       controller_(settings, cupti_, schedule_,
                   {[this] { StartCapture(); },
@@ -91,6 +92,7 @@ void Recorder::StartCapture() {
   if (outcome == Schedule::Outcome::kStarted && cupti_.failed()) {
     pool_.losses.Add(base::Loss::kCuptiFailed);
   }
+  if (outcome == Schedule::Outcome::kStarted) cupti_.NoteCaptureStarted();
   if (outcome == Schedule::Outcome::kStarted && !cupti_.Reconcile()) {
     pool_.losses.Add(base::Loss::kAttachedLate);
   }

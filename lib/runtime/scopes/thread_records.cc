@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "absl/hash/hash.h"
 #include "core/base/clock.h"
 #include "core/base/host_guards.h"
 #include "gpuscope/detail/inline_scope.h"
@@ -121,6 +122,17 @@ void RecordCallStack(cuda_api::CallRole role, events::Event& event) {
   const bool taken = shared_stacks.load(std::memory_order_acquire)->Take(role, event, spill);
   if (taken || !event.name.empty()) RecordEvent(event);
   event.file = {};
+}
+
+void RecordLaunchStack(uint32_t correlation, absl::string_view kernel) {
+  if (ConnectedPool() == nullptr) return;
+  events::Event event(events::EventKind::kLaunchStack);
+  event.correlation = correlation;
+  // One function may launch hundreds of kernels.
+  const auto group = static_cast<uint8_t>(absl::HashOf(kernel) % 16);
+  StackTaker::Frames spill;
+  StackTaker& stacks = *shared_stacks.load(std::memory_order_acquire);
+  if (stacks.Take(cuda_api::CallRole::kLaunch, event, spill, group)) RecordEvent(event);
 }
 
 uint32_t RegisterName(const events::Name& entry) {

@@ -33,6 +33,8 @@ void RecordEnd(events::Tag tag, uint64_t token);
 void RecordEventWithStack(events::Event& event);
 // Records a kCallStack for the CUDA call that the thread is in, if it has a name or gets a stack.
 void RecordCallStack(cuda_api::CallRole role, events::Event& event);
+// Records a kLaunchStack for the launch that the thread is in, if it gets a stack.
+void RecordLaunchStack(uint32_t correlation, absl::string_view kernel);
 
 // 0 if the registry is full or absent.
 uint32_t RegisterName(const events::Name& entry);

@@ -27,8 +27,8 @@ class StackTaker {
 
   // Gives `event` the caller's stack, or returns false. Event::extra becomes the stack's id in
   // registry(). If the registry is full, the frames go into `spill` instead, and Event::file points
-  // at them.
-  bool Take(cuda_api::CallRole role, events::Event& event, Frames& spill);
+  // at them. Only so many call sites of one function can be recognised, for each value of `group`.
+  bool Take(cuda_api::CallRole role, events::Event& event, Frames& spill, uint8_t group = 0);
 
   // Holds modules and stacks.
   NameRegistry& registry() { return registry_; }

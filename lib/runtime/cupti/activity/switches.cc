@@ -63,8 +63,9 @@ void ActivitySwitches::SwitchCalls(bool on) {
     ids_were_refused_ = !SwitchEach(wanted, true, "tracing all calls, at a higher cost");
     if (!ids_were_refused_) return;
   }
-  // Noisy calls, such as polls, are filtered out in CUPTI where it can; none of them has a
-  // callback. The decoder drops any other call that the settings leave out.
+  // Noisy calls, such as polls, are filtered out in CUPTI where it can. The filter is lifted before
+  // a kind is disabled, or polls would lose their callbacks. The decoder drops any other call that
+  // the settings leave out.
   const auto noisy = [](const KnownCall& call) {
     return call.left_out && call.info.Has(cuda_api::kNoisy);
   };

@@ -42,7 +42,10 @@ TEST(CallNames, TheRuntimeTheDriverAndHipShareOneClassification) {
   };
   expect({"cudaLaunchKernelExC", "cuLaunchKernel", "hipExtModuleLaunchKernel"}, CallRole::kLaunch,
          cuda_api::kQueuesKernels);
-  expect({"cudaLaunchHostFunc", "cuLaunchHostFunc"}, CallRole::kLaunch, 0);
+  expect({"cudaLaunchHostFunc", "cuLaunchHostFunc", "cudaStreamAddCallback"}, CallRole::kLaunch,
+         cuda_api::kQueuesHostFunction | cuda_api::kTakesStack);
+  expect({"cuModuleLoadData", "cudaLibraryLoadData", "cuLinkComplete"}, CallRole::kOther,
+         cuda_api::kLoadsCode | cuda_api::kTakesStack);
   expect({"cudaMemsetAsync", "cuMemsetD8_v2"}, CallRole::kLaunch, cuda_api::kQueuesMemset);
   expect({"cudaMemcpyAsync", "cuMemcpyHtoDAsync_v2", "hipMemcpyAsync"}, CallRole::kAsyncCopy,
          cuda_api::kTakesStack);

@@ -120,6 +120,12 @@ TEST_F(SnapshotMerge, AnyOverlappingSetReportsAsOneSnapshotOfItsWholeTime) {
     EXPECT_EQ(ReportOf(import::MergeSnapshots(sets[0]).value()),
               ReportOf(import::LoadTrace(Snapshot(first, last)).value()))
         << "seed " << seed;
+    const model::Trace merged = import::MergeSnapshots(sets[0]).value();
+    EXPECT_THAT(merged.records.launch_stacks, SizeIs(last - first));
+    EXPECT_THAT(merged.sampled_stacks, SizeIs(last - first));
+    EXPECT_THAT(merged.records.poll_runs, SizeIs(last - first));
+    EXPECT_THAT(merged.records.off_cpu, SizeIs(last - first));
+    EXPECT_THAT(merged.records.graph_edges, SizeIs(2));
   }
 }
 
