@@ -18,23 +18,31 @@ inline constexpr size_t kMaxArguments = 64;
 // As the stream of a kLaunch, one that is not known. As that of a kWaitReturned, all of them.
 inline constexpr uint64_t kAnyStream = UINT64_MAX;
 
+// What a graph node runs.
+enum class NodeWork : uint8_t {
+  kOperation,
+  kNone,        // nothing that has a record, as with an event or a host function
+  kOtherGraph,  // a child graph, or the body of a condition
+};
+
 // Beside each kind: what Event::id, value and extra hold. Crash files hold these numbers.
 enum class EventKind : uint8_t {
   kScopeBegin,
   kPush,        // token
   kRangeBegin,  // range id
   kMark,
-  kCounter,             // -, the bits of a double
-  kThreadName,          // thread
-  kTrackAlloc,          // address, bytes, stack
-  kTrackFree,           // address
-  kVmmCreate,           // handle, bytes, device
-  kVmmCreateOnHost,     // handle, bytes
-  kVmmRetain,           // handle
-  kVmmRelease,          // handle
-  kVmmMap,              // handle, bytes, address
-  kVmmUnmap,            // -, bytes, address
-  kGraphNodeCreated,    // node
+  kCounter,          // -, the bits of a double
+  kThreadName,       // thread
+  kTrackAlloc,       // address, bytes, stack
+  kTrackFree,        // address
+  kVmmCreate,        // handle, bytes, device
+  kVmmCreateOnHost,  // handle, bytes
+  kVmmRetain,        // handle
+  kVmmRelease,       // handle
+  kVmmMap,           // handle, bytes, address
+  kVmmUnmap,         // -, bytes, address
+  // These and kGraphEdge* have, as `line`, how many of them the process has dropped so far.
+  kGraphNodeCreated,    // node, -, NodeWork
   kGraphNodeCloned,     // node, the original node
   kGraphNodeDestroyed,  // node
   kCallStack,           // pb::CallDomain, cuda_api::CallRole, stack; named if a kCallEnd follows
@@ -52,6 +60,8 @@ enum class EventKind : uint8_t {
   // The ticks at its start, those at its end, stack. It has its call as `name`, and its number of
   // polls as `line`.
   kPollRun,
+  kGraphEdgeCreated,    // the two nodes
+  kGraphEdgeDestroyed,  // one of its nodes
 };
 
 // Layout: this header, the name, the file, then each argument's header, key and text.

@@ -5,16 +5,16 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "core/format/graph_edges.h"
 
 namespace gpuscope::events {
 namespace {
 
+using format::GraphOfNode;
+using format::PositionOfNode;
+
 constexpr size_t kNodeBytes = 48;
 constexpr size_t kCapturedBytes = 208;  // with its allocations, but not their text
-
-// A node's id is its graph's id, followed by 32 bits that give its position in the graph.
-uint32_t GraphOfNode(uint64_t node) { return static_cast<uint32_t>(node >> 32); }
-uint32_t PositionOfNode(uint64_t node) { return static_cast<uint32_t>(node); }
 
 }  // namespace
 
@@ -63,7 +63,10 @@ bool GraphScopes::ExtendLastChain(const ScopeView& scope) {
 
 void GraphScopes::Enqueue(const EventHeader& event, const std::vector<ScopeView>& open_scopes) {
   highest_node_ = std::max(highest_node_, event.id);
-  queued_.push_back({event.ticks, event.id, event.value, event.kind, Share(open_scopes)});
+  queued_.push_back(
+      {{event.id, event.value, event.line, event.kind, static_cast<NodeWork>(event.extra)},
+       event.ticks,
+       Share(open_scopes)});
 }
 
 void GraphScopes::NoteUpdate(const EventHeader& event, uint64_t correlation) {
@@ -89,10 +92,17 @@ void GraphScopes::KeepQueueWithinBudget(uint64_t complete_ticks) {
   if (queued_.size() < max_queued / 2) return;
   // A clone may now be applied before the node that it copies.
   losses_.Add(base::Loss::kGraphNodeLimit);
+  std::vector<uint32_t> graphs;
+  graphs.reserve(queued_.size());
+  for (const Change& change : queued_) graphs.push_back(GraphOfNode(change.node));
   ApplyBefore(UINT64_MAX);
+  for (const uint32_t graph : graphs) topology_.Forget(graph);
 }
 
 void GraphScopes::Apply(Change& change) {
+  topology_.Apply(change);
+  if (change.kind == EventKind::kGraphEdgeCreated || change.kind == EventKind::kGraphEdgeDestroyed)
+    return KeepWithinBudget();
   if (change.kind == EventKind::kGraphNodeDestroyed) {
     if (auto node = live_.extract(change.node)) destroyed_.insert(std::move(node));
     return;
@@ -100,19 +110,20 @@ void GraphScopes::Apply(Change& change) {
   // Instantiation reports each node twice: as created, under whatever scopes are open then, and as
   // a clone of the captured node. The captured node's scopes are the ones to keep.
   if (change.kind == EventKind::kGraphNodeCloned) {
-    change.scopes = Find(change.original);
-    ids_give_positions_ &= PositionOfNode(change.node) == PositionOfNode(change.original);
+    change.scopes = Find(change.other);
+    ids_give_positions_ &= PositionOfNode(change.node) == PositionOfNode(change.other);
   }
   if (change.scopes == nullptr) {
     live_.erase(change.node);
   } else {
     live_[change.node] = std::move(change.scopes);
-    KeepWithinBudget();
   }
+  KeepWithinBudget();
 }
 
 void GraphScopes::KeepWithinBudget() {
-  while ((live_.size() + destroyed_.size()) * kNodeBytes + scope_bytes_ + updates_.MemoryBytes() >
+  while ((live_.size() + destroyed_.size()) * kNodeBytes + scope_bytes_ + updates_.MemoryBytes() +
+             topology_.MemoryBytes() >
          budget_bytes_) {
     Nodes& victims = destroyed_.empty() ? live_ : destroyed_;
     if (victims.empty()) return;
@@ -156,9 +167,10 @@ void GraphScopes::AddToBatch(Captured& innermost, Batch& batch) {
 // is not known, the node keeps its names, but not its arguments, which may be out of date.
 void GraphScopes::Describe(uint64_t node, uint64_t correlation, Batch& batch,
                            format::Shape& shape) {
+  topology_.Restate(node, batch);
   const std::optional<uint32_t> source = updates_.SourceAt(GraphOfNode(node), correlation);
   const bool knows_source = source && *source != GraphUpdates::kUnknownGraph && ids_give_positions_;
-  const uint64_t source_node = knows_source ? uint64_t{*source} << 32 | PositionOfNode(node) : 0;
+  const uint64_t source_node = knows_source ? format::NodeAt(*source, PositionOfNode(node)) : 0;
   std::shared_ptr<Captured> scopes = knows_source ? Find(source_node) : nullptr;
   const bool is_current = !source || scopes != nullptr;
   if (scopes == nullptr) scopes = Find(node);

@@ -1,4 +1,5 @@
-// Remembers which scopes were open when each graph node was captured, and their arguments.
+// Remembers which scopes were open when each graph node was captured, and their arguments. It
+// also feeds the graphs' topology, which needs the same events in the same order.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +11,7 @@
 #include "core/base/loss.h"
 #include "core/events/batch.h"
 #include "core/events/event.h"
+#include "core/events/graph_topology.h"
 #include "core/events/graph_updates.h"
 #include "core/events/scope_rows.h"
 
@@ -18,9 +20,13 @@ namespace gpuscope::events {
 class GraphScopes {
  public:
   GraphScopes(size_t budget_bytes, base::LossCounters& losses)
-      : budget_bytes_(budget_bytes), losses_(losses), updates_(budget_bytes / 8) {}
+      : budget_bytes_(budget_bytes),
+        losses_(losses),
+        updates_(budget_bytes / 8),
+        topology_(budget_bytes / 4) {}
 
-  // Queues a kGraphNode* event. `open_scopes`, outermost first, is for kGraphNodeCreated.
+  // Queues a kGraphNode* or kGraphEdge* event. `open_scopes`, outermost first, is for
+  // kGraphNodeCreated.
   void Enqueue(const EventHeader& event, const std::vector<ScopeView>& open_scopes);
   // Takes a kGraphUpdated event, and its widened correlation id.
   void NoteUpdate(const EventHeader& event, uint64_t correlation);
@@ -34,7 +40,8 @@ class GraphScopes {
   void KeepQueueWithinBudget(uint64_t complete_ticks);
 
   // Sets capture_path and capture_arguments for the node, as of the launch with that correlation
-  // id. They stay 0 if the node has no scopes, or was never seen.
+  // id. They stay 0 if the node has no scopes, or was never seen. Also gives the batch the edges of
+  // the node's graph.
   void Describe(uint64_t node, uint64_t correlation, Batch& batch, format::Shape& shape);
 
  private:
@@ -53,11 +60,8 @@ class GraphScopes {
     uint32_t arguments = 0;
   };
   using Nodes = absl::btree_map<uint64_t, std::shared_ptr<Captured>>;  // ids grow: oldest first
-  struct Change {
+  struct Change : GraphTopology::Change {
     uint64_t ticks;
-    uint64_t node;
-    uint64_t original;
-    EventKind kind;
     std::shared_ptr<Captured> scopes;
   };
 
@@ -78,6 +82,7 @@ class GraphScopes {
   uint64_t highest_node_ = 0;
   uint64_t highest_evicted_node_ = 0;
   GraphUpdates updates_;
+  GraphTopology topology_;
   bool ids_give_positions_ = true;
 };
 

@@ -104,6 +104,8 @@ void HostDecoder::Decode(const EventView& event) {
       return graph_scopes_.Enqueue(event, open_.Views());
     case EventKind::kGraphNodeCloned:
     case EventKind::kGraphNodeDestroyed:
+    case EventKind::kGraphEdgeCreated:
+    case EventKind::kGraphEdgeDestroyed:
       return graph_scopes_.Enqueue(event, {});
     case EventKind::kCallStack:
       return AddCallStack(event);

@@ -73,6 +73,30 @@ void OnGraphUpdate(const CallContext& context, const CUpti_CallbackData& call) {
   RecordEvent(event);
 }
 
+events::EventKind KindOfGraphChange(CUpti_CallbackId id) {
+  switch (id) {
+    case CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED:
+      return events::EventKind::kGraphNodeCreated;
+    case CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED:
+      return events::EventKind::kGraphNodeCloned;
+    case CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED:
+      return events::EventKind::kGraphEdgeCreated;
+    case CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_DESTROY_STARTING:
+      return events::EventKind::kGraphEdgeDestroyed;
+    default:
+      return events::EventKind::kGraphNodeDestroyed;
+  }
+}
+
+events::NodeWork WorkOfNode(CUgraphNodeType type) {
+  constexpr int kConditional = 13;  // CUDA 12.1's header lacks it
+  if (type == CU_GRAPH_NODE_TYPE_GRAPH || type == kConditional)
+    return events::NodeWork::kOtherGraph;
+  const bool has_record = type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+                          type == CU_GRAPH_NODE_TYPE_MEMSET;
+  return has_record ? events::NodeWork::kOperation : events::NodeWork::kNone;
+}
+
 // The thread's latest outermost call that takes a stack. The driver calls inside a runtime call
 // share its correlation id, and are skipped.
 struct OuterCall {
@@ -159,6 +183,8 @@ absl::Status CuptiCallbacks::Enable(const CallTable& calls, const base::Settings
     watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
     watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
     watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING);
+    watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED);
+    watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_DESTROY_STARTING);
   }
   if (cupti_.version >= cuda_api::kCupti12_2) {
     watch(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
@@ -280,28 +306,35 @@ void CuptiCallbacks::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& r
   if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) return hooks_.driver_started();
   if (id == CUPTI_CBID_RESOURCE_GRAPH_CREATED) return OnGraphCreated();
   const auto* const graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
-  // A node is created inside the call that is being captured, so the flusher finds the scopes of
-  // that call open when it reaches this record.
-  events::Event event(
-      id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED  ? events::EventKind::kGraphNodeCreated
-      : id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED ? events::EventKind::kGraphNodeCloned
-                                                   : events::EventKind::kGraphNodeDestroyed);
+  if (graph == nullptr || !RecordGraphChange(KindOfGraphChange(id), *graph))
+    ++dropped_graph_changes_;
+}
+
+// A node is created inside the call that is being captured, so the flusher finds the scopes of that
+// call open when it reaches this record.
+bool CuptiCallbacks::RecordGraphChange(events::EventKind kind, const CUpti_GraphData& graph) {
+  using events::EventKind;
   const auto read_id = [&](CUgraphNode node, uint64_t& node_id) {
     if (node == nullptr) return false;
     const bool failed =
         problems_.WarnIfFailed(cupti_.get_graph_node_id(node, &node_id), "cuptiGetGraphNodeId",
                                "graph nodes lack the scopes that they were captured in");
-    if (failed && event.kind != events::EventKind::kGraphNodeDestroyed)
+    if (failed && (kind == EventKind::kGraphNodeCreated || kind == EventKind::kGraphNodeCloned)) {
       losses_.Add(base::Loss::kGraphNodeLimit);
+    }
     return !failed;
   };
-  if (graph == nullptr || !read_id(graph->node, event.id)) return;
-  if (event.kind == events::EventKind::kGraphNodeCreated)
-    hooks_.graph_node_created(graph->nodeType);
-  if (event.kind == events::EventKind::kGraphNodeCloned &&
-      !read_id(graph->originalNode, event.value))
-    return;
-  RecordEvent(event);
+  events::Event event(kind);
+  if (!read_id(graph.node, event.id)) return false;
+  if (kind == EventKind::kGraphNodeCreated) {
+    hooks_.graph_node_created(graph.nodeType);
+    event.extra = static_cast<uint64_t>(WorkOfNode(graph.nodeType));
+  }
+  if (kind == EventKind::kGraphNodeCloned && !read_id(graph.originalNode, event.value))
+    return false;
+  if (kind == EventKind::kGraphEdgeCreated && !read_id(graph.dependency, event.value)) return false;
+  event.line = dropped_graph_changes_;
+  return RecordEvent(event) != 0;
 }
 
 }  // namespace gpuscope::runtime

@@ -1,5 +1,5 @@
 // CUPTI callbacks for the few things that activity records do not show: stacks, polling waits,
-// graph nodes, VMM, cudaProfilerStart and CUPTI's own failure. A plain launch has a callback only
+// graphs, VMM, cudaProfilerStart and CUPTI's own failure. A plain launch has a callback only
 // while its stack is sampled, or for a crash file.
 #pragma once
 
@@ -12,6 +12,7 @@
 #include "core/base/loss.h"
 #include "core/base/settings.h"
 #include "core/cuda_api/calls.h"
+#include "core/events/event.h"
 #include "runtime/cupti/call_table.h"
 #include "runtime/cupti/device_set.h"
 #include "runtime/cupti/launch_sampler.h"
@@ -89,6 +90,8 @@ class CuptiCallbacks {
   void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void OnContextCreated(CUcontext context);
   void OnGraphCreated() const;
+  // Returns false if nothing was recorded.
+  bool RecordGraphChange(events::EventKind kind, const CUpti_GraphData& graph);
 
   const CuptiLibrary& cupti_;
   CuptiProblems& problems_;
@@ -102,6 +105,7 @@ class CuptiCallbacks {
   bool samples_launches_ = false;              // whether their callbacks are on
   bool whole_graphs_ = false;
   std::atomic<uint64_t> returned_calls_{0};
+  std::atomic<uint32_t> dropped_graph_changes_{0};
   std::atomic<DeviceSet> devices_with_context_{0};
 };
 

@@ -1,6 +1,7 @@
 #include "core/graphs.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/publish.h"
 #include "core/settings.h"
@@ -43,11 +44,23 @@ Graph& CreateGraph(Transaction& machine, Device& device) {
   return graph;
 }
 
+void NotifyEdges(Transaction& machine, Graph& graph, Node& node, CUpti_CallbackIdResource id) {
+  for (const size_t earlier : node.dependencies) {
+    CUpti_GraphData data = Describe(graph, &node);
+    data.dependency = reinterpret_cast<CUgraphNode>(&graph.nodes[earlier]);
+    if (GetSettings().graph_edges == GraphEdges::kReversed) std::swap(data.node, data.dependency);
+    Notify(machine, graph, id, data);
+  }
+}
+
 void AddNode(Transaction& machine, Graph& graph, const Node& contents) {
   Node& node = graph.nodes.emplace_back(contents);
   node.id = uint64_t{graph.id} << 32 | (graph.nodes.size() - 1);
   machine->node_ids[&node] = node.id;
   Notify(machine, graph, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, Describe(graph, &node));
+  const GraphEdges edges = GetSettings().graph_edges;
+  if (edges == GraphEdges::kNone || (graph.executable && edges != GraphEdges::kAll)) return;
+  NotifyEdges(machine, graph, node, CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED);
 }
 
 // Whether every node leads to one in `frontier`.
@@ -200,6 +213,9 @@ void Destroy(Transaction& machine, Graph& graph) {
   }
   Notify(machine, graph, CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, Describe(graph));
   for (Node& node : graph.nodes) {
+    if (GetSettings().graph_edges == GraphEdges::kAll) {
+      NotifyEdges(machine, graph, node, CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_DESTROY_STARTING);
+    }
     Notify(machine, graph, CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING, Describe(graph, &node));
   }
   machine.Defer([&graph] {

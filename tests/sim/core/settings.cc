@@ -117,6 +117,8 @@ Settings Read() {
   out.hidden_devices_come_last = in.Choice("HIDDEN_IDS", {"physical", "last"}) == 1;
   out.context_records = in.Choice("CONTEXT_RECORDS", {"1", "0"}) == 0;
   out.graph_callbacks = in.Choice("GRAPH_CALLBACKS", {"1", "0"}) == 0;
+  out.graph_edges =
+      static_cast<GraphEdges>(in.Choice("GRAPH_EDGES", {"captured", "all", "reversed", "none"}));
   out.graph_memory_records = in.Choice("GRAPH_MEMORY_RECORDS", {"0", "1"}) == 1;
   out.ids_need_calls = in.Choice("KERNEL_IDS", {"always", "with_calls"}) == 1;
   out.finalize_spoils_names = in.Choice("NAMES", {"kept", "spoilt"}) == 1;

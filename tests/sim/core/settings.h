@@ -15,6 +15,8 @@ enum class FlushExtra { kNone, kOverheadRecord, kEmptyBuffer };
 enum class VmmRecords { kNone, kAtCreate, kAtMap };
 enum class NvmlState { kWorks, kOtherPids, kNoSizes, kFails, kHangsAtStart, kHangs };
 
+enum class GraphEdges { kCaptured, kAll, kReversed, kNone };
+
 struct Settings {
   int device_count;
   uint64_t seed;
@@ -49,6 +51,7 @@ struct Settings {
   bool hidden_devices_come_last;
   bool context_records;
   bool graph_callbacks;
+  GraphEdges graph_edges;
   bool graph_memory_records;
   bool ids_need_calls;
   bool finalize_spoils_names;
