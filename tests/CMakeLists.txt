@@ -35,7 +35,8 @@ add_executable(cuda_scenarios programs/cuda_work.cu programs/cupti_scenarios.cc
   programs/hang_report_scenarios.cc programs/lean_scenarios.cc programs/live_scenarios.cc
   programs/nccl_scenarios.cc programs/random_program.cc programs/sample_trace_scenarios.cc
   programs/backlog_scenarios.cc programs/other_client_scenarios.cc programs/work_scenarios.cc
-  programs/attribution_scenarios.cc)
+  programs/attribution_scenarios.cc programs/dependency_scenarios.cc
+  programs/off_cpu_scenarios.cc)
 target_link_libraries(cuda_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
 set_target_properties(cuda_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
 set_source_files_properties(programs/hang_report_scenarios.cc PROPERTIES COMPILE_OPTIONS -g1)

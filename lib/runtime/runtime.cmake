@@ -10,13 +10,14 @@ gpuscope_layer(runtime/nvtx USES runtime/scopes)
 gpuscope_layer(runtime/cupti USES runtime/scopes)
 gpuscope_layer(runtime/capture USES runtime/cupti core/chrome)
 gpuscope_layer(runtime/nvml USES runtime/capture)
+gpuscope_layer(runtime/off_cpu USES runtime/capture)
 gpuscope_layer(runtime/flight USES runtime/capture)
 gpuscope_layer(runtime/live USES runtime/capture)
 
 # These start the library or need its link options, so they stay out of the static library that tests link.
 set(entry_points allocation.cc entry_points.cc lifecycle.cc module_list.cc stats_entry_points.cc)
 gpuscope_layer(runtime/process USES runtime/flight runtime/live runtime/nvml runtime/nvtx
-  EXCEPT ${entry_points})
+  runtime/off_cpu EXCEPT ${entry_points})
 list(TRANSFORM entry_points PREPEND runtime/process/)
 target_compile_definitions(gpuscope_capture PUBLIC
   GPUSCOPE_VERSION="${PROJECT_VERSION}" GPUSCOPE_SONAME="${soname}")

@@ -109,6 +109,7 @@ TEST_F(Lean, ByDefaultNothingIsLeftOut) {
   EXPECT_THAT(Missing(trace), IsEmpty());
   EXPECT_THAT(trace.records.overheads, Not(IsEmpty()));
   EXPECT_THAT(Lines(run_.out), Contains("gpuscope-nvml"));
+  EXPECT_THAT(Lines(run_.out), Contains("gpuscope-sched"));
   EXPECT_EQ(tally_["hardware_trace"], false);
   EXPECT_EQ(sandbox_.Report()["left_out"], json::array());
   EXPECT_THAT(sandbox_.Gpuscope({"report", "."}).out, Not(HasSubstr("LEFT OUT")));
@@ -122,6 +123,7 @@ TEST_F(Lean, EachSkippedThingAloneIsOffInCuptiAndNamedAboveTheFindings) {
                                                  {"overhead", {"OVERHEAD"}},
                                                  {"stacks", {}},
                                                  {"nvml", {}},
+                                                 {"off_cpu", {}},
                                                  {"nvtx", {}}};
   TraceEverything({});
   const Names all_kinds = Produced();
@@ -131,8 +133,10 @@ TEST_F(Lean, EachSkippedThingAloneIsOffInCuptiAndNamedAboveTheFindings) {
     Names expected = all_kinds;
     for (const std::string& kind : kinds) EXPECT_EQ(expected.erase(kind), 1U);
     EXPECT_EQ(Produced(), expected);
-    EXPECT_EQ(Missing(trace), word == "nvml" || word == "overhead" ? Names() : Names{word});
+    EXPECT_EQ(Missing(trace),
+              word == "nvml" || word == "overhead" || word == "off_cpu" ? Names() : Names{word});
     EXPECT_EQ(absl::c_count(Lines(run_.out), "gpuscope-nvml"), word == "nvml" ? 0 : 1);
+    EXPECT_EQ(absl::c_count(Lines(run_.out), "gpuscope-sched"), word == "off_cpu" ? 0 : 1);
     EXPECT_THAT(OperationCounts(trace), Contains(Pair("step/layer: spin", 2 * kSteps)));
     EXPECT_EQ(RowWhere(sandbox_.Report()["left_out"], "what", word)["processes"],
               json::parse("[0]"));

@@ -21,12 +21,13 @@ enum class Detail : uint8_t {
   kNvml,
   kNvtx,
   kOverhead,
+  kOffCpu,
   // From other settings
   kOtherCalls,  // calls that neither queue work nor block
   kCalls,
   kGraphNodes,
 };
-inline constexpr Detail kLastSkippable = Detail::kOverhead;
+inline constexpr Detail kLastSkippable = Detail::kOffCpu;
 
 absl::string_view DetailName(Detail detail);
 std::optional<Detail> DetailNamed(absl::string_view name);

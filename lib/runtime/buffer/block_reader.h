@@ -34,6 +34,15 @@ class BlockReader {
       if (block.taken_ticks != 0) visit(slot, block, events::kBlockWords);
     }
   }
+  // Calls `visit(thread)` for the running threads that have a block, until it returns false. The
+  // thread that took its block last comes first.
+  template <class Visitor>
+  void ForEachThread(Visitor visit) const {
+    for (auto position = blocks_.rbegin(); position != blocks_.rend(); ++position) {
+      if (position->block != nullptr && !position->sealed && !visit(position->block->thread))
+        return;
+    }
+  }
   bool holds_too_many() const { return held_.size() > pool_.slots.slot_count() / 8; }
   // Zeroes the held blocks, and frees them.
   void ReleaseHeld();

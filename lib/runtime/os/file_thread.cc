@@ -18,13 +18,15 @@ namespace {
 
 __thread FileThread* own_file_thread __attribute__((tls_model("initial-exec"))) = nullptr;
 
-// Gives the calling thread an empty table. The calls are raw, since tools in the host that follow
-// descriptors must not take these for the host's.
-void LeaveHostsDescriptors() {
+}  // namespace
+
+// The calls are raw, since tools in the host that follow descriptors must not take these for the
+// host's.
+bool LeaveHostsDescriptors() {
   // close_range and CLOSE_RANGE_UNSHARE, which older headers lack.
   constexpr long kCloseRange = 436;
   constexpr unsigned kUnshare = 2;
-  if (syscall(kCloseRange, 0U, ~0U, kUnshare) != 0) return;
+  if (syscall(kCloseRange, 0U, ~0U, kUnshare) != 0) return false;
   // Those tools, such as ThreadSanitizer, know a file by its number. So the low numbers, which the
   // host uses, are filled with a descriptor that can be neither read nor written, and each file
   // thread starts a little higher than the one before.
@@ -37,9 +39,8 @@ void LeaveHostsDescriptors() {
       std::min(limit.rlim_cur / 4 * 3, kMaxHostNumbers + threads++ % 16 * kNumbersForEach));
   long fd = syscall(SYS_openat, AT_FDCWD, "/", O_PATH);
   while (fd >= 0 && fd < filled) fd = syscall(SYS_dup, 0);
+  return true;
 }
-
-}  // namespace
 
 struct FileThread::Handover {
   std::mutex mutex;

@@ -18,6 +18,10 @@
 
 namespace gpuscope::runtime {
 
+// Gives the calling thread a table of its own, with no file in it. The thread can then neither
+// print nor call CUPTI. Returns false if the kernel refuses.
+bool LeaveHostsDescriptors();
+
 // Serves the thread that makes it. If its thread cannot be started, or the kernel is older than
 // Linux 5.9, the descriptors are in the host's table after all.
 class FileThread {

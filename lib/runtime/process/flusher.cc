@@ -28,6 +28,7 @@ Flusher::Flusher(const base::Settings& settings, BlockPool& pool, NameRegistry& 
       cupti_(cupti),
       schedule_(schedule),
       sampler_(settings, schedule),
+      off_cpu_(settings, schedule),
       process_(DescribeProcess(settings)),
       host_(DescribeHost(names, stacks.registry())),
       output_(settings, process_),
@@ -89,9 +90,7 @@ void Flusher::RunPass(bool last) {
     // ring.
     settled_ticks_ = SettledTicks(until_ticks_, flush_ticks);
   }
-  // The callback reports a context sooner, but only the records report those created before CUPTI
-  // was attached.
-  sampler_.Watch(cupti_.devices_with_context() | inventory_.devices_with_context());
+  UpdateSamplers();
 
   until_ticks_ = last ? batch_.clock.latest().ticks : pass_ticks;
   settled_ticks_ = SettledTicks(pass_ticks, flush_ticks);
@@ -122,6 +121,7 @@ void Flusher::ReadThreads() {
   const uint64_t mark_ticks = base::Ticks();
   reader_.MarkEnds();
   const std::vector<MemorySampler::Sample> samples = sampler_.TakeSamples();
+  const std::vector<OffCpuSampler::Sample> off_cpu = off_cpu_.TakeSamples();
   if (flight_) flight_->TakeRequests();
   ReadScheduleAndClock();
 
@@ -129,6 +129,7 @@ void Flusher::ReadThreads() {
   host_decoder_.FinishPass();
   graph_scopes_.ApplyBefore(mark_ticks);
   AddSamples(samples);
+  AddSamples(off_cpu);
 }
 
 void Flusher::ReadScheduleAndClock() {
@@ -173,6 +174,30 @@ void Flusher::AddSamples(const std::vector<MemorySampler::Sample>& samples) {
     batch_.records.memory_samples.push_back({batch_.clock.FromTicks(ticks), used.bytes, device,
                                              static_cast<uint8_t>(used.device_wide)});
   }
+}
+
+void Flusher::AddSamples(const std::vector<OffCpuSampler::Sample>& samples) {
+  for (const OffCpuSampler::Sample& sample : samples) {
+    const int64_t end_ns = batch_.clock.FromTicks(sample.end_ticks);
+    const int64_t duration_ns = std::min(sample.duration_ns, end_ns);
+    batch_.records.off_cpu.push_back(
+        {{end_ns - duration_ns, duration_ns}, std::min(sample.off_ns, duration_ns), sample.thread});
+  }
+}
+
+// Neither is of use before the host has a context.
+void Flusher::UpdateSamplers() {
+  // The callback reports a context sooner, but only the records report those created before CUPTI
+  // was attached.
+  const DeviceSet devices = cupti_.devices_with_context() | inventory_.devices_with_context();
+  if (devices == 0) return;
+  sampler_.Watch(devices);
+  OffCpuSampler::Threads threads;
+  reader_.ForEachThread([&](uint32_t thread) {
+    threads.push_back(thread);
+    return threads.size() < OffCpuSampler::kMaxThreads;
+  });
+  off_cpu_.Watch(threads);
 }
 
 void Flusher::CollectLosses() {

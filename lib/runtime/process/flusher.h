@@ -22,6 +22,7 @@
 #include "runtime/flight/flight.h"
 #include "runtime/live/feed.h"
 #include "runtime/nvml/memory_sampler.h"
+#include "runtime/off_cpu/sampler.h"
 #include "runtime/os/worker_thread.h"
 #include "runtime/process/loss_collector.h"
 #include "runtime/stacks/stack_taker.h"
@@ -42,6 +43,7 @@ class Flusher {
   bool WriteNow(int64_t timeout_ns) { return worker_.RunRoundAndWait(timeout_ns); }
   bool Finish(int64_t timeout_ns) { return worker_.Stop(timeout_ns); }
   MemorySampler& sampler() { return sampler_; }
+  OffCpuSampler& off_cpu() { return off_cpu_; }
   LiveFeed& live() { return live_; }
   // Null unless GPUSCOPE=flight.
   Flight* flight() { return flight_ ? &*flight_ : nullptr; }
@@ -62,6 +64,8 @@ class Flusher {
   GpuStatus CurrentGpuStatus();
   void DecodeActivity(absl::Span<const ReturnedBuffer> buffers);
   void AddSamples(const std::vector<MemorySampler::Sample>& samples);
+  void AddSamples(const std::vector<OffCpuSampler::Sample>& samples);
+  void UpdateSamplers();
   void CollectLosses();
   bool WantsBatchEarly();
   void WriteIfFull();
@@ -74,6 +78,7 @@ class Flusher {
   CuptiSession& cupti_;
   Schedule& schedule_;
   MemorySampler sampler_;
+  OffCpuSampler off_cpu_;
   WorkerThread worker_;
 
   // The rest belongs to the flusher thread.

@@ -125,6 +125,7 @@ void Recorder::FinishGpu() {
   if (gpu_finished_.exchange(true)) return;
   const uint64_t exit_ticks = base::Ticks();
   flusher_.sampler().Finish();
+  flusher_.off_cpu().Finish();
   controller_.FinishGpu(3 * kSecondNs);
   // Reading the buffers takes CUPTI calls, which are not safe once exit has gone further.
   flusher_.SetJsonDeadline(2 * kSecondNs);
