@@ -272,6 +272,7 @@ class EventWriter {
       out_.Write(",\"wait_on_stream\":", OrMinusOne(wait.recorded_stream),
                  ",\"wait_on_cuda_event_record_corr_id\":",
                  recorded == 0 ? "-1" : Json(Correlation(recorded)));
+      if (recorded != 0) out_.Write(",\"wait_on_context\":", wait.recorded_context);
     }
     out_.Write("}}");
   }

@@ -115,13 +115,13 @@ void KinetoRows::AddSync(absl::string_view name, format::Interval time,
                     format::kNoId,
                     SyncKindNamed(name)};
   // The file has no id for the CUDA event, so the correlation id of the call that recorded the
-  // event stands in for one.
+  // event stands in for one. Only gpuscope's own files give the event's context.
   if (const int64_t record = arguments.Integer("wait_on_cuda_event_record_corr_id").value_or(-1);
       record > 0) {
     sync.event = static_cast<uint32_t>(record);
     imported_.records.syncs.push_back({{time.start_ns, 0},
                                        static_cast<uint64_t>(record),
-                                       sync.context,
+                                       arguments.Uint32("wait_on_context", sync.context),
                                        arguments.Uint32("wait_on_stream", format::kNoId),
                                        sync.event,
                                        pb::SYNC_EVENT_RECORD});

@@ -74,6 +74,25 @@ class Nsight : public ::testing::Test {
   const std::string path_ = sandbox_.folder() / "what? 100% #1";
 };
 
+TEST_F(Nsight, AWaitForAnEventLeadsToItsLatestRecordInTheSameProcess) {
+  RunSql(path_, R"sql(PRAGMA synchronous = OFF;
+    INSERT INTO StringIds VALUES (6, 'cudaStreamWaitEvent_v3020');
+    INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (72, 74, (1 << 24) + 5, 20, 6);
+    CREATE TABLE CUPTI_ACTIVITY_KIND_SYNCHRONIZATION (start, end, globalPid, correlationId,
+      contextId, streamId, eventId, syncType);
+    INSERT INTO CUPTI_ACTIVITY_KIND_SYNCHRONIZATION VALUES (72, 73, 1 << 24, 20, 2, 14, 3, 2);
+    CREATE TABLE CUPTI_ACTIVITY_KIND_CUDA_EVENT (globalPid, correlationId, contextId, streamId,
+      eventId);
+    INSERT INTO CUPTI_ACTIVITY_KIND_CUDA_EVENT VALUES (1 << 24, 21, 1, 7, 3), (1 << 24, 11, 1, 13, 3),
+      (1 << 24, 10, 1, 7, 3), (1 << 24, 12, 1, 7, 4), (2 << 24, 15, 1, 7, 3))sql");
+  const std::vector<model::Wait> waits = import::LoadTraces(path_).value().at(0).waits;
+  ASSERT_THAT(waits, SizeIs(1));
+  EXPECT_EQ(waits[0].sync.kind, pb::SYNC_STREAM_WAIT_EVENT);
+  EXPECT_EQ(waits[0].recorded_correlation, 11U);
+  EXPECT_EQ(waits[0].recorded_context, 1U);
+  EXPECT_EQ(waits[0].recorded_stream, 13U);
+}
+
 TEST_F(Nsight, EachProcessIsATraceWithItsOwnIds) {
   const std::string before = ReadFile(path_);
   const std::vector<model::Trace> traces = import::LoadTraces(path_).value();
