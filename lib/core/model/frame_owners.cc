@@ -1,5 +1,7 @@
 #include "core/model/frame_owners.h"
 
+#include <algorithm>
+
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -31,8 +33,12 @@ constexpr absl::string_view kRuntimeModules[] = {
     "libgomp", "libasan.", "libtsan.",   "libpython", "python3",   "libffi"};
 constexpr absl::string_view kRuntimeFunctions[] = {"__libc_", "<built-in", "nn.Module: "};
 constexpr absl::string_view kRuntimeFiles[] = {"/include/c++/"};
-constexpr absl::string_view kRuntimeScripts[] = {"<frozen ", "contextlib.py", "runpy.py",
-                                                 "threading.py"};
+constexpr absl::string_view kRuntimeScripts[] = {
+    "<frozen ",      "asyncio/",     "collections/",     "concurrent/", "contextlib.py",
+    "copy.py",       "functools.py", "gzip.py",          "http/",       "importlib/",
+    "json/",         "logging/",     "multiprocessing/", "pickle.py",   "queue.py",
+    "re/",           "runpy.py",     "selectors.py",     "socket.py",   "ssl.py",
+    "subprocess.py", "threading.py"};
 
 constexpr absl::string_view kLibraryModules[] = {
     "libcublas",   "libcudnn",    "libnccl",     "libcufft",   "libcurand",
@@ -42,10 +48,33 @@ constexpr absl::string_view kLibraryModules[] = {
 constexpr absl::string_view kLibraryFunctions[] = {
     "std::", "__gnu_cxx::", "thrust::", "cub::", "at::", "c10::", "torch::"};
 constexpr absl::string_view kLibraryFiles[] = {
-    "/include/thrust/", "/include/cub/", "/include/cccl/",  "/include/cuda/std/",
-    "/include/ATen/",   "/include/c10/", "/include/torch/", "-packages/torch/"};
-// PyTorch's profiler leaves out the folder of installed packages.
-constexpr absl::string_view kLibraryScripts[] = {"torch/"};
+    "/include/thrust/", "/include/cub/", "/include/cccl/", "/include/cuda/std/",
+    "/include/ATen/",   "/include/c10/", "/include/torch/"};
+// A package that holds models, such as transformers, counts as the program, since its lines are the
+// ones to change.
+constexpr absl::string_view kLibraryScripts[] = {"PIL/",
+                                                 "accelerate/",
+                                                 "deepspeed/",
+                                                 "einops/",
+                                                 "lightning/",
+                                                 "lightning_fabric/",
+                                                 "pytorch_lightning/",
+                                                 "sklearn/",
+                                                 "tensorboard/",
+                                                 "tensorboardX/",
+                                                 "torchmetrics/",
+                                                 "wandb/",
+                                                 "cupy/",
+                                                 "cv2/",
+                                                 "numba/",
+                                                 "numpy/",
+                                                 "pandas/",
+                                                 "scipy/",
+                                                 "torch/",
+                                                 "torchaudio/",
+                                                 "torchvision/",
+                                                 "tqdm/",
+                                                 "triton/"};
 
 constexpr absl::string_view kLibraryApis[] = {"cublas", "cudnn",    "nccl",    "cufft",
                                               "curand", "cusolver", "cusparse"};
@@ -56,6 +85,16 @@ bool StartsWithAny(absl::string_view text, Texts starts) {
 
 bool ContainsAny(absl::string_view text, Texts parts) {
   return absl::c_any_of(parts, [&](auto part) { return absl::StrContains(text, part); });
+}
+
+// A Python file's path from the folder that it is imported from, which is how PyTorch's profiler
+// gives it: "torch/nn/modules/module.py" or "queue.py".
+absl::string_view ImportPath(absl::string_view file) {
+  for (const absl::string_view folder : {"-packages", "/lib/python3"}) {
+    const size_t slash = file.find('/', std::min(file.rfind(folder), file.size()) + folder.size());
+    if (slash != file.npos) return file.substr(slash + 1);
+  }
+  return file;
 }
 
 // NVIDIA's static libraries have no line tables, so a function such as "cudaMalloc" that has a
@@ -103,7 +142,7 @@ FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame) {
   const absl::string_view file = records.strings[frame.file];
   const auto matches = [&](Texts modules, Texts functions, Texts files, Texts scripts) {
     return StartsWithAny(module, modules) || StartsWithAny(function, functions) ||
-           ContainsAny(file, files) || (module.empty() && StartsWithAny(file, scripts));
+           ContainsAny(file, files) || (module.empty() && StartsWithAny(ImportPath(file), scripts));
   };
   if (matches(kCudaModules, kCudaFunctions, kCudaFiles, {}) ||
       IsCudaCall(NameIfFileless(records, frame)))
@@ -117,6 +156,13 @@ FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame) {
     return FrameOwner::kLibrary;
   }
   return FrameOwner::kProgram;
+}
+
+FrameOwner OwnerOfFunction(const format::Records& records, const format::Site& site) {
+  format::Stack frame;
+  frame.function = site.name;
+  frame.file = site.file;
+  return OwnerOf(records, frame);
 }
 
 }  // namespace gpuscope::model

@@ -14,6 +14,8 @@ enum class FrameOwner {
 };
 
 FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame);
+// Of a Python function.
+FrameOwner OwnerOfFunction(const format::Records& records, const format::Site& site);
 
 // Whether `frame` is the entry point of one of NVIDIA's libraries that was linked statically. The
 // frames that it calls are in the program's own module, and often have no names.

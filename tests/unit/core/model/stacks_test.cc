@@ -79,6 +79,16 @@ TEST(Blame, PassesOverTorchAndBuiltInsInAPythonStack) {
             "train at train.py:7");
 }
 
+TEST(Blame, PassesOverPythonsOwnModulesAndArrayLibraries) {
+  EXPECT_EQ(
+      Blamed({{"", "wait", "/usr/lib/python3.11/threading.py"},
+              {"", "get", "queue.py"},
+              {"", "asarray", "/env/lib/python3.12/site-packages/cupy/_creation/from_data.py"},
+              {"", "run", "triton/runtime/jit.py"},
+              {"", "serve", "/srv/app/queue.py"}}),
+      "serve at queue.py:7");
+}
+
 TEST(Blame, FallsBackOnTheInnermostFrameOfALibrary) {
   EXPECT_EQ(Blamed({{"libcudart.so.13"},
                     {"libtorch_cuda.so", "at::native::copy_kernel_cuda"},
