@@ -237,16 +237,18 @@ std::optional<Pairing> PairCollectives(Collectives reference, Collectives other,
   std::vector<Candidate> candidates = FindCandidates(reference, other, max_offset_ns);
   if (candidates.empty()) return std::nullopt;
   const bool distinct = KeepBest(candidates, MisfitByChance(reference)) > 8;
-  const int64_t nearest_ns = NearestTo(candidates, 0).offset_ns;
+  const Candidate& nearest = NearestTo(candidates, 0);
+  const int64_t nearest_ns = nearest.offset_ns;
   const int64_t first_to_first_ns = reference[0].end_ns - other[0].end_ns;
   Pairing pairing;
   pairing.offset_is_reliable = distinct || std::abs(nearest_ns) <= kLikelyOffsetNs;
   // Among offsets that fit equally well, prefer the one nearest to 0, since clocks usually agree.
   // Prefer the one that pairs the first collective of each list if both lists seem to cover the
   // same collectives, or if no offset is reliable.
+  const bool barely_overlaps = 2 * nearest.hits < std::min(reference.size(), kProbesEachWay);
   const bool same_stretch = reference.size() == other.size() &&
                             std::abs(nearest_ns) > kToleranceNs &&
-                            std::abs(first_to_first_ns) <= kLikelyOffsetNs;
+                            (std::abs(first_to_first_ns) <= kLikelyOffsetNs || barely_overlaps);
   const int64_t expected_ns = same_stretch || !pairing.offset_is_reliable ? first_to_first_ns : 0;
   pairing.partner = PairAll(reference, other, NearestTo(candidates, expected_ns));
   pairing.pairs =
