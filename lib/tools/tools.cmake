@@ -7,7 +7,8 @@ gpuscope_layer(tools/symbols USES core/model
 gpuscope_proto_library(gpuscope_pftrace_proto tools/export/perfetto/pftrace.proto)
 gpuscope_layer(tools/export USES core/chrome
   LINKS gpuscope_pftrace_proto SQLite::SQLite3)
-gpuscope_layer(tools/analysis USES core/collectives)
+gpuscope_layer(tools/replay USES core/model)
+gpuscope_layer(tools/analysis USES core/collectives tools/replay)
 gpuscope_layer(tools/diff USES tools/analysis)
 gpuscope_layer(tools/report USES tools/diff
   LINKS nlohmann_json::nlohmann_json)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -51,6 +52,25 @@ void Suggestion::Consider(absl::string_view word) {
   if (edits >= edits_to_beat_) return;
   edits_to_beat_ = edits;
   best_ = std::string(word);
+}
+
+std::vector<std::string> NearestWords(absl::string_view typed,
+                                      const std::vector<std::string>& words, size_t count) {
+  const std::string wanted = NormalizedWord(typed).substr(0, kMaxWordBytes / 4);
+  std::vector<std::pair<size_t, const std::string*>> distances;
+  distances.reserve(words.size());
+  for (const std::string& word : words) {
+    const std::string normalized =
+        NormalizedWord(absl::string_view(word).substr(0, kMaxWordBytes / 4));
+    const bool is_part = absl::StrContains(normalized, wanted);
+    distances.emplace_back(is_part ? 0 : EditDistance(wanted, normalized), &word);
+  }
+  std::stable_sort(distances.begin(), distances.end(),
+                   [](const auto& a, const auto& b) { return a.first < b.first; });
+  std::vector<std::string> nearest;
+  for (size_t i = 0; i < std::min(count, distances.size()); ++i)
+    nearest.push_back(*distances[i].second);
+  return nearest;
 }
 
 std::string Suggestion::Text() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 
@@ -22,6 +23,10 @@ class Suggestion {
   size_t edits_to_beat_;  // a word must need fewer edits than this to become `best_`
   std::string best_;
 };
+
+// Up to `count` of the words, those closest to `typed` first.
+std::vector<std::string> NearestWords(absl::string_view typed,
+                                      const std::vector<std::string>& words, size_t count);
 
 template <class Words>
 std::string DidYouMean(absl::string_view typed, const Words& words) {

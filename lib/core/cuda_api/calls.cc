@@ -18,6 +18,7 @@ constexpr CallInfo kCheapGetter = {CallRole::kOther, kNoisy};
 // A pattern is matched against the name without "cuda", "cu" or "hip", and without a version such
 // as "_v2". The first match wins.
 constexpr Rule kRules[] = {
+    {"EventQuery", {CallRole::kOther, kNoisy | kPolls | kNamesEvent}},
     {"*Query", {CallRole::kOther, kNoisy | kPolls}},
 
     // Each of these reads a value that the process already has. Other getters can be slow: they ask
@@ -98,6 +99,7 @@ constexpr Rule kRules[] = {
 
     {"DeviceSynchronize", {CallRole::kSync, kTakesStack | kWaitsForDevice}},
     {"*CtxSynchronize", {CallRole::kSync, kTakesStack | kWaitsForDevice}},
+    {"EventSynchronize", {CallRole::kSync, kTakesStack | kNamesEvent}},
     {"*Synchronize*", {CallRole::kSync, kTakesStack}},
     {"StreamWaitEvent", {CallRole::kOther, kLinksStreams}},
     {"EventRecord*", {CallRole::kOther, kRecordsEvent}},

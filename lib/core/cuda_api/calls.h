@@ -43,6 +43,7 @@ enum CallTrait : uint16_t {
   kQueuesHostFunction = 1 << 8,
   kLoadsCode = 1 << 9,    // loads or links a module
   kPinsMemory = 1 << 10,  // allocates, registers or frees pinned host memory
+  kNamesEvent = 1 << 11,  // waits or polls for an event, not for a stream
 };
 
 struct CallInfo {

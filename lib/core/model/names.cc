@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "core/base/demangle.h"
 #include "core/model/attribution.h"
 #include "core/model/page_migration.h"
@@ -62,6 +63,15 @@ std::string PathName(const format::Records& records, uint32_t path) {
   return absl::StrJoin(PathChain(records, path), "/", [&](std::string* out, uint32_t step) {
     absl::StrAppend(out, records.strings[records.paths[step].name]);
   });
+}
+
+bool PathEndsWith(const format::Records& records, uint32_t path, absl::string_view name) {
+  for (; path != 0; path = records.paths[path].parent) {
+    if (!absl::ConsumeSuffix(&name, records.strings[records.paths[path].name])) return false;
+    if (name.empty()) return true;
+    if (!absl::ConsumeSuffix(&name, "/")) return false;
+  }
+  return false;
 }
 
 std::string ProcessName(const pb::Process& process) {

@@ -19,6 +19,9 @@ absl::string_view SyncName(int kind);            // "Stream Sync"
 // "step/attention"; empty for no scope.
 std::string PathName(const format::Records& records, uint32_t path);
 
+// Whether `name` is the path, or its last names.
+bool PathEndsWith(const format::Records& records, uint32_t path, absl::string_view name);
+
 // "decode (pid 41, rank 3 on node7)"
 std::string ProcessName(const pb::Process& process);
 

@@ -51,7 +51,9 @@ TEST(CallNames, TheRuntimeTheDriverAndHipShareOneClassification) {
          cuda_api::kTakesStack);
   expect({"cudaDeviceSynchronize", "cuCtxSynchronize_v2", "hipDeviceSynchronize"}, CallRole::kSync,
          cuda_api::kTakesStack | cuda_api::kWaitsForDevice);
-  expect({"cudaStreamSynchronize", "cuEventSynchronize"}, CallRole::kSync, cuda_api::kTakesStack);
+  expect({"cudaStreamSynchronize", "cuStreamSynchronize"}, CallRole::kSync, cuda_api::kTakesStack);
+  expect({"cudaEventSynchronize", "cuEventSynchronize"}, CallRole::kSync,
+         cuda_api::kTakesStack | cuda_api::kNamesEvent);
   expect({"cudaGraphAddMemsetNode", "cuGraphAddMemcpyNode"}, CallRole::kEditGraph, 0);
   expect({"cudaGraphGetNodes", "cudaGraphicsMapResources", "LaunchRocket", ""}, CallRole::kOther,
          0);
