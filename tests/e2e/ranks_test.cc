@@ -188,7 +188,11 @@ TEST_F(RealJobs, OneLongWaitOrWaitsThatGoBothWaysMakeNoStraggler) {
   const json video = Report({"video_diffusion_2gpu_after.sqlite"});
   EXPECT_EQ(video["ranks"][1]["compared"], 31);
   EXPECT_EQ(video["straggler"], nullptr);
-  EXPECT_THAT(KindsOfFindings(video), Contains("exposed_communication").Times(1));
+  // The rest of their communication is under 2% of the run, so a faster link is no advice either.
+  const json& first = video["ranks"][0];
+  EXPECT_LT(first["exposed_ns"].get<double>() - first["waiting_ns"].get<double>(),
+            0.02 * video["processes"][0]["steps"]["steady_ns"].get<double>());
+  EXPECT_THAT(KindsOfFindings(video), Not(Contains("exposed_communication")));
 }
 
 }  // namespace

@@ -70,9 +70,15 @@ TEST_F(Recipe, HiddenSyncIsTheShortOneInTheLoop) {
   EXPECT_EQ(RowWhere(report["api"], "name", "cudaStreamSynchronize")["count"], 17);
 }
 
-TEST_F(Recipe, HiddenSyncIsTheSameWhereTheCopyDoesTheWaiting) {
-  ExpectFirstFinding(Report("hidden_sync", {}, {{"GPUSCOPE_SIM_PAGEABLE_UPLOAD", "blocks"}}),
-                     "hidden_sync", "sync_stall", "denoise/scheduler");
+TEST_F(Recipe, WhereTheCopyDoesTheWaitingItIsBlamedAndTheSyncIsNamedToo) {
+  const json finding =
+      Report("hidden_sync", {}, {{"GPUSCOPE_SIM_PAGEABLE_UPLOAD", "blocks"}}).at("findings").at(0);
+  const size_t sync_line = MarkedLines("hidden_sync").at(0);
+  EXPECT_EQ(finding["kind"], "pageable_copy");
+  EXPECT_EQ(finding["scope"], "denoise/scheduler");
+  EXPECT_EQ(finding["stack"].at(0)["line"], sync_line - 1);
+  EXPECT_THAT(finding["message"].get<std::string>(),
+              HasSubstr("hidden_sync.cu:" + std::to_string(sync_line)));
 }
 
 TEST_F(Recipe, GraphPerShapeIsChurnOfTheMaskLengthWithUnexplainedGrowth) {

@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "core/base/text.h"
 #include "core/chrome/writer.h"
+#include "core/model/names.h"
 #include "tools/analysis/summary.h"
 #include "tools/export/writer.h"
 #include "tools/import/cut.h"
@@ -19,6 +20,7 @@
 #include "tools/report/html/pages.h"
 #include "tools/report/json/report.h"
 #include "tools/report/text/report.h"
+#include "tools/report/whatif_report.h"
 
 namespace gpuscope::testing {
 
@@ -73,10 +75,10 @@ inline bool IsChromeSound(const model::Trace& trace) {
 inline analysis::Summary Summarize(const model::Trace& trace,
                                    analysis::ChartData* charts = nullptr) {
   analysis::SummaryBuilder builder;
-  builder.Add("file", trace, [&](const analysis::AnalysisContext& context, auto findings) {
-    if (charts != nullptr) charts->Add(context, findings);
+  builder.Add("file", trace, [&](const analysis::Pricer& pricer, auto findings) {
+    if (charts != nullptr) charts->Add(pricer, findings);
   });
-  return std::move(builder).Finish();
+  return builder.Finish();
 }
 
 inline void CutToCalls(model::Trace& trace) {
@@ -86,7 +88,28 @@ inline void CutToCalls(model::Trace& trace) {
   import::CutTrace(trace, {from_ns, to_ns});
 }
 
-enum class Output { kText, kJson, kHtml, kChrome, kPerfetto, kDiff };
+// Makes every kind of edit at once, in the trace's first scope and to its first kernel.
+inline bool IsWhatIfSound(const model::Trace& trace) {
+  using Kind = analysis::EditRequest::Kind;
+  const format::Records& records = trace.records;
+  const std::string scope = model::PathName(records, records.paths.size() > 1 ? 1 : 0);
+  const std::string kernel =
+      model::OperationName(records, records.shapes[records.shapes.size() - 1]);
+  analysis::WhatIfBuilder whatif({{Kind::kRemoveWait, scope},
+                                  {Kind::kScaleHost, scope, 1000},
+                                  {Kind::kScaleKernel, kernel, 0.5},
+                                  {Kind::kGraph, scope},
+                                  {Kind::kOverlap, scope}});
+  analysis::SummaryBuilder builder;
+  builder.KeepAllReplays(analysis::WhatIfBuilder::kMaxTasks);
+  builder.Add("file", trace, [&](const analysis::Pricer& pricer, auto) { whatif.Add(pricer); });
+  const analysis::Summary summary = builder.Finish();
+  const auto result = std::move(whatif).Finish(summary, builder.fixes(), {});
+  return !result.ok() || (nlohmann::json::accept(report::WhatIfJson(summary, *result)) &&
+                          IsSafeText(report::WhatIfText(summary, *result)));
+}
+
+enum class Output { kText, kJson, kHtml, kChrome, kPerfetto, kWhatIf, kDiff };
 inline constexpr size_t kOutputCount = static_cast<size_t>(Output::kDiff) + 1;
 
 inline bool IsSound(model::Trace trace, Output output) {
@@ -106,6 +129,8 @@ inline bool IsSound(model::Trace trace, Output output) {
       const auto discard = [](absl::string_view) { return absl::OkStatus(); };
       return exporter::PerfettoWriter(discard)->Add({}, std::move(trace)).ok();
     }
+    case Output::kWhatIf:
+      return IsWhatIfSound(trace);
     case Output::kDiff:
       break;
   }

@@ -88,22 +88,107 @@ def stalling(names=("gemm",), steps=12, scale=1, slow_step=None):
     return program
 
 
-def test_a_stall_is_drawn_with_the_host_above_and_the_gap_marked(show, tmp_path):
-    page = show("report", stalling().write(tmp_path / "trace.json"))
+def extent(element):
+    """Its left and right edges."""
+    box = element.bounding_box()
+    return box["x"], box["x"] + box["width"]
+
+
+def critical_width(drawing, label):
+    """How much of a lane is underlined."""
+    lines = drawing.locator(".lane", has_text=label).locator(".critical").all()
+    return sum(line.bounding_box()["width"] for line in lines)
+
+
+@pytest.mark.parametrize("width", [1280, 420])
+def test_a_stall_is_drawn_as_recorded_and_as_predicted(show, tmp_path, width):
+    trace = stalling().write(tmp_path / "trace.json")
+    page = show("report", trace, viewport={"width": width, "height": 900})
     sections = page.locator("section > h2").all_text_contents()
     assert sections[:4] == ["Findings", "Step time", "Idle time by cause", "GPU time by scope"]
     finding = page.locator(".finding").first
     assert "sync_stall in step/gemm" in finding.text_content()
-    assert finding.locator(".caption").text_content() == "GPU idle for 3.01 ms"
-    call = finding.locator(".blamed").bounding_box()
-    gap = finding.locator(".instance").bounding_box()
-    before, after = (box.bounding_box() for box in finding.locator(".box.blue").all())
-    assert call["y"] < before["y"]
-    assert gap["x"] == pytest.approx(before["x"] + before["width"], abs=2)
-    assert gap["x"] + gap["width"] == pytest.approx(after["x"], abs=2)
-    assert gap["width"] / before["width"] == pytest.approx(3 / 4, abs=0.02)
-    finding.locator(".blamed").hover()
-    assert page.locator(".tooltip").text_content() == "cudaStreamSynchronize\n4.00 ms"
+    recorded, predicted = finding.locator(".recorded"), finding.locator(".predicted")
+    assert finding.locator("figcaption").all_text_contents() == [
+        "As recorded: 7.01 ms; critical path: 43% host, 57% GPU",
+        "As predicted: 4.00 ms; critical path: 0% host, 100% GPU",
+    ]
+    assert recorded.bounding_box()["y"] < predicted.bounding_box()["y"]
+    left, right = extent(recorded.locator(".track").first)
+    millisecond = (right - left) / 7.01
+    for drawing in [recorded, predicted]:
+        kernel = (left, left + 4 * millisecond)
+        assert extent(drawing.locator(".box.blue")) == pytest.approx(kernel, abs=2)
+        assert critical_width(drawing, "stream 7") == pytest.approx(4 * millisecond, abs=2)
+    assert critical_width(recorded, "thread 1") == pytest.approx(3 * millisecond, abs=4)
+    assert critical_width(predicted, "thread 1") == 0
+    assert extent(predicted.locator(".saved")) == pytest.approx((kernel[1], right), abs=2)
+    assert predicted.locator(".saved").text_content() == "3.01 ms shorter"
+    assert extent(recorded.locator(".changed")) == pytest.approx(kernel, abs=2)
+    assert predicted.locator(".box.amber").count() == 0
+    assert "critical pathchanged by the fix" in finding.locator(".legend").text_content()
+    recorded.locator(".box.amber").hover()
+    tip = page.locator(".tooltip")
+    assert tip.text_content() == "cudaStreamSynchronize\n4.00 ms\nblocked\nthe fix changes it"
+    predicted.locator(".box.blue").hover()
+    assert tip.text_content() == "gemm\n4.00 ms\nkernel\non the critical path"
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def text_report(*traces):
+    return " ".join(gpuscope("report", *traces).stdout.decode().split())
+
+
+def test_gains_have_the_words_of_the_text_report(show, tmp_path):
+    trace = stalling().write(tmp_path / "trace.json")
+    page = show("report", trace)
+    gain = page.locator(".finding .gain .toned").first.text_content()
+    assert re.fullmatch(r"\S+ ms of each \S+ ms step \(\S+ to \S+\)", gain)
+    assert gain in text_report(trace)
+    assert gain in page.locator(".tiles").first.text_content()
+    all_fixes = page.locator(".all-fixes").text_content()
+    assert all_fixes.startswith("With all fixes, a step would take 4.")
+    assert all_fixes in text_report(trace)
+    assert "up to" not in page.locator("#findings").text_content()
+
+
+def test_without_findings_the_page_says_what_was_checked(show, tmp_path):
+    program = Program()
+    for _ in range(12):
+        with program.scope("step"):
+            program.kernel("gemm", 4000)
+    trace = program.write(tmp_path / "trace.json")
+    page = show("report", trace)
+    checked = page.locator("#findings .note").text_content()
+    assert checked.startswith("Checked waits, copies")
+    assert checked in text_report(trace)
+    assert page.locator(".all-fixes").count() == 0
+
+
+def write_ranks(folder, idle_by_rank):
+    """A step computes for 4 ms, communicates for 2 ms, waits, and leaves the GPU idle."""
+    for rank, idle in enumerate(idle_by_rank):
+        program = Program()
+        for step in range(12):
+            with program.scope("step"):
+                program.kernel("gemm", 4000 + 10 * (step * step % 7))
+                wait = max(idle_by_rank) - idle
+                program.kernel("ncclDevKernel_AllReduce_Sum_f32_RING_LL", 2000 + wait)
+                program.sync()
+                program.now += idle
+        place = {"rank": rank, "world_size": len(idle_by_rank)}
+        program.write(folder / f"{rank}.json", distributedInfo=place)
+    return folder
+
+
+def test_findings_of_a_job_are_drawn_whichever_rank_they_name(show, tmp_path):
+    page = show("report", write_ranks(tmp_path / "ranks", [3000, 3020, 3010]))
+    for kind, shorter in [("sync_stall", 3), ("exposed_communication", 2)]:
+        saved = page.locator(".finding", has_text=kind).locator(".saved").text_content()
+        assert float(saved.removesuffix(" ms shorter")) == pytest.approx(shorter, abs=0.05)
+    exposed = page.locator(".finding", has_text="exposed_communication")
+    assert exposed.locator(".recorded .box.purple").count() == 1
+    assert exposed.locator(".predicted .box.purple").count() == 0
 
 
 def test_work_outside_scopes_is_listed_with_its_reason(show, tmp_path):
@@ -118,11 +203,11 @@ def test_work_outside_scopes_is_listed_with_its_reason(show, tmp_path):
 @pytest.mark.parametrize(
     ("example", "kind", "chart"),
     [
-        ("hidden_sync", "sync_stall", ".timeline .blamed"),
-        ("graph_per_shape", "graph_churn", ".timeline .box.red"),
+        ("hidden_sync", "sync_stall", ".recorded .changed"),
+        ("graph_per_shape", "graph_churn", ".recorded .changed"),
         ("leaky_cache", "memory_growth", "svg .area.blue"),
         ("unclosed_range", "unclosed_scope", ".timeline .blamed"),
-        ("multi_gpu", "straggler", ".timeline .box.blue"),
+        ("multi_gpu", "straggler", ".predicted .changed"),
     ],
 )
 def test_each_example_has_the_findings_of_the_json_report(show, record, example, kind, chart):
@@ -211,6 +296,8 @@ def test_hostile_names_are_text(show, tmp_path):
     shown = {"high\ufffd", *SPELLED_OUT.values(), *MARKUP}
     report, diff = show("report", before), show("diff", before, after)
     assert set(first_column(table(report, "Kernels"))) == shown
+    kernels = report.locator(".finding").first.locator(".recorded .box.blue").all()
+    assert {kernel.get_attribute("data-tip").split("\n")[0] for kernel in kernels} == shown
     assert set(first_column(table(diff, "All causes"))) >= shown
     suite = show("diff", "--suite", folder / "before", folder / "after")
     assert first_column(table(suite, "Models")) == ["<!--<script>"]

@@ -67,6 +67,12 @@ class HostTimeline {
     Call(name, std::max(gpu_free_ns - now_ns, int64_t{0}) + after_ns, line);
   }
 
+  // The last call returns only once the GPU is done.
+  void ExtendCallUntilIdle() {
+    now_ns = std::max(now_ns, gpu_free_ns);
+    builder_.records.calls.back().duration_ns = now_ns - builder_.records.calls.back().start_ns;
+  }
+
   // Returns once the copy is done.
   void Download(pb::MemoryKind to, int64_t ns, uint32_t line = 0) {
     format::Shape shape;

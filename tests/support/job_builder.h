@@ -53,6 +53,9 @@ struct Job {
           AddKernel(builders[r], "gemm", On(r, now_ns + end_jitter_ns), On(r, arrivals[r]), 0,
                     launch);
           AddKernel(builders[r], collective, On(r, arrivals[r]), On(r, end_ns), 0, launch);
+          builders[r].Launch(On(r, now_ns) + 10, On(r, done_ns));
+          builders[r].records.calls.back().name =
+              builders[r].records.strings.Intern("cudaStreamSynchronize");
         }
         now_ns = done_ns;
       }

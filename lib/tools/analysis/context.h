@@ -20,11 +20,6 @@ struct AnalysisContext {
   explicit AnalysisContext(const model::Trace& source, uint32_t trace_index = 0,
                            absl::string_view step_name = {});
 
-  // Whether a gain is large enough to report: 2% of steady time.
-  bool IsWorthReporting(int64_t gain_ns) const {
-    return gain_ns > 0 && gain_ns >= steps.steady_ns / 50;
-  }
-
   // The union of a device's operations; empty if it ran none.
   const model::IntervalSet& BusyTime(uint32_t device) const;
 

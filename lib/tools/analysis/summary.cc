@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "core/base/loss.h"
 #include "tools/analysis/findings/ranking.h"
 #include "tools/analysis/health/health.h"
@@ -19,6 +20,19 @@ std::map<std::string, std::set<size_t>> Summary::LeftOutDetails() const {
   return processes_by_detail;
 }
 
+const Finding* Summary::FirstWithFixes() const {
+  const auto first = absl::c_find_if(findings, [&](const Finding& finding) {
+    return finding.gain && finding.process < processes.size() &&
+           processes[finding.process].all_fixes;
+  });
+  return first == findings.end() ? nullptr : &*first;
+}
+
+std::optional<replay::Prediction> Summary::AllFixes() const {
+  const Finding* const first = FirstWithFixes();
+  return first == nullptr ? std::nullopt : processes[first->process].all_fixes;
+}
+
 void SummaryBuilder::AddFindings(std::vector<Finding> findings, uint32_t process) {
   for (Finding& finding : findings) {
     summary_.findings.emplace_back(std::move(finding)).process = process;
@@ -34,20 +48,24 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
     if (files.empty() || files.back() != file) files.push_back(file);
   }
   const AnalysisContext context(trace, process, step_name_);
+  const Pricer pricer(context);
   summary_.processes.push_back({file, trace.state, trace.memory.unmatched_frees,
                                 SummarizeSteps(context.trace, context.steps)});
   const size_t earlier_findings = summary_.findings.size();
   summary_.processes.back().merged_snapshots = snapshots_of_next_trace_;
   AddFindings(std::exchange(snapshots_of_next_trace_, 0) > 0
                   ? std::exchange(findings_of_next_trace_, {})
-                  : WithIds(ExplainSnapshot(file, context, summary_.snapshots)),
+                  : WithIds(ExplainSnapshot(file, pricer, summary_.snapshots)),
               process);
-  AddFindings(FindStalls(context), process);
-  AddFindings(WithIds(MeasureGraphs(context, summary_.graphs)), process);
+  AddFindings(FindStalls(pricer), process);
+  AddFindings(WithIds(MeasureGraphs(pricer, summary_.graphs)), process);
   AddFindings(WithIds(MeasureMemory(context, summary_.memory)), process);
   AddFindings(WithIds(CheckHealth(context)), process);
-  if (observe) observe(context, absl::MakeConstSpan(summary_.findings).subspan(earlier_findings));
-  ranks_.Add(context);
+  const auto findings = absl::MakeSpan(summary_.findings).subspan(earlier_findings);
+  if (observe) observe(pricer, findings);
+  summary_.processes.back().checked = DescribeChecks(pricer);
+  fixes_.Add(pricer, findings);
+  ranks_.Add(pricer);
   for (DeviceStats& stats : MeasureDevices(context))
     summary_.devices.emplace_back(std::move(stats)).process = process;
   totals_.Add(trace);
@@ -58,7 +76,7 @@ void SummaryBuilder::AddSnapshotOfNextTrace(const std::string& file, const model
   ++snapshots_of_next_trace_;
   const AnalysisContext context(snapshot, static_cast<uint32_t>(summary_.processes.size()),
                                 step_name_);
-  for (Finding& finding : WithIds(ExplainSnapshot(file, context, summary_.snapshots))) {
+  for (Finding& finding : WithIds(ExplainSnapshot(file, Pricer(context), summary_.snapshots))) {
     // The merged trace has the same times, but other rows.
     if (finding.worst) finding.worst->call = finding.worst->scope = model::kNoRow;
     findings_of_next_trace_.push_back(std::move(finding));
@@ -70,10 +88,13 @@ void SummaryBuilder::AddUnreadable(const UnreadableFile& file) {
   summary_.unreadable_files.push_back(file);
 }
 
-Summary SummaryBuilder::Finish() && {
-  for (Finding& finding : WithIds(ranks_.Finish(summary_.ranks))) {
+Summary SummaryBuilder::Finish() {
+  for (Finding& finding : WithIds(ranks_.Finish(fixes_.jobs(), summary_.ranks))) {
     summary_.findings.push_back(std::move(finding));
   }
+  fixes_.Finish(summary_.findings);
+  for (uint32_t process = 0; process < summary_.processes.size(); ++process)
+    summary_.processes[process].all_fixes = fixes_.AllFixes(process);
   summary_.findings = RankFindings(std::move(summary_.findings));
   summary_.totals = totals_.Finish();
   summary_.scopes = scopes_.Finish();

@@ -17,6 +17,8 @@
 #include "tools/analysis/idle/devices.h"
 #include "tools/analysis/kernels/totals.h"
 #include "tools/analysis/memory/memory.h"
+#include "tools/analysis/prediction/checked.h"
+#include "tools/analysis/prediction/fix_log.h"
 #include "tools/analysis/ranks/ranks.h"
 #include "tools/analysis/scope_tree.h"
 #include "tools/analysis/serving/groups.h"
@@ -33,11 +35,18 @@ struct ProcessSummary {
   uint64_t unmatched_frees = 0;
   StepSummary steps;
   size_t merged_snapshots = 0;  // how many overlapping snapshots it was read from, if several
+  Checked checked = {};
+  std::optional<replay::Prediction> all_fixes = {};  // of its findings together
 };
 
 struct Summary {
   // Maps each detail that the settings left out to the processes that lack it.
   std::map<std::string, std::set<size_t>> LeftOutDetails() const;
+
+  // The first finding whose process has fixes that were replayed, or null, and those fixes
+  // together.
+  const Finding* FirstWithFixes() const;
+  std::optional<replay::Prediction> AllFixes() const;
 
   std::vector<ProcessSummary> processes;  // one for each trace
   std::vector<SnapshotSummary> snapshots;
@@ -62,14 +71,20 @@ class SummaryBuilder {
 
   // Called once for each trace, with the findings made from that trace alone, before they are
   // ranked.
-  using Observer = std::function<void(const AnalysisContext&, absl::Span<const Finding>)>;
+  using Observer = std::function<void(const Pricer&, absl::Span<const Finding>)>;
 
   void Add(const std::string& file, const model::Trace& trace, const Observer& observe = nullptr);
   // Explains one of the overlapping snapshots that make up the trace of the next call to Add. Its
   // events are counted only as part of that trace.
   void AddSnapshotOfNextTrace(const std::string& file, const model::Trace& snapshot);
   void AddUnreadable(const UnreadableFile& file);
-  Summary Finish() &&;
+  // Call it once.
+  Summary Finish();
+
+  // Keeps every trace's graph and fixes, up to this many tasks in all. Call it before Add.
+  void KeepAllReplays(size_t max_tasks) { fixes_.KeepAll(max_tasks); }
+  // Valid after Finish too.
+  const FixLog& fixes() const { return fixes_; }
 
  private:
   void AddFindings(std::vector<Finding> findings, uint32_t process);
@@ -78,6 +93,7 @@ class SummaryBuilder {
   Summary summary_;
   size_t snapshots_of_next_trace_ = 0;
   std::vector<Finding> findings_of_next_trace_;
+  FixLog fixes_;
   RanksBuilder ranks_;
   TotalsBuilder totals_;
   ScopeTreeBuilder scopes_;

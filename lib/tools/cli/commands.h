@@ -43,6 +43,15 @@ struct ReportOptions {
 };
 int Report(const ReportOptions& options);
 
+struct WhatIfOptions {
+  InputOptions inputs;
+  std::string step;
+  // As typed
+  std::vector<std::string> remove_wait, scale_host, scale_kernel, graph, overlap, fix;
+  bool json = false;
+};
+int WhatIf(const WhatIfOptions& options);
+
 struct DiffOptions {
   std::string before, after;
   InputOptions window;  // only `from` and `to` are used

@@ -1,5 +1,6 @@
-// Adds the HTML report's charts for findings that compare several traces, such as a slow rank.
-// Those findings are known only after all traces have been read, when most are no longer in memory.
+// Adds the HTML report's charts for findings that depend on several traces, such as a slow rank.
+// Those findings and their order are known only after all traces have been read, when most are no
+// longer in memory.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +22,8 @@ class CrossTraceCharts {
 
   // Call it for each trace of the summary, in order.
   void Add(model::Trace&& trace);
-  void Draw(const analysis::Summary& summary, analysis::ChartData& charts) &&;
+  void Draw(const analysis::Summary& summary, const analysis::FixLog& fixes,
+            analysis::ChartData& charts) &&;
 
  private:
   std::optional<model::Trace> TakeOrReload(const analysis::Summary& summary, uint32_t process);

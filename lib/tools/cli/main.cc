@@ -28,6 +28,7 @@ struct CommandLine {
   std::string colour;
   RecordOptions record;
   ReportOptions report;
+  WhatIfOptions whatif;
   DiffOptions diff;
   ExportOptions exporter;
   DoctorOptions doctor;
@@ -123,6 +124,39 @@ Exit status:
   0 when done, whatever was found; 2 for bad usage or unreadable input)");
 }
 
+void AddWhatIf(CLI::App& app, WhatIfOptions& options) {
+  CLI::App& whatif = *app.add_subcommand("whatif", "Predict the time of a step after a change");
+  // CLI11 would read a value such as "[a,b]" as a list if it were given the vector.
+  const auto add_edit = [&](const char* name, const char* value, std::vector<std::string>& typed,
+                            const char* help) {
+    whatif
+        .add_option_function<std::string>(
+            name, [&typed](const std::string& text) { typed.push_back(text); }, help)
+        ->type_name(value)
+        ->trigger_on_parse();
+  };
+  add_edit("--remove-wait", "PLACE", options.remove_wait,
+           "Do not wait for the GPU in this scope, or at this FILE:LINE");
+  add_edit("--scale-host", "NAME=X", options.scale_host,
+           "Multiply the time of the host's code in this scope by X");
+  add_edit("--scale-kernel", "NAME=X", options.scale_kernel,
+           "Multiply the time of this kernel by X");
+  add_edit("--graph", "SCOPE", options.graph, "Replay this scope as a CUDA graph");
+  add_edit("--overlap", "SCOPE", options.overlap,
+           "Move its copies and communication to another stream");
+  add_edit("--fix", "N", options.fix, "Fix the report's Nth finding");
+  AddStep(whatif, options.step);
+  AddInputs(whatif, options.inputs);
+  whatif.add_flag("--json", options.json, "Print JSON, with every row");
+  whatif.footer(R"(
+Examples:
+  gpuscope whatif traces --fix 1
+  gpuscope whatif traces --remove-wait sampler.cu:41 --graph decode
+  gpuscope whatif torch.json.gz --scale-kernel gemm=0.5 --json
+Exit status:
+  0 when done; 2 for bad usage, unreadable input or a name that matches nothing)");
+}
+
 void AddDiff(CLI::App& app, DiffOptions& options) {
   CLI::App& diff = *app.add_subcommand("diff", "Say whether a step got slower, and why");
   AddText(diff, "BEFORE", "BEFORE", options.before, "A trace, or a folder of runs")->required();
@@ -212,6 +246,7 @@ void DefineCommandLine(CLI::App& app, CommandLine& line) {
   app.require_subcommand(0, 1);
   AddRecord(app, line.record);
   AddReport(app, line.report);
+  AddWhatIf(app, line.whatif);
   AddDiff(app, line.diff);
   AddExport(app, line.exporter);
   AddDoctor(app, line.doctor);
@@ -316,6 +351,7 @@ int Help(const Grammar& program, const std::string& topic) {
 int RunCommand(const Grammar& program, const std::string& name, const CommandLine& line) {
   if (name == "record") return Record(line.record);
   if (name == "report") return Report(line.report);
+  if (name == "whatif") return WhatIf(line.whatif);
   if (name == "diff") return Diff(line.diff);
   if (name == "export") return Export(line.exporter);
   if (name == "doctor") return Doctor(line.doctor);

@@ -2,7 +2,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "absl/functional/bind_front.h"
 #include "absl/strings/str_cat.h"
 #include "tools/analysis/charts/chart_data.h"
@@ -48,7 +47,7 @@ int Report(const ReportOptions& options) {
       ForEachTrace(options.inputs, add, add_snapshot);
   if (!unreadable.ok()) return Fail(unreadable.status());
   for (const analysis::UnreadableFile& file : *unreadable) builder.AddUnreadable(file);
-  analysis::Summary summary = std::move(builder).Finish();
+  analysis::Summary summary = builder.Finish();
   if (options.by) {
     absl::StatusOr<analysis::Grouping> grouping = groups.Finish();
     if (!grouping.ok()) {
@@ -57,15 +56,10 @@ int Report(const ReportOptions& options) {
     }
     summary.grouping = *std::move(grouping);
   }
-  if (!options.step.empty() && absl::c_none_of(summary.processes, [](const auto& process) {
-        return process.steps.count > 0;
-      })) {
-    return Fail(absl::NotFoundError("--step " + options.step +
-                                    ": no scope or function has that name or path" +
-                                    step_suggestion.Text()));
-  }
+  if (const absl::Status status = CheckStep(options.step, summary, step_suggestion); !status.ok())
+    return Fail(status);
   const std::vector<std::string> notes = MissingLineNotes(summary, symbolizer);
-  if (page.wanted()) std::move(cross_trace_charts).Draw(summary, charts);
+  if (page.wanted()) std::move(cross_trace_charts).Draw(summary, builder.fixes(), charts);
   const absl::Status written = page.Write([&] { return html::ReportPage(summary, charts, notes); });
   if (!written.ok()) return Fail(written);
   if (page.takes_stdout()) return 0;

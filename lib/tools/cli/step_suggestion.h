@@ -4,10 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "absl/algorithm/container.h"
+#include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "core/base/suggestion.h"
 #include "core/model/names.h"
 #include "core/model/trace.h"
+#include "tools/analysis/summary.h"
 
 namespace gpuscope::cli {
 
@@ -31,6 +34,16 @@ inline void SuggestStep(const std::string& step, const model::Trace& trace,
     if (is_function[name] && records.strings[name] != step)
       suggestion.Consider(records.strings[name]);
   }
+}
+
+inline absl::Status CheckStep(const std::string& step, const analysis::Summary& summary,
+                              const base::Suggestion& suggestion) {
+  const auto has_steps = [](const analysis::ProcessSummary& process) {
+    return process.steps.count > 0;
+  };
+  if (step.empty() || absl::c_any_of(summary.processes, has_steps)) return absl::OkStatus();
+  return absl::NotFoundError("--step " + step + ": no scope or function has that name or path" +
+                             suggestion.Text());
 }
 
 }  // namespace gpuscope::cli

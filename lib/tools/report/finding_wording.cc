@@ -9,6 +9,7 @@
 #include "core/model/names.h"
 #include "tools/analysis/abbreviated.h"
 #include "tools/report/plural.h"
+#include "tools/report/stall_wording.h"
 
 namespace gpuscope::report {
 namespace {
@@ -25,68 +26,7 @@ using cuda_api::CallRole;
 
 constexpr size_t kMaxOperationNameBytes = 56;
 
-std::string PerOccurrence(const Finding& finding, int64_t total_ns) {
-  return FormatDuration(total_ns / static_cast<int64_t>(finding.count));
-}
-
-std::string GainPerOccurrence(const Finding& finding) {
-  return PerOccurrence(finding, finding.gain_ns.value_or(0));
-}
-
-// Stalls
-
-std::string AdviceOnBlockingCall(const evidence::BlockingCall& blocking) {
-  if (blocking.role == CallRole::kPoolMemory) {
-    return "Raise the pool's release threshold, or keep the buffer from one step to the next.";
-  }
-  if (blocking.role == CallRole::kAllocate || blocking.role == CallRole::kFree) {
-    return "Allocate once and reuse the buffer, or use cudaMallocAsync or a caching allocator.";
-  }
-  if (!blocking.copy) {
-    return "Remove the wait, or queue the next work first and wait on an event after that.";
-  }
-  if (blocking.copy->is_upload) {
-    return "Keep the data on the device, or upload it from pinned memory and do not wait.";
-  }
-  return "Keep the value on the device, or copy it to pinned memory and read it a step later.";
-}
-
-FindingWording DescribeEvidence(const Finding& finding, const evidence::BlockingCall& blocking) {
-  std::string subject = blocking.call;
-  if (const auto& copy = blocking.copy) {
-    absl::StrAppend(&subject, blocking.role == CallRole::kSync ? " after a copy of " : " of ",
-                    copy->bytes == 0 ? "" : FormatBytes(copy->bytes) + " ",
-                    copy->is_upload ? "from " : "to ", copy->is_pageable ? "pageable" : "host",
-                    " memory");
-  }
-  return {
-      StrCat(subject, " holds the host for ", PerOccurrence(finding, blocking.blocked_ns),
-             blocking.idle_after_ns > blocking.blocked_ns ? "; with the wait before it, that leaves"
-                                                          : " and leaves",
-             " the GPU idle for ", GainPerOccurrence(finding),
-             finding.count > 1 ? ", on average." : "."),
-      AdviceOnBlockingCall(blocking)};
-}
-
-FindingWording DescribeEvidence(const Finding& finding, const evidence::ShortGaps& gaps) {
-  return {StrCat("The host launches work more slowly than the GPU runs it: ", finding.count,
-                 " short gaps, ", finding.gain_ns == gaps.idle_ns ? "of " : "which cost ",
-                 GainPerOccurrence(finding), " on average."),
-          "Replay the work as a CUDA graph, fuse small kernels, or use larger batches."};
-}
-
-FindingWording DescribeEvidence(const Finding& finding, const evidence::HostCode& code) {
-  return {StrCat("The GPU has nothing queued while the host runs its own code, for ",
-                 GainPerOccurrence(finding), finding.count > 1 ? " on average" : "",
-                 code.blames_nearest_call ? ", near this call." : "."),
-          "Do that work on another thread or a step ahead, or make it faster."};
-}
-
-FindingWording DescribeEvidence(const Finding& finding, const evidence::SkippedDevices& skipped) {
-  return {StrCat("Stalls were sought only on the ", skipped.examined,
-                 " idlest devices of this process, and not on ", finding.count, " more."),
-          "If it merges several processes, give the files that it was made from."};
-}
+using stall_wording::DescribeEvidence;
 
 // Graphs and memory
 
@@ -144,12 +84,11 @@ FindingWording DescribeEvidence(const Finding&, const evidence::UnexplainedMemor
 
 // Several GPUs
 
-FindingWording DescribeEvidence(const Finding& finding,
-                                const evidence::ExposedCommunication& exposed) {
+FindingWording DescribeEvidence(const Finding&, const evidence::ExposedCommunication& exposed) {
   return {
-      StrCat("Nothing computes on ", exposed.gpu, " during ",
-             FormatDuration(finding.gain_ns.value_or(0)), " of communication, mostly ",
-             exposed.collective, "."),
+      StrCat("Nothing computes on ", exposed.gpu, " during ", FormatDuration(exposed.exposed_ns),
+             " of communication, mostly ", exposed.collective,
+             ". The gain is that of hiding all of it."),
       exposed.lacks_other_ranks
           ? "Report the other ranks' traces with this one, to tell waiting from transfer; then "
             "overlap it with computation on another stream."
@@ -158,8 +97,7 @@ FindingWording DescribeEvidence(const Finding& finding,
 
 FindingWording DescribeEvidence(const Finding& finding, const evidence::LateGpu& late) {
   return {
-      StrCat("The others wait ", FormatDuration(finding.gain_ns.value_or(0)), " for ", late.gpu,
-             ", which ",
+      StrCat("The others wait ", FormatDuration(late.waited_ns), " for ", late.gpu, ", which ",
              late.in_collectives ? "comes last to " : "computes for longer and finishes last in ",
              finding.count, " of ", late.comparisons,
              late.in_collectives ? " collectives." : " steps."),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <utility>
 
 #include "tools/analysis/findings/ranking.h"
@@ -21,9 +22,10 @@ void AddBounded(Curve curve, std::vector<Curve>& curves, Weigh weigh) {
 
 }  // namespace
 
-void ChartData::Add(const AnalysisContext& context, absl::Span<const Finding> findings) {
+void ChartData::Add(const Pricer& pricer, absl::Span<const Finding> findings) {
+  const AnalysisContext& context = pricer.context;
   const MemoryLevels levels = ComputeMemoryLevels(context.trace);
-  AddFindings(context, levels, findings);
+  AddFindings(pricer, levels, findings);
   if (StepCurve steps = CurveOfSteps(context); steps.count > 0) {
     ++step_curves_seen_;
     AddBounded(std::move(steps), steps_, [](const StepCurve& curve) { return curve.slowest_ns; });
@@ -35,22 +37,32 @@ void ChartData::Add(const AnalysisContext& context, absl::Span<const Finding> fi
   }
 }
 
-void ChartData::AddFindings(const AnalysisContext& context, const MemoryLevels& levels,
+void ChartData::AddFindings(const Pricer& pricer, const MemoryLevels& levels,
                             absl::Span<const Finding> findings) {
+  const AnalysisContext& context = pricer.context;
   top_findings_.insert(top_findings_.end(), findings.begin(), findings.end());
   top_findings_ = RankFindings(std::move(top_findings_));
   if (top_findings_.size() > kMaxFindings)
     top_findings_.erase(top_findings_.begin() + kMaxFindings, top_findings_.end());
   std::map<Key, Chart> earlier = std::exchange(finding_charts_, {});
-  for (const Finding& finding : top_findings_) {
+  for (Finding& finding : top_findings_) {
+    const auto edit = std::move(finding.edit);  // it is large, and of no use without its graph
     if (finding.process != context.process) {
       finding_charts_.insert(earlier.extract(KeyOf(finding)));
     } else if (finding.growing) {
       finding_charts_.emplace(KeyOf(finding), CurveOfGrowth(context, levels, *finding.growing));
-    } else {
+    } else if (edit == nullptr || !AddComparison(pricer, finding, *edit)) {
       AddTimeline(context, finding);
     }
   }
+}
+
+bool ChartData::AddComparison(const Pricer& pricer, const Finding& finding,
+                              const replay::Edit& edit) {
+  std::optional<StepComparison> comparison = CompareStep(pricer, edit);
+  if (!comparison) return false;
+  finding_charts_.emplace(KeyOf(finding), *std::move(comparison));
+  return true;
 }
 
 void ChartData::AddTimeline(const AnalysisContext& context, const Finding& finding) {

@@ -11,23 +11,26 @@
 
 #include "absl/types/span.h"
 #include "tools/analysis/charts/curves.h"
+#include "tools/analysis/charts/step_comparison.h"
 #include "tools/analysis/charts/timeline.h"
 #include "tools/analysis/findings/finding.h"
+#include "tools/analysis/prediction/pricer.h"
 
 namespace gpuscope::analysis {
 
 // Keeps a bounded number of charts of each kind, however many traces it is given.
 class ChartData {
  public:
-  using Chart = std::variant<Timeline, MemoryCurve>;
+  using Chart = std::variant<StepComparison, Timeline, MemoryCurve>;
 
   static constexpr size_t kMaxFindings = 16;
   static constexpr size_t kMaxCurves = 8;
 
   // A SummaryBuilder::Observer.
-  void Add(const AnalysisContext& context, absl::Span<const Finding> findings);
-  // For a finding made from several traces, such as a straggler, which is known only after Add has
-  // seen them all.
+  void Add(const Pricer& pricer, absl::Span<const Finding> findings);
+  // For a finding that is known only after Add has seen all the traces, such as a straggler. The
+  // first returns whether the edit has anything to show.
+  bool AddComparison(const Pricer& pricer, const Finding& finding, const replay::Edit& edit);
   void AddTimeline(const AnalysisContext& context, const Finding& finding);
 
   // Null if the finding has no chart.
@@ -42,7 +45,7 @@ class ChartData {
   using Key = std::pair<uint32_t, std::string>;  // process and id
 
   static Key KeyOf(const Finding& finding) { return {finding.process, finding.id}; }
-  void AddFindings(const AnalysisContext& context, const MemoryLevels& levels,
+  void AddFindings(const Pricer& pricer, const MemoryLevels& levels,
                    absl::Span<const Finding> findings);
 
   std::vector<Finding> top_findings_;  // the highest ranked findings so far

@@ -6,13 +6,10 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "core/base/tally.h"
 #include "core/model/names.h"
-#include "tools/analysis/abbreviated.h"
 #include "tools/analysis/findings/locations.h"
-#include "tools/analysis/ranks/communication.h"
+#include "tools/analysis/intervals.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -23,31 +20,17 @@ using format::kNoId;
 using model::kNoRow;
 using Side = Lane::Side;
 
-constexpr int64_t kColumns = 400;
 constexpr size_t kMaxScopeLanes = 5;
 // Of the scope lanes, at most this many show scopes that cover the whole window: the innermost
 // ones.
 constexpr size_t kMaxEnclosingScopeLanes = 2;
 constexpr size_t kMaxGpuLanes = 6;
-constexpr size_t kMaxNameBytes = 400;
-
-int64_t OverlapNs(const Interval& a, const Interval& b) {
-  return std::max(std::min(a.end_ns(), b.end_ns()) - std::max(a.start_ns, b.start_ns), int64_t{0});
-}
 
 bool IsNested(const format::Scope& scope) {
   return scope.kind == pb::SCOPE_NESTED && scope.state != pb::SCOPE_UNCLOSED;
 }
 
-BarKind KindOf(const format::Shape& shape) {
-  if (Communicates(shape)) return BarKind::kCommunication;
-  const bool is_copy = shape.kind == pb::OPERATION_MEMCPY || shape.kind == pb::OPERATION_MEMSET;
-  return is_copy ? BarKind::kCopy : BarKind::kKernel;
-}
-
-// The occurrence, with a margin of a third of its length (at least 2 us) on each side. The window
-// also reaches back towards the start of the blamed call, but by at most 12 margins, so that a long
-// call does not dwarf the occurrence.
+// The occurrence, with a margin of a third of its length (at least 2 us) on each side.
 Interval WindowAround(const model::Trace& trace, const Occurrence& occurrence) {
   int64_t length_ns = occurrence.duration_ns;
   if (length_ns == 0 && occurrence.scope != kNoRow &&
@@ -55,67 +38,15 @@ Interval WindowAround(const model::Trace& trace, const Occurrence& occurrence) {
     length_ns = trace.records.scopes[trace.scope_around[occurrence.scope]].duration_ns;
   }
   const int64_t margin_ns = std::clamp(length_ns / 3, int64_t{2'000}, format::kMaxTimeNs / 16);
-  const int64_t lead_ns = occurrence.call == kNoRow
-                              ? 0
-                              : occurrence.start_ns - trace.records.calls[occurrence.call].start_ns;
   int64_t last_ns = std::max(trace.state.until_ns(), occurrence.end_ns());
   for (const format::Operation& operation : trace.records.operations) {
     last_ns = std::max(last_ns, operation.end_ns());
   }
   const int64_t first_ns = std::clamp(trace.state.start_ns(), int64_t{0}, occurrence.start_ns);
-  const int64_t from_ns = std::max(
-      occurrence.start_ns - margin_ns - std::clamp(lead_ns, int64_t{0}, 12 * margin_ns), first_ns);
+  const int64_t from_ns = std::max(occurrence.start_ns - margin_ns, first_ns);
   const int64_t until_ns = occurrence.end_ns() + std::min(margin_ns, last_ns - occurrence.end_ns());
   return {from_ns, std::max(until_ns - from_ns, int64_t{1})};
 }
-
-// Merges brief events, so that a lane has at most a few bars for each column of the window. Here a
-// bar's `name` is any id that the caller chooses, which the caller later replaces with an index
-// into Timeline::names.
-class LaneBuilder {
- public:
-  explicit LaneBuilder(const Interval& window)
-      : window_(window), column_ns_(window.duration_ns / kColumns + 1) {}
-
-  // Call in order of start.
-  void Add(const Interval& time, uint32_t name, BarKind kind, bool blamed = false) {
-    base::Accumulate(busy_ns_, OverlapNs(time, window_));
-    if (blamed || !JoinsLastBar(time)) {
-      bars_.push_back({time, name, kind, blamed, 1, time.duration_ns});
-      longest_ns_ = time.duration_ns;
-      return;
-    }
-    Bar& run = bars_.back();
-    run.duration_ns = std::max(run.end_ns(), time.end_ns()) - run.start_ns;
-    ++run.count;
-    base::Accumulate(run.covered_ns, time.duration_ns);
-    if (time.duration_ns <= longest_ns_) return;
-    longest_ns_ = time.duration_ns;
-    run.name = name;
-    run.kind = kind;
-  }
-
-  int64_t busy_ns() const { return busy_ns_; }
-  std::vector<Bar> Finish() { return std::move(bars_); }
-
- private:
-  // An event joins the last bar if it and that bar's events are each shorter than a column, and it
-  // starts within two columns of the bar's start.
-  bool JoinsLastBar(const Interval& time) const {
-    if (bars_.empty()) return false;
-    // Only overlapping bars can be this many. Merge regardless, to keep the bound.
-    if (bars_.size() > 2 * kColumns) return true;
-    const Bar& last = bars_.back();
-    return !last.blamed && std::max(longest_ns_, time.duration_ns) < column_ns_ &&
-           time.start_ns - last.start_ns < 2 * column_ns_;
-  }
-
-  Interval window_;
-  int64_t column_ns_;
-  int64_t longest_ns_ = 0;  // in the last bar
-  int64_t busy_ns_ = 0;
-  std::vector<Bar> bars_;
-};
 
 class TimelineBuilder {
  public:
@@ -144,6 +75,7 @@ class TimelineBuilder {
     if (step != steps.end() && step->time.start_ns <= occurrence_.end_ns()) {
       timeline_.step = static_cast<uint32_t>(step - steps.begin());
     }
+    timeline_.names = names_.Finish();
     return std::move(timeline_);
   }
 
@@ -169,17 +101,10 @@ class TimelineBuilder {
     }
   }
 
-  uint32_t NameId(absl::string_view name) {
-    const auto [entry, added] =
-        name_ids_.try_emplace(Abbreviated(name, kMaxNameBytes), timeline_.names.size());
-    if (added) timeline_.names.push_back(entry->first);
-    return entry->second;
-  }
-
   template <class NameOf>
   void AddLane(std::string label, Side side, LaneBuilder& lane, NameOf name_of) {
     std::vector<Bar> bars = lane.Finish();
-    for (Bar& bar : bars) bar.name = NameId(name_of(bar.name));
+    for (Bar& bar : bars) bar.name = names_.IdOf(name_of(bar.name));
     timeline_.lanes.push_back({std::move(label), side, std::move(bars)});
   }
 
@@ -261,7 +186,7 @@ class TimelineBuilder {
         launch == records_.calls.end() ? occurrence_.start_ns : launch->start_ns;
     LaneBuilder lane(timeline_.window);
     lane.Add(OccurrenceBetween(from_ns, occurrence_.end_ns()), oldest->shape,
-             KindOf(trace_.ShapeOf(*oldest)), /*blamed=*/occurrence_.scope == kNoRow);
+             BarKindOf(trace_.ShapeOf(*oldest)), /*blamed=*/occurrence_.scope == kNoRow);
     AddLaneOfShapes("unfinished", Side::kDevice, lane);
   }
 
@@ -274,7 +199,7 @@ class TimelineBuilder {
       const bool is_own = shape.device == timeline_.device;
       if (!IsInView(operation) || (!is_own && occurrence_.thread != kNoId)) continue;
       lanes.try_emplace({shape.device, is_own ? shape.stream : kNoId}, timeline_.window)
-          .first->second.Add(operation, operation.shape, KindOf(shape));
+          .first->second.Add(operation, operation.shape, BarKindOf(shape));
     }
     std::vector<std::tuple<bool, int64_t, uint32_t, uint32_t>> order;
     order.reserve(lanes.size());
@@ -298,7 +223,6 @@ class TimelineBuilder {
     for (const IdlePiece& piece : pieces->second) {
       if (!IsInView(piece)) continue;
       lane.Add(piece, static_cast<uint32_t>(piece.cause), BarKind::kIdle);
-      timeline_.idle_ns += OverlapNs(piece, occurrence_);
       const uint32_t launch = trace_.operation_call[piece.operation];
       if (launch == kNoRow || records_.calls[launch].thread == timeline_.thread) continue;
       by_other_thread_ns[records_.calls[launch].thread] += OverlapNs(piece, occurrence_);
@@ -311,7 +235,7 @@ class TimelineBuilder {
     }
     timeline_.idle = lane.Finish();
     for (Bar& bar : timeline_.idle)
-      bar.name = NameId(IdleCauseName(static_cast<IdleCause>(bar.name)));
+      bar.name = names_.IdOf(IdleCauseName(static_cast<IdleCause>(bar.name)));
   }
 
   const AnalysisContext& context_;
@@ -319,7 +243,7 @@ class TimelineBuilder {
   const format::Records& records_;
   const Occurrence occurrence_;
   Timeline timeline_;
-  absl::flat_hash_map<std::string, uint32_t> name_ids_;
+  BarNames names_;
 };
 
 }  // namespace

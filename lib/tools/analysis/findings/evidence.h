@@ -15,29 +15,99 @@
 namespace gpuscope::analysis {
 namespace evidence {
 
-// sync_stall, pageable_copy and alloc_in_loop. Times are sums over all the calls.
+// Unless a comment says otherwise, a time is the mean over a finding's occurrences.
+
+// Copies between the host and a device.
+struct HostCopies {
+  uint64_t count = 0;
+  uint64_t usual_bytes = 0;  // the commonest size; 0 if unknown
+  uint64_t usual_count = 0;  // of that size
+  uint64_t pageable_count = 0;
+  uint64_t pinned_count = 0;
+  bool is_upload = false;  // as most are
+};
+
+// sync_stall, pageable_copy and alloc_in_loop
 struct BlockingCall {
-  struct HostCopy {
-    uint64_t bytes = 0;  // 0 if unknown
-    bool is_upload = false;
-    bool is_pageable = false;
+  struct OtherCall {
+    std::string name;
+    std::string place;  // empty if unknown
   };
 
   std::string call;
-  cuda_api::CallRole role = cuda_api::CallRole::kOther;
-  std::optional<HostCopy> copy;  // the call's own; for a sync, that of the preceding call
-  int64_t blocked_ns = 0;
-  int64_t idle_after_ns = 0;  // on the GPU, once the call has returned
+  cuda_api::CallInfo info;
+  std::optional<HostCopies> copies;  // the call's own; for a sync, those of the call before it
+  int64_t call_ns = 0;
+  std::vector<OtherCall> others;  // that the same fix must remove
+  std::string next_scope;         // of the longest host code between the call and the next launch
+  int64_t oversleep_ns = 0;       // of polls: from the end of the work until they notice it
+  bool needs_overlap = false;     // the copy itself is the cost, so not waiting is not enough
 };
 
 // launch_bound
-struct ShortGaps {
-  int64_t idle_ns = 0;  // exceeds the gain if a busier device caps the gain
+struct SlowLaunching {
+  int64_t host_ns = 0;        // for one launch
+  int64_t gpu_ns = 0;         // of its work
+  std::string operator_name;  // the framework's operator that takes the most host time, if any
 };
 
 // host_gap
 struct HostCode {
-  bool blames_nearest_call = false;  // no scope was open, so the stack is that of a nearby call
+  int64_t ns = 0;
+  bool is_pause = false;             // most steps do without it; `ns` is the time beyond the usual
+  bool blames_nearest_call = false;  // nothing else gives a place
+};
+
+// serial_copy
+struct SerialCopies {
+  HostCopies copies;
+  int64_t ns = 0;
+  double share = 0;             // of steady time
+  bool is_staged_peer = false;  // between two devices, by way of the host
+};
+
+// small_copies
+struct SmallCopies {
+  uint64_t bytes = 0;
+  uint64_t in_a_row = 0;
+  int64_t host_ns = 0;
+};
+
+// shared_stream
+struct SharedStream {
+  uint64_t threads = 0;
+  uint32_t stream = 0;
+  bool is_default = false;
+  double speed_up = 1;
+};
+
+// small_grid
+struct SmallGrid {
+  std::string kernel;
+  uint64_t blocks = 0;
+  uint32_t multiprocessors = 0;  // 0 if unknown
+  int64_t ns = 0;
+  double speed_up = 1;  // that the gain assumes
+};
+
+// queue_full, blocking_launch, slow_call and host_callback
+struct SlowCalls {
+  std::string call;
+  int64_t ns = 0;  // for a callback, the time for which it holds up its stream
+};
+
+// host_descheduled
+struct OffCpu {
+  int64_t ns = 0;
+  bool whole_process = false;
+};
+
+// cold_start
+struct ColdStart {
+  std::string call;
+  int64_t ns = 0;
+  int64_t host_code_ns = 0;  // the part of `ns` before the call, as spent by a compiler
+  bool is_lazy_loading = false;
 };
 
 // graph_churn
@@ -75,6 +145,7 @@ struct UnexplainedMemory {
 struct ExposedCommunication {
   std::string gpu;                 // such as "rank 3"
   std::string collective;          // the one with the most exposed time
+  int64_t exposed_ns = 0;          // in all
   bool lacks_other_ranks = false;  // if so, the gain includes waiting for those ranks
 };
 
@@ -83,6 +154,8 @@ struct LateGpu {
   std::string gpu;
   bool in_collectives = false;  // otherwise it was compared at the ends of steps
   uint64_t comparisons = 0;
+  int64_t waited_ns = 0;  // by the others, in all
+  uint32_t device = 0;
 };
 
 // unclosed_scope
@@ -131,19 +204,16 @@ struct UnusedDevices {
   std::vector<uint32_t> devices;
 };
 
-// too_many_devices
-struct SkippedDevices {
-  uint64_t examined = 0;
-};
-
 }  // namespace evidence
 
 using FindingEvidence =
-    std::variant<evidence::BlockingCall, evidence::ShortGaps, evidence::HostCode,
+    std::variant<evidence::BlockingCall, evidence::SlowLaunching, evidence::HostCode,
+                 evidence::SerialCopies, evidence::SmallCopies, evidence::SharedStream,
+                 evidence::SmallGrid, evidence::SlowCalls, evidence::OffCpu, evidence::ColdStart,
                  evidence::RebuiltGraphs, evidence::LiveAllocations, evidence::UnexplainedMemory,
                  evidence::ExposedCommunication, evidence::LateGpu, evidence::UnclosedScope,
                  evidence::UnfinishedOperation, evidence::StuckInCall, evidence::StuckInHostCode,
                  evidence::HangNotInTrace, evidence::SlowPart, evidence::OrdinaryRun,
-                 evidence::UnusedDevices, evidence::SkippedDevices>;
+                 evidence::UnusedDevices>;
 
 }  // namespace gpuscope::analysis

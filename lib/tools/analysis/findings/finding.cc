@@ -32,8 +32,26 @@ absl::string_view FindingKindName(FindingKind kind) {
       return "unfinished_work";
     case FindingKind::kUnusedDevice:
       return "unused_device";
-    case FindingKind::kTooManyDevices:
-      return "too_many_devices";
+    case FindingKind::kSerialCopy:
+      return "serial_copy";
+    case FindingKind::kSmallCopies:
+      return "small_copies";
+    case FindingKind::kSharedStream:
+      return "shared_stream";
+    case FindingKind::kSmallGrid:
+      return "small_grid";
+    case FindingKind::kQueueFull:
+      return "queue_full";
+    case FindingKind::kSlowCall:
+      return "slow_call";
+    case FindingKind::kHostCallback:
+      return "host_callback";
+    case FindingKind::kBlockingLaunch:
+      return "blocking_launch";
+    case FindingKind::kHostDescheduled:
+      return "host_descheduled";
+    case FindingKind::kColdStart:
+      return "cold_start";
   }
   return "";
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "core/model/stacks.h"
 #include "core/model/trace.h"
 #include "tools/analysis/findings/evidence.h"
+#include "tools/replay/prediction.h"
 
 namespace gpuscope::analysis {
 
@@ -29,7 +31,16 @@ enum class FindingKind : uint8_t {
   kUnclosedScope,
   kUnfinishedWork,
   kUnusedDevice,
-  kTooManyDevices,
+  kSerialCopy,
+  kSmallCopies,
+  kSharedStream,
+  kSmallGrid,
+  kQueueFull,
+  kSlowCall,
+  kHostCallback,
+  kBlockingLaunch,
+  kHostDescheduled,
+  kColdStart,
 };
 
 // "sync_stall". Programs match on these names, so they never change.
@@ -40,12 +51,16 @@ inline bool ExplainsSnapshot(FindingKind kind) {
   return kind == FindingKind::kSlowStep || kind == FindingKind::kHang;
 }
 
+// Whether the fix is only to make something take less time, which always works on paper.
+inline bool WorksOnPaper(FindingKind kind) {
+  return kind == FindingKind::kHostGap || kind == FindingKind::kSmallGrid;
+}
+
 // One occurrence of a fault: the time that it cost, and what took part, where that is known.
 struct Occurrence : format::Interval {
   uint32_t thread = format::kNoId;
   uint32_t device = format::kNoId;
-  // The rows of the call and the scope to blame. They may lie before the interval: a sync comes
-  // before the idle time that it causes.
+  // The rows of the call and the scope to blame.
   uint32_t call = model::kNoRow;
   uint32_t scope = model::kNoRow;
 };
@@ -60,6 +75,10 @@ struct Finding {
   Finding(FindingKind of_kind, FindingEvidence with_evidence)
       : kind(of_kind), evidence(std::move(with_evidence)) {}
 
+  std::optional<int64_t> gain_ns() const {
+    return gain ? std::optional(gain->total.ns) : std::nullopt;
+  }
+
   FindingKind kind;
   FindingEvidence evidence;
   std::string id;  // set by WithIds
@@ -67,11 +86,14 @@ struct Finding {
   std::string scope;                      // a path
   std::vector<model::SourceLine> stack;   // the line to blame, then its callers
   uint64_t count = 0;                     // of occurrences
-  std::optional<int64_t> gain_ns;         // the most that a fix can gain; empty if not about time
   uint32_t process = 0;                   // the index of the trace
   std::vector<uint32_t> other_processes;  // with the same fault, to no greater degree
 
-  // What the finding's chart shows. At most one of these is set.
+  std::optional<replay::Prediction> gain;  // empty if the fault is not about time
+  // The fix, as a change to the graph of the finding's process. It may be null even with a gain.
+  std::shared_ptr<const replay::Edit> edit;
+
+  // What the finding's chart shows if it has no edit. At most one of these is set.
   std::optional<Occurrence> worst;
   std::optional<GrowingMemory> growing;
 };

@@ -25,6 +25,33 @@ inline std::vector<model::SourceLine> StackOrScopeLine(const model::Trace& trace
   return lines.empty() ? ScopeLine(trace, scope) : lines;
 }
 
+inline bool IsOperator(const model::Trace& trace, uint32_t scope) {
+  return scope != model::kNoRow &&
+         trace.records.sites[trace.records.scopes[scope].site].role == pb::SITE_OPERATOR;
+}
+
+// If `scope` is a framework's operator, gives the outermost of the nested operators, which is the
+// one that the user's code called. Otherwise gives kNoRow.
+inline uint32_t OutermostOperator(const model::Trace& trace, uint32_t scope) {
+  if (!IsOperator(trace, scope)) return model::kNoRow;
+  while (IsOperator(trace, trace.scope_parent[scope])) scope = trace.scope_parent[scope];
+  return scope;
+}
+
+// The scope that a finding names for a call that was made in `scope`.
+inline uint32_t CallerScope(const model::Trace& trace, uint32_t scope) {
+  return IsOperator(trace, scope) ? OutermostOperator(trace, scope) : scope;
+}
+
+inline uint32_t CommonAncestorPath(const format::Records& records, uint32_t a, uint32_t b) {
+  // A path's id is above its parent's.
+  while (a != b) {
+    uint32_t& later = a > b ? a : b;
+    later = records.paths[later].parent;
+  }
+  return a;
+}
+
 inline Occurrence OccurrenceBetween(int64_t from_ns, int64_t until_ns,
                                     uint32_t thread = format::kNoId,
                                     uint32_t device = format::kNoId) {

@@ -24,7 +24,16 @@ struct IdentityText {
   }
 
   std::string operator()(const evidence::BlockingCall& e) const { return e.call; }
-  std::string operator()(const evidence::ShortGaps&) const { return ""; }
+  std::string operator()(const evidence::SlowLaunching&) const { return ""; }
+  std::string operator()(const evidence::SerialCopies& e) const {
+    return e.copies.is_upload ? "up" : "down";
+  }
+  std::string operator()(const evidence::SmallCopies&) const { return ""; }
+  std::string operator()(const evidence::SharedStream&) const { return ""; }
+  std::string operator()(const evidence::SmallGrid& e) const { return e.kernel; }
+  std::string operator()(const evidence::SlowCalls& e) const { return e.call; }
+  std::string operator()(const evidence::OffCpu&) const { return ""; }
+  std::string operator()(const evidence::ColdStart&) const { return ""; }
   std::string operator()(const evidence::HostCode&) const { return ""; }
   std::string operator()(const evidence::RebuiltGraphs&) const { return ""; }
   std::string operator()(const evidence::LiveAllocations& e) const {
@@ -54,7 +63,6 @@ struct IdentityText {
   std::string operator()(const evidence::UnusedDevices& e) const {
     return absl::StrJoin(e.devices, " ");
   }
-  std::string operator()(const evidence::SkippedDevices&) const { return ""; }
 };
 
 // FNV-1a. Abseil's hash differs from run to run, and the standard one between libraries.
@@ -81,7 +89,7 @@ uint64_t Severity(const Finding& finding) {
 
 // `duplicate` has no larger a gain than `kept`.
 void MergeDuplicate(Finding duplicate, Finding& kept) {
-  if (!kept.gain_ns && Severity(duplicate) > Severity(kept)) {
+  if (!kept.gain && Severity(duplicate) > Severity(kept)) {
     std::swap(duplicate, kept);
     std::swap(duplicate.other_processes, kept.other_processes);
   }
@@ -92,6 +100,11 @@ void MergeDuplicate(Finding duplicate, Finding& kept) {
 }
 
 }  // namespace
+
+std::optional<int64_t> RankingGainNs(const Finding& finding) {
+  if (!finding.gain) return std::nullopt;
+  return WorksOnPaper(finding.kind) ? finding.gain->total.ns / 10 * 7 : finding.gain->total.ns;
+}
 
 std::vector<Finding> WithIds(std::vector<Finding> findings) {
   absl::flat_hash_map<std::string, int> uses;
@@ -108,8 +121,8 @@ std::vector<Finding> WithIds(std::vector<Finding> findings) {
 
 std::vector<Finding> RankFindings(std::vector<Finding> findings) {
   absl::c_stable_sort(findings, [](const Finding& a, const Finding& b) {
-    return std::pair(ExplainsSnapshot(a.kind), a.gain_ns) >
-           std::pair(ExplainsSnapshot(b.kind), b.gain_ns);
+    return std::pair(ExplainsSnapshot(a.kind), RankingGainNs(a)) >
+           std::pair(ExplainsSnapshot(b.kind), RankingGainNs(b));
   });
   std::set<std::tuple<uint32_t, std::string, std::string>> snapshot_causes;
   absl::flat_hash_map<std::string, size_t> positions;  // in `ranked`, by id
@@ -118,7 +131,7 @@ std::vector<Finding> RankFindings(std::vector<Finding> findings) {
     const std::tuple where(finding.process, finding.scope, BlamedLineName(finding));
     if (ExplainsSnapshot(finding.kind)) {
       snapshot_causes.insert(where);
-    } else if (finding.count == 1 && finding.gain_ns && snapshot_causes.count(where) > 0) {
+    } else if (finding.count == 1 && finding.gain && snapshot_causes.count(where) > 0) {
       continue;  // the stall that fired the snapshot, found again by another detector
     }
     if (const auto [position, is_new] = positions.try_emplace(finding.id, ranked.size()); is_new) {

@@ -1,6 +1,8 @@
 // Gives findings their ids, merges duplicates, and sorts them into the order of the report.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "tools/analysis/findings/finding.h"
@@ -12,9 +14,13 @@ namespace gpuscope::analysis {
 // the same fault has the same id in another run. Where a device is at fault, its ordinal is part
 // of the id.
 //
-// Pass one detector's findings for one process, or for one device. They are different faults, so
+// Pass one detector's findings for one process. They are different faults, so
 // any that would share an id are numbered: "-2", "-3" and so on.
 std::vector<Finding> WithIds(std::vector<Finding> findings);
+
+// A fix that works on paper counts with 70% of its gain, so that it ranks behind one that hides
+// about the same time.
+std::optional<int64_t> RankingGainNs(const Finding& finding);
 
 // Findings that explain a snapshot come first, then the others by decreasing gain, then those with
 // no gain. Ties keep their order. Of several findings with one id, only the worst is kept (the

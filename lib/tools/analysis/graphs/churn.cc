@@ -4,8 +4,6 @@
 #include <optional>
 
 #include "absl/algorithm/container.h"
-#include "absl/container/flat_hash_map.h"
-#include "core/base/tally.h"
 #include "core/model/names.h"
 #include "tools/analysis/findings/locations.h"
 #include "tools/analysis/graphs/argument.h"
@@ -47,48 +45,22 @@ bool KeepsRebuilding(const AnalysisContext& context, const GraphBuilds& builds,
   return 3 * replays_meanwhile >= builds.replays;
 }
 
-// The steady idle time during the builds in `call_build`. Devices are idle at the same time, so
-// this is the largest sum of any one device. Sets `worst` to the build with the most idle time (the
-// first, in a tie), unless no build has any.
-int64_t IdleWhileBuilding(const AnalysisContext& context, const std::vector<uint32_t>& call_build,
-                          Occurrence& worst) {
-  absl::flat_hash_map<uint32_t, int64_t> by_device;
-  int64_t max_ns = 0;
-  Occurrence build;
-  int64_t build_ns = 0;
-  int64_t worst_ns = 0;
-  for (const auto& [device, pieces] : context.idle.pieces) {
-    for (const IdlePiece& piece : pieces) {
-      if (piece.cause != IdleCause::kGraphBuilding || piece.call == kNoRow ||
-          call_build[piece.call] == kNoRow || !context.steps.IsSteady(piece.start_ns)) {
-        continue;
-      }
-      base::Accumulate(by_device[piece.device], piece.duration_ns);
-      max_ns = std::max(max_ns, by_device[piece.device]);
-      if (build.call == kNoRow || build.device != piece.device ||
-          call_build[build.call] != call_build[piece.call]) {
-        build = OccurrenceOfCall(context.trace, piece.call, {piece.start_ns, 0});
-        build.device = piece.device;
-        build_ns = 0;
-      }
-      build.duration_ns = piece.end_ns() - build.start_ns;
-      build_ns += piece.duration_ns;
-      if (build_ns <= worst_ns) continue;
-      worst = build;
-      worst.call = piece.call;
-      worst_ns = build_ns;
+// Takes away the steady builds in `call_build`, with the host code inside their captures.
+replay::Edit RemoveBuilds(const Pricer& pricer, const std::vector<uint32_t>& call_build) {
+  const replay::Graph& graph = pricer.graph;
+  replay::Edit edit;
+  for (const replay::Thread& thread : graph.threads) {
+    bool is_capturing = false;
+    for (uint32_t index = thread.begin; index < thread.end; ++index) {
+      const replay::Task& task = graph.tasks[index];
+      const replay::Call* const call = task.call == kNoRow ? nullptr : &graph.calls[task.call];
+      const bool builds = call != nullptr && call->row != kNoRow && call_build[call->row] != kNoRow;
+      is_capturing |= builds && call->info.role == cuda_api::CallRole::kBeginCapture;
+      if (task.steady && (builds || is_capturing)) edit.Scale(index, replay::ByOutlook::Always(0));
+      is_capturing &= call == nullptr || call->info.role != cuda_api::CallRole::kEndCapture;
     }
   }
-  return max_ns;
-}
-
-uint32_t CommonAncestorPath(const format::Records& records, uint32_t a, uint32_t b) {
-  // A path's id is above its parent's.
-  while (a != b) {
-    uint32_t& later = a > b ? a : b;
-    later = records.paths[later].parent;
-  }
-  return a;
+  return edit;
 }
 
 // Sets the finding's scope to the innermost one that all the wasted builds share, and its stack to
@@ -153,30 +125,28 @@ void AddUnexplainedRise(const model::Trace& trace, format::Interval time,
 
 }  // namespace
 
-std::vector<Finding> FindGraphChurn(const AnalysisContext& context, const GraphBuilds& builds) {
+std::vector<Finding> FindGraphChurn(const Pricer& pricer, const GraphBuilds& builds) {
+  const AnalysisContext& context = pricer.context;
   const BuildIndices wasted = WastedBuilds(context, builds);
   if (wasted.empty()) return {};
   std::vector<uint32_t> call_build = builds.call_build;
   for (uint32_t& build : call_build) {
     if (build != kNoRow && !absl::c_binary_search(wasted, build)) build = kNoRow;
   }
-  const uint32_t last_call = builds.all[wasted.back()].call;
-  Occurrence worst =
-      OccurrenceOfCall(context.trace, last_call, context.trace.records.calls[last_call]);
-  const int64_t idle_ns = IdleWhileBuilding(context, call_build, worst);
-  const bool costs_time = context.IsWorthReporting(idle_ns);
+  Finding finding(FindingKind::kGraphChurn, evidence::RebuiltGraphs());
+  const bool costs_time = pricer.Price(RemoveBuilds(pricer, call_build), finding);
   const std::optional<format::Interval> pile_up = PileUpInterval(context, builds, wasted);
   if (!costs_time && !pile_up) return {};
 
-  evidence::RebuiltGraphs graphs;
+  auto& graphs = std::get<evidence::RebuiltGraphs>(finding.evidence);
   for (const uint32_t index : wasted) graphs.replays += builds.all[index].replays;
   graphs.argument = FindVaryingArgument(context.trace, call_build, wasted.size());
   graphs.executables_pile_up = pile_up.has_value();
   if (pile_up) AddUnexplainedRise(context.trace, *pile_up, graphs);
-  Finding finding(FindingKind::kGraphChurn, std::move(graphs));
   finding.count = wasted.size();
-  finding.worst = worst;
-  if (costs_time) finding.gain_ns = idle_ns;
+  const uint32_t last_call = builds.all[wasted.back()].call;
+  finding.worst =
+      OccurrenceOfCall(context.trace, last_call, context.trace.records.calls[last_call]);
   LocateChurn(context, builds, wasted, finding);
   return {finding};
 }

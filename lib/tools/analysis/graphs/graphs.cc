@@ -47,7 +47,8 @@ absl::btree_map<uint32_t, GraphStats> StatsByPath(const AnalysisContext& context
 
 }  // namespace
 
-std::vector<Finding> MeasureGraphs(const AnalysisContext& context, GraphSummary& summary) {
+std::vector<Finding> MeasureGraphs(const Pricer& pricer, GraphSummary& summary) {
+  const AnalysisContext& context = pricer.context;
   const GraphBuilds builds = FindGraphBuilds(context);
   std::vector<GraphStats> by_scope;
   for (auto& [path, stats] : StatsByPath(context, builds)) {
@@ -59,7 +60,7 @@ std::vector<Finding> MeasureGraphs(const AnalysisContext& context, GraphSummary&
     return std::tie(a.building_ns, a.replays) > std::tie(b.building_ns, b.replays);
   });
   absl::c_move(by_scope, std::back_inserter(summary.by_scope));
-  return FindGraphChurn(context, builds);
+  return FindGraphChurn(pricer, builds);
 }
 
 }  // namespace gpuscope::analysis

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/analysis/context.h"
 #include "tools/analysis/findings/finding.h"
+#include "tools/analysis/prediction/pricer.h"
 
 namespace gpuscope::analysis {
 
@@ -29,6 +29,6 @@ struct GraphSummary {
 };
 
 // Adds this trace's rows to `summary`.
-std::vector<Finding> MeasureGraphs(const AnalysisContext& context, GraphSummary& summary);
+std::vector<Finding> MeasureGraphs(const Pricer& pricer, GraphSummary& summary);
 
 }  // namespace gpuscope::analysis

@@ -175,6 +175,11 @@ int64_t GapSplitter::EndOfStreamWait(const IdleGap& gap) const {
   return later == ends_ns_.begin() ? 0 : *std::prev(later);
 }
 
+bool GapSplitter::MayHideWork(const IdleGap& gap) const {
+  return trace_.operation_call[gap.operation] == kNoRow || lost_.Within(gap) > 0 ||
+         (lost_at_unknown_time_ && gap.duration_ns >= kMinLostStretchNs);
+}
+
 GapPhases GapSplitter::PhasesOf(const IdleGap& gap, const format::Interval& time) const {
   const int64_t end_ns = std::clamp(time.end_ns(), gap.start_ns, gap.end_ns());
   int64_t now_ns = std::clamp(time.start_ns, gap.start_ns, end_ns);
@@ -184,9 +189,7 @@ GapPhases GapSplitter::PhasesOf(const IdleGap& gap, const format::Interval& time
   };
   GapPhases phases;
   const uint32_t launch = trace_.operation_call[gap.operation];
-  const bool may_be_lost =
-      lost_.Within(gap) > 0 || (lost_at_unknown_time_ && gap.duration_ns >= kMinLostStretchNs);
-  if (launch != kNoRow && !may_be_lost) {
+  if (!MayHideWork(gap)) {
     const format::Call& call = trace_.records.calls[launch];
     phases.thread = call.thread;
     // After the device's last launched operation, the host has queued nothing.

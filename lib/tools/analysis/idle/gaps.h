@@ -39,6 +39,8 @@ class GapSplitter {
   GapSplitter(const model::Trace& trace, const std::vector<cuda_api::CallRole>& roles,
               const std::vector<bool>& call_blocks);
 
+  // Whether work that the trace lacks may have run in the gap.
+  bool MayHideWork(const IdleGap& gap) const;
   // The phases of `gap`, clipped to `time`.
   GapPhases PhasesOf(const IdleGap& gap, const format::Interval& time) const;
   // Visits the pieces of `gap`, clipped to `time`.

@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "core/model/devices.h"
+#include "core/model/pageable.h"
 #include "tools/analysis/idle/gaps.h"
 
 namespace gpuscope::analysis {
@@ -12,27 +13,27 @@ namespace {
 using cuda_api::CallRole;
 using model::kNoRow;
 
-void FindBlockingCalls(const model::Trace& trace, const std::vector<CallRole>& roles, Idle& idle) {
-  idle.call_copy.assign(roles.size(), kNoRow);
+void MarkBlockingCalls(const model::Trace& trace, const std::vector<CallRole>& roles, Idle& idle) {
+  std::vector<uint32_t> call_copy(roles.size(), kNoRow);  // the first that it made
   for (auto row = static_cast<uint32_t>(trace.records.operations.size()); row-- > 0;) {
     const uint32_t call = trace.operation_call[row];
     if (call != kNoRow &&
         trace.ShapeOf(trace.records.operations[row]).kind == pb::OPERATION_MEMCPY) {
-      idle.call_copy[call] = row;
+      call_copy[call] = row;
     }
   }
   idle.call_blocks.resize(roles.size());
   for (size_t call = 0; call < roles.size(); ++call) {
     const CallRole role = roles[call];
-    const format::Shape& copy = idle.call_copy[call] == kNoRow
+    const format::Shape& copy = call_copy[call] == kNoRow
                                     ? trace.records.shapes[0]
-                                    : trace.ShapeOf(trace.records.operations[idle.call_copy[call]]);
+                                    : trace.ShapeOf(trace.records.operations[call_copy[call]]);
     const bool stays_on_devices =
         copy.direction == pb::COPY_DTOD || copy.direction == pb::COPY_PTOP;
     idle.call_blocks[call] = role == CallRole::kSync || role == CallRole::kAllocate ||
                              role == CallRole::kFree ||
                              (role == CallRole::kCopy && !stays_on_devices) ||
-                             (role == CallRole::kAsyncCopy && IsPageableCopy(copy));
+                             (role == CallRole::kAsyncCopy && model::IsPageableCopy(copy));
   }
 }
 
@@ -61,17 +62,19 @@ absl::string_view IdleCauseName(IdleCause cause) {
 Idle SplitIdle(const model::Trace& trace, const std::vector<CallRole>& call_role,
                const Steps& steps) {
   Idle idle;
-  FindBlockingCalls(trace, call_role, idle);
+  MarkBlockingCalls(trace, call_role, idle);
   idle.summed = DevicesToSum(trace);
   GapSplitter splitter(trace, call_role, idle.call_blocks);
   GapSummer summer(trace, steps, splitter);
   ForEachIdleGap(trace, [&](const IdleGap& gap) {
+    if (splitter.MayHideWork(gap)) idle.after_unknown_time.push_back(gap.operation);
     if (const auto summed = idle.summed.find(gap.device); summed != idle.summed.end()) {
       return summer.Add(gap, summed->second);
     }
     IdlePieces& pieces = idle.pieces[gap.device];
     splitter.Split(gap, gap, [&](const IdlePiece& piece) { pieces.Add(piece); });
   });
+  idle.working = splitter.working();
   return idle;
 }
 

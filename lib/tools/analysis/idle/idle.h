@@ -7,6 +7,7 @@
 #include "absl/container/btree_map.h"
 #include "absl/strings/string_view.h"
 #include "core/cuda_api/calls.h"
+#include "core/model/interval_set.h"
 #include "core/model/trace.h"
 #include "tools/analysis/idle/pieces.h"
 #include "tools/analysis/idle/totals.h"
@@ -26,14 +27,12 @@ struct Idle {
   // others have only totals.
   absl::btree_map<uint32_t, IdlePieces> pieces;
   absl::btree_map<uint32_t, IdleTotals> summed;
-  // By call: the first copy that it made, as a row of operations, or kNoRow.
-  std::vector<uint32_t> call_copy;
   std::vector<bool> call_blocks;  // by call: whether it can wait for the GPU
+  // The rows of the operations that end a gap of unknown cause, in order.
+  std::vector<uint32_t> after_unknown_time;
+  // When the program had work to do. At other times no scope was open, as in an idle server.
+  model::IntervalSet working;
 };
-
-inline bool IsPageableCopy(const format::Shape& shape) {
-  return shape.source_kind == pb::MEMORY_PAGEABLE || shape.destination_kind == pb::MEMORY_PAGEABLE;
-}
 
 Idle SplitIdle(const model::Trace& trace, const std::vector<cuda_api::CallRole>& call_role,
                const Steps& steps);

@@ -1,7 +1,6 @@
 #include "tools/analysis/ranks/ranks.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
@@ -9,6 +8,8 @@
 #include "core/base/tally.h"
 #include "core/model/names.h"
 #include "core/model/nccl/labels.h"
+#include "tools/analysis/ranks/fixes.h"
+#include "tools/analysis/ranks/jobs_of.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -23,25 +24,18 @@ absl::string_view TransferName(const format::Records& records, const format::Sha
   return shape.collective == 0 ? kPeerCopy : model::CollectiveOf(records, shape);
 }
 
-double Share(int64_t part_ns, int64_t whole_ns) {
-  return static_cast<double>(part_ns) / static_cast<double>(std::max(whole_ns, int64_t{1}));
+// Work that was queued before the first step is none of its steps'.
+bool IsSteadyWork(const AnalysisContext& context, size_t row) {
+  const model::Trace& trace = context.trace;
+  const uint32_t call = trace.operation_call[row];
+  if (call != model::kNoRow) return context.steps.IsSteady(trace.records.calls[call].start_ns);
+  const int64_t start_ns = trace.records.operations[row].start_ns;
+  return context.steps.IsSteady(start_ns) &&
+         (context.steps.all.empty() || start_ns >= context.steps.all[0].time.start_ns);
 }
 
-// Groups GPUs into jobs by union-find. `links` holds the pairs of GPUs that share collectives.
-// Returns, for each GPU, the lowest index in its job.
-std::vector<size_t> JobsOf(size_t gpu_count, const std::vector<std::pair<size_t, size_t>>& links) {
-  std::vector<size_t> first(gpu_count);
-  std::iota(first.begin(), first.end(), 0);
-  const auto root = [&](size_t index) {
-    while (first[index] != index) index = first[index] = first[first[index]];
-    return index;
-  };
-  for (const auto& [a, b] : links) {
-    const auto [low, high] = std::minmax({root(a), root(b)});
-    first[high] = low;
-  }
-  for (size_t index = 0; index < gpu_count; ++index) first[index] = root(index);
-  return first;
+double Share(int64_t part_ns, int64_t whole_ns) {
+  return static_cast<double>(part_ns) / static_cast<double>(std::max(whole_ns, int64_t{1}));
 }
 
 }  // namespace
@@ -56,7 +50,8 @@ std::string GpuName(const std::vector<RankStats>& gpus, size_t index) {
   return StrCat("rank ", *own.rank, has_several ? StrCat(" GPU ", own.gpu.second) : "");
 }
 
-void RanksBuilder::Add(const AnalysisContext& context) {
+void RanksBuilder::Add(const Pricer& pricer) {
+  const AnalysisContext& context = pricer.context;
   const model::Trace& trace = context.trace;
   const pb::Process& process = trace.state.process();
   summary_.world_size = std::max(summary_.world_size, process.world_size());
@@ -67,7 +62,7 @@ void RanksBuilder::Add(const AnalysisContext& context) {
     stats.gpu = {context.process, device};
     if (process.has_rank()) stats.rank = process.rank();
   }
-  AddSteadyTime(context, communication);
+  AddSteadyTime(pricer, communication);
   AddTotals(trace);
   log_.Add(trace, context.process, [&](size_t row, collectives::Collective& collective) {
     collective.exposed_ns = communication.exposed_ns[row];
@@ -77,12 +72,10 @@ void RanksBuilder::Add(const AnalysisContext& context) {
   if (communication.devices.size() > 1) in_steps_.push_back(CompareDevicesInSteps(context));
 }
 
-void RanksBuilder::AddSteadyTime(const AnalysisContext& context,
-                                 const Communication& communication) {
+void RanksBuilder::AddSteadyTime(const Pricer& pricer, const Communication& communication) {
+  const AnalysisContext& context = pricer.context;
   struct Exposure {
     base::Tally total;
-    format::Interval worst;
-    int64_t starved_ns = 0;
     absl::btree_map<uint32_t, int64_t> by_path, by_shape;
   };
   const format::Records& records = context.trace.records;
@@ -90,35 +83,26 @@ void RanksBuilder::AddSteadyTime(const AnalysisContext& context,
   for (size_t row = 0; row < records.operations.size(); ++row) {
     const format::Operation& operation = records.operations[row];
     const int64_t exposed_ns = communication.exposed_ns[row];
-    if (exposed_ns == 0 || !context.steps.IsSteady(operation.start_ns)) continue;
+    if (exposed_ns == 0 || !IsSteadyWork(context, row)) continue;
     Exposure& exposure = exposures[records.shapes[operation.shape].device];
-    if (exposed_ns > exposure.total.max_ns) exposure.worst = operation;
     exposure.total.Add(exposed_ns);
     exposure.by_path[context.trace.operation_path[row]] += exposed_ns;
     exposure.by_shape[operation.shape] += exposed_ns;
   }
-  for (const auto& [device, pieces] : context.idle.pieces) {
-    int64_t& starved_ns = exposures[device].starved_ns;
-    for (const IdlePiece& piece : pieces) {
-      const bool starves =
-          piece.cause == IdleCause::kLaunching || piece.cause == IdleCause::kHostCode;
-      if (starves && context.steps.IsSteady(piece.start_ns))
-        base::Accumulate(starved_ns, piece.duration_ns);
-    }
-  }
-  for (const auto& [device, totals] : context.idle.summed) {
-    exposures[device].starved_ns = totals.steady_ns[static_cast<size_t>(IdleCause::kLaunching)] +
-                                   totals.steady_ns[static_cast<size_t>(IdleCause::kHostCode)];
-  }
+  Finding priced(FindingKind::kExposedCommunication, evidence::ExposedCommunication());
+  if (!exposures.empty()) PriceCommunication(pricer, priced);
   for (const auto& [device, overlap] : communication.devices) {
     const Exposure& exposure = exposures[device];
     SteadyStats& steady = steady_.emplace_back();
     steady.steady_ns = context.steps.steady_ns;
-    steady.starved_ns = exposure.starved_ns;
+    steady.step_ns = replay::RoundNs(pricer.graph.step_ns);
+    steady.has_steps = pricer.graph.has_steps;
     if (context.steps.origin.source == StepSource::kScope) steady.step = context.steps.origin.name;
     if (exposure.total.count == 0) continue;
     steady.exposed = exposure.total;
-    steady.most_exposed = exposure.worst;
+    steady.gain = priced.gain;
+    steady.edit = priced.edit;
+    steady.stack = priced.stack;
     steady.scope = model::PathName(records, base::KeyOfLargest(exposure.by_path));
     std::map<absl::string_view, int64_t> by_name;
     for (const auto& [shape, ns] : exposure.by_shape) {
@@ -203,25 +187,28 @@ std::optional<size_t> RanksBuilder::ChooseExposedGpu(
   std::optional<size_t> chosen;
   for (const auto& [job, index] : representatives) {
     const SteadyStats& steady = steady_[index];
-    // A GPU that waits for its host over two thirds of the time would only wait longer.
-    if (steady.starved_ns > steady.steady_ns / 3 * 2) continue;
     // A single transfer may be all waiting, or a one-off.
     if (steady.exposed.total_ns == steady.exposed.max_ns) continue;
-    if (steady.steady_ns == 0 || steady.exposed.total_ns < steady.steady_ns / kMinGainDivisor)
-      continue;
+    if (!steady.gain) continue;
     if (!chosen || steady.exposed.total_ns > steady_[*chosen].exposed.total_ns) chosen = index;
   }
   return chosen;
 }
 
-Finding RanksBuilder::StragglerFinding(const Straggler& straggler) const {
+Finding RanksBuilder::StragglerFinding(const Straggler& straggler, const JobReplays& jobs) const {
   const RankStats& stats = summary_.gpus[straggler.gpu_index];
-  Finding finding(FindingKind::kStraggler,
-                  evidence::LateGpu{GpuName(summary_.gpus, straggler.gpu_index),
-                                    straggler.in_collectives, stats.comparisons});
+  Finding finding(
+      FindingKind::kStraggler,
+      evidence::LateGpu{GpuName(summary_.gpus, straggler.gpu_index), straggler.in_collectives,
+                        stats.comparisons, straggler.cost_ns, stats.gpu.second});
   finding.scope = steady_[straggler.gpu_index].step;
   finding.count = stats.times_last;
-  finding.gain_ns = straggler.cost_ns;
+  const SteadyStats& steady = steady_[straggler.gpu_index];
+  finding.gain = PriceStraggler(jobs, stats.gpu, straggler.in_collectives);
+  if (!finding.gain) {
+    finding.gain =
+        replay::AtMost(straggler.cost_ns, steady.steady_ns, steady.step_ns, steady.has_steps);
+  }
   finding.worst = Occurrence{straggler.longest_wait, format::kNoId, stats.gpu.second};
   finding.process = stats.gpu.first;
   return finding;
@@ -233,21 +220,24 @@ Finding RanksBuilder::ExposureFinding(size_t index) const {
   const bool lacks_ranks = stats.comparisons == 0 || summary_.gpus.size() < summary_.world_size;
   Finding finding(FindingKind::kExposedCommunication,
                   evidence::ExposedCommunication{GpuName(summary_.gpus, index), steady.collective,
+                                                 steady.exposed.total_ns,
                                                  lacks_ranks && steady.collective != kPeerCopy});
   finding.scope = steady.scope;
   finding.count = steady.exposed.count;
-  finding.gain_ns = steady.exposed.total_ns;
-  finding.worst = Occurrence{steady.most_exposed, format::kNoId, stats.gpu.second};
+  finding.gain = steady.gain;
+  finding.edit = steady.edit;
+  finding.stack = steady.stack;
   finding.process = stats.gpu.first;
   return finding;
 }
 
-std::vector<Finding> RanksBuilder::Finish(RankSummary& summary) {
+std::vector<Finding> RanksBuilder::Finish(JobReplays& jobs, RankSummary& summary) {
   const std::vector<collectives::Team> teams = log_.FindTeams();
+  jobs.Join(teams);
   RecordLateness(CompareCollectives(teams), /*in_collectives=*/true);
   for (const LatenessByGpu& devices : in_steps_) RecordLateness(devices, /*in_collectives=*/false);
   std::vector<Finding> findings;
-  if (summary_.straggler) findings.push_back(StragglerFinding(*summary_.straggler));
+  if (summary_.straggler) findings.push_back(StragglerFinding(*summary_.straggler, jobs));
   if (const std::optional<size_t> index = ChooseExposedGpu(teams)) {
     findings.push_back(ExposureFinding(*index));
   }

@@ -13,6 +13,8 @@
 #include "core/collectives/log.h"
 #include "tools/analysis/context.h"
 #include "tools/analysis/findings/finding.h"
+#include "tools/analysis/prediction/jobs.h"
+#include "tools/analysis/prediction/pricer.h"
 #include "tools/analysis/ranks/communication.h"
 #include "tools/analysis/ranks/straggler.h"
 
@@ -57,27 +59,32 @@ std::string GpuName(const std::vector<RankStats>& gpus, size_t index);
 // Keeps a few figures for each device, and a bounded number of collectives in all.
 class RanksBuilder {
  public:
-  void Add(const AnalysisContext& context);
-  std::vector<Finding> Finish(RankSummary& summary);
+  void Add(const Pricer& pricer);
+  // Also joins the graphs in `jobs`. A gain on communication is that of its process alone.
+  std::vector<Finding> Finish(JobReplays& jobs, RankSummary& summary);
 
  private:
   // One GPU's figures in steady time, which only the findings need.
   struct SteadyStats {
     int64_t steady_ns = 0;
-    int64_t starved_ns = 0;  // idle while the host was launching or in its own code
+    int64_t step_ns = 0;  // the mean, or the run if it has no steps
+    bool has_steps = false;
     std::string step;
     base::Tally exposed;
-    format::Interval most_exposed;  // the transfer with the most exposed time
-    std::string scope;              // the scope with the most exposed time
-    std::string collective;         // the collective with the most exposed time
+    std::string scope;       // the scope with the most exposed time
+    std::string collective;  // the collective with the most exposed time
+    // Of all the process's communication, if that is worth a finding
+    std::optional<replay::Prediction> gain;
+    std::shared_ptr<const replay::Edit> edit;
+    std::vector<model::SourceLine> stack;
   };
 
-  void AddSteadyTime(const AnalysisContext& context, const Communication& communication);
+  void AddSteadyTime(const Pricer& pricer, const Communication& communication);
   void AddTotals(const model::Trace& trace);
   size_t IndexOf(GpuId gpu) const;
   void RecordLateness(const LatenessByGpu& lateness, bool in_collectives);
   std::optional<size_t> ChooseExposedGpu(const std::vector<collectives::Team>& teams) const;
-  Finding StragglerFinding(const Straggler& straggler) const;
+  Finding StragglerFinding(const Straggler& straggler, const JobReplays& jobs) const;
   Finding ExposureFinding(size_t index) const;
 
   RankSummary summary_;

@@ -9,6 +9,7 @@
 #include "core/base/tally.h"
 #include "core/model/names.h"
 #include "tools/analysis/findings/locations.h"
+#include "tools/analysis/snapshot/slow_part_gain.h"
 #include "tools/analysis/snapshot/thread_time.h"
 
 namespace gpuscope::analysis {
@@ -202,7 +203,7 @@ std::optional<SlowRun> ExplainSlowestStep(const AnalysisContext& context) {
   return stands_out ? run : std::nullopt;
 }
 
-Finding SlowRunFinding(const SlowRun& run) {
+Finding SlowRunFinding(const Pricer& pricer, const SlowRun& run) {
   const PartChange& part = run.parts.front();
   Finding finding(FindingKind::kSlowStep, evidence::SlowPart{part, run.compared > 0});
   finding.scope = run.scope;
@@ -214,7 +215,7 @@ Finding SlowRunFinding(const SlowRun& run) {
     return finding;
   }
   if (!part.scope.empty()) finding.scope = part.scope;
-  finding.gain_ns = std::max(part.delta_ns(), int64_t{0});
+  finding.gain = PriceSlowPart(pricer, run);
   finding.stack = part.stack;
   return finding;
 }

@@ -8,6 +8,7 @@
 
 #include "tools/analysis/context.h"
 #include "tools/analysis/findings/finding.h"
+#include "tools/analysis/prediction/pricer.h"
 #include "tools/analysis/snapshot/part_change.h"
 
 namespace gpuscope::analysis {
@@ -28,6 +29,6 @@ std::optional<SlowRun> ExplainTriggeringRun(const AnalysisContext& context);
 // The slowest whole steady step, if it took over three times as long as a typical run around it.
 std::optional<SlowRun> ExplainSlowestStep(const AnalysisContext& context);
 
-Finding SlowRunFinding(const SlowRun& run);
+Finding SlowRunFinding(const Pricer& pricer, const SlowRun& run);
 
 }  // namespace gpuscope::analysis

@@ -7,8 +7,9 @@
 
 namespace gpuscope::analysis {
 
-std::vector<Finding> ExplainSnapshot(const std::string& file, const AnalysisContext& context,
+std::vector<Finding> ExplainSnapshot(const std::string& file, const Pricer& pricer,
                                      std::vector<SnapshotSummary>& snapshots) {
+  const AnalysisContext& context = pricer.context;
   const pb::State& state = context.trace.state;
   if (!state.has_snapshot()) return {};
   const auto place = state.snapshot().trigger() == pb::Snapshot::CRASH
@@ -25,7 +26,7 @@ std::vector<Finding> ExplainSnapshot(const std::string& file, const AnalysisCont
     case pb::Snapshot::BUDGET:
     case pb::Snapshot::OUTLIER:
       summary.slow_run = ExplainTriggeringRun(context);
-      if (summary.slow_run) return {SlowRunFinding(*summary.slow_run)};
+      if (summary.slow_run) return {SlowRunFinding(pricer, *summary.slow_run)};
       break;
     case pb::Snapshot::HANG:
       summary.hang = DescribeHang(context);

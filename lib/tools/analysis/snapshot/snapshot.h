@@ -27,7 +27,7 @@ struct SnapshotSummary {
 };
 
 // Does nothing unless the trace is a snapshot. Crashes are kept ahead of the other snapshots.
-std::vector<Finding> ExplainSnapshot(const std::string& file, const AnalysisContext& context,
+std::vector<Finding> ExplainSnapshot(const std::string& file, const Pricer& pricer,
                                      std::vector<SnapshotSummary>& snapshots);
 
 }  // namespace gpuscope::analysis

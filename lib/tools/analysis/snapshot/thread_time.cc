@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/types/span.h"
 #include "core/model/attribution.h"
+#include "tools/analysis/intervals.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -14,14 +15,6 @@ namespace {
 using cuda_api::CallRole;
 using format::Interval;
 using model::kNoRow;
-
-Interval Between(int64_t from_ns, int64_t to_ns) {
-  return {from_ns, std::max(to_ns - from_ns, int64_t{0})};
-}
-
-Interval Intersection(Interval a, Interval b) {
-  return Between(std::max(a.start_ns, b.start_ns), std::min(a.end_ns(), b.end_ns()));
-}
 
 // `rows` are in order, and do not overlap each other.
 template <class Row>

@@ -1,69 +1,101 @@
 #include "tools/analysis/stalls/stalls.h"
 
-#include <algorithm>
+#include <functional>
 #include <utility>
 
-#include "absl/container/btree_map.h"
-#include "absl/container/flat_hash_map.h"
-#include "core/base/tally.h"
 #include "tools/analysis/findings/ranking.h"
+#include "tools/analysis/idle/unseen_work.h"
+#include "tools/analysis/stalls/search.h"
 
 namespace gpuscope::analysis {
 namespace {
 
-// By device: the most that any fix can gain there. Devices that one thread feeds keep pace with
-// each other, so none can gain more than the steady idle time of the busiest of them.
-absl::flat_hash_map<uint32_t, int64_t> GainCeilings(const AnalysisContext& context) {
-  const model::Trace& trace = context.trace;
-  struct Device {
-    absl::btree_map<uint32_t, uint64_t> launches;  // by thread
-    uint32_t launching_thread = 0;  // the thread that launched the most; in a tie, the lowest id
-  };
-  absl::flat_hash_map<uint32_t, Device> devices;
-  for (size_t row = 0; row < trace.records.operations.size(); ++row) {
-    const format::Operation& operation = trace.records.operations[row];
-    const uint32_t call = trace.operation_call[row];
-    if (call == model::kNoRow) continue;
-    Device& device = devices[trace.ShapeOf(operation).device];
-    ++device.launches[trace.records.calls[call].thread];
+// Drops each finding of the kind that adds nothing to the findings of the kinds in `causes`, and to
+// those of its own kind that rank before it if `hides_its_like`.
+void DropConsequences(const Pricer& pricer, FindingKind kind, absl::Span<const FindingKind> causes,
+                      bool hides_its_like, std::vector<Finding>& ranked) {
+  replay::Edit others;
+  for (const Finding& finding : ranked) {
+    if (absl::c_linear_search(causes, finding.kind)) others.Add(*finding.edit);
   }
-  const Steps& steps = context.steps;
-  const int64_t span_ns =
-      steps.steady_ns + steps.waiting.total_ns() + steps.late_warm_up.total_ns();
-  const format::Interval steady{steps.steady_to_ns - span_ns, span_ns};
-  absl::flat_hash_map<uint32_t, int64_t> busiest_ns;  // by thread
-  for (auto& [index, device] : devices) {
-    device.launching_thread = base::KeyOfLargest(device.launches);
-    busiest_ns[device.launching_thread] =
-        std::max(busiest_ns[device.launching_thread], context.BusyTime(index).Within(steady));
+  std::vector<Finding> kept;
+  for (Finding& finding : ranked) {
+    if (finding.kind == kind) {
+      replay::Edit with_this = others;
+      with_this.Add(*finding.edit);
+      if (!others.empty() &&
+          pricer.ShareGainedBy(with_this) - pricer.ShareGainedBy(others) < kMinGainShare)
+        continue;
+      if (hides_its_like) others = std::move(with_this);
+    }
+    kept.push_back(std::move(finding));
   }
-  absl::flat_hash_map<uint32_t, int64_t> ceilings;
-  for (const auto& [index, device] : devices)
-    ceilings[index] = steps.steady_ns - busiest_ns[device.launching_thread];
-  return ceilings;
+  ranked = std::move(kept);
 }
 
 }  // namespace
 
-std::vector<Finding> FindStalls(const AnalysisContext& context) {
-  absl::flat_hash_map<uint32_t, int64_t> ceilings_ns = GainCeilings(context);
-  std::vector<Finding> findings;
-  if (!context.idle.summed.empty()) {
-    findings.emplace_back(FindingKind::kTooManyDevices, evidence::SkippedDevices{kMaxSplitDevices})
-        .count = context.idle.summed.size();
-    findings = WithIds(std::move(findings));
-  }
-  for (const auto& [device, pieces] : context.idle.pieces) {
-    const IdleAttribution attribution = AttributeIdleTime(context, device);
-    const int64_t ceiling_ns = ceilings_ns[device];
-    for (const auto find : {FindBlockingCallStalls, FindHostBoundStalls}) {
-      for (Finding& finding : WithIds(find(context, attribution, ceiling_ns))) {
-        if (finding.worst) finding.worst->device = device;
-        findings.push_back(std::move(finding));
-      }
+// Building a graph is the business of graph_churn. And no host code is blamed while the GPU may be
+// busy with work that the settings left out.
+StallSearch::StallSearch(const Pricer& source)
+    : pricer(source),
+      trace(source.trace),
+      graph(source.graph),
+      sites(trace),
+      frames(trace.records),
+      explained(graph.tasks.size()),
+      interrupted_ns(graph.tasks.size()) {
+  using cuda_api::CallRole;
+  const model::IntervalSet unseen(TimesOfUnrecordedWork(trace));
+  for (const replay::Thread& thread : graph.threads) {
+    bool is_capturing = false;
+    for (uint32_t index = thread.begin; index < thread.end; ++index) {
+      const replay::Task& task = graph.tasks[index];
+      const CallRole role =
+          task.call == model::kNoRow ? CallRole::kOther : graph.calls[task.call].info.role;
+      if (role == CallRole::kBeginCapture || role == CallRole::kEndCapture)
+        is_capturing = role == CallRole::kBeginCapture;
+      const bool builds = is_capturing || cuda_api::BuildsGraph(role);
+      explained[index] = builds || pricer.HasNoWork(task) ||
+                         (task.kind == replay::TaskKind::kHostCode && unseen.Within(task) > 0);
+      if (builds) interrupted_ns[index] = task.duration_ns;
     }
   }
-  return RankFindings(std::move(findings));
+}
+
+Finding* StallSearch::Propose(FindingKind kind, FindingEvidence evidence, replay::Edit edit,
+                              double min_share) {
+  Finding finding(kind, std::move(evidence));
+  return pricer.Price(std::move(edit), finding, min_share)
+             ? &findings.emplace_back(std::move(finding))
+             : nullptr;
+}
+
+int64_t LargestRecurringNs(std::vector<int64_t> costs_ns) {
+  absl::c_sort(costs_ns, std::greater<>());
+  size_t first = 0;
+  while (first + 1 < costs_ns.size() && costs_ns[first] / 10 > costs_ns[first + 1]) ++first;
+  return first + 1 < costs_ns.size() ? costs_ns[first] : 0;
+}
+
+std::vector<Finding> FindStalls(const Pricer& pricer) {
+  if (pricer.graph.spans.empty()) return {};
+  StallSearch search(pricer);
+  for (const auto find : {FindTimeOffCpu, FindColdStarts, FindSmallCopies, FindSlowCalls,
+                          FindSlowLaunching, FindHostGaps, FindBlockingCalls, FindBlockedLaunches,
+                          FindSerialCopies, FindHostCallbacks, FindSharedStreams, FindSmallGrids}) {
+    find(search);
+  }
+  using Kind = FindingKind;
+  std::vector<Finding> ranked = RankFindings(WithIds(std::move(search.findings)));
+  // A wait that only exposes a needless call is harmless. Host code is taken to be needed, so there
+  // it is the other way round.
+  DropConsequences(pricer, Kind::kSyncStall, {Kind::kSlowCall, Kind::kAllocInLoop}, false, ranked);
+  DropConsequences(pricer, Kind::kHostGap,
+                   {Kind::kSyncStall, Kind::kPageableCopy, Kind::kAllocInLoop,
+                    Kind::kBlockingLaunch, Kind::kHostDescheduled, Kind::kColdStart},
+                   true, ranked);
+  return ranked;
 }
 
 }  // namespace gpuscope::analysis

@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "core/base/tally.h"
+#include "core/model/names.h"
 #include "core/model/scope_work.h"
 #include "tools/analysis/steps/majority.h"
 
@@ -52,14 +53,6 @@ Candidate RunsOnPaths(const model::Trace& trace, Matches matches) {
 }
 
 // "attention" and "step/attention" both name the path step/attention.
-bool PathEndsWith(const format::Records& records, uint32_t path, absl::string_view name) {
-  for (; path != 0; path = records.paths[path].parent) {
-    if (!absl::ConsumeSuffix(&name, records.strings[records.paths[path].name])) return false;
-    if (name.empty()) return true;
-    if (!absl::ConsumeSuffix(&name, "/")) return false;
-  }
-  return false;
-}
 
 bool CanBeStep(const format::Records& records, const format::Scope& scope) {
   return model::IsRun(scope) && records.sites[scope.site].role == pb::SITE_USER;
@@ -141,8 +134,8 @@ absl::string_view ScopeCandidates::NameOf(uint32_t path) const {
 }
 
 Candidate ScopeCandidates::Named(absl::string_view name) const {
-  return RunsOnPaths(trace_,
-                     [&](uint32_t path) { return PathEndsWith(trace_.records, path, name); });
+  return RunsOnPaths(
+      trace_, [&](uint32_t path) { return model::PathEndsWith(trace_.records, path, name); });
 }
 
 Candidate ScopeCandidates::ProfilerStep() const {

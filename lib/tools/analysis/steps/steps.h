@@ -83,6 +83,7 @@ struct Steps {
   std::vector<Step> all;            // in the order in which they began
   std::vector<uint32_t> call_step;  // by call: a position in `all`, or kNoRow
   bool lacks_launches = false;      // so operations belong to the step during which they start
+  bool threads_take_turns = false;  // the steps form one loop, and not one for each thread
   int64_t typical_gap_ns = 0;       // what a step with `lacks_gap` lacks
   std::vector<Phase> phases;        // in order of their first steps
   model::IntervalSet waiting;       // when a server had no work; part of no step

@@ -242,7 +242,8 @@ void TileSteps(const model::Trace& trace, Steps& steps) {
   if (all.empty()) return;
   const std::vector<GpuTimes> gpu = FindGpuTimes(trace, steps);
   LaneTimer timer(trace, gpu, steps);
-  if (ThreadsTakeTurns(steps.all, gpu)) {
+  steps.threads_take_turns = ThreadsTakeTurns(steps.all, gpu);
+  if (steps.threads_take_turns) {
     timer.Time(all);
   } else {
     for (const auto& [thread, lane] : by_thread) timer.Time(lane);

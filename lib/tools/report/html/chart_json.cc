@@ -1,6 +1,8 @@
 #include "tools/report/html/chart_json.h"
 
 #include <algorithm>
+#include <iterator>
+#include <string>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -41,41 +43,77 @@ class ByteBudget {
 
 Json IdOrNull(uint32_t id) { return id == format::kNoId ? Json() : Json(id); }
 
+// By analysis::BarKind.
+constexpr const char* kBarKinds[] = {"scope",   "call",          "blocking", "kernel",
+                                     "copy",    "communication", "idle",     "host_code",
+                                     "blocked", "host_function", "unknown"};
+static_assert(std::size(kBarKinds) == static_cast<size_t>(analysis::BarKind::kUnknownWork) + 1);
+
+Json DescribeBars(const std::vector<Bar>& bars, int64_t origin_ns) {
+  return List(bars, [&](const Bar& bar) {
+    return Json::array({bar.start_ns - origin_ns, bar.duration_ns, bar.name,
+                        static_cast<int>(bar.kind), bar.count, bar.covered_ns, int{bar.blamed},
+                        bar.critical_ns});
+  });
+}
+
+Json DescribeBarNames(const std::vector<std::string>& names) {
+  constexpr size_t kCharactersOfAllNames = 30'000;
+  const size_t characters = std::clamp<size_t>(
+      kCharactersOfAllNames / std::max<size_t>(names.size(), 1), 16, kNameCharacters);
+  return List(names, [&](const std::string& name) {
+    return DisplayText(IsSignature(name) ? report::BriefKernelName(name) : name, characters);
+  });
+}
+
+Json Describe(const analysis::StepDrawing& drawing) {
+  const auto describe_lane = [](const analysis::DrawnLane& lane) {
+    return Json{{"label", lane.label},
+                {"device", IdOrNull(lane.device)},
+                {"bars", DescribeBars(lane.bars, 0)}};
+  };
+  return {{"length_ns", drawing.length_ns},
+          {"critical_host_ns", drawing.critical_host_ns},
+          {"critical_gpu_ns", drawing.critical_gpu_ns},
+          {"lanes", List(drawing.lanes, describe_lane)},
+          {"lanes_left_out", drawing.lanes_left_out}};
+}
+
+Json Describe(const analysis::StepComparison& comparison) {
+  static constexpr const char* kExtents[] = {"step", "prologue", "run", "slice"};
+  return {{"type", "comparison"},
+          {"extent", kExtents[static_cast<size_t>(comparison.extent)]},
+          {"step", IdOrNull(comparison.step)},
+          {"last_step", IdOrNull(comparison.last_step)},
+          {"mean_gain_ns", comparison.mean_gain_ns},
+          {"recorded", Describe(comparison.recorded)},
+          {"predicted", Describe(comparison.predicted)},
+          {"kinds", kBarKinds},
+          {"names", DescribeBarNames(comparison.names)}};
+}
+
 // Times count from the start of the window.
 Json Describe(const analysis::Timeline& timeline) {
-  constexpr size_t kCharactersOfAllNames = 30'000;
-  static constexpr const char* kKinds[] = {"scope", "call",          "blocking", "kernel",
-                                           "copy",  "communication", "idle"};
   static constexpr const char* kSides[] = {"thread", "second_thread", "device", "other_devices"};
   const int64_t origin_ns = timeline.window.start_ns;
-  const auto describe_bar = [&](const Bar& bar) {
-    return Json::array({bar.start_ns - origin_ns, bar.duration_ns, bar.name,
-                        static_cast<int>(bar.kind), bar.count, bar.covered_ns, int{bar.blamed}});
-  };
   const auto describe_lane = [&](const analysis::Lane& lane) {
     return Json{{"label", lane.label},
                 {"side", kSides[static_cast<size_t>(lane.side)]},
-                {"bars", List(lane.bars, describe_bar)}};
-  };
-  const size_t characters = std::clamp<size_t>(
-      kCharactersOfAllNames / std::max<size_t>(timeline.names.size(), 1), 16, kNameCharacters);
-  const auto describe_name = [&](const std::string& name) {
-    return DisplayText(IsSignature(name) ? report::BriefKernelName(name) : name, characters);
+                {"bars", DescribeBars(lane.bars, origin_ns)}};
   };
   return {{"type", "timeline"},
           {"window_ns", timeline.window.duration_ns},
           {"from_ns", timeline.occurrence.start_ns - origin_ns},
           {"duration_ns", timeline.occurrence.duration_ns},
-          {"idle_ns", timeline.idle_ns},
           {"step", IdOrNull(timeline.step)},
           {"thread", IdOrNull(timeline.thread)},
           {"second_thread", IdOrNull(timeline.second_thread)},
           {"device", IdOrNull(timeline.device)},
           {"lanes", List(timeline.lanes, describe_lane)},
           {"lanes_left_out", timeline.lanes_left_out},
-          {"idle", List(timeline.idle, describe_bar)},
-          {"kinds", kKinds},
-          {"names", List(timeline.names, describe_name)}};
+          {"idle", DescribeBars(timeline.idle, origin_ns)},
+          {"kinds", kBarKinds},
+          {"names", DescribeBarNames(timeline.names)}};
 }
 
 Json Describe(const analysis::MemoryCurve& curve) {

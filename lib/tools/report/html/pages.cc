@@ -9,6 +9,7 @@
 #include "core/base/tally.h"
 #include "core/model/names.h"
 #include "tools/report/diff_report.h"
+#include "tools/report/gain_wording.h"
 #include "tools/report/html/chart_json.h"
 #include "tools/report/html/document.h"
 #include "tools/report/json/report.h"
@@ -98,13 +99,16 @@ Json WithoutGpuWork(const Summary& summary) {
   });
 }
 
-// The JSON report, plus the sums that the script cannot compute because long lists are cut.
+// The JSON report, plus the text report's words for gains, and the sums that the script cannot
+// compute because long lists are cut.
 Json ReportFigures(const Summary& summary, const std::vector<std::string>& notes) {
   Json figures = Json::parse(report::JsonReport(summary));
   for (size_t i = 0; i < summary.findings.size(); ++i) {
-    figures["findings"][i]["steady_ns"] =
-        summary.processes[summary.findings[i].process].steps.steady_ns;
+    if (const auto& gain = summary.findings[i].gain)
+      figures["findings"][i]["gain_text"] = report::GainText(*gain, summary.findings[i].count);
   }
+  figures["all_fixes_text"] = report::AllFixesText(summary);
+  figures["checked_text"] = report::CheckedText(summary);
   for (Json& device : figures["devices"]) {
     device.erase("host_code");
     device["streams"] = device["streams"].size();

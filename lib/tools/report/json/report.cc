@@ -2,6 +2,7 @@
 
 #include "core/base/loss.h"
 #include "core/base/text.h"
+#include "tools/report/gain_wording.h"
 #include "tools/report/json/parts.h"
 #include "tools/report/json/sections.h"
 
@@ -38,6 +39,7 @@ Json DescribeProcess(const analysis::ProcessSummary& summary) {
           {"duration_ns", state.until_ns() - state.start_ns()},
           {"unmatched_frees", summary.unmatched_frees},
           {"steps", StepsJson(summary.steps)},
+          {"after_fixes", StepTimesJson(summary.all_fixes)},
           {"cupti",
            {{"library", TextOrNull(cupti.soname())},
             {"version", cupti.version()},
@@ -92,6 +94,8 @@ std::string JsonReport(const analysis::Summary& summary) {
                  {"unreadable_files", UnreadableFilesJson(summary.unreadable_files)},
                  {"left_out", LeftOutJson(summary)},
                  {"findings", FindingsJson(summary.findings)},
+                 {"after_fixes", StepTimesJson(summary.AllFixes())},
+                 {"checked", TextOrNull(CheckedText(summary))},
                  {"processes", List(summary.processes, DescribeProcess)},
                  {"counts",
                   {{"kernel", counts.kernel},

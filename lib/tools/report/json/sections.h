@@ -11,6 +11,8 @@ namespace gpuscope::report {
 
 Json AttributionJson(const analysis::AttributionSummary& attribution);
 Json DevicesJson(const std::vector<analysis::DeviceStats>& devices);
+// The time of a step before and after a change; null if there is no prediction.
+Json StepTimesJson(const std::optional<replay::Prediction>& prediction);
 Json FindingsJson(const std::vector<analysis::Finding>& findings);
 Json GraphsJson(const analysis::GraphSummary& graphs);
 Json GroupsJson(const analysis::Summary& summary);

@@ -1,6 +1,8 @@
 // The list of findings, fitted to the first screen.
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "tools/report/finding_wording.h"
+#include "tools/report/gain_wording.h"
 #include "tools/report/text/parts.h"
 #include "tools/report/text/sections.h"
 
@@ -31,11 +33,7 @@ std::string Title(const Summary& summary, const Finding& finding, size_t number)
   const std::string start = StrCat(before_kind, kind);
   std::string end = StrCat(" (", finding.count, "x",
                            others == 0 ? "" : StrCat("; also in ", others, " more"), ")");
-  if (finding.gain_ns) {
-    absl::StrAppend(&end, ": up to ", base::FormatDuration(*finding.gain_ns), ", ",
-                    Percent(*finding.gain_ns, summary.processes[finding.process].steps.steady_ns),
-                    " of steady time");
-  }
+  if (finding.gain) absl::StrAppend(&end, ": ", GainText(*finding.gain, finding.count));
   const std::string scope = base::TerminalSafe(finding.scope);
   const std::string line = StrCat(start, scope.empty() ? "" : " in ", scope, end);
   std::string title = line.size() <= ProseColumns()
@@ -45,14 +43,15 @@ std::string Title(const Summary& summary, const Finding& finding, size_t number)
   return title.replace(before_kind.size(), kind.size(), Painted(Tone::kWarning, kind));
 }
 
-// The line to blame, and as many of its callers as fit on one line of text, stopping at main.
+// The line to blame, and as many of its callers as fit on one line of text, stopping at main or at
+// the standard library.
 std::string WhereLine(const std::vector<model::SourceLine>& stack) {
   if (stack.empty()) return "";
   const size_t room = ProseColumns() - kIndent;
   std::string text = Shortened("Where: " + model::PlaceName(stack[0]), room);
   for (size_t i = 1; i < stack.size() && stack[i - 1].function != "main"; ++i) {
     const std::string caller = ", from " + model::PlaceName(stack[i]);
-    if (text.size() + caller.size() > room) break;
+    if (text.size() + caller.size() > room || absl::StartsWith(stack[i].function, "std::")) break;
     text += caller;
   }
   return Detail(text);
@@ -71,7 +70,14 @@ absl::string_view HeadingWithoutFindings(const Summary& summary) {
 
 std::string FindingsText(const Summary& summary, size_t lines_above) {
   const std::vector<Finding>& findings = summary.findings;
-  if (findings.empty()) return SectionHeading(HeadingWithoutFindings(summary));
+  if (findings.empty()) {
+    const std::string checked = CheckedText(summary);
+    return SectionHeading(HeadingWithoutFindings(summary)) +
+           (checked.empty() ? "" : Wrapped("  " + checked, 2));
+  }
+  const std::string sentence = AllFixesText(summary);
+  const std::string all_fixes = sentence.empty() ? "" : Wrapped("  " + sentence, 4);
+  lines_above += LinesIn(all_fixes);
   std::string text = SectionHeading("Findings");
   size_t shown = 0;
   // The first finding always has its details. Later ones have theirs for as long as that leaves
@@ -91,7 +97,7 @@ std::string FindingsText(const Summary& summary, size_t lines_above) {
     if (!in_full && used + std::min(after, size_t{1}) > kScreenLines) break;
     absl::StrAppend(&text, title, in_full ? details : "");
   }
-  return text + MoreRowsNote(findings.size(), shown);
+  return text + MoreRowsNote(findings.size(), shown) + all_fixes;
 }
 
 }  // namespace gpuscope::report

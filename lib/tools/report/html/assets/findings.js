@@ -43,6 +43,7 @@ function deviceUseChart(report, process) {
 }
 
 function findingChart(report, finding, chart) {
+  if (chart?.type === "comparison") return stepComparison(chart, finding);
   if (chart?.type === "timeline") return timeline(chart, finding);
   if (chart?.type === "memory")
     return html("figure", memoryChart(chart, 160, timeOfChanges(chart)));
@@ -52,13 +53,7 @@ function findingChart(report, finding, chart) {
 
 function findingCard(report, finding, index, chart) {
   const gain =
-    finding.gain_ns != null &&
-    html(
-      "span",
-      "up to ",
-      html("span.toned.bad", duration(finding.gain_ns)),
-      `, ${percent(finding.gain_ns / finding.steady_ns)} of steady time`,
-    );
+    finding.gain_text && html("span.gain", "gains ", html("span.toned.bad", finding.gain_text));
   const others = finding.other_processes
     ? `; also in ${counted(finding.other_processes, "more trace")}`
     : "";
@@ -98,7 +93,13 @@ function findingsSection(report, charts, cuts) {
   return section(
     "findings",
     "Findings",
-    !findings.length && html(".card", textWithoutFindings(report)),
+    !findings.length &&
+      html(
+        ".card",
+        textWithoutFindings(report),
+        report.checked_text !== "" && note(report.checked_text),
+      ),
+    report.all_fixes_text !== "" && html("p.all-fixes", report.all_fixes_text),
     findings
       .slice(0, charts.length)
       .map((finding, i) => findingCard(report, finding, i, charts[i])),
@@ -107,7 +108,7 @@ function findingsSection(report, charts, cuts) {
       pathColumn("scope", "scope"),
       nameColumn("message", "message"),
       countColumn("count"),
-      timeColumn("up to", "gain_ns"),
+      column("gain", "gain_ns", (_, row) => row.gain_text),
     ]),
     cutNote(cuts.findings, "finding"),
   );

@@ -92,13 +92,14 @@ function missingData(report, cuts) {
 function reportTiles(report) {
   const { sums, findings } = report;
   const steps = report.processes[0]?.steps;
-  const gain = largest(findings.map((finding) => finding.gain_ns ?? 0));
+  const gaining = findings.findIndex((finding) => finding.gain_text);
   return html(
     ".tiles",
     tile(
       "Findings",
       number(sums.findings),
-      gain > 0 && `the largest gains up to ${duration(gain)}`,
+      gaining >= 0 &&
+        html("span.whole", `finding ${gaining + 1} gains ${findings[gaining].gain_text}`),
       sums.findings || !sums.used_devices || !report.complete ? "bad" : "good",
     ),
     steps?.p50_ns != null &&

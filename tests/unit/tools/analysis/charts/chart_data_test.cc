@@ -19,8 +19,8 @@ using ::testing::ElementsAre;
 class Charts : public ::testing::Test {
  protected:
   void Add(const model::Trace& trace) {
-    builder_.Add("", trace, [&](const analysis::AnalysisContext& context, auto findings) {
-      charts_.Add(context, findings);
+    builder_.Add("", trace, [&](const analysis::Pricer& pricer, auto findings) {
+      charts_.Add(pricer, findings);
     });
   }
   std::vector<analysis::Finding> Findings() { return std::move(builder_).Finish().findings; }
@@ -41,9 +41,25 @@ class Charts : public ::testing::Test {
   ChartData charts_;
 };
 
-TEST_F(Charts, AStallShowsItsCallTheWorkAroundItAndTheGap) {
+TEST_F(Charts, AStallIsDrawnWithTheGainThatItsFindingStates) {
   AddStalls("upload", 10 * kMs);
-  const auto& timeline = std::get<Timeline>(*charts_.Of(Findings().at(0)));
+  const analysis::Finding finding = Findings().at(0);
+  const auto& chart = std::get<analysis::StepComparison>(*charts_.Of(finding));
+  EXPECT_LE(std::abs(chart.recorded.length_ns - chart.predicted.length_ns - 10 * kMs), 10 * kUs);
+  EXPECT_EQ(chart.mean_gain_ns, finding.gain.value().per_step.ns);
+}
+
+TEST(Timelines, AnOccurrenceShowsItsCallAndTheWorkAroundIt) {
+  TraceBuilder builder;
+  HostTimeline host(builder);
+  host.Scope("step", [&] {
+    host.Kernel(kMs, "gemm");
+    host.Scope("build", [&] { host.Call("cudaGraphInstantiate", 6 * kMs); });
+    host.Kernel(kMs, "gemm");
+  });
+  const model::Trace trace = builder.Build();
+  const Timeline timeline =
+      BuildTimeline(analysis::AnalysisContext(trace), {trace.records.calls[1], 1, 0, /*call=*/1});
   std::vector<std::string> labels, blamed;
   for (const analysis::Lane& lane : timeline.lanes) {
     labels.push_back(lane.label);
@@ -52,13 +68,11 @@ TEST_F(Charts, AStallShowsItsCallTheWorkAroundItAndTheGap) {
     }
   }
   EXPECT_THAT(labels, ElementsAre("scopes", "", "CUDA calls", "stream 0"));
-  EXPECT_THAT(blamed, ElementsAre("cudaStreamSynchronize"));
-  EXPECT_EQ(timeline.idle_ns, 10 * kMs + HostTimeline::kCallNs);
+  EXPECT_THAT(blamed, ElementsAre("cudaGraphInstantiate"));
+  EXPECT_EQ(timeline.lanes.at(2).bars.size(), 3U);  // the brief launches stay apart from it
   const std::vector<Bar>& kernels = timeline.lanes.back().bars;
   ASSERT_EQ(kernels.size(), 2U);
   EXPECT_EQ(timeline.names[kernels[0].name], "gemm");
-  EXPECT_EQ(kernels[0].end_ns(), timeline.occurrence.start_ns);
-  EXPECT_EQ(kernels[1].start_ns, timeline.occurrence.end_ns() + HostTimeline::kLatencyNs);
 }
 
 TEST_F(Charts, TheLargestFindingsOfManyTracesHaveTheirs) {

@@ -23,7 +23,7 @@ template <class... Traces>
 std::vector<analysis::Finding> FindingsOfTraces(const Traces&... traces) {
   analysis::SummaryBuilder builder;
   (builder.Add("trace", traces), ...);
-  return std::move(builder).Finish().findings;
+  return builder.Finish().findings;
 }
 
 model::Trace LoopOf(int steps, const std::function<void(HostTimeline&)>& step) {
@@ -45,14 +45,6 @@ model::Trace StallingLoop(int steps, int64_t idle_ns, uint32_t line) {
 MATCHER_P(IsAbout, call, "") { return ::testing::Value(MessageOf(arg), StartsWith(call)); }
 
 TEST(FindingIds, TwoCallsWithTheSameAdviceAndNoStackAreTwoFindings) {
-  const auto allocations = FindingsOfTraces(LoopOf(20, [](HostTimeline& host) {
-    host.Call("cudaMalloc", 2 * kMs);
-    host.Kernel(5 * kMs);
-    host.Block();
-    host.Call("cudaFree", 3 * kMs);
-  }));
-  EXPECT_THAT(allocations, ElementsAre(IsAbout("cudaFree"), IsAbout("cudaMalloc")));
-
   const auto waits = FindingsOfTraces(LoopOf(20, [](HostTimeline& host) {
     for (const char* wait : {"cudaStreamSynchronize", "cudaEventSynchronize"}) {
       host.Kernel(5 * kMs);

@@ -41,7 +41,7 @@ class Graphs : public ::testing::Test, protected ProgramBuilder {
     const model::Trace trace = Finish();
     const analysis::AnalysisContext context(trace);
     for (const analysis::Step& step : context.steps.all) warm_up_steps_ += step.warm_up ? 1 : 0;
-    return analysis::MeasureGraphs(context, summary_);
+    return analysis::MeasureGraphs(analysis::Pricer(context), summary_);
   }
   Finding OnlyFinding() {
     const std::vector<Finding> findings = Measure();
@@ -91,7 +91,7 @@ TEST_F(Graphs, AGraphForEveryShapeIsChurnWithItsArgumentGainAndMemory) {
   EXPECT_EQ(finding.scope, "decode");
   EXPECT_EQ(finding.count, 2048U);
   ASSERT_LE(warm_up_steps_, 1);
-  EXPECT_EQ(finding.gain_ns, (2048 - warm_up_steps_) * kBuildNs);
+  EXPECT_EQ(finding.gain_ns(), (2048 - warm_up_steps_) * kBuildNs);
   EXPECT_THAT(MessageOf(finding), AllOf(HasSubstr("length took 2048 values"),
                                         HasSubstr("unexplained memory rose by 299.9 MiB")));
 }
@@ -187,7 +187,7 @@ class CheapBuilds : public Graphs {
 TEST_F(CheapBuilds, AreReportedWithNoGainIfExecutablesPileUp) {
   Decode(/*destroys=*/false);
   const Finding finding = OnlyFinding();
-  EXPECT_EQ(finding.gain_ns, std::nullopt);
+  EXPECT_EQ(finding.gain_ns(), std::nullopt);
   EXPECT_THAT(MessageOf(finding), HasSubstr("piled up"));
 }
 

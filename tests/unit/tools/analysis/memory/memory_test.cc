@@ -160,7 +160,7 @@ TEST_F(Memory, ALeakIsBlamedOnItsHolderAndNotOnLargerBuffersThatAreFreed) {
   const Finding finding = OnlyFinding();
   EXPECT_EQ(KindOf(finding), "memory_growth");
   EXPECT_EQ(finding.scope, "step/cache");
-  EXPECT_EQ(finding.gain_ns, std::nullopt);
+  EXPECT_EQ(finding.gain_ns(), std::nullopt);
   EXPECT_EQ(finding.stack.at(0).line, 21U);
   EXPECT_THAT(MessageOf(finding), HasSubstr("Device memory on GPU 0 grows by 2.0 MiB per step"));
 }

@@ -4,6 +4,7 @@
 
 #include "support/findings.h"
 #include "support/job_builder.h"
+#include "tools/analysis/summary.h"
 
 namespace gpuscope::testing {
 namespace {
@@ -22,14 +23,19 @@ struct Result {
 
 Result Analyse(absl::Span<const model::Trace> traces) {
   Result result;
-  analysis::RanksBuilder builder;
-  for (uint32_t i = 0; i < traces.size(); ++i) {
-    const analysis::AnalysisContext context(traces[i], i);
-    builder.Add(context);
-    result.steady_steps = 0;
-    for (const auto& step : context.steps.all) result.steady_steps += step.warm_up ? 0 : 1;
+  analysis::SummaryBuilder builder;
+  for (const model::Trace& trace : traces) {
+    builder.Add("", trace, [&](const analysis::Pricer& pricer, auto) {
+      result.steady_steps = 0;
+      for (const auto& step : pricer.context.steps.all) result.steady_steps += step.warm_up ? 0 : 1;
+    });
   }
-  result.findings = builder.Finish(result.summary);
+  analysis::Summary summary = builder.Finish();
+  result.summary = std::move(summary.ranks);
+  for (analysis::Finding& finding : summary.findings) {
+    if (KindOf(finding) == "straggler" || KindOf(finding) == "exposed_communication")
+      result.findings.push_back(std::move(finding));
+  }
   return result;
 }
 
@@ -64,9 +70,9 @@ TEST(Ranks, AStragglersCostAndTheExposedTransferAreCountedApart) {
   ASSERT_THAT(result.findings, SizeIs(2));
   EXPECT_EQ(KindOf(result.findings[0]), "straggler");
   EXPECT_THAT(MessageOf(result.findings[0]), HasSubstr("rank 2"));
-  EXPECT_EQ(result.findings[0].gain_ns, collectives * 500'000);
+  EXPECT_EQ(result.findings[0].gain_ns(), collectives * 500'000);
   EXPECT_EQ(KindOf(result.findings[1]), "exposed_communication");
-  EXPECT_EQ(result.findings[1].gain_ns, collectives * 200'000);
+  EXPECT_EQ(result.findings[1].gain_ns(), collectives * 200'000);
   EXPECT_EQ(result.summary.gpus[0].waited_ns, collectives * 500'000);
   EXPECT_EQ(result.summary.gpus[2].waited_ns, 0);
 }
@@ -178,7 +184,7 @@ Result AnalyseSteps(int64_t second_start_ns, const char* second_kernel) {
 TEST(Ranks, WithoutCollectivesOnlyDevicesThatDoTheSameSideBySideAreCompared) {
   const Result parallel = AnalyseSteps(10, "layer");
   ASSERT_THAT(parallel.findings, SizeIs(1));
-  EXPECT_EQ(parallel.findings[0].gain_ns, parallel.steady_steps * kMs);
+  EXPECT_EQ(parallel.findings[0].gain_ns(), parallel.steady_steps * kMs);
   EXPECT_THAT(AnalyseSteps(kMs + 10, "layer").findings, IsEmpty());
   EXPECT_THAT(AnalyseSteps(10, "another_job").findings, IsEmpty());
 }

@@ -106,7 +106,7 @@ class Snapshots : public ::testing::Test {
   void Report(const model::Trace& trace) {
     analysis::SummaryBuilder builder;
     builder.Add("file", trace);
-    summary_ = std::move(builder).Finish();
+    summary_ = builder.Finish();
     text_ = report::TextReport(summary_);
     EXPECT_THAT(Lines(text_), Each(SizeIs(Le(100U))));
   }
@@ -136,7 +136,7 @@ TEST_F(Snapshots, AOneOffAllocationOnAnIdleGpuComesFirstWithItsLine) {
   EXPECT_THAT(text_, HasSubstr("cudaMalloc at model.cu:41, GPU idle"));
   EXPECT_EQ(KindOf(finding()), "slow_step");
   EXPECT_EQ(finding().scope, "step/grow");
-  EXPECT_EQ(finding().gain_ns, 80 * kMs);
+  EXPECT_EQ(finding().gain_ns(), 80 * kMs);
   EXPECT_EQ(finding().stack.at(0).line, 41U);
   int64_t sum_ns = 0;
   for (const analysis::PartChange& part : run().parts) sum_ns += part.ns;
@@ -206,7 +206,7 @@ TEST_F(Snapshots, TheStallComesBeforeALargerGain) {
   });
   Report();
   EXPECT_EQ(KindOf(finding()), "slow_step");
-  EXPECT_GT(summary_.findings.at(1).gain_ns, finding().gain_ns);
+  EXPECT_GT(summary_.findings.at(1).gain_ns(), finding().gain_ns());
 }
 
 TEST_F(Snapshots, AHelperThreadsCallIsBlamedWhileTheStepWaitsForIt) {
@@ -233,7 +233,7 @@ TEST_F(Snapshots, ARangeIsExplainedByTheThreadThatServedIt) {
   FireOnLastScope();
   Report();
   EXPECT_EQ(run().thread, 1U);
-  EXPECT_EQ(finding().gain_ns, 50 * kMs);
+  EXPECT_EQ(finding().gain_ns(), 50 * kMs);
   EXPECT_EQ(finding().stack.at(0).line, 44U);
 }
 
@@ -241,7 +241,7 @@ TEST_F(Snapshots, ARunLikeAllTheOthersBlamesNoPart) {
   SlowStep([] {});
   Report();
   EXPECT_THAT(MessageOf(finding()), HasSubstr("no exception"));
-  EXPECT_EQ(finding().gain_ns, std::nullopt);
+  EXPECT_EQ(finding().gain_ns(), std::nullopt);
 }
 
 TEST_F(Snapshots, ARunThatBeganBeforeTheTraceIsExplainedInPart) {
@@ -249,7 +249,7 @@ TEST_F(Snapshots, ARunThatBeganBeforeTheTraceIsExplainedInPart) {
   state_.set_start_ns(trigger_.scope_start_ns() + 50 * kMs);
   Report();
   EXPECT_FALSE(run().whole);
-  EXPECT_EQ(finding().gain_ns, 30 * kMs);
+  EXPECT_EQ(finding().gain_ns(), 30 * kMs);
 }
 
 TEST_F(Snapshots, ASignalShowsAStepThatStandsOutAndBlamesNothing) {
@@ -365,7 +365,8 @@ TEST_F(Snapshots, NonsenseIsSurvived) {
     model::MemoryLedger ledger;
     const model::Trace trace = model::BuildTrace(state, std::move(records), {}, ledger);
     std::vector<analysis::SnapshotSummary> snapshots;
-    explained += analysis::ExplainSnapshot("", analysis::AnalysisContext(trace), snapshots).size();
+    const analysis::AnalysisContext context(trace);
+    explained += analysis::ExplainSnapshot("", analysis::Pricer(context), snapshots).size();
     EXPECT_THAT(report::SnapshotText(snapshots, 1), StartsWith("Snapshot: "));
   }
   EXPECT_GT(explained, 40U);

@@ -1,52 +1,68 @@
+// Each program is played out with its fault and with the fault cured. The difference between the
+// two runs is the gain that the finding must predict.
 #include "tools/analysis/stalls/stalls.h"
 
 #include <gmock/gmock.h>
 
-#include <numeric>
-
 #include "absl/strings/str_cat.h"
-#include "core/base/text.h"
 #include "support/findings.h"
 #include "support/host_timeline.h"
-#include "support/random_chunk.h"
-#include "tools/analysis/idle/devices.h"
 #include "tools/import/cut.h"
 
 namespace gpuscope::testing {
 namespace {
 
-using analysis::IdleCause;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-constexpr int64_t kCallNs = HostTimeline::kCallNs;
-
-std::string Row(absl::string_view kind, absl::string_view scope, int count, int64_t gain_ns,
+std::string Row(absl::string_view kind, absl::string_view scope, uint64_t count,
                 uint32_t line = 0) {
-  return absl::StrCat(kind, " in ", scope, " x", count, " gains ", gain_ns, " at ", line);
+  return absl::StrCat(kind, " in ", scope, " x", count, " at ", line);
 }
 
 class Stalls : public ::testing::Test {
  protected:
+  // One step of a program. `cured` is the number of the fault to leave out, or 0 for none.
+  using StepWithFaults = std::function<void(HostTimeline& host, int cured)>;
+  static constexpr int kSteps = 40;
+
   std::vector<std::string> Found() {
     const model::Trace trace = builder_.Build();
     const analysis::AnalysisContext context(trace);
-    devices_ = analysis::MeasureDevices(context);
+    findings_ = analysis::FindStalls(analysis::Pricer(context));
     std::vector<std::string> rows;
-    for (const analysis::Finding& finding : analysis::FindStalls(context)) {
-      rows.push_back(Row(KindOf(finding), finding.scope, static_cast<int>(finding.count),
-                         finding.gain_ns.value_or(-1),
+    rows.reserve(findings_.size());
+    for (const analysis::Finding& finding : findings_) {
+      rows.push_back(Row(KindOf(finding), finding.scope, finding.count,
                          finding.stack.empty() ? 0 : finding.stack[0].line));
     }
     return rows;
   }
-  int64_t IdleNs(IdleCause cause) const {
-    return devices_.at(0).idle_ns[static_cast<size_t>(cause)];
+
+  static int64_t RunNs(const StepWithFaults& step, int cured) {
+    TraceBuilder builder;
+    HostTimeline host(builder);
+    host.Steps(kSteps, [&] { step(host, cured); });
+    return std::max(host.now_ns, host.gpu_free_ns);
+  }
+
+  // Also checks that the Nth finding gains what curing the Nth fault saves.
+  std::vector<std::string> FoundIn(const StepWithFaults& step) {
+    host_.Steps(kSteps, [&] { step(host_, 0); });
+    std::vector<std::string> rows = Found();
+    for (size_t i = 0; i < findings_.size(); ++i) {
+      const auto saved_ns =
+          static_cast<double>(RunNs(step, 0) - RunNs(step, static_cast<int>(i + 1)));
+      EXPECT_NEAR(static_cast<double>(findings_[i].gain_ns().value_or(0)), saved_ns,
+                  0.03 * saved_ns)
+          << rows[i];
+    }
+    return rows;
   }
 
   TraceBuilder builder_;
   HostTimeline host_{builder_};
-  std::vector<analysis::DeviceStats> devices_;
+  std::vector<analysis::Finding> findings_;
 };
 
 TEST_F(Stalls, AHostThatKeepsItsLeadHasNone) {
@@ -58,93 +74,121 @@ TEST_F(Stalls, AHostThatKeepsItsLeadHasNone) {
   EXPECT_THAT(Found(), IsEmpty());
 }
 
-TEST_F(Stalls, ALongWaitCostsOnlyTheIdleTimeAfterIt) {
-  host_.Steps(10, [&] {
-    host_.Kernel(76 * kMs);
-    host_.Block("cudaDeviceSynchronize", 0, 10);
-    host_.Kernel(6 * kMs);
-    host_.Block("cudaStreamSynchronize", 0, 20);
-    host_.Compute(4 * kMs);
-    host_.Kernel(kMs);
-  });
-  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 10, 10 * (4 * kMs + kCallNs), 20)));
+TEST_F(Stalls, ALongWaitThatHidesNoHostCodeIsNotBlamed) {
+  const auto step = [](HostTimeline& host, int cured) {
+    host.Kernel(76 * kMs);
+    host.Block("cudaDeviceSynchronize", 0, 10);
+    host.Kernel(6 * kMs);
+    if (cured != 1) host.Block("cudaStreamSynchronize", 0, 20);
+    host.Compute(4 * kMs);
+    host.Kernel(kMs);
+  };
+  EXPECT_THAT(FoundIn(step), ElementsAre(Row("sync_stall", "step", kSteps, 20)));
 }
 
-TEST_F(Stalls, EachKnowsItsWorstInstance) {
-  int step = 0;
-  host_.Steps(10, [&] {
-    ++step;
-    host_.Kernel(20 * kMs);
-    host_.Call("cudaFree", HostTimeline::kLatencyNs);  // ends the credit of the step before
-    host_.Scope("prepare", [&] { host_.Compute((step == 4 ? 29 : 25) * kMs); });
-    host_.Kernel(20 * kMs);
-    host_.Block();
-    host_.Compute((step == 7 ? 12 : 10) * kMs);
-  });
-  const model::Trace trace = builder_.Build();
-  const analysis::AnalysisContext context(trace);
-  const std::vector<analysis::Finding> findings = analysis::FindStalls(context);
-  ASSERT_EQ(findings.size(), 2U);
-  const analysis::Occurrence sync = findings[0].worst.value();
-  EXPECT_EQ(context.steps.call_step[sync.call], 6U);
-  EXPECT_EQ(sync.start_ns, trace.records.calls[sync.call].end_ns());
-  EXPECT_EQ(sync.duration_ns, 12 * kMs + kCallNs);
-  EXPECT_EQ(KindOf(findings[1]), "host_gap");
-  EXPECT_EQ(findings[1].worst.value().duration_ns, 9 * kMs + kCallNs);
-  EXPECT_EQ(findings[1].worst.value().device, 0U);
+TEST_F(Stalls, HostCodeThatNoWorkCouldHideIsAGapBesideTheWait) {
+  const auto step = [](HostTimeline& host, int cured) {
+    host.Kernel(kMs);
+    if (cured != 2) host.Block();
+    host.Scope("sample", [&] { host.Compute(cured == 1 ? 0 : 5 * kMs); });
+  };
+  EXPECT_THAT(FoundIn(step), ElementsAre(Row("host_gap", "step/sample", kSteps),
+                                         Row("sync_stall", "step", kSteps)));
 }
 
-TEST_F(Stalls, IdleTimeBeyondTheCreditIsTheHostsOwn) {
-  host_.Steps(10, [&] {
-    host_.Kernel(kMs);
-    host_.Block();
-    host_.Scope("sample", [&] { host_.Compute(5 * kMs); });
-    host_.Kernel(2 * kUs);
-    host_.Compute(4 * kUs);
-  });
-  // The launches themselves are too little to report.
-  EXPECT_THAT(Found(), ElementsAre(Row("host_gap", "step/sample", 10, 40 * kMs),
-                                   Row("sync_stall", "step", 10, 10 * kMs)));
-}
-
-TEST_F(Stalls, UnspentCreditPassesToTheNextBlockingCallOfTheStep) {
-  host_.Steps(10, [&] {
-    host_.Kernel(10 * kMs);
-    host_.Block("cudaDeviceSynchronize", 0, 10);
-    host_.Block("cudaStreamSynchronize", kUs, 20);
-    host_.Compute(3 * kMs);
-    host_.Kernel(kMs);
-  });
-  EXPECT_THAT(Found(),
-              ElementsAre(Row("sync_stall", "step", 10, 10 * (kUs + 3 * kMs + kCallNs), 20)));
-}
-
-TEST_F(Stalls, CreditDoesNotPassToAnotherStep) {
-  host_.Steps(10, [&] {
-    host_.Block("cudaStreamSynchronize", kUs, 20);
-    host_.Scope("prepare", [&] { host_.Compute(3 * kMs); });
-    host_.Kernel(10 * kMs);
-    host_.Block("cudaDeviceSynchronize", 0, 10);
-  });
-  EXPECT_THAT(Found(), ElementsAre(Row("host_gap", "step/prepare", 9, 27 * kMs)));
+TEST_F(Stalls, TwoWaitsInARowAreOneFindingAtTheOneThatBlocks) {
+  const auto step = [](HostTimeline& host, int cured) {
+    host.Kernel(10 * kMs);
+    if (cured != 1) {
+      host.Block("cudaDeviceSynchronize", 0, 10);
+      host.Block("cudaStreamSynchronize", kUs, 20);
+    }
+    host.Compute(3 * kMs);
+    host.Kernel(kMs);
+  };
+  ASSERT_THAT(FoundIn(step), ElementsAre(Row("sync_stall", "step", kSteps, 10)));
+  EXPECT_THAT(MessageOf(findings_[0]), ::testing::HasSubstr("model.cu:20"));
 }
 
 TEST_F(Stalls, HiddenWaitsAreNamedForWhatTheyAre) {
+  const auto step = [](HostTimeline& host, int cured) {
+    host.Kernel(5 * kMs);
+    if (cured != 1) host.Download(pb::MEMORY_PAGEABLE, kUs, 1);
+    host.Compute(3 * kMs);
+    host.Kernel(5 * kMs);
+    if (cured != 2) host.Download(pb::MEMORY_PINNED, kUs, 2);
+    host.Compute(2 * kMs);
+    host.Kernel(5 * kMs);
+    if (cured != 3) host.Block("cudaFree", kMs, 3);
+    host.Kernel(kMs);
+  };
+  EXPECT_THAT(FoundIn(step), ElementsAre(Row("pageable_copy", "step", kSteps, 1),
+                                         Row("sync_stall", "step", kSteps, 2),
+                                         Row("alloc_in_loop", "step", kSteps, 3)));
+}
+
+TEST_F(Stalls, AnyNumberOfWaitsInARowAreOneFinding) {
+  const auto step = [](HostTimeline& host, int cured) {
+    host.Kernel(6 * kMs);
+    for (uint32_t line = 1; line <= 12 && cured != 1; ++line)
+      host.Block("cudaStreamSynchronize", kUs, line);
+    host.Compute(3 * kMs);
+    host.Kernel(kUs);
+  };
+  EXPECT_THAT(FoundIn(step), ElementsAre(Row("sync_stall", "step", kSteps, 1)));
+}
+
+TEST_F(Stalls, AFaultInEachOfManyNumberedScopesIsOneFinding) {
+  const auto step = [](HostTimeline& host, int cured) {
+    for (int layer = 0; layer < 64; ++layer) {
+      host.Scope(absl::StrCat("layer", layer), [&] {
+        host.Compute(100 * kUs);
+        host.Kernel(150 * kUs);
+        if (cured != 1) host.Block();
+      });
+    }
+  };
+  EXPECT_THAT(FoundIn(step), ElementsAre(Row("sync_stall", "step", uint64_t{64} * kSteps)));
+}
+
+TEST_F(Stalls, ANeedlessCallIsBlamedAndNotTheWaitThatExposesIt) {
+  const auto step = [](HostTimeline& host, int cured) {
+    if (cured != 1) host.Call("cudaGetDeviceProperties", 2 * kMs, 1);
+    host.Kernel(3 * kMs);
+    host.Block("cudaStreamSynchronize", 0, 2);
+  };
+  EXPECT_THAT(FoundIn(step), ElementsAre(Row("slow_call", "step", kSteps, 1)));
+}
+
+TEST_F(Stalls, WorkBetweenPollsIsNoWait) {
+  const auto step = [](HostTimeline& host, int cured) {
+    host.Kernel(3 * kMs);
+    host.Call("cudaEventQuery", kUs);
+    if (cured != 1) host.Compute(9 * kMs);
+    host.Call("cudaEventQuery", kUs);
+    host.Call("cudaEventQuery", kUs);
+  };
+  EXPECT_THAT(FoundIn(step), ElementsAre(Row("host_gap", "step", kSteps)));
+}
+
+TEST_F(Stalls, APollThatADamagedTraceGivesAKernelIsNoWait) {
   host_.Steps(10, [&] {
-    host_.Kernel(5 * kMs);
-    host_.Download(pb::MEMORY_PAGEABLE, kUs, 1);
-    host_.Compute(3 * kMs);
-    host_.Kernel(5 * kMs);
-    host_.Download(pb::MEMORY_PINNED, kUs, 2);
-    host_.Compute(2 * kMs);
-    host_.Kernel(5 * kMs);
-    host_.Block("cudaFree", kMs, 3);
     host_.Kernel(kMs);
+    builder_.records.calls.back().name = builder_.records.strings.Intern("cudaEventQuery");
+    for (int poll = 0; poll < 100; ++poll) host_.Call("cudaEventQuery", 11 * kUs);
   });
-  EXPECT_THAT(Found(), ElementsAre(Row("pageable_copy", "step", 10, 10 * (3 * kMs + kCallNs), 1),
-                                   Row("sync_stall", "step", 10, 10 * (2 * kMs + kCallNs), 2),
-                                   Row("alloc_in_loop", "step", 10, 10 * (kMs + kCallNs), 3)));
-  EXPECT_EQ(IdleNs(IdleCause::kAllocation), 10 * kMs);
+  EXPECT_THAT(Found(), ::testing::Not(::testing::Contains(::testing::StartsWith("sync_stall"))));
+}
+
+TEST_F(Stalls, LaunchesThatBlockAreNoticedEvenIfEveryKernelIsBrief) {
+  const auto step = [](HostTimeline& host, int cured) {
+    for (int kernel = 0; kernel < 50; ++kernel) {
+      host.Compute(14 * kUs);
+      host.Kernel(15 * kUs);
+      if (cured != 1) host.ExtendCallUntilIdle();
+    }
+  };
+  EXPECT_THAT(FoundIn(step), ElementsAre(Row("blocking_launch", "step", uint64_t{50} * kSteps)));
 }
 
 TEST_F(Stalls, ASlowFirstStepAndACallThatIsSlowOnceAreWarmUp) {
@@ -157,25 +201,24 @@ TEST_F(Stalls, ASlowFirstStepAndACallThatIsSlowOnceAreWarmUp) {
     host_.Kernel(kMs);
   });
   EXPECT_THAT(Found(), IsEmpty());
-  EXPECT_EQ(devices_[0].steady_idle_ns[static_cast<size_t>(IdleCause::kHostCode)], 0);
 }
 
 TEST_F(Stalls, ManyShortGapsAreOneFindingAtTheScopeThatTheyShare) {
-  host_.Steps(5, [&] {
-    host_.Scope("layers", [&] {
+  const auto step = [](HostTimeline& host, int cured) {
+    if (cured == 1) return host.Graph({20, {"k", 8 * kUs}});
+    host.Scope("layers", [&] {
       for (const char* name : {"attention", "mlp"}) {
-        host_.Scope(name, [&] {
+        host.Scope(name, [&] {
           for (int i = 0; i < 10; ++i) {
-            host_.Compute(45 * kUs);
-            host_.Kernel(8 * kUs);
+            host.Compute(45 * kUs);
+            host.Kernel(8 * kUs);
           }
         });
       }
     });
-  });
-  EXPECT_THAT(Found(), ElementsAre(Row("launch_bound", "step/layers", 99, 99 * (40 * kUs))));
-  EXPECT_EQ(IdleNs(IdleCause::kLaunchLatency), 99 * HostTimeline::kLatencyNs);
-  EXPECT_EQ(IdleNs(IdleCause::kLaunching), 99 * kCallNs);
+  };
+  EXPECT_THAT(FoundIn(step),
+              ElementsAre(Row("launch_bound", "step/layers", uint64_t{20} * kSteps)));
 }
 
 TEST_F(Stalls, TimeWithNoScopeOpenIsWaitingForWork) {
@@ -187,7 +230,6 @@ TEST_F(Stalls, TimeWithNoScopeOpenIsWaitingForWork) {
     host_.Compute(50 * kMs);
   }
   EXPECT_THAT(Found(), IsEmpty());
-  EXPECT_EQ(IdleNs(IdleCause::kWaitingForWork), 450 * kMs);
 }
 
 TEST_F(Stalls, WithNoScopesCallsAreGroupedByTheirSite) {
@@ -199,8 +241,7 @@ TEST_F(Stalls, WithNoScopesCallsAreGroupedByTheirSite) {
     }
   }
   host_.Kernel(kMs);
-  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "", 10, 10 * (2 * kMs + kCallNs), 2),
-                                   Row("sync_stall", "", 10, 10 * (kMs + kCallNs), 1)));
+  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "", 10, 2), Row("sync_stall", "", 10, 1)));
 }
 
 TEST_F(Stalls, ACallWhoseStackWasNotTakenJoinsItsSite) {
@@ -211,7 +252,7 @@ TEST_F(Stalls, ACallWhoseStackWasNotTakenJoinsItsSite) {
     host_.Compute(kMs);
     host_.Kernel(kMs);
   });
-  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 10, 10 * (kMs + kCallNs), 7)));
+  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 10, 7)));
 }
 
 TEST_F(Stalls, DevicesThatIdleSideBySideDoNotAddUp) {
@@ -224,7 +265,9 @@ TEST_F(Stalls, DevicesThatIdleSideBySideDoNotAddUp) {
       host->Kernel(kMs);
     });
   }
-  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 20, 10 * (kMs + kCallNs))));
+  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 20)));
+  // Either device alone would be done 10 ms sooner.
+  EXPECT_NEAR(static_cast<double>(findings_.at(0).gain_ns().value_or(0)), 10 * kMs, 0.3 * kMs);
 }
 
 TEST_F(Stalls, WaitingForTheSlowerOfTwoDevicesIsNoFaultOfTheWait) {
@@ -239,65 +282,67 @@ TEST_F(Stalls, WaitingForTheSlowerOfTwoDevicesIsNoFaultOfTheWait) {
   EXPECT_THAT(Found(), IsEmpty());
 }
 
-// The second device has 1 ms to spare in each step of 10, in work whose launch was not recorded.
-void FeedABusierDevice(TraceBuilder& builder, HostTimeline& host,
-                       const std::function<void()>& step) {
-  HostTimeline busier(builder, 1, 1);
-  host.Steps(10, [&] {
-    const int64_t start_ns = busier.now_ns = host.now_ns;
-    busier.Kernel(kUs);
-    builder.records.operations.push_back(
-        {{start_ns + kMs, 9 * kMs - kUs}, 0, 0, builder.records.operations.back().shape});
-    host.now_ns = busier.now_ns;
-    step();
-    host.now_ns = start_ns + 10 * kMs;
+// One thread runs 5 ms on one device and then 5 ms on another, and waits for each.
+void TakeTurns(TraceBuilder& builder, HostTimeline& host, bool passes_data) {
+  HostTimeline second(builder, 1, 1);
+  host.Steps(20, [&] {
+    host.Kernel(5 * kMs);
+    if (passes_data) host.Kernel(10 * kUs, "ncclDevKernel_SendRecv");
+    host.Block("cudaStreamSynchronize", 0, 10);
+    second.now_ns = host.now_ns;
+    second.Kernel(5 * kMs);
+    second.Block("cudaStreamSynchronize", 0, 20);
+    host.now_ns = second.now_ns;
   });
 }
 
-TEST_F(Stalls, WorkWithNoLaunchLeavesADeviceLessToSpare) {
-  FeedABusierDevice(builder_, host_, [&] {
-    host_.Kernel(5 * kMs);
-    host_.Block();
-  });
-  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", 10, 10 * kMs)));
+TEST_F(Stalls, WaitsThatMakeUnrelatedDevicesTakeTurnsAreAFault) {
+  TakeTurns(builder_, host_, /*passes_data=*/false);
+  ASSERT_THAT(Found(), ::testing::Contains(::testing::StartsWith("sync_stall")));
+  EXPECT_NEAR(static_cast<double>(findings_[0].gain_ns().value_or(0)), 100 * kMs, 6 * kMs);
 }
 
-TEST_F(Stalls, AMessageQuotesTheGainAfterItsCeiling) {
-  FeedABusierDevice(builder_, host_, [&] {
-    host_.Kernel(3 * kMs);
-    host_.Block();
-    for (int i = 0; i < 20; ++i) {
-      host_.Compute(250 * kUs);
-      host_.Kernel(kUs);
-    }
-  });
-  const model::Trace trace = builder_.Build();
-  std::map<std::string, std::string> messages;
-  for (const analysis::Finding& finding : analysis::FindStalls(analysis::AnalysisContext(trace))) {
-    EXPECT_EQ(finding.gain_ns, 10 * kMs);
-    const int64_t each_ns = 10 * kMs / static_cast<int64_t>(finding.count);
-    EXPECT_THAT(MessageOf(finding), ::testing::HasSubstr(" " + base::FormatDuration(each_ns)));
-    messages[KindOf(finding)] = MessageOf(finding);
-  }
-  EXPECT_THAT(messages["sync_stall"], ::testing::HasSubstr("idle for 1.00 ms"));
-  EXPECT_THAT(messages["launch_bound"], ::testing::HasSubstr("which cost"));
+TEST_F(Stalls, TheStagesOfOneModelHaveToTakeTurns) {
+  TakeTurns(builder_, host_, /*passes_data=*/true);
+  EXPECT_THAT(Found(), IsEmpty());
 }
 
-TEST_F(Stalls, OfTooManyDevicesTheIdlestAreExaminedAndTheRestCounted) {
+TEST_F(Stalls, EachOfManyDevicesIsExamined) {
   for (uint32_t device = 0; device < 260; ++device) {
     HostTimeline host(builder_, 1 + device, device);
     host.Steps(4, [&] {
       host.Kernel(5 * kMs);
       host.Block();
-      host.Compute(device == 259 ? kMs : kUs);
+      host.Compute(kMs);
       host.Kernel(kMs);
     });
   }
-  EXPECT_THAT(Found(), ElementsAre(::testing::StartsWith("sync_stall in step"),
-                                   Row("too_many_devices", "", 4, -1)));
+  EXPECT_THAT(Found(), ElementsAre(Row("sync_stall", "step", uint64_t{4} * 260)));
 }
 
-TEST(StallsOfACut, GapsAfterAWaitThatWasCutAwayAreNotTheHostsPace) {
+TEST_F(Stalls, AGapWithLostRecordsOrNoLaunchIsNotBlamed) {
+  host_.Steps(10, [&] {
+    host_.Kernel(kMs);
+    host_.Compute(9 * kMs);
+    builder_.records.losses.push_back(
+        {{host_.now_ns - kMs, 1}, 1, builder_.records.strings.Intern("invalid_timestamps")});
+  });
+  builder_.Kernel(0, host_.now_ns + kMs, host_.now_ns + 2 * kMs);
+  EXPECT_THAT(Found(), IsEmpty());
+}
+
+TEST_F(Stalls, AStreamThatWaitsForAnotherDeviceIsNotLate) {
+  HostTimeline second(builder_, 2, 1);
+  second.Kernel(10 * kMs);
+  host_.Kernel(kMs);
+  builder_.records.syncs.push_back(
+      {{}, host_.Call("cudaStreamWaitEvent", kUs), 0, 0, 1, pb::SYNC_STREAM_WAIT_EVENT});
+  host_.gpu_free_ns = second.gpu_free_ns + 3 * kUs;
+  host_.Kernel(kMs);
+  EXPECT_THAT(Found(), IsEmpty());
+}
+
+TEST(StallsOfACut, AreThoseOfTheWholeTraceWhereverItBegins) {
   const auto kinds_from = [](int64_t from_ns) {
     TraceBuilder builder;
     HostTimeline host(builder);
@@ -312,72 +357,17 @@ TEST(StallsOfACut, GapsAfterAWaitThatWasCutAwayAreNotTheHostsPace) {
     model::Trace trace = builder.Build();
     trace.state.set_until_ns(host.now_ns);
     import::CutTrace(trace, {from_ns, format::kMaxTimeNs});
+    const analysis::AnalysisContext context(trace);
     std::vector<std::string> kinds;
-    for (const analysis::Finding& finding :
-         analysis::FindStalls(analysis::AnalysisContext(trace))) {
+    for (const analysis::Finding& finding : analysis::FindStalls(analysis::Pricer(context))) {
       kinds.push_back(KindOf(finding));
     }
     return kinds;
   };
   for (int64_t from_ns = 0; from_ns < 7 * kMs; from_ns += 130 * kUs) {
-    EXPECT_THAT(kinds_from(from_ns), ElementsAre("sync_stall")) << from_ns;
+    EXPECT_THAT(kinds_from(from_ns), ::testing::UnorderedElementsAre("sync_stall", "launch_bound"))
+        << from_ns;
   }
-}
-
-TEST_F(Stalls, AGapWithLostRecordsOrNoLaunchIsUnknown) {
-  host_.Steps(10, [&] {
-    host_.Kernel(kMs);
-    host_.Compute(9 * kMs);
-    builder_.records.losses.push_back(
-        {{host_.now_ns - kMs, 1}, 1, builder_.records.strings.Intern("invalid_timestamps")});
-  });
-  builder_.Kernel(0, host_.now_ns + kMs, host_.now_ns + 2 * kMs);
-  EXPECT_THAT(Found(), IsEmpty());
-  EXPECT_EQ(IdleNs(IdleCause::kUnknown), devices_[0].span_ns - devices_[0].busy_ns);
-}
-
-TEST_F(Stalls, AWholeCaptureIsGraphBuilding) {
-  host_.Steps(2, [&] {
-    host_.Kernel(kUs);
-    host_.Compute(kMs);
-    host_.Call("cudaStreamBeginCapture", kUs);
-    host_.Call("cudaLaunchKernel", kUs);
-    host_.Compute(kMs);
-    host_.Call("cudaStreamEndCapture", kUs);
-    host_.Call("cudaGraphInstantiate", kMs);
-    host_.Kernel(kUs);
-  });
-  Found();
-  EXPECT_EQ(IdleNs(IdleCause::kGraphBuilding), 2 * (2 * kMs + 3 * kUs));
-}
-
-TEST_F(Stalls, AStreamThatWaitsForAnotherDeviceIsNotLate) {
-  HostTimeline second(builder_, 2, 1);
-  second.Kernel(10 * kMs);
-  host_.Kernel(kMs);
-  builder_.records.syncs.push_back(
-      {{}, host_.Call("cudaStreamWaitEvent", kUs), 0, 0, 1, pb::SYNC_STREAM_WAIT_EVENT});
-  host_.gpu_free_ns = second.gpu_free_ns + 3 * kUs;
-  host_.Kernel(kMs);
-  EXPECT_THAT(Found(), IsEmpty());
-  EXPECT_EQ(IdleNs(IdleCause::kOtherStream), 9 * kMs);
-  EXPECT_EQ(IdleNs(IdleCause::kLaunchLatency), 3 * kUs);
-}
-
-TEST(IdleCauses, AddUpToTheIdleTimeOfAnyTrace) {
-  int64_t max_idle_ns = 0;
-  for (uint32_t seed = 0; seed < 300; ++seed) {
-    model::MemoryLedger ledger;
-    const model::Trace trace = model::BuildTrace({}, RandomChunk(seed, 30).records, {}, ledger);
-    for (const analysis::DeviceStats& device :
-         analysis::MeasureDevices(analysis::AnalysisContext(trace))) {
-      const int64_t idle_ns = device.span_ns - device.busy_ns;
-      ASSERT_EQ(std::accumulate(device.idle_ns.begin(), device.idle_ns.end(), int64_t{0}), idle_ns)
-          << seed;
-      max_idle_ns = std::max(max_idle_ns, idle_ns);
-    }
-  }
-  EXPECT_GT(max_idle_ns, 0);
 }
 
 }  // namespace

@@ -1,0 +1,86 @@
+// What the detectors share while they search one trace. They run in the order in which they are
+// declared here, which is from the most specific cause to the least.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "tools/analysis/prediction/pricer.h"
+#include "tools/analysis/stalls/places.h"
+#include "tools/analysis/stalls/python_frames.h"
+
+namespace gpuscope::analysis {
+
+struct StallSearch {
+  explicit StallSearch(const Pricer& source);
+
+  // Adds the finding if its edit gains enough. Returns it then, until the next one is added.
+  Finding* Propose(FindingKind kind, FindingEvidence evidence, replay::Edit edit,
+                   double min_share = kMinGainShare);
+  // Whether a detector may still blame the task.
+  bool IsOpen(uint32_t task) const { return graph.tasks[task].steady && !explained[task]; }
+  // How long the task would take without any interruption that has been found in it.
+  int64_t OwnNs(uint32_t task) const {
+    return graph.tasks[task].duration_ns - interrupted_ns[task];
+  }
+
+  const Pricer& pricer;
+  const model::Trace& trace;
+  const replay::Graph& graph;
+  SiteKeys sites;
+  PythonFrameIndex frames;
+  std::vector<bool> explained;  // by task: an earlier detector knows what it is
+  // By task: time that has a cause of its own, such as a pause. A host that never waited could hide
+  // it by running far ahead, but that would be no cure.
+  std::vector<int64_t> interrupted_ns;
+  std::vector<Finding> findings;
+};
+
+void FindTimeOffCpu(StallSearch& search);
+void FindColdStarts(StallSearch& search);
+void FindSmallCopies(StallSearch& search);
+void FindSlowCalls(StallSearch& search);
+void FindSlowLaunching(StallSearch& search);
+void FindHostGaps(StallSearch& search);
+void FindBlockingCalls(StallSearch& search);
+void FindBlockedLaunches(StallSearch& search);
+void FindSerialCopies(StallSearch& search);
+void FindHostCallbacks(StallSearch& search);
+void FindSharedStreams(StallSearch& search);
+void FindSmallGrids(StallSearch& search);
+
+// A count and a mean over tasks of a graph, which stand for more if the graph is a sample.
+struct WeightedTally {
+  void Add(const replay::Task& task, int64_t ns) {
+    weight += task.weight;
+    total_ns += task.weight * static_cast<double>(ns);
+  }
+  uint64_t count() const { return std::max(replay::RoundNs(weight), int64_t{1}); }
+  int64_t mean_ns() const { return replay::RoundNs(total_ns / static_cast<double>(count())); }
+
+  double weight = 0;
+  double total_ns = 0;
+};
+
+// The largest cost that recurs, or 0. The largest is a one-off for as long as it is over ten times
+// the next, or is the only one left. So {500, 3, 2} gives 3, while {500, 3} and {500} give 0.
+int64_t LargestRecurringNs(std::vector<int64_t> costs_ns);
+
+// Calls `visit` with the values of `groups` that have the most `critical_ns`, largest first. Each
+// may cost a replay, so their number is bounded.
+template <class Map, class Visitor>
+void ForEachCostliest(const Pricer& pricer, Map& groups, Visitor visit) {
+  constexpr size_t kMaxGroups = 12;
+  std::vector<typename Map::mapped_type*> costliest;
+  for (auto& [key, group] : groups) {
+    if (pricer.ShareOf(group.critical_ns) >= kMinGainShare * 3 / 4) costliest.push_back(&group);
+  }
+  absl::c_stable_sort(costliest, [](auto* a, auto* b) { return a->critical_ns > b->critical_ns; });
+  costliest.resize(std::min(costliest.size(), kMaxGroups));
+  for (auto* group : costliest) visit(*group);
+}
+
+}  // namespace gpuscope::analysis
