@@ -11,7 +11,7 @@ check_counts() {
   /usr/bin/python3 -B tests/bench/recording.py build --guard
 }
 
-bench_parts=(recording reading pytorch)
+bench_parts=(recording reading pytorch gain whatif)
 
 bench_recording() {
   build_benchmarks
@@ -28,6 +28,18 @@ bench_reading() {
 }
 
 bench_pytorch() { python_on_simulator tests/bench/pytorch.py build; }
+
+bench_gain() {
+  configure default
+  compile build gpuscope_program gpuscope_sim small_examples fault_scenarios
+  /usr/bin/python3 -B tests/bench/gain.py
+}
+
+bench_whatif() {
+  configure default
+  compile build whatif_errors
+  build/tests/whatif_errors
+}
 
 run_benchmarks() {
   (($#)) || set -- "${bench_parts[@]}"

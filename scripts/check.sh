@@ -69,7 +69,7 @@ check_asan() { check_sanitizer asan all; }
 check_tsan() {
   local suites=(Blocks NameRegistry Api Example RandomProgram ManyCaptures
     Flight FlightHang Ring Crash Deaths WorkInFlight RandomKill
-    Overload Budgets Balance SeededBalance Stacks StackTaker Intrusion)
+    Overload Budgets Balance SeededBalance Stacks LaunchStacks PollRuns StackTaker Intrusion)
   check_sanitizer tsan own_tests -R "Live\.Agrees|(^|/)($(IFS='|' && echo "${suites[*]}"))\."
 }
 

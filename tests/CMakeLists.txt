@@ -4,7 +4,7 @@ find_file(GPUSCOPE_REAL_CUPTI libcupti.so.13 REQUIRED NO_DEFAULT_PATH
   PATHS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/lib64)
 
 # How tests reach the checkout. A path compiled in would defeat the compiler's cache in another one.
-foreach(folder cmake docs examples lib tests/data)
+foreach(folder cmake docs examples lib tests/data tests/programs)
   cmake_path(GET folder FILENAME name)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/checkout)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/checkout/${name} SYMBOLIC)
@@ -46,6 +46,13 @@ add_executable(flight_scenarios programs/cuda_work.cu programs/faulty_system.cc
   programs/stress_scenarios.cc)
 target_link_libraries(flight_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
 set_target_properties(flight_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
+
+# With line tables, since its tests check which line a finding blames.
+add_executable(fault_scenarios programs/cuda_work.cu programs/fault_scenarios.cu)
+target_link_libraries(fault_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
+set_target_properties(fault_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
+set_source_files_properties(programs/fault_scenarios.cu PROPERTIES
+  COMPILE_OPTIONS "-Xcompiler=-g1;-Xcompiler=-fno-optimize-sibling-calls")
 
 # These two replace functions of the C library.
 add_executable(intrusion_scenarios programs/cuda_work.cu programs/intrusion_scenarios.cc)
@@ -92,6 +99,18 @@ target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpuscope_import gpuscope_report gpuscope_warnings
   GTest::gmock GTest::gtest_main)
 
+# The model that judges predictions. It is optimised, since the tests spend their time in it.
+add_library(outcome_model STATIC)
+file(GLOB outcome_sources CONFIGURE_DEPENDS support/outcomes/*.cc)
+gpuscope_unity_sources(outcome_model ${outcome_sources})
+target_compile_options(outcome_model PRIVATE -O1)
+target_link_libraries(outcome_model PUBLIC test_support)
+
+# A benchmark, but it is built here because it finds gpuscope as the tests do.
+add_executable(whatif_errors EXCLUDE_FROM_ALL bench/whatif_errors.cc)
+target_link_libraries(whatif_errors PRIVATE outcome_model)
+add_dependencies(whatif_errors gpuscope_program)
+
 # Tests compile twice as fast unoptimised, and spend their time in the code that they test.
 function(gpuscope_tests name)
   add_executable(${name})
@@ -119,8 +138,8 @@ add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
   -DPAGE=${PROJECT_SOURCE_DIR}/docs/internals/cupti.md
   -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)
 
-add_dependencies(e2e_tests faulty_driver small_examples)
-target_link_libraries(e2e_tests PRIVATE gpuscope_doctor)
+add_dependencies(e2e_tests fault_scenarios faulty_driver small_examples)
+target_link_libraries(e2e_tests PRIVATE gpuscope_doctor outcome_model)
 include(stacks.cmake)
 target_link_libraries(e2e_tests PRIVATE SQLite::SQLite3)
 include(hardware/hardware.cmake)

@@ -10,6 +10,12 @@ def real_trace(name: str) -> Path | None:
     return Path(folder, name) if folder else None
 
 
+def real_case(name: str) -> Path | None:
+    """A file in GPUSCOPE_TEST_CASES, if that is set."""
+    folder = os.environ.get("GPUSCOPE_TEST_CASES")
+    return Path(folder, name) if folder else None
+
+
 def show(
     what: str,
     value: float,

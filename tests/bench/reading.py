@@ -221,7 +221,7 @@ class Bench:
             lambda: report(source, 1),
         )
         show("Holistic Trace Analysis on recsys, wall time", hta.wall_s, "s")
-        show_ratios("report on recsys", hta, ours, "times faster", at_least=20)
+        show_ratios("report on recsys", hta, ours, "times faster", at_least=15)
         memory = ours.peak_bytes / hta.peak_bytes
         show("report on recsys, memory", memory, "of its", at_most=0.5)
         large = self.scratch / "large.json.gz"

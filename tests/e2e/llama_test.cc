@@ -78,5 +78,32 @@ TEST_P(Llama, RecordYieldsExactlyWhatTheSimulatorCounted) {
 INSTANTIATE_TEST_SUITE_P(Bench, Llama,
                          ::testing::Combine(::testing::Values(1, 2), ::testing::Bool()));
 
+// With products of 0.6 ms a token takes about 20 ms, as it does for a model of some billions of
+// weights. The two GPUs take turns, and the host waits for each token, and neither is a fault.
+TEST(LlamaFindings, ThereAreNoneOnTwoDevices) {
+  const std::string llama(absl::NullSafeStringView(std::getenv("GPUSCOPE_TEST_LLAMA")));
+  if (llama.empty()) GTEST_SKIP() << "GPUSCOPE_TEST_LLAMA is not set";
+  constexpr int kAttemptsWhileTheMachineIsBusy = 4;
+  json findings;
+  for (int attempt = 0; attempt < kAttemptsWhileTheMachineIsBusy; ++attempt) {
+    Sandbox sandbox;
+    const Outcome run =
+        sandbox.Gpuscope({"record", "--", llama + "/bin/llama-bench", "-m", llama + "/tiny.gguf",
+                          "-p", "512", "-n", "128", "-r", "1"},
+                         OnSimulator({{"GPUSCOPE_SIM_DEVICES", "2"},
+                                      {"GPUSCOPE_SIM_KERNEL_EXTRA_NS", "600000"},
+                                      {"GPUSCOPE_FORMAT", "pb"}}));
+    ASSERT_EQ(run.exit_status, 0) << run.err;
+    const json report = sandbox.Report();
+    ASSERT_GT(report["devices"].at(1)["operations"], 128);
+    findings = json::array();
+    for (const json& finding : report["findings"]) {
+      if (finding["kind"] != "host_descheduled") findings.push_back(finding);
+    }
+    if (findings.empty()) break;
+  }
+  EXPECT_EQ(findings, json::array());
+}
+
 }  // namespace
 }  // namespace gpuscope::testing

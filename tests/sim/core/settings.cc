@@ -127,6 +127,7 @@ Settings Read() {
     out.clock_start_ns = start_ns;
   }
   out.first_correlation = static_cast<uint32_t>(in.Number("FIRST_CORRELATION", 1, 1, UINT32_MAX));
+  out.kernel_extra_ns = in.Number("KERNEL_EXTRA_NS", 0);
   out.skew_ns = in.Number("SKEW_NS", 0);
 
   out.rival = in.Choice("RIVAL", {"0", "1"}) == 1;

@@ -58,6 +58,7 @@ struct Settings {
   uint64_t copy_count;
   std::optional<uint64_t> clock_start_ns;
   uint32_t first_correlation;
+  uint64_t kernel_extra_ns;
   uint64_t skew_ns;
 
   bool rival;

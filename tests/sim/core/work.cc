@@ -171,6 +171,7 @@ Kernel MakeKernel(const void* function, dim3 grid, dim3 block, uint32_t shared_b
     constexpr uint64_t kMostBlocks = 100'000;
     constexpr uint64_t kThreadsPerNs = 256;
     kernel.duration_ns = kShortestNs + std::min(blocks, kMostBlocks) * threads / kThreadsPerNs;
+    if (blocks >= 100) kernel.duration_ns += GetSettings().kernel_extra_ns;
   }
   if (!kernel.function->loaded.exchange(true)) {
     const uint64_t start_ns = CuptiNowNs();
