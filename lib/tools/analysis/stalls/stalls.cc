@@ -35,8 +35,8 @@ void DropConsequences(const Pricer& pricer, FindingKind kind, absl::Span<const F
 
 }  // namespace
 
-// Building a graph is the business of graph_churn. And no host code is blamed while the GPU may be
-// busy with work that the settings left out.
+// Building a graph is the business of graph_churn. And no host code is blamed if the trace has no
+// launches, or while the GPU may be busy with work that the settings left out.
 StallSearch::StallSearch(const Pricer& source)
     : pricer(source),
       trace(source.trace),
@@ -46,6 +46,7 @@ StallSearch::StallSearch(const Pricer& source)
       explained(graph.tasks.size()),
       interrupted_ns(graph.tasks.size()) {
   using cuda_api::CallRole;
+  const bool lacks_launches = pricer.context.steps.lacks_launches;
   const model::IntervalSet unseen(TimesOfUnrecordedWork(trace));
   for (const replay::Thread& thread : graph.threads) {
     bool is_capturing = false;
@@ -56,8 +57,9 @@ StallSearch::StallSearch(const Pricer& source)
       if (role == CallRole::kBeginCapture || role == CallRole::kEndCapture)
         is_capturing = role == CallRole::kBeginCapture;
       const bool builds = is_capturing || cuda_api::BuildsGraph(role);
-      explained[index] = builds || pricer.HasNoWork(task) ||
-                         (task.kind == replay::TaskKind::kHostCode && unseen.Within(task) > 0);
+      explained[index] =
+          builds || pricer.HasNoWork(task) ||
+          (task.kind == replay::TaskKind::kHostCode && (lacks_launches || unseen.Within(task) > 0));
       if (builds) interrupted_ns[index] = task.duration_ns;
     }
   }

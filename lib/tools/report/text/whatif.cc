@@ -14,7 +14,7 @@ namespace gpuscope::report {
 
 std::string WhatIfText(const analysis::Summary& summary, const analysis::WhatIf& whatif) {
   using absl::StrCat;
-  constexpr size_t kMaxParts = 8;
+  constexpr size_t kMaxPathRows = 8;
   const analysis::ProcessSummary& process = summary.processes[whatif.process];
   const replay::Prediction& prediction = whatif.prediction;
   const int64_t gain_ns = prediction.per_step.ns;
@@ -40,7 +40,7 @@ std::string WhatIfText(const analysis::Summary& summary, const analysis::WhatIf&
   const auto visible = static_cast<size_t>(
       absl::c_count_if(whatif.critical_path, [](const auto& part) { return part.share >= 0.005; }));
   return text + Table({"Critical path afterwards", "time", "share"}, whatif.critical_path,
-                      std::clamp(visible, size_t{1}, kMaxParts), cells);
+                      std::clamp(visible, size_t{1}, kMaxPathRows), cells);
 }
 
 }  // namespace gpuscope::report

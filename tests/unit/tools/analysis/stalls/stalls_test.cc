@@ -188,7 +188,11 @@ TEST_F(Stalls, LaunchesThatBlockAreNoticedEvenIfEveryKernelIsBrief) {
       if (cured != 1) host.ExtendCallUntilIdle();
     }
   };
-  EXPECT_THAT(FoundIn(step), ElementsAre(Row("blocking_launch", "step", uint64_t{50} * kSteps)));
+  host_.Steps(kSteps, [&] { step(host_, 0); });
+  ASSERT_THAT(Found(), ElementsAre(Row("blocking_launch", "step", uint64_t{50} * kSteps)));
+  // Such a trace does not show when a launch would return, which is worth 1 us of the 17.
+  const auto saved_ns = static_cast<double>(RunNs(step, 0) - RunNs(step, 1));
+  EXPECT_NEAR(static_cast<double>(findings_[0].gain_ns().value_or(0)), saved_ns, 0.1 * saved_ns);
 }
 
 TEST_F(Stalls, ASlowFirstStepAndACallThatIsSlowOnceAreWarmUp) {
