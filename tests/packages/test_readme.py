@@ -38,7 +38,9 @@ def test_code_and_commands():
 
 def test_report_is_that_of_the_example_but_for_its_times():
     def without_times(text):
-        return " ".join(re.sub(r"[\d.]+(%|\s+[mun]?s\b)", "", text).split())
+        # The ends of a range are times too, and may leave out their unit.
+        time = r"[\d.]+(%|\s+[mun]?s\b|(?=\s+to\s|\)))"
+        return " ".join(re.sub(time, "", text).split())
 
     (shown,) = blocks("text")
     printed = run(GPUSCOPE, "report", trace(BUILD / "examples/hidden_sync"))
