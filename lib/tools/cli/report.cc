@@ -11,6 +11,7 @@
 #include "tools/cli/html_file.h"
 #include "tools/cli/inputs/inputs.h"
 #include "tools/cli/missing_line_notes.h"
+#include "tools/cli/read_summary.h"
 #include "tools/cli/step_suggestion.h"
 #include "tools/report/html/pages.h"
 #include "tools/report/json/report.h"
@@ -32,22 +33,15 @@ int Report(const ReportOptions& options) {
   analysis::GroupingBuilder groups(options.by.value_or(""));
   symbols::Symbolizer symbolizer;
   base::Suggestion step_suggestion(options.step);
-  const auto add_snapshot = [&](const std::string& file, model::Trace&& trace) {
-    symbolizer.Resolve(trace);
-    builder.AddSnapshotOfNextTrace(file, trace);
-  };
-  const auto add = [&](const std::string& file, model::Trace&& trace) {
-    symbolizer.Resolve(trace);
-    builder.Add(file, trace, draw);
+  const auto take = [&](model::Trace&& trace) {
     if (options.by) groups.Add(trace);
     SuggestStep(options.step, trace, step_suggestion);
     if (page.wanted()) cross_trace_charts.Add(std::move(trace));
   };
-  const absl::StatusOr<UnreadableFiles> unreadable =
-      ForEachTrace(options.inputs, add, add_snapshot);
-  if (!unreadable.ok()) return Fail(unreadable.status());
-  for (const analysis::UnreadableFile& file : *unreadable) builder.AddUnreadable(file);
-  analysis::Summary summary = builder.Finish();
+  absl::StatusOr<analysis::Summary> read =
+      ReadSummary(options.inputs, symbolizer, builder, draw, take);
+  if (!read.ok()) return Fail(read.status());
+  analysis::Summary& summary = *read;
   if (options.by) {
     absl::StatusOr<analysis::Grouping> grouping = groups.Finish();
     if (!grouping.ok()) {

@@ -13,6 +13,7 @@
 #include "tools/analysis/abbreviated.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/inputs/inputs.h"
+#include "tools/cli/read_summary.h"
 #include "tools/cli/step_suggestion.h"
 #include "tools/report/kernel_names.h"
 #include "tools/report/whatif_report.h"
@@ -120,22 +121,12 @@ int WhatIf(const WhatIfOptions& options) {
   builder.KeepAllReplays(analysis::WhatIfBuilder::kMaxTasks);
   symbols::Symbolizer symbolizer;
   base::Suggestion step_suggestion(options.step);
-  // Snapshots are read as the report reads them, so that findings have the same numbers.
-  const auto add_snapshot = [&](const std::string& file, model::Trace&& trace) {
-    symbolizer.Resolve(trace);
-    builder.AddSnapshotOfNextTrace(file, trace);
-  };
-  const auto add = [&](const std::string& file, model::Trace&& trace) {
-    symbolizer.Resolve(trace);
-    builder.Add(file, trace,
-                [&](const analysis::Pricer& pricer, auto /*findings*/) { whatif.Add(pricer); });
-    SuggestStep(options.step, trace, step_suggestion);
-  };
-  const absl::StatusOr<UnreadableFiles> unreadable =
-      ForEachTrace(options.inputs, add, add_snapshot);
-  if (!unreadable.ok()) return Fail(unreadable.status());
-  for (const analysis::UnreadableFile& file : *unreadable) builder.AddUnreadable(file);
-  const analysis::Summary summary = builder.Finish();
+  const absl::StatusOr<analysis::Summary> read = ReadSummary(
+      options.inputs, symbolizer, builder,
+      [&](const analysis::Pricer& pricer, auto /*findings*/) { whatif.Add(pricer); },
+      [&](const model::Trace& trace) { SuggestStep(options.step, trace, step_suggestion); });
+  if (!read.ok()) return Fail(read.status());
+  const analysis::Summary& summary = *read;
   if (const absl::Status status = CheckStep(options.step, summary, step_suggestion); !status.ok())
     return Fail(status);
   const absl::StatusOr<analysis::WhatIf> result =

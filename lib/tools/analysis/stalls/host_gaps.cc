@@ -128,25 +128,11 @@ class HostGapFinder {
     return paused_ns > total_ns / 2 && !steps_.origin.may_be_layers ? pauses : HostStretches();
   }
 
-  // Outside a loop that the program marks, a single pause is just the program moving to its next
-  // phase. And if the settings left calls out, it may be one slow call.
-  void DropOneOffs(HostStretches& stretches) const {
-    if (steps_.origin.IsMarked() && !model::LeftOut(trace_.state, base::Detail::kOtherCalls))
-      return;
-    std::vector<int64_t> times_ns;
-    times_ns.reserve(stretches.size());
-    for (const HostStretch& stretch : stretches) times_ns.push_back(stretch.ns);
-    const int64_t largest_ns = LargestRecurringNs(std::move(times_ns));
-    for (const auto& [task, ns] : stretches) {
-      if (ns > largest_ns) search_.interrupted_ns[task] += ns;
-    }
-    stretches.erase(std::remove_if(stretches.begin(), stretches.end(),
-                                   [&](const HostStretch& one) { return one.ns > largest_ns; }),
-                    stretches.end());
-  }
-
   void Propose(HostCodeGroup& group) {
-    DropOneOffs(group.stretches);
+    // Outside a loop that the program marks, a single pause is just the program moving to its next
+    // phase. And if the settings left calls out, it may be one slow call.
+    if (!steps_.origin.IsMarked() || model::LeftOut(trace_.state, base::Detail::kOtherCalls))
+      DropOneOffs(search_, group.stretches);
     const HostStretches pauses = Pauses(group.stretches);
     const HostStretches& stretches = pauses.empty() ? group.stretches : pauses;
     int64_t longest_ns = 0;

@@ -69,6 +69,21 @@ struct WeightedTally {
 // the next, or is the only one left. So {500, 3, 2} gives 3, while {500, 3} and {500} give 0.
 int64_t LargestRecurringNs(std::vector<int64_t> costs_ns);
 
+// Takes the one-offs out of `parts`, each of which has a `task` and the `ns` that it costs, and
+// counts them as interruptions.
+template <class Part>
+void DropOneOffs(StallSearch& search, std::vector<Part>& parts) {
+  std::vector<int64_t> costs_ns;
+  costs_ns.reserve(parts.size());
+  for (const Part& part : parts) costs_ns.push_back(part.ns);
+  const int64_t largest_ns = LargestRecurringNs(std::move(costs_ns));
+  const auto is_one_off = [&](const Part& part) { return part.ns > largest_ns; };
+  for (const Part& part : parts) {
+    if (is_one_off(part)) search.interrupted_ns[part.task] += part.ns;
+  }
+  parts.erase(std::remove_if(parts.begin(), parts.end(), is_one_off), parts.end());
+}
+
 // Calls `visit` with the values of `groups` that have the most `critical_ns`, largest first. Each
 // may cost a replay, so their number is bounded.
 template <class Map, class Visitor>

@@ -72,17 +72,7 @@ void FindSlowCalls(StallSearch& search) {
     search.explained[call.task] = true;
   }
   ForEachCostliest(search.pricer, sites, [&](SlowSite& site) {
-    std::vector<int64_t> times_ns;
-    times_ns.reserve(site.parts.size());
-    for (const SlowSite::Part& part : site.parts) times_ns.push_back(part.ns);
-    const int64_t largest_ns = LargestRecurringNs(std::move(times_ns));
-    for (const SlowSite::Part& part : site.parts) {
-      if (part.ns > largest_ns) search.interrupted_ns[part.task] += part.ns;
-    }
-    site.parts.erase(
-        std::remove_if(site.parts.begin(), site.parts.end(),
-                       [&](const SlowSite::Part& part) { return part.ns > largest_ns; }),
-        site.parts.end());
+    DropOneOffs(search, site.parts);
     replay::Edit edit;
     for (const SlowSite::Part& part : site.parts) edit.Shorten(graph, part.task, part.ns);
     ProposeSite(search, FindingKind::kSlowCall, site, std::move(edit));
@@ -93,18 +83,16 @@ void FindBlockedLaunches(StallSearch& search) {
   const replay::Graph& graph = search.graph;
   for (const WaitKind kind : {WaitKind::kFullQueue, WaitKind::kBlockingLaunch}) {
     SlowSite site;
-    std::vector<uint32_t> calls;
     for (uint32_t position = 0; position < graph.calls.size(); ++position) {
       const replay::Call& call = graph.calls[position];
       if (call.wait_kind != kind || !graph.tasks[call.task].steady) continue;
       site.Add(search.pricer, position, call.wait, call.duration_ns);
-      calls.push_back(position);
     }
     if (site.critical_ns == 0) continue;
     replay::Edit edit;
-    for (const uint32_t call : calls) {
-      edit.unblocked.push_back(graph.calls[call].wait);
-      edit.Scale(graph.calls[call].wait, replay::ByOutlook::Always(0));
+    for (const SlowSite::Part& part : site.parts) {
+      edit.unblocked.push_back(part.task);
+      edit.Scale(part.task, replay::ByOutlook::Always(0));
     }
     edit.endless_queues = kind == WaitKind::kFullQueue;
     ProposeSite(search,

@@ -52,8 +52,6 @@ Candidate RunsOnPaths(const model::Trace& trace, Matches matches) {
   return candidate;
 }
 
-// "attention" and "step/attention" both name the path step/attention.
-
 bool CanBeStep(const format::Records& records, const format::Scope& scope) {
   return model::IsRun(scope) && records.sites[scope.site].role == pb::SITE_USER;
 }
