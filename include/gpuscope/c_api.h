@@ -80,6 +80,13 @@ GPUSCOPE_EXPORT int gpuscope_flush(void);
  * once, and the file is written in the background. */
 GPUSCOPE_EXPORT void gpuscope_snapshot(gpuscope_text reason);
 
+/* Finishes the trace as exit does, for a process that is about to call _exit. Nothing is recorded
+ * after it. */
+GPUSCOPE_EXPORT void gpuscope_finish(void);
+/* Makes SIGTERM finish the trace before it kills the process, which runs on for up to 3 s
+ * meanwhile. Does nothing if the program handles or ignores SIGTERM. */
+GPUSCOPE_EXPORT void gpuscope_finish_on_sigterm(void);
+
 /* The rest serves the inline scope of gpuscope.h; programs do not use it directly. */
 
 /* Nonzero while calls have an effect. Read with a relaxed atomic load. */

@@ -19,7 +19,7 @@ set(entry_points allocation.cc entry_points.cc lifecycle.cc module_list.cc stats
 gpuscope_layer(runtime/process USES runtime/flight runtime/live runtime/nvml runtime/nvtx
   runtime/off_cpu EXCEPT ${entry_points})
 list(TRANSFORM entry_points PREPEND runtime/process/)
-target_compile_definitions(gpuscope_capture PUBLIC
+target_compile_definitions(gpuscope_cupti PUBLIC
   GPUSCOPE_VERSION="${PROJECT_VERSION}" GPUSCOPE_SONAME="${soname}")
 
 add_library(gpuscope SHARED)

@@ -22,6 +22,7 @@ constexpr DetailText kDetailTexts[] = {
      "NVTX ranges and NCCL's sizes are missing; idle time outside scopes has no known cause"},
     {"overhead", "time that CUPTI and the driver spent on their own account is unknown"},
     {"off_cpu", "time in which a thread was kept from running looks like its own work"},
+    {"python", "stacks have only native frames, so findings name no line of Python"},
     {"other_calls", "calls that neither queue work nor block are missing, and count as host code"},
     {"calls", "no scope is charged for GPU work, and no idle time has a known cause"},
     {"graph_nodes",

@@ -22,12 +22,13 @@ enum class Detail : uint8_t {
   kNvtx,
   kOverhead,
   kOffCpu,
+  kPython,
   // From other settings
   kOtherCalls,  // calls that neither queue work nor block
   kCalls,
   kGraphNodes,
 };
-inline constexpr Detail kLastSkippable = Detail::kOffCpu;
+inline constexpr Detail kLastSkippable = Detail::kPython;
 
 absl::string_view DetailName(Detail detail);
 std::optional<Detail> DetailNamed(absl::string_view name);

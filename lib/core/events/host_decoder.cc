@@ -131,6 +131,13 @@ format::CallStack HostDecoder::StackRowOf(const EventView& event) {
           stacks_.StackOf(event)};
 }
 
+void HostDecoder::AddStackSample(uint64_t ticks, uint32_t thread, absl::Span<const Frame> frames) {
+  const absl::string_view bytes(reinterpret_cast<const char*>(frames.data()),
+                                frames.size() * sizeof(Frame));
+  batch_.records.stack_samples.push_back(
+      {batch_.clock.FromTicks(ticks), thread, stacks_.Add(bytes)});
+}
+
 void HostDecoder::AddPollRun(const EventView& event) {
   const int64_t end_ns = batch_.clock.FromTicks(event.value);
   const int64_t start_ns = std::min(batch_.clock.FromTicks(event.id), end_ns);

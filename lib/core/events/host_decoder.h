@@ -34,6 +34,9 @@ class HostDecoder final : public RecordVisitor {
   bool OnEvent(const EventView& event) override;
   void OnThreadExit(absl::string_view name) override;
 
+  // `frames` are those that the thread was seen to run.
+  void AddStackSample(uint64_t ticks, uint32_t thread, absl::Span<const Frame> frames);
+
   // Call after each pass over all threads.
   void FinishPass() { open_.FinishPass(); }
 

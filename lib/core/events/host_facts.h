@@ -11,7 +11,7 @@ namespace gpuscope::events {
 
 struct HostFacts {
   NameTable names;   // call sites and NVTX's strings
-  NameTable stacks;  // stacks and their modules
+  NameTable stacks;  // stacks, with their modules and Python functions
   std::string program_path;
   std::function<std::string()> working_folder;
   // The name that the system has for a thread; empty if it is not known.

@@ -27,20 +27,28 @@ std::string ModuleBuildId(const Name& module) {
 }  // namespace
 
 uint32_t StackRows::StackOf(const EventView& event) {
-  if (event.extra == 0) return Add(event.file);
-  const auto [stack, added] = stacks_.try_emplace(static_cast<uint32_t>(event.extra));
-  if (added) stack->second = Add(host_.stacks.Find(stack->first).name);
+  const uint32_t python = AddFromTable(static_cast<uint32_t>(event.extra >> 32), 0);
+  return AddFromTable(static_cast<uint32_t>(event.extra), Add(event.file, python));
+}
+
+uint32_t StackRows::AddFromTable(uint32_t id, uint32_t caller) {
+  if (id == 0) return caller;
+  const auto [stack, added] = stacks_.try_emplace({id, caller});
+  if (added) stack->second = Add(host_.stacks.Find(id).name, caller);
   return stack->second;
 }
 
-uint32_t StackRows::Add(absl::string_view frames) {
-  uint32_t caller = 0;
-  frames = frames.substr(0, kMaxStackFrames * sizeof(Frame));
+uint32_t StackRows::Add(absl::string_view frames, uint32_t caller) {
+  frames = frames.substr(0, (kMaxStackFrames + kMaxPythonFrames) * sizeof(Frame));
   for (size_t i = frames.size() / sizeof(Frame); i-- > 0;) {
     Frame frame{};
     std::memcpy(&frame, frames.data() + i * sizeof frame, sizeof frame);
     format::Stack row = ModuleRow(frame.module);
-    row.offset = frame.offset;
+    if (row.build_id == 0) {
+      row.line = frame.offset;
+    } else {
+      row.offset = frame.offset;
+    }
     row.caller = caller;
     caller = records_.stacks.Intern(row);
   }
@@ -48,13 +56,20 @@ uint32_t StackRows::Add(absl::string_view frames) {
 }
 
 format::Stack StackRows::ModuleRow(uint32_t module) {
-  const auto [row, added] = modules_.try_emplace(module);
-  if (added) {
-    const Name entry = host_.stacks.Find(module);
-    row->second.module = records_.strings.Intern(ModulePath(entry, host_));
-    row->second.build_id = records_.strings.Intern(ModuleBuildId(entry));
+  const auto [known, added] = modules_.try_emplace(module);
+  format::Stack& row = known->second;
+  if (!added) return row;
+  const Name entry = host_.stacks.Find(module);
+  if (module == 0) {
+    row.function = records_.strings.Intern("(no room for this name; raise GPUSCOPE_MEMORY)");
+  } else if (entry.line == kPythonFunction) {
+    row.function = records_.strings.Intern(entry.name);
+    row.file = records_.strings.Intern(entry.file);
+  } else {
+    row.module = records_.strings.Intern(ModulePath(entry, host_));
+    row.build_id = records_.strings.Intern(ModuleBuildId(entry));
   }
-  return row->second;
+  return row;
 }
 
 }  // namespace gpuscope::events

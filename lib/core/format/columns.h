@@ -92,6 +92,12 @@ void DescribeColumns(Codec& codec, pb::Records& message, Rows& records) {
   describe_stacks(*message.mutable_call_stacks(), records.call_stacks);
   describe_stacks(*message.mutable_launch_stacks(), records.launch_stacks);
 
+  pb::StackSamples& sampled = *message.mutable_stack_samples();
+  codec.Table(sampled, records.stack_samples)
+      .Delta(sampled.mutable_time_ns(), &StackSample::time_ns)
+      .Delta(sampled.mutable_thread(), &StackSample::thread)
+      .Plain(sampled.mutable_stack(), &StackSample::stack);
+
   pb::PollRuns& polls = *message.mutable_poll_runs();
   codec.Table(polls, records.poll_runs)
       .Delta(polls.mutable_start_ns(), &PollRun::start_ns)

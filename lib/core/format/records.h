@@ -149,6 +149,12 @@ struct CallStack {
   uint32_t stack = 0;
 };
 
+struct StackSample {
+  int64_t time_ns = 0;
+  uint32_t thread = 0;
+  uint32_t stack = 0;
+};
+
 struct MemorySample {
   int64_t time_ns = 0;
   uint64_t used_bytes = 0;
@@ -228,6 +234,7 @@ struct Records {
   std::vector<Stream> streams;
   std::vector<CallStack> call_stacks;
   std::vector<CallStack> launch_stacks;
+  std::vector<StackSample> stack_samples;
   std::vector<MemorySample> memory_samples;
   std::vector<Call> open_calls;
   std::vector<PollRun> poll_runs;
@@ -258,6 +265,7 @@ void ForEachTable(Visitor visit) {
   visit(&Records::streams);
   visit(&Records::call_stacks);
   visit(&Records::launch_stacks);
+  visit(&Records::stack_samples);
   visit(&Records::memory_samples);
   visit(&Records::open_calls);
   visit(&Records::poll_runs);

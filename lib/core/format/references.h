@@ -39,6 +39,10 @@ void VisitReferences(CallStack& row, Visitor& to) {
   to.Stack(row.stack);
 }
 template <class Visitor>
+void VisitReferences(StackSample& row, Visitor& to) {
+  to.Stack(row.stack);
+}
+template <class Visitor>
 void VisitReferences(PollRun& row, Visitor& to) {
   to.String(row.name);
   to.Stack(row.stack);

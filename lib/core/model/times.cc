@@ -23,7 +23,7 @@ void ForEachTime(Records& records, Visitor visit) {
   intervals(records.scopes, records.calls, records.operations, records.syncs, records.overheads,
             records.losses, records.open_calls);
   instants(records.counters, records.memory, records.call_stacks, records.launch_stacks,
-           records.memory_samples);
+           records.stack_samples, records.memory_samples);
 }
 
 }  // namespace

@@ -158,6 +158,9 @@ void SortUnjoinedRows(format::Records& records) {
   SortRows(records.poll_runs, [](const auto& a, const auto& b) {
     return std::tie(a.thread, a.start_ns) < std::tie(b.thread, b.start_ns);
   });
+  SortRows(records.stack_samples, [](const auto& a, const auto& b) {
+    return std::tie(a.thread, a.time_ns) < std::tie(b.thread, b.time_ns);
+  });
   SortRows(records.off_cpu, [](const auto& a, const auto& b) {
     return std::tie(a.start_ns, a.thread) < std::tie(b.start_ns, b.thread);
   });

@@ -48,8 +48,8 @@ struct Trace {
 
   // Scopes and calls are ordered by thread, then start, parents first; operations by start. A
   // driver call inside a runtime call has been dropped. `scope_path` and `operation_path` are ids
-  // in `records.paths`. Poll runs are ordered by thread, then start; times off the CPU by start;
-  // and graph edges by node, then predecessor, with no duplicates.
+  // in `records.paths`. Poll runs and stack samples are ordered by thread, then time; times off the
+  // CPU by start; and graph edges by node, then predecessor, with no duplicates.
   format::Records records;
 
   // By scope. Ranges, marks, unclosed scopes and those that ended on another thread have no
@@ -92,6 +92,11 @@ struct Trace {
   // The innermost scope that launched the operation in row `operation`, or kNoRow.
   uint32_t ScopeOf(size_t operation) const {
     return operation_call[operation] == kNoRow ? kNoRow : call_scope[operation_call[operation]];
+  }
+  uint32_t SampledStackOf(uint32_t call) const {
+    const auto found =
+        std::lower_bound(sampled_stacks.begin(), sampled_stacks.end(), std::pair(call, 0U));
+    return found != sampled_stacks.end() && found->first == call ? found->second : 0;
   }
   Overlap OverlapOf(size_t call) const {
     return call_overlap.empty() ? Overlap::kNone : call_overlap[call];

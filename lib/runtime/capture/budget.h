@@ -23,7 +23,7 @@ struct Budget {
         bytes_per_cupti_buffer(total_bytes < 32 * kMiB ? kMiB / 8 : kMiB / 2),
         event_text_bytes(std::min(unit_bytes / 2, events::kMaxEventTextBytes)),
         name_bytes(std::min(unit_bytes, 64 * kMiB)),
-        stack_bytes(std::min(unit_bytes, 64 * kMiB)),
+        stack_bytes(std::min(unit_bytes * 2, 64 * kMiB)),
         max_sampled_launches(static_cast<int64_t>(thread_block_bytes / 1024)),
         graph_node_bytes(unit_bytes * 2),
         open_scope_bytes(unit_bytes * (flight ? 8 : 12)),

@@ -139,6 +139,7 @@ void Captures::ForEachTableFilter(const Capture& capture, const std::vector<Capt
   visit(&Records::memory, happens_inside);
   visit(&Records::call_stacks, happens_inside);
   visit(&Records::launch_stacks, happens_inside);
+  visit(&Records::stack_samples, happens_inside);
   visit(&Records::poll_runs, overlaps);
   visit(&Records::off_cpu, overlaps);
   visit(&Records::memory_samples, happens_inside);
@@ -195,7 +196,8 @@ void Captures::WriteChunk(Capture& capture, const pb::State& shared, const Water
   const format::Records& rows = chunk_.records;
   // A call that blocks has its stack in an earlier batch than its record.
   const size_t other_rows = rows.losses.size() + rows.call_stacks.size() +
-                            rows.launch_stacks.size() + rows.poll_runs.size() + rows.off_cpu.size();
+                            rows.launch_stacks.size() + rows.stack_samples.size() +
+                            rows.poll_runs.size() + rows.off_cpu.size();
   const bool has_new_rows =
       rows.EventCount() + other_rows > 0 || (is_snapshot_ && !rows.memory_samples.empty());
   // A running capture writes a chunk even with no new rows. If the process is killed, its trace

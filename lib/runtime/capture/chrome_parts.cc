@@ -99,6 +99,7 @@ void ChromeParts::Add(const format::Chunk& chunk, int64_t settled_ns) {
   // The JSON has no place for these.
   waiting_.streams.clear();
   waiting_.launch_stacks.clear();
+  waiting_.stack_samples.clear();
   waiting_.poll_runs.clear();
   waiting_.off_cpu.clear();
   waiting_.graph_edges.clear();

@@ -4,6 +4,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/host_guards.h"
+#include "runtime/os/ending_signal.h"
 #include "runtime/os/own_threads.h"
 
 namespace gpuscope::runtime {
@@ -28,14 +29,14 @@ absl::Status Controller::StartThread() {
 }
 
 void Controller::Run() {
-  bool host_is_gone = false;
-  while (!host_is_gone && worker_.NextRound(kRoundPeriodNs)) {
+  bool ends = false;
+  while (!ends && worker_.NextRound(kRoundPeriodNs)) {
     // CUPTI is written in C++, and one of its calls may throw when memory is short.
-    base::RunCatchingExceptions([&] { host_is_gone = RunRound(); });
+    base::RunCatchingExceptions([&] { ends = RunRound(); });
   }
   CollectLastRecords();
   worker_.MarkStopped();  // or the exit handlers would wait for the thread that runs them
-  if (host_is_gone) actions_.exit_process();
+  if (ends) actions_.end_process();
 }
 
 bool Controller::RunRound() {
@@ -53,6 +54,8 @@ bool Controller::RunRound() {
   }
   cupti_.Reconcile();
   worker_.EndRound();  // FlushCupti need not wait for the rest
+  actions_.follow_python();
+  if (EndingSignalHasCome()) return true;
   if (!due) return false;
   last_flush_ns_ = now_ns;
   cupti_.LearnDriverVersion();

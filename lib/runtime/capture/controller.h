@@ -17,7 +17,8 @@ class Controller {
   struct Actions {
     std::function<void()> start_capture;
     std::function<void()> explain_why_not_attached;
-    std::function<void()> exit_process;
+    std::function<void()> follow_python;
+    std::function<void()> end_process;
   };
 
   Controller(const base::Settings& settings, CuptiSession& cupti, Schedule& schedule,
@@ -32,7 +33,7 @@ class Controller {
 
  private:
   void Run();
-  // Returns whether the host's last thread has ended.
+  // Returns whether the process is to end: its last thread has, or a signal asks for it.
   bool RunRound();
   void FollowTimers(int64_t now_ns);
   void FreeBuffersIfStuck(int64_t now_ns);

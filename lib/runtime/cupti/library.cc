@@ -41,10 +41,13 @@ CuptiSearch Candidates(bool old_driver) {
   std::vector<int> majors = {13, 12};
   if (!LoadedLibraryPath("libcudart.so.12").empty()) majors = {12, 13};
   if (old_driver) majors = {12};
+  std::error_code ignored;
+  const std::string library =
+      std::filesystem::canonical(LoadedLibraryPath(GPUSCOPE_SONAME), ignored);
   CuptiSearch all;
   for (const int major : majors) {
     const CuptiSearch search = SearchForCupti(
-        major, LoadedLibraryPath(absl::StrCat("libcudart.so.", major)), secure_getenv);
+        major, LoadedLibraryPath(absl::StrCat("libcudart.so.", major)), library, secure_getenv);
     all.files.push_back(absl::StrCat("libcupti.so.", major));
     all.files.insert(all.files.end(), search.files.begin(), search.files.end());
     for (const std::string& place : search.places) {

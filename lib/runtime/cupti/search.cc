@@ -43,6 +43,14 @@ class Searcher {
     }
   }
 
+  // A wheel has this library in site-packages/gpuscope/lib.
+  void BesidePythonPackage(const std::string& library) {
+    const fs::path package = fs::path(library).parent_path().parent_path();
+    if (package.filename() != "gpuscope") return;
+    search_.places.push_back(package.parent_path());
+    InPackages(package.parent_path());
+  }
+
   // A toolkit, a conda or Python environment, or several of those at once.
   void Under(const std::string& root) {
     if (root.empty() || absl::c_linear_search(search_.places, root)) return;
@@ -78,10 +86,11 @@ class Searcher {
 
 }  // namespace
 
-CuptiSearch SearchForCupti(int major, const std::string& runtime,
+CuptiSearch SearchForCupti(int major, const std::string& runtime, const std::string& library,
                            const base::Environment& environment, const std::string& system_root) {
   Searcher searcher(major);
   searcher.BesideRuntime(runtime);
+  searcher.BesidePythonPackage(library);
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"}) {
     searcher.Under(base::ReadPath(environment, variable));
   }

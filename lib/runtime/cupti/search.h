@@ -14,8 +14,8 @@ struct CuptiSearch {
 };
 
 // Looks for libcupti.so.`major`. `runtime` is the path of the loaded libcudart of that release, or
-// empty. `system_root` stands before /usr and /opt.
-CuptiSearch SearchForCupti(int major, const std::string& runtime,
+// empty. `library` is that of libgpuscope.so. `system_root` stands before /usr and /opt.
+CuptiSearch SearchForCupti(int major, const std::string& runtime, const std::string& library,
                            const base::Environment& environment,
                            const std::string& system_root = "");
 

@@ -117,6 +117,10 @@ void gpuscope_snapshot(gpuscope_text reason) {
   WithRecorder([&](Recorder& recorder) { recorder.Snapshot(events::View(reason)); });
 }
 
+void gpuscope_finish(void) { runtime::FinishRecording(); }
+
+void gpuscope_finish_on_sigterm(void) { runtime::FinishRecordingOnSigterm(); }
+
 // The driver calls this as CUDA starts, if CUDA_INJECTION64_PATH names this library.
 GPUSCOPE_EXPORT int InitializeInjection(void) {
   if (auto* const earlier = runtime::HooksOfEarlierCopy().cuda) return earlier();

@@ -35,6 +35,7 @@ Flusher::Flusher(const base::Settings& settings, BlockPool& pool, NameRegistry& 
       captures_(output_),
       live_(settings, output_.budget.live_bytes, schedule),
       reader_(pool, /*holds=*/settings.triggers.crash),
+      stack_sampler_(stacks.python()),
       batch_(events::TraceClock(cupti.ReadClocks())),
       graph_scopes_(output_.budget.graph_node_bytes, pool.losses),
       host_decoder_(host_,
@@ -122,6 +123,8 @@ void Flusher::ReadThreads() {
   reader_.MarkEnds();
   const std::vector<MemorySampler::Sample> samples = sampler_.TakeSamples();
   const std::vector<OffCpuSampler::Sample> off_cpu = off_cpu_.TakeSamples();
+  std::vector<python::StackSampler::Sample> stacks;
+  if (schedule_.AnyUnfinished()) stacks = stack_sampler_.Take();
   if (flight_) flight_->TakeRequests();
   ReadScheduleAndClock();
 
@@ -130,6 +133,8 @@ void Flusher::ReadThreads() {
   graph_scopes_.ApplyBefore(mark_ticks);
   AddSamples(samples);
   AddSamples(off_cpu);
+  for (const auto& [ticks, thread, frames] : stacks)
+    host_decoder_.AddStackSample(ticks, thread, frames);
 }
 
 void Flusher::ReadScheduleAndClock() {
@@ -241,6 +246,10 @@ pb::State Flusher::DescribeState() {
   pb::State state;
   *state.mutable_process() = process_;
   *state.mutable_cupti() = cupti_.Describe();
+  if (const python::Interpreter* const python = python::FoundInterpreter()) {
+    state.mutable_python()->set_version(python->version);
+    if (!python->IsReadable()) state.mutable_python()->set_problem(python->problem.load());
+  }
   pb::ClockSample& clock = *state.mutable_clock();
   clock.set_trace_ns(batch_.clock.latest_ns());
   clock.set_cupti_ns(batch_.clock.latest().source_ns);

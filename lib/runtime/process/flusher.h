@@ -25,6 +25,7 @@
 #include "runtime/off_cpu/sampler.h"
 #include "runtime/os/worker_thread.h"
 #include "runtime/process/loss_collector.h"
+#include "runtime/stacks/python/stack_sampler.h"
 #include "runtime/stacks/stack_taker.h"
 
 namespace gpuscope::runtime {
@@ -90,6 +91,7 @@ class Flusher {
   std::optional<CrashFile> crash_file_;
   LiveFeed live_;
   BlockReader reader_;
+  python::StackSampler stack_sampler_;
   events::Batch batch_;
   events::GraphScopes graph_scopes_;
   GpuInventory inventory_;

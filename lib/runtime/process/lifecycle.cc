@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdlib>
 #include <forward_list>
 #include <string>
@@ -18,6 +19,7 @@
 #include "gpuscope/c_api.h"
 #include "runtime/capture/budget.h"
 #include "runtime/cupti/cuda_driver.h"
+#include "runtime/os/ending_signal.h"
 #include "runtime/os/find_function.h"
 #include "runtime/os/fork_guard.h"
 #include "runtime/os/own_threads.h"
@@ -135,6 +137,7 @@ void Load() {
   // must not be called.
   const bool cuda_has_started = !DriverWillCall() && CudaDriver::Find().HasStarted();
   SetInjectionVariables(ModuleOf(&phase).dli_fname, settings);
+  if (ReadsPython(settings)) python::LookForInterpreter();
   shared = new Shared(std::move(settings));
   phase = Phase::kNotStarted;
   pthread_atfork(nullptr, nullptr, AfterForkInChild);
@@ -153,10 +156,7 @@ void Load() {
 __attribute__((constructor)) void OnLoad() { base::RunCatchingExceptions(Load); }
 
 // The library is never unloaded, so this runs at exit, after the host's static destructors.
-__attribute__((destructor)) void OnExit() {
-  if (Recorder* recorder = RunningRecorder())
-    base::RunCatchingExceptions([&] { recorder->FinishFiles(); });
-}
+__attribute__((destructor)) void OnExit() { FinishRecording(); }
 
 }  // namespace
 
@@ -169,6 +169,16 @@ Recorder* CurrentRecorder() {
   }
   base::WaitUntil(base::kSecondNs, [] { return phase != Phase::kStarting; });
   return RunningRecorder();
+}
+
+void FinishRecording() {
+  if (Recorder* recorder = RunningRecorder())
+    base::RunCatchingExceptions([&] { recorder->FinishFiles(); });
+}
+
+void FinishRecordingOnSigterm() {
+  if (phase != Phase::kOff)
+    PutOffEndingSignal(SIGTERM, [] { return RunningRecorder() != nullptr; });
 }
 
 bool SkipsNvtx() { return shared != nullptr && shared->settings.left_out.Has(base::Detail::kNvtx); }

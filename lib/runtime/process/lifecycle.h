@@ -10,6 +10,10 @@ namespace gpuscope::runtime {
 // that, the first call starts a recorder of its own.
 Recorder* CurrentRecorder();
 
+// See gpuscope_finish and gpuscope_finish_on_sigterm. Neither starts a recorder.
+void FinishRecording();
+void FinishRecordingOnSigterm();
+
 // Whether the settings leave out NVTX, whose calls then go nowhere.
 bool SkipsNvtx();
 

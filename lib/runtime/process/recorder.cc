@@ -2,10 +2,12 @@
 
 #include <cstdlib>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/clock.h"
 #include "core/base/notice.h"
 #include "runtime/capture/budget.h"
+#include "runtime/os/ending_signal.h"
 #include "runtime/scopes/thread_records.h"
 
 namespace gpuscope::runtime {
@@ -14,6 +16,11 @@ using base::kMillisecondNs;
 using base::kSecondNs;
 using AttachTime = CuptiSession::AttachTime;
 
+bool ReadsPython(const base::Settings& settings) {
+  return !settings.left_out.Has(base::Detail::kStacks) &&
+         !settings.left_out.Has(base::Detail::kPython);
+}
+
 Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*at_exit)(),
                    bool forked)
     : settings_(settings),
@@ -21,7 +28,7 @@ Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*a
       at_exit_(at_exit),
       pool_(Budget(settings).thread_block_bytes, Budget(settings).event_text_bytes),
       schedule_(pool_.losses, Budget(settings).max_unfinished_captures),
-      stacks_(Budget(settings).stack_bytes,
+      stacks_(Budget(settings).stack_bytes, ReadsPython(settings),
               [this] {
                 return !settings_.left_out.Has(base::Detail::kStacks) && schedule_.AnyUnfinished();
               }),
@@ -38,8 +45,11 @@ Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*a
                    [this, forked] {
                      if (!forked) cupti_.ExplainWhyNotAttached();
                    },
-                   // The C library would have exited when the host's last thread ended.
-                   [] { std::exit(0); }}) {}
+                   [this] {
+                     stacks_.LookForLatePython();
+                     python::NoticeProblem();
+                   },
+                   [this] { EndProcess(); }}) {}
 
 CuptiHooks Recorder::MakeHooks() {
   CuptiHooks hooks;
@@ -58,6 +68,13 @@ CuptiHooks Recorder::MakeHooks() {
   return hooks;
 }
 
+void Recorder::EndProcess() {
+  // The C library would have exited when the host's last thread ended.
+  if (!EndingSignalHasCome()) std::exit(0);
+  FinishFiles();
+  DeliverEndingSignal();
+}
+
 absl::Status Recorder::StartThreads() {
   if (settings_.mode != base::Mode::kManual && settings_.delay_ns == 0) {
     schedule_.Start(/*from_process_start=*/true);
@@ -74,7 +91,8 @@ absl::Status Recorder::StartThreads() {
 }
 
 void Recorder::Attach(AttachTime when) {
-  if (gpu_finished_ || attaching_.exchange(true)) return;
+  if (gpu_finish_.begun || attaching_.exchange(true)) return;
+  if (ReadsPython(settings_)) python::LookForInterpreter();
   cupti_.Attach(when);
   std::atexit(at_exit_);
   if (cupti_.usable()) flusher_.sampler().LoadNvml();
@@ -121,8 +139,15 @@ bool Recorder::Flush() {
   return (flight == nullptr || flight->AwaitWritten(deadline_ns - base::MonotonicNs())) && flushed;
 }
 
+bool Recorder::ExitStep::Claim() {
+  if (!begun.exchange(true)) return true;
+  base::WaitUntil(3 * kSecondNs, [this] { return done.load(); });
+  return false;
+}
+
 void Recorder::FinishGpu() {
-  if (gpu_finished_.exchange(true)) return;
+  if (!gpu_finish_.Claim()) return;
+  const absl::Cleanup done = [this] { gpu_finish_.done = true; };
   const uint64_t exit_ticks = base::Ticks();
   flusher_.sampler().Finish();
   flusher_.off_cpu().Finish();
@@ -138,7 +163,10 @@ void Recorder::FinishGpu() {
 }
 
 void Recorder::FinishFiles() {
+  if (!files_finish_.Claim()) return;
+  const absl::Cleanup done = [this] { files_finish_.done = true; };
   FinishGpu();
+  python::NoticeProblem();
   flusher_.SetJsonDeadline(3 * kSecondNs);
   if (!flusher_.Finish(4 * kSecondNs)) {
     base::Notice("gave up waiting for the disk at exit; the trace may be cut short");

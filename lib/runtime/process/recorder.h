@@ -15,6 +15,9 @@
 
 namespace gpuscope::runtime {
 
+// Whether stacks are to have Python frames.
+bool ReadsPython(const base::Settings& settings);
+
 // Never destroyed: other threads and CUPTI's callbacks may be using it until the process ends.
 class Recorder {
  public:
@@ -37,7 +40,17 @@ class Recorder {
   void FinishFiles();
 
  private:
+  // Exit and a signal can each end the process, and neither may do so halfway through the other.
+  struct ExitStep {
+    // True for the first caller. Later ones wait for `done`, with a deadline.
+    bool Claim();
+
+    std::atomic<bool> begun{false};
+    std::atomic<bool> done{false};
+  };
+
   CuptiHooks MakeHooks();
+  void EndProcess();
 
   const base::Settings& settings_;
   NameRegistry& names_;
@@ -52,7 +65,8 @@ class Recorder {
   std::atomic<bool> ever_started_{false};
   std::atomic<bool> refused_start_{false};
   std::atomic<bool> has_context_{false};
-  std::atomic<bool> gpu_finished_{false};
+  ExitStep gpu_finish_;
+  ExitStep files_finish_;
 };
 
 }  // namespace gpuscope::runtime

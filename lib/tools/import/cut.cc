@@ -153,6 +153,7 @@ void CutTrace(model::Trace& trace, model::Window window) {
   FilterRows(records.losses, OverlapsWindow{window});
   FilterRows(records.call_stacks, OverlapsWindow{window});
   FilterRows(records.launch_stacks, OverlapsWindow{window});
+  FilterRows(records.stack_samples, OverlapsWindow{window});
   FilterRows(records.poll_runs, OverlapsWindow{window});
   FilterRows(records.off_cpu, OverlapsWindow{window});
   FilterRows(records.memory_samples, OverlapsWindow{window});

@@ -97,6 +97,7 @@ void Symbolizer::Resolve(model::Trace& trace) {
   for (format::CallStack& row : records.call_stacks) row.stack = resolved[row.stack];
   for (auto& [call, stack] : trace.sampled_stacks) stack = resolved[stack];
   for (format::CallStack& row : records.launch_stacks) row.stack = resolved[row.stack];
+  for (format::StackSample& row : records.stack_samples) row.stack = resolved[row.stack];
   for (format::PollRun& row : records.poll_runs) row.stack = resolved[row.stack];
   for (format::MemoryEvent& row : records.memory) row.stack = resolved[row.stack];
 }

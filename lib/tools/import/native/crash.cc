@@ -253,6 +253,7 @@ format::Records RowsFrom(int64_t start_ns, const format::Records& all) {
   copier.CopyTable(&Records::streams, any);
   copier.CopyTable(&Records::call_stacks, any);
   copier.CopyTable(&Records::launch_stacks, happens_inside);
+  copier.CopyTable(&Records::stack_samples, happens_inside);
   copier.CopyTable(&Records::poll_runs, ends_inside);
   copier.CopyTable(&Records::off_cpu, ends_inside);
   rows.graph_edges = format::EdgesOfOperations(all.graph_edges, rows.operations);

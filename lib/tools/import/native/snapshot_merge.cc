@@ -141,6 +141,9 @@ EventIdentity IdentityOf(const Records& /*in*/, const format::MemoryEvent& row) 
 EventIdentity IdentityOf(const Records& /*in*/, const format::CallStack& row) {
   return {row.time_ns, row.time_ns, row.correlation};
 }
+EventIdentity IdentityOf(const Records& /*in*/, const format::StackSample& row) {
+  return {row.time_ns, row.time_ns, row.thread};
+}
 EventIdentity IdentityOf(const Records& /*in*/, const format::MemorySample& row) {
   return {row.time_ns, row.time_ns, row.device};
 }
@@ -261,7 +264,7 @@ class SnapshotMerger {
         std::tuple(&Records::scopes, &Records::counters, &Records::calls, &Records::operations,
                    &Records::syncs, &Records::memory, &Records::overheads, &Records::losses,
                    &Records::call_stacks, &Records::launch_stacks, &Records::memory_samples,
-                   &Records::poll_runs, &Records::off_cpu));
+                   &Records::poll_runs, &Records::off_cpu, &Records::stack_samples));
     const auto any = [](const auto&) { return true; };
     copier.CopyTable(&Records::threads, any);
     copier.CopyTable(&Records::streams, any);

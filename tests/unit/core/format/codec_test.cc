@@ -81,6 +81,10 @@ std::vector<std::string> DescribeRows(const format::Records& r) {
       stack(x.stack);
     }
   }
+  for (const auto& x : r.stack_samples) {
+    line(x.time_ns, x.thread);
+    stack(x.stack);
+  }
   for (const auto& x : r.poll_runs) {
     line(x.start_ns, x.duration_ns, x.count, x.thread, text[x.name]);
     stack(x.stack);

@@ -26,7 +26,7 @@ class CuptiPlaces : public ::testing::Test {
     };
     std::vector<std::string> folders =
         runtime::SearchForCupti(major, runtime.empty() ? "" : root_ + runtime + "/libcudart.so",
-                                environment, root_)
+                                library_, environment, root_)
             .files;
     for (std::string& file : folders)
       file = fs::canonical(file).parent_path().string().substr(root_.size());
@@ -35,6 +35,7 @@ class CuptiPlaces : public ::testing::Test {
 
   Sandbox sandbox_;
   const std::string root_ = fs::canonical(sandbox_.folder());
+  std::string library_ = root_ + "/usr/lib/libgpuscope.so.1";
   Environment variables_ = {{"CUDA_HOME", " \"" + root_ + "/home cuda/\"\r"},
                             {"CUDA_PATH", root_ + "/path"},
                             {"CONDA_PREFIX", root_ + "/conda"},

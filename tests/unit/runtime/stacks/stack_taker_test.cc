@@ -23,7 +23,7 @@ TEST(RateLimiter, PermitsABurstAndThenRegainsOneEachPeriod) {
 }
 
 TEST(StackTaker, TakesNoneUnlessWanted) {
-  StackTaker taker(1 << 20, [] { return false; });
+  StackTaker taker(1 << 20, /*with_python=*/true, [] { return false; });
   events::Event event(events::EventKind::kCallStack);
   StackTaker::Frames spill;
   EXPECT_FALSE(taker.Take(cuda_api::CallRole::kSync, event, spill));
@@ -38,7 +38,7 @@ void Descend(uint32_t path, const Action& action) {
 }
 
 TEST(StackTaker, GivesEachPathItsOwnStackEvenOnceItsMemoryIsFull) {
-  StackTaker taker(64 << 10, [] { return true; });
+  StackTaker taker(52 << 10, /*with_python=*/true, [] { return true; });
   format::Records records;
   events::HostFacts host;
   host.stacks = taker.registry().table();
