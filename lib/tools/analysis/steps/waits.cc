@@ -105,6 +105,7 @@ class WaitLoop {
   // What the launches between two cuts are.
   struct Turn {
     uint64_t content = 0;
+    uint32_t launches = 0;
     uint64_t kinds = 0;  // a bit for each kind of launch, chosen by its hash
   };
 
@@ -175,6 +176,7 @@ class WaitLoop {
       for (const Launch& launch : LaunchesOf(cuts, turn)) {
         if (!launch.runs_kernels) continue;
         turns[turn].content += launch.content;
+        ++turns[turn].launches;
         turns[turn].kinds |= uint64_t{1} << (launch.content % 64);
       }
       anchors[{false, turns[turn].content}].push_back(turn);
@@ -186,15 +188,18 @@ class WaitLoop {
         }
       }
     }
+    // Turns that each pass through layers are steps, even if the length decides on some kernels.
+    const auto length = FindMajority(turns.size(), [&](size_t i) { return turns[i].launches; });
+    if (length.count * 5 > turns.size() * 3) {
+      size_t turn = turns.size() - 1;
+      while (turns[turn].launches != length.value) --turn;
+      if (HasInnerLoop(LaunchesOf(cuts, turn))) return {};
+    }
     const auto usual = FindMajority(turns.size(), [&](size_t i) { return turns[i].content; });
     std::optional<Turn> inner;  // set if most turns are alike, and so form a loop of their own
-    if (usual.count * 5 > turns.size() * 3) {
-      const size_t turn = anchors[{false, usual.value}].back();
-      if (HasInnerLoop(LaunchesOf(cuts, turn))) return {};
-      inner = turns[turn];
-    }
+    if (usual.count * 5 > turns.size() * 3) inner = turns[anchors[{false, usual.value}].back()];
     const std::vector<uint32_t>* best = nullptr;
-    std::tuple<int64_t, size_t, uint32_t> best_rank;
+    std::tuple<int64_t, int64_t, size_t, uint32_t> best_rank;
     for (const auto& anchor : anchors) {
       const std::vector<uint32_t>& at = anchor.second;
       if (at.size() < kMinTurns) continue;
@@ -204,7 +209,9 @@ class WaitLoop {
           (inner && !EndsPass(at, turns, *inner))) {
         continue;
       }
-      const std::tuple rank(-int64_t{period.value}, at.size(), at.back());
+      // An anchor that the waits of the set-up share has more turns, but odd ones.
+      const auto regularity = static_cast<int64_t>(2 * period.count - at.size());
+      const std::tuple rank(-int64_t{period.value}, regularity, at.size(), at.back());
       if (best == nullptr || rank > best_rank) std::tie(best, best_rank) = std::pair(&at, rank);
     }
     std::vector<uint32_t> outer;
