@@ -1,6 +1,7 @@
 #include "core/model/frame_owners.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
@@ -38,7 +39,7 @@ constexpr absl::string_view kRuntimeScripts[] = {
     "copy.py",       "functools.py", "gzip.py",          "http/",       "importlib/",
     "json/",         "logging/",     "multiprocessing/", "pickle.py",   "queue.py",
     "re/",           "runpy.py",     "selectors.py",     "socket.py",   "ssl.py",
-    "subprocess.py", "threading.py"};
+    "subprocess.py", "threading.py", "gpuscope/"};
 
 constexpr absl::string_view kLibraryModules[] = {
     "libcublas",   "libcudnn",    "libnccl",     "libcufft",   "libcurand",
@@ -48,10 +49,13 @@ constexpr absl::string_view kLibraryModules[] = {
 constexpr absl::string_view kLibraryFunctions[] = {
     "std::", "__gnu_cxx::", "thrust::", "cub::", "at::", "c10::", "torch::"};
 constexpr absl::string_view kLibraryFiles[] = {
-    "/include/thrust/", "/include/cub/", "/include/cccl/", "/include/cuda/std/",
-    "/include/ATen/",   "/include/c10/", "/include/torch/"};
-// A package that holds models, such as transformers, counts as the program, since its lines are the
-// ones to change.
+    "/include/thrust/", "/include/cub/", "/include/cccl/", "/include/cuda/std/", "/include/ATen/",
+    "/include/c10/", "/include/torch/",
+    // PyTorch that runs from its source folder, and the Python that its compiler writes
+    "/torch/_", "/torch/autograd/", "/torch/cuda/", "/torch/nn/", "/torch/utils/",
+    "/torchinductor_", "/torch_compile_cache/", "<eval_with_key>"};
+// A package that holds models, such as transformers, counts as the program, since its lines tell
+// one fault from another.
 constexpr absl::string_view kLibraryScripts[] = {"PIL/",
                                                  "accelerate/",
                                                  "deepspeed/",
@@ -87,14 +91,22 @@ bool ContainsAny(absl::string_view text, Texts parts) {
   return absl::c_any_of(parts, [&](auto part) { return absl::StrContains(text, part); });
 }
 
-// A Python file's path from the folder that it is imported from, which is how PyTorch's profiler
-// gives it: "torch/nn/modules/module.py" or "queue.py".
-absl::string_view ImportPath(absl::string_view file) {
-  for (const absl::string_view folder : {"-packages", "/lib/python3"}) {
-    const size_t slash = file.find('/', std::min(file.rfind(folder), file.size()) + folder.size());
-    if (slash != file.npos) return file.substr(slash + 1);
+// What follows one of the `folders` in `path`.
+std::optional<absl::string_view> After(absl::string_view path, Texts folders) {
+  for (const absl::string_view folder : folders) {
+    const size_t slash = path.find('/', std::min(path.rfind(folder), path.size()) + folder.size());
+    if (slash != path.npos) return path.substr(slash + 1);
   }
-  return file;
+  return std::nullopt;
+}
+
+constexpr absl::string_view kPackageFolders[] = {"/site-packages", "/dist-packages"};
+constexpr absl::string_view kStandardFolders[] = {"/lib/python3", "/lib64/python3"};
+
+bool IsInstalled(absl::string_view path) { return ImportPath(path).size() != path.size(); }
+
+bool IsInStandardLibrary(absl::string_view path) {
+  return !After(path, kPackageFolders) && After(path, kStandardFolders);
 }
 
 // NVIDIA's static libraries have no line tables, so a function such as "cudaMalloc" that has a
@@ -115,6 +127,22 @@ bool IsCudaCall(absl::string_view name) {
 }
 
 }  // namespace
+
+absl::string_view ImportPath(absl::string_view file) {
+  return After(file, kPackageFolders).value_or(After(file, kStandardFolders).value_or(file));
+}
+
+bool IsUsersOwn(const format::Records& records, const format::Stack& frame) {
+  const absl::string_view file = records.strings[frame.file];
+  if (!IsPython(frame)) {
+    const absl::string_view module = records.strings[frame.module];
+    return !file.empty() && !IsInstalled(module) && !absl::StrContains(module, "/.triton/");
+  }
+  // A package's command, such as bin/vllm, only starts it. So does the "<string>" of a worker.
+  const bool is_launcher = absl::EndsWith(file, absl::StrCat("bin/", base::BaseName(file))) &&
+                           !absl::EndsWith(file, ".py");
+  return !IsInstalled(file) && !is_launcher && !absl::StartsWith(file, "<");
+}
 
 bool EntersStaticLibrary(const format::Records& records, const format::Stack& frame) {
   const absl::string_view name = NameIfFileless(records, frame);
@@ -142,13 +170,15 @@ FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame) {
   const absl::string_view file = records.strings[frame.file];
   const auto matches = [&](Texts modules, Texts functions, Texts files, Texts scripts) {
     return StartsWithAny(module, modules) || StartsWithAny(function, functions) ||
-           ContainsAny(file, files) || (module.empty() && StartsWithAny(ImportPath(file), scripts));
+           ContainsAny(file, files) ||
+           (IsPython(frame) && StartsWithAny(ImportPath(file), scripts));
   };
   if (matches(kCudaModules, kCudaFunctions, kCudaFiles, {}) ||
       IsCudaCall(NameIfFileless(records, frame)))
     return FrameOwner::kCuda;
   if (matches(kRuntimeModules, kRuntimeFunctions, kRuntimeFiles, kRuntimeScripts) ||
-      function == "_start" || module == "python") {
+      function == "_start" || module == "python" ||
+      (IsPython(frame) && IsInStandardLibrary(file))) {
     return FrameOwner::kRuntime;
   }
   if (matches(kLibraryModules, kLibraryFunctions, kLibraryFiles, kLibraryScripts) ||

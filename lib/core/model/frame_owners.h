@@ -13,9 +13,19 @@ enum class FrameOwner {
   kProgram,
 };
 
+inline bool IsPython(const format::Stack& frame) { return frame.module == 0; }
+
 FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame);
 // Of a Python function.
 FrameOwner OwnerOfFunction(const format::Records& records, const format::Site& site);
+
+// For a frame of the program in a stack that runs through Python: whether it is in source that the
+// user wrote, as opposed to an installed package.
+bool IsUsersOwn(const format::Records& records, const format::Stack& frame);
+
+// A Python file's path from the folder that it is imported from, if it is installed, which is how
+// PyTorch's profiler gives it: "torch/nn/modules/module.py" or "queue.py".
+absl::string_view ImportPath(absl::string_view file);
 
 // Whether `frame` is the entry point of one of NVIDIA's libraries that was linked statically. The
 // frames that it calls are in the program's own module, and often have no names.

@@ -1,15 +1,48 @@
 #include "core/model/stacks.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/files.h"
 #include "core/model/frame_owners.h"
 
 namespace gpuscope::model {
 
+namespace {
+
+// A walk starts at the innermost frame, where CUDA is. The bound keeps the work linear, however
+// deep the stacks in a file are.
+constexpr int kMaxFrames = 512;
+
+// The innermost frame of `stack`, before `end`, that is accepted; or 0.
+template <class Accept>
+uint32_t FirstFrame(const format::Records& records, uint32_t stack, uint32_t end, Accept accept) {
+  for (int depth = 0; stack != 0 && stack != end && depth < kMaxFrames; ++depth) {
+    if (accept(records.stacks[stack])) return stack;
+    stack = records.stacks[stack].caller;
+  }
+  return 0;
+}
+
+SourceLine LineOfFrame(const format::Records& records, const format::Stack& frame) {
+  const auto text = [&](uint32_t id) { return std::string(records.strings[id]); };
+  return {text(frame.function), text(frame.file), frame.line, text(frame.module), frame.offset};
+}
+
+// The frame that shows best what a line of Python, `lead`, had a library do.
+uint32_t LibraryFrame(const format::Records& records, uint32_t stack, uint32_t lead) {
+  const uint32_t python = FirstFrame(records, stack, lead, IsPython);
+  return python != 0 ? python : FirstFrame(records, stack, lead, [&](const format::Stack& frame) {
+    const absl::string_view function = records.strings[frame.function];
+    const FrameOwner owner = OwnerOf(records, frame);
+    return (owner == FrameOwner::kLibrary || owner == FrameOwner::kProgram) && !function.empty() &&
+           !absl::StartsWith(function, "c10::") && !absl::StartsWith(function, "std::");
+  });
+}
+
+}  // namespace
+
 uint32_t BlamedFrame(const format::Records& records, uint32_t stack) {
-  // The walk starts at the innermost frame, where CUDA is. The bound keeps the work linear, however
-  // deep the stacks in a file are.
-  constexpr int kMaxFrames = 512;
+  const bool has_python = FirstFrame(records, stack, 0, IsPython) != 0;
   uint32_t program = 0;
   uint32_t library = 0;
   uint32_t stub = 0;  // of a kernel whose host function may still come
@@ -28,20 +61,44 @@ uint32_t BlamedFrame(const format::Records& records, uint32_t stack) {
         (owner == FrameOwner::kCuda || EntersStaticLibrary(records, frame))) {
       program = 0;
     }
+    // A line of Python says more than the extension module that it calls, unless that is the
+    // user's.
+    const bool is_below_python = has_python && !IsPython(frame);
+    if (owner == FrameOwner::kProgram && is_below_python && !IsUsersOwn(records, frame))
+      owner = FrameOwner::kLibrary;
     if (owner == FrameOwner::kProgram && program == 0) program = stack;
-    if (owner == FrameOwner::kLibrary && library == 0) library = stack;
+    if (owner == FrameOwner::kLibrary &&
+        (library == 0 || (IsPython(frame) && !IsPython(records.stacks[library])))) {
+      library = stack;
+    }
     stack = frame.caller;
   }
   return program != 0 ? program : library;
 }
 
 std::vector<SourceLine> BlamedLines(const format::Records& records, uint32_t stack) {
-  const auto text = [&](uint32_t id) { return std::string(records.strings[id]); };
+  const uint32_t blamed = BlamedFrame(records, stack);
+  if (blamed == 0) return {};
+  const auto is_program = [&](const format::Stack& frame) {
+    return OwnerOf(records, frame) == FrameOwner::kProgram;
+  };
+  uint32_t lead = blamed, inside = 0;
+  if (IsPython(records.stacks[blamed])) {
+    const uint32_t own = FirstFrame(records, blamed, 0, [&](const format::Stack& frame) {
+      return is_program(frame) && IsUsersOwn(records, frame);
+    });
+    lead = own != 0 ? own : blamed;
+    inside = lead != blamed ? blamed : LibraryFrame(records, stack, lead);
+  }
   std::vector<SourceLine> lines;
-  for (uint32_t id = BlamedFrame(records, stack); id != 0; id = records.stacks[id].caller) {
+  for (uint32_t id = lead; id != 0; id = records.stacks[id].caller) {
     const format::Stack& frame = records.stacks[id];
-    lines.push_back(
-        {text(frame.function), text(frame.file), frame.line, text(frame.module), frame.offset});
+    lines.push_back(LineOfFrame(records, frame));
+    lines.back().is_library = IsPython(frame) && !is_program(frame);
+  }
+  if (inside != 0) {
+    lines[0].inside.push_back(LineOfFrame(records, records.stacks[inside]));
+    lines[0].inside[0].is_library = inside != blamed;
   }
   return lines;
 }
@@ -53,6 +110,18 @@ std::string PlaceName(const SourceLine& place) {
           ? absl::StrCat(base::BaseName(place.module), "+0x", absl::Hex(place.offset))
           : absl::StrCat(base::BaseName(place.file), ":", place.line);
   return place.function.empty() ? where : absl::StrCat(place.function, " at ", where);
+}
+
+std::string InsideName(const SourceLine& place) {
+  if (place.inside.empty()) return "";
+  const SourceLine& frame = place.inside[0];
+  if (frame.module.empty() && !frame.file.empty())
+    return absl::StrCat(frame.function, " at ", ImportPath(frame.file), ":", frame.line);
+  return frame.file.empty() ? frame.function : PlaceName(frame);
+}
+
+std::string DistinctPlaceName(const SourceLine& place) {
+  return PlaceName(place) + (place.CallsPackage() ? " > " + PlaceName(place.inside[0]) : "");
 }
 
 }  // namespace gpuscope::model

@@ -68,6 +68,8 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
   ranks_.Add(pricer);
   for (DeviceStats& stats : MeasureDevices(context))
     summary_.devices.emplace_back(std::move(stats)).process = process;
+  for (CounterStats& stats : MeasureCounters(trace, process))
+    summary_.counters.push_back(std::move(stats));
   totals_.Add(trace);
   scopes_.Add(trace);
 }

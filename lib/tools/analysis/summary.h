@@ -12,6 +12,7 @@
 
 #include "absl/types/span.h"
 #include "core/model/trace.h"
+#include "tools/analysis/counters.h"
 #include "tools/analysis/findings/finding.h"
 #include "tools/analysis/graphs/graphs.h"
 #include "tools/analysis/idle/devices.h"
@@ -57,6 +58,7 @@ struct Summary {
   std::vector<DeviceStats> devices;
   Totals totals;
   MemorySummary memory;
+  std::vector<CounterStats> counters;
   GraphSummary graphs;
   RankSummary ranks;
   std::vector<ScopeTotal> scopes;

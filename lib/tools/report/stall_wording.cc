@@ -107,7 +107,8 @@ FindingWording DescribeEvidence(const Finding& finding, const evidence::Blocking
   for (size_t i = 0; i < std::min(blocking.others.size(), kMaxOthers); ++i) {
     const auto& [name, place] = blocking.others[i];
     const bool is_elsewhere =
-        !place.empty() && (finding.stack.empty() || place != model::PlaceName(finding.stack[0]));
+        !place.empty() &&
+        (finding.stack.empty() || place != model::DistinctPlaceName(finding.stack[0]));
     absl::StrAppend(&text, i == 0 ? " The gain also needs " : " and ", Abbreviated(name),
                     is_elsewhere ? StrCat(" (", Abbreviated(place, kMaxNameBytes), ")") : "");
   }
@@ -133,15 +134,24 @@ FindingWording DescribeEvidence(const Finding&, const evidence::SlowLaunching& l
 }
 
 FindingWording DescribeEvidence(const Finding& finding, const evidence::HostCode& code) {
+  const std::string times = finding.count == 1 ? "once" : CountWithNoun(finding.count, "time");
+  if (code.is_garbage_collection) {
+    return {StrCat("Python collects garbage ", times, " for ", MeanTime(finding, code.ns),
+                   ", and the GPU waits for it."),
+            "Call gc.freeze() after warm-up, or raise the limits with gc.set_threshold()."};
+  }
   const char* const near = code.blames_nearest_call ? ", after this call" : "";
+  const std::string seen = code.samples == 0
+                               ? ""
+                               : StrCat(" Of ", code.samples, " samples of the thread, ",
+                                        code.samples_at_line, " were at this line.");
   if (code.is_pause) {
-    return {StrCat("The host's own code pauses ",
-                   finding.count == 1 ? "once" : CountWithNoun(finding.count, "time"), " for ",
-                   MeanTime(finding, code.ns), near, ", beyond what it takes in most steps."),
+    return {StrCat("The host's own code pauses ", times, " for ", MeanTime(finding, code.ns), near,
+                   ", beyond what it takes in most steps.", seen),
             "Look for garbage collection, I/O or a lock here, and move it out of the loop."};
   }
   return {StrCat("The GPU waits for the host's own code, which takes ", MeanTime(finding, code.ns),
-                 near, ". The gain is that of removing all of it."),
+                 near, ". The gain is that of removing all of it.", seen),
           "Do that work on another thread or a step ahead, or make it faster."};
 }
 

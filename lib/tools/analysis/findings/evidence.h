@@ -56,6 +56,10 @@ struct HostCode {
   int64_t ns = 0;
   bool is_pause = false;             // most steps do without it; `ns` is the time beyond the usual
   bool blames_nearest_call = false;  // nothing else gives a place
+  bool is_garbage_collection = false;
+  // If samples of the thread's stack give the place.
+  uint32_t samples = 0;
+  uint32_t samples_at_line = 0;
 };
 
 // serial_copy

@@ -25,6 +25,13 @@ inline std::vector<model::SourceLine> StackOrScopeLine(const model::Trace& trace
   return lines.empty() ? ScopeLine(trace, scope) : lines;
 }
 
+// The scope that the Python package opens around each collection.
+inline bool IsGarbageCollection(const model::Trace& trace, uint32_t scope) {
+  if (scope == model::kNoRow || !trace.state.has_python()) return false;
+  const format::Site& site = trace.records.sites[trace.records.scopes[scope].site];
+  return site.file == 0 && trace.records.strings[site.name] == "gc";
+}
+
 inline bool IsOperator(const model::Trace& trace, uint32_t scope) {
   return scope != model::kNoRow &&
          trace.records.sites[trace.records.scopes[scope].site].role == pb::SITE_OPERATOR;

@@ -73,7 +73,7 @@ uint64_t StableHash(absl::string_view bytes) {
 }
 
 std::string BlamedLineName(const Finding& finding) {
-  return finding.stack.empty() ? "" : model::PlaceName(finding.stack[0]);
+  return finding.stack.empty() ? "" : model::DistinctPlaceName(finding.stack[0]);
 }
 
 // Decides which is worse of two findings that share an id and have no gain: the one with more bytes

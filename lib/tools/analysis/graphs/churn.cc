@@ -63,21 +63,26 @@ replay::Edit RemoveBuilds(const Pricer& pricer, const std::vector<uint32_t>& cal
   return edit;
 }
 
-// Sets the finding's scope to the innermost one that all the wasted builds share, and its stack to
-// that of the last wasted build that has one.
-void LocateChurn(const AnalysisContext& context, const GraphBuilds& builds,
-                 const BuildIndices& wasted, Finding& finding) {
-  const model::Trace& trace = context.trace;
-  const uint32_t scope = trace.call_scope[builds.all[wasted.back()].call];
-  uint32_t path = trace.PathOfScope(scope);
+// The innermost scope that all the wasted builds share.
+std::string ScopeOfBuilds(const model::Trace& trace, const GraphBuilds& builds,
+                          const BuildIndices& wasted) {
+  uint32_t path = trace.PathOfScope(trace.call_scope[builds.all[wasted.back()].call]);
+  for (const uint32_t index : wasted) {
+    const uint32_t scope = trace.call_scope[builds.all[index].call];
+    path = CommonAncestorPath(trace.records, path, trace.PathOfScope(scope));
+  }
+  return model::PathName(trace.records, path);
+}
+
+// The stack of the last wasted build that has one.
+std::vector<model::SourceLine> LinesOfBuilds(const model::Trace& trace, const GraphBuilds& builds,
+                                             const BuildIndices& wasted) {
   uint32_t stack = 0;
   for (const uint32_t index : wasted) {
     const uint32_t call = builds.all[index].call;
-    path = CommonAncestorPath(trace.records, path, trace.PathOfScope(trace.call_scope[call]));
     if (trace.call_stack[call] != 0) stack = trace.call_stack[call];
   }
-  finding.scope = model::PathName(trace.records, path);
-  finding.stack = StackOrScopeLine(trace, stack, scope);
+  return StackOrScopeLine(trace, stack, trace.call_scope[builds.all[wasted.back()].call]);
 }
 
 // The wasted builds, or none if those in steady time do not amount to churn.
@@ -147,13 +152,16 @@ std::vector<Finding> FindGraphChurn(const Pricer& pricer, const GraphBuilds& bui
   const uint32_t last_call = builds.all[wasted.back()].call;
   finding.worst =
       OccurrenceOfCall(context.trace, last_call, context.trace.records.calls[last_call]);
-  LocateChurn(context, builds, wasted, finding);
+  finding.scope = ScopeOfBuilds(context.trace, builds, wasted);
+  finding.stack = LinesOfBuilds(context.trace, builds, wasted);
   return {finding};
 }
 
-std::optional<format::Interval> FindPileUp(const AnalysisContext& context,
-                                           const GraphBuilds& builds) {
-  return PileUpInterval(context, builds, WastedBuilds(context, builds));
+std::optional<PileUp> FindPileUp(const AnalysisContext& context, const GraphBuilds& builds) {
+  const BuildIndices wasted = WastedBuilds(context, builds);
+  const std::optional<format::Interval> time = PileUpInterval(context, builds, wasted);
+  if (!time) return std::nullopt;
+  return PileUp{*time, LinesOfBuilds(context.trace, builds, wasted)};
 }
 
 }  // namespace gpuscope::analysis

@@ -14,8 +14,12 @@ namespace gpuscope::analysis {
 // At most one finding, at the scope that the wasted builds share.
 std::vector<Finding> FindGraphChurn(const Pricer& pricer, const GraphBuilds& builds);
 
-// The interval in which churn made executable graphs pile up, if it did.
-std::optional<format::Interval> FindPileUp(const AnalysisContext& context,
-                                           const GraphBuilds& builds);
+struct PileUp {
+  format::Interval time;
+  std::vector<model::SourceLine> stack;  // where the graphs are built
+};
+
+// Set if churn made executable graphs pile up.
+std::optional<PileUp> FindPileUp(const AnalysisContext& context, const GraphBuilds& builds);
 
 }  // namespace gpuscope::analysis

@@ -236,10 +236,10 @@ class GrowthFinder {
 
   // Unexplained memory that rises while executable graphs pile up needs no trend, and is taken to
   // be this process's even if the samples are device-wide. Returns whether it added a finding.
-  bool CheckPileUp(uint32_t index, const DeviceLevels& device, format::Interval pile_up) {
-    const int64_t bytes = UnexplainedRise(device, pile_up);
+  bool CheckPileUp(uint32_t index, const DeviceLevels& device, const PileUp& pile_up) {
+    const int64_t bytes = UnexplainedRise(device, pile_up.time);
     if (bytes < kMinUnexplainedGrowthBytes) return false;
-    AddUnexplained({index, device.device_wide, bytes, std::nullopt});
+    AddUnexplained({index, device.device_wide, bytes, std::nullopt}).stack = pile_up.stack;
     return true;
   }
 
@@ -259,19 +259,20 @@ class GrowthFinder {
     AddUnexplained({index, device.device_wide, bytes, RateOf(*trend, steps * share_of_time)});
   }
 
-  void AddUnexplained(const evidence::UnexplainedMemory& memory) {
+  Finding& AddUnexplained(const evidence::UnexplainedMemory& memory) {
     Finding& finding = Add(memory.rise_bytes, {memory.device, kNoRow}, memory);
     finding.count = 1;
     if (!context_.steps.all.empty() && context_.steps.all.back().scope != kNoRow) {
       const uint32_t step = context_.steps.all.back().scope;
       finding.scope = model::PathName(trace_.records, trace_.scope_path[step]);
     }
+    return finding;
   }
 
   void CheckDevices() {
     if (trace_.records.memory_samples.empty() || LostCudaRecords(trace_) || LostHostRecords(trace_))
       return;
-    const std::optional<format::Interval> pile_up = FindPileUp(context_, FindGraphBuilds(context_));
+    const std::optional<PileUp> pile_up = FindPileUp(context_, FindGraphBuilds(context_));
     for (const auto& [index, device] : levels_.devices) {
       if (!pile_up || !CheckPileUp(index, device, *pile_up)) CheckUnexplained(index, device);
     }

@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 #include "core/model/names.h"
 
 namespace gpuscope::analysis {
@@ -38,6 +39,24 @@ std::vector<uint32_t> StacksOfAllocations(const model::Trace& trace, const Memor
     const auto found = common_stacks.find(key);
     if (stacks[event] == 0 && found != common_stacks.end()) stacks[event] = found->second;
   });
+  return stacks;
+}
+
+// Replaces each stack with the first that a report shows in the same way. A line of Python reaches
+// the allocator by many native paths.
+std::vector<uint32_t> MergeAlike(const format::Records& records, std::vector<uint32_t> stacks) {
+  absl::flat_hash_map<uint32_t, uint32_t> firsts;
+  absl::flat_hash_map<std::string, uint32_t> by_lines;
+  for (uint32_t& stack : stacks) {
+    const auto [first, is_new] = firsts.try_emplace(stack);
+    if (is_new) {
+      std::string key;
+      for (const model::SourceLine& line : model::BlamedLines(records, stack))
+        absl::StrAppend(&key, line.file, "\n", model::DistinctPlaceName(line), "\n");
+      first->second = by_lines.try_emplace(key, stack).first->second;
+    }
+    stack = first->second;
+  }
   return stacks;
 }
 
@@ -86,7 +105,7 @@ std::vector<MemoryHolder> HoldersByScope(const model::Trace& trace, const Memory
 }
 
 std::vector<MemoryHolder> HoldersByStack(const model::Trace& trace, const MemoryLevels& levels) {
-  return Holders(trace, levels, StacksOfAllocations(trace, levels));
+  return Holders(trace, levels, MergeAlike(trace.records, StacksOfAllocations(trace, levels)));
 }
 
 }  // namespace gpuscope::analysis

@@ -1,5 +1,6 @@
 // Finds host_gap: the program's own code on the critical path, by scope and by Python function.
 #include <algorithm>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -12,6 +13,7 @@
 #include "tools/analysis/stalls/places.h"
 #include "tools/analysis/stalls/python_frames.h"
 #include "tools/analysis/stalls/search.h"
+#include "tools/analysis/stalls/stack_samples.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -24,12 +26,33 @@ struct HostStretch {
 };
 using HostStretches = std::vector<HostStretch>;
 
+// What tells one piece of host code from another.
+struct HostCodeKey {
+  uint32_t family = 0;  // of its scope
+  uint32_t site = 0;    // of a recorded Python function
+  std::pair<uint32_t, uint32_t> sampled_function = {};
+  uint32_t line = 0;  // of a call nearby
+  bool is_garbage_collection = false;
+
+  auto Tied() const {
+    return std::tie(family, site, sampled_function, line, is_garbage_collection);
+  }
+  bool operator<(const HostCodeKey& other) const { return Tied() < other.Tied(); }
+};
+
+// The calls that a stretch of host code follows.
+struct Preceding {
+  uint32_t stack = 0;  // of the latest that has one
+  uint32_t name = 0;   // of the latest kernel
+};
+
 struct HostCodeGroup {
   HostStretches stretches;
   double critical_ns = 0;
   uint32_t scope = kNoRow;
   uint32_t frame = kNoRow;  // a Python frame
   uint32_t stack = 0;       // of a call nearby, if there is neither
+  bool is_sampled = false;
 };
 
 class HostGapFinder {
@@ -41,20 +64,67 @@ class HostGapFinder {
         steps_(search.pricer.context.steps) {}
 
   void Find() {
-    for (const replay::Thread& thread : graph_.threads) {
-      uint32_t stack = 0;
-      for (uint32_t index = thread.begin; index < thread.end; ++index) {
-        const replay::Task& task = graph_.tasks[index];
-        if (task.call != kNoRow && graph_.calls[task.call].stack != 0)
-          stack = graph_.calls[task.call].stack;
-        if (task.kind == replay::TaskKind::kHostCode && search_.IsOpen(index))
-          Add(index, thread, stack);
-      }
-    }
+    if (!trace_.records.stack_samples.empty()) PlaceShortStretches();
+    ForEachStretch([&](uint32_t index, const replay::Thread& thread, Preceding preceding) {
+      Add(index, thread, preceding);
+    });
     ForEachCostliest(search_.pricer, groups_, [&](HostCodeGroup& group) { Propose(group); });
   }
 
  private:
+  using Position = std::tuple<uint32_t, uint32_t, uint32_t>;
+
+  template <class Visitor>
+  void ForEachStretch(Visitor visit) const {
+    for (const replay::Thread& thread : graph_.threads) {
+      Preceding preceding;
+      for (uint32_t index = thread.begin; index < thread.end; ++index) {
+        const replay::Task& task = graph_.tasks[index];
+        if (task.call != kNoRow) {
+          const replay::Call& call = graph_.calls[task.call];
+          if (call.stack != 0) preceding.stack = call.stack;
+          if (call.operations > 0) {
+            const uint32_t row = graph_.tasks[call.first_operation].operation;
+            preceding.name = trace_.ShapeOf(trace_.records.operations[row]).name;
+          }
+        }
+        if (task.kind == replay::TaskKind::kHostCode && search_.IsOpen(index))
+          visit(index, thread, preceding);
+      }
+    }
+  }
+
+  Position PositionOf(const replay::Task& task, Preceding preceding) {
+    return {search_.sites.FamilyOf(task.scope), search_.sites.LineOf(preceding.stack),
+            preceding.name};
+  }
+
+  // Most stretches are shorter than the time between samples. Those that come at the same position
+  // in each step pool theirs.
+  void PlaceShortStretches() {
+    absl::btree_map<Position, StackSampleTally> tallies;
+    ForEachStretch([&](uint32_t index, const replay::Thread& /*thread*/, Preceding preceding) {
+      const replay::Task& task = graph_.tasks[index];
+      if (!OwnSampledPlace(task))
+        tallies.try_emplace(PositionOf(task, preceding), trace_.records)
+            .first->second.Add(task.thread, task);
+    });
+    for (const auto& [position, tally] : tallies) pooled_places_[position] = tally.Dominant();
+  }
+
+  std::optional<StackSampleTally::Place> OwnSampledPlace(const replay::Task& task) const {
+    StackSampleTally tally(trace_.records);
+    tally.Add(task.thread, task);
+    return tally.Dominant();
+  }
+
+  std::optional<StackSampleTally::Place> SampledPlace(const replay::Task& task,
+                                                      Preceding preceding) {
+    if (trace_.records.stack_samples.empty()) return std::nullopt;
+    const auto own = OwnSampledPlace(task);
+    return own ? own : pooled_places_[PositionOf(task, preceding)];
+  }
+
   // The time that a framework spends around the CUDA calls of an operator is not the program's.
   int64_t OperatorNs(uint32_t index, const replay::Thread& thread) const {
     const replay::Task& task = graph_.tasks[index];
@@ -75,22 +145,31 @@ class HostGapFinder {
     return ns;
   }
 
-  void Add(uint32_t index, const replay::Thread& thread, uint32_t nearest_stack) {
+  void Add(uint32_t index, const replay::Thread& thread, Preceding preceding) {
     const replay::Task& task = graph_.tasks[index];
     int64_t ns = search_.OwnNs(index) - OperatorNs(index, thread);
     if (ns <= 0) return;
     const PythonFrameIndex::Spent spent = search_.frames.Dominant(task.thread, task);
     if (spent.frame != kNoRow) ns = std::min(ns, spent.ns);
-    const uint32_t site =
-        spent.frame == kNoRow ? 0 : trace_.records.python_frames[spent.frame].site;
-    const uint32_t line =
-        site == 0 && task.scope == kNoRow ? search_.sites.LineOf(nearest_stack) : 0;
-    HostCodeGroup& group = groups_[{search_.sites.FamilyOf(task.scope), site, line}];
+    HostCodeKey key;
+    // A collection starts at whichever line happens to allocate, so all of them are one group.
+    key.is_garbage_collection = IsGarbageCollection(trace_, task.scope);
+    if (!key.is_garbage_collection) key.family = search_.sites.FamilyOf(task.scope);
+    const auto sampled = key.is_garbage_collection ? std::nullopt : SampledPlace(task, preceding);
+    if (spent.frame != kNoRow) {
+      key.site = trace_.records.python_frames[spent.frame].site;
+    } else if (sampled) {
+      key.sampled_function = sampled->function;
+    } else if (task.scope == kNoRow) {
+      key.line = search_.sites.LineOf(preceding.stack);
+    }
+    HostCodeGroup& group = groups_[key];
     group.stretches.push_back({index, ns});
     if (search_.pricer.critical[index]) group.critical_ns += task.weight * static_cast<double>(ns);
     group.scope = task.scope;
     group.frame = spent.frame;
-    if (line != 0) group.stack = nearest_stack;
+    group.is_sampled = sampled.has_value();
+    if (key.line != 0) group.stack = preceding.stack;
   }
 
   size_t StepOf(const HostStretch& stretch) const {
@@ -128,6 +207,18 @@ class HostGapFinder {
     return paused_ns > total_ns / 2 && !steps_.origin.may_be_layers ? pauses : HostStretches();
   }
 
+  void PlaceBySamples(const HostStretches& stretches, HostCodeGroup& group,
+                      evidence::HostCode& code) const {
+    StackSampleTally tally(trace_.records);
+    for (const HostStretch& stretch : stretches)
+      tally.Add(graph_.tasks[stretch.task].thread, graph_.tasks[stretch.task]);
+    if (const std::optional<StackSampleTally::Place> place = tally.Dominant()) {
+      group.stack = place->stack;
+      code.samples = tally.samples();
+      code.samples_at_line = place->samples_at_line;
+    }
+  }
+
   void Propose(HostCodeGroup& group) {
     // Outside a loop that the program marks, a single pause is just the program moving to its next
     // phase. And if the settings left calls out, it may be one slow call.
@@ -148,15 +239,17 @@ class HostGapFinder {
     }
     // Gaps of a few microseconds are the cost of making calls, and a few brief ones are noise.
     if (times.mean_ns() < (times.count() < 8 ? 100'000 : 20'000)) return;
-    Finding* const finding = search_.Propose(
-        FindingKind::kHostGap,
-        evidence::HostCode{times.mean_ns(), !pauses.empty(), group.stack != 0}, std::move(edit));
+    evidence::HostCode code{times.mean_ns(), !pauses.empty(), group.stack != 0,
+                            IsGarbageCollection(trace_, group.scope)};
+    if (group.is_sampled) PlaceBySamples(stretches, group, code);
+    Finding* const finding = search_.Propose(FindingKind::kHostGap, code, std::move(edit));
     if (finding == nullptr) return;
     finding->count = times.count();
     PlaceTally places(search_.pricer);
     for (const auto& [task, ns] : stretches)
       places.Add(graph_.tasks[task].scope, 0, static_cast<double>(ns));
     finding->scope = model::PathName(trace_.records, trace_.PathOfScope(places.CommonScope(0.75)));
+    if (code.is_garbage_collection) finding->scope = "gc";
     finding->stack = group.frame != kNoRow ? search_.frames.Lines(group.frame)
                                            : StackOrScopeLine(trace_, group.stack, group.scope);
   }
@@ -165,8 +258,8 @@ class HostGapFinder {
   const model::Trace& trace_;
   const replay::Graph& graph_;
   const Steps& steps_;
-  absl::btree_map<std::tuple<uint32_t, uint32_t, uint32_t>, HostCodeGroup>
-      groups_;  // by path, site and line
+  absl::btree_map<HostCodeKey, HostCodeGroup> groups_;
+  absl::btree_map<Position, std::optional<StackSampleTally::Place>> pooled_places_;
 };
 
 }  // namespace

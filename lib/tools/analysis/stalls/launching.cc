@@ -130,7 +130,7 @@ void DescribeLaunching(const StallSearch& search, const std::vector<LaunchRun>& 
   const replay::Graph& graph = search.graph;
   const model::Trace& trace = search.trace;
   WeightedTally host, gpu;
-  PlaceTally places(search.pricer);
+  PlaceTally places(search.pricer), sampled_places(search.pricer);
   absl::btree_map<uint32_t, double> by_operator;  // by name
   for (const LaunchRun& run : runs) {
     int64_t since_ns = graph.tasks[run.begin].start_ns;
@@ -143,6 +143,7 @@ void DescribeLaunching(const StallSearch& search, const std::vector<LaunchRun>& 
       host.Add(task, ns);
       gpu.Add(task, graph.tasks[call.first_operation].duration_ns);
       places.Add(task.scope, call.stack, static_cast<double>(ns));
+      sampled_places.Add(task.scope, trace.SampledStackOf(call.row), static_cast<double>(ns));
       if (const uint32_t outer = OutermostOperator(trace, call.scope); outer != kNoRow)
         by_operator[trace.records.sites[trace.records.scopes[outer].site].name] +=
             static_cast<double>(ns);
@@ -155,8 +156,10 @@ void DescribeLaunching(const StallSearch& search, const std::vector<LaunchRun>& 
   const uint32_t scope = places.CommonScope(0.9);
   finding.scope = model::PathName(trace.records, trace.PathOfScope(scope));
   finding.stack = ScopeLine(trace, scope);
+  // Where kernels' stacks are only sampled, the other stacks are those of a few copies.
+  const PlaceTally& stacks = trace.sampled_stacks.empty() ? places : sampled_places;
   if (finding.stack.empty())
-    finding.stack = model::BlamedLines(trace.records, places.CommonStack(0.8));
+    finding.stack = model::BlamedLines(trace.records, stacks.CommonStack(0.8));
 }
 
 }  // namespace

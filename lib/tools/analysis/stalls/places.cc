@@ -37,7 +37,7 @@ uint32_t SiteKeys::LineOf(uint32_t stack) {
   if (!is_new) return known->second;
   const std::vector<model::SourceLine> lines = model::BlamedLines(trace_.records, stack);
   if (lines.empty()) return 0;
-  const std::string name = lines[0].file + model::PlaceName(lines[0]);
+  const std::string name = lines[0].file + model::DistinctPlaceName(lines[0]);
   return known->second = by_name_.try_emplace(name, by_name_.size() + 1).first->second;
 }
 
@@ -89,12 +89,22 @@ uint32_t PlaceTally::CommonStack(double share) const {
   auto by_stack = by_stack_;
   double total = 0;
   for (const auto& [stack, weight] : by_stack) total += weight;
+  absl::flat_hash_map<uint32_t, std::pair<double, uint32_t>> heaviest_callees;
   // Likewise, a frame's id is above its caller's.
   while (!by_stack.empty()) {
     const auto [stack, weight] = *by_stack.rbegin();
-    if (stack == 0 || weight >= total * share) return stack;
+    if (stack == 0) break;
+    if (weight >= total * share) {
+      // In a package, that line is often in a decorator. Nobody will edit it, so the function that
+      // it calls says more.
+      const std::vector<model::SourceLine> lines = model::BlamedLines(trace_.records, stack);
+      const uint32_t callee = heaviest_callees[stack].second;
+      return callee != 0 && !lines.empty() && lines[0].CallsPackage() ? callee : stack;
+    }
     by_stack.erase(std::prev(by_stack.end()));
-    by_stack[trace_.records.stacks[stack].caller] += weight;
+    const uint32_t caller = trace_.records.stacks[stack].caller;
+    by_stack[caller] += weight;
+    heaviest_callees[caller] = std::max(heaviest_callees[caller], std::pair(weight, stack));
   }
   return 0;
 }

@@ -37,13 +37,20 @@ inline Json UnreadableFilesJson(const std::vector<analysis::UnreadableFile>& fil
   });
 }
 
+inline Json FrameJson(const model::SourceLine& frame) {
+  return {{"function", TextOrNull(frame.function)},
+          {"file", TextOrNull(frame.file)},
+          {"line", frame.line == 0 ? Json() : Json(frame.line)},
+          {"module", TextOrNull(frame.module)},
+          {"offset", frame.module.empty() ? Json() : Json(frame.offset)}};
+}
+
 inline Json StackJson(const std::vector<model::SourceLine>& stack) {
   return List(stack, [](const model::SourceLine& frame) {
-    return Json{{"function", TextOrNull(frame.function)},
-                {"file", TextOrNull(frame.file)},
-                {"line", frame.line == 0 ? Json() : Json(frame.line)},
-                {"module", TextOrNull(frame.module)},
-                {"offset", frame.module.empty() ? Json() : Json(frame.offset)}};
+    Json json = FrameJson(frame);
+    if (frame.is_library) json["library"] = true;
+    if (!frame.inside.empty()) json["inside"] = FrameJson(frame.inside[0]);
+    return json;
   });
 }
 

@@ -40,6 +40,9 @@ Json DescribeProcess(const analysis::ProcessSummary& summary) {
           {"unmatched_frees", summary.unmatched_frees},
           {"steps", StepsJson(summary.steps)},
           {"after_fixes", StepTimesJson(summary.all_fixes)},
+          {"python", state.has_python() ? Json{{"version", Text(state.python().version())},
+                                               {"problem", TextOrNull(state.python().problem())}}
+                                        : Json()},
           {"cupti",
            {{"library", TextOrNull(cupti.soname())},
             {"version", cupti.version()},
@@ -66,6 +69,11 @@ Json DescribeCopies(const analysis::NamedTotal& total) {
 
 Json DescribeUnfinished(const analysis::NamedTotal& total) {
   return {{"name", Text(total.name)}, {"count", total.count}};
+}
+
+Json DescribeCounter(const analysis::CounterStats& counter) {
+  return {{"process", counter.process}, {"name", Text(counter.name)}, {"count", counter.count},
+          {"min", counter.min},         {"max", counter.max},         {"last", counter.last}};
 }
 
 Json DescribeScope(const analysis::ScopeTotal& scope) {
@@ -116,6 +124,7 @@ std::string JsonReport(const analysis::Summary& summary) {
                  {"overhead", List(totals.overheads, DescribeTotal)},
                  {"unfinished", List(totals.unfinished, DescribeUnfinished)},
                  {"scopes", List(summary.scopes, DescribeScope)},
+                 {"counters", List(summary.counters, DescribeCounter)},
                  {"attribution", AttributionJson(summary.attribution)}};
   report.update(SnapshotJson(summary.snapshots));
   report.update(GraphsJson(summary.graphs));

@@ -44,17 +44,19 @@ std::string Title(const Summary& summary, const Finding& finding, size_t number)
 }
 
 // The line to blame, and as many of its callers as fit on one line of text, stopping at main or at
-// the standard library.
+// the standard library. Then the frame of the framework that the line calls.
 std::string WhereLine(const std::vector<model::SourceLine>& stack) {
   if (stack.empty()) return "";
   const size_t room = ProseColumns() - kIndent;
   std::string text = Shortened("Where: " + model::PlaceName(stack[0]), room);
   for (size_t i = 1; i < stack.size() && stack[i - 1].function != "main"; ++i) {
+    if (stack[i].is_library) continue;
     const std::string caller = ", from " + model::PlaceName(stack[i]);
     if (text.size() + caller.size() > room || absl::StartsWith(stack[i].function, "std::")) break;
     text += caller;
   }
-  return Detail(text);
+  const std::string inside = model::InsideName(stack[0]);
+  return Detail(text) + Detail(inside.empty() ? "" : Shortened("Inside: " + inside, room));
 }
 
 // Only a whole trace of GPU work can show that nothing is wrong.

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "core/base/files.h"
 #include "core/model/names.h"
 #include "tools/report/text/parts.h"
 #include "tools/report/text/sections.h"
@@ -71,7 +72,8 @@ std::string Totals(const Summary& summary) {
 std::string LineName(model::SourceLine place) {
   if (place.file.empty() && !place.function.empty()) return std::move(place.function);
   place.function.clear();
-  return model::PlaceName(place);
+  for (model::SourceLine& frame : place.inside) frame.function.clear();
+  return model::DistinctPlaceName(place);
 }
 
 // Names a stack by its first line. If another row in the same scope begins at the same line, adds
@@ -90,7 +92,10 @@ std::string StackName(const MemoryHolder& holder, const std::vector<const Memory
 
 std::string HolderName(const MemoryHolder& holder, const std::vector<const MemoryHolder*>& rows) {
   if (holder.stack.empty()) return holder.scope.empty() ? "(no scope)" : holder.scope;
-  return StrCat(StackName(holder, rows), holder.scope.empty() ? "" : " in ", holder.scope);
+  // Two lines leave little room, and say more than the scopes further out.
+  const absl::string_view scope =
+      holder.stack[0].CallsPackage() ? base::BaseName(holder.scope) : holder.scope;
+  return StrCat(StackName(holder, rows), scope.empty() ? "" : " in ", scope);
 }
 
 std::string ShortCategoryName(const MemoryStats& stats) {

@@ -235,6 +235,14 @@ std::vector<std::string> NoteLines(const Summary& summary, const std::vector<std
   note(any_process([](const auto& process) { return process.state.cupti().stays_attached(); }),
        "This CUPTI cannot be paused safely: after Stop it goes on tracing, and the records are "
        "discarded.");
+  const auto lacks_python = absl::c_find_if(summary.processes, [](const auto& process) {
+    return !process.state.python().problem().empty();
+  });
+  if (lacks_python != summary.processes.end()) {
+    const pb::Python& python = lacks_python->state.python();
+    lines.push_back(StrCat("Stacks have only native frames, and none of Python ", python.version(),
+                           ": ", python.problem(), "."));
+  }
   for (const std::string& other : others) note(true, other);
   return lines;
 }
@@ -247,7 +255,7 @@ std::string TextReport(const Summary& summary, const std::vector<std::string>& n
                 Unfinished(summary), DevicesText(summary), RanksText(summary), Scopes(summary),
                 AttributionText(summary), Kernels(totals),
                 Times("Graphs traced whole", totals.whole_graphs), Times("API calls", totals.calls),
-                Copies(totals), GraphsText(summary), MemoryText(summary),
+                Copies(totals), GraphsText(summary), MemoryText(summary), CountersText(summary),
                 Times("CUPTI and driver overhead", totals.overheads), Notes(summary, notes));
 }
 

@@ -21,6 +21,7 @@ std::string SnapshotText(const std::vector<analysis::SnapshotSummary>& snapshots
 std::string FindingsText(const analysis::Summary& summary, size_t lines_above);
 
 std::string AttributionText(const analysis::Summary& summary);
+std::string CountersText(const analysis::Summary& summary);
 std::string DevicesText(const analysis::Summary& summary);
 std::string GraphsText(const analysis::Summary& summary);
 std::string GroupsText(const analysis::Summary& summary);

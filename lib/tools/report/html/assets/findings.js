@@ -4,10 +4,12 @@ function findingPlaces(stack) {
   const place = (frame) =>
     html("code", { "data-tip": frame.file ?? frame.module }, placeName(frame));
   const end = stack.findIndex((frame) => frame.function === "main") + 1 || stack.length;
-  const [first, ...callers] = stack.slice(0, end);
+  const first = stack[0];
+  const callers = stack.slice(1, end).filter((frame) => !frame.library);
   return [
     place(first),
     callers.slice(0, 2).map((frame) => [", from ", place(frame)]),
+    first.inside && html("div", "Inside: ", place(first.inside)),
     callers.length > 2 &&
       html(
         "details",

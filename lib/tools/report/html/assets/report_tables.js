@@ -122,6 +122,13 @@ function tablesSection(report, cuts) {
       [scope, whereColumn, memoryPlace, countColumn("allocations"), ...held],
       cuts.memory_by_stack,
     ),
+    list("Counters", "counters", [
+      nameColumn("name", (row) => label(row) + row.name),
+      countColumn("count"),
+      counterColumn("least", "min"),
+      counterColumn("most", "max"),
+      counterColumn("last", "last"),
+    ]),
     list("Devices", "devices", [
       textColumn("device", (row) => `${label(row)}GPU ${row.index} ${row.name}`),
       countColumn("streams"),

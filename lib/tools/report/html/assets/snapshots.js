@@ -39,8 +39,8 @@ function snapshotBanner(report, cuts) {
   );
 }
 
-const whereColumn = nameColumn("where", (row) =>
-  row.stack.length ? placeName(row.stack[0]) : null,
+const whereColumn = nameColumn("where", ({ stack: [first] }) =>
+  first ? [first, first.inside].filter(Boolean).map(placeName).join(" > ") : null,
 );
 
 function snapshotTables(report, { process, slow_run: run, hang, crash }, cuts) {

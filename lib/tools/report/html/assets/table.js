@@ -8,6 +8,8 @@ function column(title, pick, show, kind = "") {
 const timeColumn = (title, pick) => column(title, pick, duration);
 const bytesColumn = (title, pick) => column(title, pick, bytes);
 const countColumn = (title, pick = title) => column(title, pick, number);
+const counterColumn = (title, pick) =>
+  column(title, pick, (value, row) => (row.name.endsWith("bytes") ? bytes : number)(value));
 const shareColumn = (title, pick) => column(title, pick, percent);
 const textColumn = (title, pick = title) => column(title, pick, String, "text");
 
