@@ -11,7 +11,7 @@ check_counts() {
   /usr/bin/python3 -B tests/bench/recording.py build --guard
 }
 
-bench_parts=(recording reading pytorch gain whatif)
+bench_parts=(recording reading python pytorch gain whatif)
 
 bench_recording() {
   build_benchmarks
@@ -25,6 +25,14 @@ bench_reading() {
   hta=$(need_hta)
   # Unless the peer's first run saves its bytecode, each run is charged for compiling it.
   PYTHONPATH=$hta PYTHONDONTWRITEBYTECODE='' "$python" -B tests/bench/reading.py build
+}
+
+bench_python() {
+  build_benchmarks
+  link_python_package
+  local interpreters
+  interpreters=$(need_interpreters)
+  /usr/bin/python3 -B tests/bench/python.py build "$interpreters"/3.{9,10,11,12,13,14}/bin/python
 }
 
 bench_pytorch() { python_on_simulator tests/bench/pytorch.py build; }

@@ -22,3 +22,7 @@ add_custom_target(benchmarks DEPENDS host_bench flusher_bench gpuscope_program)
 add_executable(make_trace make_trace.cc)
 target_link_libraries(make_trace PRIVATE gpuscope_format gpuscope_warnings)
 add_dependencies(benchmarks make_trace)
+
+add_library(python_stacks MODULE python_stacks.cc)
+target_link_libraries(python_stacks PRIVATE gpuscope_stacks gpuscope_warnings)
+add_dependencies(benchmarks python_stacks)

@@ -45,8 +45,8 @@ Recorder::Recorder(const base::Settings& settings, NameRegistry& names, void (*a
                    [this, forked] {
                      if (!forked) cupti_.ExplainWhyNotAttached();
                    },
-                   [this] {
-                     stacks_.LookForLatePython();
+                   [this, forked] {
+                     if (!forked) stacks_.LookForLatePython();
                      python::NoticeProblem();
                    },
                    [this] { EndProcess(); }}) {}

@@ -32,8 +32,12 @@ class FrameReader {
  private:
   // Empty if something on the way is not what it should be.
   template <class Memory>
-  std::optional<size_t> Walk(const Interpreter& python, uintptr_t thread_state, uintptr_t thread_id,
-                             Memory& memory, absl::Span<events::Frame> frames);
+  std::optional<size_t> Walk(const Interpreter& python, const Layout& layout,
+                             uintptr_t thread_state, uintptr_t thread_id, Memory& memory,
+                             absl::Span<events::Frame> frames);
+  template <size_t kLayout>
+  std::optional<size_t> WalkTrusted(const Interpreter& python, uintptr_t thread_state,
+                                    uintptr_t thread_id, absl::Span<events::Frame> frames);
 
   // A vendor may have patched the interpreter, so the first walks test each address before use.
   static constexpr int kCheckedWalks = 16;

@@ -19,6 +19,7 @@ Value FieldAt(const char* object, size_t offset) {
 // For the calling thread's own frames, which cannot change while it is in a CUDA call.
 struct TrustedMemory {
   static const char* View(uintptr_t address, size_t /*bytes*/) {
+    if (address == 0) __builtin_unreachable();  // which spares the callers their tests
     return reinterpret_cast<const char*>(address);
   }
 };
