@@ -41,8 +41,12 @@ uint32_t LibraryFrame(const format::Records& records, uint32_t stack, uint32_t l
 
 }  // namespace
 
+uint32_t InnermostPythonFrame(const format::Records& records, uint32_t stack) {
+  return FirstFrame(records, stack, 0, IsPython);
+}
+
 uint32_t BlamedFrame(const format::Records& records, uint32_t stack) {
-  const bool has_python = FirstFrame(records, stack, 0, IsPython) != 0;
+  const bool has_python = InnermostPythonFrame(records, stack) != 0;
   uint32_t program = 0;
   uint32_t library = 0;
   uint32_t stub = 0;  // of a kernel whose host function may still come

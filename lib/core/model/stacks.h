@@ -24,6 +24,9 @@ struct SourceLine {
   std::vector<SourceLine> inside = {};
 };
 
+// 0 if there is none.
+uint32_t InnermostPythonFrame(const format::Records& records, uint32_t stack);
+
 // The innermost frame of `stack` that is the program's own; failing that, the innermost frame of a
 // library or framework; otherwise 0.
 uint32_t BlamedFrame(const format::Records& records, uint32_t stack);

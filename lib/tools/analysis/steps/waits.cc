@@ -45,6 +45,9 @@ class WaitPlaces {
     const auto [known, is_new] = leaves_.try_emplace({name, follows_download, stack}, 0);
     if (!is_new) return known->second;
     uint32_t node = Child(0, {name, follows_download, 0, 0});
+    // The native path from one line of Python changes as the interpreter specialises its code.
+    if (const uint32_t python = model::InnermostPythonFrame(records_, stack); python != 0)
+      stack = python;
     for (; stack != 0; stack = records_.stacks[stack].caller) {
       const format::Stack& frame = records_.stacks[stack];
       node = Child(node, {frame.module, frame.offset, frame.function, frame.line});
