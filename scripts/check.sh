@@ -3,7 +3,7 @@
 : "${cache:?}"
 
 lint_parts=(format scripts tidy)
-test_parts=(counts interop pytorch packages bundle)
+test_parts=(counts interop python pytorch packages bundle)
 # Each of these compiles the code again, so they run only with --full.
 slow_parts=(includes subproject asan tsan fuzz)
 

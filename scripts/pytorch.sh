@@ -43,10 +43,11 @@ python_on_simulator() {
   local python libraries
   configure default
   compile build gpuscope_program sim_pytorch
+  link_python_package
   python=$(need_pytorch)/bin/python
   libraries=$(pytorch_library_path)
   # Without saved bytecode, each start of PyTorch takes seconds longer.
-  LD_LIBRARY_PATH=$libraries PYTHONDONTWRITEBYTECODE='' "$python" "$@"
+  LD_LIBRARY_PATH=$libraries PYTHONPATH=$PWD/build/python PYTHONDONTWRITEBYTECODE='' "$python" "$@"
 }
 
 check_pytorch() { python_on_simulator -m pytest -q -p no:cacheprovider tests/pytorch; }

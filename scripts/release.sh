@@ -71,6 +71,34 @@ run_cpack() {
     -D CPACK_INSTALLED_DIRECTORIES="$PWD/$2;$3"
 }
 
+# What a wheel holds besides the Python package: an installation, with no links, which a wheel
+# cannot hold. python/build_hook.py asks for it.
+make_wheel_files() (
+  umask 022
+  need_debs patchelf
+  configure default
+  compile build gpuscope_program gpuscope_completions
+  local folder=build/wheel-files
+  rm -rf $folder
+  quietly cmake --install build --prefix $folder --strip
+  # The last links libcudart, which the machine need not have.
+  rm -r $folder/lib/{libgpuscope.so,cmake,pkgconfig,gpuscope/runtime_launch.so}
+  add_licences $folder
+  add_program_libraries $folder
+  # The program's own path covers them too, but auditwheel looks at each alone.
+  # shellcheck disable=SC2016 # the loader expands it
+  patchelf --set-rpath '$ORIGIN' $folder/lib/gpuscope/lib*.so.*
+)
+
+# auditwheel finds the oldest manylinux that the binaries allow, and gives the wheel that tag.
+make_wheel() {
+  local tools
+  tools=$(need_venv wheel)/bin
+  quietly "$tools/hatchling" build --target wheel --directory build/packages/plain
+  PATH=$tools:$PATH quietly auditwheel repair --wheel-dir build/packages build/packages/plain/*.whl
+  rm -r build/packages/plain
+}
+
 make_packages() (
   umask 022
   need_debs file
@@ -84,5 +112,6 @@ make_packages() (
   add_program_libraries "$extras"
   run_cpack TGZ "$extras" .
   rm -rf "$extras" build/packages/_CPack_Packages
+  make_wheel
   say "made $(echo build/packages/*)"
 )

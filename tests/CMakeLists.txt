@@ -141,6 +141,7 @@ add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
 add_dependencies(e2e_tests fault_scenarios faulty_driver small_examples)
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor outcome_model)
 include(stacks.cmake)
+include(python/hosts.cmake)
 target_link_libraries(e2e_tests PRIVATE SQLite::SQLite3)
 include(hardware/hardware.cmake)
 

@@ -1,0 +1,39 @@
+"""Marks regions of a Python program for gpuscope. Run the program with GPUSCOPE=1 to record them.
+
+    with gpuscope.scope("decode", batch=n):
+        model(tokens)  # this GPU work is charged to the scope
+
+Without GPUSCOPE, the library is not loaded and every call does nothing.
+"""
+
+from ._control import flush, snapshot, start, stop
+from ._library import library as _loaded
+from ._scopes import Range, Scope, counter, mark, scope
+from ._scopes import range as range  # not in __all__, where it would hide the built-in
+from ._stats import DeviceStats, LiveStats, LossStats, ScopeStats, TimeStats, stats
+from ._torch import trace_torch
+
+__all__ = [
+    "DeviceStats",
+    "LiveStats",
+    "LossStats",
+    "Range",
+    "Scope",
+    "ScopeStats",
+    "TimeStats",
+    "counter",
+    "flush",
+    "mark",
+    "scope",
+    "snapshot",
+    "start",
+    "stats",
+    "stop",
+    "trace_torch",
+]
+
+if _loaded is not None:
+    from . import _process
+
+    _process.watch_garbage_collections(_loaded)
+    _process.finish_in_workers(_loaded)

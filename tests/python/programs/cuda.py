@@ -1,0 +1,19 @@
+"""Just enough of CUDA for the programs beside this one. Its calls let go of the GIL."""
+
+import ctypes
+
+runtime = ctypes.CDLL("libcudart.so.13")
+driver = ctypes.CDLL("libcuda.so.1")
+_spin = ctypes.c_void_p()
+
+
+def launch(duration_ns: int) -> None:
+    runtime.cudaSetDevice(0)  # gives this thread a context
+    if not _spin:
+        module = ctypes.c_void_p()
+        driver.cuModuleLoadData(ctypes.byref(module), b"ptx")
+        driver.cuModuleGetFunction(ctypes.byref(_spin), module, b"spin")
+    argument = ctypes.c_uint64(duration_ns)
+    arguments = (ctypes.c_void_p * 1)(ctypes.addressof(argument))
+    if driver.cuLaunchKernel(_spin, 1024, 1, 1, 256, 1, 1, 0, None, arguments, None) != 0:
+        raise RuntimeError("the launch failed")
