@@ -136,12 +136,15 @@ check_interop() {
 # test_packages [PYTEST OPTION...]
 test_packages() {
   need_debs clang git pkg-config libabsl-dev libprotobuf-dev libzstd-dev libunwind-dev
-  local python protobuf toolkit libraries
+  local python protobuf toolkit libraries interpreters tools
   python=$(need_venv interop)/bin/python
   protobuf=$(need_newest_protobuf)
   toolkit=$(need_toolkit)
   libraries=$(need_private_libraries)
+  interpreters=$(need_interpreters)
+  tools=$(need_venv wheel)/bin:$(need_venv lint)/bin
   GPUSCOPE_TEST_PROTOBUF=$protobuf GPUSCOPE_TEST_TOOLKIT=$toolkit \
+    GPUSCOPE_TEST_PYTHONS=$interpreters PATH=$PATH:$tools \
     GPUSCOPE_TEST_PRIVATE_LIBRARIES=$libraries "$python" -m pytest -q -p no:cacheprovider "$@"
 }
 

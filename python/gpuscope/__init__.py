@@ -6,8 +6,8 @@
 Without GPUSCOPE, the library is not loaded and every call does nothing.
 """
 
+from . import _process
 from ._control import flush, snapshot, start, stop
-from ._library import library as _loaded
 from ._scopes import Range, Scope, counter, mark, scope
 from ._scopes import range as range  # not in __all__, where it would hide the built-in
 from ._stats import DeviceStats, LiveStats, LossStats, ScopeStats, TimeStats, stats
@@ -32,8 +32,4 @@ __all__ = [
     "trace_torch",
 ]
 
-if _loaded is not None:
-    from . import _process
-
-    _process.watch_garbage_collections(_loaded)
-    _process.finish_in_workers(_loaded)
+_process.set_up()

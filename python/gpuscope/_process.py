@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import gc
-import multiprocessing
-import multiprocessing.util
 import os
 from typing import NoReturn
 
 from ._library import Library
+from ._library import library as loaded
 from ._scopes import begin_parameters
 
 
-def watch_garbage_collections(library: Library) -> None:
+@functools.cache
+def set_up() -> None:
+    """Also the plugin that vLLM runs in each of its processes, which do not import the package."""
+    if loaded is not None:
+        _watch_garbage_collections(loaded)
+        _finish_in_workers(loaded)
+
+
+def _watch_garbage_collections(library: Library) -> None:
     parameters = [begin_parameters("gc", None, 0, {"generation": n}) for n in range(3)]
     token = 0  # Python runs one collection at a time
 
@@ -27,8 +35,10 @@ def watch_garbage_collections(library: Library) -> None:
     gc.callbacks.append(on_collection)
 
 
-def finish_in_workers(library: Library) -> None:
+def _finish_in_workers(library: Library) -> None:
     """A forked worker ends with os._exit and a pool's with SIGTERM, which skip exit handlers."""
+    import multiprocessing.util  # slow, so only for a process that records
+
     exit_at_once = os._exit
 
     def finish_and_exit(status: int) -> NoReturn:
