@@ -11,6 +11,8 @@ def main() -> None:
     if package is None or package.origin is None:
         sys.exit("gpuscope: the package of that name is missing; install it again")
     program = os.path.join(os.path.dirname(package.origin), "bin", "gpuscope")
+    if sys.argv[1:2] == ["record"]:
+        os.environ.setdefault("GPUSCOPE_PYTHON_IMPORT", "1")
     # Python ignores these, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

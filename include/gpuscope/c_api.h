@@ -87,7 +87,11 @@ GPUSCOPE_EXPORT void gpuscope_finish(void);
  * meanwhile. Does nothing if the program handles or ignores SIGTERM. */
 GPUSCOPE_EXPORT void gpuscope_finish_on_sigterm(void);
 
-/* The rest serves the inline scope of gpuscope.h; programs do not use it directly. */
+/* The rest serves the Python package and the inline scope of gpuscope.h; programs do not use it
+ * directly. */
+
+/* Begins or ends the scope of a garbage collection. `phase` is "start" or "stop". */
+GPUSCOPE_EXPORT void gpuscope_python_collection(const char* phase, int generation);
 
 /* Nonzero while calls have an effect. Read with a relaxed atomic load. */
 extern GPUSCOPE_EXPORT int gpuscope_enabled;

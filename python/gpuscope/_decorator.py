@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from typing import Any, cast
 
 from ._compiler import Function, left_out_of_compiled_code
+from ._library import notice
 
 
 @left_out_of_compiled_code
@@ -36,8 +37,10 @@ def _resume_inside(scope: AbstractContextManager[None], running: Any) -> Generat
 def run_inside(scope: AbstractContextManager[None], function: Function) -> Function:
     if isinstance(function, (staticmethod, classmethod)):
         return cast(Function, type(function)(run_inside(scope, function.__func__)))
-    if isinstance(function, type):
-        return function  # a wrapper would no longer be a class
+    # A wrapper would not behave like a class, a property or a module.
+    if not isinstance(function, (types.FunctionType, types.MethodType, types.BuiltinFunctionType)):
+        notice(f"only a function can be decorated with a scope, not a {type(function).__name__}")
+        return function
 
     def plain(*args: Any, **kwargs: Any) -> Any:
         with _unless_compiling(scope):
@@ -69,4 +72,6 @@ def run_inside(scope: AbstractContextManager[None], function: Function) -> Funct
         wrapper = coroutine
     elif inspect.isasyncgenfunction(function):
         wrapper = async_generator
+    # torch.compile allows each code object only a few versions.
+    wrapper.__code__ = wrapper.__code__.replace()
     return cast(Function, functools.wraps(function)(wrapper))

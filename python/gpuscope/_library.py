@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import sys
 from ctypes import (
@@ -37,6 +38,14 @@ class Argument(Structure):
     _fields_ = (("key", Text), ("type", c_uint32), ("value", Value))
 
 
+class _Phase:
+    from_param = str.encode
+
+
+class _Generation:
+    from_param = operator.itemgetter("generation")
+
+
 def _declare(library: CDLL, name: str, result: Any, *parameters: Any) -> Any:
     function = library[f"gpuscope_{name}"]
     function.restype, function.argtypes = result, parameters
@@ -62,6 +71,9 @@ class Library:
         self.flush = _declare(waiting, "flush", c_int)
         self.finish = _declare(waiting, "finish", None)
         self.finish_on_sigterm = _declare(quick, "finish_on_sigterm", None)
+        # For gc.callbacks. It must run no Python code: a signal's handler would run there, and the
+        # exception that it raises, such as KeyboardInterrupt, would be thrown away.
+        self.on_collection = _declare(quick, "python_collection", None, _Phase, _Generation)
         self.stats_take = _declare(quick, "stats_take", c_void_p)
         self.stats_release = _declare(quick, "stats_release", None, c_void_p)
         self.read_summary = _declare(

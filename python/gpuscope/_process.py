@@ -9,30 +9,14 @@ from typing import NoReturn
 
 from ._library import Library
 from ._library import library as loaded
-from ._scopes import begin_parameters
 
 
 @functools.cache
 def set_up() -> None:
     """Also the plugin that vLLM runs in each of its processes, which do not import the package."""
     if loaded is not None:
-        _watch_garbage_collections(loaded)
+        gc.callbacks.append(loaded.on_collection)
         _finish_in_workers(loaded)
-
-
-def _watch_garbage_collections(library: Library) -> None:
-    parameters = [begin_parameters("gc", None, 0, {"generation": n}) for n in range(3)]
-    token = 0  # Python runs one collection at a time
-
-    def on_collection(phase: str, info: dict[str, int]) -> None:
-        nonlocal token
-        if phase == "start":
-            token = library.scope_begin(*parameters[info["generation"]])
-        else:
-            library.scope_end(token)
-            token = 0
-
-    gc.callbacks.append(on_collection)
 
 
 def _finish_in_workers(library: Library) -> None:
@@ -41,12 +25,14 @@ def _finish_in_workers(library: Library) -> None:
 
     exit_at_once = os._exit
 
+    @functools.wraps(exit_at_once, assigned=["__name__", "__qualname__", "__doc__"])
     def finish_and_exit(status: int) -> NoReturn:
         try:
             library.finish()
         finally:
             exit_at_once(status)
 
+    finish_and_exit.__module__ = "os"  # so that it still pickles
     os._exit = finish_and_exit
 
     multiprocessing.util.register_after_fork(library, lambda _: library.finish_on_sigterm())

@@ -88,6 +88,13 @@ class _RecordedScope(Scope):
         self._tokens.remove(entry)
         self._library.scope_end(entry[1])
 
+    def __deepcopy__(self, memo: object) -> Scope:
+        return self
+
+    def __reduce__(self) -> tuple[type[Scope], tuple[()]]:
+        """A scope that has been pickled is switched off."""
+        return Scope, ()
+
     def __call__(self, function: Function) -> Function:
         from ._decorator import run_inside
 
@@ -107,15 +114,13 @@ class _RecordedRange(Range):
         except IndexError:
             pass
 
-    __del__ = end
-
     def __reduce__(self) -> tuple[type[Range], tuple[()]]:
         """A copy, as of a request that is sent to another process, ends nothing."""
         return Range, ()
 
 
 def _scope_off(name: Any, /, **arguments: object) -> Any:
-    return _SCOPE_OFF if type(name) is str or not callable(name) else name
+    return name if callable(name) else _SCOPE_OFF
 
 
 @overload

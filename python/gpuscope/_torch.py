@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 import time
 import weakref
@@ -28,8 +29,9 @@ class _Hooks:
         self._cuda = torch.cuda
         self._is_compiling = torch.compiler.is_compiling
         self._open = _OpenModules()
-        # By id, since a module need not be hashable. The reference removes the entry.
-        self._known: dict[int, tuple[tuple[object, ...], weakref.ref[Any]]] = {}
+        # By id, since a module need not be hashable: its scope, and a weak reference that removes
+        # the entry.
+        self._known: dict[int, Any] = {}
         self._allocator_due_ns = 0
 
     def _learn(self, root: Any) -> None:
@@ -37,7 +39,7 @@ class _Hooks:
             key = id(module)
             self._known[key] = (
                 begin_parameters(type(module).__name__, None, 0, {"module": path}),
-                weakref.ref(module, lambda _, key=key: self._known.pop(key, None)),  # type: ignore[misc]
+                weakref.ref(module, functools.partial(self._known.pop, key)),
             )
 
     def before(self, module: Any, _inputs: object) -> None:

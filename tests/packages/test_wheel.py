@@ -21,15 +21,10 @@ def wheel():
 
 def install(python, requirement):
     """Returns the folder of commands of a new environment, which has a space in its name."""
-    run(python, "-m", "venv", "--without-pip", "my env")
+    run(python, "-m", "venv", "my env")
     commands = Path("my env/bin").resolve()
-    run("pip", "--python", commands / "python", "install", "--no-compile", requirement)
+    run(commands / "python", "-m", "pip", "install", "--no-compile", requirement)
     return commands
-
-
-@pytest.fixture(autouse=True)
-def own_pip(monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
 
 
 def check_recording(commands, reads_frames=True):
@@ -66,8 +61,8 @@ def test_the_command_and_the_library():
     run(gpuscope, "record", "-o", "out", "--", commands / "python", APP, GPUSCOPE=1, **simulator)
     assert len(report(gpuscope, "out")["processes"]) == 1  # the command recorded nothing of itself
     run(gpuscope, "record", "-o", "out", "--", "sh", "-c", "exit 7", status=7)
-    ignored = ["grep", "SigIgn", "/proc/self/status"]
-    assert run(gpuscope, "record", "-o", "out", "--", *ignored) == run(*ignored)
+    ignored = ["record", "-o", "out", "--", "grep", "SigIgn", "/proc/self/status"]
+    assert run(gpuscope, *ignored) == run(package / "bin/gpuscope", *ignored)
     run(gpuscope, "doctor", **simulator)
 
 
@@ -90,13 +85,14 @@ def test_an_extra_brings_a_cupti_that_the_library_finds(extra, soname):
     release = BUILD / "sim" / ("cupti-12.9" if extra == "cu12" else ".")
     shutil.copy(release / soname, cupti)
     shutil.copytree(release, "driver", ignore=shutil.ignore_patterns("*cupti*"))
+    if extra == "cu12":  # the library tells an older driver by the name of its file
+        Path("driver/libcuda.so.1").rename("driver/libcuda.so.550.54")
+        Path("driver/libcuda.so.1").symlink_to("libcuda.so.550.54")
     program = "import ctypes, gpuscope; ctypes.CDLL('libcuda.so.1').cuInit(0)"
     program += "; print(open('/proc/self/maps').read())"
     # The loader's own cache, which is searched first, may list a toolkit's CUPTI.
     loader = ["/lib64/ld-linux-x86-64.so.2", "--inhibit-cache", "--argv0", commands / "python"]
     settings = {"GPUSCOPE": 1, "LD_LIBRARY_PATH": Path("driver").resolve()}
-    if extra == "cu12":
-        settings["LD_PRELOAD"] = Path("driver/libcudart.so.12").resolve()
     assert str(cupti) in run(*loader, commands / "python", "-c", program, **settings)
 
 

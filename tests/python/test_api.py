@@ -277,3 +277,39 @@ def test_under_the_record_command_there_is_one_trace(run, script):
     recording = run(GPUSCOPE, "record", "--", python(), script(EVERY_CALL))
     assert len(recording.report()["processes"]) == 1
     assert scopes(recording)["step"] == (3, 6)
+
+
+@pytest.mark.parametrize("version", READABLE)
+def test_a_signal_during_a_collection_still_raises(run, script, version):
+    app = script("""
+        import gc, signal, time, gpuscope
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        heap = [[n] for n in range(1_000_000)]
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.002)
+            gc.collect()
+            time.sleep(5)
+        except KeyboardInterrupt:
+            print("interrupted")
+        """)
+    assert run(python(version), app).output == "interrupted\n"
+
+
+def test_what_works_when_off_works_when_on(run, script):
+    app = script("""
+        import copy, functools, os, pickle, gpuscope
+        class Model:
+            @gpuscope.scope("size")
+            @property
+            def size(self): return 3
+            @gpuscope.scope("make")
+            @classmethod
+            def make(cls): return cls()
+        cached = gpuscope.scope("cached")(functools.cache(abs))
+        cached.cache_clear()
+        held = [gpuscope.scope("held", n=1), gpuscope.range("request")]
+        for scope, request in (copy.deepcopy(held), pickle.loads(pickle.dumps(held))):
+            with scope: request.end()
+        print(Model.make().size, pickle.loads(pickle.dumps(os._exit)) is os._exit)
+        """)
+    assert run(python(), app).output == run(python(), app, GPUSCOPE=None).output == "3 True\n"

@@ -1,7 +1,7 @@
 """Each worker process leaves a whole trace, however it is started and ended."""
 
 import pytest
-from conftest import READABLE, python
+from conftest import GPUSCOPE, PROGRAMS, READABLE, UNREADABLE, python
 
 # The thread comes first, as it does when NumPy is imported before gpuscope.
 WORK = """
@@ -47,6 +47,41 @@ def test_processes_that_return_and_a_pool_that_is_terminated(run, script, versio
     """
     )
     check_workers(run(python(version), app, method))
+
+
+@pytest.mark.parametrize("version", READABLE + UNREADABLE)
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_program_that_does_not_import_the_package(run, script, version, method):
+    app = script("""
+        import multiprocessing, sys, cuda
+        def work(*_):
+            cuda.launch(1000)
+            cuda.runtime.cudaDeviceSynchronize()
+        if __name__ == "__main__":
+            context = multiprocessing.get_context(sys.argv[1])
+            (worker := context.Process(target=work)).start()
+            worker.join()
+            with context.Pool(1) as pool:
+                pool.map(work, [0])
+            print("gpuscope" in sys.modules)
+        """)
+    command = [GPUSCOPE, "record", "--", python(version), app, method]
+    recording = run(*command, GPUSCOPE_PYTHON_IMPORT=1)
+    report = recording.report()
+    assert (report["complete"], len(report["processes"]), report["counts"]["kernel"]) == (
+        True,
+        2,
+        2,
+    )
+    assert recording.output == "False\n"
+
+
+def test_a_package_that_cannot_be_imported_changes_nothing(run, script):
+    app = script("import cuda; cuda.launch(1000); print('ran')")
+    recording = run(
+        GPUSCOPE, "record", "--", python(), app, GPUSCOPE_PYTHON_IMPORT=1, PYTHONPATH=PROGRAMS
+    )
+    assert (recording.output, recording.notices) == ("ran\n", [])
 
 
 def test_a_plain_fork_that_ends_at_once(run, script):

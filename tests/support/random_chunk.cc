@@ -23,7 +23,7 @@ class Generator {
                         Below(20), U32(), Stack()});
     r.call_stacks.push_back({Time(), r.calls.back().correlation, Stack()});
     r.launch_stacks.push_back({Time(), r.calls.back().correlation, Stack()});
-    r.stack_samples.push_back({Time(), r.calls.back().thread, Stack()});
+    r.stack_samples.push_back({Time(), r.calls.back().thread, Stack(), Below(2)});
     r.poll_runs.push_back({Span(), U64(), r.calls.back().thread, String(), Stack()});
     const format::Interval off = Span();
     r.off_cpu.push_back({off, off.duration_ns >> Below(3), U32()});

@@ -244,6 +244,8 @@ Settings ReadSettings(const Environment& environment) {
        lean ? "using whole" : "using nodes");
   read("GPUSCOPE_HARDWARE_TRACE", settings.hardware_trace, ParseSwitch,
        "0 (false, off, no), 1 (true, on, yes)", "leaving it off");
+  read("GPUSCOPE_PYTHON_IMPORT", settings.imports_python_package, ParseSwitch,
+       "0 (false, off, no), 1 (true, on, yes)", "leaving it off");
   const auto at_least_100ms = [](absl::string_view word) {
     const std::optional<int64_t> ns = ParseNanoseconds(word);
     return ns >= 100'000'000 ? ns : std::nullopt;

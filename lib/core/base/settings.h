@@ -31,6 +31,8 @@ struct Settings {
   bool whole_graphs = false;                // GPUSCOPE_GRAPHS
   bool hardware_trace = false;              // GPUSCOPE_HARDWARE_TRACE
 
+  bool imports_python_package = false;  // GPUSCOPE_PYTHON_IMPORT
+
   int64_t window_ns = 10'000'000'000;    // GPUSCOPE_WINDOW
   int64_t cooldown_ns = 10'000'000'000;  // GPUSCOPE_COOLDOWN
   bool rotate = false;                   // GPUSCOPE_ROTATE

@@ -35,7 +35,8 @@ class HostDecoder final : public RecordVisitor {
   void OnThreadExit(absl::string_view name) override;
 
   // `frames` are those that the thread was seen to run.
-  void AddStackSample(uint64_t ticks, uint32_t thread, absl::Span<const Frame> frames);
+  void AddStackSample(uint64_t ticks, uint32_t thread, bool waits_for_gil,
+                      absl::Span<const Frame> frames);
 
   // Call after each pass over all threads.
   void FinishPass() { open_.FinishPass(); }

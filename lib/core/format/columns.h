@@ -96,7 +96,8 @@ void DescribeColumns(Codec& codec, pb::Records& message, Rows& records) {
   codec.Table(sampled, records.stack_samples)
       .Delta(sampled.mutable_time_ns(), &StackSample::time_ns)
       .Delta(sampled.mutable_thread(), &StackSample::thread)
-      .Plain(sampled.mutable_stack(), &StackSample::stack);
+      .Plain(sampled.mutable_stack(), &StackSample::stack)
+      .Plain(sampled.mutable_waits_for_gil(), &StackSample::waits_for_gil);
 
   pb::PollRuns& polls = *message.mutable_poll_runs();
   codec.Table(polls, records.poll_runs)

@@ -153,6 +153,7 @@ struct StackSample {
   int64_t time_ns = 0;
   uint32_t thread = 0;
   uint32_t stack = 0;
+  uint8_t waits_for_gil = 0;
 };
 
 struct MemorySample {

@@ -1,4 +1,6 @@
 // Everything that libgpuscope.so exports: the C interface, and the hooks that CUDA and NVTX call.
+#include <atomic>
+
 #include "absl/base/casts.h"
 #include "core/base/host_guards.h"
 #include "gpuscope/c_api.h"
@@ -120,6 +122,14 @@ void gpuscope_snapshot(gpuscope_text reason) {
 void gpuscope_finish(void) { runtime::FinishRecording(); }
 
 void gpuscope_finish_on_sigterm(void) { runtime::FinishRecordingOnSigterm(); }
+
+void gpuscope_python_collection(const char* phase, int generation) {
+  static std::atomic<uint64_t> token{0};  // Python runs one collection at a time
+  if (absl::NullSafeStringView(phase) != "start") return gpuscope_scope_end(token.exchange(0));
+  const gpuscope_arg argument{
+      gpuscope::detail::ToText("generation"), GPUSCOPE_ARG_INT, {generation}};
+  token = gpuscope_scope_begin(gpuscope::detail::ToText("gc"), nullptr, 0, &argument, 1);
+}
 
 // The driver calls this as CUDA starts, if CUDA_INJECTION64_PATH names this library.
 GPUSCOPE_EXPORT int InitializeInjection(void) {

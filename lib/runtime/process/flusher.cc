@@ -35,7 +35,7 @@ Flusher::Flusher(const base::Settings& settings, BlockPool& pool, NameRegistry& 
       captures_(output_),
       live_(settings, output_.budget.live_bytes, schedule),
       reader_(pool, /*holds=*/settings.triggers.crash),
-      stack_sampler_(stacks.python()),
+      stack_sampler_(stacks.python(), /*follows_idle=*/settings.triggers.hang_ns > 0),
       batch_(events::TraceClock(cupti.ReadClocks())),
       graph_scopes_(output_.budget.graph_node_bytes, pool.losses),
       host_decoder_(host_,
@@ -133,8 +133,8 @@ void Flusher::ReadThreads() {
   graph_scopes_.ApplyBefore(mark_ticks);
   AddSamples(samples);
   AddSamples(off_cpu);
-  for (const auto& [ticks, thread, frames] : stacks)
-    host_decoder_.AddStackSample(ticks, thread, frames);
+  for (const auto& [ticks, thread, waits_for_gil, frames] : stacks)
+    host_decoder_.AddStackSample(ticks, thread, waits_for_gil, frames);
 }
 
 void Flusher::ReadScheduleAndClock() {

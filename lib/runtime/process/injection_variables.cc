@@ -13,7 +13,7 @@
 #include "core/base/injection.h"
 #include "core/base/notice.h"
 #include "runtime/os/own_threads.h"
-#include "runtime/stacks/python/interpreter.h"
+#include "runtime/stacks/python/host_calls.h"
 
 namespace gpuscope::runtime {
 namespace {

@@ -9,6 +9,7 @@
 #include "runtime/capture/budget.h"
 #include "runtime/os/ending_signal.h"
 #include "runtime/scopes/thread_records.h"
+#include "runtime/stacks/python/host_calls.h"
 
 namespace gpuscope::runtime {
 
@@ -93,6 +94,7 @@ absl::Status Recorder::StartThreads() {
 void Recorder::Attach(AttachTime when) {
   if (gpu_finish_.begun || attaching_.exchange(true)) return;
   if (ReadsPython(settings_)) python::LookForInterpreter();
+  if (settings_.imports_python_package) python::ImportPackageSoon();
   cupti_.Attach(when);
   std::atexit(at_exit_);
   if (cupti_.usable()) flusher_.sampler().LoadNvml();

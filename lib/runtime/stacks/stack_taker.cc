@@ -32,7 +32,7 @@ ABSL_ATTRIBUTE_NOINLINE bool StackTaker::Take(CallRole role, events::Event& even
   NativeStack native{known_.Find(anchor, variant)};
   if (native.id == 0 && unwind_limiters_[static_cast<size_t>(role)].Take(base::MonotonicNs())) {
     native = TakeNew(anchor, variant,
-                     python.empty() ? CodeRange() : python::FoundInterpreter()->evaluation_loop,
+                     python.empty() ? AddressRange() : python::FoundInterpreter()->evaluation_loop,
                      event.kind == events::EventKind::kLaunchStack, spill);
   }
 
@@ -48,7 +48,7 @@ ABSL_ATTRIBUTE_NOINLINE bool StackTaker::Take(CallRole role, events::Event& even
   return event.extra != 0 || spilled_frames > 0;
 }
 
-StackTaker::NativeStack StackTaker::TakeNew(const void* anchor, uint64_t variant, CodeRange last,
+StackTaker::NativeStack StackTaker::TakeNew(const void* anchor, uint64_t variant, AddressRange last,
                                             bool is_launch, Frames& spill) {
   const ForkGuard no_fork;
   if (!no_fork.held()) return {};

@@ -55,7 +55,7 @@ class StackTaker {
     size_t spilled_frames = 0;
   };
 
-  NativeStack TakeNew(const void* anchor, uint64_t variant, CodeRange last, bool is_launch,
+  NativeStack TakeNew(const void* anchor, uint64_t variant, AddressRange last, bool is_launch,
                       Frames& spill);
   // Returns 0 if there is no room. Stacks that are not `precious` leave some for the others.
   uint32_t Keep(absl::Span<const events::Frame> frames, bool precious);

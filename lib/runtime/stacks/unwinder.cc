@@ -56,7 +56,7 @@ const uintptr_t* SlotOfReturnAddress(unw_cursor_t& cursor) {
 }  // namespace
 
 // Not unw_backtrace: it keeps 256 KiB for each thread, and cannot forget an unloaded module.
-size_t Unwind(const void* anchor, CodeRange last, absl::Span<RawFrame> frames) {
+size_t Unwind(const void* anchor, AddressRange last, absl::Span<RawFrame> frames) {
   // A signal handler that unwound too would wait for a lock that its own thread holds.
   const base::BlockSignals block_signals;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -73,7 +73,7 @@ size_t Unwind(const void* anchor, CodeRange last, absl::Span<RawFrame> frames) {
     if (unw_step(&cursor) <= 0 || unw_get_reg(&cursor, UNW_REG_IP, &address) != 0) break;
     const uintptr_t* const slot = SlotOfReturnAddress(cursor);
     if (depth > 0 || slot >= anchor) frames[depth++] = {address, slot};
-    if (address - last.start < last.bytes) break;
+    if (last.Contains(address)) break;
   }
   stepping_from = 0;
   return depth;

@@ -13,14 +13,16 @@ struct RawFrame {
   const uintptr_t* slot;  // where the stack holds it; null if that is not known
 };
 
-struct CodeRange {
+struct AddressRange {
+  bool Contains(uintptr_t address) const { return address - start < bytes; }
+
   uintptr_t start = 0;
   size_t bytes = 0;
 };
 
 // Fills in the frames that lie above `anchor`, innermost first, and returns how many. A frame in
 // `last` ends the stack. It takes a lock of libunwind's, so it must not overlap a fork.
-size_t Unwind(const void* anchor, CodeRange last, absl::Span<RawFrame> frames);
+size_t Unwind(const void* anchor, AddressRange last, absl::Span<RawFrame> frames);
 
 // While Unwind steps out of a frame on this thread, an address in that frame's code; otherwise 0.
 uintptr_t& AddressBeingUnwound();

@@ -40,7 +40,7 @@ class LoadedSymbols {
     return reinterpret_cast<uintptr_t>(symbol);
   }
 
-  CodeRange RangeOf(const char* name) const {
+  AddressRange RangeOf(const char* name) const {
     const uintptr_t start = AddressOf(name);
     Dl_info module{};
     void* entry = nullptr;
@@ -64,6 +64,7 @@ const char* Examine(const LoadedSymbols& symbols, absl::string_view build, Inter
   python.code_type = symbols.AddressOf("PyCode_Type");
   python.string_type = symbols.AddressOf("PyUnicode_Type");
   python.evaluation_loop = symbols.RangeOf("_PyEval_EvalFrameDefault");
+  python.runtime_state = symbols.RangeOf("_PyRuntime");
   const bool fits =
       symbols.HasTypeOfSize("PyCode_Type", layout->code.bytes) &&
       symbols.HasTypeOfSize("PyFrame_Type", layout->frame_object_bytes) &&
@@ -99,14 +100,6 @@ void NoticeProblem() {
   if (python == nullptr || python->IsReadable() || noticed.exchange(true)) return;
   base::Notice(absl::StrCat("stacks will have only native frames, and none of Python ",
                             python->version, ": ", python->problem.load()));
-}
-
-bool HoldsGil() {
-  const LoadedSymbols symbols(nullptr);
-  int (*is_initialized)() = nullptr;
-  int (*holds_gil)() = nullptr;
-  return symbols.Find("Py_IsInitialized", is_initialized) &&
-         symbols.Find("PyGILState_Check", holds_gil) && is_initialized() != 0 && holds_gil() != 0;
 }
 
 }  // namespace gpuscope::runtime::python

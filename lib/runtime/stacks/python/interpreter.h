@@ -24,7 +24,8 @@ struct Interpreter {
   Layout layout{};
   uintptr_t code_type = 0;
   uintptr_t string_type = 0;
-  CodeRange evaluation_loop;
+  AddressRange evaluation_loop;
+  AddressRange runtime_state;  // which holds the GIL
   void* (*this_thread_state)() = nullptr;
   int (*is_finalizing)() = nullptr;
 };
@@ -38,9 +39,5 @@ Interpreter* FoundInterpreter();
 
 // Prints, once, why the interpreter's frames are not read, if they are not.
 void NoticeProblem();
-
-// Whether the process runs CPython, of any build, and the calling thread holds its GIL. It takes
-// the loader's lock.
-bool HoldsGil();
 
 }  // namespace gpuscope::runtime::python

@@ -17,18 +17,24 @@ class StackSampler {
   struct Sample {
     uint64_t ticks;
     uint32_t thread;
+    bool waits_for_gil;
     std::vector<events::Frame> frames;
   };
 
-  explicit StackSampler(FrameReader& reader) : reader_(reader) {}
+  // With `follows_idle`, a thread that has stopped using CUDA is still sampled, although seldom.
+  StackSampler(FrameReader& reader, bool follows_idle)
+      : reader_(reader), follows_idle_(follows_idle) {}
 
   // One for each thread, or none if sampling has used up its share of the processor for now.
   std::vector<Sample> Take();
 
  private:
   FrameReader& reader_;
+  const bool follows_idle_;
   std::optional<Mapping> copies_;
-  int64_t due_ns_ = 0;  // monotonic
+  // Monotonic.
+  int64_t due_ns_ = 0;
+  int64_t idle_due_ns_ = 0;
 };
 
 }  // namespace gpuscope::runtime::python

@@ -82,7 +82,7 @@ std::vector<std::string> DescribeRows(const format::Records& r) {
     }
   }
   for (const auto& x : r.stack_samples) {
-    line(x.time_ns, x.thread);
+    line(x.time_ns, x.thread, +x.waits_for_gil);
     stack(x.stack);
   }
   for (const auto& x : r.poll_runs) {
