@@ -25,8 +25,8 @@ import decode  # noqa: E402
 Save = Callable[[], None]
 
 
-def start_torch(activities: list[ProfilerActivity], file: Path) -> Save:
-    profile = torch.profiler.profile(activities=activities)
+def start_torch(activities: list[ProfilerActivity], file: Path, with_stack: bool = False) -> Save:
+    profile = torch.profiler.profile(activities=activities, with_stack=with_stack)
     profile.start()
 
     def save() -> None:
@@ -52,6 +52,9 @@ PROFILERS: dict[str, Callable[[Path], Save]] = {
     "none": lambda _: lambda: None,
     "gpuscope": lambda _: start_gpuscope(),
     "torch": lambda file: start_torch([ProfilerActivity.CPU, ProfilerActivity.CUDA], file),
+    "torch-stacks": lambda file: start_torch(
+        [ProfilerActivity.CPU, ProfilerActivity.CUDA], file, with_stack=True
+    ),
     "torch-cuda": lambda file: start_torch([ProfilerActivity.CUDA], file),
 }
 

@@ -50,5 +50,8 @@ with gpuscope.trace_torch():
         compiled(inputs)
         compiled(inputs)
         torch.compile(marked, backend="eager", fullgraph=True)(inputs)
+for number in range(10):  # more than the versions that one code object may have
+    function = gpuscope.scope("compiled")(eval(f"lambda tensor: tensor + {number}"))
+    torch.compile(function, backend="eager", fullgraph=True)(inputs)
 with gpuscope.scope("removed"):
     model(inputs)

@@ -74,6 +74,8 @@ def test_generate_with_a_scope_for_each_module(run):
     recording = run(GENERATE, "--modules")
     report = recording.report()
     assert steps(report)["name"] == "GPT2LMHeadModel"
+    # Unlike a program's own scopes, these do not make the time outside them a wait for work.
+    assert "waiting for work" not in recording.text_report()
     scopes = {row["path"]: row for row in report["scopes"]}
     norms = scopes["GPT2LMHeadModel/GPT2Model/GPT2Block/LayerNorm"]
     assert norms["count"] == norms["kernels"] == 60 * 6 * 2
@@ -112,3 +114,14 @@ def test_module_scopes_leave_models_as_they_are(run):
 
 def test_scopes_that_are_switched_off_break_no_compiled_graph(run):
     assert run(Path(__file__).with_name("modules.py"), record=False).logged("kernel")
+
+
+def test_a_slow_loader_and_the_memory_of_a_backward_pass(run):
+    program = Path(__file__).with_name("training.py")
+    assert "workers are late" in run(program, 1).report()["findings"][0]["advice"]
+    report = run(program, 0).report()
+    finding = report["findings"][0]
+    assert (finding["kind"], blamed(finding)) == ("host_gap", place(program, "# loads"))
+    holders = {blamed(row) for row in report["memory_by_stack"]}
+    assert place(program, "# goes back") in holders
+    assert {file for file, _ in holders} == {str(program)}

@@ -144,6 +144,13 @@ bool IsUsersOwn(const format::Records& records, const format::Stack& frame) {
   return !IsInstalled(file) && !is_launcher && !absl::StartsWith(file, "<");
 }
 
+bool IsBlockedInStandardLibrary(const format::Records& records, const format::Stack& frame) {
+  const absl::string_view file = records.strings[frame.file];
+  return IsInStandardLibrary(file) &&
+         StartsWithAny(ImportPath(file), {"multiprocessing/connection.py", "queue.py",
+                                          "selectors.py", "socket.py", "threading.py"});
+}
+
 bool EntersStaticLibrary(const format::Records& records, const format::Stack& frame) {
   const absl::string_view name = NameIfFileless(records, frame);
   return absl::c_any_of(kLibraryApis,
@@ -178,7 +185,7 @@ FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame) {
     return FrameOwner::kCuda;
   if (matches(kRuntimeModules, kRuntimeFunctions, kRuntimeFiles, kRuntimeScripts) ||
       function == "_start" || module == "python" ||
-      (IsPython(frame) && IsInStandardLibrary(file))) {
+      IsInStandardLibrary(IsPython(frame) ? file : records.strings[frame.module])) {
     return FrameOwner::kRuntime;
   }
   if (matches(kLibraryModules, kLibraryFunctions, kLibraryFiles, kLibraryScripts) ||

@@ -23,6 +23,9 @@ FrameOwner OwnerOfFunction(const format::Records& records, const format::Site& s
 // user wrote, as opposed to an installed package.
 bool IsUsersOwn(const format::Records& records, const format::Stack& frame);
 
+// Whether a thread that is in this frame of Python waits for a queue, a socket or another thread.
+bool IsBlockedInStandardLibrary(const format::Records& records, const format::Stack& frame);
+
 // A Python file's path from the folder that it is imported from, if it is installed, which is how
 // PyTorch's profiler gives it: "torch/nn/modules/module.py" or "queue.py".
 absl::string_view ImportPath(absl::string_view file);

@@ -9,20 +9,6 @@ namespace gpuscope::model {
 
 namespace {
 
-// A walk starts at the innermost frame, where CUDA is. The bound keeps the work linear, however
-// deep the stacks in a file are.
-constexpr int kMaxFrames = 512;
-
-// The innermost frame of `stack`, before `end`, that is accepted; or 0.
-template <class Accept>
-uint32_t FirstFrame(const format::Records& records, uint32_t stack, uint32_t end, Accept accept) {
-  for (int depth = 0; stack != 0 && stack != end && depth < kMaxFrames; ++depth) {
-    if (accept(records.stacks[stack])) return stack;
-    stack = records.stacks[stack].caller;
-  }
-  return 0;
-}
-
 SourceLine LineOfFrame(const format::Records& records, const format::Stack& frame) {
   const auto text = [&](uint32_t id) { return std::string(records.strings[id]); };
   return {text(frame.function), text(frame.file), frame.line, text(frame.module), frame.offset};
@@ -50,7 +36,7 @@ uint32_t BlamedFrame(const format::Records& records, uint32_t stack) {
   uint32_t program = 0;
   uint32_t library = 0;
   uint32_t stub = 0;  // of a kernel whose host function may still come
-  for (int depth = 0; stack != 0 && depth < kMaxFrames; ++depth) {
+  for (int depth = 0; stack != 0 && depth < kMaxWalkedFrames; ++depth) {
     const format::Stack& frame = records.stacks[stack];
     FrameOwner owner = OwnerOf(records, frame);
     if (IsLaunchStub(records, frame)) {
@@ -98,7 +84,8 @@ std::vector<SourceLine> BlamedLines(const format::Records& records, uint32_t sta
   for (uint32_t id = lead; id != 0; id = records.stacks[id].caller) {
     const format::Stack& frame = records.stacks[id];
     lines.push_back(LineOfFrame(records, frame));
-    lines.back().is_library = IsPython(frame) && !is_program(frame);
+    lines.back().is_library = IsPython(frame) && id != lead &&
+                              (!is_program(frame) || records.strings[frame.file] == "<string>");
   }
   if (inside != 0) {
     lines[0].inside.push_back(LineOfFrame(records, records.stacks[inside]));
@@ -121,7 +108,8 @@ std::string InsideName(const SourceLine& place) {
   const SourceLine& frame = place.inside[0];
   if (frame.module.empty() && !frame.file.empty())
     return absl::StrCat(frame.function, " at ", ImportPath(frame.file), ":", frame.line);
-  return frame.file.empty() ? frame.function : PlaceName(frame);
+  return frame.file.empty() ? frame.function.substr(0, frame.function.find("::{lambda"))
+                            : PlaceName(frame);
 }
 
 std::string DistinctPlaceName(const SourceLine& place) {

@@ -19,10 +19,25 @@ struct SourceLine {
   uint32_t line = 0;
   std::string module;
   uint64_t offset = 0;
-  bool is_library = false;  // set only in a stack that runs through Python
+  bool is_library = false;         // set only in a stack that runs through Python
+  bool is_one_of_several = false;  // for a caller: many of the calls came from others
   // For a line of Python that calls into a framework: the framework's own frame, if it is known.
   std::vector<SourceLine> inside = {};
 };
+
+// A walk starts at the innermost frame, where CUDA is. The bound keeps the work linear, however
+// deep the stacks in a file are.
+inline constexpr int kMaxWalkedFrames = 512;
+
+// The innermost frame of `stack`, before the frame `end`, that is accepted; or 0.
+template <class Accept>
+uint32_t FirstFrame(const format::Records& records, uint32_t stack, uint32_t end, Accept accept) {
+  for (int depth = 0; stack != 0 && stack != end && depth < kMaxWalkedFrames; ++depth) {
+    if (accept(records.stacks[stack])) return stack;
+    stack = records.stacks[stack].caller;
+  }
+  return 0;
+}
 
 // 0 if there is none.
 uint32_t InnermostPythonFrame(const format::Records& records, uint32_t stack);

@@ -10,6 +10,7 @@
 #include "core/cuda_api/calls.h"
 #include "core/format/graph_edges.h"
 #include "core/model/attribution.h"
+#include "core/model/backward_stacks.h"
 #include "core/model/call_classifier.h"
 #include "core/model/nccl/calls.h"
 #include "core/model/nccl/labels.h"
@@ -217,6 +218,7 @@ Trace BuildTrace(pb::State state, format::Records records, Window window, Memory
   LabelCollectives(trace);
   trace.waits = ResolveWaits(trace, calls);
   JoinStacks(trace, calls);
+  AddCallersOfBackward(trace);
   trace.memory = ledger.Replay(trace.records);
   for (const format::MemoryEvent& event : trace.records.memory) {
     const uint32_t call = trace.memory_call.emplace_back(calls.Find(event.correlation));

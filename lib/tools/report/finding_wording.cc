@@ -230,6 +230,10 @@ FindingWording DescribeEvidence(const Finding&, const evidence::SlowPart& slow) 
                    " for ", TimeAgainstTypical(slow), "."),
             "Look at the sizes in this run, or move work that it does not need to another stream."};
   }
+  if (part.is_garbage_collection) {
+    return {StrCat("Python collects garbage for ", TimeAgainstTypical(slow), "."),
+            stall_wording::kAdviceOnGarbageCollection};
+  }
   return {StrCat("The host is in its own code for ", TimeAgainstTypical(slow), "; the GPU is ",
                  part.GpuWasIdle() ? "idle" : "busy", " meanwhile."),
           "Look for a lock, I/O, garbage collection or a lack of CPU; more scopes narrow it down."};

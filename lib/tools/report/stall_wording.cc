@@ -135,24 +135,43 @@ FindingWording DescribeEvidence(const Finding&, const evidence::SlowLaunching& l
 
 FindingWording DescribeEvidence(const Finding& finding, const evidence::HostCode& code) {
   const std::string times = finding.count == 1 ? "once" : CountWithNoun(finding.count, "time");
-  if (code.is_garbage_collection) {
-    return {StrCat("Python collects garbage ", times, " for ", MeanTime(finding, code.ns),
-                   ", and the GPU waits for it."),
-            "Call gc.freeze() after warm-up, or raise the limits with gc.set_threshold()."};
+  using Cause = evidence::HostCode::Cause;
+  const std::string mean = MeanTime(finding, code.ns);
+  if (code.cause == Cause::kGarbageCollection) {
+    return {StrCat("Python collects garbage ", times, " for ", mean, ", and the GPU waits for it."),
+            kAdviceOnGarbageCollection};
+  }
+  if (code.cause == Cause::kGil) {
+    return {StrCat("The launching thread waits ", times, " for ", mean,
+                   " while another thread holds Python's GIL."),
+            "Move the other threads' Python work to a process, or lower sys.setswitchinterval()."};
   }
   const char* const near = code.blames_nearest_call ? ", after this call" : "";
-  const std::string seen = code.samples == 0
-                               ? ""
-                               : StrCat(" Of ", code.samples, " samples of the thread, ",
-                                        code.samples_at_line, " were at this line.");
-  if (code.is_pause) {
-    return {StrCat("The host's own code pauses ", times, " for ", MeanTime(finding, code.ns), near,
-                   ", beyond what it takes in most steps.", seen),
-            "Look for garbage collection, I/O or a lock here, and move it out of the loop."};
+  FindingWording wording =
+      code.is_pause
+          ? FindingWording{StrCat("The host's own code pauses ", times, " for ", mean, near,
+                                  ", beyond what it takes in most steps."),
+                           "Look for garbage collection, I/O or a lock here, and move it out of "
+                           "the loop."}
+          : FindingWording{StrCat("The GPU waits for the host's own code, which takes ", mean, near,
+                                  ". The gain is that of removing all of it."),
+                           "Do that work on another thread or a step ahead, or make it faster."};
+  if (code.samples > 0) {
+    absl::StrAppend(&wording.message, " Of ", code.samples, " samples of the thread, ",
+                    code.samples_at_line, " were at this line");
+    for (const auto& [samples, place] : code.other_lines)
+      absl::StrAppend(&wording.message, ", ", samples, " in ", Abbreviated(place, kMaxNameBytes));
+    wording.message += ".";
   }
-  return {StrCat("The GPU waits for the host's own code, which takes ", MeanTime(finding, code.ns),
-                 near, ". The gain is that of removing all of it.", seen),
-          "Do that work on another thread or a step ahead, or make it faster."};
+  if (code.cause == Cause::kDataLoader) {
+    wording.advice =
+        "The DataLoader's workers are late: use more of them, or make each item cheaper.";
+  } else if (code.cause == Cause::kWaitsForInput) {
+    wording.advice =
+        "If it waits here for requests, that is no fault: open a scope named idle around the wait. "
+        "Otherwise make what it waits for faster.";
+  }
+  return wording;
 }
 
 FindingWording DescribeEvidence(const Finding& finding, const evidence::SerialCopies& serial) {

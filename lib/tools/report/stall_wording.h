@@ -5,6 +5,9 @@
 
 namespace gpuscope::report::stall_wording {
 
+inline constexpr char kAdviceOnGarbageCollection[] =
+    "Call gc.freeze() after warm-up, or raise the limits with gc.set_threshold().";
+
 namespace evidence = analysis::evidence;
 using analysis::Finding;
 

@@ -56,10 +56,22 @@ struct HostCode {
   int64_t ns = 0;
   bool is_pause = false;             // most steps do without it; `ns` is the time beyond the usual
   bool blames_nearest_call = false;  // nothing else gives a place
-  bool is_garbage_collection = false;
-  // If samples of the thread's stack give the place.
+
+  enum class Cause : uint8_t {
+    kOwnCode,
+    kGarbageCollection,
+    kGil,
+    kDataLoader,
+    kWaitsForInput,  // in a queue, a socket or the like
+  };
+  Cause cause = Cause::kOwnCode;
+
+  // If samples of the thread's stack give the place: how many there are, how many are at the line
+  // and at others, and the line's caller.
   uint32_t samples = 0;
   uint32_t samples_at_line = 0;
+  std::vector<std::pair<uint32_t, std::string>> other_lines = {};
+  std::string caller = {};
 };
 
 // serial_copy

@@ -34,7 +34,9 @@ struct IdentityText {
   std::string operator()(const evidence::SlowCalls& e) const { return e.call; }
   std::string operator()(const evidence::OffCpu&) const { return ""; }
   std::string operator()(const evidence::ColdStart&) const { return ""; }
-  std::string operator()(const evidence::HostCode&) const { return ""; }
+  std::string operator()(const evidence::HostCode& e) const {
+    return e.cause == evidence::HostCode::Cause::kGil ? "gil" : e.caller;
+  }
   std::string operator()(const evidence::RebuiltGraphs&) const { return ""; }
   std::string operator()(const evidence::LiveAllocations& e) const {
     return StrCat(e.kind, " ", e.allocator, Device(e.device));

@@ -16,6 +16,7 @@
 #include "core/model/sorting.h"
 #include "tools/analysis/idle/unseen_work.h"
 #include "tools/analysis/lost_records.h"
+#include "tools/analysis/stack_samples.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -35,6 +36,30 @@ IdleCause CauseOfCall(CallRole role, bool blocks) {
   return blocks ? IdleCause::kBlockingCall : IdleCause::kLaunching;
 }
 
+// The scope that the Python package opens around a module of PyTorch. It is not the program's own
+// mark of its work.
+bool IsModuleScope(const model::Trace& trace, const format::Scope& scope) {
+  const format::Records& records = trace.records;
+  return trace.state.has_python() && scope.argument_count == 1 &&
+         records.sites[scope.site].file == 0 &&
+         records.strings[records.arguments[scope.first_argument].key] == "module";
+}
+
+// A loop over a DataLoader fetches each batch before its body opens a scope.
+bool LoadsDataOutside(const format::Records& records, const model::IntervalSet& scopes) {
+  absl::flat_hash_map<uint32_t, int64_t> by_stack;
+  for (const format::StackSample& sample : records.stack_samples) {
+    if (scopes.Within({sample.time_ns, 1}) == 0 && scopes.Within({0, sample.time_ns}) > 0)
+      ++by_stack[sample.stack];
+  }
+  int64_t loading = 0, all = 0;
+  for (const auto& [stack, count] : by_stack) {
+    all += count;
+    if (IsInDataLoader(records, stack)) loading += count;
+  }
+  return loading * 4 > all;
+}
+
 // When the program had work to do: the times when a user's scope is open on any thread. That holds
 // only if over half of the operations are launched during such times. Otherwise the scopes, such as
 // a library's few ranges, say nothing about the time between them, and all time counts as working.
@@ -45,7 +70,9 @@ model::IntervalSet FindWorkingTime(const model::Trace& trace) {
   for (const format::Scope& scope : records.scopes) {
     const bool is_inside = !open.empty() && scope.start_ns >= open.back().start_ns &&
                            scope.end_ns() <= open.back().end_ns();
-    if (!is_inside && records.sites[scope.site].role == pb::SITE_USER) open.push_back(scope);
+    if (!is_inside && records.sites[scope.site].role == pb::SITE_USER &&
+        !IsModuleScope(trace, scope))
+      open.push_back(scope);
   }
   model::IntervalSet working(std::move(open));
   int64_t inside_minus_outside = 0;
@@ -55,8 +82,9 @@ model::IntervalSet FindWorkingTime(const model::Trace& trace) {
       inside_minus_outside += working.At(records.calls[call].start_ns, hint).first ? 1 : -1;
   }
   const bool lacks_scopes = model::LeftOut(trace.state, base::Detail::kNvtx);
-  return inside_minus_outside > 0 || lacks_scopes ? working
-                                                  : model::IntervalSet({{0, format::kMaxTimeNs}});
+  return (inside_minus_outside > 0 && !LoadsDataOutside(records, working)) || lacks_scopes
+             ? working
+             : model::IntervalSet({{0, format::kMaxTimeNs}});
 }
 
 // Adds to `lost` the times from which GPU records may be missing.

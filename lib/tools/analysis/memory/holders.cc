@@ -5,7 +5,6 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
 #include "core/model/names.h"
 
 namespace gpuscope::analysis {
@@ -46,14 +45,17 @@ std::vector<uint32_t> StacksOfAllocations(const model::Trace& trace, const Memor
 // the allocator by many native paths.
 std::vector<uint32_t> MergeAlike(const format::Records& records, std::vector<uint32_t> stacks) {
   absl::flat_hash_map<uint32_t, uint32_t> firsts;
-  absl::flat_hash_map<std::string, uint32_t> by_lines;
+  absl::flat_hash_map<std::vector<std::string>, uint32_t> by_lines;
   for (uint32_t& stack : stacks) {
     const auto [first, is_new] = firsts.try_emplace(stack);
     if (is_new) {
-      std::string key;
-      for (const model::SourceLine& line : model::BlamedLines(records, stack))
-        absl::StrAppend(&key, line.file, "\n", model::DistinctPlaceName(line), "\n");
-      first->second = by_lines.try_emplace(key, stack).first->second;
+      std::vector<std::string> names;
+      for (model::SourceLine& line : model::BlamedLines(records, stack)) {
+        if (!line.file.empty()) line.function.clear();  // a comprehension is a frame of its own
+        names.push_back(line.file + model::DistinctPlaceName(line));
+      }
+      names.erase(std::unique(names.begin(), names.end()), names.end());
+      first->second = by_lines.try_emplace(std::move(names), stack).first->second;
     }
     stack = first->second;
   }

@@ -12,6 +12,7 @@
 #include "core/model/names.h"
 #include "tools/analysis/findings/locations.h"
 #include "tools/analysis/lost_records.h"
+#include "tools/analysis/stack_samples.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -39,7 +40,11 @@ void AddOpenScopes(const model::Trace& trace, Threads& threads) {
   }
   for (const auto& [thread, row] : innermost) {
     threads[thread].scope = model::PathName(records, trace.scope_path[row]);
-    threads[thread].stack = ScopeLine(trace, row);
+    // A hang has lasted for the limit, and its later half is surely part of it.
+    const int64_t ns = format::ValidTime(trace.state.snapshot().limit_ns()) / 2;
+    const int64_t start_ns = std::max(trace.state.until_ns() - ns, records.scopes[row].start_ns);
+    threads[thread].stack =
+        StackOrScopeLine(trace, SampledStack(records, thread, {start_ns, ns}), row);
   }
 }
 

@@ -29,6 +29,7 @@ struct PartChange {
   double count = 0;
   double typical_count = 0;
   int64_t gpu_idle_ns = 0;  // of `ns`
+  bool is_garbage_collection = false;
   // Only for kCall:
   cuda_api::CallRole role = cuda_api::CallRole::kOther;
   std::string gpu_ran;  // the operation that ran longest during the call

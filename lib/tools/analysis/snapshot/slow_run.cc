@@ -11,6 +11,7 @@
 #include "tools/analysis/findings/locations.h"
 #include "tools/analysis/snapshot/slow_part_gain.h"
 #include "tools/analysis/snapshot/thread_time.h"
+#include "tools/analysis/stack_samples.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -127,8 +128,12 @@ PartChange DescribePart(const AnalysisContext& context, PartKind kind, const Par
   change.scope =
       model::PathName(records, kind == PartKind::kOperation ? trace.operation_path[part.operation]
                                                             : trace.PathOfScope(part.scope));
-  change.stack =
-      StackOrScopeLine(trace, part.call == kNoRow ? 0 : trace.call_stack[part.call], part.scope);
+  uint32_t stack = part.call == kNoRow ? 0 : trace.call_stack[part.call];
+  change.is_garbage_collection =
+      kind == PartKind::kHostCode && IsGarbageCollection(trace, part.scope);
+  if (kind == PartKind::kHostCode && !change.is_garbage_collection)
+    stack = SampledStack(records, part.thread, {part.longest_start_ns, part.longest_ns});
+  change.stack = StackOrScopeLine(trace, stack, part.scope);
   if (kind == PartKind::kOperation) change.name = operation;
   if (kind == PartKind::kCall) {
     change.name = std::string(records.strings[records.calls[part.call].name]);

@@ -176,6 +176,10 @@ void ThreadTimeSplitter::AddHostCode(uint32_t thread, Interval time, PartTotals&
     const auto [scope, change_ns] = model::InnermostScopeAndChange(trace_, thread, now_ns, hint);
     const Interval piece = Between(now_ns, std::min(change_ns, time.end_ns()));
     Part& part = parts[{PartKind::kHostCode, 0, trace_.PathOfScope(scope), 0}];
+    if (piece.duration_ns > part.longest_ns) {
+      part.longest_start_ns = piece.start_ns;
+      part.thread = thread;
+    }
     AddPiece(part, piece.duration_ns, busy_.Within(piece), kNoRow, kNoRow, scope);
     part.count = 0;
     now_ns = piece.end_ns();

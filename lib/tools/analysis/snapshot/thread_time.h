@@ -24,6 +24,9 @@ struct Part {
   uint32_t operation = model::kNoRow;
   uint32_t call = model::kNoRow;
   uint32_t scope = model::kNoRow;
+  // Only for host code.
+  int64_t longest_start_ns = 0;
+  uint32_t thread = 0;
 };
 
 // Kind, name, scope path and stack, as ids in the trace's tables. An operation has its kind and

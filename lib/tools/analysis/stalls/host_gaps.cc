@@ -1,10 +1,12 @@
 // Finds host_gap: the program's own code on the critical path, by scope and by Python function.
 #include <algorithm>
-#include <optional>
+#include <string>
 #include <tuple>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "core/base/tally.h"
+#include "core/model/frame_owners.h"
 #include "core/model/left_out.h"
 #include "core/model/names.h"
 #include "tools/analysis/findings/locations.h"
@@ -12,8 +14,8 @@
 #include "tools/analysis/prediction/edits.h"
 #include "tools/analysis/stalls/places.h"
 #include "tools/analysis/stalls/python_frames.h"
+#include "tools/analysis/stalls/sampled_gaps.h"
 #include "tools/analysis/stalls/search.h"
-#include "tools/analysis/stalls/stack_samples.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -22,38 +24,62 @@ using model::kNoRow;
 
 struct HostStretch {
   uint32_t task;
-  int64_t ns;  // of the task, that belongs to the group
+  int64_t ns;              // of the task, that belongs to the group
+  bool is_repeat = false;  // of a collection that has stopped another thread too
 };
 using HostStretches = std::vector<HostStretch>;
 
+using GapCause = evidence::HostCode::Cause;
+
 // What tells one piece of host code from another.
 struct HostCodeKey {
+  GapCause cause = GapCause::kOwnCode;
   uint32_t family = 0;  // of its scope
   uint32_t site = 0;    // of a recorded Python function
-  std::pair<uint32_t, uint32_t> sampled_function = {};
-  uint32_t line = 0;  // of a call nearby
-  bool is_garbage_collection = false;
+  uint32_t line = 0;    // that samples show, or of a call nearby
+  uint32_t calling_line = 0;
 
-  auto Tied() const {
-    return std::tie(family, site, sampled_function, line, is_garbage_collection);
-  }
+  auto Tied() const { return std::tie(cause, family, site, line, calling_line); }
   bool operator<(const HostCodeKey& other) const { return Tied() < other.Tied(); }
-};
-
-// The calls that a stretch of host code follows.
-struct Preceding {
-  uint32_t stack = 0;  // of the latest that has one
-  uint32_t name = 0;   // of the latest kernel
 };
 
 struct HostCodeGroup {
   HostStretches stretches;
   double critical_ns = 0;
+  GapCause cause = GapCause::kOwnCode;
   uint32_t scope = kNoRow;
-  uint32_t frame = kNoRow;  // a Python frame
-  uint32_t stack = 0;       // of a call nearby, if there is neither
-  bool is_sampled = false;
+  uint32_t frame = kNoRow;  // a recorded Python frame
+  const SampledPlace* sampled = nullptr;
+  uint32_t stack = 0;  // of a call nearby, if there is none of those
 };
+
+// A collection holds the GIL, so it stops the Python code of every thread.
+model::IntervalSet GarbageCollections(const model::Trace& trace) {
+  std::vector<format::Interval> times;
+  for (uint32_t row = 0; trace.state.has_python() && row < trace.records.scopes.size(); ++row) {
+    if (IsGarbageCollection(trace, row)) times.push_back(trace.records.scopes[row]);
+  }
+  return model::IntervalSet(std::move(times));
+}
+
+std::string NameOfStack(const format::Records& records, uint32_t stack) {
+  const std::vector<model::SourceLine> lines = model::BlamedLines(records, stack);
+  return lines.empty() ? "" : model::DistinctPlaceName(lines[0]);
+}
+
+void AddSamples(const format::Records& records, const SampledPlace& place,
+                evidence::HostCode& code) {
+  code.samples = place.samples;
+  code.samples_at_line = place.line.samples;
+  for (const SampledPlace::Line& line : place.other_lines)
+    code.other_lines.emplace_back(line.samples, NameOfStack(records, line.frame));
+  code.caller = NameOfStack(records, records.stacks[place.line.frame].caller);
+  // A line that the loader calls, such as a dataset's, is slow code like any other.
+  const bool is_blocked = model::IsBlockedInStandardLibrary(records, records.stacks[place.stack]);
+  if (is_blocked)
+    code.cause =
+        IsInDataLoader(records, place.stack) ? GapCause::kDataLoader : GapCause::kWaitsForInput;
+}
 
 class HostGapFinder {
  public:
@@ -61,70 +87,25 @@ class HostGapFinder {
       : search_(search),
         trace_(search.trace),
         graph_(search.graph),
-        steps_(search.pricer.context.steps) {}
+        steps_(search.pricer.context.steps),
+        sampled_(search),
+        collections_(GarbageCollections(search.trace)) {}
 
   void Find() {
-    if (!trace_.records.stack_samples.empty()) PlaceShortStretches();
-    ForEachStretch([&](uint32_t index, const replay::Thread& thread, Preceding preceding) {
-      Add(index, thread, preceding);
-    });
+    for (const replay::Thread& thread : graph_.threads) {
+      uint32_t stack = 0;
+      for (uint32_t index = thread.begin; index < thread.end; ++index) {
+        const replay::Task& task = graph_.tasks[index];
+        if (task.call != kNoRow && graph_.calls[task.call].stack != 0)
+          stack = graph_.calls[task.call].stack;
+        if (task.kind == replay::TaskKind::kHostCode && search_.IsOpen(index))
+          Add(index, thread, stack);
+      }
+    }
     ForEachCostliest(search_.pricer, groups_, [&](HostCodeGroup& group) { Propose(group); });
   }
 
  private:
-  using Position = std::tuple<uint32_t, uint32_t, uint32_t>;
-
-  template <class Visitor>
-  void ForEachStretch(Visitor visit) const {
-    for (const replay::Thread& thread : graph_.threads) {
-      Preceding preceding;
-      for (uint32_t index = thread.begin; index < thread.end; ++index) {
-        const replay::Task& task = graph_.tasks[index];
-        if (task.call != kNoRow) {
-          const replay::Call& call = graph_.calls[task.call];
-          if (call.stack != 0) preceding.stack = call.stack;
-          if (call.operations > 0) {
-            const uint32_t row = graph_.tasks[call.first_operation].operation;
-            preceding.name = trace_.ShapeOf(trace_.records.operations[row]).name;
-          }
-        }
-        if (task.kind == replay::TaskKind::kHostCode && search_.IsOpen(index))
-          visit(index, thread, preceding);
-      }
-    }
-  }
-
-  Position PositionOf(const replay::Task& task, Preceding preceding) {
-    return {search_.sites.FamilyOf(task.scope), search_.sites.LineOf(preceding.stack),
-            preceding.name};
-  }
-
-  // Most stretches are shorter than the time between samples. Those that come at the same position
-  // in each step pool theirs.
-  void PlaceShortStretches() {
-    absl::btree_map<Position, StackSampleTally> tallies;
-    ForEachStretch([&](uint32_t index, const replay::Thread& /*thread*/, Preceding preceding) {
-      const replay::Task& task = graph_.tasks[index];
-      if (!OwnSampledPlace(task))
-        tallies.try_emplace(PositionOf(task, preceding), trace_.records)
-            .first->second.Add(task.thread, task);
-    });
-    for (const auto& [position, tally] : tallies) pooled_places_[position] = tally.Dominant();
-  }
-
-  std::optional<StackSampleTally::Place> OwnSampledPlace(const replay::Task& task) const {
-    StackSampleTally tally(trace_.records);
-    tally.Add(task.thread, task);
-    return tally.Dominant();
-  }
-
-  std::optional<StackSampleTally::Place> SampledPlace(const replay::Task& task,
-                                                      Preceding preceding) {
-    if (trace_.records.stack_samples.empty()) return std::nullopt;
-    const auto own = OwnSampledPlace(task);
-    return own ? own : pooled_places_[PositionOf(task, preceding)];
-  }
-
   // The time that a framework spends around the CUDA calls of an operator is not the program's.
   int64_t OperatorNs(uint32_t index, const replay::Thread& thread) const {
     const replay::Task& task = graph_.tasks[index];
@@ -145,31 +126,51 @@ class HostGapFinder {
     return ns;
   }
 
-  void Add(uint32_t index, const replay::Thread& thread, Preceding preceding) {
+  void Add(uint32_t index, const replay::Thread& thread, uint32_t nearest_stack) {
     const replay::Task& task = graph_.tasks[index];
-    int64_t ns = search_.OwnNs(index) - OperatorNs(index, thread);
+    const int64_t ns = search_.OwnNs(index) - OperatorNs(index, thread);
     if (ns <= 0) return;
+    // These two stop a thread at whichever line it happens to be, so each is one group.
+    if (const int64_t collecting_ns = collections_.Within(task); collecting_ns > ns / 2) {
+      HostCodeGroup& group =
+          Join({GapCause::kGarbageCollection}, index, std::min(ns, collecting_ns));
+      size_t collection = 0;
+      collections_.At(task.start_ns + task.duration_ns / 2, collection);
+      group.stretches.back().is_repeat = !seen_collections_.insert(collection).second;
+      return;
+    }
+    const SampledPlace* const sampled = sampled_.PlaceOf(index);
+    if (sampled != nullptr && sampled->waits_for_gil) {
+      Join({GapCause::kGil}, index, ns);
+      return;
+    }
     const PythonFrameIndex::Spent spent = search_.frames.Dominant(task.thread, task);
-    if (spent.frame != kNoRow) ns = std::min(ns, spent.ns);
-    HostCodeKey key;
-    // A collection starts at whichever line happens to allocate, so all of them are one group.
-    key.is_garbage_collection = IsGarbageCollection(trace_, task.scope);
-    if (!key.is_garbage_collection) key.family = search_.sites.FamilyOf(task.scope);
-    const auto sampled = key.is_garbage_collection ? std::nullopt : SampledPlace(task, preceding);
+    HostCodeKey key{GapCause::kOwnCode, search_.sites.FamilyOf(task.scope)};
     if (spent.frame != kNoRow) {
       key.site = trace_.records.python_frames[spent.frame].site;
-    } else if (sampled) {
-      key.sampled_function = sampled->function;
+    } else if (sampled != nullptr) {
+      key.line = search_.sites.LineOf(sampled->line.frame);
+      key.calling_line = search_.sites.LineOf(trace_.records.stacks[sampled->line.frame].caller);
     } else if (task.scope == kNoRow) {
-      key.line = search_.sites.LineOf(preceding.stack);
+      key.line = search_.sites.LineOf(nearest_stack);
     }
-    HostCodeGroup& group = groups_[key];
-    group.stretches.push_back({index, ns});
-    if (search_.pricer.critical[index]) group.critical_ns += task.weight * static_cast<double>(ns);
+    HostCodeGroup& group = Join(key, index, spent.frame == kNoRow ? ns : std::min(ns, spent.ns));
     group.scope = task.scope;
     group.frame = spent.frame;
-    group.is_sampled = sampled.has_value();
-    if (key.line != 0) group.stack = preceding.stack;
+    if (sampled == nullptr) {
+      if (key.line != 0) group.stack = nearest_stack;
+    } else if (group.sampled == nullptr || group.sampled->samples < sampled->samples) {
+      group.sampled = sampled;
+    }
+  }
+
+  HostCodeGroup& Join(const HostCodeKey& key, uint32_t index, int64_t ns) {
+    HostCodeGroup& group = groups_[key];
+    group.cause = key.cause;
+    group.stretches.push_back({index, ns});
+    if (search_.pricer.critical[index])
+      group.critical_ns += graph_.tasks[index].weight * static_cast<double>(ns);
+    return group;
   }
 
   size_t StepOf(const HostStretch& stretch) const {
@@ -207,49 +208,42 @@ class HostGapFinder {
     return paused_ns > total_ns / 2 && !steps_.origin.may_be_layers ? pauses : HostStretches();
   }
 
-  void PlaceBySamples(const HostStretches& stretches, HostCodeGroup& group,
-                      evidence::HostCode& code) const {
-    StackSampleTally tally(trace_.records);
-    for (const HostStretch& stretch : stretches)
-      tally.Add(graph_.tasks[stretch.task].thread, graph_.tasks[stretch.task]);
-    if (const std::optional<StackSampleTally::Place> place = tally.Dominant()) {
-      group.stack = place->stack;
-      code.samples = tally.samples();
-      code.samples_at_line = place->samples_at_line;
-    }
-  }
-
   void Propose(HostCodeGroup& group) {
     // Outside a loop that the program marks, a single pause is just the program moving to its next
     // phase. And if the settings left calls out, it may be one slow call.
     if (!steps_.origin.IsMarked() || model::LeftOut(trace_.state, base::Detail::kOtherCalls))
       DropOneOffs(search_, group.stretches);
-    const HostStretches pauses = Pauses(group.stretches);
+    const HostStretches pauses =
+        group.cause == GapCause::kGarbageCollection ? group.stretches : Pauses(group.stretches);
     const HostStretches& stretches = pauses.empty() ? group.stretches : pauses;
     int64_t longest_ns = 0;
     for (const HostStretch& stretch : stretches) longest_ns = std::max(longest_ns, stretch.ns);
     replay::Edit edit;
     WeightedTally times;
-    for (const auto& [task, ns] : stretches) {
+    for (const auto& [task, ns, is_repeat] : stretches) {
       edit.Shorten(graph_, task, ns);
       if (!pauses.empty()) search_.interrupted_ns[task] += ns;
       // The few instructions around a call are no occurrences of their own.
       if (pauses.empty() && ns < std::min(longest_ns / 100, kMaxDispatchNs / 10)) continue;
-      times.Add(graph_.tasks[task], ns);
+      if (!is_repeat) times.Add(graph_.tasks[task], ns);
     }
     // Gaps of a few microseconds are the cost of making calls, and a few brief ones are noise.
     if (times.mean_ns() < (times.count() < 8 ? 100'000 : 20'000)) return;
-    evidence::HostCode code{times.mean_ns(), !pauses.empty(), group.stack != 0,
-                            IsGarbageCollection(trace_, group.scope)};
-    if (group.is_sampled) PlaceBySamples(stretches, group, code);
-    Finding* const finding = search_.Propose(FindingKind::kHostGap, code, std::move(edit));
+    evidence::HostCode code{times.mean_ns(), !pauses.empty(),
+                            group.sampled == nullptr && group.stack != 0, group.cause};
+    if (group.sampled != nullptr) {
+      AddSamples(trace_.records, *group.sampled, code);
+      group.stack = group.sampled->stack;
+    }
+    Finding* const finding =
+        search_.Propose(FindingKind::kHostGap, std::move(code), std::move(edit));
     if (finding == nullptr) return;
     finding->count = times.count();
     PlaceTally places(search_.pricer);
-    for (const auto& [task, ns] : stretches)
-      places.Add(graph_.tasks[task].scope, 0, static_cast<double>(ns));
+    for (const HostStretch& stretch : stretches)
+      places.Add(graph_.tasks[stretch.task].scope, 0, static_cast<double>(stretch.ns));
     finding->scope = model::PathName(trace_.records, trace_.PathOfScope(places.CommonScope(0.75)));
-    if (code.is_garbage_collection) finding->scope = "gc";
+    if (group.cause == GapCause::kGarbageCollection) finding->scope = "gc";
     finding->stack = group.frame != kNoRow ? search_.frames.Lines(group.frame)
                                            : StackOrScopeLine(trace_, group.stack, group.scope);
   }
@@ -258,8 +252,10 @@ class HostGapFinder {
   const model::Trace& trace_;
   const replay::Graph& graph_;
   const Steps& steps_;
+  const SampledGaps sampled_;
+  const model::IntervalSet collections_;
+  absl::flat_hash_set<size_t> seen_collections_;
   absl::btree_map<HostCodeKey, HostCodeGroup> groups_;
-  absl::btree_map<Position, std::optional<StackSampleTally::Place>> pooled_places_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "tools/analysis/stalls/places.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -129,7 +130,26 @@ uint32_t PlaceTally::HeaviestStack() const {
 }
 
 std::vector<model::SourceLine> PlaceTally::Lines() const {
-  return StackOrScopeLine(trace_, HeaviestStack(), CommonScope(0.5));
+  constexpr size_t kMaxComparedStacks = 256;
+  std::vector<model::SourceLine> lines =
+      StackOrScopeLine(trace_, HeaviestStack(), CommonScope(0.5));
+  if (lines.size() < 2 || by_stack_.size() > kMaxComparedStacks) return lines;
+  // By the number of lines in which a stack agrees with these.
+  std::vector<double> weights(lines.size() + 1);
+  for (const auto& [stack, weight] : by_stack_) {
+    const auto same = [](const model::SourceLine& a, const model::SourceLine& b) {
+      return a.file == b.file && model::PlaceName(a) == model::PlaceName(b);
+    };
+    const auto others = model::BlamedLines(trace_.records, stack);
+    weights[absl::c_mismatch(lines, others, same).first - lines.begin()] += weight;
+  }
+  const double total = std::accumulate(weights.begin() + 1, weights.end(), 0.0);
+  double parted = 0;
+  for (size_t caller = 1; caller < lines.size(); ++caller) {
+    parted += weights[caller];
+    lines[caller].is_one_of_several = parted > total / 4;
+  }
+  return lines;
 }
 
 void PlaceTally::Locate(Finding& finding) const {

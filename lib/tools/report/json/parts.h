@@ -49,6 +49,7 @@ inline Json StackJson(const std::vector<model::SourceLine>& stack) {
   return List(stack, [](const model::SourceLine& frame) {
     Json json = FrameJson(frame);
     if (frame.is_library) json["library"] = true;
+    if (frame.is_one_of_several) json["one_of_several"] = true;
     if (!frame.inside.empty()) json["inside"] = FrameJson(frame.inside[0]);
     return json;
   });

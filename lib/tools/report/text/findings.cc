@@ -51,9 +51,11 @@ std::string WhereLine(const std::vector<model::SourceLine>& stack) {
   std::string text = Shortened("Where: " + model::PlaceName(stack[0]), room);
   for (size_t i = 1; i < stack.size() && stack[i - 1].function != "main"; ++i) {
     if (stack[i].is_library) continue;
-    const std::string caller = ", from " + model::PlaceName(stack[i]);
+    const std::string caller = ", from " + model::PlaceName(stack[i]) +
+                               (stack[i].is_one_of_several ? " and elsewhere" : "");
     if (text.size() + caller.size() > room || absl::StartsWith(stack[i].function, "std::")) break;
     text += caller;
+    if (stack[i].is_one_of_several) break;
   }
   const std::string inside = model::InsideName(stack[0]);
   return Detail(text) + Detail(inside.empty() ? "" : Shortened("Inside: " + inside, room));

@@ -9,6 +9,7 @@ function findingPlaces(stack) {
   return [
     place(first),
     callers.slice(0, 2).map((frame) => [", from ", place(frame)]),
+    callers.slice(0, 2).some((frame) => frame.one_of_several) && " and elsewhere",
     first.inside && html("div", "Inside: ", place(first.inside)),
     callers.length > 2 &&
       html(
