@@ -11,7 +11,7 @@ check_counts() {
   /usr/bin/python3 -B tests/bench/recording.py build --guard
 }
 
-bench_parts=(recording reading python pytorch gain whatif)
+bench_parts=(recording reading pytorch gain whatif python)
 
 bench_recording() {
   build_benchmarks

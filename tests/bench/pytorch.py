@@ -31,6 +31,7 @@ SETUPS = [
     Setup("gpuscope, protobuf and JSON", "gpuscope", "pb,json"),
     Setup("torch.profiler, CUDA", "torch-cuda"),
     Setup("torch.profiler, CPU and CUDA", "torch"),
+    Setup("torch.profiler, with Python stacks", "torch-stacks"),
 ]
 
 
