@@ -161,7 +161,7 @@ FindingWording DescribeEvidence(const Finding& finding, const evidence::HostCode
                     code.samples_at_line, " were at this line");
     for (const auto& [samples, place] : code.other_lines)
       absl::StrAppend(&wording.message, ", ", samples, " in ", Abbreviated(place, kMaxNameBytes));
-    wording.message += ".";
+    wording.message += '.';
   }
   if (code.cause == Cause::kDataLoader) {
     wording.advice =
