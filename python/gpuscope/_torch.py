@@ -47,8 +47,17 @@ class _Hooks:
             return
         if id(module) not in self._known:
             self._learn(module)
-        token = self._library.scope_begin(*self._known[id(module)][0])
-        self._open.stack.append((id(module), token))
+        stack = self._open.stack
+        if stack and stack[0][0] == id(module):  # its last call was interrupted
+            self._close_through(module)
+        stack.append((id(module), self._library.scope_begin(*self._known[id(module)][0])))
+
+    def _close_through(self, module: Any) -> None:
+        """After a KeyboardInterrupt, PyTorch runs no hook for the modules that it ended."""
+        key = None
+        while key != id(module):
+            key, token = self._open.stack.pop()
+            self._library.scope_end(token)
 
     def after(self, module: Any, _inputs: object, _output: object) -> None:
         if self._is_compiling():
@@ -57,11 +66,7 @@ class _Hooks:
         # An earlier hook may have raised before ours ran.
         if not stack or (stack[-1][0] != id(module) and id(module) not in dict(stack)):
             return
-        # After a KeyboardInterrupt, the modules inside this one had no hook.
-        key = None
-        while key != id(module):
-            key, token = stack.pop()
-            self._library.scope_end(token)
+        self._close_through(module)
         if not stack:
             self._read_allocator()
 
@@ -71,12 +76,10 @@ class _Hooks:
             return
         for device in range(self._cuda.device_count()):
             figures = self._cuda.memory_stats_as_nested_dict(device)
-            if figures["reserved_bytes"]["all"]["peak"] == 0:
+            reserved = figures["reserved_bytes"]["all"]
+            if reserved["peak"] == 0:
                 continue
-            allocated, reserved = (
-                figures["allocated_bytes"]["all"],
-                figures["reserved_bytes"]["all"],
-            )
+            allocated = figures["allocated_bytes"]["all"]
             counter(f"torch cuda:{device} allocated bytes", allocated["current"])
             counter(f"torch cuda:{device} peak allocated bytes", allocated["peak"])
             counter(f"torch cuda:{device} reserved bytes", reserved["current"])

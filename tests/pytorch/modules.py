@@ -45,6 +45,11 @@ with gpuscope.trace_torch():
         torch.nn.Sequential(Failing())(KeyError())
     with gpuscope.scope("interrupted"):
         Catching()()
+    with gpuscope.scope("again"):
+        failing = Failing()
+        for error in (KeyboardInterrupt(), KeyError()):
+            with contextlib.suppress(type(error)):
+                failing(error)
     compiled = torch.compile(model, backend="eager", fullgraph=True)
     with gpuscope.scope("compiled"):
         compiled(inputs)

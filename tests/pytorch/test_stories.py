@@ -108,6 +108,7 @@ def test_module_scopes_leave_models_as_they_are(run):
         "raising/Sequential/Failing": 1,
         "interrupted/Catching": 1,
         "interrupted/Catching/Failing": 1,
+        "again/Failing": 2,
         "compiled/OptimizedModule": 2,
     }
 
