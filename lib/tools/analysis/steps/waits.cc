@@ -108,8 +108,8 @@ class WaitLoop {
   // What the launches between two cuts are.
   struct Turn {
     uint64_t content = 0;
-    uint32_t launches = 0;
-    uint64_t kinds = 0;  // a bit for each kind of launch, chosen by its hash
+    uint64_t outline = 0;  // like `content`, but any kernel stands for any other
+    uint64_t kinds = 0;    // a bit for each kind of launch, chosen by its hash
   };
 
   const format::Call& CallOf(uint32_t row) const { return trace_.records.calls[row]; }
@@ -179,7 +179,7 @@ class WaitLoop {
       for (const Launch& launch : LaunchesOf(cuts, turn)) {
         if (!launch.runs_kernels) continue;
         turns[turn].content += launch.content;
-        ++turns[turn].launches;
+        turns[turn].outline += launch.is_graph ? launch.content : 1;
         turns[turn].kinds |= uint64_t{1} << (launch.content % 64);
       }
       anchors[{false, turns[turn].content}].push_back(turn);
@@ -192,10 +192,10 @@ class WaitLoop {
       }
     }
     // Turns that each pass through layers are steps, even if the length decides on some kernels.
-    const auto length = FindMajority(turns.size(), [&](size_t i) { return turns[i].launches; });
-    if (length.count * 5 > turns.size() * 3) {
+    const auto outline = FindMajority(turns.size(), [&](size_t i) { return turns[i].outline; });
+    if (outline.count * 5 > turns.size() * 3) {
       size_t turn = turns.size() - 1;
-      while (turns[turn].launches != length.value) --turn;
+      while (turns[turn].outline != outline.value) --turn;
       if (HasInnerLoop(LaunchesOf(cuts, turn))) return {};
     }
     const auto usual = FindMajority(turns.size(), [&](size_t i) { return turns[i].content; });
