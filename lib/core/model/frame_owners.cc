@@ -185,7 +185,7 @@ FrameOwner OwnerOf(const format::Records& records, const format::Stack& frame) {
     return FrameOwner::kCuda;
   if (matches(kRuntimeModules, kRuntimeFunctions, kRuntimeFiles, kRuntimeScripts) ||
       function == "_start" || module == "python" ||
-      IsInStandardLibrary(IsPython(frame) ? file : records.strings[frame.module])) {
+      (IsPython(frame) && IsInStandardLibrary(file))) {
     return FrameOwner::kRuntime;
   }
   if (matches(kLibraryModules, kLibraryFunctions, kLibraryFiles, kLibraryScripts) ||

@@ -21,6 +21,7 @@ uint32_t LibraryFrame(const format::Records& records, uint32_t stack, uint32_t l
     const absl::string_view function = records.strings[frame.function];
     const FrameOwner owner = OwnerOf(records, frame);
     return (owner == FrameOwner::kLibrary || owner == FrameOwner::kProgram) && !function.empty() &&
+           !absl::StrContains(records.strings[frame.module], "/lib-dynload/") &&
            !absl::StartsWith(function, "c10::") && !absl::StartsWith(function, "std::");
   });
 }

@@ -50,11 +50,8 @@ std::vector<uint32_t> MergeAlike(const format::Records& records, std::vector<uin
     const auto [first, is_new] = firsts.try_emplace(stack);
     if (is_new) {
       std::vector<std::string> names;
-      for (model::SourceLine& line : model::BlamedLines(records, stack)) {
-        if (!line.file.empty()) line.function.clear();  // a comprehension is a frame of its own
+      for (const model::SourceLine& line : model::BlamedLines(records, stack))
         names.push_back(line.file + model::DistinctPlaceName(line));
-      }
-      names.erase(std::unique(names.begin(), names.end()), names.end());
       first->second = by_lines.try_emplace(std::move(names), stack).first->second;
     }
     stack = first->second;
