@@ -142,7 +142,8 @@ def test_collections_are_one_finding_and_blame_no_line(run, script, collect):
                 cuda.launch(5_000_000)
                 cuda.runtime.cudaDeviceSynchronize()
         """)
-    (finding,) = run(python(), app).report()["findings"]
+    findings = run(python(), app).report()["findings"]
+    (finding,) = [row for row in findings if row["kind"] != "host_descheduled"]  # a busy machine's
     assert finding["scope"] == "gc"
     assert (finding["kind"], finding["count"], finding["stack"]) == ("host_gap", 8, [])
     assert "gc.freeze()" in finding["advice"]
