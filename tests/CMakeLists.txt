@@ -134,6 +134,9 @@ list(FILTER unit_sources INCLUDE REGEX "/(${GPUSCOPE_TEST_FILES})_test.cc$")
 gpuscope_tests(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE gpuscope_process gpuscope_cli)
 
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES
+  ${CMAKE_CURRENT_SOURCE_DIR}/serial_tests.cmake)
+
 add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
   -DPAGE=${PROJECT_SOURCE_DIR}/docs/internals/cupti.md
   -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)
