@@ -31,8 +31,8 @@ def check_recording(commands, reads_frames=True):
     figures = report(commands / "gpuscope", trace(commands / "python", APP))
     assert scopes(figures)["step/attention"] == (3, 0)
     assert figures["counts"]["memset"] == 3
-    (holder,) = figures["memory_by_stack"]
-    assert (holder["stack"][0]["file"] == str(APP)) == reads_frames
+    in_python = {row["stack"][0]["file"] == str(APP) for row in figures["memory_by_stack"]}
+    assert in_python == {reads_frames}
 
 
 @pytest.mark.parametrize("version", sorted(path.name for path in PYTHONS.glob("3.*")))
