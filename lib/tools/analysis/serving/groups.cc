@@ -6,55 +6,22 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/base/casts.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "absl/types/span.h"
 #include "core/base/suggestion.h"
 #include "core/base/tally.h"
 #include "core/model/attribution.h"
 #include "core/model/scope_work.h"
 #include "tools/analysis/serving/captured_arguments.h"
+#include "tools/analysis/serving/step_arguments.h"
 
 namespace gpuscope::analysis {
 namespace {
 
 using model::kNoRow;
-
-// Strips whitespace and then one enclosing pair of delimiters. `pairs` lists them, as in "[](){}".
-absl::string_view StripDelimiters(absl::string_view text, absl::string_view pairs) {
-  text = absl::StripAsciiWhitespace(text);
-  for (size_t i = 0; i < pairs.size() && text.size() >= 2; i += 2) {
-    if (text.front() == pairs[i] && text.back() == pairs[i + 1]) {
-      return text.substr(1, text.size() - 2);
-    }
-  }
-  return text;
-}
-
-// Text with commas is a list, such as "4,7" or "['a', 'b']".
-std::vector<std::string> ValuesOf(const format::Records& records,
-                                  const format::Argument& argument) {
-  if (argument.type == pb::ARGUMENT_INT)
-    return {absl::StrCat(static_cast<int64_t>(argument.value))};
-  if (argument.type == pb::ARGUMENT_DOUBLE) {
-    return {absl::StrFormat("%.16g", absl::bit_cast<double>(argument.value))};
-  }
-  if (argument.type != pb::ARGUMENT_TEXT) return {absl::StrCat(argument.value)};
-  std::vector<std::string> values;
-  const absl::string_view list = records.strings[static_cast<uint32_t>(argument.value)];
-  for (const absl::string_view item : absl::StrSplit(StripDelimiters(list, "[](){}"), ',')) {
-    if (const absl::string_view value = StripDelimiters(item, "''\"\""); !value.empty()) {
-      values.emplace_back(value);
-    }
-  }
-  return values;
-}
 
 int64_t Rounded(long double ns, int64_t max_ns) {
   return ns >= static_cast<long double>(max_ns) ? max_ns : std::llround(std::max(ns, 0.0L));
