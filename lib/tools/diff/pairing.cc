@@ -9,7 +9,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
-#include "tools/analysis/steps/names.h"
+#include "core/model/name_kinds.h"
 
 namespace gpuscope::diff {
 namespace {
@@ -144,7 +144,7 @@ Pairing ChoosePairing(const Side& before, const Side& after) {
       before.Has(Basis::kSteps) && has_equal_counts(Basis::kSequence) &&
       !has_equal_counts(Basis::kSteps) &&
       MeanSteps(before, Basis::kSequence) < MeanSteps(before, Basis::kSteps) * 0.6 &&
-      analysis::KindOfName(*before.StepNames(Basis::kSteps).begin()) != analysis::NameKind::kStep;
+      model::KindOfName(*before.StepNames(Basis::kSteps).begin()) != model::NameKind::kStep;
   if (lies_in_loop && TryBasis(before, after, Basis::kSequence, pairing)) return pairing;
   for (const Basis basis : {Basis::kSteps, Basis::kSequence}) {
     if (TryBasis(before, after, basis, pairing)) return pairing;

@@ -5,17 +5,19 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "core/model/name_kinds.h"
 #include "tools/analysis/steps/launches.h"
 #include "tools/analysis/steps/majority.h"
 #include "tools/analysis/steps/marks.h"
-#include "tools/analysis/steps/names.h"
 #include "tools/analysis/steps/unmarked.h"
 #include "tools/analysis/steps/waits.h"
 
 namespace gpuscope::analysis {
 namespace {
 
-NameKind KindOf(const Candidate& candidate) { return KindOfName(candidate.origin.name); }
+model::NameKind KindOf(const Candidate& candidate) {
+  return model::KindOfName(candidate.origin.name);
+}
 
 // Whether most turns of the loop run while no mark is open, as when only a prefill has scopes.
 bool MissesMostTurns(const Candidate& marked, const Candidate& loop) {
@@ -68,8 +70,9 @@ bool IsPassThrough(const Candidate& loop, const Candidate& marked, const Launche
 // Whether the marks are the program's steps, given the loop that its waits and launches show.
 bool MarksSteps(const Candidate& marked, const Candidate& loop, const Launches& launches) {
   if (marked.empty()) return false;
-  if (KindOf(marked) == NameKind::kStep || loop.empty() || loop.origin.may_be_layers) return true;
-  return KindOf(marked) != NameKind::kPart &&
+  if (KindOf(marked) == model::NameKind::kStep || loop.empty() || loop.origin.may_be_layers)
+    return true;
+  return KindOf(marked) != model::NameKind::kPart &&
          (!MissesMostTurns(marked, loop) || KeepsPace(marked, loop)) &&
          !IsPassThrough(loop, marked, launches);
 }
@@ -80,14 +83,14 @@ Candidate ChooseSteps(const model::Trace& trace) {
   const ScopeCandidates scopes(trace);
   if (Candidate profiler = scopes.ProfilerStep(); !profiler.empty()) return profiler;
   Candidate own = scopes.LaunchingMost();
-  if (KindOf(own) == NameKind::kStep) return own;
+  if (KindOf(own) == model::NameKind::kStep) return own;
 
   const Launches launches = ListLaunches(trace);
   const LaunchedWork work(launches);
   if (own.empty()) own = scopes.SpanningMost(work);
-  if (KindOf(own) == NameKind::kStep) return own;
+  if (KindOf(own) == model::NameKind::kStep) return own;
   Candidate loop;
-  if (!own.empty() && KindOf(own) != NameKind::kPart) {
+  if (!own.empty() && KindOf(own) != model::NameKind::kPart) {
     Candidate pacing = scopes.Pacing(work, own.size(), /*needs_step_name=*/true);
     if (IsAround(pacing, own)) return pacing;
     loop = FindLoopOfWaits(trace, launches);
@@ -108,7 +111,7 @@ Candidate ChooseSteps(const model::Trace& trace) {
     return pacing;
   Candidate python = RepeatingPythonFunction(trace, work, turns);
   if (Candidate only = scopes.OnlyStep();
-      !only.empty() && (KindOf(python) != NameKind::kStep || python.size() < 2)) {
+      !only.empty() && (KindOf(python) != model::NameKind::kStep || python.size() < 2)) {
     return only;
   }
   if (is_step(python)) return python;

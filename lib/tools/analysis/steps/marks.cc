@@ -113,8 +113,8 @@ ScopeCandidates::ScopeCandidates(const model::Trace& trace)
   for (uint32_t id = 1; id < paths_.size(); ++id) {
     const PathFacts& parent = paths_[records.paths[id].parent];
     paths_[id].depth = parent.depth + 1;
-    if (paths_[id].runs > 0) paths_[id].kind = KindOfName(NameOf(id));
-    paths_[id].is_warm_up = parent.is_warm_up || paths_[id].kind == NameKind::kWarmUp;
+    if (paths_[id].runs > 0) paths_[id].kind = model::KindOfName(NameOf(id));
+    paths_[id].is_warm_up = parent.is_warm_up || paths_[id].kind == model::NameKind::kWarmUp;
   }
   for (size_t row = 0; row < records.operations.size(); ++row) {
     PathFacts& path = paths_[trace.PathOfScope(trace.ScopeOf(row))];
@@ -147,7 +147,7 @@ Candidate ScopeCandidates::ProfilerStep() const {
 template <class Qualifies>
 uint32_t ScopeCandidates::Outermost(Qualifies qualifies) const {
   const auto rank = [&](uint32_t id) {
-    return std::tuple(paths_[id].kind != NameKind::kStep, paths_[id].depth,
+    return std::tuple(paths_[id].kind != model::NameKind::kStep, paths_[id].depth,
                       -paths_[id].launched_ns);
   };
   uint32_t best = 0;
@@ -174,7 +174,7 @@ void ScopeCandidates::BeginWithEarlierSibling(uint32_t path, Candidate& candidat
     if (records.paths[id].parent == records.paths[path].parent &&
         paths_[id].runs == paths_[path].runs && !paths_[id].is_range &&
         paths_[id].first_ns < paths_[first].first_ns &&
-        paths_[id].last_ns > paths_[path].first_ns && paths_[id].kind != NameKind::kIdle) {
+        paths_[id].last_ns > paths_[path].first_ns && paths_[id].kind != model::NameKind::kIdle) {
       first = id;
     }
   }
@@ -213,7 +213,7 @@ Candidate ScopeCandidates::SpanningMost(const LaunchedWork& work) const {
 
 Candidate ScopeCandidates::RunningAbout(size_t turns) const {
   return OfPath(Outermost([&](const PathFacts& path) {
-    return path.kind != NameKind::kPart && path.launched_ns > launched_ns_ / 10 &&
+    return path.kind != model::NameKind::kPart && path.launched_ns > launched_ns_ / 10 &&
            size_t{path.runs} * 4 >= turns * 3 && path.runs <= turns + 1;
   }));
 }
@@ -225,7 +225,8 @@ Candidate ScopeCandidates::Pacing(const LaunchedWork& work, size_t turns,
   for (uint32_t id = 1; id < paths_.size(); ++id) {
     const PathFacts& path = paths_[id];
     wanted[id] = path.repeats && !path.is_warm_up &&
-                 (needs_step_name ? path.kind == NameKind::kStep : path.kind != NameKind::kIdle) &&
+                 (needs_step_name ? path.kind == model::NameKind::kStep
+                                  : path.kind != model::NameKind::kIdle) &&
                  (path.is_range || path.launched_ns <= launched_ns_ / 10) &&
                  work.IsMost(work.During({path.first_ns, path.last_ns - path.first_ns}));
     if (wanted[id]) ranked.push_back(id);
@@ -239,14 +240,14 @@ Candidate ScopeCandidates::Pacing(const LaunchedWork& work, size_t turns,
   }
   const auto rank = [&](uint32_t id) {
     const PathFacts& path = paths_[id];
-    return std::tuple(path.kind != NameKind::kStep, !IsAbout(path.runs, turns), path.runs,
+    return std::tuple(path.kind != model::NameKind::kStep, !IsAbout(path.runs, turns), path.runs,
                       path.depth, id);
   };
   absl::c_sort(ranked, [&](uint32_t a, uint32_t b) { return rank(a) < rank(b); });
   for (const uint32_t id : ranked) {
     std::vector<format::Interval>& times = runs[id];
     absl::c_sort(times, [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
-    if (!KeepsTime(times, paths_[id].kind == NameKind::kStep, work, turns)) continue;
+    if (!KeepsTime(times, paths_[id].kind == model::NameKind::kStep, work, turns)) continue;
     Candidate candidate = OfPath(id);
     candidate.origin.on_other_thread = !paths_[id].is_range;
     return candidate;
@@ -259,7 +260,7 @@ Candidate ScopeCandidates::OnlyStep() const {
   for (uint32_t id = 1; id < paths_.size(); ++id) {
     const PathFacts& path = paths_[id];
     if (path.runs > 0 && !path.repeats && !path.is_warm_up && path.launched_ns > launched_ns_ / 2 &&
-        path.kind == NameKind::kStep) {
+        path.kind == model::NameKind::kStep) {
       innermost = id;
     }
   }
@@ -297,7 +298,8 @@ Candidate RepeatingPythonFunction(const model::Trace& trace, const LaunchedWork&
       continue;
     // A thread that only sleeps in a loop covers the launches too.
     if (!absl::c_binary_search(launching_threads, frame.thread) &&
-        KindOfName(records.strings[records.sites[frame.site].name]) != NameKind::kStep) {
+        model::KindOfName(records.strings[records.sites[frame.site].name]) !=
+            model::NameKind::kStep) {
       continue;
     }
     function.last = &frame;
@@ -310,12 +312,13 @@ Candidate RepeatingPythonFunction(const model::Trace& trace, const LaunchedWork&
     const Function& function = functions[site];
     if (!work.IsMost(function.launched)) continue;
     const absl::string_view name = records.strings[records.sites[site].name];
-    const NameKind kind = KindOfName(name);
-    if (kind == NameKind::kWarmUp || (kind != NameKind::kStep && function.calls < kMinTurns))
+    const model::NameKind kind = model::KindOfName(name);
+    if (kind == model::NameKind::kWarmUp ||
+        (kind != model::NameKind::kStep && function.calls < kMinTurns))
       continue;
     // PyTorch's own wrappers are called as often as the function that they wrap.
     const bool is_wrapper = absl::StrContains(records.strings[records.sites[site].file], "torch/");
-    const std::tuple rank(kind != NameKind::kStep, function.calls == 1,
+    const std::tuple rank(kind != model::NameKind::kStep, function.calls == 1,
                           !IsAbout(function.calls, turns), function.calls, is_wrapper,
                           -function.total_ns);
     if (best.second == 0 || rank < best.first) best = {rank, site};

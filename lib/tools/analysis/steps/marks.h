@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "core/model/name_kinds.h"
 #include "core/model/trace.h"
 #include "tools/analysis/steps/candidate.h"
 #include "tools/analysis/steps/launches.h"
-#include "tools/analysis/steps/names.h"
 
 namespace gpuscope::analysis {
 
@@ -44,7 +44,7 @@ class ScopeCandidates {
     int64_t launched_ns = 0;  // GPU time launched under it, nested scopes included
     uint32_t last_thread = 0;
     bool repeats = false;  // on one thread, or one run after another on several
-    NameKind kind = NameKind::kOther;
+    model::NameKind kind = model::NameKind::kOther;
     bool is_range = false;
     bool is_warm_up = false;  // by its name, or that of a scope around it
   };

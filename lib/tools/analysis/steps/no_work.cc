@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "core/model/name_kinds.h"
 #include "core/model/scope_work.h"
 #include "tools/analysis/lost_records.h"
-#include "tools/analysis/steps/names.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -44,8 +44,8 @@ model::IntervalSet TimeWithNoWork(const model::Trace& trace, const Steps& steps)
   for (const format::Scope& scope : records.scopes) {
     if (!model::IsRun(scope) || records.sites[scope.site].role != pb::SITE_USER) continue;
     if (!is_idle[scope.site]) {
-      is_idle[scope.site] =
-          KindOfName(records.strings[records.sites[scope.site].name]) == NameKind::kIdle;
+      is_idle[scope.site] = model::KindOfName(records.strings[records.sites[scope.site].name]) ==
+                            model::NameKind::kIdle;
     }
     if (is_idle[scope.site] == true) {
       // Another thread being idle says nothing about the loop.

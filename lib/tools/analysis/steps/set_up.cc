@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/cuda_api/calls.h"
+#include "core/model/name_kinds.h"
 #include "core/model/scope_work.h"
 #include "core/model/sorting.h"
 #include "tools/analysis/steps/names.h"
@@ -62,8 +63,9 @@ std::vector<SetUp> ListSetUp(const model::Trace& trace) {
         return model::IsRun(scope) ? records.sites[scope.site].name : 0;
       },
       [](absl::string_view name) {
-        return KindOfName(name) == NameKind::kWarmUp ? Evidence(WarmUpEvidence::kNamedScope)
-                                                     : Evidence();
+        return model::KindOfName(name) == model::NameKind::kWarmUp
+                   ? Evidence(WarmUpEvidence::kNamedScope)
+                   : Evidence();
       },
       set_up);
   std::vector<bool> has_run(records.strings.size());
