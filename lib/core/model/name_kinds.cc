@@ -50,4 +50,15 @@ NameKind KindOfName(absl::string_view name) {
              : NameKind::kOther;
 }
 
+bool MayBeLoad(absl::string_view key) {
+  constexpr absl::string_view kLastWords[] = {
+      " id ",     " ids ",       " rid ",    " request ", " req ",       " step ",
+      " iter ",   " iteration ", " epoch ",  " index ",   " idx ",       " i ",
+      " layer ",  " rank ",      " device ", " gpu ",     " stream ",    " thread ",
+      " worker ", " host ",      " pid ",    " seed ",    " generation "};
+  const std::string words = SpacedWords(key);
+  return absl::StrContains(words, " per ") ||
+         absl::c_none_of(kLastWords, [&](auto word) { return absl::EndsWith(words, word); });
+}
+
 }  // namespace gpuscope::model

@@ -17,4 +17,8 @@ enum class NameKind : uint8_t {
 
 NameKind KindOfName(absl::string_view name);
 
+// Whether an argument with this key may say how much a step has to do, as "batch" and
+// "num_requests" do. "request_id", "step" and "layer" only tell things apart.
+bool MayBeLoad(absl::string_view key);
+
 }  // namespace gpuscope::model

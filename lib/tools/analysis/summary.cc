@@ -33,6 +33,17 @@ std::optional<replay::Prediction> Summary::AllFixes() const {
   return first == nullptr ? std::nullopt : processes[first->process].all_fixes;
 }
 
+std::optional<uint32_t> Summary::ProcessWithLongestTail() const {
+  const auto length = [](const ProcessSummary& process) {
+    return static_cast<double>(process.tail.max_ns) /
+           static_cast<double>(std::max<int64_t>(process.tail.p50_ns, 1));
+  };
+  const auto longest =
+      absl::c_max_element(processes, [&](auto& a, auto& b) { return length(a) < length(b); });
+  if (longest == processes.end() || longest->tail.steps == 0) return std::nullopt;
+  return static_cast<uint32_t>(longest - processes.begin());
+}
+
 void SummaryBuilder::AddFindings(std::vector<Finding> findings, uint32_t process) {
   for (Finding& finding : findings) {
     summary_.findings.emplace_back(std::move(finding)).process = process;
@@ -53,12 +64,15 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
                                 SummarizeSteps(context.trace, context.steps)});
   const size_t earlier_findings = summary_.findings.size();
   summary_.processes.back().merged_snapshots = snapshots_of_next_trace_;
-  AddFindings(std::exchange(snapshots_of_next_trace_, 0) > 0
-                  ? std::exchange(findings_of_next_trace_, {})
-                  : WithIds(ExplainSnapshot(file, pricer, summary_.snapshots)),
-              process);
-  AddFindings(FindStalls(pricer), process);
-  AddFindings(WithIds(MeasureGraphs(pricer, summary_.graphs)), process);
+  StepExplainer explainer(context, groups_ == nullptr ? "" : groups_->argument());
+  std::vector<Finding> of_time = std::exchange(snapshots_of_next_trace_, 0) > 0
+                                     ? std::exchange(findings_of_next_trace_, {})
+                                     : WithIds(ExplainSnapshot(file, pricer, summary_.snapshots));
+  absl::c_move(FindStalls(pricer, explainer), std::back_inserter(of_time));
+  absl::c_move(WithIds(MeasureGraphs(pricer, summary_.graphs)), std::back_inserter(of_time));
+  summary_.processes.back().load = explainer.loads.fit;
+  summary_.processes.back().tail = ExplainTail(pricer, explainer, of_time);
+  AddFindings(std::move(of_time), process);
   AddFindings(WithIds(MeasureMemory(context, summary_.memory)), process);
   AddFindings(WithIds(CheckHealth(context)), process);
   const auto findings = absl::MakeSpan(summary_.findings).subspan(earlier_findings);
@@ -66,6 +80,12 @@ void SummaryBuilder::Add(const std::string& file, const model::Trace& trace,
   summary_.processes.back().checked = DescribeChecks(pricer);
   fixes_.Add(pricer, findings);
   ranks_.Add(pricer);
+  requests_.Add(explainer);
+  fleet_.Add(explainer, summary_.processes.back().tail);
+  if (groups_ != nullptr) {
+    groups_->Add(trace);
+    groups_->AddSteps(context, explainer.loads);
+  }
   for (DeviceStats& stats : MeasureDevices(context))
     summary_.devices.emplace_back(std::move(stats)).process = process;
   for (CounterStats& stats : MeasureCounters(trace, process))
@@ -90,6 +110,27 @@ void SummaryBuilder::AddUnreadable(const UnreadableFile& file) {
   summary_.unreadable_files.push_back(file);
 }
 
+// The ranks of a job wait for each other, so there it is the straggler that tells which is slow.
+void SummaryBuilder::AddOddProcesses() {
+  constexpr size_t kMaxOddProcesses = 8;
+  std::vector<Finding> findings;
+  for (const FleetMember& member : summary_.fleet.members) {
+    if (!member.odd || findings.size() == kMaxOddProcesses || summary_.ranks.straggler) continue;
+    Finding& finding = findings.emplace_back(FindingKind::kSlowSteps, *member.odd);
+    finding.process = member.process;
+    finding.count = member.steps;
+    const int64_t steady_ns = summary_.processes[member.process].steps.steady_ns;
+    finding.gain = replay::AtMost(
+        replay::RoundNs(static_cast<double>(steady_ns) *
+                        std::max(1 - 1 / member.ratio, member.stall_share)),
+        steady_ns, steady_ns / static_cast<int64_t>(member.steps), /*has_steps=*/true);
+    if (!member.odd->cause || member.odd->cause->kind == SlowCause::Kind::kOffCpu) continue;
+    finding.scope = member.odd->cause->part.scope;
+    finding.stack = member.odd->cause->part.stack;
+  }
+  absl::c_move(WithIds(std::move(findings)), std::back_inserter(summary_.findings));
+}
+
 Summary SummaryBuilder::Finish() {
   for (Finding& finding : WithIds(ranks_.Finish(fixes_.jobs(), summary_.ranks))) {
     summary_.findings.push_back(std::move(finding));
@@ -97,6 +138,10 @@ Summary SummaryBuilder::Finish() {
   fixes_.Finish(summary_.findings);
   for (uint32_t process = 0; process < summary_.processes.size(); ++process)
     summary_.processes[process].all_fixes = fixes_.AllFixes(process);
+  summary_.fleet = fleet_.Finish();
+  AddOddProcesses();
+  summary_.requests = requests_.Summarize();
+  summary_.request = requests_.story();
   summary_.findings = RankFindings(std::move(summary_.findings));
   summary_.totals = totals_.Finish();
   summary_.scopes = scopes_.Finish();

@@ -22,7 +22,10 @@
 #include "tools/analysis/prediction/fix_log.h"
 #include "tools/analysis/ranks/ranks.h"
 #include "tools/analysis/scope_tree.h"
+#include "tools/analysis/serving/fleet.h"
 #include "tools/analysis/serving/groups.h"
+#include "tools/analysis/serving/requests.h"
+#include "tools/analysis/serving/tail.h"
 #include "tools/analysis/snapshot/snapshot.h"
 #include "tools/analysis/steps/summary.h"
 #include "tools/analysis/unattributed.h"
@@ -37,6 +40,8 @@ struct ProcessSummary {
   StepSummary steps;
   size_t merged_snapshots = 0;  // how many overlapping snapshots it was read from, if several
   Checked checked = {};
+  LoadSummary load = {};
+  Tail tail = {};
   std::optional<replay::Prediction> all_fixes = {};  // of its findings together
 };
 
@@ -48,6 +53,8 @@ struct Summary {
   // together.
   const Finding* FirstWithFixes() const;
   std::optional<replay::Prediction> AllFixes() const;
+  // The process with the slowest step for its median. Empty if none has enough steps for a tail.
+  std::optional<uint32_t> ProcessWithLongestTail() const;
 
   std::vector<ProcessSummary> processes;  // one for each trace
   std::vector<SnapshotSummary> snapshots;
@@ -63,6 +70,9 @@ struct Summary {
   RankSummary ranks;
   std::vector<ScopeTotal> scopes;
   AttributionSummary attribution;
+  RequestSummary requests;
+  std::optional<RequestStory> request;  // if one was followed, and found
+  Fleet fleet;
   std::optional<Grouping> grouping;  // from a GroupingBuilder, if one was asked for
 };
 
@@ -83,6 +93,10 @@ class SummaryBuilder {
   // Call it once.
   Summary Finish();
 
+  // Call these before Add. `groups` must outlive the builder, and gets every trace.
+  void FollowRequest(std::string id) { requests_.Follow(std::move(id)); }
+  void GroupWith(GroupingBuilder& groups) { groups_ = &groups; }
+
   // Keeps every trace's graph and fixes, up to this many tasks in all. Call it before Add.
   void KeepAllReplays(size_t max_tasks) { fixes_.KeepAll(max_tasks); }
   // Valid after Finish too.
@@ -90,12 +104,16 @@ class SummaryBuilder {
 
  private:
   void AddFindings(std::vector<Finding> findings, uint32_t process);
+  void AddOddProcesses();
 
   const std::string step_name_;
   Summary summary_;
   size_t snapshots_of_next_trace_ = 0;
   std::vector<Finding> findings_of_next_trace_;
   FixLog fixes_;
+  GroupingBuilder* groups_ = nullptr;
+  RequestsBuilder requests_;
+  FleetBuilder fleet_;
   RanksBuilder ranks_;
   TotalsBuilder totals_;
   ScopeTreeBuilder scopes_;

@@ -37,7 +37,7 @@ struct InputOptions {
 struct ReportOptions {
   InputOptions inputs;
   std::string step;
-  std::optional<std::string> by;
+  std::optional<std::string> by, request;
   bool json = false;
   std::string html_file;
 };
@@ -56,7 +56,8 @@ struct DiffOptions {
   std::string before, after;
   InputOptions window;  // only `from` and `to` are used
   std::string step;
-  std::optional<std::string> fail_above;  // as typed
+  std::optional<std::string> by;
+  std::optional<std::string> fail_above, percentile;  // as typed
   bool suite = false;
   bool json = false;
   bool markdown = false;

@@ -110,7 +110,9 @@ void AddReport(CLI::App& app, ReportOptions& options) {
       *app.add_subcommand("report", "Say what to fix, and where the time and memory went");
   AddStep(report, options.step);
   AddOptionalText(report, "--by", "ARGUMENT", options.by,
-                  "Also give GPU time per value of this scope argument, such as a request's id");
+                  "Also give step time and GPU time for each value of this scope argument");
+  AddOptionalText(report, "--request", "ID", options.request,
+                  "Also tell what happened to this request");
   AddInputs(report, options.inputs);
   report.add_flag("--json", options.json, "Print JSON, with every row");
   AddHtml(report, options.html_file);
@@ -118,6 +120,7 @@ void AddReport(CLI::App& app, ReportOptions& options) {
 Examples:
   gpuscope report traces
   gpuscope report traces --html report.html
+  gpuscope report traces --by batch --request 1234
   gpuscope report torch.json.gz --step decode --from 2s
   gpuscope report traces --json | jq '.findings[0]'
 Exit status:
@@ -163,6 +166,10 @@ void AddDiff(CLI::App& app, DiffOptions& options) {
   AddText(diff, "AFTER", "AFTER", options.after, "The same, after the change")->required();
   AddOptionalText(diff, "--fail-above", "PERCENT", options.fail_above,
                   "Exit with 1 if it is slower by more than this, such as 10%");
+  AddOptionalText(diff, "--by", "ARGUMENT", options.by,
+                  "Compare only steps with equal values of this argument, such as batch");
+  AddOptionalText(diff, "--percentile", "P", options.percentile,
+                  "Compare this percentile of the steps, such as 99, and not their mean");
   diff.add_flag("--suite", options.suite, "BEFORE and AFTER each hold a folder for every model");
   AddStep(diff, options.step);
   AddWindow(diff, options.window);
@@ -173,6 +180,7 @@ void AddDiff(CLI::App& app, DiffOptions& options) {
 Examples:
   gpuscope diff old new
   gpuscope diff old new --fail-above 10% --html diff.html
+  gpuscope diff old new --by batch --percentile 99 --fail-above 10%
   gpuscope diff --suite v1 v2 --markdown
 Exit status:
   0 when done; 1 if it is slower than --fail-above allows

@@ -4,6 +4,7 @@
 
 #include "absl/functional/bind_front.h"
 #include "absl/strings/str_cat.h"
+#include "core/base/unquoted.h"
 #include "tools/analysis/charts/chart_data.h"
 #include "tools/analysis/summary.h"
 #include "tools/cli/commands.h"
@@ -19,6 +20,19 @@
 #include "tools/symbols/symbolizer.h"
 
 namespace gpuscope::cli {
+namespace {
+
+absl::Status NoSuchRequest(const std::string& id, const analysis::RequestSummary& requests) {
+  const std::string& example = requests.total.worst_request;
+  return absl::NotFoundError(absl::StrCat(
+      "--request ", id, ": ",
+      requests.count == 0
+          ? "no scope or range has a request's id; give it as an argument named request"
+          : absl::StrCat("none of the ", requests.count, " requests has that id",
+                         example.empty() ? "" : "; the one that took longest is " + example)));
+}
+
+}  // namespace
 
 int Report(const ReportOptions& options) {
   HtmlFile page(options.html_file);
@@ -31,10 +45,11 @@ int Report(const ReportOptions& options) {
   if (page.wanted()) draw = absl::bind_front(&analysis::ChartData::Add, &charts);
   analysis::SummaryBuilder builder(options.step);
   analysis::GroupingBuilder groups(options.by.value_or(""));
+  if (options.by) builder.GroupWith(groups);
+  if (options.request) builder.FollowRequest(std::string(base::Unquoted(*options.request)));
   symbols::Symbolizer symbolizer;
   base::Suggestion step_suggestion(options.step);
   const auto take = [&](model::Trace&& trace) {
-    if (options.by) groups.Add(trace);
     SuggestStep(options.step, trace, step_suggestion);
     if (page.wanted()) cross_trace_charts.Add(std::move(trace));
   };
@@ -50,6 +65,8 @@ int Report(const ReportOptions& options) {
     }
     summary.grouping = *std::move(grouping);
   }
+  if (options.request && !summary.request)
+    return Fail(NoSuchRequest(*options.request, summary.requests));
   if (const absl::Status status = CheckStep(options.step, summary, step_suggestion); !status.ok())
     return Fail(status);
   const std::vector<std::string> notes = MissingLineNotes(summary, symbolizer);

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
+#include "core/model/load_fit.h"
 #include "tools/analysis/steps/phases.h"
 #include "tools/diff/interval.h"
 
@@ -67,13 +68,13 @@ bool ExplainsTimes(const Keys& keys, const UnitSeries& series) {
     return true;
   if (classes.all.size() > keys.size() / 10) return false;
   const auto add_deviations = [](const std::vector<double>& times_ns, std::vector<double>& to) {
-    const double median_ns = Median(times_ns);
+    const double median_ns = model::Median(times_ns);
     for (const double ns : times_ns) to.push_back(std::abs(ns - median_ns));
   };
   std::vector<double> own_ns, all_ns;
   for (const std::vector<double>& times_ns : members_ns) add_deviations(times_ns, own_ns);
   add_deviations(series.times_ns, all_ns);
-  return Median(std::move(own_ns)) < Median(std::move(all_ns)) / 2;
+  return model::Median(std::move(own_ns)) < model::Median(std::move(all_ns)) / 2;
 }
 
 bool HavePhases(const Traces& traces) {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "core/model/load_fit.h"
 #include "tools/diff/interval.h"
 
 namespace gpuscope::diff {
@@ -15,7 +16,7 @@ double JitterNs(const std::vector<double>& times_ns) {
   std::vector<double> differences_ns;
   for (size_t i = 1; i < times_ns.size(); ++i)
     differences_ns.push_back(std::abs(times_ns[i] - times_ns[i - 1]));
-  return differences_ns.empty() ? 0 : Median(std::move(differences_ns));
+  return differences_ns.empty() ? 0 : model::Median(std::move(differences_ns));
 }
 
 struct Stalls {
@@ -34,7 +35,7 @@ struct Stalls {
 }  // namespace
 
 bool HasNewStalls(const std::vector<double>& before_ns, const std::vector<double>& after_ns) {
-  const double unit_ns = Median(before_ns);
+  const double unit_ns = model::Median(before_ns);
   const auto are_new = [&](const auto& before, const auto& after, double usual_ns) {
     const double margin_ns = std::max(unit_ns / 10, 4 * JitterNs(before));
     const Stalls old_stalls(before, usual_ns, margin_ns), new_stalls(after, usual_ns, margin_ns);

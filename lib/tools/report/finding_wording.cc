@@ -9,6 +9,7 @@
 #include "core/model/names.h"
 #include "tools/analysis/abbreviated.h"
 #include "tools/report/plural.h"
+#include "tools/report/serving_wording.h"
 #include "tools/report/stall_wording.h"
 
 namespace gpuscope::report {
@@ -22,10 +23,10 @@ using analysis::Finding;
 using analysis::PartChange;
 using base::FormatBytes;
 using base::FormatDuration;
-using cuda_api::CallRole;
 
 constexpr size_t kMaxOperationNameBytes = 56;
 
+using serving_wording::DescribeEvidence;
 using stall_wording::DescribeEvidence;
 
 // Graphs and memory
@@ -192,29 +193,6 @@ std::string TimeAgainstTypical(const evidence::SlowPart& slow) {
                 " in a typical run");
 }
 
-std::string AdviceOnSlowCall(const PartChange& part) {
-  switch (part.role) {
-    case CallRole::kFree:
-      return "A free waits for all work on the device: keep the buffer, or use cudaMallocAsync and "
-             "cudaFreeAsync.";
-    case CallRole::kAllocate:
-      return "Allocate the largest size at start-up, or use cudaMallocAsync or a caching "
-             "allocator.";
-    case CallRole::kPoolMemory:
-      return "Raise the pool's release threshold, and grow the pool at start-up.";
-    case CallRole::kLaunch:
-    case CallRole::kLaunchGraph:
-      return part.GpuWasIdle()
-                 ? "A first launch loads its code: run each kernel once at start-up, "
-                   "or set CUDA_MODULE_LOADING=EAGER."
-                 : "A launch waits when its stream's queue is full: queue less ahead.";
-    default:
-      return cuda_api::BuildsGraph(part.role)
-                 ? "Build each graph at start-up, or on another thread."
-                 : "Look for another thread or process that holds the driver or the GPU.";
-  }
-}
-
 FindingWording DescribeEvidence(const Finding&, const evidence::SlowPart& slow) {
   const PartChange& part = slow.part;
   if (part.kind == analysis::PartKind::kCall) {
@@ -223,7 +201,7 @@ FindingWording DescribeEvidence(const Finding&, const evidence::SlowPart& slow) 
                    part.GpuWasIdle() ? "is idle"
                                      : "runs " + Abbreviated(part.gpu_ran, kMaxOperationNameBytes),
                    " meanwhile."),
-            AdviceOnSlowCall(part)};
+            stall_wording::AdviceOnSlowCall(part)};
   }
   if (part.kind == analysis::PartKind::kOperation) {
     return {StrCat("The host waits here for ", Abbreviated(part.name, kMaxOperationNameBytes),

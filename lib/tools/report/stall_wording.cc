@@ -82,6 +82,29 @@ std::string AdviceOnBlockingCall(const Finding& finding, const evidence::Blockin
 
 }  // namespace
 
+std::string AdviceOnSlowCall(const analysis::PartChange& part) {
+  switch (part.role) {
+    case CallRole::kFree:
+      return "A free waits for all work on the device: keep the buffer, or use cudaMallocAsync and "
+             "cudaFreeAsync.";
+    case CallRole::kAllocate:
+      return "Allocate the largest size at start-up, or use cudaMallocAsync or a caching "
+             "allocator.";
+    case CallRole::kPoolMemory:
+      return "Raise the pool's release threshold, and grow the pool at start-up.";
+    case CallRole::kLaunch:
+    case CallRole::kLaunchGraph:
+      return part.GpuWasIdle()
+                 ? "A first launch loads its code: run each kernel once at start-up, "
+                   "or set CUDA_MODULE_LOADING=EAGER."
+                 : "A launch waits when its stream's queue is full: queue less ahead.";
+    default:
+      return cuda_api::BuildsGraph(part.role)
+                 ? "Build each graph at start-up, or on another thread."
+                 : "Look for another thread or process that holds the driver or the GPU.";
+  }
+}
+
 FindingWording DescribeEvidence(const Finding& finding, const evidence::BlockingCall& blocking) {
   constexpr size_t kMaxOthers = 2;
   const std::string call = Abbreviated(blocking.call);

@@ -11,6 +11,8 @@ inline constexpr char kAdviceOnGarbageCollection[] =
 namespace evidence = analysis::evidence;
 using analysis::Finding;
 
+std::string AdviceOnSlowCall(const analysis::PartChange& part);
+
 FindingWording DescribeEvidence(const Finding& finding, const evidence::BlockingCall& blocking);
 FindingWording DescribeEvidence(const Finding& finding, const evidence::SlowLaunching& launching);
 FindingWording DescribeEvidence(const Finding& finding, const evidence::HostCode& code);

@@ -8,8 +8,9 @@
 #include <vector>
 
 #include "core/cuda_api/calls.h"
+#include "tools/analysis/breakdown/part_change.h"
+#include "tools/analysis/breakdown/slow_cause.h"
 #include "tools/analysis/graphs/argument.h"
-#include "tools/analysis/snapshot/part_change.h"
 #include "trace.pb.h"
 
 namespace gpuscope::analysis {
@@ -215,6 +216,42 @@ struct OrdinaryRun {
   int64_t typical_ns = 0;
 };
 
+// slow_steps, for a few steps with one cause. Also slow_step, for one that was slow for its load.
+struct SlowSteps {
+  SlowCause cause;
+  int64_t step_ns = 0;
+  int64_t typical_ns = 0;
+  // Of all the steps, as they are and without the cause; 0 for slow_step.
+  int64_t p99_ns = 0, p99_without_ns = 0;
+  int64_t max_ns = 0, max_without_ns = 0;
+};
+
+// slow_steps, for the steps whose argument is over a limit.
+struct LoadCliff {
+  std::string argument;
+  double limit = 0;
+  int64_t ns = 0;   // by which a step jumps there
+  PartChange part;  // that grows most
+};
+
+// slow_steps, for a process that is slower than the others of its fleet.
+struct OddProcess {
+  std::string name;
+  double ratio = 1;  // of its steps' time to that of the others, at equal load
+  uint64_t others = 0;
+  std::optional<SlowCause> cause;
+  bool is_in_every_step = false;  // otherwise the cause is a stall in a few
+};
+
+// graph_miss
+struct MissedGraphs {
+  uint64_t steps = 0;
+  int64_t step_ns = 0, step_with_graph_ns = 0;  // medians
+  std::string argument;                         // whose values have no graph, if that is known
+  std::vector<double> values;                   // in order
+  std::optional<double> largest_with_graph;     // if the misses are the steps beyond it
+};
+
 // unused_device
 struct UnusedDevices {
   std::vector<uint32_t> devices;
@@ -230,6 +267,7 @@ using FindingEvidence =
                  evidence::ExposedCommunication, evidence::LateGpu, evidence::UnclosedScope,
                  evidence::UnfinishedOperation, evidence::StuckInCall, evidence::StuckInHostCode,
                  evidence::HangNotInTrace, evidence::SlowPart, evidence::OrdinaryRun,
-                 evidence::UnusedDevices>;
+                 evidence::SlowSteps, evidence::LoadCliff, evidence::OddProcess,
+                 evidence::MissedGraphs, evidence::UnusedDevices>;
 
 }  // namespace gpuscope::analysis

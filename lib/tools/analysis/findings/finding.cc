@@ -52,6 +52,10 @@ absl::string_view FindingKindName(FindingKind kind) {
       return "host_descheduled";
     case FindingKind::kColdStart:
       return "cold_start";
+    case FindingKind::kSlowSteps:
+      return "slow_steps";
+    case FindingKind::kGraphMiss:
+      return "graph_miss";
   }
   return "";
 }

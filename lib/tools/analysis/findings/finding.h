@@ -41,6 +41,8 @@ enum class FindingKind : uint8_t {
   kBlockingLaunch,
   kHostDescheduled,
   kColdStart,
+  kSlowSteps,
+  kGraphMiss,
 };
 
 // "sync_stall". Programs match on these names, so they never change.

@@ -62,6 +62,15 @@ struct IdentityText {
     return StrCat("part ", e.part.name, is_launch && e.part.GpuWasIdle() ? " idle" : "");
   }
   std::string operator()(const evidence::OrdinaryRun&) const { return ""; }
+  std::string operator()(const evidence::SlowSteps& e) const {
+    const SlowCause& cause = e.cause;
+    const bool is_named =
+        cause.kind == SlowCause::Kind::kSlowKernel || cause.kind == SlowCause::Kind::kCall;
+    return StrCat(SlowCauseName(cause.kind), " ", is_named ? cause.part.name : cause.argument);
+  }
+  std::string operator()(const evidence::LoadCliff& e) const { return "cliff " + e.argument; }
+  std::string operator()(const evidence::OddProcess& e) const { return "process " + e.name; }
+  std::string operator()(const evidence::MissedGraphs&) const { return ""; }
   std::string operator()(const evidence::UnusedDevices& e) const {
     return absl::StrJoin(e.devices, " ");
   }

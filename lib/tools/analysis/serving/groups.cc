@@ -8,12 +8,14 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/types/span.h"
 #include "core/base/suggestion.h"
 #include "core/base/tally.h"
 #include "core/model/attribution.h"
+#include "core/model/name_kinds.h"
 #include "core/model/scope_work.h"
 #include "tools/analysis/serving/captured_arguments.h"
 #include "tools/analysis/serving/step_arguments.h"
@@ -22,6 +24,10 @@ namespace gpuscope::analysis {
 namespace {
 
 using model::kNoRow;
+
+StepTimes TimesOfSteps(std::vector<int64_t> times_ns) {
+  return {times_ns.size(), base::Percentile(times_ns, 50), base::Percentile(times_ns, 99)};
+}
 
 int64_t Rounded(long double ns, int64_t max_ns) {
   return ns >= static_cast<long double>(max_ns) ? max_ns : std::llround(std::max(ns, 0.0L));
@@ -244,6 +250,57 @@ class GroupingBuilder::TraceAdder {
 
 void GroupingBuilder::Add(const model::Trace& trace) { TraceAdder(*this, trace).AddAll(); }
 
+void GroupingBuilder::AddSteps(const AnalysisContext& context, const StepLoads& loads) {
+  const StepArgument* const argument = loads.Find(argument_);
+  if (argument == nullptr) return;
+  const format::Records& records = context.trace.records;
+  std::vector<uint32_t> last_step(times_.size(), kNoRow);  // by value id
+  for (const auto [position, row] : argument->uses) {
+    const Step& step = context.steps.all[position];
+    if (!step.whole || step.warm_up) continue;
+    for (const std::string& value : ValuesOf(records, records.arguments[row])) {
+      const auto id = value_ids_.find(value);
+      if (id != value_ids_.end() && std::exchange(last_step[id->second], position) != position)
+        times_[id->second].steps_ns.push_back(step.time.duration_ns);
+    }
+  }
+}
+
+// Does nothing unless the values are numbers that may be a load, and some steps have them.
+void GroupingBuilder::OrderByLoad(Grouping& grouping) const {
+  constexpr size_t kMaxRanges = 40;
+  std::vector<std::pair<double, Group>> sorted;
+  size_t values = 0;
+  for (const Group& group : grouping.groups) {
+    double number = 0;
+    if (!absl::SimpleAtod(group.value, &number) || !std::isfinite(number)) return;
+    sorted.emplace_back(number, group);
+    values += group.steps.count > 0 ? 1 : 0;
+  }
+  if (values == 0 || !model::MayBeLoad(argument_)) return;
+  absl::c_stable_sort(sorted, [](const auto& a, const auto& b) { return a.first < b.first; });
+  grouping.groups.clear();
+  const size_t values_in_range = (values + kMaxRanges - 1) / kMaxRanges;
+  std::vector<std::vector<int64_t>> ranges_ns;
+  size_t taken = 0;
+  for (const auto& [number, group] : sorted) {
+    grouping.groups.push_back(group);
+    if (group.steps.count == 0) continue;
+    // A value far from the others, such as one very long prompt, gets a range of its own.
+    if (grouping.ranges.empty() || taken == values_in_range ||
+        (number > 2 * grouping.ranges.back().most && number > 0)) {
+      grouping.ranges.emplace_back().least = number;
+      ranges_ns.emplace_back();
+      taken = 0;
+    }
+    ++taken;
+    grouping.ranges.back().most = number;
+    absl::c_copy(times_[value_ids_.at(group.value)].steps_ns, std::back_inserter(ranges_ns.back()));
+  }
+  for (size_t i = 0; i < ranges_ns.size(); ++i)
+    static_cast<StepTimes&>(grouping.ranges[i]) = TimesOfSteps(std::move(ranges_ns[i]));
+}
+
 absl::StatusOr<Grouping> GroupingBuilder::Finish() const {
   if (!arguments_seen_.contains(argument_)) {
     constexpr size_t kMaxNamesListed = 30;
@@ -269,10 +326,12 @@ absl::StatusOr<Grouping> GroupingBuilder::Finish() const {
     const int64_t share_ns = std::max(Rounded(shares_ns, shared_ns_) - given_ns, int64_t{0});
     given_ns += share_ns;
     grouping.groups.push_back({*values[id], Rounded(times_[id].own_ns, INT64_MAX - share_ns),
-                               Rounded(times_[id].shared_ns, shared_ns_), share_ns});
+                               Rounded(times_[id].shared_ns, shared_ns_), share_ns,
+                               TimesOfSteps(times_[id].steps_ns)});
   }
   absl::c_stable_sort(grouping.groups,
                       [](const Group& a, const Group& b) { return a.total_ns() > b.total_ns(); });
+  OrderByLoad(grouping);
   return grouping;
 }
 

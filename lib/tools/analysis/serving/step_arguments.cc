@@ -53,9 +53,11 @@ class StepLocator {
       const auto next = absl::c_partition_point(lane->second, [&](uint32_t step) {
         return steps_.all[step].host.start_ns <= scope.start_ns;
       });
-      const bool spans =
-          next != lane->second.end() && steps_.all[*next].host.start_ns < scope.end_ns();
-      return next == lane->second.begin() || spans ? kNoRow : *std::prev(next);
+      if (next == lane->second.begin()) return kNoRow;
+      const int64_t end_ns = next == lane->second.end()
+                                 ? steps_.all[lane->second.back()].host.end_ns()
+                                 : steps_.all[*next].host.start_ns;
+      return scope.end_ns() <= end_ns ? *std::prev(next) : kNoRow;
     }
     // Steps that nothing marks may end inside the scope, at its last wait.
     const size_t first = CallsBefore(scope.thread, scope.start_ns);

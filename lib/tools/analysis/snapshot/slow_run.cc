@@ -1,22 +1,18 @@
 #include "tools/analysis/snapshot/slow_run.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "core/base/tally.h"
 #include "core/model/names.h"
-#include "tools/analysis/findings/locations.h"
-#include "tools/analysis/snapshot/slow_part_gain.h"
-#include "tools/analysis/snapshot/thread_time.h"
-#include "tools/analysis/stack_samples.h"
+#include "tools/analysis/breakdown/part_gain.h"
+#include "tools/analysis/breakdown/thread_time.h"
 
 namespace gpuscope::analysis {
 namespace {
 
-using cuda_api::CallRole;
 using model::kNoRow;
 
 constexpr size_t kMaxNeighbours = 100;
@@ -101,73 +97,6 @@ uint32_t DeviceOf(const model::Trace& trace, uint32_t thread) {
   return base::KeyOfLargest(own_ns, base::KeyOfLargest(all_ns));
 }
 
-// By call: the size of the largest block that it allocated or freed.
-std::vector<uint64_t> BytesOfCalls(const model::Trace& trace) {
-  std::vector<uint64_t> bytes(trace.records.calls.size());
-  for (size_t row = 0; row < trace.memory_call.size(); ++row) {
-    if (const uint32_t call = trace.memory_call[row]; call != kNoRow) {
-      bytes[call] = std::max(bytes[call], trace.records.memory[row].bytes);
-    }
-  }
-  return bytes;
-}
-
-int64_t RoundToNs(double ns) {
-  return std::llround(std::min(ns, static_cast<double>(format::kMaxTimeNs)));
-}
-
-PartChange DescribePart(const AnalysisContext& context, PartKind kind, const Part& part) {
-  const model::Trace& trace = context.trace;
-  const format::Records& records = trace.records;
-  const std::string operation =
-      part.operation == kNoRow
-          ? ""
-          : model::OperationName(records, trace.ShapeOf(records.operations[part.operation]));
-  PartChange change;
-  change.kind = kind;
-  change.scope =
-      model::PathName(records, kind == PartKind::kOperation ? trace.operation_path[part.operation]
-                                                            : trace.PathOfScope(part.scope));
-  uint32_t stack = part.call == kNoRow ? 0 : trace.call_stack[part.call];
-  change.is_garbage_collection =
-      kind == PartKind::kHostCode && IsGarbageCollection(trace, part.scope);
-  if (kind == PartKind::kHostCode && !change.is_garbage_collection)
-    stack = SampledStack(records, part.thread, {part.longest_start_ns, part.longest_ns});
-  change.stack = StackOrScopeLine(trace, stack, part.scope);
-  if (kind == PartKind::kOperation) change.name = operation;
-  if (kind == PartKind::kCall) {
-    change.name = std::string(records.strings[records.calls[part.call].name]);
-    change.role = context.call_role[part.call];
-    change.gpu_ran = operation;
-  }
-  return change;
-}
-
-// `typical` is the sum over `runs` runs.
-std::vector<PartChange> CompareParts(const AnalysisContext& context, PartTotals slow,
-                                     PartTotals typical, size_t runs) {
-  for (const auto& [key, part] : typical) slow.try_emplace(key);
-  const std::vector<uint64_t> bytes = BytesOfCalls(context.trace);
-  const auto divisor = static_cast<double>(std::max<size_t>(runs, 1));
-  std::vector<PartChange> changes;
-  for (const auto& [key, part] : slow) {
-    const Part& usual = typical[key];
-    const Part& example = part.longest_ns < 0 ? usual : part;
-    PartChange& change =
-        changes.emplace_back(DescribePart(context, std::get<PartKind>(key), example));
-    change.ns = RoundToNs(part.ns);
-    change.count = part.count;
-    change.gpu_idle_ns = RoundToNs(part.gpu_idle_ns);
-    change.typical_ns = RoundToNs(usual.ns / divisor);
-    change.typical_count = usual.count / divisor;
-    if (change.kind == PartKind::kCall) change.bytes = bytes[example.call];
-  }
-  absl::c_stable_sort(changes, [](const PartChange& a, const PartChange& b) {
-    return a.delta_ns() > b.delta_ns();
-  });
-  return changes;
-}
-
 std::optional<SlowRun> ExplainRun(const AnalysisContext& context, uint32_t row) {
   const model::Trace& trace = context.trace;
   if (row == kNoRow || trace.records.scopes[row].duration_ns == 0) return std::nullopt;
@@ -186,8 +115,7 @@ std::optional<SlowRun> ExplainRun(const AnalysisContext& context, uint32_t row) 
     splitter.Split(WorkingThread(trace, neighbour), neighbour, typical);
     ++run.compared;
   }
-  run.parts = CompareParts(context, std::move(slow), std::move(typical), run.compared);
-  for (const PartChange& part : run.parts) base::Accumulate(run.typical_ns, part.typical_ns);
+  CompareParts(context, std::move(slow), std::move(typical), run);
   return run;
 }
 
@@ -220,7 +148,8 @@ Finding SlowRunFinding(const Pricer& pricer, const SlowRun& run) {
     return finding;
   }
   if (!part.scope.empty()) finding.scope = part.scope;
-  finding.gain = PriceSlowPart(pricer, run);
+  finding.gain =
+      PriceSlowParts(pricer, {{run.occurrence, part, std::max(part.delta_ns(), int64_t{0})}}).gain;
   finding.stack = part.stack;
   return finding;
 }

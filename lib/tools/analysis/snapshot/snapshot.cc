@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "absl/algorithm/container.h"
+#include "tools/analysis/snapshot/slow_step.h"
 
 namespace gpuscope::analysis {
 
@@ -27,6 +28,13 @@ std::vector<Finding> ExplainSnapshot(const std::string& file, const Pricer& pric
     case pb::Snapshot::OUTLIER:
       summary.slow_run = ExplainTriggeringRun(context);
       if (summary.slow_run) return {SlowRunFinding(pricer, *summary.slow_run)};
+      break;
+    case pb::Snapshot::SLOW_STEP:
+      if (auto explained = ExplainTriggeringStep(pricer)) {
+        summary.slow_run = std::move(explained->first);
+        summary.cause = std::get<evidence::SlowSteps>(explained->second.evidence).cause;
+        return {std::move(explained->second)};
+      }
       break;
     case pb::Snapshot::HANG:
       summary.hang = DescribeHang(context);

@@ -21,7 +21,8 @@ struct SnapshotSummary {
   // The run that fired the trigger. If the program or a signal asked for the snapshot, a step that
   // stands out as slow.
   std::optional<SlowRun> slow_run;
-  std::optional<Hang> hang;  // also for a crash
+  std::optional<SlowCause> cause;  // of a step that was slow for its load
+  std::optional<Hang> hang;        // also for a crash
 
   bool is_crash() const { return trigger.trigger() == pb::Snapshot::CRASH; }
 };

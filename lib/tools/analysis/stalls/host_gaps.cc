@@ -11,6 +11,7 @@
 #include "core/model/names.h"
 #include "tools/analysis/findings/locations.h"
 #include "tools/analysis/intervals.h"
+#include "tools/analysis/pauses.h"
 #include "tools/analysis/prediction/edits.h"
 #include "tools/analysis/stalls/places.h"
 #include "tools/analysis/stalls/python_frames.h"
@@ -52,15 +53,6 @@ struct HostCodeGroup {
   const SampledPlace* sampled = nullptr;
   uint32_t stack = 0;  // of a call nearby, if there is none of those
 };
-
-// A collection holds the GIL, so it stops the Python code of every thread.
-model::IntervalSet GarbageCollections(const model::Trace& trace) {
-  std::vector<format::Interval> times;
-  for (uint32_t row = 0; trace.state.has_python() && row < trace.records.scopes.size(); ++row) {
-    if (IsGarbageCollection(trace, row)) times.push_back(trace.records.scopes[row]);
-  }
-  return model::IntervalSet(std::move(times));
-}
 
 std::string NameOfStack(const format::Records& records, uint32_t stack) {
   const std::vector<model::SourceLine> lines = model::BlamedLines(records, stack);
@@ -180,8 +172,8 @@ class HostGapFinder {
            steps_.all.begin();
   }
 
-  // If over half of the group's time is in a few steps that take far longer than the others,
-  // returns the longest stretch of each such step, with the time beyond the usual.
+  // If over half of the group's time on the critical path is in a few steps that take far longer
+  // than the others, returns the longest stretch of each such step, with the time beyond the usual.
   HostStretches Pauses(const HostStretches& stretches) const {
     struct InStep {
       int64_t ns = 0;
@@ -192,7 +184,7 @@ class HostGapFinder {
     for (const HostStretch& stretch : stretches) {
       InStep& step = by_step[StepOf(stretch)];
       base::Accumulate(step.ns, stretch.ns);
-      base::Accumulate(total_ns, stretch.ns);
+      if (search_.pricer.critical[stretch.task]) base::Accumulate(total_ns, stretch.ns);
       if (stretch.ns > step.longest.ns) step.longest = stretch;
     }
     std::vector<int64_t> times_ns(std::max(by_step.size(), graph_.spans.size()));
@@ -203,7 +195,7 @@ class HostGapFinder {
       const int64_t excess_ns = std::min(step.ns - usual_ns, step.longest.ns);
       if (excess_ns / 2 <= usual_ns || excess_ns < kMaxDispatchNs) continue;
       pauses.push_back({step.longest.task, excess_ns});
-      base::Accumulate(paused_ns, excess_ns);
+      if (search_.pricer.critical[step.longest.task]) base::Accumulate(paused_ns, excess_ns);
     }
     return paused_ns > total_ns / 2 && !steps_.origin.may_be_layers ? pauses : HostStretches();
   }

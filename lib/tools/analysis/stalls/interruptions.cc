@@ -7,9 +7,9 @@
 #include "core/base/clock.h"
 #include "core/base/tally.h"
 #include "tools/analysis/intervals.h"
+#include "tools/analysis/pauses.h"
 #include "tools/analysis/stalls/places.h"
 #include "tools/analysis/stalls/search.h"
-#include "tools/analysis/steps/names.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -86,31 +86,6 @@ Interruptions DelayedTasks(const StallSearch& search, const replay::Thread& thre
   return delayed;
 }
 
-// When CUPTI reported that it was loading or compiling code.
-model::IntervalSet LoadingTimes(const format::Records& records) {
-  std::vector<format::Interval> times;
-  absl::flat_hash_map<uint32_t, bool> loads;  // by name
-  for (const format::Overhead& overhead : records.overheads) {
-    const auto [known, is_new] = loads.try_emplace(overhead.name);
-    if (is_new) known->second = ContainsAny(records.strings[overhead.name], {"loading", "compil"});
-    if (known->second) times.push_back(overhead);
-  }
-  return model::IntervalSet(std::move(times));
-}
-
-// The rows of the calls that launch a kernel for the first time.
-absl::flat_hash_set<uint32_t> FirstLaunches(const model::Trace& trace) {
-  absl::flat_hash_set<uint32_t> calls;
-  std::vector<bool> has_run(trace.records.strings.size());
-  for (size_t row = 0; row < trace.records.operations.size(); ++row) {
-    const format::Shape& shape = trace.ShapeOf(trace.records.operations[row]);
-    if (shape.kind != pb::OPERATION_KERNEL || has_run[shape.name]) continue;
-    has_run[shape.name] = true;
-    calls.insert(trace.operation_call[row]);
-  }
-  return calls;
-}
-
 // Code is compiled before it is loaded, in the same scope and since the last launch or wait.
 int64_t AddCompiling(const StallSearch& search, const replay::Call& load, UsualTimes& usual,
                      Interruptions& interruptions) {
@@ -174,8 +149,6 @@ void FindTimeOffCpu(StallSearch& search) {
 }
 
 void FindColdStarts(StallSearch& search) {
-  // A first launch that takes this long is loading its kernel, even if no record says so.
-  constexpr int64_t kMinLoadingNs = base::kMillisecondNs;
   const replay::Graph& graph = search.graph;
   const model::IntervalSet loading = LoadingTimes(search.trace.records);
   std::optional<absl::flat_hash_set<uint32_t>> first_launches;

@@ -9,13 +9,14 @@
 
 #include "absl/algorithm/container.h"
 #include "tools/analysis/prediction/pricer.h"
+#include "tools/analysis/serving/step_explainer.h"
 #include "tools/analysis/stalls/places.h"
 #include "tools/analysis/stalls/python_frames.h"
 
 namespace gpuscope::analysis {
 
 struct StallSearch {
-  explicit StallSearch(const Pricer& source);
+  StallSearch(const Pricer& source, const StepExplainer& steps);
 
   // Adds the finding if its edit gains enough. Returns it then, until the next one is added.
   Finding* Propose(FindingKind kind, FindingEvidence evidence, replay::Edit edit,
@@ -28,6 +29,7 @@ struct StallSearch {
   }
 
   const Pricer& pricer;
+  const StepExplainer& explainer;
   const model::Trace& trace;
   const replay::Graph& graph;
   SiteKeys sites;
@@ -43,6 +45,7 @@ void FindTimeOffCpu(StallSearch& search);
 void FindColdStarts(StallSearch& search);
 void FindSmallCopies(StallSearch& search);
 void FindSlowCalls(StallSearch& search);
+void FindMissedGraphs(StallSearch& search);
 void FindSlowLaunching(StallSearch& search);
 void FindHostGaps(StallSearch& search);
 void FindBlockingCalls(StallSearch& search);

@@ -37,8 +37,9 @@ void DropConsequences(const Pricer& pricer, FindingKind kind, absl::Span<const F
 
 // Building a graph is the business of graph_churn. And no host code is blamed if the trace has no
 // launches, or while the GPU may be busy with work that the settings left out.
-StallSearch::StallSearch(const Pricer& source)
+StallSearch::StallSearch(const Pricer& source, const StepExplainer& steps)
     : pricer(source),
+      explainer(steps),
       trace(source.trace),
       graph(source.graph),
       sites(trace),
@@ -80,12 +81,13 @@ int64_t LargestRecurringNs(std::vector<int64_t> costs_ns) {
   return first + 1 < costs_ns.size() ? costs_ns[first] : 0;
 }
 
-std::vector<Finding> FindStalls(const Pricer& pricer) {
+std::vector<Finding> FindStalls(const Pricer& pricer, const StepExplainer& explainer) {
   if (pricer.graph.spans.empty()) return {};
-  StallSearch search(pricer);
-  for (const auto find : {FindTimeOffCpu, FindColdStarts, FindSmallCopies, FindSlowCalls,
-                          FindSlowLaunching, FindHostGaps, FindBlockingCalls, FindBlockedLaunches,
-                          FindSerialCopies, FindHostCallbacks, FindSharedStreams, FindSmallGrids}) {
+  StallSearch search(pricer, explainer);
+  for (const auto find :
+       {FindTimeOffCpu, FindColdStarts, FindSmallCopies, FindSlowCalls, FindMissedGraphs,
+        FindSlowLaunching, FindHostGaps, FindBlockingCalls, FindBlockedLaunches, FindSerialCopies,
+        FindHostCallbacks, FindSharedStreams, FindSmallGrids}) {
     find(search);
   }
   using Kind = FindingKind;

@@ -6,10 +6,11 @@
 
 #include "tools/analysis/findings/finding.h"
 #include "tools/analysis/prediction/pricer.h"
+#include "tools/analysis/serving/step_explainer.h"
 
 namespace gpuscope::analysis {
 
 // The findings have their ids, and are ranked.
-std::vector<Finding> FindStalls(const Pricer& pricer);
+std::vector<Finding> FindStalls(const Pricer& pricer, const StepExplainer& explainer);
 
 }  // namespace gpuscope::analysis

@@ -10,7 +10,18 @@ Json GroupJson(const analysis::Group& group) {
           {"total_ns", group.total_ns()},
           {"own_ns", group.own_ns},
           {"share_ns", group.share_ns},
-          {"shared_ns", group.shared_ns}};
+          {"shared_ns", group.shared_ns},
+          {"count", group.steps.count},
+          {"p50_ns", OrNull(group.steps.p50_ns)},
+          {"p99_ns", OrNull(group.steps.p99_ns)}};
+}
+
+Json LoadRangeJson(const analysis::LoadRange& range) {
+  return {{"min", range.least},
+          {"max", range.most},
+          {"count", range.count},
+          {"p50_ns", OrNull(range.p50_ns)},
+          {"p99_ns", OrNull(range.p99_ns)}};
 }
 
 }  // namespace
@@ -23,7 +34,8 @@ Json GroupsJson(const analysis::Summary& summary) {
           {"own_ns", grouping.own_ns},
           {"shared_ns", grouping.shared_ns},
           {"unassigned_ns", grouping.unassigned_ns},
-          {"groups", List(grouping.groups, GroupJson)}};
+          {"groups", List(grouping.groups, GroupJson)},
+          {"ranges", List(grouping.ranges, LoadRangeJson)}};
 }
 
 }  // namespace gpuscope::report

@@ -39,6 +39,8 @@ Json DescribeProcess(const analysis::ProcessSummary& summary) {
           {"duration_ns", state.until_ns() - state.start_ns()},
           {"unmatched_frees", summary.unmatched_frees},
           {"steps", StepsJson(summary.steps)},
+          {"load", LoadJson(summary.load)},
+          {"tail", TailJson(summary.tail)},
           {"after_fixes", StepTimesJson(summary.all_fixes)},
           {"python", state.has_python() ? Json{{"version", Text(state.python().version())},
                                                {"problem", TextOrNull(state.python().problem())}}
@@ -130,6 +132,9 @@ std::string JsonReport(const analysis::Summary& summary) {
   report.update(GraphsJson(summary.graphs));
   report.update(MemoryJson(summary.memory));
   report.update(RanksJson(summary.ranks));
+  report["fleet"] = FleetJson(summary.fleet);
+  report["requests"] = RequestsJson(summary.requests);
+  report["request"] = RequestStoryJson(summary.request);
   report["by"] = GroupsJson(summary);
   return Serialize(report);
 }

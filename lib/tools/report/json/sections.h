@@ -14,12 +14,18 @@ Json DevicesJson(const std::vector<analysis::DeviceStats>& devices);
 // The time of a step before and after a change; null if there is no prediction.
 Json StepTimesJson(const std::optional<replay::Prediction>& prediction);
 Json FindingsJson(const std::vector<analysis::Finding>& findings);
+Json FleetJson(const analysis::Fleet& fleet);
 Json GraphsJson(const analysis::GraphSummary& graphs);
 Json GroupsJson(const analysis::Summary& summary);
 Json LeftOutJson(const analysis::Summary& summary);
+Json LoadJson(const analysis::LoadSummary& load);
 Json MemoryJson(const analysis::MemorySummary& memory);
 Json RanksJson(const analysis::RankSummary& ranks);
+Json RequestStoryJson(const std::optional<analysis::RequestStory>& story);
+Json RequestsJson(const analysis::RequestSummary& requests);
+Json SlowCauseJson(const analysis::SlowCause& cause);
 Json SnapshotJson(const std::vector<analysis::SnapshotSummary>& snapshots);
 Json StepsJson(const analysis::StepSummary& steps);
+Json TailJson(const analysis::Tail& tail);
 
 }  // namespace gpuscope::report

@@ -80,7 +80,7 @@ Json DescribeCrash(const analysis::Hang& end) {
 
 Json DescribeSnapshot(const SnapshotSummary& snapshot) {
   const pb::Snapshot& trigger = snapshot.trigger;
-  const bool has_scope = !trigger.scope().empty();
+  const bool has_scope = !trigger.scope().empty() || trigger.trigger() == pb::Snapshot::SLOW_STEP;
   return {{"process", snapshot.process},
           {"file", Text(snapshot.file)},
           {"trigger", absl::AsciiStrToLower(pb::Snapshot::Trigger_Name(trigger.trigger()))},
@@ -89,10 +89,12 @@ Json DescribeSnapshot(const SnapshotSummary& snapshot) {
           {"scope", TextOrNull(trigger.scope())},
           {"scope_ns", has_scope ? Json(trigger.scope_duration_ns()) : Json()},
           {"limit_ns", trigger.limit_ns() == 0 ? Json() : Json(trigger.limit_ns())},
+          {"expected_ns", trigger.expected_ns() == 0 ? Json() : Json(trigger.expected_ns())},
           {"window_ns", trigger.window_ns()},
           {"reach_ns", snapshot.reach_ns},
           {"suppressed", trigger.suppressed()},
           {"slow_run", snapshot.slow_run ? DescribeSlowRun(*snapshot.slow_run) : Json()},
+          {"cause", snapshot.cause ? SlowCauseJson(*snapshot.cause) : Json()},
           {"hang", snapshot.hang && !snapshot.is_crash()
                        ? DescribeHang(*snapshot.hang, trigger.forced_flush())
                        : Json()},

@@ -1,4 +1,5 @@
-// The table for --by: GPU time for each value of a scope argument.
+// The tables for --by: the time of the steps, and GPU time, for each value of a scope argument.
+#include "absl/algorithm/container.h"
 #include "tools/report/text/parts.h"
 #include "tools/report/text/sections.h"
 
@@ -9,17 +10,31 @@ using base::FormatDuration;
 
 std::string DurationOrDashIfZero(int64_t ns) { return ns == 0 ? "-" : FormatDuration(ns); }
 
+std::string StepsByLoad(const analysis::Grouping& grouping, const std::string& name) {
+  return Table({"Steps by " + name, "count", "p50", "p99"}, grouping.ranges, SIZE_MAX,
+               [](const analysis::LoadRange& row) {
+                 return Cells{
+                     analysis::NumberText(row.least) +
+                         (row.most > row.least ? " to " + analysis::NumberText(row.most) : ""),
+                     absl::StrCat(row.count), TimeOrDash(row.p50_ns), TimeOrDash(row.p99_ns)};
+               });
+}
+
 }  // namespace
 
 std::string GroupsText(const analysis::Summary& summary) {
   if (!summary.grouping) return "";
   const analysis::Grouping& grouping = *summary.grouping;
   constexpr size_t kMaxGroups = 30;
+  constexpr size_t kMaxGroupsOfLoad = 8;
   const std::string name = Shortened(base::TerminalSafe(grouping.argument), 30);
   const int64_t all_ns = grouping.gpu_ns();
+  std::vector<analysis::Group> costliest = grouping.groups;
+  absl::c_stable_sort(costliest, [](auto& a, auto& b) { return a.total_ns() > b.total_ns(); });
   const std::string table =
       Table({"GPU time by " + name, "total", "% time", "exclusive", "apportioned", "shared work"},
-            grouping.groups, kMaxGroups, [&](const analysis::Group& row) {
+            costliest, grouping.ranges.empty() ? kMaxGroups : kMaxGroupsOfLoad,
+            [&](const analysis::Group& row) {
               return Cells{row.value,
                            FormatDuration(row.total_ns()),
                            Percent(row.total_ns(), all_ns),
@@ -27,7 +42,7 @@ std::string GroupsText(const analysis::Summary& summary) {
                            DurationOrDashIfZero(row.share_ns),
                            DurationOrDashIfZero(row.shared_ns)};
             });
-  std::string text = table.empty() ? "\n" : table;
+  std::string text = StepsByLoad(grouping, name) + (table.empty() ? "\n" : table);
   text += Wrapped(absl::StrCat("  Of ", FormatDuration(all_ns), " of GPU time, ",
                                FormatDuration(grouping.own_ns), " was for a single ", name, ", ",
                                FormatDuration(grouping.shared_ns), " was shared by several, and ",

@@ -14,6 +14,7 @@
 #include "tools/report/attribution_wording.h"
 #include "tools/report/kernel_names.h"
 #include "tools/report/plural.h"
+#include "tools/report/serving_wording.h"
 #include "tools/report/text/parts.h"
 #include "tools/report/text/sections.h"
 
@@ -60,7 +61,11 @@ std::string Heading(const Summary& summary) {
       absl::StrAppend(&text, "  CUPTI held up to ", FormatBytes(cupti.excess_bytes()),
                       " beyond GPUSCOPE_MEMORY.\n");
     }
+    // A fleet has a table of its own.
+    if (i > 0 && summary.fleet.members.size() > kMaxProcesses) continue;
     text += StepsText(summary.processes[i].steps);
+    if (const std::string load = LoadText(summary.processes[i].load); !load.empty())
+      text += Wrapped("  " + load, 4);
   }
   return text + MoreRowsNote(summary.processes.size(), kMaxProcesses);
 }
@@ -250,12 +255,14 @@ std::vector<std::string> NoteLines(const Summary& summary, const std::vector<std
 std::string TextReport(const Summary& summary, const std::vector<std::string>& notes) {
   const analysis::Totals& totals = summary.totals;
   const std::string top = SnapshotText(summary.snapshots, summary.processes.size()) +
-                          Heading(summary) + Losses(summary) + LeftOutText(summary);
-  return StrCat(top, FindingsText(summary, absl::c_count(top, '\n')), GroupsText(summary),
-                Unfinished(summary), DevicesText(summary), RanksText(summary), Scopes(summary),
-                AttributionText(summary), Kernels(totals),
-                Times("Graphs traced whole", totals.whole_graphs), Times("API calls", totals.calls),
-                Copies(totals), GraphsText(summary), MemoryText(summary), CountersText(summary),
+                          Heading(summary) + Losses(summary) + LeftOutText(summary) +
+                          RequestStoryText(summary);
+  return StrCat(top, FindingsText(summary, absl::c_count(top, '\n')), FleetText(summary),
+                TailText(summary), RequestsText(summary), GroupsText(summary), Unfinished(summary),
+                DevicesText(summary), RanksText(summary), Scopes(summary), AttributionText(summary),
+                Kernels(totals), Times("Graphs traced whole", totals.whole_graphs),
+                Times("API calls", totals.calls), Copies(totals), GraphsText(summary),
+                MemoryText(summary), CountersText(summary),
                 Times("CUPTI and driver overhead", totals.overheads), Notes(summary, notes));
 }
 

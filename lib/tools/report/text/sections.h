@@ -23,11 +23,15 @@ std::string FindingsText(const analysis::Summary& summary, size_t lines_above);
 std::string AttributionText(const analysis::Summary& summary);
 std::string CountersText(const analysis::Summary& summary);
 std::string DevicesText(const analysis::Summary& summary);
+std::string FleetText(const analysis::Summary& summary);
 std::string GraphsText(const analysis::Summary& summary);
 std::string GroupsText(const analysis::Summary& summary);
 std::string LeftOutText(const analysis::Summary& summary);
 std::string MemoryText(const analysis::Summary& summary);
 std::string RanksText(const analysis::Summary& summary);
+std::string RequestStoryText(const analysis::Summary& summary);
+std::string RequestsText(const analysis::Summary& summary);
 std::string StepsText(const analysis::StepSummary& steps);
+std::string TailText(const analysis::Summary& summary);
 
 }  // namespace gpuscope::report

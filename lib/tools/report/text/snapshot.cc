@@ -41,6 +41,9 @@ std::string WhyItFired(const pb::Snapshot& trigger) {
                     trigger.scope().empty() ? "GPU work stayed unfinished"
                                             : Name(trigger.scope()) + " stayed open",
                     " for over ", limit, rule);
+    case pb::Snapshot::SLOW_STEP:
+      return StrCat("a step took ", FormatDuration(trigger.scope_duration_ns()),
+                    ", where its load accounts for ", FormatDuration(trigger.expected_ns()), rule);
     case pb::Snapshot::CRASH:
       return "a crash; the process died, or ended without running its exit handlers";
     case pb::Snapshot::SIGNAL:
@@ -94,12 +97,17 @@ Cells Figures(std::string name, int64_t ns, int64_t typical_ns, bool compared) {
           StrCat(ns < typical_ns ? "-" : "+", FormatDuration(std::abs(ns - typical_ns)))};
 }
 
-std::string SlowRunText(const SlowRun& run, bool fired) {
+std::string SlowRunTitle(const SlowRun& run, const pb::Snapshot& trigger) {
+  if (trigger.trigger() == pb::Snapshot::SLOW_STEP)
+    return StrCat("The slow step, against ", run.compared, " of about its load");
+  return StrCat(trigger.scope().empty() ? "The slowest run of \"" : "The slow run of \"",
+                Name(base::TerminalSafe(run.scope)), "\"",
+                run.compared > 0 ? StrCat(", against ", run.compared, " around it")
+                                 : "; there is no other to compare with");
+}
+
+std::string SlowRunText(const SlowRun& run, const std::string& title) {
   const bool compared = run.compared > 0;
-  const std::string title = StrCat(fired ? "The slow run of \"" : "The slowest run of \"",
-                                   Name(base::TerminalSafe(run.scope)), "\"",
-                                   compared ? StrCat(", against ", run.compared, " around it")
-                                            : "; there is no other to compare with");
   TextTable table(compared ? Cells{title, "this run", "typical", "change"}
                            : Cells{title, "this run"});
   int64_t rest_ns = run.ns;
@@ -208,7 +216,8 @@ std::string SnapshotText(const std::vector<SnapshotSummary>& snapshots, size_t t
   if (snapshots.empty()) return "";
   const SnapshotSummary& first = snapshots.front();
   std::string text = Painted(Tone::kHeading, title(first)) + Wrapped(ReachText(first), 4);
-  if (first.slow_run) text += SlowRunText(*first.slow_run, !first.trigger.scope().empty());
+  if (first.slow_run)
+    text += SlowRunText(*first.slow_run, SlowRunTitle(*first.slow_run, first.trigger));
   if (first.hang) {
     text += first.is_crash() ? CrashText(*first.hang)
                              : HangText(*first.hang, first.trigger.forced_flush());

@@ -35,7 +35,8 @@ TEST(Replay, ALongRunIsSampledAndItsGainStillComesTrue) {
   const auto saved_ns =
       static_cast<double>(trace.records.operations.back().end_ns() -
                           LongLoop(kSteps, /*waits=*/false).records.operations.back().end_ns());
-  const std::vector<analysis::Finding> findings = analysis::FindStalls(pricer);
+  const std::vector<analysis::Finding> findings =
+      analysis::FindStalls(pricer, analysis::StepExplainer(pricer.context));
   ASSERT_EQ(findings.size(), 1U);
   EXPECT_EQ(findings[0].count, uint64_t{kSteps});
   EXPECT_NEAR(static_cast<double>(findings[0].gain_ns().value_or(0)), saved_ns, 0.05 * saved_ns);
@@ -58,7 +59,8 @@ TEST(Replay, WithNoEditEveryTaskKeepsItsTimeEvenInANonsensicalTrace) {
           static_cast<double>(pricer.graph.tasks[task].start_ns - pricer.graph.origin_ns);
       ASSERT_NEAR(pricer.recorded[task].start_ns, start_ns, 1 + 1e-14 * extent_ns) << seed;
     }
-    for (const analysis::Finding& finding : analysis::FindStalls(pricer)) {
+    for (const analysis::Finding& finding :
+         analysis::FindStalls(pricer, analysis::StepExplainer(pricer.context))) {
       const replay::Estimate gain = finding.gain.value_or(replay::Prediction()).total;
       EXPECT_TRUE(gain.low_ns <= gain.ns && gain.ns <= gain.high_ns) << seed;
     }

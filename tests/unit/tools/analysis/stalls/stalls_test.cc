@@ -29,7 +29,7 @@ class Stalls : public ::testing::Test {
   std::vector<std::string> Found() {
     const model::Trace trace = builder_.Build();
     const analysis::AnalysisContext context(trace);
-    findings_ = analysis::FindStalls(analysis::Pricer(context));
+    findings_ = analysis::FindStalls(analysis::Pricer(context), analysis::StepExplainer(context));
     std::vector<std::string> rows;
     rows.reserve(findings_.size());
     for (const analysis::Finding& finding : findings_) {
@@ -363,7 +363,8 @@ TEST(StallsOfACut, AreThoseOfTheWholeTraceWhereverItBegins) {
     import::CutTrace(trace, {from_ns, format::kMaxTimeNs});
     const analysis::AnalysisContext context(trace);
     std::vector<std::string> kinds;
-    for (const analysis::Finding& finding : analysis::FindStalls(analysis::Pricer(context))) {
+    for (const analysis::Finding& finding :
+         analysis::FindStalls(analysis::Pricer(context), analysis::StepExplainer(context))) {
       kinds.push_back(KindOf(finding));
     }
     return kinds;

@@ -1,4 +1,4 @@
-#include "tools/analysis/snapshot/thread_time.h"
+#include "tools/analysis/breakdown/thread_time.h"
 
 #include <algorithm>
 #include <iterator>
@@ -41,10 +41,12 @@ void AddPiece(Part& part, int64_t ns, int64_t busy_ns, uint32_t operation, uint3
 }  // namespace
 
 ThreadTimeSplitter::ThreadTimeSplitter(const AnalysisContext& context, uint32_t device)
-    : context_(context), trace_(context.trace), busy_(context.BusyTime(device)) {
+    : context_(context), trace_(context.trace) {
   const std::vector<format::Operation>& operations = trace_.records.operations;
   for (uint32_t row = 0; row < operations.size(); ++row) {
-    if (trace_.ShapeOf(operations[row]).device == device) by_end_.push_back(row);
+    if (device != format::kNoId && trace_.ShapeOf(operations[row]).device != device) continue;
+    by_end_.push_back(row);
+    busy_.Add(operations[row]);
   }
   slices_ = SliceBusyTime(by_end_);
   absl::c_sort(by_end_, [&](uint32_t a, uint32_t b) {
@@ -99,7 +101,12 @@ std::vector<ThreadTimeSplitter::BusySlice> ThreadTimeSplitter::AwaitedSlices(
   return awaited;
 }
 
-void ThreadTimeSplitter::Split(uint32_t thread, Interval time, PartTotals& parts) const {
+void ThreadTimeSplitter::Split(uint32_t thread, Interval time, PartTotals& parts,
+                               uint32_t step) const {
+  const auto add_between_calls = [&](Interval between) {
+    AddWorkOfStep(step, between, parts,
+                  [&](Interval rest) { AddTimeBetweenCalls(thread, rest, parts); });
+  };
   const std::vector<format::Call>& calls = trace_.records.calls;
   auto call = absl::c_partition_point(calls, [&](const format::Call& row) {
     return std::pair(row.thread, row.start_ns) < std::pair(thread, time.start_ns);
@@ -109,11 +116,39 @@ void ThreadTimeSplitter::Split(uint32_t thread, Interval time, PartTotals& parts
   for (; call != calls.end() && call->thread == thread && call->start_ns < time.end_ns(); ++call) {
     const Interval inside = Intersection(*call, Between(now_ns, time.end_ns()));
     if (inside.duration_ns == 0) continue;
-    AddTimeBetweenCalls(thread, Between(now_ns, inside.start_ns), parts);
-    AddCall(static_cast<uint32_t>(call - calls.begin()), inside, parts);
+    add_between_calls(Between(now_ns, inside.start_ns));
+    const auto row = static_cast<uint32_t>(call - calls.begin());
+    // A call that can block may be what holds the step up, even while the GPU is busy.
+    AddWorkOfStep(context_.idle.call_blocks[row] ? kNoRow : step, inside, parts,
+                  [&](Interval rest) { AddCall(row, rest, parts); });
     now_ns = inside.end_ns();
   }
-  AddTimeBetweenCalls(thread, Between(now_ns, time.end_ns()), parts);
+  add_between_calls(Between(now_ns, time.end_ns()));
+}
+
+void ThreadTimeSplitter::AddWorkOfStep(uint32_t step, Interval time, PartTotals& parts,
+                                       absl::FunctionRef<void(Interval)> add_rest) const {
+  int64_t now_ns = time.start_ns;
+  for (const BusySlice& slice : During(slices_, step == kNoRow ? Interval() : time)) {
+    const Interval busy = Intersection(slice, time);
+    if (busy.duration_ns == 0 || context_.steps.OfOperation(trace_, slice.operation) != step)
+      continue;
+    if (busy.start_ns > now_ns) add_rest(Between(now_ns, busy.start_ns));
+    AddOperation(slice.operation, busy.duration_ns, kNoRow, parts);
+    now_ns = busy.end_ns();
+  }
+  if (time.end_ns() > now_ns) add_rest(Between(now_ns, time.end_ns()));
+}
+
+// `call` is the wait for it, or kNoRow.
+void ThreadTimeSplitter::AddOperation(uint32_t operation, int64_t ns, uint32_t call,
+                                      PartTotals& parts) const {
+  const format::Shape& shape = trace_.ShapeOf(trace_.records.operations[operation]);
+  // Copies have no name, so they are told apart by kind and direction.
+  const uint32_t kind_and_direction = shape.kind << 8 | shape.direction;
+  AddPiece(parts[{PartKind::kOperation, shape.name, trace_.operation_path[operation],
+                  kind_and_direction}],
+           ns, ns, operation, call, call == kNoRow ? kNoRow : trace_.call_scope[call]);
 }
 
 Part& ThreadTimeSplitter::PartOfCall(uint32_t call, PartTotals& parts) const {
@@ -142,12 +177,7 @@ void ThreadTimeSplitter::AddCall(uint32_t call, Interval time, PartTotals& parts
   for (const BusySlice& slice : AwaitedSlices(trace_.records.calls[call], time)) {
     const int64_t ns = Intersection(slice, time).duration_ns;
     awaited_ns += ns;
-    const format::Shape& shape = trace_.ShapeOf(trace_.records.operations[slice.operation]);
-    // Copies have no name, so they are told apart by kind and direction.
-    const uint32_t kind_and_direction = shape.kind << 8 | shape.direction;
-    AddPiece(parts[{PartKind::kOperation, shape.name, trace_.operation_path[slice.operation],
-                    kind_and_direction}],
-             ns, ns, slice.operation, call, scope);
+    AddOperation(slice.operation, ns, call, parts);
   }
   AddPiece(PartOfCall(call, parts), time.duration_ns - awaited_ns, busy_ns - awaited_ns, kNoRow,
            call, scope);

@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "core/model/interval_set.h"
+#include "tools/analysis/breakdown/part_change.h"
 #include "tools/analysis/context.h"
-#include "tools/analysis/snapshot/part_change.h"
 
 namespace gpuscope::analysis {
 
@@ -36,11 +37,13 @@ using PartTotals = absl::btree_map<PartKey, Part>;
 
 class ThreadTimeSplitter {
  public:
-  // Only `device` counts as the GPU.
+  // Only `device` counts as the GPU. With kNoId, all devices do.
   ThreadTimeSplitter(const AnalysisContext& context, uint32_t device);
 
-  // Adds every nanosecond of `time` to one part.
-  void Split(uint32_t thread, format::Interval time, PartTotals& parts) const;
+  // Adds every nanosecond of `time` to one part. If `time` is that of a step, pass its position:
+  // host code then counts only while none of that step's work runs, since the rest is hidden.
+  void Split(uint32_t thread, format::Interval time, PartTotals& parts,
+             uint32_t step = model::kNoRow) const;
 
  private:
   // A slice of the device's busy time. Slices do not overlap: where operations do, the time goes to
@@ -53,14 +56,18 @@ class ThreadTimeSplitter {
   std::vector<BusySlice> SliceBusyTime(absl::Span<const uint32_t> rows) const;
   // The slices that the call `wait` may have waited for during `time`, which is a part of the call.
   std::vector<BusySlice> AwaitedSlices(const format::Call& wait, format::Interval time) const;
+  void AddOperation(uint32_t operation, int64_t ns, uint32_t call, PartTotals& parts) const;
   void AddCall(uint32_t call, format::Interval time, PartTotals& parts) const;
+  // Adds the step's own work during `time`, and calls `add_rest` with each stretch that is left.
+  void AddWorkOfStep(uint32_t step, format::Interval time, PartTotals& parts,
+                     absl::FunctionRef<void(format::Interval)> add_rest) const;
   void AddTimeBetweenCalls(uint32_t thread, format::Interval time, PartTotals& parts) const;
   void AddHostCode(uint32_t thread, format::Interval time, PartTotals& parts) const;
   Part& PartOfCall(uint32_t call, PartTotals& parts) const;
 
   const AnalysisContext& context_;
   const model::Trace& trace_;
-  const model::IntervalSet& busy_;
+  model::IntervalSet busy_;
   std::vector<BusySlice> slices_;
   std::vector<uint32_t> by_end_;          // the device's operations, in order of their ends
   std::vector<IdlePiece> idle_in_calls_;  // idle pieces in calls other than launches

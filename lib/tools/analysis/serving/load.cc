@@ -1,0 +1,165 @@
+#include "tools/analysis/serving/load.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "core/base/tally.h"
+#include "core/model/load_fit.h"
+#include "core/model/name_kinds.h"
+#include "tools/replay/prediction.h"
+
+namespace gpuscope::analysis {
+namespace {
+
+using model::LoadColumn;
+using model::Median;
+
+// Steps with about one value of an argument.
+struct LoadLevel {
+  double least = 0, most = 0;
+  double median_ns = 0;
+  size_t steps = 0;
+};
+
+// Each level has enough steps for a median. The value 0 is left out: it means that some part of the
+// step did not run at all.
+std::vector<LoadLevel> LevelsOfLoad(const LoadColumn& values, const std::vector<double>& times_ns) {
+  std::vector<std::pair<double, double>> rows;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i] > 0) rows.emplace_back(values[i], times_ns[i]);
+  }
+  absl::c_sort(rows);
+  const size_t min_steps = std::max<size_t>(3, rows.size() / 200);
+  std::vector<LoadLevel> levels;
+  std::vector<double> level_ns;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    level_ns.push_back(rows[i].second);
+    if (level_ns.size() < min_steps || (i + 1 < rows.size() && rows[i + 1].first == rows[i].first))
+      continue;
+    const size_t steps = level_ns.size();
+    levels.push_back(
+        {rows[i + 1 - steps].first, rows[i].first, Median(std::exchange(level_ns, {})), steps});
+  }
+  return levels;
+}
+
+double SlopeNs(const LoadLevel& from, const LoadLevel& to) {
+  return 2 * (to.median_ns - from.median_ns) / (to.least + to.most - from.least - from.most);
+}
+
+// The largest rise from one level to the next beyond what the slope on either side gives, if it
+// adds a third to the time and the later levels stay up.
+std::optional<Cliff> FindCliff(const LoadColumn& values, const std::vector<double>& times_ns) {
+  constexpr size_t kReach = 4;  // levels on each side
+  const std::vector<LoadLevel> levels = LevelsOfLoad(values, times_ns);
+  std::optional<Cliff> cliff;
+  size_t steps_above = 0;
+  for (size_t i = levels.size(); i-- > 2;) {
+    const LoadLevel &low = levels[i - 1], &high = levels[i];
+    steps_above += high.steps;
+    const size_t first = i - std::min(i, kReach), last = std::min(i + kReach, levels.size()) - 1;
+    // With nothing beyond, a curve that only gets steeper must not pass for a jump.
+    const double slope_ns =
+        last > i ? std::max(SlopeNs(levels[first], low), SlopeNs(high, levels[last]))
+                 : std::max(2 * SlopeNs(levels[first], low), low.median_ns / low.most);
+    const auto by_time = [](const auto& a, const auto& b) { return a.median_ns < b.median_ns; };
+    const auto level = [&](size_t at) { return levels.begin() + static_cast<ptrdiff_t>(at); };
+    const double jump_ns = std::min_element(level(i), level(last + 1), by_time)->median_ns -
+                           std::max_element(level(first), level(i), by_time)->median_ns -
+                           std::max(slope_ns, 0.0) * (high.most - low.least);
+    if (jump_ns < low.median_ns / 3 || steps_above < 5) continue;
+    if (!cliff || replay::RoundNs(jump_ns) > cliff->ns)
+      cliff = {"", low.most, high.least, replay::RoundNs(jump_ns), steps_above};
+  }
+  return cliff;
+}
+
+// The times as they would be if every column but one had its median.
+std::vector<double> TimesFor(size_t column, const model::LoadFit& fit,
+                             const std::vector<LoadColumn>& columns, std::vector<double> times_ns) {
+  for (const model::LoadFit::Term& term : fit.terms) {
+    if (term.column == column) continue;
+    const double median = Median(columns[term.column]);
+    for (size_t i = 0; i < times_ns.size(); ++i)
+      times_ns[i] -= term.ns_per_unit * (columns[term.column][i] - median);
+  }
+  return times_ns;
+}
+
+LoadSummary FitArguments(const std::vector<std::string>& names,
+                         const std::vector<LoadColumn>& columns, std::vector<double> times_ns) {
+  model::LoadFit fit = model::FitLoad(columns, times_ns);
+  LoadSummary summary;
+  size_t cliff_column = 0;
+  for (size_t column = 0; column < columns.size(); ++column) {
+    const std::optional<Cliff> cliff =
+        FindCliff(columns[column], TimesFor(column, fit, columns, times_ns));
+    if (!cliff || (summary.cliff && summary.cliff->steps >= cliff->steps)) continue;
+    summary.cliff.emplace(*cliff).argument = names[cliff_column = column];
+  }
+  const std::vector<double> actual_ns = times_ns;
+  if (summary.cliff) {
+    for (size_t i = 0; i < times_ns.size(); ++i) {
+      if (columns[cliff_column][i] > summary.cliff->below)
+        times_ns[i] -= static_cast<double>(summary.cliff->ns);
+    }
+    fit = model::FitLoad(columns, times_ns);
+    if (absl::c_none_of(fit.terms, [&](auto& term) { return term.column == cliff_column; }))
+      fit.terms.push_back({cliff_column, 0});
+  }
+  summary.base_ns = fit.base_ns;
+  for (const auto& [column, ns_per_unit] : fit.terms) {
+    const auto [least, most] = absl::c_minmax_element(columns[column]);
+    summary.terms.push_back({names[column], ns_per_unit, *least, Median(columns[column]), *most});
+  }
+  for (size_t i = 0; i < times_ns.size(); ++i)
+    times_ns[i] = std::abs(times_ns[i] - fit.ExpectedNs(columns, i)) / std::max(actual_ns[i], 1.0);
+  summary.median_error = Median(std::move(times_ns));
+  return summary;
+}
+
+}  // namespace
+
+double LoadOf(const StepArgument& argument, uint32_t step) {
+  return std::isfinite(argument.numbers[step]) ? argument.numbers[step] : 0;
+}
+
+StepLoads::StepLoads(const model::Trace& trace, const Steps& steps, absl::string_view wanted)
+    : arguments(ArgumentsOfSteps(trace, steps, wanted)) {
+  std::vector<int64_t> durations_ns;
+  for (uint32_t step = 0; step < steps.all.size(); ++step) {
+    if (!steps.all[step].whole || steps.all[step].warm_up) continue;
+    steady.push_back(step);
+    durations_ns.push_back(steps.all[step].time.duration_ns);
+  }
+  std::vector<double> times_ns(durations_ns.begin(), durations_ns.end());
+  median_ns = base::Percentile(durations_ns, 50).value_or(0);
+  std::vector<std::string> names;
+  std::vector<LoadColumn> columns;
+  for (const StepArgument& argument : arguments) {
+    if (!model::MayBeLoad(argument.name)) continue;
+    names.push_back(argument.name);
+    LoadColumn& column = columns.emplace_back();
+    for (const uint32_t step : steady) column.push_back(LoadOf(argument, step));
+  }
+  if (!columns.empty() && !steady.empty()) fit = FitArguments(names, columns, std::move(times_ns));
+}
+
+const StepArgument* StepLoads::Find(absl::string_view name) const {
+  const auto found = absl::c_find_if(arguments, [&](auto& one) { return one.name == name; });
+  return found == arguments.end() ? nullptr : &*found;
+}
+
+double StepLoads::ExtraNs(const LoadSummary::Term& term, uint32_t step) const {
+  const double value = LoadOf(*Find(term.argument), step);
+  const auto cliff_ns = [&](double at) {
+    const bool is_beyond =
+        fit.cliff && fit.cliff->argument == term.argument && at > fit.cliff->below;
+    return is_beyond ? static_cast<double>(fit.cliff->ns) : 0;
+  };
+  return term.ns_per_unit * (value - term.median) + cliff_ns(value) - cliff_ns(term.median);
+}
+
+}  // namespace gpuscope::analysis
