@@ -12,12 +12,15 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "core/base/notice.h"
+#include "core/base/suggestion.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/html_file.h"
 #include "tools/cli/inputs/inputs.h"
 #include "tools/cli/step_suggestion.h"
+#include "tools/diff/equal_load.h"
 #include "tools/report/diff_report.h"
 #include "tools/report/html/pages.h"
 #include "tools/symbols/symbolizer.h"
@@ -41,10 +44,38 @@ absl::StatusOr<GateLimit> ParseGateLimit(const std::optional<std::string>& typed
       absl::StrCat("--fail-above ", *typed, ": give a percentage with its sign, such as 10%"));
 }
 
-absl::StatusOr<diff::Side> LoadSide(const DiffOptions& options, const std::string& path) {
+// Takes "99", "p99" or "99%".
+absl::StatusOr<diff::StepChoice> ParseStepChoice(const DiffOptions& options) {
+  if (!options.percentile) return diff::StepChoice{options.by, std::nullopt};
+  const std::string typed = absl::AsciiStrToLower(absl::StripAsciiWhitespace(*options.percentile));
+  double percentile = 0;
+  // A share, such as 0.99, would gate the fastest steps without a word.
+  if (absl::SimpleAtod(absl::StripSuffix(absl::StripPrefix(typed, "p"), "%"), &percentile) &&
+      percentile >= 1 && percentile < 100)
+    return diff::StepChoice{options.by, percentile};
+  return absl::InvalidArgumentError(
+      absl::StrCat("--percentile ", *options.percentile,
+                   ": give a number from 1 to under 100, such as 99 or 99.9"));
+}
+
+absl::Status CheckArgument(const diff::Side& side, const std::string& by, const std::string& path) {
+  for (const diff::ChosenSteps& steps : side.chosen()) {
+    if (absl::c_linear_search(steps.arguments, by)) continue;
+    return absl::NotFoundError(absl::StrCat(
+        path, ": --by ", by, ": ",
+        steps.arguments.empty() ? "no step has any argument"
+                                : absl::StrCat("no step has that argument; there are: ",
+                                               absl::StrJoin(steps.arguments, ", "),
+                                               base::DidYouMean(by, steps.arguments))));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<diff::Side> LoadSide(const DiffOptions& options, const diff::StepChoice& choice,
+                                    const std::string& path) {
   InputOptions inputs = options.window;
   inputs.traces = {path};
-  diff::Side side(options.step);
+  diff::Side side(options.step, choice);
   base::Suggestion step_suggestion(options.step);
   symbols::Symbolizer symbolizer;
   const absl::StatusOr<UnreadableFiles> unreadable =
@@ -64,17 +95,22 @@ absl::StatusOr<diff::Side> LoadSide(const DiffOptions& options, const std::strin
                                             ": no whole scope or function has that name or path",
                                             step_suggestion.Text()));
   }
+  if (absl::Status status = choice.by ? CheckArgument(side, *choice.by, path) : absl::OkStatus();
+      !status.ok())
+    return status;
   return side;
 }
 
 absl::StatusOr<diff::Comparison> LoadAndCompare(const DiffOptions& options,
+                                                const diff::StepChoice& choice,
                                                 const std::string& before_path,
                                                 const std::string& after_path) {
-  const absl::StatusOr<diff::Side> before = LoadSide(options, before_path);
+  const absl::StatusOr<diff::Side> before = LoadSide(options, choice, before_path);
   if (!before.ok()) return before.status();
-  const absl::StatusOr<diff::Side> after = LoadSide(options, after_path);
+  const absl::StatusOr<diff::Side> after = LoadSide(options, choice, after_path);
   if (!after.ok()) return after.status();
-  return diff::Compare(*before, *after);
+  return choice.empty() ? diff::Compare(*before, *after)
+                        : diff::CompareChosenSteps(*before, *after);
 }
 
 // Returns the exit status. A missing run or rank could be the slow one, so the gate cannot pass.
@@ -89,8 +125,9 @@ int ApplyGate(const diff::Comparison& comparison, GateLimit limit, const std::st
     return Fail(
         absl::DataLossError(absl::StrCat(what, " cannot pass the gate, since GPU work was lost")));
   }
-  const std::string slowdown = absl::StrFormat("%.1f%% longer, over the limit of %g%%",
-                                               100 * (gate.ratio - 1), 100 * *limit);
+  const std::string slowdown =
+      absl::StrFormat("%.1f%% longer%s, over the limit of %g%%", 100 * (gate.ratio - 1),
+                      report::StepChoiceText(comparison), 100 * *limit);
   switch (gate.outcome) {
     case diff::GateResult::kFails:
       base::Notice(absl::StrCat(what, " takes ", slowdown));
@@ -98,6 +135,9 @@ int ApplyGate(const diff::Comparison& comparison, GateLimit limit, const std::st
     case diff::GateResult::kCannotTell:
       return Fail(absl::FailedPreconditionError(absl::StrCat(
           what, " may take ", slowdown, ", but the gate cannot tell. ", comparison.reason)));
+    case diff::GateResult::kUndecidable:
+      return Fail(absl::FailedPreconditionError(
+          absl::StrCat(what, " cannot pass the gate. ", comparison.reason)));
     case diff::GateResult::kNoise:
       base::Notice(
           absl::StrCat(what, " takes ", slowdown, ", but noise could explain that; passing"));
@@ -106,6 +146,7 @@ int ApplyGate(const diff::Comparison& comparison, GateLimit limit, const std::st
       if (comparison.is_withdrawn)
         base::Notice(absl::StrCat(what, " passes, but with a doubt. ", comparison.reason));
   }
+  if (!comparison.caveat.empty()) base::Notice(absl::StrCat(what, ": ", comparison.caveat));
   return 0;
 }
 
@@ -136,7 +177,8 @@ absl::StatusOr<std::set<std::string>> ListModels(const std::string& folder) {
   return models;
 }
 
-int DiffSuite(const DiffOptions& options, GateLimit limit, HtmlFile& page) {
+int DiffSuite(const DiffOptions& options, const diff::StepChoice& choice, GateLimit limit,
+              HtmlFile& page) {
   const absl::StatusOr<std::set<std::string>> before = ListModels(options.before);
   if (!before.ok()) return Fail(before.status());
   const absl::StatusOr<std::set<std::string>> after = ListModels(options.after);
@@ -146,8 +188,8 @@ int DiffSuite(const DiffOptions& options, GateLimit limit, HtmlFile& page) {
   absl::c_set_difference(*after, *before, std::back_inserter(suite.only_after));
   for (const std::string& name : *before) {
     if (after->count(name) == 0) continue;
-    absl::StatusOr<diff::Comparison> comparison =
-        LoadAndCompare(options, fs::path(options.before) / name, fs::path(options.after) / name);
+    absl::StatusOr<diff::Comparison> comparison = LoadAndCompare(
+        options, choice, fs::path(options.before) / name, fs::path(options.after) / name);
     if (comparison.ok()) {
       suite.models.push_back({name, *std::move(comparison)});
     } else {
@@ -169,14 +211,16 @@ int DiffSuite(const DiffOptions& options, GateLimit limit, HtmlFile& page) {
 int Diff(const DiffOptions& options) {
   const absl::StatusOr<GateLimit> limit = ParseGateLimit(options.fail_above);
   if (!limit.ok()) return Fail(limit.status());
+  const absl::StatusOr<diff::StepChoice> choice = ParseStepChoice(options);
+  if (!choice.ok()) return Fail(choice.status());
   HtmlFile page(options.html_file);
   const absl::string_view stdout_option = options.json       ? "--json"
                                           : options.markdown ? "--markdown"
                                                              : "";
   if (const absl::Status status = page.Open(stdout_option); !status.ok()) return Fail(status);
-  if (options.suite) return DiffSuite(options, *limit, page);
+  if (options.suite) return DiffSuite(options, *choice, *limit, page);
   const absl::StatusOr<diff::Comparison> comparison =
-      LoadAndCompare(options, options.before, options.after);
+      LoadAndCompare(options, *choice, options.before, options.after);
   if (!comparison.ok()) return Fail(comparison.status());
   if (const int status = WriteDiff(options, *comparison, page); status != 0) return status;
   return ApplyGate(*comparison, *limit, options.after);

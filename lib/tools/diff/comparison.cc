@@ -16,15 +16,6 @@
 namespace gpuscope::diff {
 namespace {
 
-Verdict VerdictOf(const Ratio& ratio) {
-  if (!ratio.spread) return Verdict::kInconclusive;
-  if (ratio.low() > 1 + kMaxNegligibleChange) return Verdict::kSlower;
-  if (ratio.high() < 1 - kMaxNegligibleChange) return Verdict::kFaster;
-  const bool is_within =
-      ratio.low() >= 1 - kMaxNegligibleChange && ratio.high() <= 1 + kMaxNegligibleChange;
-  return is_within ? Verdict::kSame : Verdict::kInconclusive;
-}
-
 SampleSize SizeOf(const std::vector<TimeEstimate>& runs) {
   SampleSize size{runs.size()};
   for (const TimeEstimate& run : runs) size.units += run.samples;
@@ -183,8 +174,18 @@ absl::string_view VerdictName(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
+Verdict VerdictOf(const Ratio& ratio) {
+  if (!ratio.spread) return Verdict::kInconclusive;
+  if (ratio.low() > 1 + kMaxNegligibleChange) return Verdict::kSlower;
+  if (ratio.high() < 1 - kMaxNegligibleChange) return Verdict::kFaster;
+  const bool is_within =
+      ratio.low() >= 1 - kMaxNegligibleChange && ratio.high() <= 1 + kMaxNegligibleChange;
+  return is_within ? Verdict::kSame : Verdict::kInconclusive;
+}
+
 GateResult Comparison::Gate(double fraction) const {
   const auto is_over = [&](std::optional<double> value) { return value > 1 + fraction; };
+  if (is_undecidable) return {GateResult::kUndecidable, ratio.value};
   if (rival_ratio && is_over(rival_ratio) != is_over(ratio.value)) {
     return {GateResult::kCannotTell, std::max(*rival_ratio, ratio.value)};
   }

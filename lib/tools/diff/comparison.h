@@ -19,6 +19,7 @@ inline constexpr double kMaxNegligibleChange = 0.02;
 
 enum class Verdict : uint8_t { kSlower, kFaster, kSame, kInconclusive };
 absl::string_view VerdictName(Verdict verdict);
+Verdict VerdictOf(const Ratio& ratio);
 
 struct SampleSize {
   size_t runs = 0;
@@ -30,7 +31,8 @@ struct GateResult {
     kPasses,
     kNoise,  // over the limit, but noise could explain that
     kFails,
-    kCannotTell,  // over the limit on one reading of the traces, and not on another
+    kCannotTell,   // over the limit on one reading of the traces, and not on another
+    kUndecidable,  // the traces do not hold what was asked for
   };
 
   Outcome outcome = kPasses;
@@ -44,8 +46,12 @@ struct Comparison {
   int64_t delta_ns() const { return RoundedNs(ratio.after_ns) - RoundedNs(ratio.before_ns); }
 
   Verdict verdict = Verdict::kInconclusive;
-  std::string reason;         // why the verdict is inconclusive
-  bool is_withdrawn = false;  // a cross-check failed, as opposed to there being too much noise
+  std::string reason;           // why the verdict is inconclusive
+  bool is_withdrawn = false;    // a cross-check failed, as opposed to there being too much noise
+  bool is_undecidable = false;  // too few steps, or too few that are alike
+  std::string caveat;           // a warning that a gate repeats when it passes
+  StepChoice choice;
+  std::vector<std::string> also_levelled;  // loads besides that of --by
   Ratio ratio;
   Basis basis = Basis::kSteps;
   Averaging averaging = Averaging::kAll;
@@ -67,7 +73,7 @@ struct Comparison {
   bool may_lack_work = false;  // the units of either side may have lost GPU work
 };
 
-// Neither side may be empty.
+// Takes all the steps of both sides, whatever their choice. Neither side may be empty.
 Comparison Compare(const Side& before, const Side& after);
 
 }  // namespace gpuscope::diff

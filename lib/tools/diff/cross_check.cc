@@ -48,11 +48,6 @@ struct RunFacts {
   bool begins_mid_run = false;
 };
 
-bool MayLackWork(const Side& side, Basis basis) {
-  return absl::c_any_of(side.Series(basis),
-                        [](const UnitSeries* series) { return series->may_lack_work; });
-}
-
 class Checker {
  public:
   explicit Checker(Comparison& comparison) : comparison_(comparison) {}
@@ -159,8 +154,8 @@ void CrossCheck(const Side& before_side, const Side& after_side, const Pairing& 
                 const EqualMix& mix, double mean_ratio, Comparison& comparison) {
   Checker checker(comparison);
   const double ratio = comparison.ratio.value;
-  comparison.may_lack_work = MayLackWork(before_side, pairing.before.basis) ||
-                             MayLackWork(after_side, pairing.after.basis);
+  comparison.may_lack_work =
+      before_side.MayLackWork(pairing.before.basis) || after_side.MayLackWork(pairing.after.basis);
   if (comparison.may_lack_work)
     checker.Withdraw("GPU work was lost, so the times may be too short.");
   if (pairing.before.basis == Basis::kWholeRun) {

@@ -123,12 +123,6 @@ double MeanOf(absl::Span<const double> values) {
   return absl::c_accumulate(values, 0.0) / static_cast<double>(values.size());
 }
 
-double Median(std::vector<double> values) {
-  const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
-
 // Uses Yuen's variance, which comes from the winsorized samples: the trimmed ones are replaced by
 // the nearest value that was kept.
 TimeEstimate EstimateTrimmedMean(const std::vector<double>& samples_ns, size_t trim,

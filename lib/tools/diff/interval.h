@@ -18,9 +18,8 @@ struct TimeEstimate {
   size_t degrees_of_freedom = 0;  // of that variance; 0 if it is unknown
 };
 
-// For both, `values` is not empty.
+// `values` is not empty.
 double MeanOf(absl::Span<const double> values);
-double Median(std::vector<double> values);
 
 // The plain mean of at least one sample. The samples must be in time order: drift widens the
 // variance, and slow samples that come at a fixed period are part of the program, and no noise.
@@ -42,9 +41,10 @@ struct Ratio {
   double value = 1;  // after / before
   // The 95% interval is value / spread to value * spread. Empty with one sample on each side.
   std::optional<double> spread;
+  std::optional<double> spread_above = {};  // replaces it for the upper end, if that differs
 
   double low() const { return value / spread.value_or(1); }
-  double high() const { return value * spread.value_or(1); }
+  double high() const { return value * spread_above.value_or(spread.value_or(1)); }
 };
 
 // Takes one estimate for each run. All their means must be above zero. `paired_margin`

@@ -212,4 +212,26 @@ std::array<Profile, kBasisCount> MakeProfiles(const analysis::AnalysisContext& c
   return {std::move(own), std::move(unmarked), std::move(whole_run)};
 }
 
+std::vector<std::vector<Part>> PartsOfSubsets(const analysis::AnalysisContext& context,
+                                              const Units& units,
+                                              const std::vector<std::vector<uint32_t>>& subsets,
+                                              format::StringTable& strings) {
+  ProfileBuilder builder(context, strings);
+  std::vector<std::vector<Part>> parts;
+  for (const std::vector<uint32_t>& members : subsets) {
+    Units subset;
+    std::vector<uint32_t> positions(units.times.size(), kNoRow);
+    for (const uint32_t unit : members) {
+      positions[unit] = static_cast<uint32_t>(subset.times.size());
+      subset.times.push_back(units.times[unit]);
+      subset.series.times_ns.push_back(units.series.times_ns[unit]);
+    }
+    subset.of_operation.reserve(units.of_operation.size());
+    for (const uint32_t unit : units.of_operation)
+      subset.of_operation.push_back(unit == kNoRow ? kNoRow : positions[unit]);
+    parts.push_back(builder.Build(std::move(subset)).parts);
+  }
+  return parts;
+}
+
 }  // namespace gpuscope::diff

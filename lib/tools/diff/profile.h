@@ -44,4 +44,10 @@ struct Profile {
 std::array<Profile, kBasisCount> MakeProfiles(const analysis::AnalysisContext& context,
                                               format::StringTable& strings);
 
+// For each subset, which lists positions in `units`, the parts of its mean unit.
+std::vector<std::vector<Part>> PartsOfSubsets(const analysis::AnalysisContext& context,
+                                              const Units& units,
+                                              const std::vector<std::vector<uint32_t>>& subsets,
+                                              format::StringTable& strings);
+
 }  // namespace gpuscope::diff

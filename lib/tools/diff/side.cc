@@ -109,6 +109,10 @@ void Side::Add(const std::string& file, const model::Trace& trace) {
   if (run == runs_.size()) runs_.emplace_back();
   runs_[run].push_back(std::move(profiles));
   RecordConditions(trace);
+  if (choice_.empty()) return;
+  ptrdiff_t position = -1;
+  for (size_t i = 0; i <= run; ++i) position += static_cast<ptrdiff_t>(runs_[i].size());
+  chosen_.insert(chosen_.begin() + position, ChooseSteps(context, choice_, strings_));
 }
 
 void Side::AddUnreadable(const analysis::UnreadableFile& file) {
@@ -142,6 +146,11 @@ std::set<std::string> Side::StepNames(Basis basis) const {
   std::set<std::string> names;
   for (const UnitSeries* series : Series(basis)) names.insert(series->origin.name);
   return names;
+}
+
+bool Side::MayLackWork(Basis basis) const {
+  return absl::c_any_of(Series(basis),
+                        [](const UnitSeries* series) { return series->may_lack_work; });
 }
 
 // The traces of a run are taken to be fully correlated, as the ranks of a job are, so averaging

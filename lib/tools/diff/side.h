@@ -15,6 +15,7 @@
 #include "absl/functional/function_ref.h"
 #include "core/model/trace.h"
 #include "tools/analysis/unreadable_file.h"
+#include "tools/diff/chosen_steps.h"
 #include "tools/diff/interval.h"
 #include "tools/diff/profile.h"
 
@@ -33,7 +34,8 @@ using NamedParts = std::vector<NamedPart>;  // in order of their keys, which are
 class Side {
  public:
   // With an empty `step_name`, the step is detected in each trace.
-  explicit Side(std::string step_name = "") : step_name_(std::move(step_name)) {}
+  explicit Side(std::string step_name = "", StepChoice choice = {})
+      : step_name_(std::move(step_name)), choice_(std::move(choice)) {}
 
   // Traces are grouped into runs: the first trace of each rank is in the first run, the second in
   // the second, and so on. All processes of one file are in one run. A trace with no GPU work is
@@ -42,17 +44,24 @@ class Side {
   void AddUnreadable(const analysis::UnreadableFile& file);
 
   bool empty() const { return runs_.empty(); }
+  size_t run_count() const { return runs_.size(); }
   // Whether every trace has units of this kind.
   bool Has(Basis basis) const;
   // These all require Has(basis). The series are those of all traces, in order of their runs.
   std::vector<const UnitSeries*> Series(Basis basis) const;
   double Mean(Basis basis, absl::FunctionRef<double(const UnitSeries&)> value_of) const;
   std::set<std::string> StepNames(Basis basis) const;
+  bool MayLackWork(Basis basis) const;
   // The mean over the runs of the mean over each run's traces. The names belong to this object.
   NamedParts MeanParts(Basis basis, Averaging averaging) const;
 
   // Turns one estimate for each trace, in the order of Series, into one for each run.
   std::vector<TimeEstimate> ByRun(const std::vector<TimeEstimate>& by_trace) const;
+
+  // Unless the choice is empty, there are chosen steps for each trace, in the order of Series.
+  const StepChoice& choice() const { return choice_; }
+  const std::vector<ChosenSteps>& chosen() const { return chosen_; }
+  const format::StringTable& strings() const { return strings_; }
 
   // The conditions that should match on both sides, such as "devices", with the values seen for
   // each.
@@ -69,6 +78,8 @@ class Side {
   void RecordConditions(const model::Trace& trace);
 
   std::string step_name_;
+  StepChoice choice_;
+  std::vector<ChosenSteps> chosen_;
   format::StringTable strings_;
   std::vector<std::vector<Profiles>> runs_;  // by run, then trace
   std::string last_file_;

@@ -16,4 +16,7 @@ std::string DiffText(const diff::Suite& suite, bool markdown);
 std::string DiffJson(const diff::Comparison& comparison);
 std::string DiffJson(const diff::Suite& suite);
 
+// " at p99 and equal batch", or empty if all steps were compared by their mean.
+std::string StepChoiceText(const diff::Comparison& comparison);
+
 }  // namespace gpuscope::report

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -112,12 +113,21 @@ void ListNames(Document& page, absl::string_view title, const std::vector<std::s
 
 }  // namespace
 
+std::string StepChoiceText(const Comparison& comparison) {
+  const diff::StepChoice& choice = comparison.choice;
+  std::vector<std::string> parts;
+  if (choice.percentile) parts.push_back(StrFormat("p%g", *choice.percentile));
+  if (choice.by) parts.push_back("equal " + *choice.by);
+  absl::c_copy(comparison.also_levelled, std::back_inserter(parts));
+  return parts.empty() ? "" : " at " + absl::StrJoin(parts, " and ");
+}
+
 std::string DiffText(const Comparison& comparison, bool markdown) {
   const diff::Ratio& ratio = comparison.ratio;
   Document page(markdown);
   page.Heading(
       StrCat(diff::VerdictName(comparison.verdict), ": ", StrFormat("%.3f", ratio.value),
-             " times as long",
+             " times as long", StepChoiceText(comparison),
              ratio.spread ? StrFormat(" (95%% interval %.3f to %.3f)", ratio.low(), ratio.high())
                           : ""),
       ToneOf(comparison.verdict));

@@ -57,6 +57,11 @@ function sideBars(comparison) {
 function diffView({ figures: diff, cuts }) {
   const unit = UNIT_NAMES[diff.basis];
   const tone = VERDICT_TONES[diff.verdict];
+  const choice = [
+    diff.percentile && `p${diff.percentile}`,
+    diff.by && `equal ${diff.by}`,
+    ...diff.also_levelled,
+  ].filter(Boolean);
   const evidence = (side) =>
     (diff.basis === "whole_run" ? "" : `${counted(side.units, unit)} in `) +
     counted(side.runs, "run");
@@ -67,6 +72,7 @@ function diffView({ figures: diff, cuts }) {
       "h1",
       html(`span.toned.${tone}`, diff.verdict),
       `: ${diff.time_ratio.toFixed(3)} times as long`,
+      choice.length > 0 && ` at ${choice.join(" and ")}`,
     ),
     sidesLine(diff.sides),
     diff.warnings.length > 0 && banner("warning", "Warnings", bullets(diff.warnings)),
