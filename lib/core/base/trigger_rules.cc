@@ -75,13 +75,25 @@ absl::Status ReadLimit(absl::string_view limit, ScopeRule& rule) {
   return absl::OkStatus();
 }
 
+absl::Status AddSlowStep(absl::string_view text, std::optional<absl::string_view> limit,
+                         TriggerRules& rules) {
+  constexpr double kDefaultMultiple = 1.5;
+  constexpr int64_t kDefaultExcessNs = 5'000'000;
+  if (rules.slow_step) return absl::InvalidArgumentError("only one rule can be named slow");
+  ScopeRule read{"", "", limit ? 0 : kDefaultExcessNs, limit ? 1 : kDefaultMultiple};
+  if (limit && !ReadLimit(NormalizedToken(*limit), read).ok())
+    return absl::InvalidArgumentError("accepted: slow, slow=3x, slow=20ms");
+  rules.slow_step = {std::string(text), read.median_multiple, read.budget_ns};
+  return absl::OkStatus();
+}
+
 // In "a>5ms b>1s", which lacks a comma, "a>5ms b" would otherwise be taken for the name of a scope,
 // and the rule would never fire.
 bool ContainsAnotherRule(absl::string_view name) {
   const std::string word = NormalizedToken(name);
   const size_t mark = word.rfind('>');
   return (mark != word.npos && mark + 1 < word.size() && absl::ascii_isdigit(word[mark + 1])) ||
-         absl::EqualsIgnoreCase(name, "crash hang");
+         absl::EqualsIgnoreCase(name, "crash hang") || absl::EqualsIgnoreCase(name, "slow hang");
 }
 
 absl::Status AddRule(absl::string_view text, TriggerRules& rules) {
@@ -91,12 +103,17 @@ absl::Status AddRule(absl::string_view text, TriggerRules& rules) {
   }
   const size_t equals = text.find_first_of("=:");
   const size_t mark = text.rfind('>');
+  // "slow>3x" is the rule for a scope named slow.
+  if (mark == text.npos && NormalizedToken(text.substr(0, equals)) == "slow") {
+    return AddSlowStep(
+        text, equals == text.npos ? std::nullopt : std::optional(text.substr(equals + 1)), rules);
+  }
   const bool is_signal = equals != text.npos && NormalizedToken(text.substr(0, equals)) == "signal";
   if (is_signal && mark == text.npos) return AddSignal(text, text.substr(equals + 1), rules);
   const absl::string_view name = absl::StripAsciiWhitespace(text.substr(0, mark));
   if (mark == text.npos || Unquoted(name).empty()) {
     return absl::InvalidArgumentError(
-        "accepted: SCOPE>50ms, SCOPE>3x, hang>30s, signal=USR2, crash (in a shell, > needs "
+        "accepted: SCOPE>50ms, SCOPE>3x, slow, hang>30s, signal=USR2, crash (in a shell, > needs "
         "quotes)");
   }
   if (is_signal || ContainsAnotherRule(name)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,16 @@ struct ScopeRule {
   double median_multiple = 0;
 };
 
+// `slow`, `slow=3x` or `slow=20ms`. A step must pass both limits.
+struct SlowStepRule {
+  std::string text;       // as typed
+  double multiple = 1;    // of the time that its load accounts for
+  int64_t excess_ns = 0;  // beyond that time
+};
+
 struct TriggerRules {
   std::vector<ScopeRule> scopes;
+  std::optional<SlowStepRule> slow_step;
   int64_t hang_ns = 0;  // 0: hangs are not watched for
   std::string hang_text;
   int signal = 0;  // 0: none

@@ -33,12 +33,15 @@ int64_t TimeToKeepNs(const base::Settings& settings) {
   for (const base::ScopeRule& rule : settings.triggers.scopes) {
     keep_ns = std::max(keep_ns, 2 * rule.budget_ns);
   }
+  if (settings.triggers.slow_step)
+    keep_ns = std::max(keep_ns, settings.window_ns + kDetectionDelayNs);
   return keep_ns;
 }
 
 // Each kind has its own cooldown, so that slow steps do not swallow an operator's signal.
 size_t CooldownIndex(Snapshot::Trigger trigger) {
-  return trigger == Snapshot::OUTLIER ? Snapshot::BUDGET : trigger;
+  return trigger == Snapshot::OUTLIER || trigger == Snapshot::SLOW_STEP ? Snapshot::BUDGET
+                                                                        : trigger;
 }
 
 }  // namespace
@@ -49,7 +52,10 @@ Flight::Flight(Output& output, std::function<bool()> force_flush)
       ring_(output.budget),
       scope_triggers_(settings_.triggers.scopes),
       hang_watch_(settings_.triggers.hang_ns, std::move(force_flush)),
-      writer_(output, suppressed_) {}
+      writer_(output, suppressed_) {
+  if (settings_.triggers.slow_step)
+    slow_steps_.emplace(*settings_.triggers.slow_step, output.budget.unit_bytes);
+}
 
 absl::Status Flight::Start() {
   TakeSignalTicks();  // discards a signal that the parent got before a fork
@@ -100,8 +106,13 @@ void Flight::Add(const pb::State& state, events::Batch& batch, format::Records& 
     if (records.strings[loss.reason] != base::LossName(base::Loss::kCuptiFailed)) continue;
     cupti_failed_ns_ = std::min(cupti_failed_ns_, loss.end_ns());
   }
+  Watermarks reached = watermarks;
+  if (watermarks.last && gpu.held_since_ns == format::kMaxTimeNs) {
+    reached.settled_ns = format::kMaxTimeNs;  // no more will come
+  }
   FireRequests(batch.clock);
   FireScopes(records);
+  FireSlowSteps(records, open, reached);
   FireHang(records, open, watermarks, gpu);
   if (gpu.backlog) WaitForBacklog(watermarks);
   if (std::exchange(stop_waiting_, false) || watermarks.last) {
@@ -109,10 +120,6 @@ void Flight::Add(const pb::State& state, events::Batch& batch, format::Records& 
   }
   if (!pending_.empty()) {
     format::Copier(records, open).CopyTable(&format::Records::threads, [](auto&) { return true; });
-  }
-  Watermarks reached = watermarks;
-  if (watermarks.last && gpu.held_since_ns == format::kMaxTimeNs) {
-    reached.settled_ns = format::kMaxTimeNs;  // no more will come
   }
   // At exit this wait can be long, since the exiting thread has its own, shorter deadline.
   const auto await_writer = [&] {
@@ -177,6 +184,26 @@ void Flight::FireScopes(const format::Records& batch) {
     snapshot.set_limit_ns(limit_ns);
     Pending& pending = Fire(std::move(snapshot));
     pending.start_ns = std::min(pending.start_ns, scope->start_ns - 1);
+  }
+}
+
+void Flight::FireSlowSteps(const format::Records& batch, const format::Records& open,
+                           const Watermarks& watermarks) {
+  if (!slow_steps_ || !settings_.triggers.slow_step) return;
+  for (const SlowStepWatch::SlowStep& step : slow_steps_->Check(batch, open, watermarks)) {
+    if (!Admit(Snapshot::SLOW_STEP, step.end_ns())) continue;
+    Snapshot snapshot;
+    snapshot.set_trigger(Snapshot::SLOW_STEP);
+    snapshot.set_reason(settings_.triggers.slow_step->text);
+    snapshot.set_time_ns(step.end_ns());
+    snapshot.set_thread(step.thread);
+    snapshot.set_scope_start_ns(step.end_ns() - step.working_ns);
+    snapshot.set_scope_duration_ns(step.working_ns);
+    snapshot.set_expected_ns(step.expected_ns);
+    snapshot.set_limit_ns(step.limit_ns);
+    Pending& pending = Fire(std::move(snapshot));
+    // Some ordinary steps must come before even a step that outlasts the window.
+    pending.start_ns -= step.working_ns;
   }
 }
 
@@ -258,6 +285,12 @@ void Flight::PrintExitNotices() const {
   for (const std::string& rule : scope_triggers_.RulesThatNeverMatched()) {
     base::Notice(absl::StrCat("GPUSCOPE_TRIGGER: no scope or range that \"", rule.substr(0, 80),
                               "\" names ever ended"));
+  }
+  if (slow_steps_ && slow_steps_->overflows() > 0) {
+    base::Notice(absl::StrCat("GPUSCOPE_TRIGGER: \"slow\" skipped steps ", slow_steps_->overflows(),
+                              " times, for want of GPUSCOPE_MEMORY"));
+  } else if (slow_steps_ && slow_steps_->JudgedNothing()) {
+    base::Notice("GPUSCOPE_TRIGGER: \"slow\" saw too few steps to judge any");
   }
   if (suppressed_ > 0) {
     base::Notice(absl::StrCat("suppressed ", suppressed_.load(), " more triggers"));

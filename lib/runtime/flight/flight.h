@@ -16,6 +16,7 @@
 #include "runtime/flight/hang_watch.h"
 #include "runtime/flight/ring.h"
 #include "runtime/flight/scope_triggers.h"
+#include "runtime/flight/slow/slow_steps.h"
 #include "runtime/flight/snapshot_writer.h"
 
 namespace gpuscope::runtime {
@@ -67,6 +68,8 @@ class Flight {
   Pending& Fire(pb::Snapshot snapshot);
   void FireRequests(events::TraceClock& clock);
   void FireScopes(const format::Records& batch);
+  void FireSlowSteps(const format::Records& batch, const format::Records& open,
+                     const Watermarks& watermarks);
   void FireHang(const format::Records& batch, const format::Records& open,
                 const Watermarks& watermarks, const GpuStatus& gpu);
   void WaitForBacklog(const Watermarks& watermarks);
@@ -86,6 +89,7 @@ class Flight {
   const int64_t keep_ns_;
   Ring ring_;
   ScopeTriggers scope_triggers_;
+  std::optional<SlowStepWatch> slow_steps_;  // if a rule asks for it
   HangWatch hang_watch_;
   SnapshotWriter writer_;
   std::vector<SnapshotRequest> taken_requests_;
