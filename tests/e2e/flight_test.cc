@@ -195,11 +195,29 @@ INSTANTIATE_TEST_SUITE_P(ForcedFlush, FlightHang,
                          ::testing::Combine(::testing::Values("started", "blocks"),
                                             ::testing::Values("waits", "goes on")));
 
-TEST_F(Flight, ScopesThatAreOpenByDesignFireOnceAndACapturedLaunchIsNoHang) {
+TEST_F(Flight, NeitherScopesThatAreOpenByDesignNorACapturedLaunchIsAHang) {
+  EXPECT_THAT(Run({"long_healthy_life"}, {{"GPUSCOPE_TRIGGER", "hang>2s"}}), IsEmpty());
+}
+
+class FlightLongRequest : public Flight, public ::testing::WithParamInterface<std::string> {};
+
+TEST_P(FlightLongRequest, IsNoHang) {
+  EXPECT_THAT(Run({"long_request", GetParam()}, {{"GPUSCOPE_TRIGGER", "hang>2s"}}), IsEmpty());
+}
+
+INSTANTIATE_TEST_SUITE_P(Worker, FlightLongRequest,
+                         ::testing::Values("steps", "has no scopes", "queues it all", "idles"));
+
+TEST_F(Flight, AWorkerThatDeadlocksBetweenStepsIsBlamedOnceWhileRequestsKeepComing) {
   const auto traces =
-      Run({"long_healthy_life"}, {{"GPUSCOPE_TRIGGER", "hang>2s"}, {"GPUSCOPE_COOLDOWN", "0"}});
+      Run({"worker_deadlocks"},
+          {{"GPUSCOPE_TRIGGER", "hang>2s"}, {"GPUSCOPE_WINDOW", "1s"}, {"GPUSCOPE_COOLDOWN", "0"}});
   ASSERT_THAT(traces, SizeIs(1));
-  EXPECT_THAT(traces[0].state.snapshot().scope(), ::testing::AnyOf("main", "connection"));
+  EXPECT_EQ(traces[0].state.snapshot().scope(), "request");
+  EXPECT_THAT(OperationCounts(traces[0]), Contains(Key("decode: spin")));
+  EXPECT_THAT(ScopeCounts(traces[0]), Not(Contains(Key("first"))));
+  EXPECT_THAT(sandbox_.Report()["findings"][0]["message"].get<std::string>(),
+              HasSubstr(absl::StrCat("Thread ", std::stoi(run_.out), " ")));
 }
 
 TEST_F(Flight, MemoryOutranksTheWindowAndTheSnapshotSaysHowFarItReaches) {

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <deque>
 #include <string>
 #include <thread>
 #include <vector>
@@ -177,6 +178,48 @@ SCENARIO(long_healthy_life) {
   for (int connection = 0; connection < 3; ++connection) {
     GPUSCOPE("connection");
     for (int i = 0; i < 140; ++i, SleepMs(20)) Decode();
+  }
+}
+
+// Argument: what the worker does for 4 s, while a client waits for its answer.
+SCENARIO(long_request) {
+  constexpr int kTokens = 200;
+  constexpr uint64_t kTokenNs = 20'000'000;
+  Decode();
+  const gpuscope::Range request("request");
+  GPUSCOPE("await_answer");
+  std::thread([] {
+    GPUSCOPE("worker");
+    if (Argument(0) == "idles") {
+      GPUSCOPE("wait_for_work");
+      SleepMs(4000);
+      return;
+    }
+    for (int token = 0; token < kTokens; ++token) {
+      if (Argument(0) == "steps") GPUSCOPE("step");
+      Spin(kTokenNs);
+      if (Argument(0) != "queues it all") Check(cudaDeviceSynchronize());
+    }
+    Check(cudaDeviceSynchronize());
+  }).join();
+}
+
+// Prints the worker's id. It serves one long request for 3 s, and then stops outside any scope.
+SCENARIO(worker_deadlocks) {
+  std::deque<gpuscope::Range> requests;
+  requests.emplace_back("request");
+  gpuscope::Mark("first");
+  std::atomic<bool> stopped{false};
+  std::thread([&stopped] {
+    std::printf("%d\n", gettid());
+    for (int i = 0; i < 150; ++i, SleepMs(20)) Decode();
+    stopped = true;
+    for (;;) pause();
+  }).detach();
+  while (!stopped) SleepMs(10);
+  for (int i = 0; i < 70; ++i, SleepMs(100)) {
+    requests.emplace_back("request");
+    GPUSCOPE("tokenize");
   }
 }
 

@@ -1,4 +1,4 @@
-// Detects a hang: a scope or a blocking call that stays open, or GPU work that stays unfinished.
+// Detects a hang: a call, a scope, a range or a stream that makes no progress.
 #pragma once
 
 #include <cstdint>
@@ -6,10 +6,10 @@
 #include <optional>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "core/format/records.h"
 #include "runtime/buffer/watermarks.h"
+#include "runtime/flight/progress.h"
+#include "runtime/flight/stream_watch.h"
 
 namespace gpuscope::runtime {
 
@@ -22,19 +22,22 @@ struct GpuStatus {
 };
 
 // CUPTI withholds the record of running work, and the rest of its buffer. A buffer that is not
-// returned is thus the only sign of unfinished work. It raises a suspicion, and a forced flush then
-// shows whether the work is really older than the limit.
+// returned is thus the only sign of unfinished work, and may also hide a thread's progress. So such
+// a buffer, or a stall on the host, only raises a suspicion, and a forced flush then decides.
 class HangWatch {
  public:
   struct Hang {
     pb::Snapshot snapshot;
-    int64_t since_ns = 0;   // when what is stuck began
+    int64_t since_ns = 0;   // when progress stopped
     int64_t forced_ns = 0;  // unfinished rows from before this are those of an earlier flush
   };
 
   // `force_flush` begins a forced flush and returns at once; false if it could not.
   HangWatch(int64_t limit_ns, std::function<bool()> force_flush)
-      : limit_ns_(limit_ns), force_flush_(std::move(force_flush)) {}
+      : limit_ns_(limit_ns),
+        force_flush_(std::move(force_flush)),
+        progress_(limit_ns),
+        streams_(limit_ns) {}
 
   // Call for each batch. `open` holds the open scopes and calls. While `may_fire` is false, no new
   // suspicion is raised.
@@ -55,29 +58,31 @@ class HangWatch {
  private:
   struct Suspicion {
     Hang hang;
-    bool on_host = false;  // a scope or call is stuck, so it is a hang whatever the flush finds
+    Progress progress;  // as it was when the suspicion arose, with what the flush adds to that
+    std::optional<Progress::Stall> stall;
+    int64_t held_since_ns = format::kMaxTimeNs;  // if a buffer is overdue
     // The lowest correlation ids of unfinished work, and of calls that are younger than the limit.
     uint64_t first_unfinished = UINT64_MAX;
     uint64_t first_recent_call = UINT64_MAX;
   };
 
-  void NoteScopeEnds(const format::Records& batch, const format::Records& open);
-  bool HasRecentScopeEnd(const format::Scope& scope, int64_t now_ns) const;
-  const format::Scope* FindStuckScope(const format::Records& open, int64_t now_ns) const;
   std::optional<Suspicion> Suspect(const format::Records& open, int64_t now_ns,
                                    const GpuStatus& gpu);
-  void NoteFlushed(const format::Records& batch);
+  void NoteFlushed(const format::Records& batch, const format::Records& open);
   std::optional<Hang> Conclude(int64_t now_ns, pb::Snapshot::ForcedFlush flush);
 
   const int64_t limit_ns_;
   const std::function<bool()> force_flush_;
   std::optional<Suspicion> suspicion_;
-  int64_t reported_until_ns_ = 0;  // what began before this has had its snapshot
+  int64_t reported_until_ns_ = 0;  // a stall that began before this has had its snapshot
   int64_t last_forced_ns_ = 0;
   int64_t flushed_until_ns_ = 0;
   bool flush_is_partly_read_ = false;
-  absl::flat_hash_map<uint32_t, int64_t> last_end_ns_;  // by the threads that have open scopes
-  absl::flat_hash_set<size_t> reported_names_;          // hashes of scope names
+  // The last flush that found only young work, and the lowest correlation id of that work.
+  int64_t fruitless_flush_ns_ = 0;
+  uint64_t fruitless_first_unfinished_ = UINT64_MAX;
+  Progress progress_;
+  StreamWatch streams_;
 };
 
 }  // namespace gpuscope::runtime

@@ -26,6 +26,33 @@ int64_t AgeNs(const model::Trace& trace, int64_t start_ns) {
   return std::max(trace.state.until_ns(), start_ns) - start_ns;
 }
 
+// A hang has lasted for the limit, and its later half is surely part of it.
+uint32_t StackDuringHang(const model::Trace& trace, uint32_t thread, int64_t from_ns) {
+  const int64_t ns = format::ValidTime(trace.state.snapshot().limit_ns()) / 2;
+  return SampledStack(trace.records, thread, {std::max(trace.state.until_ns() - ns, from_ns), ns});
+}
+
+// If a range fired the trigger: the thread that launched last. The one that began the range is
+// often a client, which has long gone on to other things.
+std::optional<uint32_t> WorkerBehindRange(const model::Trace& trace) {
+  const pb::Snapshot& trigger = trace.state.snapshot();
+  // A range from before the trace is cut at its start.
+  const int64_t start_ns = std::max(trigger.scope_start_ns(), trace.window.from_ns);
+  const bool is_range = absl::c_any_of(trace.records.scopes, [&](const format::Scope& scope) {
+    return scope.kind == pb::SCOPE_RANGE && scope.thread == trigger.thread() &&
+           scope.start_ns == start_ns &&
+           trace.records.strings[trace.records.sites[scope.site].name] == trigger.scope();
+  });
+  if (trigger.trigger() != pb::Snapshot::HANG || !is_range) return std::nullopt;
+  model::CallClassifier classifier(trace.records);
+  const format::Call* last = nullptr;
+  for (const format::Call& call : trace.records.calls) {
+    if (!classifier.Classify(call).Has(cuda_api::kQueuesKernels)) continue;
+    if (last == nullptr || call.start_ns > last->start_ns) last = &call;
+  }
+  return last == nullptr ? std::nullopt : std::optional(last->thread);
+}
+
 void AddOpenScopes(const model::Trace& trace, Threads& threads) {
   const format::Records& records = trace.records;
   absl::flat_hash_map<uint32_t, uint32_t> innermost;  // by thread
@@ -40,11 +67,8 @@ void AddOpenScopes(const model::Trace& trace, Threads& threads) {
   }
   for (const auto& [thread, row] : innermost) {
     threads[thread].scope = model::PathName(records, trace.scope_path[row]);
-    // A hang has lasted for the limit, and its later half is surely part of it.
-    const int64_t ns = format::ValidTime(trace.state.snapshot().limit_ns()) / 2;
-    const int64_t start_ns = std::max(trace.state.until_ns() - ns, records.scopes[row].start_ns);
     threads[thread].stack =
-        StackOrScopeLine(trace, SampledStack(records, thread, {start_ns, ns}), row);
+        StackOrScopeLine(trace, StackDuringHang(trace, thread, records.scopes[row].start_ns), row);
   }
 }
 
@@ -64,8 +88,11 @@ void AddOpenCalls(const model::Trace& trace, Threads& threads) {
   }
 }
 
-std::vector<HungThread> ListThreads(const model::Trace& trace) {
+std::vector<HungThread> ListThreads(const model::Trace& trace, std::optional<uint32_t> worker) {
   Threads threads;
+  if (worker) {
+    threads[*worker].stack = StackOrScopeLine(trace, StackDuringHang(trace, *worker, 0), kNoRow);
+  }
   AddOpenScopes(trace, threads);
   AddOpenCalls(trace, threads);
   for (const format::Thread& named : trace.records.threads) {
@@ -76,7 +103,8 @@ std::vector<HungThread> ListThreads(const model::Trace& trace) {
   std::vector<HungThread> list;
   for (auto& [id, thread] : threads) list.emplace_back(std::move(thread)).thread = id;
   const auto rank = [&](const HungThread& thread) {
-    return std::tuple(thread.blocked_ns, thread.thread == trace.state.snapshot().thread(),
+    return std::tuple(thread.blocked_ns,
+                      thread.thread == worker.value_or(trace.state.snapshot().thread()),
                       !thread.scope.empty());
   };
   absl::c_stable_sort(list, [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
@@ -203,14 +231,14 @@ Finding OldestLaunchFinding(const pb::Snapshot& trigger, const Hang& hang) {
   return finding;
 }
 
-// Blames the thread that fired the trigger, unless it is in no call and another thread is stuck in
+// Blames the stalled thread, unless it is in no call and another thread is stuck in
 // one. A thread is stuck in a call after half of the trigger's limit.
 Finding HungThreadFinding(const pb::Snapshot& trigger, const Hang& hang) {
   const auto is_stuck_in_call = [&](const HungThread& thread) {
     return thread.blocked_ns > trigger.limit_ns() / 2;
   };
   auto thread = absl::c_find_if(
-      hang.threads, [&](const HungThread& row) { return row.thread == trigger.thread(); });
+      hang.threads, [&](const HungThread& row) { return row.thread == hang.stalled_thread; });
   if (!hang.threads.empty() && is_stuck_in_call(hang.threads[0]) &&
       (thread == hang.threads.end() || thread->call.empty())) {
     thread = hang.threads.begin();
@@ -235,7 +263,9 @@ Finding HungThreadFinding(const pb::Snapshot& trigger, const Hang& hang) {
 std::optional<Hang> DescribeHang(const AnalysisContext& context) {
   const model::Trace& trace = context.trace;
   if (trace.state.until_ns() < trace.state.snapshot().time_ns()) return std::nullopt;
-  return Hang{ListThreads(trace), ListLaunches(context), trace.state.until_ns()};
+  const std::optional<uint32_t> worker = WorkerBehindRange(trace);
+  return Hang{ListThreads(trace, worker), ListLaunches(context),
+              worker.value_or(trace.state.snapshot().thread()), trace.state.until_ns()};
 }
 
 Finding HangFinding(const pb::Snapshot& trigger, const Hang& hang) {

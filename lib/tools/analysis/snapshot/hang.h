@@ -43,12 +43,14 @@ struct UnfinishedLaunch {
 };
 
 struct Hang {
-  // The longest blocked in a call first. Ties go to the thread that fired the trigger, then to
+  // The longest blocked in a call first. Ties go to the stalled thread, then to
   // threads inside a scope, then to the lowest id.
   std::vector<HungThread> threads;
   // Oldest first, since the others may only be waiting for the oldest. A launch from before the
   // trace counts as older than any other.
   std::vector<UnfinishedLaunch> launches;
+  // The thread that fired the trigger or, for a range, the worker that the range waited for.
+  uint32_t stalled_thread = 0;
   int64_t until_ns = 0;  // ages are counted back from this time
 };
 

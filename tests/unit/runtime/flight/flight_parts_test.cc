@@ -5,7 +5,6 @@
 
 #include "core/base/clock.h"
 #include "core/base/settings.h"
-#include "runtime/flight/hang_watch.h"
 #include "runtime/flight/ring.h"
 
 namespace gpuscope::testing {
@@ -135,46 +134,6 @@ TEST(Ring, WithWhatAStalledSnapshotHoldsItStaysInBudgetAndKeepsTheNewest) {
   ASSERT_GT(ring.segments().size(), 10U);
   EXPECT_EQ(ring.segments().back()->latest_ns, 4000);
   EXPECT_EQ(ring.complete_from_ns(), ring.segments().front()->latest_ns);
-}
-
-// A buffer has been out since 1 s, and at 100 s a forced flush shows work launched at `launch_ns`.
-bool IsHang(int64_t launch_ns) {
-  runtime::HangWatch watch(30 * kSecondNs, [] { return true; });
-  format::Records batch;
-  EXPECT_FALSE(watch.Check(batch, {}, {100 * kSecondNs, 0, false}, {true, kSecondNs, false}, true));
-  batch.calls.push_back({{launch_ns, 1}, 9});
-  batch.unfinished.push_back({{}, 9});
-  return watch.Check(batch, {}, {101 * kSecondNs, 0, false}, {true}, true).has_value();
-}
-
-TEST(HangWatch, AGpuThatIsNeverIdleKeepsABufferOutButIsNotHung) {
-  EXPECT_TRUE(IsHang(69 * kSecondNs));
-  EXPECT_FALSE(IsHang(71 * kSecondNs));
-}
-
-// A scope "connection" gets a snapshot, and ends before the forced flush is over. Returns whether a
-// later scope of this name gets another, by staying open while others keep ending in it.
-bool FiresAfterAConnection(absl::string_view name) {
-  runtime::HangWatch watch(30 * kSecondNs, [] { return true; });
-  const auto fires = [&](absl::string_view open_name, int64_t since_ns, int64_t now_ns) {
-    format::Records open;
-    format::Scope& scope = open.scopes.emplace_back();
-    scope.start_ns = since_ns;
-    scope.site = open.sites.Intern({open.strings.Intern(open_name)});
-    scope.kind = pb::SCOPE_NESTED;
-    scope.state = pb::SCOPE_OPEN;
-    format::Records batch;
-    batch.scopes.emplace_back().start_ns = now_ns;
-    EXPECT_FALSE(watch.Check(batch, open, {now_ns, 0, false}, {}, true));
-    return watch.Check({}, {}, {now_ns + kSecondNs, 0, false}, {}, true).has_value();
-  };
-  EXPECT_TRUE(fires("connection", 10 * kSecondNs, 50 * kSecondNs));
-  return fires(name, 60 * kSecondNs, 100 * kSecondNs);
-}
-
-TEST(HangWatch, ANameGetsOneSnapshotThoughItsScopeEndsDuringTheForcedFlush) {
-  EXPECT_FALSE(FiresAfterAConnection("connection"));
-  EXPECT_TRUE(FiresAfterAConnection("upload"));
 }
 
 }  // namespace
