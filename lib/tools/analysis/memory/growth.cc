@@ -9,12 +9,14 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/types/span.h"
 #include "core/base/clock.h"
 #include "core/base/tally.h"
 #include "core/model/names.h"
 #include "tools/analysis/findings/locations.h"
 #include "tools/analysis/graphs/churn.h"
 #include "tools/analysis/lost_records.h"
+#include "tools/analysis/memory/floor.h"
 #include "tools/analysis/memory/holders.h"
 #include "tools/analysis/memory/periods.h"
 #include "tools/analysis/memory/trend.h"
@@ -54,43 +56,21 @@ auto Largest(const Map& survivors) {
       survivors, [](const auto& a, const auto& b) { return a.second.bytes < b.second.bytes; });
 }
 
-// By category: the rows of records.memory that were allocated during the periods, and are still
-// live at their end.
-std::vector<std::vector<uint32_t>> SurvivingAllocations(const model::Trace& trace,
-                                                        const MemoryLevels& levels,
-                                                        const Periods& periods) {
-  std::vector<std::vector<uint32_t>> events(levels.categories.size());
-  if (periods.edges_ns.empty()) return events;
-  const int64_t period_ns =
-      (periods.to_ns() - periods.from_ns()) / static_cast<int64_t>(periods.edges_ns.size() - 1);
-  std::vector<uint32_t> event_category(trace.records.memory.size(), kNoRow);
-  for (size_t row = 0; row < trace.memory.changes.size(); ++row) {
-    const model::MemoryChange& change = trace.memory.changes[row];
-    if (change.time_ns < periods.from_ns() || change.allocation == model::kEarlierEvent) continue;
-    if (IsRestatedAtSnapshotStart(trace, trace.records.memory[change.allocation].time_ns)) continue;
-    // The last period's buffers may be freed just after it. So a later free still counts if the
-    // buffer lived for less than an average period.
-    const int64_t lifetime_ns = change.time_ns - trace.records.memory[change.allocation].time_ns;
-    if (change.time_ns > periods.to_ns() && !(change.frees && lifetime_ns < period_ns)) continue;
-    event_category[change.allocation] = change.frees ? kNoRow : levels.change_category[row];
-  }
-  for (uint32_t event = 0; event < event_category.size(); ++event) {
-    if (event_category[event] != kNoRow) events[event_category[event]].push_back(event);
-  }
-  return events;
-}
-
-// Sets the finding's scope to the one that holds the most bytes of `events`, and its stack to the
-// one that holds the most within that scope. Returns what the scope holds.
-Survivors LocateLargestHolder(const model::Trace& trace, const std::vector<uint32_t>& events,
-                              Finding& finding) {
+// Sets the finding's scope to the one that holds the most bytes of the old survivors, and its stack
+// to the one that holds the most within that scope. Returns all that the scope still holds.
+Survivors LocateLargestHolder(const model::Trace& trace, const Floor& floor, Finding& finding) {
+  const auto events = absl::MakeConstSpan(floor.survivors).first(floor.old_survivors);
   const auto path_of = [&](uint32_t event) { return trace.PathOfScope(trace.memory_scope[event]); };
   const auto bytes_of = [&](uint32_t event) {
     return static_cast<int64_t>(trace.records.memory[event].bytes);
   };
   absl::btree_map<uint32_t, Survivors> by_path;
   for (const uint32_t event : events) by_path[path_of(event)].Add(bytes_of(event));
-  const auto [path, held] = *Largest(by_path);
+  const uint32_t path = Largest(by_path)->first;
+  Survivors held;
+  for (const uint32_t event : floor.survivors) {
+    if (path_of(event) == path) held.Add(bytes_of(event));
+  }
   absl::btree_map<uint32_t, Survivors> by_stack;
   uint32_t scope = kNoRow;
   for (const uint32_t event : events) {
@@ -125,7 +105,7 @@ class GrowthFinder {
         trace_(context.trace),
         levels_(levels),
         periods_(std::move(periods)),
-        survivors_(SurvivingAllocations(trace_, levels, periods_)),
+        floors_(FindFloors(trace_, levels, periods_)),
         earlier_frees_(FreesOfEarlierMemory(trace_)) {}
 
   std::vector<Finding> Find() && {
@@ -170,7 +150,8 @@ class GrowthFinder {
   // allocations.
   bool ReplacesEarlierMemory(uint32_t id, const Trend& trend) const {
     const std::vector<format::MemoryEvent>& events = trace_.records.memory;
-    const format::MemoryEvent& typical = events[survivors_[id][survivors_[id].size() / 2]];
+    const std::vector<uint32_t>& survivors = floors_[id].survivors;
+    const format::MemoryEvent& typical = events[survivors[survivors.size() / 2]];
     double freed_bytes = 0;
     for (const uint32_t row : earlier_frees_) {
       const format::MemoryEvent& event = events[row];
@@ -192,11 +173,11 @@ class GrowthFinder {
     const MemoryCategory& category = levels_.categories[id];
     const model::MemoryAccount& account = category.account;
     // A trend needs three rises, and so at least three surviving allocations.
-    if (survivors_[id].size() < 3 || !HasAllFrees(category) ||
+    if (floors_[id].old_survivors < 3 || !HasAllFrees(category) ||
         growing_backings_.contains(std::pair(int{account.kind}, account.device))) {
       return;
     }
-    const std::optional<Trend> trend = FindTrend(PeriodMinima(category.live, periods_.edges_ns));
+    const std::optional<Trend> trend = FindTrend(floors_[id].levels);
     if (!trend || (trend->bytes < kMinGrowthBytes && trend->rises < kMinRisesOfSmallGrowth) ||
         MayBeOnePass(category, *trend) || ReplacesEarlierMemory(id, *trend)) {
       return;
@@ -210,7 +191,7 @@ class GrowthFinder {
     if (account.device != format::kNoId) live.device = account.device;
     live.rate = RateOf(*trend, static_cast<double>(trend->periods * periods_.steps_per_period));
     Finding& finding = Add(trend->bytes, {account.device, id}, std::move(live));
-    const Survivors held = LocateLargestHolder(trace_, survivors_[id], finding);
+    const Survivors held = LocateLargestHolder(trace_, floors_[id], finding);
     finding.count = held.count;
     std::get<evidence::LiveAllocations>(finding.evidence).held_bytes = held.bytes;
   }
@@ -282,7 +263,7 @@ class GrowthFinder {
   const model::Trace& trace_;
   const MemoryLevels& levels_;
   const Periods periods_;
-  const std::vector<std::vector<uint32_t>> survivors_;
+  const std::vector<Floor> floors_;
   const std::vector<uint32_t> earlier_frees_;
   absl::flat_hash_set<std::pair<int, uint32_t>> growing_backings_;  // kind and device
   std::vector<std::pair<int64_t, Finding>> found_;                  // with the bytes gained

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/types/span.h"
@@ -11,26 +12,48 @@ namespace {
 
 // The rate of growth is compared between this many parts. Each part needs a period and a rise.
 constexpr size_t kParts = 3;
+constexpr size_t kMinRisesBeforePause = 12;
 
-using Minima = absl::Span<const Level>;
+using LevelSpan = absl::Span<const Level>;
 
 // For each period, the bytes that are never freed afterwards: the lowest level from there on. The
-// minima 4, 9, 6, 8 give 4, 6, 6, 8, so the result never falls.
-std::vector<int64_t> Retained(Minima minima) {
-  std::vector<int64_t> retained(minima.size());
+// levels 4, 9, 6, 8 give 4, 6, 6, 8, so the result never falls.
+std::vector<int64_t> Retained(LevelSpan levels) {
+  std::vector<int64_t> retained(levels.size());
   int64_t lowest_bytes = INT64_MAX;
-  for (size_t i = minima.size(); i-- > 0;) {
-    retained[i] = lowest_bytes = std::min(lowest_bytes, minima[i].bytes);
+  for (size_t i = levels.size(); i-- > 0;) {
+    retained[i] = lowest_bytes = std::min(lowest_bytes, levels[i].bytes);
   }
   return retained;
 }
 
-int64_t LargestFall(Minima minima, const std::vector<int64_t>& retained) {
+int64_t LargestFall(LevelSpan levels, const std::vector<int64_t>& retained) {
   int64_t fall_bytes = 0;
-  for (size_t i = 0; i < minima.size(); ++i) {
-    fall_bytes = std::max(fall_bytes, minima[i].bytes - retained[i]);
+  for (size_t i = 0; i < levels.size(); ++i) {
+    fall_bytes = std::max(fall_bytes, levels[i].bytes - retained[i]);
   }
   return fall_bytes;
+}
+
+size_t LongestInterval(absl::Span<const size_t> rises) {
+  size_t periods = 0;
+  for (size_t i = 1; i < rises.size(); ++i) periods = std::max(periods, rises[i] - rises[i - 1]);
+  return periods;
+}
+
+// Growth has stopped if the flat time at the end is over twice the longest interval between rises.
+// A leak that rises every 10 periods may thus end with 20 flat ones, but a cache that rose in every
+// period may end with only 2. Brief growth after such a pause may be one unusually long request.
+bool HasStopped(absl::Span<const size_t> rises, size_t last_period) {
+  size_t longest = 0;
+  for (size_t i = 1; i < rises.size(); ++i) {
+    const size_t interval = rises[i] - rises[i - 1];
+    if (i >= kMinRisesBeforePause && interval > 2 * longest &&
+        last_period - rises[i] < interval / 2)
+      return true;
+    longest = std::max(longest, interval);
+  }
+  return last_period - rises.back() > 2 * longest;
 }
 
 bool RisesEvenly(absl::Span<const int64_t> retained) {
@@ -51,54 +74,27 @@ bool RisesEvenly(absl::Span<const int64_t> retained) {
 
 }  // namespace
 
-Levels PeriodMinima(const Levels& levels, const std::vector<int64_t>& edges_ns) {
-  Levels minima;
-  auto next = levels.begin();
-  int64_t bytes = 0;
-  for (size_t i = 0; i + 1 < edges_ns.size(); ++i) {
-    for (; next != levels.end() && next->time_ns < edges_ns[i]; ++next) bytes = next->bytes;
-    Level& minimum = minima.emplace_back(Level{edges_ns[i], bytes});
-    for (; next != levels.end() && next->time_ns < edges_ns[i + 1]; ++next) {
-      bytes = next->bytes;
-      minimum.bytes = std::min(minimum.bytes, bytes);
-    }
-  }
-  return minima;
-}
-
-std::optional<Trend> FindTrend(const Levels& all_minima) {
-  const Minima minima = Minima(all_minima).subspan(all_minima.size() / 4);
-  // At least four minima must remain, which takes five periods.
-  if (minima.size() <= kParts) return std::nullopt;
-  const std::vector<int64_t> retained = Retained(minima);
-  Trend trend;
-  size_t first_rise = 0;
-  size_t last_rise = 0;
-  size_t longest_interval = 0;
+std::optional<Trend> FindTrend(const Levels& all_levels) {
+  const LevelSpan levels = LevelSpan(all_levels).subspan(all_levels.size() / 4);
+  // At least four levels must remain, which takes five periods.
+  if (levels.size() <= kParts) return std::nullopt;
+  const std::vector<int64_t> retained = Retained(levels);
+  std::vector<size_t> rises;
   for (size_t i = 1; i < retained.size(); ++i) {
-    if (retained[i] == retained[i - 1]) continue;
-    if (trend.rises++ == 0) {
-      first_rise = i;
-    } else {
-      longest_interval = std::max(longest_interval, i - last_rise);
-    }
-    last_rise = i;
+    if (retained[i] != retained[i - 1]) rises.push_back(i);
   }
-  // It takes three rises, and growth must not have stopped. It has stopped if the flat time at the
-  // end is over twice the longest interval between rises. A leak that rises every 10 periods may
-  // thus end with 20 flat ones, but a cache that rose in every period may end with only 2.
-  if (trend.rises < kParts || retained.size() - 1 - last_rise > 2 * longest_interval) {
-    return std::nullopt;
-  }
+  if (rises.size() < kParts || HasStopped(rises, retained.size() - 1)) return std::nullopt;
+  Trend trend;
+  trend.rises = rises.size();
   // A leak may begin late, so the trend starts one longest interval before the first rise.
-  const size_t start = first_rise - std::min(first_rise, longest_interval);
+  const size_t start = rises[0] - std::min(rises[0], LongestInterval(rises));
   trend.periods = retained.size() - 1 - start;
   trend.bytes = retained.back() - retained[start];
-  trend.from_ns = minima[start].time_ns;
-  trend.duration_ns = minima.back().time_ns - trend.from_ns;
+  trend.from_ns = levels[start].time_ns;
+  trend.duration_ns = levels.back().time_ns - trend.from_ns;
   // The trend must span a third of the periods. A fall of over a quarter of the growth means that
   // the memory is released now and then, as when a cache is emptied.
-  if (3 * trend.periods < retained.size() || LargestFall(minima, retained) > trend.bytes / 4 ||
+  if (3 * trend.periods < retained.size() || LargestFall(levels, retained) > trend.bytes / 4 ||
       !RisesEvenly(absl::MakeConstSpan(retained).subspan(start))) {
     return std::nullopt;
   }

@@ -3,15 +3,10 @@
 
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "tools/analysis/memory/levels.h"
 
 namespace gpuscope::analysis {
-
-// The lowest level in each period, stamped with the period's start. Short-lived buffers do not show
-// in it. `edges_ns` holds the starts in order, then the end of the last period.
-Levels PeriodMinima(const Levels& levels, const std::vector<int64_t>& edges_ns);
 
 struct Trend {
   int64_t bytes = 0;     // gained during the trend
@@ -21,8 +16,8 @@ struct Trend {
   uint64_t rises = 0;  // periods in which it grew
 };
 
-// Ignores the first quarter of `minima` as warm-up. Returns a trend only if the rest rise at a
-// fairly even rate, do not fall back, and are still rising at the end.
-std::optional<Trend> FindTrend(const Levels& minima);
+// `levels` has one for each period, and its first quarter is ignored as warm-up. Returns a trend
+// only if the rest rise at a fairly even rate, do not fall back, and are still rising at the end.
+std::optional<Trend> FindTrend(const Levels& levels);
 
 }  // namespace gpuscope::analysis
