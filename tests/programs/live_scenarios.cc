@@ -11,7 +11,9 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
+#include <limits>
 #include <thread>
 #include <vector>
 
@@ -188,12 +190,35 @@ SCENARIO(live_many_names) {
     const gpuscope::Range range(name);
     GPUSCOPE(name);
     Spin(1'000);
+    gpuscope::Counter(name, 1);
+    gpuscope::TrackAlloc(name, &name, 1);
   }
   {
     GPUSCOPE("a");
     GPUSCOPE("b");
   }
   for (int64_t i = 0; i < NumberArgument(0); ++i) GPUSCOPE("name " + std::to_string(i));
+  Check(cudaDeviceSynchronize());
+  AwaitFile("end");
+}
+
+// Argument: a file with the GPU time of each step, in nanoseconds.
+SCENARIO(live_host_of_a_fleet) {
+  gpuscope::Counter("nan", std::numeric_limits<double>::quiet_NaN());
+  gpuscope::Counter("high", std::numeric_limits<double>::infinity());
+  gpuscope::Counter("low", -std::numeric_limits<double>::infinity());
+  gpuscope::Counter("third", 1.0 / 3);
+  std::vector<char> pages(3);
+  for (const char& page : pages) gpuscope::TrackAlloc("kv_cache", &page, 4096);
+  std::thread([&] { gpuscope::TrackFree("kv_cache", pages.data()); }).join();
+  std::ifstream times(Argument(0));
+  int steps = 0;
+  for (uint64_t gpu_ns = 0; times >> gpu_ns;) {
+    GPUSCOPE("step");
+    gpuscope::Counter("steps", ++steps);
+    Spin(gpu_ns);
+    if (steps % 50 == 0) Check(cudaDeviceSynchronize());
+  }
   Check(cudaDeviceSynchronize());
   AwaitFile("end");
 }

@@ -23,6 +23,7 @@ using base::kSecondNs;
 size_t QueueBytes(size_t budget_bytes) { return budget_bytes / 8; }
 size_t WaitingBytes(size_t budget_bytes) { return budget_bytes / 16 * 3; }
 size_t WindowBytes(size_t budget_bytes) { return budget_bytes / 8; }
+size_t ProgramBytes(size_t budget_bytes) { return budget_bytes / 8; }
 size_t MaxAllocations(size_t budget_bytes) { return budget_bytes / 512; }
 
 int64_t FirstTimeNs(const format::Records& records, int64_t at_latest_ns) {
@@ -37,7 +38,8 @@ LiveFeed::LiveFeed(const base::Settings& settings, size_t budget_bytes, const Sc
       budget_bytes_(budget_bytes),
       schedule_(schedule),
       wanted_(!settings.metrics_path.empty()),
-      gauge_tracker_(settings.window_ns, MaxAllocations(budget_bytes)) {}
+      gauge_tracker_(settings.window_ns, MaxAllocations(budget_bytes)),
+      program_tracker_(ProgramBytes(budget_bytes)) {}
 
 template <class Part>
 void LiveFeed::Publish(Part part, std::shared_ptr<const Part>& place) {
@@ -59,10 +61,18 @@ Figures LiveFeed::Read() {
   return figures;
 }
 
+std::shared_ptr<const ProgramFigures> LiveFeed::ReadProgram() {
+  const std::lock_guard lock(published_mutex_);
+  return program_;
+}
+
 void LiveFeed::Add(const pb::State& state, const format::Records& batch,
                    const format::Records& open_scopes, const Watermarks& watermarks) {
   if (watermarks.last) return;
   Publish(gauge_tracker_.Add(state, batch, watermarks.settled_ns), gauges_);
+  if (!settings_.metrics_path.empty()) {
+    Publish(program_tracker_.Add(batch, watermarks.until_ns), program_);
+  }
   if (!wanted_ || join_failed_ || !StartThreads(state.process())) {
     left_out_until_ns_ = state.clock().trace_ns();
     return;
@@ -151,11 +161,15 @@ void LiveFeed::WriteMetricsUntilFinished(const pb::Process& process) {
   int64_t pause_ns = 0;
   do {
     const Figures figures = Read();
-    const bool ready = figures.state == LiveStats::State::kReady;
+    const std::shared_ptr<const ProgramFigures> program = ReadProgram();
+    const bool ready = figures.state == LiveStats::State::kReady && program != nullptr;
+    const int64_t unix_ns = base::RealtimeNs();
     const absl::Status status = OnFileThread([&] {
       absl::Status claimed = file.ClaimName();
       if (!claimed.ok() || !ready) return claimed;
-      return file.Replace(PrometheusText(figures, process, file.name(), base::RealtimeNs()));
+      return file.Replace([&](TextSink write) {
+        WritePrometheusText(figures, *program, process, file.name(), unix_ns, write);
+      });
     });
     if (!status.ok() && !failing) {
       base::Notice(absl::StrCat("GPUSCOPE_METRICS: ", status.message(), "; will keep trying"));

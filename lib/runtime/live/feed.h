@@ -17,6 +17,7 @@
 #include "runtime/live/figures.h"
 #include "runtime/live/gauge_tracker.h"
 #include "runtime/live/joiner.h"
+#include "runtime/live/program_tracker.h"
 #include "runtime/os/worker_thread.h"
 
 namespace gpuscope::runtime {
@@ -44,6 +45,7 @@ class LiveFeed {
   bool StartThreads(const pb::Process& process);
   void Enqueue(LiveBatch batch);
   std::optional<LiveBatch> Dequeue();
+  std::shared_ptr<const ProgramFigures> ReadProgram();
   void JoinUntilFinished();
   void WriteMetricsUntilFinished(const pb::Process& process);
   template <class Part>
@@ -58,9 +60,10 @@ class LiveFeed {
   WorkerThread join_worker_;
   WorkerThread metrics_worker_;
 
-  std::mutex published_mutex_;  // held only to copy or swap these two
+  std::mutex published_mutex_;  // held only to copy or swap these three
   std::shared_ptr<const Gauges> gauges_;
   std::shared_ptr<const WindowFigures> window_;
+  std::shared_ptr<const ProgramFigures> program_;
 
   std::mutex queue_mutex_;  // the host's threads never take it
   std::deque<LiveBatch> queue_;
@@ -68,6 +71,7 @@ class LiveFeed {
 
   // The rest belongs to the flusher thread.
   GaugeTracker gauge_tracker_;
+  ProgramTracker program_tracker_;            // only the metrics file shows its figures
   std::optional<int64_t> left_out_until_ns_;  // when the last batch that was not queued was read
   uint64_t skipped_rows_ = 0;
 };

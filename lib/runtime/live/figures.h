@@ -8,6 +8,7 @@
 
 #include "core/base/left_out.h"
 #include "gpuscope/stats.h"
+#include "runtime/live/buckets.h"
 
 namespace gpuscope::runtime {
 
@@ -15,6 +16,7 @@ namespace gpuscope::runtime {
 struct RunningTotal {
   uint64_t count = 0;
   int64_t ns = 0;
+  BucketCounts buckets{};
 };
 
 struct ScopeFigures : ScopeStats {
@@ -33,6 +35,14 @@ struct WindowFigures {
   std::vector<ScopeFigures> scopes;  // by path; also those that did not run in the window
   std::map<uint32_t, DeviceFigures> devices;
   LossStats skipped;
+};
+
+// What the program says of itself through Counter, TrackAlloc and TrackFree.
+struct ProgramFigures {
+  std::map<std::string, double> counters;
+  uint64_t overflow_updates = 0;                  // of counters that found no room
+  std::map<std::string, uint64_t> tracked_bytes;  // live, by allocator
+  bool tracked_incomplete = false;
 };
 
 // The figures that are kept even if nobody has asked for any.

@@ -105,14 +105,27 @@ absl::Status MetricsFile::ClaimName() {
       absl::StrCat(kMaxProcesses, " processes of this name write to ", folder_, " already"));
 }
 
-absl::Status MetricsFile::Replace(absl::string_view text) const {
+absl::Status MetricsFile::Replace(absl::FunctionRef<void(TextSink)> write_text) const {
   // The collector reads only names that end in ".prom".
   const std::string temporary = Path(".prom.tmp");
   unlink(temporary.c_str());
   const int fd = OpenForWriting(temporary, O_WRONLY | O_CREAT | O_EXCL, kOthersMayRead);
   if (fd < 0) return base::ErrnoError(absl::StrCat("cannot create ", temporary));
-  const bool written = base::WriteAll(fd, text);
-  if (close(fd) == 0 && written && rename(temporary.c_str(), Path(kSuffix).c_str()) == 0) {
+  // In a table that is shared with the host, the descriptor can change hands between two pieces.
+  struct stat identity {};
+  bool is_ours = fstat(fd, &identity) == 0;
+  bool written = true;
+  int write_errno = 0;
+  write_text([&](absl::string_view piece) {
+    struct stat info {};
+    is_ours = is_ours && fstat(fd, &info) == 0 && IsSameFile(info, identity);
+    if (!written) return;
+    written = is_ours && base::WriteAll(fd, piece);
+    write_errno = is_ours ? errno : EBADF;
+  });
+  const bool closed = is_ours && close(fd) == 0;
+  if (!written) errno = write_errno;
+  if (closed && written && rename(temporary.c_str(), Path(kSuffix).c_str()) == 0) {
     return absl::OkStatus();
   }
   absl::Status error = base::ErrnoError(absl::StrCat("cannot write ", Path(kSuffix)));

@@ -5,11 +5,14 @@
 
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "trace.pb.h"
 
 namespace gpuscope::runtime {
+
+using TextSink = absl::FunctionRef<void(absl::string_view)>;
 
 // A process takes the first of NAME.prom, NAME.1.prom and so on whose lock is free. The system
 // frees the lock of one that dies, so its successor replaces its file and carries on its series.
@@ -29,7 +32,7 @@ class MetricsFile {
   // someone may have emptied the folder.
   absl::Status ClaimName();
   // Readers see the old text or the new, never a part.
-  absl::Status Replace(absl::string_view text) const;
+  absl::Status Replace(absl::FunctionRef<void(TextSink)> write_text) const;
 
   // Without ".prom"; no other process that writes to the folder has it.
   const std::string& name() const { return name_; }

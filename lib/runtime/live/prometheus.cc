@@ -1,7 +1,11 @@
 #include "runtime/live/prometheus.h"
 
+#include <cmath>
+#include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
@@ -12,6 +16,8 @@ namespace gpuscope::runtime {
 namespace {
 
 using absl::StrCat;
+
+constexpr size_t kPieceBytes = 32 << 10;
 
 // ,name="value"
 std::string Label(absl::string_view name, absl::string_view value) {
@@ -24,9 +30,19 @@ std::string Seconds(int64_t ns) {
   return absl::StrFormat("%d.%09d", ns / base::kSecondNs, ns % base::kSecondNs);
 }
 
+// Short if that loses nothing.
+std::string SampleText(double value) {
+  if (std::isnan(value)) return "NaN";
+  if (std::isinf(value)) return value > 0 ? "+Inf" : "-Inf";
+  std::string text = absl::StrFormat("%.15g", value);
+  double read = 0;
+  if (absl::SimpleAtod(text, &read) && read == value) return text;
+  return absl::StrFormat("%.17g", value);
+}
+
 class MetricsPage {
  public:
-  explicit MetricsPage(std::string labels) : labels_(std::move(labels)) {}
+  MetricsPage(std::string labels, TextSink write) : labels_(std::move(labels)), write_(write) {}
 
   // Begins a metric. Its heading is written only with its first series. node_exporter requires the
   // same help text in all files.
@@ -39,29 +55,82 @@ class MetricsPage {
               absl::string_view suffix = "") {
     absl::StrAppend(&text_, std::exchange(heading_, {}), name_, suffix, "{", labels_, labels, "} ",
                     value, "\n");
+    if (text_.size() >= kPieceBytes) Flush();
   }
 
-  std::string Finish() && { return std::move(text_); }
+  void Flush() {
+    write_(text_);
+    text_.clear();
+  }
 
  private:
   const std::string labels_;
+  const TextSink write_;
   std::string name_;
   std::string heading_;
   std::string text_;
 };
 
-void AddSummary(const ScopeStats& scope, const TimeStats& recent, const RunningTotal& all,
-                MetricsPage& page) {
-  if (all.count == 0) return;
+std::string ScopeLabels(const ScopeStats& scope) {
   const char* const kind = scope.kind == ScopeStats::Kind::kScope   ? "scope"
                            : scope.kind == ScopeStats::Kind::kRange ? "range"
                                                                     : "others";
-  const std::string labels = Label("scope", scope.path) + Label("kind", kind);
+  return Label("scope", scope.path) + Label("kind", kind);
+}
+
+void AddSummary(const ScopeStats& scope, const TimeStats& recent, const RunningTotal& all,
+                MetricsPage& page) {
+  if (all.count == 0) return;
+  const std::string labels = ScopeLabels(scope);
   page.Series(labels + Label("quantile", "0.5"), recent.count > 0 ? Seconds(recent.p50_ns) : "NaN");
   page.Series(labels + Label("quantile", "0.99"),
               recent.count > 0 ? Seconds(recent.p99_ns) : "NaN");
   page.Series(labels, Seconds(all.ns), "_sum");
   page.Series(labels, all.count, "_count");
+}
+
+// Empty buckets are written too, or a sum over processes would not be cumulative.
+void AddHistogram(const ScopeStats& scope, const RunningTotal& all,
+                  const std::vector<std::string>& bound_labels, MetricsPage& page) {
+  if (all.count == 0) return;
+  const std::string labels = ScopeLabels(scope);
+  uint64_t count = 0;
+  for (size_t i = 0; i < all.buckets.size(); ++i) {
+    count += all.buckets[i];
+    page.Series(labels + bound_labels[i], count, "_bucket");
+  }
+  page.Series(labels, Seconds(all.ns), "_sum");
+  page.Series(labels, all.count, "_count");
+}
+
+void AddHistograms(const std::vector<ScopeFigures>& scopes, MetricsPage& page) {
+  std::vector<std::string> bounds;
+  bounds.reserve(kBucketBoundsNs.size() + 1);
+  for (const int64_t bound_ns : kBucketBoundsNs) {
+    bounds.push_back(Label("le", SampleText(static_cast<double>(bound_ns) / 1e9)));
+  }
+  bounds.push_back(Label("le", "+Inf"));
+  page.Family("scope_host_duration_seconds", "histogram",
+              "Time on the host of each run of a scope.");
+  for (const ScopeFigures& scope : scopes) AddHistogram(scope, scope.all_host, bounds, page);
+  page.Family("scope_gpu_duration_seconds", "histogram",
+              "GPU time of what each run of a scope launched.");
+  for (const ScopeFigures& scope : scopes) AddHistogram(scope, scope.all_gpu, bounds, page);
+}
+
+// Prometheus keeps the word "counter" for what only grows, and its lint refuses it in a name.
+void AddProgram(const ProgramFigures& program, MetricsPage& page) {
+  page.Family("value", "gauge", "The last value that the program gave to gpuscope::Counter.");
+  for (const auto& [name, value] : program.counters)
+    page.Series(Label("name", name), SampleText(value));
+  page.Family("value_overflow_updates_total", "counter",
+              "Values that are not shown, since their names were past the limit.");
+  page.Series("", program.overflow_updates);
+  page.Family("tracked_bytes", "gauge", "Live blocks of each of the program's own allocators.");
+  for (const auto& [allocator, bytes] : program.tracked_bytes)
+    page.Series(Label("allocator", allocator), bytes);
+  page.Family("tracked_incomplete", "gauge", "1 once a block or its free may have been missed.");
+  page.Series("", program.tracked_incomplete ? 1 : 0);
 }
 
 void AddScopes(const std::vector<ScopeFigures>& scopes, MetricsPage& page) {
@@ -104,12 +173,13 @@ void AddDevices(const Figures& figures, MetricsPage& page) {
 
 }  // namespace
 
-std::string PrometheusText(const Figures& figures, const pb::Process& process,
-                           absl::string_view process_label, int64_t unix_ns) {
+void WritePrometheusText(const Figures& figures, const ProgramFigures& program,
+                         const pb::Process& process, absl::string_view process_label,
+                         int64_t unix_ns, TextSink write) {
   const std::string labels =
       StrCat(Label("process", process_label), Label("program", process.program()),
              process.has_rank() ? Label("rank", StrCat(process.rank())) : "");
-  MetricsPage page(labels.substr(1));
+  MetricsPage page(labels.substr(1), write);
   page.Family("process_info", "gauge", "The process that writes these figures.");
   page.Series(StrCat(Label("host", process.host()), Label("pid", StrCat(process.pid())),
                      Label("version", process.library_version())),
@@ -121,11 +191,13 @@ std::string PrometheusText(const Figures& figures, const pb::Process& process,
   page.Family("incomplete", "gauge", "1 while figures are missing or records are being lost.");
   page.Series("", figures.note.empty() ? 0 : 1);
   AddScopes(figures.scopes, page);
+  AddHistograms(figures.scopes, page);
+  AddProgram(program, page);
   AddDevices(figures, page);
   page.Family("losses_total", "counter", "What was not recorded, by reason.");
   for (const LossStats& loss : figures.losses)
     page.Series(Label("reason", loss.reason), loss.count);
-  return std::move(page).Finish();
+  page.Flush();
 }
 
 }  // namespace gpuscope::runtime

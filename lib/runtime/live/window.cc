@@ -6,7 +6,6 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
 #include "core/base/text.h"
 #include "core/model/names.h"
 
@@ -19,31 +18,13 @@ constexpr size_t kMinBins = 8;
 // The FNV-1a hash of each path's text, so that two paths with the same text share a row. Each hash
 // continues from the parent's, so no path's text need be built.
 std::vector<uint64_t> Fingerprints(const format::Records& records) {
-  std::vector<uint64_t> fingerprints(records.paths.size(), 0xcbf29ce484222325);
+  std::vector<uint64_t> fingerprints(records.paths.size(), kEmptyFingerprint);
   for (uint32_t id = 1; id < records.paths.size(); ++id) {
     const format::Path& path = records.paths[id];
-    uint64_t hash = fingerprints[path.parent];
-    for (const char c : "/" + base::ValidUtf8(records.strings[path.name])) {
-      hash = (hash ^ static_cast<uint8_t>(c)) * 0x100000001b3;
-    }
-    fingerprints[id] = hash;
+    fingerprints[id] =
+        Fingerprint("/" + base::ValidUtf8(records.strings[path.name]), fingerprints[path.parent]);
   }
   return fingerprints;
-}
-
-// The path's text. A long one keeps its two ends, with its fingerprint between them so that it
-// stays unique.
-std::string PathText(const format::Records& records, uint32_t path, uint64_t fingerprint) {
-  std::string text = base::ValidUtf8(model::PathName(records, path));
-  if (text.size() <= kMaxLivePathBytes) return text;
-  constexpr size_t kEndBytes = (kMaxLivePathBytes - 24) / 2;
-  const auto character_at = [&](size_t at) {
-    while ((static_cast<uint8_t>(text[at]) & 0xc0) == 0x80) --at;
-    return at;
-  };
-  return absl::StrCat(text.substr(0, character_at(kEndBytes)), "~",
-                      absl::Hex(fingerprint, absl::kZeroPad16), "~",
-                      text.substr(character_at(text.size() - kEndBytes)));
 }
 
 }  // namespace
@@ -57,6 +38,7 @@ Window::Window(int64_t window_ns, size_t budget_bytes)
 
 void Window::Times::Add(int64_t slice, int64_t duration_ns) {
   ++all.count;
+  ++all.buckets[BucketOf(duration_ns)];
   base::Accumulate(all.ns, duration_ns);
   if (Histogram* const histogram = slices.Find(slice)) histogram->Add(duration_ns);
 }
@@ -85,7 +67,7 @@ void Window::AddRowsForNewPaths(const JoinRound& round, const std::vector<uint64
   for (const auto& [negated_runs, path, is_range] : ranking) {
     if (rows_.size() == max_rows_) break;
     Row& row = rows_[{fingerprints[path], is_range}];
-    row.path = PathText(round.records, path, fingerprints[path]);
+    row.path = Shortened(base::ValidUtf8(model::PathName(round.records, path)), fingerprints[path]);
     row.kind = is_range ? ScopeStats::Kind::kRange : ScopeStats::Kind::kScope;
     row.last_slice = last_slice();
   }

@@ -11,12 +11,12 @@
 #include "runtime/live/figures.h"
 #include "runtime/live/histogram.h"
 #include "runtime/live/joiner.h"
+#include "runtime/live/labels.h"
 #include "runtime/live/slices.h"
 
 namespace gpuscope::runtime {
 
 inline constexpr size_t kMaxLiveScopes = 256;
-inline constexpr size_t kMaxLivePathBytes = 256;
 
 class Window {
  public:
