@@ -63,7 +63,9 @@ FindingWording DescribeEvidence(const Finding& finding, const evidence::LiveAllo
                      : StrCat(model::MemoryKindName(live.kind), " memory"),
                  live.device ? StrCat(" on GPU ", *live.device) : "", " grows by ",
                  FormatRate(live.rate), "; ", FormatBytes(live.held_bytes), " in ",
-                 CountWithNoun(finding.count, "allocation"), " made here is still held."),
+                 CountWithNoun(finding.count, "allocation"),
+                 " made here is still held. The floor rises from ",
+                 FormatBytes(live.floor_from_bytes), " to ", FormatBytes(live.floor_to_bytes), "."),
           "Free each buffer when its work is done, reuse one, or put a limit on the cache that "
           "keeps them."};
 }

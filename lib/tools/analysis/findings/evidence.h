@@ -148,6 +148,9 @@ struct LiveAllocations {
   std::optional<uint32_t> device;
   GrowthRate rate;
   int64_t held_bytes = 0;
+  // The level without the load, where the trend begins and ends.
+  int64_t floor_from_bytes = 0;
+  int64_t floor_to_bytes = 0;
 };
 
 // memory_growth, in memory that the driver counts as used and that no allocation explains.

@@ -190,6 +190,8 @@ class GrowthFinder {
     live.allocator = account.allocator;
     if (account.device != format::kNoId) live.device = account.device;
     live.rate = RateOf(*trend, static_cast<double>(trend->periods * periods_.steps_per_period));
+    live.floor_to_bytes = Last(floors_[id].levels);
+    live.floor_from_bytes = live.floor_to_bytes - trend->bytes;
     Finding& finding = Add(trend->bytes, {account.device, id}, std::move(live));
     const Survivors held = LocateLargestHolder(trace_, floors_[id], finding);
     finding.count = held.count;

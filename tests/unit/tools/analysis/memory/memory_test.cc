@@ -163,6 +163,8 @@ TEST_F(Memory, ALeakIsBlamedOnItsHolderAndNotOnLargerBuffersThatAreFreed) {
   EXPECT_EQ(finding.gain_ns(), std::nullopt);
   EXPECT_EQ(finding.stack.at(0).line, 21U);
   EXPECT_THAT(MessageOf(finding), HasSubstr("Device memory on GPU 0 grows by 2.0 MiB per step"));
+  // On top of the 900 MiB: what 10 steps have kept, and what 39 have.
+  EXPECT_THAT(MessageOf(finding), HasSubstr("floor rises from 920.0 MiB to 978.0 MiB"));
 }
 
 TEST_F(Memory, WithNoStepsGrowthIsOverTime) {
