@@ -4,15 +4,15 @@ gpuscope_layer(tools/import USES core/events core/model
   LINKS simdjson::simdjson SQLite::SQLite3 ZLIB::ZLIB)
 gpuscope_layer(tools/symbols USES core/model
   LINKS gpuscope_elfutils)
-gpuscope_proto_library(gpuscope_pftrace_proto tools/export/perfetto/pftrace.proto)
-gpuscope_layer(tools/export USES core/chrome
-  LINKS gpuscope_pftrace_proto SQLite::SQLite3)
 gpuscope_layer(tools/replay USES core/model)
 gpuscope_layer(tools/analysis USES core/collectives tools/replay)
 gpuscope_layer(tools/diff USES tools/analysis)
 gpuscope_layer(tools/report USES tools/diff
   LINKS nlohmann_json::nlohmann_json)
 include(tools/report/html/assets.cmake)
+gpuscope_proto_library(gpuscope_pftrace_proto tools/export/perfetto/pftrace.proto)
+gpuscope_layer(tools/export USES core/chrome tools/report
+  LINKS gpuscope_pftrace_proto SQLite::SQLite3)
 gpuscope_layer(tools/doctor USES tools/import tools/report
   WITHOUT probe)
 gpuscope_layer(tools/cli USES tools/doctor tools/export tools/symbols

@@ -93,6 +93,25 @@ TEST_F(Export, SqliteAgreesWithTheReport) {
   EXPECT_THAT(sandbox_.Report()["processes"], SizeIs(1));
 }
 
+TEST_F(Export, SqliteHasTheStepsAndFindingsOfTheReport) {
+  sandbox_.Trace({Built("examples/hidden_sync")}, OnSimulator());
+  ToSqlite({"."});
+  const json report = sandbox_.Report();
+  const json& steps = report["processes"][0]["steps"];
+  EXPECT_THAT(Ask("SELECT step_name FROM traces"), ElementsAre(steps["name"].get<std::string>()));
+  EXPECT_EQ(Number("SELECT count(*) FROM steps"), steps["count"]);
+  // Of under 100 steps, the 99th percentile is the longest.
+  EXPECT_EQ(Number("SELECT max(duration_ns) FROM steps WHERE whole AND NOT warm_up"),
+            steps["p99_ns"]);
+  std::vector<std::string> findings;
+  for (const json& finding : report["findings"]) {
+    findings.push_back(
+        absl::StrCat(finding["id"].get<std::string>(), "|", finding["gain_ns"].dump()));
+  }
+  ASSERT_THAT(findings, Not(IsEmpty()));
+  EXPECT_EQ(Ask("SELECT report_id, coalesce(gain_ns, 'null') FROM findings ORDER BY id"), findings);
+}
+
 TEST_F(Export, TheManualNamesEveryColumnAndItsQueriesGiveRows) {
   WriteFile(sandbox_.folder() / "torch.json", kSampleKineto);
   ToSqlite({"torch.json"});

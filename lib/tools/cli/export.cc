@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <utility>
 
+#include "absl/functional/bind_front.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/loss.h"
@@ -13,6 +15,7 @@
 #include "tools/cli/export_file.h"
 #include "tools/cli/inputs/inputs.h"
 #include "tools/export/writer.h"
+#include "tools/import/cut.h"
 #include "tools/import/native/load.h"
 #include "tools/symbols/symbolizer.h"
 
@@ -52,6 +55,32 @@ class ClockAlignmentSummary {
   int64_t max_shift_ns_ = 0, uncertainty_ns_ = 0;
 };
 
+// Loads the overlapping snapshots of a trace one by one, for a format that explains each.
+class SnapshotLoader {
+ public:
+  SnapshotLoader(const InputOptions& inputs, symbols::Symbolizer& symbolizer)
+      : inputs_(inputs), symbolizer_(symbolizer) {}
+
+  absl::Status ForEachOf(const std::string& file, model::Window window,
+                         const exporter::SnapshotVisitor& visit) {
+    if (!files_) {
+      absl::StatusOr<InputFiles> found = InputFiles::Find(inputs_);
+      if (!found.ok()) return found.status();
+      files_ = *std::move(found);
+    }
+    return files_->ForEachSnapshotOf(file, [&](const std::string& part, model::Trace&& snapshot) {
+      if (!inputs_.from.empty() || !inputs_.to.empty()) import::CutTrace(snapshot, window);
+      symbolizer_.Resolve(snapshot);
+      visit(part, std::move(snapshot));
+    });
+  }
+
+ private:
+  const InputOptions& inputs_;
+  symbols::Symbolizer& symbolizer_;
+  std::optional<InputFiles> files_;
+};
+
 // The format that the file's extension suggests, or an empty string.
 absl::string_view FormatFromExtension(absl::string_view path) {
   constexpr std::pair<absl::string_view, absl::string_view> kExtensions[] = {
@@ -87,7 +116,10 @@ absl::Status WriteExport(const ExportOptions& options, absl::string_view format)
   ExportFile file(output);
   const absl::StatusOr<std::unique_ptr<exporter::Writer>> writer = OpenWriter(format, file);
   if (!writer.ok()) return writer.status();
+  InputOptions inputs = options.inputs;
+  inputs.output_file = output;
   symbols::Symbolizer symbolizer;
+  SnapshotLoader snapshots(inputs, symbolizer);
   ClockAlignmentSummary alignment;
   bool is_first = true;
   const auto add = [&](const Input& input, model::Trace&& trace) {
@@ -99,13 +131,14 @@ absl::Status WriteExport(const ExportOptions& options, absl::string_view format)
         if (absl::Status status = CheckNotOverwritten(path, output); !status.ok()) return status;
         ++trace.losses[std::string(base::LossName(base::Loss::kUnreadableFile))];
       }
+      (*writer)->AddUnreadable(input.unreadable);
     }
     alignment.Add(input.offset);
     if (format != "chrome") symbolizer.Resolve(trace);
-    return (*writer)->Add({input.file, input.offset, input.trace_count > 1}, std::move(trace));
+    return (*writer)->Add({input.file, input.offset, input.trace_count > 1,
+                           absl::bind_front(&SnapshotLoader::ForEachOf, &snapshots, input.file)},
+                          std::move(trace));
   };
-  InputOptions inputs = options.inputs;
-  inputs.output_file = output;
   absl::Status status = ForEachAlignedTrace(inputs, add).status();
   if (status.ok()) status = (*writer)->Finish();
   if (status.ok()) status = file.Commit();

@@ -29,6 +29,9 @@ struct Cell {
   std::variant<std::monostate, int64_t, double, absl::string_view> value;
 };
 
+inline Cell ValueIf(bool is_known, Cell cell) { return is_known ? cell : Cell(); }
+inline Cell TextOrNull(absl::string_view text) { return ValueIf(!text.empty(), text); }
+
 // After the first failure, further calls do nothing.
 class SqliteOutput {
  public:

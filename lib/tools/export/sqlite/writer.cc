@@ -1,5 +1,6 @@
 // Writes traces as the rows of an SQLite database.
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/base/casts.h"
@@ -7,7 +8,11 @@
 #include "absl/strings/str_join.h"
 #include "core/model/left_out.h"
 #include "core/model/names.h"
+#include "core/model/scope_work.h"
+#include "tools/analysis/serving/step_arguments.h"
+#include "tools/analysis/steps/steps.h"
 #include "tools/export/labels.h"
+#include "tools/export/sqlite/findings.h"
 #include "tools/export/sqlite/output.h"
 #include "tools/export/sqlite/schema.h"
 #include "tools/export/writer.h"
@@ -17,19 +22,18 @@ namespace {
 
 // Ids run on from one trace to the next, so that no join can pair rows of different processes.
 struct NextIds {
-  int64_t trace = 1, scope = 1, call = 1, operation = 1, string = 1;
+  int64_t trace = 1, scope = 1, call = 1, operation = 1, step = 1, string = 1;
 };
 
-Cell ValueIf(bool is_known, Cell cell) { return is_known ? cell : Cell(); }
-Cell TextOrNull(absl::string_view text) { return ValueIf(!text.empty(), text); }
 Cell IdOrNull(uint32_t id) { return ValueIf(id != format::kNoId, id); }
 Cell RowId(int64_t first, uint32_t row) { return ValueIf(row != model::kNoRow, first + row); }
 
 class RowWriter {
  public:
-  RowWriter(const model::Trace& trace, NextIds& next, SqliteOutput& out)
+  RowWriter(const model::Trace& trace, absl::string_view step, NextIds& next, SqliteOutput& out)
       : trace_(trace),
         records_(trace.records),
+        steps_(analysis::FindSteps(trace, step)),
         first_(next),
         next_(next),
         out_(out),
@@ -39,6 +43,7 @@ class RowWriter {
   void WriteAll(const Origin& origin) {
     WriteTrace(origin);
     WriteScopes();
+    WriteSteps();
     WriteCalls();
     WriteOperations();
     WriteMemory();
@@ -74,7 +79,8 @@ class RowWriter {
          TextOrNull(state.imported_from()), state.start_ns(), state.until_ns() - state.start_ns(),
          origin.offset.offset_ns, ValueIf(is_aligned, origin.offset.uncertainty_ns),
          ValueIf(origin.merged, collectives::DescribeOffset(origin.offset)),
-         ValueIf(!state.cupti().left_out().empty(), absl::StrJoin(state.cupti().left_out(), ","))});
+         ValueIf(!state.cupti().left_out().empty(), absl::StrJoin(state.cupti().left_out(), ",")),
+         TextOrNull(steps_.origin.name)});
     for (const pb::Device& device : state.devices()) {
       out_.Insert("devices", {first_.trace, device.index(), TextOrNull(device.name()),
                               ValueIf(device.memory_bytes() != 0, device.memory_bytes())});
@@ -96,14 +102,17 @@ class RowWriter {
   }
 
   void WriteScopes() {
+    const model::ScopeWork work = model::MeasureScopeWork(trace_, [](size_t) { return true; });
     for (size_t row = 0; row < records_.scopes.size(); ++row) {
       const format::Scope& scope = records_.scopes[row];
       const int64_t id = next_.scope++;
+      const bool is_run = model::IsRun(scope);
       out_.Insert("scope_rows",
                   {id, first_.trace, RowId(first_.scope, trace_.scope_parent[row]), scope.thread,
                    StringId(records_.strings[records_.sites[scope.site].name]),
                    PathId(trace_.scope_path[row]), KindOf(scope), trace_.IsWhole(scope),
-                   scope.start_ns, scope.duration_ns});
+                   scope.start_ns, scope.duration_ns, ValueIf(is_run, work.by_scope[row].ns),
+                   ValueIf(is_run, work.by_scope[row].kernels)});
       for (uint32_t i = 0; i < scope.argument_count; ++i) {
         WriteArgument(id, records_.arguments[scope.first_argument + i]);
       }
@@ -121,6 +130,23 @@ class RowWriter {
     if (argument.type == pb::ARGUMENT_INT || argument.value <= INT64_MAX)
       return insert(argument.value);
     insert(absl::StrCat("0x", absl::Hex(argument.value)));
+  }
+
+  void WriteSteps() {
+    const std::vector<analysis::StepArgument> arguments =
+        analysis::ArgumentsOfSteps(trace_, steps_);
+    for (size_t row = 0; row < steps_.all.size(); ++row) {
+      const analysis::Step& step = steps_.all[row];
+      const int64_t id = next_.step++;
+      const bool has_phase = step.phase < steps_.phases.size();
+      out_.Insert("steps", {id, first_.trace, RowId(first_.scope, step.scope), step.thread,
+                            has_phase ? TextOrNull(steps_.phases[step.phase].name) : Cell(),
+                            step.warm_up, step.whole, step.time.start_ns, step.time.duration_ns});
+      for (const analysis::StepArgument& argument : arguments) {
+        const std::string value = analysis::StepValue(trace_, argument, row);
+        if (!value.empty()) out_.Insert("step_arguments", {id, argument.name, value});
+      }
+    }
   }
 
   void WriteCalls() {
@@ -148,9 +174,15 @@ class RowWriter {
       const bool is_kernel = shape.kind == pb::OPERATION_KERNEL;
       out_.Insert(
           "operation_rows",
-          {next_.operation++, first_.trace, RowId(first_.call, trace_.operation_call[row]),
-           StringId(labels_.Operation(operation.shape)), PathId(trace_.operation_path[row]),
-           model::OperationKindName(shape.kind), shape.device, shape.stream, operation.correlation,
+          {next_.operation++,
+           first_.trace,
+           RowId(first_.call, trace_.operation_call[row]),
+           StringId(labels_.Operation(operation.shape)),
+           PathId(trace_.operation_path[row]),
+           model::OperationKindName(shape.kind),
+           shape.device,
+           shape.stream,
+           operation.correlation,
            ValueIf(operation.graph != 0, operation.graph),
            ValueIf(!model::RunsKernels(shape) || shape.bytes != 0, shape.bytes),
            TextOrNull(records_.strings[shape.collective]),
@@ -159,7 +191,9 @@ class RowWriter {
            ValueIf(is_kernel, absl::StrJoin(shape.block, ",")),
            ValueIf(is_kernel, shape.registers_per_thread),
            ValueIf(is_kernel, int64_t{shape.static_shared_bytes} + shape.dynamic_shared_bytes),
-           operation.start_ns, operation.duration_ns});
+           operation.start_ns,
+           operation.duration_ns,
+           RowId(first_.step, steps_.OfOperation(trace_, row))});
     }
   }
 
@@ -183,6 +217,7 @@ class RowWriter {
 
   const model::Trace& trace_;
   const format::Records& records_;
+  const analysis::Steps steps_;
   const NextIds first_;
   NextIds& next_;
   SqliteOutput& out_;
@@ -193,7 +228,8 @@ class RowWriter {
 
 class SqliteFile : public Writer {
  public:
-  explicit SqliteFile(const std::string& path) : out_(path) {
+  SqliteFile(const std::string& path, const std::string& step)
+      : step_(step), out_(path), findings_(step, out_) {
     out_.Execute("BEGIN");
     out_.Execute(kSqliteSchema);
   }
@@ -201,25 +237,38 @@ class SqliteFile : public Writer {
   const absl::Status& status() const { return out_.status(); }
 
   absl::Status Add(const Origin& origin, model::Trace trace) override {
-    RowWriter(trace, next_, out_).WriteAll(origin);
-    return status();
+    const int64_t id = next_.trace;
+    RowWriter(trace, step_, next_, out_).WriteAll(origin);
+    const absl::Status analysed = findings_.Add(id, origin, std::move(trace));
+    return analysed.ok() ? status() : analysed;
+  }
+
+  void AddUnreadable(const std::vector<analysis::UnreadableFile>& files) override {
+    for (const auto& [file, error] : files) out_.Insert("unreadable_files", {file, error});
   }
 
   absl::Status Finish() override {
+    if (!step_.empty() && next_.step == NextIds().step) {
+      return absl::NotFoundError(absl::StrCat("no scope or function has the name or path ", step_));
+    }
+    findings_.Finish();
     out_.Execute(kSqliteIndexes);
     out_.Execute("COMMIT");
     return status();
   }
 
  private:
+  const std::string step_;
   SqliteOutput out_;
+  FindingWriter findings_;
   NextIds next_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Writer>> SqliteWriter(const std::string& path) {
-  auto file = std::make_unique<SqliteFile>(path);
+absl::StatusOr<std::unique_ptr<Writer>> SqliteWriter(const std::string& path,
+                                                     const std::string& step) {
+  auto file = std::make_unique<SqliteFile>(path, step);
   if (!file->status().ok()) return file->status();
   return std::unique_ptr<Writer>(std::move(file));
 }
