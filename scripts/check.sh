@@ -4,8 +4,8 @@
 
 lint_parts=(format scripts tidy)
 test_parts=(counts interop python pytorch packages bundle)
-# Each of these compiles the code again, so they run only with --full.
-slow_parts=(includes subproject asan tsan fuzz)
+# These run only with --full: the first starts a cluster, and the others compile the code again.
+slow_parts=(spark includes subproject asan tsan fuzz)
 
 # sources PATTERN...: the project's files, whether committed yet or not.
 sources() {

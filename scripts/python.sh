@@ -27,15 +27,27 @@ need_interpreters() {
 link_python_package() {
   rm -rf build/python
   mkdir -p build/python/gpuscope
-  ln -sr python/gpuscope/*.py build/lib build/bin build/python/gpuscope
+  ln -sr python/gpuscope/{*.py,tables} build/lib build/bin build/python/gpuscope
 }
 
-check_python() {
+# test_python [PYTEST OPTION...]
+test_python() {
   configure default
   compile build python_hosts
   link_python_package
   local python interpreters
-  python=$(need_venv interop)/bin/python
+  python=$(need_venv python)/bin/python
   interpreters=$(need_interpreters)
-  GPUSCOPE_TEST_PYTHONS=$interpreters "$python" -m pytest -q -p no:cacheprovider tests/python
+  GPUSCOPE_TEST_PYTHONS=$interpreters PYTHONPATH=$PWD/build/python${PYTHONPATH:+:$PYTHONPATH} \
+    "$python" -m pytest -q -p no:cacheprovider "$@"
+}
+
+check_python() { test_python tests/python -k 'not [spark]'; }
+
+check_spark() {
+  need_debs default-jre-headless procps
+  local spark
+  spark=$(need_wheels spark pyspark==4.3.0 py4j==0.10.9.9)
+  # Java takes the encoding of file names from the locale.
+  PYTHONPATH=$spark LC_ALL=C.UTF-8 test_python tests/python/test_fleet.py -k '[spark]'
 }

@@ -96,6 +96,17 @@ def test_an_extra_brings_a_cupti_that_the_library_finds(extra, soname):
     assert str(cupti) in run(*loader, commands / "python", "-c", program, **settings)
 
 
+def test_an_extra_brings_what_tables_and_queries_need_on_the_oldest_python():
+    commands = install(PYTHONS / "3.9/bin/python", wheel())
+    python = commands / "python"
+    program = f"""import gpuscope
+gpuscope.load({str(trace(python, APP))!r}).write_parquet("fleet")
+print(gpuscope.query("fleet", "slowest_hosts")["traces"].to_pylist())"""
+    assert "needs pyarrow" in run(python, "-c", program, status=1)
+    run(python, "-m", "pip", "install", "--no-compile", f"{wheel()}[duckdb]")
+    assert run(python, "-c", program) == "[1]\n"
+
+
 def test_pip_builds_from_a_git_url(git_url):
     commands = install(sys.executable, f"git+{git_url}")
     check_recording(commands)

@@ -1,6 +1,7 @@
 """`./dev check python` runs these tests, on the interpreters in GPUSCOPE_TEST_PYTHONS."""
 
 import json
+import math
 import os
 import sqlite3
 import subprocess
@@ -29,6 +30,10 @@ def gpuscope(*arguments):
 def line_of(file, text):
     (number,) = [n for n, line in enumerate(file.read_text().splitlines(), 1) if text in line]
     return number
+
+
+def nearest_rank(values, percent):
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1] if values else None
 
 
 class Run:
