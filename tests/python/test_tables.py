@@ -321,3 +321,22 @@ def test_the_package_works_without_pyarrow(run):
         load("trace")"""
     ended = run(python("3.9"), "-c", program, status=1, GPUSCOPE=None)
     assert "gpuscope.load needs pyarrow" in ended.notices[-1] and "[arrow]" in ended.notices[-1]
+
+
+def test_the_step_can_be_named(run, script):
+    app = script("""
+        import cuda, gpuscope
+        for turn in range(4):
+            with gpuscope.scope("request"):
+                for token in range(5):
+                    with gpuscope.scope("token"):
+                        cuda.launch(100_000)
+                        cuda.runtime.cudaDeviceSynchronize()
+        """)
+    traces = run(python(), app).traces
+    for step, count in [("request", 4), ("token", 20)]:
+        tables = load(traces, step=step)
+        check_against_report(tables, traces, "--step", step)
+        assert tables.steps.num_rows == count
+    with pytest.raises(TraceError, match="no scope or function has the name or path tokn"):
+        load(traces, step="tokn")

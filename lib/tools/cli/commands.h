@@ -69,6 +69,7 @@ struct ExportOptions {
   InputOptions inputs;
   std::string format;  // if empty, it is chosen from the output file's extension
   std::string output_file;
+  std::string step;
 };
 int Export(const ExportOptions& options);
 

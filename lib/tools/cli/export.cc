@@ -93,6 +93,7 @@ absl::string_view FormatFromExtension(absl::string_view path) {
 }
 
 absl::StatusOr<std::unique_ptr<exporter::Writer>> OpenWriter(absl::string_view format,
+                                                             const std::string& step,
                                                              ExportFile& file) {
   if (absl::Status status = file.Open(format == "sqlite"); !status.ok()) return status;
   const auto sink = [&file](absl::string_view bytes) { return file.Write(bytes); };
@@ -101,7 +102,7 @@ absl::StatusOr<std::unique_ptr<exporter::Writer>> OpenWriter(absl::string_view f
     return absl::InvalidArgumentError(absl::StrCat(format, " is no text; give -o a file"));
   }
   if (format == "perfetto") return exporter::PerfettoWriter(sink);
-  return exporter::SqliteWriter(file.temp_path());
+  return exporter::SqliteWriter(file.temp_path(), step);
 }
 
 absl::Status CheckNotOverwritten(const std::string& input, const std::string& output) {
@@ -114,7 +115,8 @@ absl::Status CheckNotOverwritten(const std::string& input, const std::string& ou
 absl::Status WriteExport(const ExportOptions& options, absl::string_view format) {
   const std::string& output = options.output_file;
   ExportFile file(output);
-  const absl::StatusOr<std::unique_ptr<exporter::Writer>> writer = OpenWriter(format, file);
+  const absl::StatusOr<std::unique_ptr<exporter::Writer>> writer =
+      OpenWriter(format, options.step, file);
   if (!writer.ok()) return writer.status();
   InputOptions inputs = options.inputs;
   inputs.output_file = output;
@@ -157,6 +159,9 @@ int Export(const ExportOptions& options) {
   const absl::string_view suggested = FormatFromExtension(output);
   absl::string_view format = options.format;
   if (format.empty()) format = suggested.empty() ? "chrome" : suggested;
+  if (!options.step.empty() && format != "sqlite") {
+    return Fail(absl::InvalidArgumentError("--step needs --format sqlite, which alone has steps"));
+  }
   const absl::Status status = WriteExport(options, format);
   if (status.ok() && !suggested.empty() && suggested != format) {
     base::Notice(absl::StrCat(output, " is in the format ", format, "; its name suggests --format ",

@@ -195,6 +195,7 @@ void AddExport(CLI::App& app, ExportOptions& options) {
       ->required();
   AddChoice(exporter, "--format", {"chrome", "perfetto", "sqlite"}, options.format,
             "Default: perfetto for FILE.pftrace, sqlite for FILE.sqlite or FILE.db, else chrome");
+  AddStep(exporter, options.step);
   AddInputs(exporter, options.inputs);
   exporter.footer(R"(
 Examples:
