@@ -1,17 +1,23 @@
-// A server that batches its clients' requests, and generates one token for each in every step.
-// Its cache doubles every 5,000 steps. The entries move in the background, but freeing the old
-// cache waits for that. --fixed takes the full size at the start.
+// A server that batches continuously. Each step prefills the prompts that have just arrived, and
+// generates one token for every other request in the batch. It has two faults, which --fixed cures:
+// - A rare long prompt is prefilled in one step, and the whole batch waits for it.
+// - Its cache doubles every 5,000 steps. The entries move in the background, but freeing the old
+//   cache waits for that.
 #include <gpuscope/gpuscope.h>
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <future>
 #include <list>
 #include <mutex>
+#include <random>
+#include <string>
 #include <vector>
 
 #include "common/example.cuh"
 
+struct Prefill;
 struct Decode;
 struct MoveEntries;
 
@@ -20,15 +26,26 @@ namespace {
 using std::chrono_literals::operator""us;
 using std::chrono_literals::operator""ms;
 
-constexpr int kClients = 6;
-constexpr size_t kBatchSize = 4;
+constexpr int kClients = 12;
+constexpr size_t kBatchSize = 8;
 constexpr int kSteps = 10'500;
 constexpr int kStepsPerDoubling = 5'000;
 constexpr size_t kFirstCacheBytes = 1 << 20;
+constexpr int kLongPromptTokens = 16'384;
+constexpr int kChunkTokens = 256;
 
 struct Request {
-  gpuscope::Range range;  // begins on the client's thread, and ends on the worker's
-  int tokens_left = 0;
+  Request(int its_id, int prompt, int tokens)
+      : id(its_id),
+        prompt_left(prompt),
+        tokens_left(tokens),
+        life("request", "request", id, "prompt", prompt),
+        queued("queued", "request", id) {}
+
+  int id;
+  int prompt_left;
+  int tokens_left;
+  gpuscope::Range life, queued;  // they begin on the client's thread, and end on the worker's
   std::promise<void> done;
 };
 using Batch = std::list<Request>;
@@ -36,11 +53,10 @@ using Batch = std::list<Request>;
 class Queue {
  public:
   // Returns once the request has been served; false if the server has closed.
-  bool Submit(int id, int tokens) {
+  bool Submit(int id, int prompt, int tokens) {
     std::unique_lock lock(mutex_);
     if (closed_) return false;
-    waiting_.push_back({gpuscope::Range("request", "request", id), tokens, {}});
-    const std::future<void> done = waiting_.back().done.get_future();
+    const std::future<void> done = waiting_.emplace_back(id, prompt, tokens).done.get_future();
     lock.unlock();
     arrived_.notify_one();
     done.wait();
@@ -52,8 +68,10 @@ class Queue {
     std::unique_lock lock(mutex_);
     arrived_.wait(lock, [&] { return !batch.empty() || !waiting_.empty(); });
     while (batch.size() < kBatchSize && !waiting_.empty()) {
+      waiting_.front().queued.End();
       batch.splice(batch.end(), waiting_, waiting_.begin());
     }
+    gpuscope::Counter("queue_depth", waiting_.size());
   }
 
   void Close() {
@@ -101,6 +119,30 @@ class Cache {
 
 size_t CacheBytesAt(int step) { return kFirstCacheBytes << (step / kStepsPerDoubling); }
 
+void DecodeTokens(Batch& batch, cudaStream_t stream) {
+  std::string ids;
+  int count = 0;
+  for (Request& request : batch) {
+    if (request.prompt_left > 0) continue;
+    ids += (count++ == 0 ? "" : ",") + std::to_string(request.id);
+    --request.tokens_left;
+  }
+  if (count == 0) return;
+  GPUSCOPE("decode", "request", ids);
+  GpuWork<Decode>(100us + count * 20us, stream);
+}
+
+void PrefillPrompts(Batch& batch, int max_tokens, cudaStream_t stream) {
+  for (Request& request : batch) {
+    const int tokens = std::min(request.prompt_left, max_tokens);
+    if (tokens == 0) continue;
+    GPUSCOPE("prefill", "request", request.id, "tokens", tokens);
+    GpuWork<Prefill>(tokens * 2us, stream);
+    request.prompt_left -= tokens;
+    max_tokens -= tokens;
+  }
+}
+
 void Work(Queue& queue, bool fixed, cudaStream_t stream) {
   Cache cache(CacheBytesAt(fixed ? kSteps : 0));
   Batch batch;
@@ -108,11 +150,12 @@ void Work(Queue& queue, bool fixed, cudaStream_t stream) {
     queue.Fill(batch);
     GPUSCOPE("step", "batch", batch.size());
     cache.Reserve(CacheBytesAt(step));
-    GpuWork<Decode>(100us, stream);
+    DecodeTokens(batch, stream);
+    PrefillPrompts(batch, fixed ? kChunkTokens : kBatchSize * kLongPromptTokens, stream);
     Check(cudaStreamSynchronize(stream));
     for (Request& request : batch) {
-      if (--request.tokens_left > 0) continue;
-      request.range.End();
+      if (request.tokens_left > 0) continue;
+      request.life.End();
       request.done.set_value();
     }
     batch.remove_if([](const Request& request) { return request.tokens_left == 0; });
@@ -120,16 +163,26 @@ void Work(Queue& queue, bool fixed, cudaStream_t stream) {
   queue.Close();
 }
 
+// One request in a hundred has a long prompt.
+void Client(Queue& queue, std::atomic<int>& next_id, unsigned seed) {
+  std::minstd_rand random(seed);
+  const auto between = [&](int least, int most) {
+    return std::uniform_int_distribution<>(least, most)(random);
+  };
+  for (bool is_open = true; is_open; HostWork(between(1, 40) * 1ms)) {
+    const int id = next_id++;
+    is_open =
+        queue.Submit(id, id % 100 == 50 ? kLongPromptTokens : between(8, 64), between(20, 70));
+  }
+}
+
 void Serve(bool fixed, cudaStream_t stream) {
   Queue queue;
   std::atomic<int> next_id = 0;
   std::vector<std::thread> clients;
   clients.reserve(kClients);
-  for (int client = 0; client < kClients; ++client) {
-    clients.emplace_back([&, tokens = 20 + 10 * client] {
-      while (queue.Submit(next_id++, tokens)) HostWork(1ms);
-    });
-  }
+  for (unsigned seed = 1; seed <= kClients; ++seed)
+    clients.emplace_back([&, seed] { Client(queue, next_id, seed); });
   Work(queue, fixed, stream);
   for (std::thread& client : clients) client.join();
 }
