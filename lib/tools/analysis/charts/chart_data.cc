@@ -30,6 +30,9 @@ void ChartData::Add(const Pricer& pricer, absl::Span<const Finding> findings) {
     ++step_curves_seen_;
     AddBounded(std::move(steps), steps_, [](const StepCurve& curve) { return curve.slowest_ns; });
   }
+  for (CounterCurve& curve : CurvesOfCounters(context)) {
+    if (counters_.size() < kMaxCurves) counters_.push_back(std::move(curve));
+  }
   for (const auto& [device, unused] : levels.devices) {
     AddBounded(CurveOfDevice(context, levels, device), memory_, [](const MemoryCurve& curve) {
       return std::max(Peak(curve.levels.allocated), Peak(curve.levels.used));

@@ -39,6 +39,7 @@ class ChartData {
   // The curves of the traces with the slowest steps, and of the devices with the most memory.
   const std::vector<StepCurve>& steps() const { return steps_; }
   const std::vector<MemoryCurve>& memory() const { return memory_; }
+  const std::vector<CounterCurve>& counters() const { return counters_; }  // the first few
   size_t step_curves_seen() const { return step_curves_seen_; }
 
  private:
@@ -52,6 +53,7 @@ class ChartData {
   std::map<Key, Chart> finding_charts_;
   std::vector<StepCurve> steps_;
   std::vector<MemoryCurve> memory_;
+  std::vector<CounterCurve> counters_;
   size_t step_curves_seen_ = 0;
 };
 

@@ -1,11 +1,14 @@
 #include "tools/analysis/charts/curves.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <iterator>
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/base/casts.h"
+#include "absl/container/btree_map.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/tally.h"
 #include "core/model/names.h"
@@ -18,9 +21,9 @@ constexpr size_t kMaxOutliers = 10;
 
 // Keeps the lowest and the highest point of each bucket. It keeps the last point too, because a
 // level holds until the next point, which may be many buckets later.
-template <class Point, class Coordinate>
+template <class Point, class Coordinate, class Value>
 std::vector<Point> Downsampled(const std::vector<Point>& points, Coordinate Point::*x,
-                               int64_t Point::*value) {
+                               Value Point::*value) {
   if (points.size() <= 2 * kCurveBuckets) return points;
   const Coordinate origin = points.front().*x;
   const Coordinate width =
@@ -123,6 +126,26 @@ MemoryCurve CurveOfGrowth(const AnalysisContext& context, const MemoryLevels& le
                    ? absl::StrCat("Allocator ", Abbreviated(category.account.allocator))
                    : absl::StrCat(model::MemoryKindName(category.account.kind), " memory");
   return curve;
+}
+
+std::vector<CounterCurve> CurvesOfCounters(const AnalysisContext& context) {
+  using Point = CounterCurve::Point;
+  const model::Trace& trace = context.trace;
+  absl::btree_map<absl::string_view, std::vector<Point>> by_name;
+  for (const format::Counter& counter : trace.records.counters) {
+    if (const auto value = absl::bit_cast<double>(counter.value_bits); std::isfinite(value))
+      by_name[trace.records.strings[counter.name]].push_back(
+          {SinceStart(trace, counter.time_ns), value});
+  }
+  std::vector<CounterCurve> curves;
+  curves.reserve(by_name.size());
+  for (auto& [name, points] : by_name) {
+    absl::c_stable_sort(points, [](auto& a, auto& b) { return a.time_ns < b.time_ns; });
+    curves.push_back({context.process, std::string(name),
+                      std::max(SinceStart(trace, trace.state.until_ns()), points.back().time_ns),
+                      Downsampled(points, &Point::time_ns, &Point::value)});
+  }
+  return curves;
 }
 
 }  // namespace gpuscope::analysis

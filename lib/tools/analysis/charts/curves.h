@@ -54,4 +54,19 @@ MemoryCurve CurveOfDevice(const AnalysisContext& context, const MemoryLevels& le
 MemoryCurve CurveOfGrowth(const AnalysisContext& context, const MemoryLevels& levels,
                           GrowingMemory memory);
 
+struct CounterCurve {
+  struct Point {
+    int64_t time_ns = 0;  // from the start of the trace
+    double value = 0;
+  };
+
+  uint32_t process = 0;
+  std::string name;
+  int64_t until_ns = 0;
+  std::vector<Point> points;
+};
+
+// In order of name.
+std::vector<CounterCurve> CurvesOfCounters(const AnalysisContext& context);
+
 }  // namespace gpuscope::analysis

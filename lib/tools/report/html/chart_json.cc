@@ -20,9 +20,11 @@ using report::List;
 
 constexpr size_t kFindingsBytes = 450'000;
 constexpr size_t kStepsBytes = 220'000;
-constexpr size_t kMemoryBytes = 280'000;
+constexpr size_t kMemoryBytes = 220'000;
+constexpr size_t kCountersBytes = 60'000;
 constexpr size_t kFlameBytes = 140'000;
-static_assert(kFindingsBytes + kStepsBytes + kMemoryBytes + kFlameBytes < kMaxChartBytes);
+static_assert(kFindingsBytes + kStepsBytes + kMemoryBytes + kCountersBytes + kFlameBytes <
+              kMaxChartBytes);
 
 constexpr size_t kNameCharacters = 120;
 
@@ -148,6 +150,14 @@ Json Describe(const analysis::StepCurve& curve) {
           {"points", List(curve.points, describe)}};
 }
 
+Json Describe(const analysis::CounterCurve& curve) {
+  const auto describe = [](const auto& point) { return Json::array({point.time_ns, point.value}); };
+  return {{"process", curve.process},
+          {"name", DisplayText(curve.name, kNameCharacters)},
+          {"until_ns", curve.until_ns},
+          {"points", List(curve.points, describe)}};
+}
+
 template <class Curve>
 Json Curves(const std::vector<Curve>& curves, size_t seen, size_t max_bytes) {
   ByteBudget budget(max_bytes);
@@ -207,6 +217,7 @@ Json ChartsJson(const analysis::Summary& summary, const analysis::ChartData& cha
   return {{"findings", FindingCharts(summary.findings, charts)},
           {"steps", Curves(charts.steps(), charts.step_curves_seen(), kStepsBytes)},
           {"memory", Curves(charts.memory(), summary.memory.devices.size(), kMemoryBytes)},
+          {"counters", Curves(charts.counters(), summary.counters.size(), kCountersBytes)},
           {"flame", Flame(summary.scopes)}};
 }
 

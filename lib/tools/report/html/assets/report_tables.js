@@ -174,6 +174,7 @@ function groupsSection({ by }, cuts) {
   return section(
     "groups",
     "Groups",
+    stepsByLoad(by),
     table(
       `GPU time by ${by.argument}`,
       by.groups,

@@ -1,11 +1,13 @@
 // Why the flight recorder saved a trace, and what was wrong at that moment.
 
-function whyItFired({ trigger, reason, scope, scope_ns: ns, limit_ns: limit }) {
+function whyItFired({ trigger, reason, scope, scope_ns: ns, limit_ns: limit, expected_ns }) {
   const rule = reason ? ` (${reason})` : "";
   if (trigger === "crash")
     return "a crash; the process died, or ended without running its exit handlers";
   if (trigger === "hang")
-    return `a hang; ${scope ? `${scope} stayed open` : "GPU work stayed unfinished"} for over ${duration(limit)}${rule}`;
+    return `a hang; ${scope ? `${scope} made no progress` : "GPU work stayed unfinished"} for over ${duration(limit)}${rule}`;
+  if (trigger === "slow_step")
+    return `a step took ${duration(ns)}, where its load accounts for ${duration(expected_ns)}${rule}`;
   if (trigger === "budget" || trigger === "outlier")
     return `${scope} took ${duration(ns)}, over its limit of ${duration(limit)}${rule}`;
   return `${trigger === "signal" ? "a signal" : "the program"} asked for it${rule}`;
@@ -43,7 +45,7 @@ const whereColumn = nameColumn("where", ({ stack: [first] }) =>
   first ? [first, first.inside].filter(Boolean).map(placeName).join(" > ") : null,
 );
 
-function snapshotTables(report, { process, slow_run: run, hang, crash }, cuts) {
+function snapshotTables(report, { process, trigger, slow_run: run, hang, crash }, cuts) {
   const end = hang ?? crash;
   const key = hang ? "snapshots.hang" : "snapshots.crash";
   const label = traceLabel(report, process);
@@ -53,9 +55,9 @@ function snapshotTables(report, { process, slow_run: run, hang, crash }, cuts) {
   return [
     run &&
       table(
-        `${label}${run.scope}: ${duration(run.ns)}` +
+        `${label}${run.scope || "step"}: ${duration(run.ns)}` +
           (compared
-            ? `, against ${duration(run.typical_ns)} for ${number(run.compared)} runs around it`
+            ? `, against ${duration(run.typical_ns)} for ${number(run.compared)} ${trigger === "slow_step" ? "of about its load" : "runs around it"}`
             : ""),
         run.parts,
         [

@@ -81,7 +81,7 @@ function stepsSection(report, { curves, of }) {
       ? []
       : steps.phases.map((phase) => ({ ...phase, name: traceLabel(report, process) + phase.name })),
   );
-  const { steps: first } = report.processes[curves[0].process] ?? {};
+  const { steps: first, load } = report.processes[curves[0].process] ?? {};
   return section(
     "steps",
     "Step time",
@@ -100,6 +100,7 @@ function stepsSection(report, { curves, of }) {
           `${counted(first.count, "step")}, ${first.mark}. ${first.reason}`,
           first.waiting_ns > 0 && ` ${duration(first.waiting_ns)} with no work is left out.`,
         ),
+      load && note(load.message),
     ),
     table("Phases", phases, [
       nameColumn("phase"),
