@@ -70,31 +70,47 @@ struct SampleBlock : format::Interval {
   double length_ns = 0;  // what is measured of it
   double tasks = 1;
   double weight = 1;
+  bool has_stall = false;  // a step of over three times the median
 };
 
-// Gives `count` of the blocks a weight, and drops the rest. A quarter of them are those that took
-// longest for their work, so that a rare stall is not missed. The others are spread evenly over the
-// remaining time, from the slowest blocks to the fastest.
-void ChooseBlocks(size_t count, std::vector<SampleBlock>& blocks) {
-  if (blocks.size() <= count) return;
-  absl::c_stable_sort(blocks, [](const SampleBlock& a, const SampleBlock& b) {
-    return a.length_ns * b.tasks > b.length_ns * a.tasks;
-  });
-  std::vector<SampleBlock> chosen(blocks.begin(),
-                                  blocks.begin() + static_cast<ptrdiff_t>(count / 4));
-  const auto rest = absl::MakeSpan(blocks).subspan(chosen.size());
-  double rest_ns = 0;
-  for (const SampleBlock& block : rest) rest_ns += block.length_ns;
-  const double stride_ns = rest_ns / static_cast<double>(count - chosen.size());
+// Adds about `count` of the blocks to `chosen`, spread evenly over their time, with weights that
+// make them stand for all.
+void SpreadBlocks(size_t count, absl::Span<SampleBlock> blocks, std::vector<SampleBlock>& chosen) {
+  if (blocks.size() <= count) {
+    chosen.insert(chosen.end(), blocks.begin(), blocks.end());
+    return;
+  }
+  double all_ns = 0;
+  for (const SampleBlock& block : blocks) all_ns += block.length_ns;
+  const double stride_ns = all_ns / static_cast<double>(count);
   double passed_ns = stride_ns / 2;
-  for (SampleBlock& block : rest) {
-    if (block.length_ns <= 0) continue;
+  for (SampleBlock& block : blocks) {
+    if (block.length_ns <= 0 || count == 0) continue;
     passed_ns += block.length_ns;
     const double picks = std::floor(passed_ns / stride_ns);
     passed_ns -= picks * stride_ns;
     block.weight = picks * stride_ns / block.length_ns;
     if (picks > 0) chosen.push_back(block);
   }
+}
+
+// Gives `count` of the blocks a weight, and drops the rest. Blocks with a stall are chosen apart,
+// and get up to half of the places: one that stood for ordinary blocks would count many times. A
+// quarter of the other places go to those that took longest for their work.
+void ChooseBlocks(size_t count, std::vector<SampleBlock>& blocks) {
+  if (blocks.size() <= count) return;
+  absl::c_stable_sort(blocks, [](const SampleBlock& a, const SampleBlock& b) {
+    return a.length_ns * b.tasks > b.length_ns * a.tasks;
+  });
+  auto stalls =
+      static_cast<size_t>(absl::c_count_if(blocks, [](auto& block) { return block.has_stall; }));
+  if (count < 2 || stalls > blocks.size() / 2) stalls = 0;
+  if (stalls > 0) absl::c_stable_partition(blocks, [](auto& block) { return block.has_stall; });
+  std::vector<SampleBlock> chosen;
+  SpreadBlocks(count / 2, absl::MakeSpan(blocks).first(stalls), chosen);
+  const size_t left = count - chosen.size(), slowest = left / 4;
+  SpreadBlocks(slowest, absl::MakeSpan(blocks).subspan(stalls, slowest), chosen);
+  SpreadBlocks(left - slowest, absl::MakeSpan(blocks).subspan(stalls + slowest), chosen);
   absl::c_sort(chosen, [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
   blocks = std::move(chosen);
 }
@@ -195,13 +211,20 @@ class Sampler {
   // Each block is replayed with a step on either side, which fills the pipeline and ends it.
   void TakeSteps(size_t tasks_per_step) {
     const size_t length = std::max(sample_tasks_ / kSampleBlocks / tasks_per_step, kMinBlockSteps);
+    std::vector<int64_t> times_ns;
+    times_ns.reserve(steps_.all.size());
+    for (const Step& step : steps_.all) times_ns.push_back(step.time.duration_ns);
+    const int64_t median_ns = base::Percentile(times_ns, 50).value_or(0);
     for (size_t first = first_step_; first < steps_.all.size(); first += length) {
       const size_t end = std::min(first + length, steps_.all.size());
       SampleBlock& block = blocks_.emplace_back(
           SampleBlock{Between(StartOfStep(first), StartOfStep(end)), first, end});
       block.tasks = static_cast<double>(end - first);
-      for (const Step& step : absl::MakeConstSpan(steps_.all).subspan(first, end - first))
-        block.length_ns += IsMeasured(step) ? static_cast<double>(step.time.duration_ns) : 0;
+      for (const Step& step : absl::MakeConstSpan(steps_.all).subspan(first, end - first)) {
+        if (!IsMeasured(step)) continue;
+        block.length_ns += static_cast<double>(step.time.duration_ns);
+        block.has_stall |= step.time.duration_ns / 3 > median_ns;
+      }
     }
     ChooseBlocks(std::max<size_t>(sample_tasks_ / ((length + 2) * tasks_per_step), 1), blocks_);
     size_t next = 0;  // the first step that is in no window yet
