@@ -31,9 +31,9 @@ inline bool IsRecorded(cuda_api::CallInfo call, base::ApiCalls wanted) {
   if (wanted == base::ApiCalls::kAll) return true;
   if (wanted == base::ApiCalls::kNone || call.Has(cuda_api::kNoisy)) return false;
   // Calls that link streams are kept, since the record of a stream's wait is of use only with its
-  // call.
+  // call. Loads of code are rare, and explain some of the longest stalls.
   return wanted == base::ApiCalls::kDefault || call.role != cuda_api::CallRole::kOther ||
-         call.Has(cuda_api::kLinksStreams);
+         call.Has(cuda_api::kLinksStreams) || call.Has(cuda_api::kLoadsCode);
 }
 
 inline absl::StatusOr<CallTable> ReadCallTable(const CuptiLibrary& cupti, base::ApiCalls wanted,
