@@ -11,7 +11,7 @@ check_counts() {
   /usr/bin/python3 -B tests/bench/recording.py build --guard
 }
 
-bench_parts=(recording reading pytorch gain whatif python)
+bench_parts=(recording reading pytorch gain whatif triggers python)
 
 bench_recording() {
   build_benchmarks
@@ -47,6 +47,12 @@ bench_whatif() {
   configure default
   compile build whatif_errors
   build/tests/whatif_errors
+}
+
+bench_triggers() {
+  configure default
+  compile build gpuscope_program gpuscope_sim serving_scenarios
+  /usr/bin/python3 -B tests/bench/triggers.py build
 }
 
 run_benchmarks() {

@@ -54,6 +54,10 @@ set_target_properties(fault_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
 set_source_files_properties(programs/fault_scenarios.cu PROPERTIES
   COMPILE_OPTIONS "-Xcompiler=-g1;-Xcompiler=-fno-optimize-sibling-calls")
 
+add_executable(serving_scenarios programs/cuda_work.cu programs/serving_scenarios.cc)
+target_link_libraries(serving_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
+set_target_properties(serving_scenarios PROPERTIES CUDA_RUNTIME_LIBRARY None)
+
 # These two replace functions of the C library.
 add_executable(intrusion_scenarios programs/cuda_work.cu programs/intrusion_scenarios.cc)
 target_link_libraries(intrusion_scenarios PRIVATE scenario gpuscope::gpuscope sim_cudart)
@@ -93,7 +97,7 @@ set_target_properties(faulty_driver PROPERTIES
 
 add_library(test_support STATIC)
 gpuscope_unity_sources(test_support support/random_chunk.cc support/random_loop.cc
-  support/sandbox.cc support/views.cc)
+  support/sandbox.cc support/server_model.cc support/views.cc)
 target_compile_options(test_support PRIVATE -O0)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpuscope_import gpuscope_report gpuscope_warnings
@@ -141,7 +145,7 @@ add_test(NAME Docs.TheCuptiPageNamesOnlyTestsThatExist COMMAND ${CMAKE_COMMAND}
   -DPAGE=${PROJECT_SOURCE_DIR}/docs/internals/cupti.md
   -P ${CMAKE_CURRENT_SOURCE_DIR}/check_named_tests.cmake)
 
-add_dependencies(e2e_tests fault_scenarios faulty_driver small_examples)
+add_dependencies(e2e_tests fault_scenarios faulty_driver serving_scenarios small_examples)
 target_link_libraries(e2e_tests PRIVATE gpuscope_doctor outcome_model)
 include(stacks.cmake)
 include(python/hosts.cmake)

@@ -201,10 +201,14 @@ TEST_F(Metrics, ABadPathIsNamedOnceAndCostsNoRecords) {
 TEST(ReportBy, GivesOwnAndSharedTimeApart) {
   Sandbox box;
   box.Trace(CudaScenario("live_requests"), OnSimulator());
-  EXPECT_EQ(json::parse(box.Gpuscope({"report", ".", "--by", "request", "--json"}).out).at("by"),
-            json::parse(R"({
+  json by = json::parse(box.Gpuscope({"report", ".", "--by", "request", "--json"}).out).at("by");
+  // The steps' times include the host's, which vary.
+  for (json& group : by["groups"]) {
+    for (const char* key : {"count", "p50_ns", "p99_ns"}) EXPECT_EQ(group.erase(key), 1U);
+  }
+  EXPECT_EQ(by, json::parse(R"({
     "argument": "request", "gpu_ns": 731000, "own_ns": 50000, "shared_ns": 680000,
-    "unassigned_ns": 1000, "groups": [
+    "unassigned_ns": 1000, "ranges": [], "groups": [
       {"value": "2", "total_ns": 390000, "own_ns": 50000, "share_ns": 340000, "shared_ns": 680000},
       {"value": "1", "total_ns": 300000, "own_ns": 0, "share_ns": 300000, "shared_ns": 600000},
       {"value": "\u001b[2J", "total_ns": 40000, "own_ns": 0, "share_ns": 40000, "shared_ns": 80000}

@@ -185,6 +185,10 @@ def test_p99_by_batch(ask, reports, steps):
         ]
         assert row["steps"] == len(own) > 100  # or the 99th percentile is just the longest
         check_percentiles(row, own)
+        groups = reports[row["release"]]["by"]["groups"]
+        (group,) = [group for group in groups if group["value"] == row["batch"]]
+        assert row["steps"] == group["count"]
+        assert (row["p50_ns"], row["p99_ns"]) == (group["p50_ns"], group["p99_ns"])
     for release, figures in reports.items():
         assert sum(row["steps"] for row in rows if row["release"] == release) == sum(
             process["steps"]["count"] - process["steps"]["warm_up"]

@@ -11,7 +11,7 @@
 namespace gpuscope::model {
 namespace {
 
-constexpr size_t kMaxLoadTerms = 4;
+constexpr size_t kMaxLoadTerms = 5;
 constexpr size_t kStepsPerTerm = 6;
 
 // Evenly spaced steps, and those with the largest values of each column, which may be rare.

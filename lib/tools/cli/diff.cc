@@ -105,12 +105,12 @@ absl::StatusOr<diff::Comparison> LoadAndCompare(const DiffOptions& options,
                                                 const diff::StepChoice& choice,
                                                 const std::string& before_path,
                                                 const std::string& after_path) {
-  const absl::StatusOr<diff::Side> before = LoadSide(options, choice, before_path);
+  absl::StatusOr<diff::Side> before = LoadSide(options, choice, before_path);
   if (!before.ok()) return before.status();
-  const absl::StatusOr<diff::Side> after = LoadSide(options, choice, after_path);
+  absl::StatusOr<diff::Side> after = LoadSide(options, choice, after_path);
   if (!after.ok()) return after.status();
   return choice.empty() ? diff::Compare(*before, *after)
-                        : diff::CompareChosenSteps(*before, *after);
+                        : diff::CompareChosenSteps(*std::move(before), *std::move(after));
 }
 
 // Returns the exit status. A missing run or rank could be the slow one, so the gate cannot pass.

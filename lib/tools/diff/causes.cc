@@ -133,4 +133,18 @@ std::vector<Cause> FindCauses(const NamedParts& before, const NamedParts& after,
   return causes;
 }
 
+std::vector<Cause> FindCausesBesideMix(const NamedParts& before, const NamedParts& after,
+                                       int64_t delta_ns) {
+  double actual_ns = 0;
+  for (const NamedPart& part : after) actual_ns += part.amount.ns;
+  for (const NamedPart& part : before) actual_ns -= part.amount.ns;
+  const int64_t mix_ns = delta_ns - RoundedNs(actual_ns);
+  std::vector<Cause> causes = FindCauses(before, after, delta_ns - mix_ns);
+  const auto smaller = absl::c_find_if(
+      causes, [&](const Cause& cause) { return std::abs(cause.delta_ns) < std::abs(mix_ns); });
+  if (mix_ns != 0)
+    causes.insert(smaller, {"mix", "", "", {}, {static_cast<double>(mix_ns), 0}, mix_ns});
+  return causes;
+}
+
 }  // namespace gpuscope::diff

@@ -27,4 +27,9 @@ std::vector<Cause> FindCauses(const NamedParts& before, const NamedParts& after,
 // Rounds to an integer, clamped so that the difference of two results is still a valid time.
 int64_t RoundedNs(double ns);
 
+// The same, where `delta_ns` is for an equal mix of steps and the parts are those of the runs as
+// they were. A cause of the kind "mix" takes the difference out.
+std::vector<Cause> FindCausesBesideMix(const NamedParts& before, const NamedParts& after,
+                                       int64_t delta_ns);
+
 }  // namespace gpuscope::diff

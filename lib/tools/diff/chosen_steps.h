@@ -23,14 +23,16 @@ struct ChosenSteps {
   struct Load {
     double ns_per_unit = 0;
     model::LoadColumn values;
+    std::string scope;  // the path of a scope inside the step that has the argument, if any
   };
 
   // By step, for those that are whole and steady.
   std::vector<double> times_ns;
   std::vector<std::string> classes;  // equal for steps that have about one value of the argument
 
-  std::map<std::string, Load> loads;   // the arguments that explain the times
-  std::vector<std::string> arguments;  // the names of all that the steps have
+  std::map<std::string, double> value_of_class;  // one of its values, if they are numbers
+  std::map<std::string, Load> loads;             // the arguments that explain the times
+  std::vector<std::string> arguments;            // the names of all that the steps have
   // The parts of the mean step: of the commonest classes, or of the steps at the percentile.
   std::map<std::string, std::vector<Part>> parts_by_class;
   std::vector<Part> parts_at_percentile;

@@ -145,24 +145,15 @@ NamedParts PartsOf(const Side& side, const Pairing::Units& units, Averaging aver
   return parts;
 }
 
-// The parts are those of the runs as they were, so a row of its own takes the different mix out.
 void AddCauses(const Side& before, const Side& after, const Pairing& pairing, const EqualMix& mix,
                Comparison& comparison) {
   const NamedParts before_parts = PartsOf(before, pairing.before, comparison.averaging);
   const NamedParts after_parts = PartsOf(after, pairing.after, comparison.averaging);
-  int64_t mix_ns = 0;
-  if (mix.is_reweighted) {
-    double actual_ns = 0;
-    for (const NamedPart& part : after_parts) actual_ns += part.amount.ns;
-    for (const NamedPart& part : before_parts) actual_ns -= part.amount.ns;
-    mix_ns = comparison.delta_ns() - RoundedNs(actual_ns);
-  }
-  std::vector<Cause>& causes = comparison.causes;
-  causes = FindCauses(before_parts, after_parts, comparison.delta_ns() - mix_ns);
-  if (mix_ns == 0) return;
-  const auto smaller = absl::c_find_if(
-      causes, [&](const Cause& cause) { return std::abs(cause.delta_ns) < std::abs(mix_ns); });
-  causes.insert(smaller, {"mix", "", "", {}, {static_cast<double>(mix_ns), 0}, mix_ns});
+  comparison.causes = mix.is_reweighted
+                          ? FindCausesBesideMix(before_parts, after_parts, comparison.delta_ns())
+                          : FindCauses(before_parts, after_parts, comparison.delta_ns());
+  if (absl::c_none_of(comparison.causes, [](const Cause& cause) { return cause.kind == "mix"; }))
+    return;
   comparison.warnings.emplace_back(
       "The sides have different mixes of steps, so the time after is that for the mix before.");
 }

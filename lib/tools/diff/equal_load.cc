@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "tools/diff/pairing.h"
 #include "tools/diff/percentile.h"
@@ -83,6 +84,21 @@ LoadTargets LoadsToLevel(const Sides& sides, const LoadClasses& classes) {
   return targets;
 }
 
+// Levelling would hide the very steps that a percentile is about. So there a step is only set
+// against those that also have each other load, or also lack it: one with a prefill against others
+// with one.
+void SplitByOtherLoads(const Sides& sides, Side& before, Side& after) {
+  for (const auto& [argument, means] : LoadsToLevel(sides, SharedLoadClasses(sides))) {
+    for (Side* side : {&before, &after}) {
+      for (ChosenSteps& trace : side->chosen()) {
+        const model::LoadColumn& values = trace.loads.at(argument).values;
+        for (size_t step = 0; step < values.size(); ++step)
+          trace.classes[step] += values[step] > 0 ? '+' : '0';
+      }
+    }
+  }
+}
+
 // By trace: its mean step, had it the weights' mix of classes and the loads of `targets`.
 std::vector<TimeEstimate> LevelledMeans(const Side& side, size_t which, const LoadClasses& classes,
                                         const LoadTargets& targets) {
@@ -119,15 +135,65 @@ std::vector<TimeEstimate> LevelledMeans(const Side& side, size_t which, const Lo
   return estimates;
 }
 
+// The classes that have a few steps on both sides, weighed as the after side has them. Any other
+// step of that side counts for the class with the nearest value.
+LoadClasses MixOfAfterSide(const Side& after, const LoadClasses& shared) {
+  constexpr double kMinSteps = 3;
+  std::map<std::string, double> values;
+  for (const ChosenSteps& trace : after.chosen())
+    values.insert(trace.value_of_class.begin(), trace.value_of_class.end());
+  LoadClasses classes;
+  for (const auto& [name, one] : shared) {
+    if (values.count(name) > 0 && *absl::c_min_element(one.steps) >= kMinSteps)
+      classes[name].steps = one.steps;
+  }
+  if (classes.empty()) return {};
+  std::map<std::string, double> counts;
+  double total = 0;
+  for (const ChosenSteps& trace : after.chosen()) {
+    for (const std::string& name : trace.classes) {
+      if (values.count(name) > 0) ++counts[name], ++total;
+    }
+  }
+  for (const auto& count : counts) {
+    const auto distance = [&](const auto& one) {
+      return std::abs(values[one.first] - values[count.first]);
+    };
+    absl::c_min_element(classes, [&](auto& a, auto& b) {
+      return distance(a) < distance(b);
+    })->second.weight += count.second / total;
+  }
+  return classes;
+}
+
 void CompareLevelledMeans(const Sides& sides, const LoadClasses& classes, Comparison& comparison) {
   const LoadTargets targets = LoadsToLevel(sides, classes);
   for (const auto& [argument, means] : targets) {
     if (argument != comparison.choice.by) comparison.also_levelled.push_back(argument);
   }
-  const auto runs = [&](size_t side) {
-    return sides[side]->ByRun(LevelledMeans(*sides[side], side, classes, targets));
+  const auto ratio_for = [&](const LoadClasses& mix) {
+    return EstimateRatio(
+        sides[kBefore]->ByRun(LevelledMeans(*sides[kBefore], kBefore, mix, targets)),
+        sides[kAfter]->ByRun(LevelledMeans(*sides[kAfter], kAfter, mix, targets)), std::nullopt);
   };
-  comparison.ratio = EstimateRatio(runs(kBefore), runs(kAfter), std::nullopt);
+  comparison.ratio = ratio_for(classes);
+  // A slowdown of large batches makes batches larger still, so the before side may have few of
+  // them.
+  const LoadClasses later_mix = MixOfAfterSide(*sides[kAfter], classes);
+  if (later_mix.empty()) return;
+  const Ratio later = ratio_for(later_mix);
+  if (later.low() <= std::max(comparison.ratio.high(), 1.0) + 2 * kMaxNegligibleChange) return;
+  comparison.hidden_ratio = later.value;
+  const std::string text = StrFormat(
+      "The slowdown is greatest for values of %s that are common only after. For the mix of that "
+      "side, "
+      "a step takes %.3f times as long.",
+      comparison.choice.by.value_or(""), later.value);
+  if (VerdictOf(comparison.ratio) == Verdict::kSlower) {
+    comparison.warnings.push_back(text);
+  } else {
+    comparison.reason = text;
+  }
 }
 
 void ComparePercentiles(const Sides& sides, const LoadClasses& classes, double percentile,
@@ -162,6 +228,7 @@ void ComparePercentiles(const Sides& sides, const LoadClasses& classes, double p
   const double steps_for_one = std::ceil(100 / std::min(percentile, 100 - percentile) - 1e-6);
   if (beyond < 1) {
     comparison.is_undecidable = true;
+    comparison.ratio.spread = comparison.ratio.spread_above = std::nullopt;
     comparison.reason = StrFormat(
         "There are too few steps for p%g: %d before and %d after%s. It needs %.0f on each side, "
         "and "
@@ -178,7 +245,7 @@ void ComparePercentiles(const Sides& sides, const LoadClasses& classes, double p
   }
 }
 
-// Scaled so that they add up to `total_ns`.
+// The parts of the steps at a percentile are scaled to add up to it.
 NamedParts ChosenParts(const Sides& sides, size_t which, const LoadClasses& classes,
                        double total_ns) {
   const Side& side = *sides[which];
@@ -207,10 +274,37 @@ NamedParts ChosenParts(const Sides& sides, size_t which, const LoadClasses& clas
   NamedParts parts;
   for (const auto& [key, sum] : sums) {
     const auto [kind, name, scope] = key;
-    if (sum_ns > 0)
-      parts.push_back({kind, name, scope, {sum.ns * total_ns / sum_ns, sum.count / weights}});
+    const double scale = side.choice().percentile && sum_ns > 0 ? total_ns / sum_ns : 1 / weights;
+    parts.push_back({kind, name, scope, {sum.ns * scale, sum.count / weights}});
   }
   return parts;
+}
+
+// The parts in the scope that has a load are taken to be in proportion to it.
+void LevelParts(const Side& side, size_t which, const LoadClasses& classes,
+                const LoadTargets& targets, NamedParts& parts) {
+  for (const auto& target : targets) {
+    double wanted = 0, actual = 0;
+    ForEachSharedStep(side, classes, [&](size_t trace, size_t step, auto& name, auto& one) {
+      wanted += one.WeightOfStep(which) * target.second.at(name);
+      actual += one.WeightOfStep(which) * side.chosen()[trace].loads.at(target.first).values[step];
+    });
+    const std::string& scope = side.chosen()[0].loads.at(target.first).scope;
+    for (NamedPart& part : parts) {
+      if (actual > 0 && !scope.empty() &&
+          (part.scope == scope || absl::StartsWith(part.scope, scope + "/")))
+        part.amount = {part.amount.ns * wanted / actual, part.amount.count * wanted / actual};
+    }
+  }
+}
+
+std::vector<Cause> CausesOfChosenSteps(const Sides& sides, const LoadClasses& classes,
+                                       const Comparison& comparison) {
+  NamedParts before = ChosenParts(sides, kBefore, classes, comparison.ratio.before_ns);
+  NamedParts after = ChosenParts(sides, kAfter, classes, comparison.ratio.after_ns);
+  if (comparison.choice.percentile) return FindCauses(before, after, comparison.delta_ns());
+  LevelParts(*sides[kAfter], kAfter, classes, LoadsToLevel(sides, classes), after);
+  return FindCausesBesideMix(before, after, comparison.delta_ns());
 }
 
 // Returns the reason why the sides cannot be compared, or an empty string.
@@ -240,8 +334,9 @@ std::string CountSharedSteps(const Sides& sides, const LoadClasses& classes,
 
 }  // namespace
 
-Comparison CompareChosenSteps(const Side& before, const Side& after) {
+Comparison CompareChosenSteps(Side before, Side after) {
   const Sides sides{&before, &after};
+  if (before.choice().by && before.choice().percentile) SplitByOtherLoads(sides, before, after);
   const Pairing pairing = ChoosePairing(before, after);
   const auto has_own_steps = [&](const Side* side) {
     return pairing.basis == (side->Has(Basis::kSteps) ? Basis::kSteps : Basis::kSequence);
@@ -269,16 +364,14 @@ Comparison CompareChosenSteps(const Side& before, const Side& after) {
     CompareLevelledMeans(sides, classes, comparison);
   }
   const auto same_times = [](auto& a, auto& b) { return a.times_ns == b.times_ns; };
-  if (absl::c_equal(before.chosen(), after.chosen(), same_times))
+  if (!comparison.is_undecidable && absl::c_equal(before.chosen(), after.chosen(), same_times))
     comparison.ratio.spread = comparison.ratio.spread_above = 1;
   comparison.step = after.Series(pairing.basis)[0]->origin;
   comparison.may_lack_work = before.MayLackWork(pairing.basis) || after.MayLackWork(pairing.basis);
   if (comparison.may_lack_work)
     comparison.reason = "GPU work was lost, so the times may be too short.";
   if (comparison.reason.empty()) comparison.verdict = VerdictOf(comparison.ratio);
-  comparison.causes = FindCauses(ChosenParts(sides, kBefore, classes, comparison.ratio.before_ns),
-                                 ChosenParts(sides, kAfter, classes, comparison.ratio.after_ns),
-                                 comparison.delta_ns());
+  comparison.causes = CausesOfChosenSteps(sides, classes, comparison);
   AddWarnings(before, after, pairing, comparison);
   return comparison;
 }

@@ -9,6 +9,6 @@
 namespace gpuscope::diff {
 
 // Both sides were made with one choice of steps, which is not empty.
-Comparison CompareChosenSteps(const Side& before, const Side& after);
+Comparison CompareChosenSteps(Side before, Side after);
 
 }  // namespace gpuscope::diff

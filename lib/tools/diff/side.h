@@ -61,6 +61,7 @@ class Side {
   // Unless the choice is empty, there are chosen steps for each trace, in the order of Series.
   const StepChoice& choice() const { return choice_; }
   const std::vector<ChosenSteps>& chosen() const { return chosen_; }
+  std::vector<ChosenSteps>& chosen() { return chosen_; }
   const format::StringTable& strings() const { return strings_; }
 
   // The conditions that should match on both sides, such as "devices", with the values seen for

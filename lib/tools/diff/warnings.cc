@@ -95,7 +95,7 @@ void AddWarnings(const Side& before, const Side& after, const Pairing& pairing,
   }
   if (pairing.basis == Basis::kWholeRun) WarnOfWholeRuns(pairing, warnings);
   WarnOfTimeLeftOut(before, after, pairing, warnings);
-  if (!comparison.ratio.spread) warnings.emplace_back(kNoInterval);
+  if (!comparison.ratio.spread && !comparison.is_undecidable) warnings.emplace_back(kNoInterval);
   if (comparison.verdict == Verdict::kInconclusive && comparison.reason.empty()) {
     comparison.reason = comparison.ratio.spread
                             ? "The times vary too much to tell; record more steps or more runs."

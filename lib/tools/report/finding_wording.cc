@@ -172,7 +172,7 @@ FindingWording DescribeEvidence(const Finding&, const evidence::StuckInCall& stu
 
 FindingWording DescribeEvidence(const Finding&, const evidence::StuckInHostCode& stuck) {
   return {
-      StrCat("Thread ", stuck.thread, " had not left this scope, and was not waiting for the GPU."),
+      StrCat("Thread ", stuck.thread, " had made no progress, and was not waiting for the GPU."),
       "Look for a deadlock, blocked I/O or an endless loop on the host."};
 }
 

@@ -124,6 +124,11 @@ std::string LoadText(const analysis::LoadSummary& load) {
                                           : FormatDuration(replay::RoundNs(term.ns_per_unit)),
                     " x ", Abbreviated(term.argument));
   }
+  for (const analysis::LoadSummary::Term& term : load.terms) {
+    if (term.saved_at_zero_ns > 0)
+      absl::StrAppend(&text, ", ", FormatDuration(replay::RoundNs(term.saved_at_zero_ns)),
+                      " less if ", Abbreviated(term.argument), " is 0");
+  }
   if (load.cliff) {
     absl::StrAppend(&text, ", and ", FormatDuration(load.cliff->ns), " more if ",
                     Abbreviated(load.cliff->argument), " is over ", LoadValue(load.cliff->below));
@@ -232,7 +237,7 @@ FindingWording DescribeEvidence(const Finding&, const evidence::MissedGraphs& mi
                      text->append(LoadValue(value));
                    }));
   }
-  return {StrCat("The ", missed.steps, " steps", which,
+  return {StrCat(which.empty() ? "" : "The ", missed.steps, " steps", which,
                  " have no CUDA graph, and launch their kernels one by one. They take ",
                  FormatDuration(missed.step_ns), " at the median, and those with a graph ",
                  FormatDuration(missed.step_with_graph_ns), "."),

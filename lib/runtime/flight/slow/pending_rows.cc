@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/hash/hash.h"
+#include "absl/numeric/bits.h"
 #include "core/model/arguments.h"
 #include "core/model/attribution.h"
 #include "core/model/call_classifier.h"
@@ -61,6 +62,22 @@ bool IsPlain(const PendingScope& scope) {
 PendingRows::PendingRows(size_t budget_bytes)
     : budget_bytes_(budget_bytes), usual_(budget_bytes / 256) {}
 
+// New work is taken to need the time that it took, unless that is out of all proportion to the same
+// kernel with a grid of about its size.
+int64_t PendingRows::UsualNs(const format::Records& batch, uint64_t key,
+                             const format::Operation& operation) {
+  constexpr int64_t kMaxGrowth = 8;
+  const format::Shape& shape = batch.shapes[operation.shape];
+  int64_t first_ns = operation.duration_ns;
+  if (shape.kind == pb::OPERATION_KERNEL && !usual_.Has(key)) {
+    const uint64_t blocks = uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
+    const uint64_t similar = absl::HashOf(batch.strings[shape.name], absl::bit_width(blocks));
+    const int64_t similar_ns = usual_.Add(similar, first_ns, first_ns);
+    if (first_ns / kMaxGrowth > similar_ns) first_ns = similar_ns;
+  }
+  return usual_.Add(key, operation.duration_ns, first_ns);
+}
+
 void PendingRows::Add(const format::Records& batch) {
   using cuda_api::CallRole;
   model::CallClassifier classifier(batch);
@@ -81,7 +98,7 @@ void PendingRows::Add(const format::Records& batch) {
     work.end_ns = std::max(work.end_ns, operation.end_ns());
     base::Accumulate(work.busy_ns, operation.duration_ns);
     base::Accumulate(work.usual_ns,
-                     usual_.Add(model::WorkKey(batch, keys, operation), operation.duration_ns));
+                     UsualNs(batch, model::WorkKey(batch, keys, operation), operation));
     if (work.kernel == 0 && model::RunsKernels(shape))
       work.kernel = HashOfName(batch.strings[shape.name]);
     work.device = shape.device;

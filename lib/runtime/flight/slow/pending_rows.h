@@ -66,6 +66,7 @@ class PendingRows {
   void Forget(int64_t cut_ns, const absl::flat_hash_map<uint32_t, int64_t>& busy_until_ns);
 
  private:
+  int64_t UsualNs(const format::Records& batch, uint64_t key, const format::Operation& operation);
   void AddScopes(const format::Records& batch);
 
   const size_t budget_bytes_;

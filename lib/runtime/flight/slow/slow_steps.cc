@@ -20,6 +20,16 @@ double QuantileOf(std::vector<double> values, double share) {
   return *at;
 }
 
+// The fit holds for some way beyond the values that it has seen a few times. Of an argument that
+// has hardly varied, it knows nothing.
+double LargestKnownLoad(model::LoadColumn column) {
+  constexpr ptrdiff_t kStepsToKnow = 6;
+  const double median = model::Median(column);
+  std::nth_element(column.begin(), column.end() - kStepsToKnow, column.end());
+  const double often_reached = *(column.end() - kStepsToKnow);
+  return often_reached > 1.25 * median ? 4 * often_reached : 1.25 * median;
+}
+
 int64_t WholeNs(double ns) { return static_cast<int64_t>(std::clamp(ns, 1.0, 1e18)); }
 
 }  // namespace
@@ -62,6 +72,8 @@ void SlowStepWatch::Refit() {
   fit_ = model::FitLoad(columns_, times_ns_);
   ordinary_until_ns_ = 1.25 * model::Median(columns_[0]);
   least_work_ns_ = QuantileOf(usual_work_ns_, 0.1);
+  known_until_.clear();
+  for (const model::LoadColumn& column : columns_) known_until_.push_back(LargestKnownLoad(column));
   std::vector<double> errors_ns(times_ns_.size());
   for (size_t row = 0; row < errors_ns.size(); ++row)
     errors_ns[row] = times_ns_[row] - ExpectedNs(row);
@@ -75,16 +87,9 @@ double SlowStepWatch::ExpectedNs(size_t row) const {
                   by_kernels_ns > ordinary_until_ns_ ? by_kernels_ns : 1);
 }
 
-// Whether an argument is so large that too few steps have shown what that costs.
 bool SlowStepWatch::HasUnknownLoad(size_t row) const {
-  constexpr ptrdiff_t kStepsToKnow = 16;
   for (size_t i = 1; i < columns_.size(); ++i) {
-    const double value = columns_[i][row];
-    if (absl::c_none_of(fit_.terms, [&](auto& term) { return term.column == i; }) &&
-        absl::c_count_if(columns_[i], [&](double other) { return other >= value; }) <
-            kStepsToKnow &&
-        value > 1.25 * model::Median(columns_[i]))
-      return true;
+    if (columns_[i][row] > (i < known_until_.size() ? known_until_[i] : 0)) return true;
   }
   return false;
 }
@@ -112,7 +117,8 @@ std::vector<SlowStepWatch::SlowStep> SlowStepWatch::Check(const format::Records&
   for (const CutStep& step : steps) {
     const int64_t working_ns =
         step.WorkingNs() - (FollowsLastRequest(step) ? step.unexplained_pause_ns : 0);
-    const int64_t usual_rest_ns = usual_rest_.Add(step.previous_kernel, working_ns - step.busy_ns);
+    const int64_t rest_ns = working_ns - step.busy_ns;
+    const int64_t usual_rest_ns = usual_rest_.Add(step.previous_kernel, rest_ns, rest_ns);
     const auto time_ns = static_cast<double>(working_ns);
     if (steps_seen_ >= steps_at_fit_ + (steps_at_fit_ == 0 ? kStepsToLearn : steps_between_fits))
       Refit();
@@ -124,6 +130,7 @@ std::vector<SlowStepWatch::SlowStep> SlowStepWatch::Check(const format::Records&
     };
     double expected_ns = ExpectedNs(row);
     if (time_ns <= limit_for(expected_ns)) continue;
+    // Then only the time beside the GPU's work can be judged.
     if (HasUnknownLoad(row))
       expected_ns = std::max(expected_ns, static_cast<double>(step.busy_ns + usual_rest_ns));
     if (time_ns > limit_for(expected_ns))

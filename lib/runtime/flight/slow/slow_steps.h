@@ -49,6 +49,7 @@ class SlowStepWatch {
   uint64_t steps_seen_ = 0, steps_at_fit_ = 0;
   bool has_gpu_work_ = false;
   model::LoadFit fit_;
+  std::vector<double> known_until_;  // by column: the largest load whose cost the fit can tell
   double noise_ns_ = 0;
   double ordinary_until_ns_ = 0;  // of the first column
   double least_work_ns_ = 0;      // a tenth of the steps have no more

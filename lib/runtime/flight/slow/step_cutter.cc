@@ -36,6 +36,7 @@ std::vector<CutStep> StepCutter::Add(const format::Records& batch, const format:
     }
     if (call.is_wait || (work.downloads && work.end_ns <= call.end_ns())) {
       lane.has_waited = true;
+      lane.has_kernels_in_flight = lane.kernels_end_ns > call.end_ns();
       if (call.start_ns >= lane.mark.end_ns()) EndStep(lane);
     }
   }
@@ -72,7 +73,8 @@ void StepCutter::AddLaunch(const PendingCall& call, const PendingWork& work, Sco
   if (marking == scopes.open.end() && !lane.has_waited)
     marking = absl::c_find_if(scopes.open,
                               [](auto* scope) { return scope->end_ns() < format::kMaxTimeNs; });
-  const format::Interval mark = marking == scopes.open.end() ? format::Interval() : **marking;
+  const format::Interval mark =
+      marking == scopes.open.end() ? format::Interval() : format::Interval(**marking);
   const bool is_due = mark.duration_ns == 0 && !lane.has_waited &&
                       (call.launches_graph || lane.launches >= kMaxLaunchesWithoutWait);
   if (mark.start_ns != lane.mark.start_ns || is_due) EndStep(lane);
@@ -93,7 +95,8 @@ void StepCutter::AddLaunch(const PendingCall& call, const PendingWork& work, Sco
   base::Accumulate(step.busy_ns, work.busy_ns);
   base::Accumulate(step.usual_ns, work.usual_ns);
   if (step.first_kernel == 0) step.first_kernel = work.kernel;
-  if (work.kernel != 0) lane.last_kernel = work.kernel;
+  if (work.kernel != 0)
+    std::tie(lane.last_kernel, lane.kernels_end_ns) = std::pair(work.kernel, work.end_ns);
   lane.gpu_end_ns = std::max(lane.gpu_end_ns, work.end_ns);
   device_end_ns = std::max(device_end_ns, work.end_ns);
 }
@@ -109,7 +112,8 @@ void StepCutter::AddPause(const PendingCall& call, const ScopeCursor& scopes, La
                                                             : scopes.all.inside.Within(pause),
                                       pause.duration_ns - scopes.all.idle.Within(pause));
   lane.step.waiting_ns += pause.duration_ns - working_ns;
-  if (!is_in_range && lane.step.first_kernel == 0 && lane.mark.duration_ns == 0)
+  if (!is_in_range && lane.step.first_kernel == 0 && lane.mark.duration_ns == 0 &&
+      !lane.has_kernels_in_flight)
     lane.step.unexplained_pause_ns += working_ns;
 }
 

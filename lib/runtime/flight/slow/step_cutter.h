@@ -44,10 +44,11 @@ class StepCutter {
     CutStep step;
     uint32_t launches = 0;
     uint32_t last_kernel = 0;
-    int64_t gpu_end_ns = 0;
+    int64_t gpu_end_ns = 0, kernels_end_ns = 0;
     format::Interval mark;          // the scope that holds the step; empty if none does
     int64_t counted_until_ns = -1;  // scopes that began by then have given the step their loads
     bool has_waited = false;
+    bool has_kernels_in_flight = false;  // its last wait left some running
   };
   // A lane's scopes, for one round.
   struct ScopeCursor {

@@ -11,8 +11,8 @@
 namespace gpuscope::analysis {
 namespace {
 
-// The load of a program that does not state its own. The brackets keep it apart from any argument.
-constexpr char kBlocksOfKernels[] = "(blocks launched)";
+// The load of a program that does not state its own.
+constexpr char kBlocksOfKernels[] = "blocks launched";
 
 // Positions that are spread evenly over `size`, and do not keep time with a period.
 std::vector<size_t> SpreadOver(size_t size, size_t count) {

@@ -1,7 +1,9 @@
 #include "tools/analysis/serving/load.h"
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -49,6 +51,25 @@ double SlopeNs(const LoadLevel& from, const LoadLevel& to) {
   return 2 * (to.median_ns - from.median_ns) / (to.least + to.most - from.least - from.most);
 }
 
+// Levels may hold several values each, so the cliff lies anywhere within the two. Moves it to where
+// the fewest steps are on the wrong side of the time between them.
+void PlaceCliff(const LoadColumn& values, const std::vector<double>& times_ns, const LoadLevel& low,
+                const LoadLevel& high, Cliff& cliff) {
+  std::map<double, int> votes;  // by value: its fast steps, less its slow ones
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (low.least <= values[i] && values[i] <= high.most)
+      votes[values[i]] += 2 * times_ns[i] < low.median_ns + high.median_ns ? 1 : -1;
+  }
+  int sum = 0, best = INT_MIN;
+  for (auto value = votes.begin(); std::next(value) != votes.end(); ++value) {
+    if (sum += value->second; sum <= best) continue;
+    best = sum;
+    cliff.below = value->first;
+    cliff.above = std::next(value)->first;
+  }
+  cliff.steps = absl::c_count_if(values, [&](double value) { return value > cliff.below; });
+}
+
 // The largest rise from one level to the next beyond what the slope on either side gives, if it
 // adds a third to the time and the later levels stay up.
 std::optional<Cliff> FindCliff(const LoadColumn& values, const std::vector<double>& times_ns) {
@@ -63,15 +84,16 @@ std::optional<Cliff> FindCliff(const LoadColumn& values, const std::vector<doubl
     // With nothing beyond, a curve that only gets steeper must not pass for a jump.
     const double slope_ns =
         last > i ? std::max(SlopeNs(levels[first], low), SlopeNs(high, levels[last]))
-                 : std::max(2 * SlopeNs(levels[first], low), low.median_ns / low.most);
+                 : std::max(3 * SlopeNs(levels[i - 2], low), low.median_ns / low.most);
     const auto by_time = [](const auto& a, const auto& b) { return a.median_ns < b.median_ns; };
     const auto level = [&](size_t at) { return levels.begin() + static_cast<ptrdiff_t>(at); };
     const double jump_ns = std::min_element(level(i), level(last + 1), by_time)->median_ns -
                            std::max_element(level(first), level(i), by_time)->median_ns -
                            std::max(slope_ns, 0.0) * (high.most - low.least);
     if (jump_ns < low.median_ns / 3 || steps_above < 5) continue;
-    if (!cliff || replay::RoundNs(jump_ns) > cliff->ns)
-      cliff = {"", low.most, high.least, replay::RoundNs(jump_ns), steps_above};
+    if (cliff && replay::RoundNs(jump_ns) <= cliff->ns) continue;
+    PlaceCliff(values, times_ns, low, high, cliff.emplace());
+    cliff->ns = replay::RoundNs(jump_ns);
   }
   return cliff;
 }
@@ -88,35 +110,62 @@ std::vector<double> TimesFor(size_t column, const model::LoadFit& fit,
   return times_ns;
 }
 
-LoadSummary FitArguments(const std::vector<std::string>& names,
-                         const std::vector<LoadColumn>& columns, std::vector<double> times_ns) {
+LoadColumn IsOver(const LoadColumn& values, double limit) {
+  LoadColumn is_over(values.size());
+  absl::c_transform(values, is_over.begin(), [&](double value) { return value > limit ? 1 : 0; });
+  return is_over;
+}
+
+// Besides the arguments' own columns there are two kinds of jump: a cliff, and the fixed cost of a
+// part of the step that an argument of 0 leaves out, as a batch of 0 does the decoding.
+LoadSummary FitArguments(const std::vector<std::string>& names, std::vector<LoadColumn> columns,
+                         const std::vector<double>& times_ns) {
+  std::vector<size_t> arguments(names.size());  // by column
+  absl::c_iota(arguments, 0);
+  for (size_t column = 0; column < names.size(); ++column) {
+    if (Median(columns[column]) <= 0 || *absl::c_min_element(columns[column]) != 0) continue;
+    columns.push_back(IsOver(columns[column], 0));
+    arguments.push_back(column);
+  }
   model::LoadFit fit = model::FitLoad(columns, times_ns);
-  LoadSummary summary;
-  size_t cliff_column = 0;
-  for (size_t column = 0; column < columns.size(); ++column) {
-    const std::optional<Cliff> cliff =
+  std::optional<Cliff> cliff;
+  const size_t cliff_column = columns.size();
+  for (size_t column = 0; column < names.size(); ++column) {
+    const std::optional<Cliff> found =
         FindCliff(columns[column], TimesFor(column, fit, columns, times_ns));
-    if (!cliff || (summary.cliff && summary.cliff->steps >= cliff->steps)) continue;
-    summary.cliff.emplace(*cliff).argument = names[cliff_column = column];
+    if (!found || (cliff && cliff->steps >= found->steps)) continue;
+    arguments.resize(cliff_column);
+    arguments.push_back(column);
+    cliff.emplace(*found).argument = names[column];
   }
-  const std::vector<double> actual_ns = times_ns;
-  if (summary.cliff) {
-    for (size_t i = 0; i < times_ns.size(); ++i) {
-      if (columns[cliff_column][i] > summary.cliff->below)
-        times_ns[i] -= static_cast<double>(summary.cliff->ns);
-    }
+  if (cliff) {
+    // A line that ignores the cliff is bent by it, so the two are fitted again together.
+    columns.push_back(IsOver(columns[arguments.back()], cliff->below));
     fit = model::FitLoad(columns, times_ns);
-    if (absl::c_none_of(fit.terms, [&](auto& term) { return term.column == cliff_column; }))
-      fit.terms.push_back({cliff_column, 0});
   }
+  LoadSummary summary;
   summary.base_ns = fit.base_ns;
-  for (const auto& [column, ns_per_unit] : fit.terms) {
-    const auto [least, most] = absl::c_minmax_element(columns[column]);
-    summary.terms.push_back({names[column], ns_per_unit, *least, Median(columns[column]), *most});
+  for (const auto& [column, ns] : fit.terms) {
+    const size_t own = arguments[column];
+    auto term =
+        absl::c_find_if(summary.terms, [&](auto& one) { return one.argument == names[own]; });
+    if (term == summary.terms.end()) {
+      const auto [least, most] = absl::c_minmax_element(columns[own]);
+      term = summary.terms.insert(term, {names[own], 0, 0, *least, Median(columns[own]), *most});
+    }
+    if (column == own) {
+      term->ns_per_unit = ns;
+    } else if (column == cliff_column && cliff) {
+      summary.cliff.emplace(*cliff).ns = replay::RoundNs(ns);
+    } else {
+      term->saved_at_zero_ns = ns;
+      summary.base_ns += ns;
+    }
   }
+  std::vector<double> errors(times_ns.size());
   for (size_t i = 0; i < times_ns.size(); ++i)
-    times_ns[i] = std::abs(times_ns[i] - fit.ExpectedNs(columns, i)) / std::max(actual_ns[i], 1.0);
-  summary.median_error = Median(std::move(times_ns));
+    errors[i] = std::abs(times_ns[i] - fit.ExpectedNs(columns, i)) / std::max(times_ns[i], 1.0);
+  summary.median_error = Median(std::move(errors));
   return summary;
 }
 
@@ -134,7 +183,7 @@ StepLoads::StepLoads(const model::Trace& trace, const Steps& steps, absl::string
     steady.push_back(step);
     durations_ns.push_back(steps.all[step].time.duration_ns);
   }
-  std::vector<double> times_ns(durations_ns.begin(), durations_ns.end());
+  const std::vector<double> times_ns(durations_ns.begin(), durations_ns.end());
   median_ns = base::Percentile(durations_ns, 50).value_or(0);
   std::vector<std::string> names;
   std::vector<LoadColumn> columns;
@@ -144,7 +193,7 @@ StepLoads::StepLoads(const model::Trace& trace, const Steps& steps, absl::string
     LoadColumn& column = columns.emplace_back();
     for (const uint32_t step : steady) column.push_back(LoadOf(argument, step));
   }
-  if (!columns.empty() && !steady.empty()) fit = FitArguments(names, columns, std::move(times_ns));
+  if (!columns.empty() && !steady.empty()) fit = FitArguments(names, std::move(columns), times_ns);
 }
 
 const StepArgument* StepLoads::Find(absl::string_view name) const {
@@ -154,12 +203,13 @@ const StepArgument* StepLoads::Find(absl::string_view name) const {
 
 double StepLoads::ExtraNs(const LoadSummary::Term& term, uint32_t step) const {
   const double value = LoadOf(*Find(term.argument), step);
-  const auto cliff_ns = [&](double at) {
+  const auto jump_ns = [&](double at) {
+    if (at <= 0) return -term.saved_at_zero_ns;
     const bool is_beyond =
         fit.cliff && fit.cliff->argument == term.argument && at > fit.cliff->below;
     return is_beyond ? static_cast<double>(fit.cliff->ns) : 0;
   };
-  return term.ns_per_unit * (value - term.median) + cliff_ns(value) - cliff_ns(term.median);
+  return term.ns_per_unit * (value - term.median) + jump_ns(value) - jump_ns(term.median);
 }
 
 }  // namespace gpuscope::analysis

@@ -22,6 +22,7 @@ struct LoadSummary {
   struct Term {
     std::string argument;
     double ns_per_unit = 0;
+    double saved_at_zero_ns = 0;  // of `base_ns`, by a step whose value is 0
     double least = 0, median = 0, most = 0;
   };
 

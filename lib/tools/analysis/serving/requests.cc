@@ -56,12 +56,12 @@ class StepsInTime {
   std::vector<int64_t> latest_end_ns_;  // by step: of it and those before it
 };
 
-// The cause of a step that takes a quarter of `time` more than the median step does.
+// The cause of a step that takes a quarter of `time` more than `usual_ns`.
 std::optional<SlowCause> CauseOfDelay(StepExplainer& explainer, uint32_t step,
-                                      const format::Interval& time) {
+                                      const format::Interval& time, int64_t usual_ns) {
   if (step == model::kNoRow || explainer.loads.steady.empty()) return std::nullopt;
   const int64_t ns = OverlapNs(explainer.context.steps.all[step].time, time);
-  if (ns - explainer.loads.median_ns < time.duration_ns / 4) return std::nullopt;
+  if (ns - usual_ns < time.duration_ns / 4 || ns <= explainer.loads.median_ns) return std::nullopt;
   return explainer.Explain(step).cause;
 }
 
@@ -85,7 +85,8 @@ RequestStory TellStory(StepExplainer& explainer, const TracedRequest& request) {
   const StepsInTime steps(explainer.context.steps);
   if (story.first_token_ns) {
     const format::Interval time{request.life.start_ns, *story.first_token_ns};
-    story.first_token_cause = CauseOfDelay(explainer, steps.During(time).second, time);
+    story.first_token_cause =
+        CauseOfDelay(explainer, steps.During(time).second, time, explainer.loads.median_ns);
   }
   std::vector<int64_t> gaps_ns = GapsNs(request);
   story.usual_gap_ns = base::Percentile(gaps_ns, 50);
@@ -98,7 +99,7 @@ RequestStory TellStory(StepExplainer& explainer, const TracedRequest& request) {
     if (time.duration_ns - usual_ns <= usual_ns / 2) continue;
     const auto [count, longest] = steps.During(time);
     story.gaps.push_back({token, time.start_ns - request.life.start_ns, time.duration_ns,
-                          CauseOfDelay(explainer, longest, time), count});
+                          CauseOfDelay(explainer, longest, time, usual_ns), count});
   }
   return story;
 }

@@ -145,7 +145,7 @@ class ArgumentGatherer {
         if (last.thread == scope.thread && scope.start_ns < last.end_ns()) continue;
       }
       if (is_around && gathered.has_step[step]) continue;
-      gathered.uses.push_back({step, at});
+      gathered.uses.push_back({step, at, row});
       gathered.has_step[step] = true;
       gathered.scope = row;
     }
@@ -157,7 +157,7 @@ class ArgumentGatherer {
     absl::c_stable_sort(argument.uses, [](auto a, auto b) { return a.step < b.step; });
     std::vector<double> sums = argument.numbers;
     bool only_repeats = true;
-    for (const auto [step, row] : argument.uses) {
+    for (const auto [step, row, scope] : argument.uses) {
       const std::optional<double> number = model::NumberOf(records_.arguments[row]);
       if (!number) continue;
       const bool is_first = std::isnan(sums[step]);

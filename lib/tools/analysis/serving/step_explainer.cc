@@ -53,11 +53,16 @@ std::vector<std::string> FewRequestsAround(const model::Trace& trace, uint32_t s
   return ids;
 }
 
-// The innermost scope that has the argument, from `row` outwards; or else `row`.
-uint32_t ScopeWithArgument(const model::Trace& trace, uint32_t row, absl::string_view name) {
+// The innermost scope that has the cause's argument, from `row` outwards; or else `row`. If that
+// scope has most of the step's load, the cause takes its value: a prompt's own length is what its
+// owner knows it by.
+uint32_t NarrowToScope(const model::Trace& trace, uint32_t row, SlowCause& cause) {
   for (uint32_t outer = row; outer != kNoRow; outer = trace.scope_parent[outer]) {
     for (const auto& argument : model::ArgumentsOf(trace.records, trace.records.scopes[outer])) {
-      if (trace.records.strings[argument.key] == name) return outer;
+      if (trace.records.strings[argument.key] != cause.argument) continue;
+      const double value = model::NumberOf(argument).value_or(0);
+      if (value >= 0.75 * cause.most) cause.least = cause.most = value;
+      return outer;
     }
   }
   return row;
@@ -108,6 +113,20 @@ void DescribeWholePause(const model::Trace& trace, const Part& part, SlowCause& 
     cause.part.stack = model::BlamedLines(trace.records, trace.call_stack[next - back]);
     cause.blames_nearest_call = !cause.part.stack.empty();
   }
+}
+
+double WaitedNs(const AnalysisContext& context, const Occurrence& time) {
+  const std::vector<format::Call>& calls = context.trace.records.calls;
+  auto call = absl::c_partition_point(calls, [&](const format::Call& one) {
+    return std::pair(one.thread, one.end_ns()) < std::pair(time.thread, time.start_ns);
+  });
+  double ns = 0;
+  for (; call != calls.end() && call->thread == time.thread && call->start_ns < time.end_ns();
+       ++call) {
+    if (context.idle.call_blocks[call - calls.begin()])
+      ns += static_cast<double>(OverlapNs(*call, time));
+  }
+  return ns;
 }
 
 bool IsNamedAsCollection(const model::Trace& trace, uint32_t scope) {
@@ -206,8 +225,7 @@ void StepExplainer::BlameWork(uint32_t step, const KeyedPart* part, double work_
   const uint32_t operation = part->second.operation;
   const uint32_t scope = CallerScope(trace, trace.ScopeOf(operation));
   PlaceAtLaunch(trace, operation,
-                cause.argument.empty() ? scope : ScopeWithArgument(trace, scope, cause.argument),
-                cause);
+                cause.argument.empty() ? scope : NarrowToScope(trace, scope, cause), cause);
 }
 
 // Returns false if the step's own kernels do not account for half of `ns`.
@@ -284,7 +302,8 @@ void StepExplainer::BlameHost(uint32_t step, const KeyedPart& keyed, SlowStep& s
     DescribeWholePause(trace, part, cause);
   }
   // Launching one by one loses its time in many small pieces, unlike a pause.
-  const bool is_pause = part.longest_ns > slow.ns / 2;
+  const bool is_pause =
+      part.longest_ns > std::max(slow.ns, slow.time.duration_ns - loads.median_ns) / 2;
   if (OffCpuNs(slow.time) > slow.ns / 2) {
     cause.kind = CauseKind::kOffCpu;
     cause.part.ns = OffCpuNs(slow.time);
@@ -325,7 +344,11 @@ SlowStep StepExplainer::Explain(uint32_t step, bool beyond_load) {
   }
   work_on_host_ns = std::clamp(work_on_host_ns, 0.0, host_ns);
   host_ns -= work_on_host_ns;
-  const double work_ns = work_on_gpu_ns + work_on_host_ns, kernel_ns = gpu_ns - work_on_gpu_ns;
+  const double kernel_ns = gpu_ns - work_on_gpu_ns;
+  double work_ns = work_on_gpu_ns + work_on_host_ns;
+  // Without a graph the host sets the pace, and more work costs only what the host then waits.
+  if (misses.OfStep(step) == GraphMisses::Use::kMiss)
+    work_ns = std::min(work_ns, WaitedNs(context, slow.time));
 
   const KeyedPart* const on_host = GrewMost(parts, /*on_gpu=*/false);
   const KeyedPart* const on_gpu = GrewMost(parts, /*on_gpu=*/true);

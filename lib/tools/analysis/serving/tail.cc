@@ -56,6 +56,8 @@ TailKey KeyOfCause(const SlowCause& cause, bool is_stall) {
     case CauseKind::kHostCode:
       return {is_stall, cause.kind, part.name, part.scope,
               part.stack.empty() ? "" : model::DistinctPlaceName(part.stack[0])};
+    case CauseKind::kGraphMiss:
+      return {false, cause.kind, "", "", ""};
     default:
       return {is_stall, cause.kind, "", "", ""};
   }

@@ -115,7 +115,10 @@ class MissedGraphEditor {
       lead_ns -= graph_.tasks[begin - 1].duration_ns;
     ReplayAsGraph(graph_, begin, end, edit_);
     for (uint32_t index = begin; index < end; ++index) {
-      if (graph_.tasks[index].kind == replay::TaskKind::kHostCode) host_code_.push_back(index);
+      if (graph_.tasks[index].kind != replay::TaskKind::kHostCode) continue;
+      host_code_.push_back(index);
+      // The steps with a graph do without this code, so even long stretches are mostly dispatch.
+      edit_.Scale(index, {1, 0.25, 1});
     }
   }
 
@@ -143,10 +146,8 @@ void FindMissedGraphs(StallSearch& search) {
   Finding* const finding = search.Propose(FindingKind::kGraphMiss, missed, editor.Build(places),
                                           std::min(kMinGainShare, share_of_misses / 5));
   if (finding == nullptr) return;
-  for (const uint32_t task : editor.host_code()) {
-    search.explained[task] = true;
-    search.interrupted_ns[task] = search.graph.tasks[task].duration_ns;
-  }
+  for (const uint32_t task : editor.host_code())
+    search.explained[task] = search.lacks_graph[task] = true;
   finding->count = missed.steps;
   // The scope that chooses between the graph and the launches is around the model's layers.
   const model::Trace& trace = search.trace;

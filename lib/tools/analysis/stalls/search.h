@@ -38,6 +38,7 @@ struct StallSearch {
   // By task: time that has a cause of its own, such as a pause. A host that never waited could hide
   // it by running far ahead, but that would be no cure.
   std::vector<int64_t> interrupted_ns;
+  std::vector<bool> lacks_graph;  // by task: host code that only a graph miss needs
   std::vector<Finding> findings;
 };
 

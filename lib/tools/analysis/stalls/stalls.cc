@@ -45,7 +45,8 @@ StallSearch::StallSearch(const Pricer& source, const StepExplainer& steps)
       sites(trace),
       frames(trace.records),
       explained(graph.tasks.size()),
-      interrupted_ns(graph.tasks.size()) {
+      interrupted_ns(graph.tasks.size()),
+      lacks_graph(graph.tasks.size()) {
   using cuda_api::CallRole;
   const bool lacks_launches = pricer.context.steps.lacks_launches;
   const model::IntervalSet unseen(TimesOfUnrecordedWork(trace));
@@ -95,10 +96,11 @@ std::vector<Finding> FindStalls(const Pricer& pricer, const StepExplainer& expla
   // A wait that only exposes a needless call is harmless. Host code is taken to be needed, so there
   // it is the other way round.
   DropConsequences(pricer, Kind::kSyncStall, {Kind::kSlowCall, Kind::kAllocInLoop}, false, ranked);
-  DropConsequences(pricer, Kind::kHostGap,
-                   {Kind::kSyncStall, Kind::kPageableCopy, Kind::kAllocInLoop,
-                    Kind::kBlockingLaunch, Kind::kHostDescheduled, Kind::kColdStart},
-                   true, ranked);
+  DropConsequences(
+      pricer, Kind::kHostGap,
+      {Kind::kSyncStall, Kind::kPageableCopy, Kind::kAllocInLoop, Kind::kBlockingLaunch,
+       Kind::kHostDescheduled, Kind::kColdStart, Kind::kGraphMiss},
+      true, ranked);
   return ranked;
 }
 

@@ -40,6 +40,9 @@ bool IsFollowedByOtherCause(const StallSearch& search, uint32_t position) {
        ++index) {
     const replay::Task& task = graph.tasks[index];
     base::Accumulate(interrupted_ns, search.interrupted_ns[index]);
+    // A loop that waits on events already runs a step ahead.
+    if (search.lacks_graph[index] && call.info.Has(cuda_api::kNamesEvent))
+      base::Accumulate(interrupted_ns, task.duration_ns);
     if (task.call != kNoRow && graph.calls[task.call].wait != replay::kNoTask && has_launched)
       break;
     has_launched |= task.call != kNoRow && graph.calls[task.call].operations > 0;

@@ -57,6 +57,7 @@ Json LoadJson(const analysis::LoadSummary& load) {
   const auto term = [](const analysis::LoadSummary::Term& row) {
     return Json{{"argument", Text(row.argument)},
                 {"ns_per_unit", row.ns_per_unit},
+                {"saved_at_zero_ns", replay::RoundNs(row.saved_at_zero_ns)},
                 {"min", row.least},
                 {"median", row.median},
                 {"max", row.most}};

@@ -255,14 +255,13 @@ std::vector<std::string> NoteLines(const Summary& summary, const std::vector<std
 std::string TextReport(const Summary& summary, const std::vector<std::string>& notes) {
   const analysis::Totals& totals = summary.totals;
   const std::string top = SnapshotText(summary.snapshots, summary.processes.size()) +
-                          Heading(summary) + Losses(summary) + LeftOutText(summary) +
-                          RequestStoryText(summary);
-  return StrCat(top, FindingsText(summary, absl::c_count(top, '\n')), FleetText(summary),
-                TailText(summary), RequestsText(summary), GroupsText(summary), Unfinished(summary),
-                DevicesText(summary), RanksText(summary), Scopes(summary), AttributionText(summary),
-                Kernels(totals), Times("Graphs traced whole", totals.whole_graphs),
-                Times("API calls", totals.calls), Copies(totals), GraphsText(summary),
-                MemoryText(summary), CountersText(summary),
+                          Heading(summary) + Losses(summary) + LeftOutText(summary);
+  return StrCat(top, RequestStoryText(summary), FindingsText(summary, absl::c_count(top, '\n')),
+                FleetText(summary), TailText(summary), RequestsText(summary), GroupsText(summary),
+                Unfinished(summary), DevicesText(summary), RanksText(summary), Scopes(summary),
+                AttributionText(summary), Kernels(totals),
+                Times("Graphs traced whole", totals.whole_graphs), Times("API calls", totals.calls),
+                Copies(totals), GraphsText(summary), MemoryText(summary), CountersText(summary),
                 Times("CUPTI and driver overhead", totals.overheads), Notes(summary, notes));
 }
 

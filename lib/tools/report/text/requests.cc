@@ -27,19 +27,33 @@ std::string StoryHeading(const analysis::Summary& summary, const RequestStory& s
   return "\n" + Painted(Tone::kHeading, Wrapped(text, 4));
 }
 
-// The longest gaps, in order of time.
+// Tokens in a row that are late for one reason share a line. Only the longest lines are shown.
 std::string GapLines(const RequestStory& story) {
-  std::vector<TokenGap> gaps = story.gaps;
-  absl::c_stable_sort(gaps, [](const auto& a, const auto& b) { return a.ns > b.ns; });
-  gaps.resize(std::min(gaps.size(), kMaxRows));
-  absl::c_sort(gaps, [](const auto& a, const auto& b) { return a.token < b.token; });
-  std::string text;
-  for (const TokenGap& gap : gaps) {
-    text += Wrapped(StrCat("  Token ", gap.token, " took ", FormatDuration(gap.ns), ", ",
-                           gap.cause ? "" : "and ", GapText(gap, story.id), "."),
-                    4);
+  struct Line {
+    uint64_t first = 0, last = 0;
+    int64_t longest_ns = 0;
+    std::string reason;
+  };
+  std::vector<Line> lines;
+  for (const TokenGap& gap : story.gaps) {
+    std::string reason = (gap.cause ? "" : "and ") + GapText(gap, story.id);
+    if (lines.empty() || lines.back().last + 1 != gap.token || lines.back().reason != reason)
+      lines.push_back({gap.token, gap.token, 0, std::move(reason)});
+    lines.back().last = gap.token;
+    lines.back().longest_ns = std::max(lines.back().longest_ns, gap.ns);
   }
-  return text + MoreRowsNote(story.gaps.size(), gaps.size());
+  const size_t count = lines.size();
+  absl::c_stable_sort(lines, [](auto& a, auto& b) { return a.longest_ns > b.longest_ns; });
+  lines.resize(std::min(count, kMaxRows));
+  absl::c_sort(lines, [](auto& a, auto& b) { return a.first < b.first; });
+  std::string text;
+  for (const auto& [first, last, longest_ns, reason] : lines) {
+    const std::string tokens = first == last
+                                   ? StrCat("Token ", first, " took ")
+                                   : StrCat("Tokens ", first, " to ", last, " each took up to ");
+    text += Wrapped(StrCat("  ", tokens, FormatDuration(longest_ns), ", ", reason, "."), 4);
+  }
+  return text + MoreRowsNote(count, lines.size());
 }
 
 }  // namespace

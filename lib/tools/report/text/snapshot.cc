@@ -39,7 +39,7 @@ std::string WhyItFired(const pb::Snapshot& trigger) {
     case pb::Snapshot::HANG:
       return StrCat("a hang; ",
                     trigger.scope().empty() ? "GPU work stayed unfinished"
-                                            : Name(trigger.scope()) + " stayed open",
+                                            : Name(trigger.scope()) + " made no progress",
                     " for over ", limit, rule);
     case pb::Snapshot::SLOW_STEP:
       return StrCat("a step took ", FormatDuration(trigger.scope_duration_ns()),

@@ -252,13 +252,14 @@ TEST_F(Snapshots, ARunThatBeganBeforeTheTraceIsExplainedInPart) {
   EXPECT_EQ(finding().gain_ns(), 30 * kMs);
 }
 
-TEST_F(Snapshots, ASignalShowsAStepThatStandsOutAndBlamesNothing) {
+TEST_F(Snapshots, ASignalShowsAStepThatStandsOutAsAnyTraceWould) {
   SlowStep([&] { host_.Call("cudaMalloc", 80 * kMs, 41); });
   trigger_ = {};
   trigger_.set_trigger(pb::Snapshot::SIGNAL);
   Report();
   EXPECT_THAT(text_, AllOf(HasSubstr("The slowest run of \"step\""), HasSubstr("model.cu:41")));
-  EXPECT_THAT(summary_.findings, IsEmpty());
+  ASSERT_EQ(summary_.findings.size(), 1U);
+  EXPECT_EQ(finding().kind, analysis::FindingKind::kSlowSteps);
 }
 
 TEST_F(Snapshots, TheEdgesRaiseNoAlarm) {
