@@ -53,6 +53,17 @@ TEST(Serving, TheSlowTriggerCatchesEachFaultAndItsReportNamesIt) {
 }
 TEST(Serving, TheSlowTriggerNeedsNoScopes) { ExpectEachFaultIsCaught("unmarked", "full"); }
 
+TEST(Serving, TheSlowTriggerCatchesTheExamplesFrees) {
+  Sandbox sandbox;
+  sandbox.Trace({Built("examples/batching_server")}, OnSimulator({{"GPUSCOPE", "flight"},
+                                                                  {"GPUSCOPE_TRIGGER", "slow=1s"},
+                                                                  {"GPUSCOPE_COOLDOWN", "1s"},
+                                                                  {"GPUSCOPE_FORMAT", "pb"}}));
+  const json snapshots = sandbox.Report()["snapshots"];
+  ASSERT_EQ(snapshots.size(), 2U);
+  for (const json& snapshot : snapshots) EXPECT_EQ(snapshot["cause"]["name"], "cudaFree");
+}
+
 TEST(Serving, TheExamplesReportTellsOfLoadTailAndRequests) {
   Sandbox sandbox;
   sandbox.Trace({Built("examples/batching_server")}, OnSimulator({{"GPUSCOPE_FORMAT", "pb"}}));

@@ -233,6 +233,18 @@ def test_a_snapshot_says_why_and_groups_are_listed(show, record):
     assert first_column(table(page, "GPU time by request"))
 
 
+def test_a_server_s_load_tail_request_and_counters_are_shown(show, record):
+    recording = record("examples/batching_server", GPUSCOPE_FORMAT="pb")
+    page = show("report", recording.protobuf[0], "--by", "batch", "--request", "150")
+    assert first_column(table(page, "Steps by batch")) == [str(batch) for batch in range(1, 9)]
+    assert page.locator("#groups circle.accent").count() == 8
+    assert "tokens=16384 in step/prefill" in first_column(table(page, "Slowest steps, by cause"))
+    assert "its own prefill" in page.locator("#request").text_content()
+    assert "between tokens" in first_column(table(page, "Latency"))
+    assert page.locator("#counters h3").all_text_contents() == ["queue_depth"]
+    assert page.locator("#counters path.curve").count() == 1
+
+
 def test_outliers_are_marked_and_the_flame_graph_zooms(show, tmp_path):
     page = show("report", stalling(("a", "b"), 40, slow_step=22).write(tmp_path / "trace.json"))
     assert first_column(table(page, "Outliers")) == ["step 23"]

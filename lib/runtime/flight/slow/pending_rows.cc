@@ -84,12 +84,10 @@ void PendingRows::Add(const format::Records& batch) {
   for (const format::Call& call : batch.calls) {
     const CallRole role = classifier.Classify(call).role;
     if (role == CallRole::kSync || role == CallRole::kLaunch || role == CallRole::kLaunchGraph ||
-        role == CallRole::kCopy || role == CallRole::kAsyncCopy)
-      calls_.push_back({call, call.correlation, call.thread, role == CallRole::kSync,
-                        role == CallRole::kLaunchGraph});
+        role == CallRole::kCopy || role == CallRole::kAsyncCopy || role == CallRole::kFree)
+      calls_.push_back({call, call.correlation, call.thread, role});
   }
-  for (const format::PollRun& polls : batch.poll_runs)
-    calls_.push_back({polls, 0, polls.thread, true});
+  for (const format::PollRun& polls : batch.poll_runs) calls_.push_back({polls, 0, polls.thread});
   const std::vector<uint64_t> keys = model::WorkKeysOfShapes(batch);
   for (const format::Operation& operation : batch.operations) {
     const format::Shape& shape = batch.shapes[operation.shape];
@@ -147,6 +145,7 @@ std::vector<PendingCall> PendingRows::TakeCalls(int64_t cut_ns) {
 }
 
 PendingWork PendingRows::TakeWork(const PendingCall& call) {
+  if (call.correlation == 0) return {};
   const auto node = work_.extract(call.correlation);
   return node ? node.mapped() : PendingWork();
 }

@@ -8,18 +8,18 @@
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "core/cuda_api/calls.h"
 #include "core/model/interval_set.h"
 #include "core/model/name_kinds.h"
 #include "runtime/flight/slow/usual_times.h"
 
 namespace gpuscope::runtime {
 
-// A launch or a wait.
+// A launch, a wait or a free.
 struct PendingCall : format::Interval {
   uint64_t correlation = 0;
   uint32_t thread = 0;
-  bool is_wait = false;
-  bool launches_graph = false;
+  cuda_api::CallRole role = cuda_api::CallRole::kSync;
 };
 
 // The GPU work of one launch.

@@ -123,19 +123,23 @@ std::vector<SlowStepWatch::SlowStep> SlowStepWatch::Check(const format::Records&
     if (steps_seen_ >= steps_at_fit_ + (steps_at_fit_ == 0 ? kStepsToLearn : steps_between_fits))
       Refit();
     const size_t row = Remember(step, time_ns, usual_rest_ns);
+    const bool rarely_frees = steps_seen_ > last_freeing_step_ + kStepsToLearn;
+    if (step.freeing_ns > 0) last_freeing_step_ = steps_seen_;
     if (steps_at_fit_ == 0) continue;
-    const auto limit_for = [&](double expected_ns) {
-      return std::max(expected_ns * rule_.multiple,
-                      expected_ns + std::max(static_cast<double>(rule_.excess_ns), noise_ns_));
-    };
     double expected_ns = ExpectedNs(row);
-    if (time_ns <= limit_for(expected_ns)) continue;
     // Then only the time beside the GPU's work can be judged.
     if (HasUnknownLoad(row))
       expected_ns = std::max(expected_ns, static_cast<double>(step.busy_ns + usual_rest_ns));
-    if (time_ns > limit_for(expected_ns))
-      slow.push_back(
-          {step, step.thread, working_ns, WholeNs(expected_ns), WholeNs(limit_for(expected_ns))});
+    // Work that only a free made the host wait for is no load.
+    if (rarely_frees && step.freeing_ns > working_ns / 2)
+      expected_ns =
+          std::min(expected_ns,
+                   std::max(static_cast<double>(working_ns - step.freeing_ns), ordinary_until_ns_));
+    const double limit_ns =
+        std::max(expected_ns * rule_.multiple,
+                 expected_ns + std::max(static_cast<double>(rule_.excess_ns), noise_ns_));
+    if (time_ns > limit_ns)
+      slow.push_back({step, step.thread, working_ns, WholeNs(expected_ns), WholeNs(limit_ns)});
   }
   return slow;
 }

@@ -46,7 +46,7 @@ class SlowStepWatch {
   std::vector<double> times_ns_, usual_work_ns_;
   std::vector<model::LoadColumn> columns_{1};
   std::vector<uint32_t> keys_{0};  // by column; 0 for one that has no argument
-  uint64_t steps_seen_ = 0, steps_at_fit_ = 0;
+  uint64_t steps_seen_ = 0, steps_at_fit_ = 0, last_freeing_step_ = 0;
   bool has_gpu_work_ = false;
   model::LoadFit fit_;
   std::vector<double> known_until_;  // by column: the largest load whose cost the fit can tell

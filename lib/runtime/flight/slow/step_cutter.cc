@@ -26,7 +26,7 @@ std::vector<CutStep> StepCutter::Add(const format::Records& batch, const format:
   ranges_ = pending_.Ranges(open);
   absl::node_hash_map<uint32_t, ScopeCursor> cursors;
   for (const PendingCall& call : pending_.TakeCalls(cut_ns)) {
-    const PendingWork work = call.is_wait ? PendingWork() : pending_.TakeWork(call);
+    const PendingWork work = pending_.TakeWork(call);
     if (!lanes_.contains(call.thread) && (work.end_ns == 0 || lanes_.size() >= kMaxLanes)) continue;
     Lane& lane = lanes_[call.thread];
     if (work.end_ns != 0) {
@@ -34,7 +34,10 @@ std::vector<CutStep> StepCutter::Add(const format::Records& batch, const format:
       if (is_new) cursor->second.all = pending_.ScopesOf(call.thread, open);
       AddLaunch(call, work, cursor->second, lane);
     }
-    if (call.is_wait || (work.downloads && work.end_ns <= call.end_ns())) {
+    if (call.role == cuda_api::CallRole::kFree)
+      base::Accumulate(lane.step.freeing_ns, call.duration_ns);
+    if (call.role == cuda_api::CallRole::kSync ||
+        (work.downloads && work.end_ns <= call.end_ns())) {
       lane.has_waited = true;
       lane.has_kernels_in_flight = lane.kernels_end_ns > call.end_ns();
       if (call.start_ns >= lane.mark.end_ns()) EndStep(lane);
@@ -75,8 +78,9 @@ void StepCutter::AddLaunch(const PendingCall& call, const PendingWork& work, Sco
                               [](auto* scope) { return scope->end_ns() < format::kMaxTimeNs; });
   const format::Interval mark =
       marking == scopes.open.end() ? format::Interval() : format::Interval(**marking);
-  const bool is_due = mark.duration_ns == 0 && !lane.has_waited &&
-                      (call.launches_graph || lane.launches >= kMaxLaunchesWithoutWait);
+  const bool is_due =
+      mark.duration_ns == 0 && !lane.has_waited &&
+      (call.role == cuda_api::CallRole::kLaunchGraph || lane.launches >= kMaxLaunchesWithoutWait);
   if (mark.start_ns != lane.mark.start_ns || is_due) EndStep(lane);
   lane.mark = mark;
 

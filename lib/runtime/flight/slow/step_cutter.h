@@ -21,6 +21,7 @@ struct CutStep : format::Interval {
   int64_t waiting_ns = 0;  // in which the program is known to have had no work
   // The pause before its first kernel, if nothing says whether the program had work then.
   int64_t unexplained_pause_ns = 0;
+  int64_t freeing_ns = 0;             // in calls that free memory, and so wait for the whole device
   int64_t busy_ns = 0, usual_ns = 0;  // sums, as in PendingWork
   int64_t previous_usual_ns = 0;      // of the thread's step before
   uint32_t first_kernel = 0;
