@@ -133,9 +133,8 @@ format::CallStack HostDecoder::StackRowOf(const EventView& event) {
 
 void HostDecoder::AddStackSample(uint64_t ticks, uint32_t thread, bool waits_for_gil,
                                  absl::Span<const Frame> frames) {
-  const absl::string_view bytes(reinterpret_cast<const char*>(frames.data()),
-                                frames.size() * sizeof(Frame));
-  batch_.records.stack_samples.push_back({batch_.clock.FromTicks(ticks), thread, stacks_.Add(bytes),
+  batch_.records.stack_samples.push_back({batch_.clock.FromTicks(ticks), thread,
+                                          stacks_.Add(BytesOfFrames(frames)),
                                           static_cast<uint8_t>(waits_for_gil)});
 }
 

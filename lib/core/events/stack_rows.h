@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
 #include "core/events/event.h"
 #include "core/events/host_facts.h"
 #include "core/format/records.h"
@@ -20,6 +21,10 @@ struct Frame {
   uint32_t module;  // in the same table
   uint32_t offset;
 };
+
+inline absl::string_view BytesOfFrames(absl::Span<const Frame> frames) {
+  return {reinterpret_cast<const char*>(frames.data()), frames.size() * sizeof(Frame)};
+}
 
 // The `line` of the table's other entries. A module has its path as `name`, and the bytes that
 // identify its build as `file`. A Python function has its own name and file.

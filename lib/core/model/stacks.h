@@ -59,5 +59,9 @@ std::string InsideName(const SourceLine& place);
 
 // Like PlaceName, but tells apart the lines of a package that one line of the user's leads to.
 std::string DistinctPlaceName(const SourceLine& place);
+// That of a stack's first line, or empty if it has none.
+inline std::string FirstPlaceName(const std::vector<SourceLine>& stack) {
+  return stack.empty() ? "" : DistinctPlaceName(stack[0]);
+}
 
 }  // namespace gpuscope::model

@@ -10,8 +10,8 @@ namespace gpuscope::runtime {
 
 // `library` is this library's file. A variable that already has a value is left alone. So are both
 // if the process has other threads, since a getenv on one of those could crash, unless it is
-// Python that loads the library. In that case it says what will be missing, and notes in `settings`
-// if NVTX is.
+// Python that loads the library. If it leaves them for the threads' sake, it says what will be
+// missing, and notes in `settings` if NVTX is.
 void SetInjectionVariables(const std::string& library, base::Settings& settings);
 
 // Whether CUDA_INJECTION64_PATH names this library.

@@ -10,13 +10,6 @@
 #include "runtime/os/fork_guard.h"
 
 namespace gpuscope::runtime {
-namespace {
-
-absl::string_view BytesOfFrames(absl::Span<const events::Frame> frames) {
-  return {reinterpret_cast<const char*>(frames.data()), frames.size() * sizeof(events::Frame)};
-}
-
-}  // namespace
 
 using cuda_api::CallRole;
 
@@ -40,11 +33,11 @@ ABSL_ATTRIBUTE_NOINLINE bool StackTaker::Take(CallRole role, events::Event& even
   const uint32_t python_id = python.empty() ? 0 : Keep(python, /*precious=*/false);
   size_t spilled_frames = native.spilled_frames;
   if (python_id == 0 && !python.empty()) {
-    std::memmove(&spill[spilled_frames], python.data(), BytesOfFrames(python).size());
+    std::memmove(&spill[spilled_frames], python.data(), events::BytesOfFrames(python).size());
     spilled_frames += python.size();
   }
   event.extra = events::PackStackIds(native.id, python_id);
-  event.file = BytesOfFrames({spill.data(), spilled_frames});
+  event.file = events::BytesOfFrames({spill.data(), spilled_frames});
   return event.extra != 0 || spilled_frames > 0;
 }
 
@@ -67,7 +60,7 @@ StackTaker::NativeStack StackTaker::TakeNew(const void* anchor, uint64_t variant
 
 uint32_t StackTaker::Keep(absl::Span<const events::Frame> frames, bool precious) {
   if (!precious && registry_.used_bytes() >= registry_.size() / 8 * 5) return 0;
-  return registry_.Intern({BytesOfFrames(frames), {}, 0});
+  return registry_.Intern({events::BytesOfFrames(frames), {}, 0});
 }
 
 void StackTaker::NoteLibpython(absl::Span<const events::Frame> frames) {

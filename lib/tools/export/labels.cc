@@ -29,7 +29,7 @@ const std::string& Labels::Source(uint32_t stack) {
   std::optional<std::string>& source = sources_[stack];
   if (!source) {
     const std::vector<model::SourceLine> lines = model::BlamedLines(records_, stack);
-    source = lines.empty() ? "" : model::DistinctPlaceName(lines.front());
+    source = model::FirstPlaceName(lines);
   }
   return *source;
 }

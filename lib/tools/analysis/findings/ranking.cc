@@ -83,10 +83,6 @@ uint64_t StableHash(absl::string_view bytes) {
   return hash;
 }
 
-std::string BlamedLineName(const Finding& finding) {
-  return finding.stack.empty() ? "" : model::DistinctPlaceName(finding.stack[0]);
-}
-
 // Decides which is worse of two findings that share an id and have no gain: the one with more bytes
 // for memory growth, the longer one for a hang or a run, and otherwise the more frequent one.
 uint64_t Severity(const Finding& finding) {
@@ -120,9 +116,9 @@ std::optional<int64_t> RankingGainNs(const Finding& finding) {
 std::vector<Finding> WithIds(std::vector<Finding> findings) {
   absl::flat_hash_map<std::string, int> uses;
   for (Finding& finding : findings) {
-    const std::string identity = absl::StrJoin(
-        {finding.scope, BlamedLineName(finding), std::visit(IdentityText(), finding.evidence)},
-        absl::string_view("\0", 1));
+    const std::string identity = absl::StrJoin({finding.scope, model::FirstPlaceName(finding.stack),
+                                                std::visit(IdentityText(), finding.evidence)},
+                                               absl::string_view("\0", 1));
     finding.id = StrCat(FindingKindName(finding.kind), "-",
                         absl::Hex(StableHash(identity), absl::kZeroPad16));
     if (const int use = ++uses[finding.id]; use > 1) absl::StrAppend(&finding.id, "-", use);
@@ -139,7 +135,7 @@ std::vector<Finding> RankFindings(std::vector<Finding> findings) {
   absl::flat_hash_map<std::string, size_t> positions;  // in `ranked`, by id
   std::vector<Finding> ranked;
   for (Finding& finding : findings) {
-    const std::tuple where(finding.process, finding.scope, BlamedLineName(finding));
+    const std::tuple where(finding.process, finding.scope, model::FirstPlaceName(finding.stack));
     if (ExplainsSnapshot(finding.kind)) {
       snapshot_causes.insert(where);
     } else if (finding.count == 1 && finding.gain && snapshot_causes.count(where) > 0) {

@@ -54,8 +54,7 @@ TailKey KeyOfCause(const SlowCause& cause, bool is_stall) {
       return {is_stall, cause.kind, part.name, "", ""};
     case CauseKind::kCall:
     case CauseKind::kHostCode:
-      return {is_stall, cause.kind, part.name, part.scope,
-              part.stack.empty() ? "" : model::DistinctPlaceName(part.stack[0])};
+      return {is_stall, cause.kind, part.name, part.scope, model::FirstPlaceName(part.stack)};
     case CauseKind::kGraphMiss:
       return {false, cause.kind, "", "", ""};
     default:
@@ -191,7 +190,8 @@ class TailFinder {
       const auto is_own = [&](uint32_t task) { return tasks.contains(task); };
       return other.edit != nullptr && other.count < tail_.steps / 2 &&
              (absl::c_any_of(other.edit->unblocked, is_own) ||
-              absl::c_any_of(other.edit->scalings, [&](auto& one) { return is_own(one.task); }));
+              absl::c_any_of(other.edit->scalings,
+                             [&](auto& one) { return one.factor.likely < 1 && is_own(one.task); }));
     });
   }
 

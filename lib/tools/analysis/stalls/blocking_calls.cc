@@ -208,8 +208,7 @@ class BlockingCallFinder {
       if (around != kNoRow && absl::c_any_of(named, is_of_same_operator)) continue;
       named.insert(named.end(), other.begin(), other.end());
       const std::vector<model::SourceLine> lines = PlacesOf(other).Lines();
-      blocking.others.push_back(
-          {NameOf(other), lines.empty() ? "" : model::DistinctPlaceName(lines[0])});
+      blocking.others.push_back({NameOf(other), model::FirstPlaceName(lines)});
     }
     return blocking;
   }

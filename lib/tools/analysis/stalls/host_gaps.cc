@@ -55,8 +55,7 @@ struct HostCodeGroup {
 };
 
 std::string NameOfStack(const format::Records& records, uint32_t stack) {
-  const std::vector<model::SourceLine> lines = model::BlamedLines(records, stack);
-  return lines.empty() ? "" : model::DistinctPlaceName(lines[0]);
+  return model::FirstPlaceName(model::BlamedLines(records, stack));
 }
 
 void AddSamples(const format::Records& records, const SampledPlace& place,

@@ -44,8 +44,7 @@ void FindingWriter::Write(const analysis::Summary& summary, const std::vector<in
   for (const analysis::Finding& finding : summary.findings) {
     const int64_t id = next_id_++;
     const report::FindingWording wording = report::DescribeFinding(finding);
-    const std::string source =
-        finding.stack.empty() ? "" : model::DistinctPlaceName(finding.stack[0]);
+    const std::string source = model::FirstPlaceName(finding.stack);
     const bool has_gain = finding.gain.has_value();
     const replay::Prediction gain = finding.gain.value_or(replay::Prediction());
     out_.Insert("findings",

@@ -72,10 +72,9 @@ function tailSection(report) {
     table("Slowest steps, by cause", causes.sort((a, b) => b.max_ns - a.max_ns).slice(0, 200), [
       nameColumn("cause", (row) => traceLabel(report, row.process) + row.message),
       whereColumn,
-      nameColumn("requests", (row) => row.requests.join(", ") || null),
+      textColumn("request", (row) => row.requests[0]?.slice(0, 16)),
       countColumn("steps", "count"),
       timeColumn("mean", "mean_ns"),
-      timeColumn("max", "max_ns"),
       timeColumn("lost", "lost_ns"),
       timeColumn("p99", "p99_ns"),
       timeColumn("p99 without", "p99_without_ns"),
