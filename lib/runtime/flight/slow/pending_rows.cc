@@ -178,6 +178,23 @@ model::IntervalSet PendingRows::Ranges(const format::Records& open) const {
   return model::IntervalSet(std::move(ranges));
 }
 
+model::IntervalSet PendingRows::StepScopes(const format::Records& open,
+                                           absl::FunctionRef<bool(uint32_t)> wanted) const {
+  std::vector<format::Interval> steps;
+  const auto add = [&](uint32_t thread, const PendingScope& scope) {
+    if (scope.kind == model::NameKind::kStep && wanted(thread)) steps.push_back(scope);
+  };
+  for (const auto& [thread, scopes] : scopes_) {
+    for (const PendingScope& scope : scopes) add(thread, scope);
+  }
+  ScopeReader reader(open);
+  for (const format::Scope& scope : open.scopes) {
+    if (scope.kind == pb::SCOPE_NESTED && model::IsRun(scope))
+      add(scope.thread, reader.Read(scope));
+  }
+  return model::IntervalSet(std::move(steps));
+}
+
 void PendingRows::Forget(int64_t cut_ns,
                          const absl::flat_hash_map<uint32_t, int64_t>& busy_until_ns) {
   // A thread may have had no work for hours, so only the latest of what is older is kept.

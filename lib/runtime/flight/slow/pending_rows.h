@@ -8,6 +8,7 @@
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "core/cuda_api/calls.h"
 #include "core/model/interval_set.h"
 #include "core/model/name_kinds.h"
@@ -61,6 +62,9 @@ class PendingRows {
   // Open scopes and ranges last for ever.
   ScopesOfThread ScopesOf(uint32_t thread, const format::Records& open) const;
   model::IntervalSet Ranges(const format::Records& open) const;
+  // The scopes that are named as steps, of the threads that are `wanted`.
+  model::IntervalSet StepScopes(const format::Records& open,
+                                absl::FunctionRef<bool(uint32_t)> wanted) const;
   // Forgets what ended before `cut_ns`, except what says whether a thread of `busy_until_ns` has
   // had work since that time of its own.
   void Forget(int64_t cut_ns, const absl::flat_hash_map<uint32_t, int64_t>& busy_until_ns);

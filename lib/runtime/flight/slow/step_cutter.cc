@@ -24,6 +24,8 @@ std::vector<CutStep> StepCutter::Add(const format::Records& batch, const format:
   pending_.Add(batch);
   const int64_t cut_ns = std::min(watermarks.settled_ns, watermarks.until_ns);
   ranges_ = pending_.Ranges(open);
+  scheduling_ =
+      pending_.StepScopes(open, [&](uint32_t thread) { return !lanes_.contains(thread); });
   absl::node_hash_map<uint32_t, ScopeCursor> cursors;
   for (const PendingCall& call : pending_.TakeCalls(cut_ns)) {
     const PendingWork work = pending_.TakeWork(call);
@@ -87,14 +89,18 @@ void StepCutter::AddLaunch(const PendingCall& call, const PendingWork& work, Sco
   CutStep& step = lane.step;
   int64_t& device_end_ns = device_end_ns_[work.device];
   if (lane.launches++ == 0) {
-    // The time that other threads had the device is not this step's.
-    step.start_ns = lane.gpu_end_ns == 0
-                        ? 0
-                        : std::max(lane.gpu_end_ns, std::min(device_end_ns, work.start_ns));
+    // Before its own scope begins, the time that other threads had the device is not this step's.
+    const int64_t others_until_ns =
+        std::min({device_end_ns, call.start_ns, mark.duration_ns > 0 ? mark.start_ns : INT64_MAX});
+    step.start_ns = lane.gpu_end_ns == 0 ? 0 : std::max(lane.gpu_end_ns, others_until_ns);
     step.thread = call.thread;
     lane.gpu_end_ns = step.start_ns;
   }
   AddPause(call, scopes, lane);
+  // Nor is the time for which a launch queues behind their work.
+  step.waiting_ns +=
+      std::max(std::min(device_end_ns, work.start_ns) - std::max(call.start_ns, lane.gpu_end_ns),
+               int64_t{0});
   AddLoads(call, scopes, lane);
   base::Accumulate(step.busy_ns, work.busy_ns);
   base::Accumulate(step.usual_ns, work.usual_ns);
@@ -106,15 +112,16 @@ void StepCutter::AddLaunch(const PendingCall& call, const PendingWork& work, Sco
 }
 
 // As in the report, a program has work while a range is open. One with no ranges has work while it
-// is in a scope.
+// is in a scope, or a scheduler on another thread is in a step.
 void StepCutter::AddPause(const PendingCall& call, const ScopeCursor& scopes, Lane& lane) const {
   if (call.start_ns <= lane.gpu_end_ns) return;
   const format::Interval pause{lane.gpu_end_ns, call.start_ns - lane.gpu_end_ns};
   const bool is_in_range = ranges_.Within({call.start_ns, 1}) > 0;
-  const int64_t working_ns = std::min(is_in_range           ? ranges_.Within(pause)
-                                      : scopes.open.empty() ? pause.duration_ns
-                                                            : scopes.all.inside.Within(pause),
-                                      pause.duration_ns - scopes.all.idle.Within(pause));
+  const int64_t working_ns = std::min(
+      is_in_range           ? ranges_.Within(pause)
+      : scopes.open.empty() ? pause.duration_ns
+                            : std::max(scopes.all.inside.Within(pause), scheduling_.Within(pause)),
+      pause.duration_ns - scopes.all.idle.Within(pause));
   lane.step.waiting_ns += pause.duration_ns - working_ns;
   if (!is_in_range && lane.step.first_kernel == 0 && lane.mark.duration_ns == 0 &&
       !lane.has_kernels_in_flight)

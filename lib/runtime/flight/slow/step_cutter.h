@@ -67,7 +67,7 @@ class StepCutter {
   PendingRows pending_;
   absl::flat_hash_map<uint32_t, Lane> lanes_;             // by thread
   absl::flat_hash_map<uint32_t, int64_t> device_end_ns_;  // of the work launched so far
-  model::IntervalSet ranges_;                             // for one round
+  model::IntervalSet ranges_, scheduling_;                // for one round
   std::vector<CutStep> steps_;
   int64_t incomplete_until_ns_ = 0;
   uint64_t overflows_ = 0;
