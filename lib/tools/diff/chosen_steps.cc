@@ -6,7 +6,6 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "core/model/names.h"
 #include "tools/analysis/serving/load.h"
 
 namespace gpuscope::diff {
@@ -61,12 +60,6 @@ ChosenSteps ChooseSteps(const analysis::AnalysisContext& context, const StepChoi
       load.ns_per_unit = term.ns_per_unit;
       load.values.push_back(LoadOf(*loads.Find(term.argument), step));
     }
-  }
-  for (auto& [name, load] : chosen.loads) {
-    const analysis::StepArgument::Use& use = loads.Find(name)->uses.front();
-    if (context.trace.records.scopes[use.scope].duration_ns <
-        context.steps.all[use.step].host.duration_ns)
-      load.scope = model::PathName(context.trace.records, context.trace.scope_path[use.scope]);
   }
   if (choice.percentile) {
     chosen.parts_at_percentile = std::move(PartsOfSubsets(

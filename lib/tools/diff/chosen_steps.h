@@ -23,7 +23,6 @@ struct ChosenSteps {
   struct Load {
     double ns_per_unit = 0;
     model::LoadColumn values;
-    std::string scope;  // the path of a scope inside the step that has the argument, if any
   };
 
   // By step, for those that are whole and steady.

@@ -6,7 +6,6 @@
 #include <map>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "tools/diff/pairing.h"
 #include "tools/diff/percentile.h"
@@ -245,19 +244,16 @@ void ComparePercentiles(const Sides& sides, const LoadClasses& classes, double p
   }
 }
 
-// The parts of the steps at a percentile are scaled to add up to it.
-NamedParts ChosenParts(const Sides& sides, size_t which, const LoadClasses& classes,
-                       double total_ns) {
+NamedParts ChosenParts(const Sides& sides, size_t which, const LoadClasses& classes) {
   const Side& side = *sides[which];
   std::map<std::tuple<PartKind, absl::string_view, absl::string_view>, Amount> sums;
-  double sum_ns = 0, weights = 0;
+  double weights = 0;
   const auto add = [&](const std::vector<Part>& parts, double weight) {
     weights += weight;
     for (const Part& part : parts) {
       const Amount& amount = part.amounts[static_cast<size_t>(Averaging::kAll)];
       Amount& sum = sums[{part.kind, side.strings()[part.name], side.strings()[part.scope]}];
       sum = {sum.ns + weight * amount.ns, sum.count + weight * amount.count};
-      sum_ns += weight * amount.ns;
     }
   };
   for (const ChosenSteps& trace : side.chosen()) {
@@ -274,25 +270,28 @@ NamedParts ChosenParts(const Sides& sides, size_t which, const LoadClasses& clas
   NamedParts parts;
   for (const auto& [key, sum] : sums) {
     const auto [kind, name, scope] = key;
-    const double scale = side.choice().percentile && sum_ns > 0 ? total_ns / sum_ns : 1 / weights;
-    parts.push_back({kind, name, scope, {sum.ns * scale, sum.count / weights}});
+    parts.push_back({kind, name, scope, {sum.ns / weights, sum.count / weights}});
   }
   return parts;
 }
 
-// The parts in the scope that has a load are taken to be in proportion to it.
-void LevelParts(const Side& side, size_t which, const LoadClasses& classes,
-                const LoadTargets& targets, NamedParts& parts) {
+// An operation whose count has changed about as a load has is taken to be in proportion to that
+// load.
+void LevelParts(const Side& side, const LoadClasses& classes, const LoadTargets& targets,
+                const NamedParts& before, NamedParts& after) {
   for (const auto& target : targets) {
     double wanted = 0, actual = 0;
     ForEachSharedStep(side, classes, [&](size_t trace, size_t step, auto& name, auto& one) {
-      wanted += one.WeightOfStep(which) * target.second.at(name);
-      actual += one.WeightOfStep(which) * side.chosen()[trace].loads.at(target.first).values[step];
+      wanted += one.WeightOfStep(kAfter) * target.second.at(name);
+      actual += one.WeightOfStep(kAfter) * side.chosen()[trace].loads.at(target.first).values[step];
     });
-    const std::string& scope = side.chosen()[0].loads.at(target.first).scope;
-    for (NamedPart& part : parts) {
-      if (actual > 0 && !scope.empty() &&
-          (part.scope == scope || absl::StartsWith(part.scope, scope + "/")))
+    if (wanted <= 0 || actual <= 0) continue;
+    for (NamedPart& part : after) {
+      const auto same =
+          absl::c_partition_point(before, [&](auto& one) { return one.key() < part.key(); });
+      if (same == before.end() || same->key() != part.key() || part.amount.count <= 0) continue;
+      const double change = std::log(same->amount.count / part.amount.count);
+      if (std::abs(change - std::log(wanted / actual)) < std::abs(change))
         part.amount = {part.amount.ns * wanted / actual, part.amount.count * wanted / actual};
     }
   }
@@ -300,10 +299,15 @@ void LevelParts(const Side& side, size_t which, const LoadClasses& classes,
 
 std::vector<Cause> CausesOfChosenSteps(const Sides& sides, const LoadClasses& classes,
                                        const Comparison& comparison) {
-  NamedParts before = ChosenParts(sides, kBefore, classes, comparison.ratio.before_ns);
-  NamedParts after = ChosenParts(sides, kAfter, classes, comparison.ratio.after_ns);
-  if (comparison.choice.percentile) return FindCauses(before, after, comparison.delta_ns());
-  LevelParts(*sides[kAfter], kAfter, classes, LoadsToLevel(sides, classes), after);
+  const NamedParts before = ChosenParts(sides, kBefore, classes);
+  NamedParts after = ChosenParts(sides, kAfter, classes);
+  if (!comparison.choice.percentile) {
+    LevelParts(*sides[kAfter], classes, LoadsToLevel(sides, classes), before, after);
+  } else if (comparison.choice.by &&
+             std::abs(comparison.ratio.value - 1) < 5 * kMaxNegligibleChange) {
+    // The steps at each side's own percentile differ in load, by more than such a change.
+    return {};
+  }
   return FindCausesBesideMix(before, after, comparison.delta_ns());
 }
 
