@@ -37,7 +37,9 @@ Names FindingKinds(const model::Trace& trace) {
   builder.Add("", trace);
   Names kinds;
   for (const analysis::Finding& finding : std::move(builder).Finish().findings) {
-    kinds.emplace(analysis::FindingKindName(finding.kind));
+    // On a busy machine, any program really is kept off the CPU.
+    if (finding.kind != analysis::FindingKind::kHostDescheduled)
+      kinds.emplace(analysis::FindingKindName(finding.kind));
   }
   return kinds;
 }
