@@ -70,9 +70,12 @@ TEST(Serving, TheExamplesReportTellsOfLoadTailAndRequests) {
   const Outcome text = sandbox.Gpuscope({"report", ".", "--by", "batch", "--request", "150"});
   for (const char* part :
        {"By its load, a step takes", "Request 150, with prompt=16384",
-        "its own prefill (tokens=16384)", "slow_steps in step/grow_cache (2x)",
+        "its own prefill (tokens=16384)", "cudaFree in step/grow_cache",
         "tokens=16384 in step/prefill", "Steps by batch", "between tokens", "queue_depth"})
     EXPECT_THAT(text.out, HasSubstr(part));
+  // On a busy machine, the host has enough other work for the frees to count as alloc_in_loop.
+  EXPECT_THAT(text.out,
+              ::testing::ContainsRegex("(slow_steps|alloc_in_loop) in step/grow_cache \\(2x\\)"));
   EXPECT_THAT(Lines(text.out), ::testing::Each(::testing::SizeIs(::testing::Le(100U))));
 
   const json report = json::parse(

@@ -22,6 +22,7 @@ std::vector<size_t> StepsToFit(absl::Span<const LoadColumn> columns, size_t coun
   absl::c_iota(all, 0);
   if (count <= kMaxEvenSteps) return all;
   std::vector<size_t> steps;
+  steps.reserve(kMaxEvenSteps + columns.size() * kLargestSteps);
   // The offset keeps the sample out of phase with a load that has a period.
   const size_t stride = count / kMaxEvenSteps;
   for (size_t i = 0; i < kMaxEvenSteps; ++i)

@@ -34,6 +34,7 @@ std::optional<replay::Prediction> Summary::AllFixes() const {
 }
 
 std::optional<uint32_t> Summary::ProcessWithLongestTail() const {
+  if (!fleet.members.empty() && fleet.members[0].odd) return fleet.members[0].process;
   const auto length = [](const ProcessSummary& process) {
     return static_cast<double>(process.tail.max_ns) /
            static_cast<double>(std::max<int64_t>(process.tail.p50_ns, 1));
@@ -118,7 +119,7 @@ void SummaryBuilder::AddOddProcesses() {
     if (!member.odd || findings.size() == kMaxOddProcesses || summary_.ranks.straggler) continue;
     Finding& finding = findings.emplace_back(FindingKind::kSlowSteps, *member.odd);
     finding.process = member.process;
-    finding.count = member.steps;
+    finding.count = member.odd->steps;
     const int64_t steady_ns = summary_.processes[member.process].steps.steady_ns;
     finding.gain = replay::AtMost(
         replay::RoundNs(static_cast<double>(steady_ns) *

@@ -53,7 +53,8 @@ struct Summary {
   // together.
   const Finding* FirstWithFixes() const;
   std::optional<replay::Prediction> AllFixes() const;
-  // The process with the slowest step for its median. Empty if none has enough steps for a tail.
+  // The oddest of a fleet, or else the one with the slowest step for its median. Empty if none has
+  // enough steps for a tail.
   std::optional<uint32_t> ProcessWithLongestTail() const;
 
   std::vector<ProcessSummary> processes;  // one for each trace

@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "core/base/text.h"
 #include "tools/analysis/abbreviated.h"
 #include "tools/report/kernel_names.h"
@@ -154,7 +153,11 @@ std::string CauseText(const SlowCause& cause) {
     case CauseKind::kGarbageCollection:
       return "garbage collection" + InScope(part);
     default:
-      return BriefPartName(part) + InScope(part);
+      return StrCat(BriefPartName(part),
+                    !part.scope.empty() || part.stack.empty()
+                        ? InScope(part)
+                        : StrCat(cause.blames_nearest_call ? " after " : " in ",
+                                 Abbreviated(model::PlaceName(part.stack[0]), 48)));
   }
 }
 
@@ -170,19 +173,25 @@ std::string DelayText(const SlowCause& cause, absl::string_view own_request) {
 
 std::string GapText(const analysis::TokenGap& gap, absl::string_view own_request) {
   if (gap.cause) return DelayText(*gap.cause, own_request);
-  if (gap.steps > 1) return StrCat(CountWithNoun(gap.steps - 1, "step"), " ran without it");
+  if (gap.steps > 1) {
+    return StrCat(CountWithNoun(gap.steps - 1, "step"), " ran without it",
+                  gap.requests.empty() ? "" : ", the longest for " + RequestList(gap.requests));
+  }
   return "no slow step explains it";
 }
 
 namespace serving_wording {
 
 FindingWording DescribeEvidence(const Finding& finding, const evidence::SlowSteps& slow) {
-  const bool is_one = finding.count == 1;
+  if (slow.p99_ns == 0) {
+    return {StrCat("The step loses ", FormatDuration(slow.step_ns - slow.typical_ns), ": ",
+                   WhatHappened(slow.cause), "."),
+            AdviceOn(slow.cause)};
+  }
   std::string message =
-      StrCat(is_one ? "One step takes " : StrCat(finding.count, " steps take "),
-             FormatDuration(slow.step_ns),
-             slow.p99_ns == 0 ? ", where its load accounts for " : " among steps of ",
-             FormatDuration(slow.typical_ns), ": ", WhatHappened(slow.cause), ".");
+      StrCat(finding.count == 1 ? "One step takes " : StrCat(finding.count, " steps take "),
+             FormatDuration(slow.step_ns), " among steps of ", FormatDuration(slow.typical_ns),
+             ": ", WhatHappened(slow.cause), ".");
   if (slow.p99_without_ns < slow.p99_ns - slow.p99_ns / 10) {
     absl::StrAppend(&message, " Without that, p99 would fall from ", FormatDuration(slow.p99_ns),
                     " to ", FormatDuration(slow.p99_without_ns), ".");
@@ -205,17 +214,22 @@ FindingWording DescribeEvidence(const Finding&, const evidence::LoadCliff& cliff
 FindingWording DescribeEvidence(const Finding&, const evidence::OddProcess& odd) {
   constexpr size_t kMaxProcessBytes = 80;
   std::string message =
-      StrCat(Abbreviated(odd.name, kMaxProcessBytes), " is the odd one: ",
-             absl::StrFormat("at equal load its steps take %.2f times as long as the others'.",
-                             odd.ratio));
+      StrCat(Abbreviated(odd.name, kMaxProcessBytes),
+             " is the odd one: ", odd.knows_load ? "at equal load " : "",
+             absl::StrFormat("its steps take %.2f times as long as the others'.", odd.ratio));
   std::string advice = "Compare its trace with another's, using gpuscope diff.";
   if (!odd.cause) return {message, advice};
   const analysis::PartChange& part = odd.cause->part;
   if (!odd.is_in_every_step)
     return {StrCat(message, " In its slowest steps, ", WhatHappened(*odd.cause), "."),
             AdviceOn(*odd.cause)};
-  absl::StrAppend(&message, " In each step, ", BriefPartName(part), " takes ",
+  absl::StrAppend(&message, " In the mean step, ", BriefPartName(part), " takes ",
                   FormatDuration(part.ns), " in place of ", FormatDuration(part.typical_ns), ".");
+  if (!odd.knows_load) {
+    return {message,
+            "No argument or grid shows the load, so it may only have more traffic: give the step "
+            "an argument such as batch. Otherwise check that host's clock speeds and other users."};
+  }
   return {message, part.kind == analysis::PartKind::kOperation
                        ? "Check that GPU's clock speed, power limit and other users, and that it "
                          "runs the same build."
@@ -232,10 +246,12 @@ FindingWording DescribeEvidence(const Finding&, const evidence::MissedGraphs& mi
     advice = StrCat("Capture graphs for ", argument, " up to ", LoadValue(missed.values.back()),
                     ", or keep it at or under ", LoadValue(*missed.largest_with_graph), ".");
   } else if (!argument.empty()) {
-    which = StrCat(" with ", argument, "=",
-                   absl::StrJoin(missed.values, ", ", [](std::string* text, double value) {
-                     text->append(LoadValue(value));
-                   }));
+    constexpr size_t kMaxValues = 6;
+    which = StrCat(" with ", argument, "=");
+    for (size_t i = 0; i < std::min(missed.values.size(), kMaxValues); ++i)
+      absl::StrAppend(&which, i == 0 ? "" : ", ", LoadValue(missed.values[i]));
+    if (missed.values.size() > kMaxValues)
+      absl::StrAppend(&which, " or ", missed.values.size() - kMaxValues, " other values");
   }
   return {StrCat(which.empty() ? "" : "The ", missed.steps, " steps", which,
                  " have no CUDA graph, and launch their kernels one by one. They take ",

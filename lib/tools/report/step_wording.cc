@@ -15,10 +15,12 @@ std::string ReasonForScope(const analysis::StepOrigin& origin, size_t step_count
   if (origin.may_be_layers) return "No loop was found around that scope, so these may be layers.";
   if (origin.on_other_thread)
     return "That scope keeps time with the work that other code launches.";
-  return StrCat("That is the outermost scope that repeats around most of the GPU work.",
-                origin.first_scope.empty()
-                    ? ""
-                    : StrCat(" Each step begins with \"", origin.first_scope, "\"."));
+  return StrCat(
+      "That is the outermost scope that repeats around most of the GPU work.",
+      origin.first_scope.empty() ? ""
+                                 : StrCat(" Each step begins with \"", origin.first_scope, "\"."),
+      origin.other_scope.empty() ? ""
+                                 : StrCat(" Each \"", origin.other_scope, "\" is a step too."));
 }
 
 }  // namespace

@@ -240,10 +240,11 @@ struct LoadCliff {
 // slow_steps, for a process that is slower than the others of its fleet.
 struct OddProcess {
   std::string name;
-  double ratio = 1;  // of its steps' time to that of the others, at equal load
-  uint64_t others = 0;
+  double ratio = 1;    // of its steps' time to that of the others, at equal load
+  uint64_t steps = 0;  // that have the cause
   std::optional<SlowCause> cause;
   bool is_in_every_step = false;  // otherwise the cause is a stall in a few
+  bool knows_load = false;
 };
 
 // graph_miss

@@ -42,7 +42,7 @@ auto NameOfPart(const PartChange& part) {
 
 void FleetBuilder::SampleParts(StepExplainer& explainer, const std::vector<uint32_t>& steps,
                                Profile& profile) {
-  constexpr size_t kSamples = 16;
+  constexpr size_t kSamples = 32;
   constexpr size_t kMaxParts = 48;
   std::vector<PartTotals> of_steps;
   PartTotals all;
@@ -120,12 +120,20 @@ std::vector<std::string> FleetBuilder::ExpectTimes(Profiles& profiles) {
   const model::LoadFit fit = model::FitLoad(columns, times_ns);
   size_t row = 0;
   for (Profile& profile : profiles) {
-    std::vector<double> ratios;
+    std::vector<std::pair<double, double>> ratios;  // with the expected time
     for (const double ns : profile.times_ns) {
-      profile.expected_ns.push_back(std::max(fit.ExpectedNs(columns, row++), 1.0));
-      ratios.push_back(std::max(ns, 1.0) / profile.expected_ns.back());
+      const double expected_ns =
+          profile.expected_ns.emplace_back(std::max(fit.ExpectedNs(columns, row++), 1.0));
+      ratios.emplace_back(std::max(ns, 1.0) / expected_ns, expected_ns);
     }
-    profile.usual_ratio = model::Median(std::move(ratios));
+    absl::c_sort(ratios);
+    profile.median_ratio = ratios[ratios.size() / 2].first;
+    // Whether a rare stall is in the sample is chance, so the worst few are left out.
+    ratios.resize(ratios.size() - ratios.size() / 50 - 1);
+    double sum_ns = 0, expected_sum_ns = 0;
+    for (const auto& [ratio, expected_ns] : ratios)
+      sum_ns += ratio * expected_ns, expected_sum_ns += expected_ns;
+    profile.usual_ratio = sum_ns / expected_sum_ns;
   }
   std::vector<std::string> used;
   used.reserve(fit.terms.size());
@@ -133,41 +141,48 @@ std::vector<std::string> FleetBuilder::ExpectTimes(Profiles& profiles) {
   return used;
 }
 
+double FleetBuilder::Profile::NsAtLoad(const PartChange& part, double load_ns) const {
+  const auto same =
+      absl::c_find_if(parts, [&](auto& one) { return NameOfPart(one) == NameOfPart(part); });
+  const auto distance = [&](const SampledParts& sample) {
+    return std::abs(expected_ns[sample.step] - load_ns);
+  };
+  const auto alike =
+      absl::c_min_element(samples, [&](auto& a, auto& b) { return distance(a) < distance(b); });
+  return same == parts.end() ? 0 : alike->ns[same - parts.begin()];
+}
+
 // Sets each sampled step against the step of the most similar load in each of some other processes.
 std::optional<SlowCause> FleetBuilder::PartThatGrew(const Profile& odd, const Profiles& profiles) {
   constexpr size_t kMaxOthers = 16;
-  std::vector<std::vector<double>> changes_ns(odd.parts.size());
+  std::vector<const Profile*> others;
   for (const size_t position : SpreadOver(profiles.size(), kMaxOthers)) {
-    const Profile& other = profiles[position];
-    if (other.member.odd) continue;
-    for (const SampledParts& own : odd.samples) {
-      const auto distance = [&](const SampledParts& sample) {
-        return std::abs(other.expected_ns[sample.step] - odd.expected_ns[own.step]);
-      };
-      const SampledParts& alike = *absl::c_min_element(
-          other.samples, [&](auto& a, auto& b) { return distance(a) < distance(b); });
-      for (size_t part = 0; part < odd.parts.size(); ++part) {
-        const size_t same = absl::c_find_if(other.parts,
-                                            [&](const PartChange& one) {
-                                              return NameOfPart(one) == NameOfPart(odd.parts[part]);
-                                            }) -
-                            other.parts.begin();
-        changes_ns[part].push_back(own.ns[part] - (same < alike.ns.size() ? alike.ns[same] : 0));
-      }
-    }
+    if (!profiles[position].member.odd) others.push_back(&profiles[position]);
   }
-  if (changes_ns.empty() || changes_ns[0].empty()) return std::nullopt;
-  std::vector<double> medians_ns(changes_ns.size());
-  absl::c_transform(changes_ns, medians_ns.begin(), model::Median);
-  const size_t most = absl::c_max_element(medians_ns) - medians_ns.begin();
-  if (medians_ns[most] <= 0) return std::nullopt;
-  std::vector<double> own_ns;
-  own_ns.reserve(odd.samples.size());
-  for (const SampledParts& sample : odd.samples) own_ns.push_back(sample.ns[most]);
+  if (others.empty() || odd.parts.empty()) return std::nullopt;
+  std::vector<double> own_ns(odd.parts.size()), changes_ns(odd.parts.size());
+  for (size_t part = 0; part < odd.parts.size(); ++part) {
+    double largest_ns = 0;
+    for (const SampledParts& own : odd.samples) {
+      std::vector<double> others_ns;
+      others_ns.reserve(others.size());
+      for (const Profile* other : others)
+        others_ns.push_back(other->NsAtLoad(odd.parts[part], odd.expected_ns[own.step]));
+      const double change_ns = own.ns[part] - model::Median(std::move(others_ns));
+      own_ns[part] += own.ns[part];
+      changes_ns[part] += change_ns;
+      largest_ns = std::max(largest_ns, change_ns);
+    }
+    // One stall in the sample must not decide.
+    if (largest_ns > changes_ns[part] / 2) changes_ns[part] -= largest_ns;
+  }
+  const size_t most = absl::c_max_element(changes_ns) - changes_ns.begin();
+  if (changes_ns[most] <= 0) return std::nullopt;
+  const auto samples = static_cast<double>(odd.samples.size());
   SlowCause cause;
   cause.part = odd.parts[most];
-  cause.part.ns = replay::RoundNs(model::Median(std::move(own_ns)));
-  cause.part.typical_ns = std::max<int64_t>(cause.part.ns - replay::RoundNs(medians_ns[most]), 0);
+  cause.part.ns = replay::RoundNs(own_ns[most] / samples);
+  cause.part.typical_ns = replay::RoundNs((own_ns[most] - changes_ns[most]) / samples);
   cause.kind = cause.part.kind == PartKind::kOperation ? SlowCause::Kind::kSlowKernel
                : cause.part.kind == PartKind::kCall    ? SlowCause::Kind::kCall
                                                        : SlowCause::Kind::kHostCode;
@@ -176,7 +191,7 @@ std::optional<SlowCause> FleetBuilder::PartThatGrew(const Profile& odd, const Pr
 
 // A process is odd if it lies well outside the spread of the others: in the time of its steps, or
 // in the share that it loses to long stalls.
-void FleetBuilder::MarkOddOnes(Profiles& profiles) {
+void FleetBuilder::MarkOddOnes(Profiles& profiles, bool knows_load) {
   constexpr double kMinSlowdown = 0.05;
   constexpr double kMinStallShare = 0.005;
   constexpr double kMinDeviations = 6;
@@ -193,12 +208,15 @@ void FleetBuilder::MarkOddOnes(Profiles& profiles) {
     const bool stalls =
         profile.stall && profile.stall->is_stall && member.stall_share > stalls_above;
     if (member.ratio > slow_above || stalls)
-      member.odd = {member.name, member.ratio, profiles.size() - 1, {}, false};
+      member.odd = {member.name, member.ratio, 0, {}, false, false};
   }
   for (Profile& profile : profiles) {
     std::optional<evidence::OddProcess>& odd = profile.member.odd;
     if (!odd) continue;
-    odd->is_in_every_step = !profile.stall || profile.usual_ratio - 1 > profile.member.stall_share;
+    odd->is_in_every_step =
+        !profile.stall || (profile.member.ratio - 1) / 2 > profile.member.stall_share;
+    odd->steps = odd->is_in_every_step ? profile.member.steps : profile.stall->count;
+    odd->knows_load = knows_load;
     odd->cause = odd->is_in_every_step ? PartThatGrew(profile, profiles) : profile.stall->cause;
   }
 }
@@ -209,20 +227,17 @@ Fleet FleetBuilder::Finish() {
   if (largest == by_kind_.end() || largest->second.size() < 2) return {};
   Profiles& profiles = largest->second;
   Fleet fleet{{}, ExpectTimes(profiles)};
-  std::vector<double> ratios, usual_ratios;
+  std::vector<double> ratios;
   for (Profile& profile : profiles) {
-    profile.member.ratio = profile.usual_ratio / std::max(1 - profile.member.stall_share, 0.01);
+    profile.member.ratio = std::max(
+        profile.usual_ratio, profile.median_ratio / std::max(1 - profile.member.stall_share, 0.01));
     ratios.push_back(-profile.member.ratio);
-    usual_ratios.push_back(-profile.usual_ratio);
   }
   // Negated, so that of two middle processes the faster is the measure.
-  const double median = -model::Median(ratios), usual_median = -model::Median(usual_ratios);
-  for (Profile& profile : profiles) {
-    profile.member.ratio /= median;
-    profile.usual_ratio /= usual_median;
-  }
+  const double median = -model::Median(ratios);
+  for (Profile& profile : profiles) profile.member.ratio /= median;
   // Of two processes, either may be the odd one.
-  if (profiles.size() > 2) MarkOddOnes(profiles);
+  if (profiles.size() > 2) MarkOddOnes(profiles, !fleet.arguments.empty());
   for (Profile& profile : profiles) fleet.members.push_back(std::move(profile.member));
   absl::c_stable_sort(fleet.members, [](auto& a, auto& b) { return a.ratio > b.ratio; });
   return fleet;

@@ -43,6 +43,9 @@ class FleetBuilder {
     std::vector<float> ns;  // by position in `parts`
   };
   struct Profile {
+    // The part's time in the sampled step whose expected time is nearest to `load_ns`.
+    double NsAtLoad(const PartChange& part, double load_ns) const;
+
     FleetMember member;
     std::vector<double> times_ns;
     std::map<std::string, model::LoadColumn> loads;
@@ -52,7 +55,7 @@ class FleetBuilder {
     double steady_ns = 0;
     // Set by Finish.
     std::vector<double> expected_ns;
-    double usual_ratio = 1;  // without stalls
+    double median_ratio = 1, usual_ratio = 1;  // the second is a mean, without rare stalls
   };
   using Profiles = std::vector<Profile>;
 
@@ -60,7 +63,7 @@ class FleetBuilder {
                           Profile& profile);
   static std::vector<std::string> ExpectTimes(Profiles& profiles);
   static std::optional<SlowCause> PartThatGrew(const Profile& odd, const Profiles& profiles);
-  static void MarkOddOnes(Profiles& profiles);
+  static void MarkOddOnes(Profiles& profiles, bool knows_load);
 
   std::map<std::pair<std::string, std::string>, Profiles> by_kind_;  // program and step
 };

@@ -43,10 +43,15 @@ class GraphMissFinder {
       if (const uint32_t name = trace_.ShapeOf(operation).name; graph_kernels_.contains(name))
         work.graph_kernels.insert(name);
     });
+    std::vector<int64_t> times_ns;
     for (const auto& [step, work] : by_step) {
-      if (IsMiss(work)) misses_.steps[step] = GraphMisses::Use::kMiss;
+      if (!IsMiss(work)) continue;
+      misses_.steps[step] = GraphMisses::Use::kMiss;
+      times_ns.push_back(steps_.all[step].time.duration_ns);
     }
-    if (absl::c_count(misses_.steps, GraphMisses::Use::kMiss) == 0) return {};
+    if (times_ns.empty()) return {};
+    if (times_ns.size() >= kMinSteps)
+      misses_.usual_miss_ns = base::Percentile(times_ns, 50).value_or(0);
     misses_.calls.resize(trace_.records.calls.size());
     ForEachEagerKernel([&](size_t row, uint32_t call, uint32_t step) {
       const uint32_t name = trace_.ShapeOf(trace_.records.operations[row]).name;

@@ -255,7 +255,7 @@ void GroupingBuilder::AddSteps(const AnalysisContext& context, const StepLoads& 
   if (argument == nullptr) return;
   const format::Records& records = context.trace.records;
   std::vector<uint32_t> last_step(times_.size(), kNoRow);  // by value id
-  for (const auto [position, row, scope] : argument->uses) {
+  for (const auto [position, row] : argument->uses) {
     const Step& step = context.steps.all[position];
     if (!step.whole || step.warm_up) continue;
     for (const std::string& value : ValuesOf(records, records.arguments[row])) {

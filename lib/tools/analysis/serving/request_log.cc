@@ -27,8 +27,7 @@ RequestStage StageOf(const format::Records& records, const format::Scope& scope)
   if (ContainsAny(name, {"queue", "waiting", "pending"}) &&
       !ContainsAny(name, {"enqueue", "dequeue"}))
     return RequestStage::kQueue;
-  return ContainsAny(name, {"prefill", "prompt", "encode"}) ? RequestStage::kPrefill
-                                                            : RequestStage::kOther;
+  return NamesPrefill(name) ? RequestStage::kPrefill : RequestStage::kOther;
 }
 
 // By call: when the host learns that the call's work is done, or 0. That is at the next sync of the

@@ -100,6 +100,10 @@ RequestStory TellStory(StepExplainer& explainer, const TracedRequest& request) {
     const auto [count, longest] = steps.During(time);
     story.gaps.push_back({token, time.start_ns - request.life.start_ns, time.duration_ns,
                           CauseOfDelay(explainer, longest, time, usual_ns), count});
+    if (story.gaps.back().cause || count < 2 || explainer.work().Of(longest).empty()) continue;
+    std::vector<std::string> ids =
+        RequestIdsAround(trace, trace.ScopeOf(explainer.work().Of(longest)[0]));
+    if (!absl::c_linear_search(ids, request.id)) story.gaps.back().requests = std::move(ids);
   }
   return story;
 }

@@ -29,8 +29,9 @@ struct TokenGap {
   uint64_t token = 0;    // the first in the trace is 0
   int64_t start_ns = 0;  // from the request's arrival
   int64_t ns = 0;
-  std::optional<SlowCause> cause;  // of the slow step in it, if there is one
-  uint64_t steps = 0;              // that ran meanwhile
+  std::optional<SlowCause> cause;          // of the slow step in it, if there is one
+  uint64_t steps = 0;                      // that ran meanwhile
+  std::vector<std::string> requests = {};  // with no cause: those that the longest of them was for
 };
 
 struct RequestStory {

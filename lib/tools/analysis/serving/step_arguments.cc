@@ -13,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "core/model/arguments.h"
+#include "core/model/name_kinds.h"
 
 namespace gpuscope::analysis {
 namespace {
@@ -62,11 +63,27 @@ class StepLocator {
     // Steps that nothing marks may end inside the scope, at its last wait.
     const size_t first = CallsBefore(scope.thread, scope.start_ns);
     const size_t end = CallsBefore(scope.thread, scope.end_ns());
-    if (first == end || steps_.call_step[end - 1] - steps_.call_step[first] > 1) return kNoRow;
+    if (first == end) return StepScheduledBy(scope);
+    if (steps_.call_step[end - 1] - steps_.call_step[first] > 1) return kNoRow;
     return steps_.call_step[first];
   }
 
  private:
+  // A scheduler's own step makes no calls, and hands the work to a thread that launches it.
+  uint32_t StepScheduledBy(const format::Scope& scope) const {
+    const auto first_from = [&](int64_t ns) {
+      return absl::c_partition_point(steps_.all,
+                                     [&](auto& step) { return step.host.start_ns < ns; });
+    };
+    const auto step = first_from(scope.start_ns);
+    const format::Records& records = trace_.records;
+    return first_from(scope.end_ns()) - step == 1 &&
+                   model::KindOfName(records.strings[records.sites[scope.site].name]) ==
+                       model::NameKind::kStep
+               ? static_cast<uint32_t>(step - steps_.all.begin())
+               : kNoRow;
+  }
+
   size_t CallsBefore(uint32_t thread, int64_t time_ns) const {
     const std::vector<format::Call>& calls = trace_.records.calls;
     return absl::c_partition_point(calls,
@@ -145,7 +162,7 @@ class ArgumentGatherer {
         if (last.thread == scope.thread && scope.start_ns < last.end_ns()) continue;
       }
       if (is_around && gathered.has_step[step]) continue;
-      gathered.uses.push_back({step, at, row});
+      gathered.uses.push_back({step, at});
       gathered.has_step[step] = true;
       gathered.scope = row;
     }
@@ -157,7 +174,7 @@ class ArgumentGatherer {
     absl::c_stable_sort(argument.uses, [](auto a, auto b) { return a.step < b.step; });
     std::vector<double> sums = argument.numbers;
     bool only_repeats = true;
-    for (const auto [step, row, scope] : argument.uses) {
+    for (const auto [step, row] : argument.uses) {
       const std::optional<double> number = model::NumberOf(records_.arguments[row]);
       if (!number) continue;
       const bool is_first = std::isnan(sums[step]);

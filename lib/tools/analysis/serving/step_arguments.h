@@ -14,7 +14,6 @@ struct StepArgument {
   struct Use {
     uint32_t step = 0;
     uint32_t argument = 0;  // a row of records.arguments
-    uint32_t scope = 0;     // the row that has it
   };
 
   std::string name;

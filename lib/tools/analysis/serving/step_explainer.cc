@@ -301,9 +301,10 @@ void StepExplainer::BlameHost(uint32_t step, const KeyedPart& keyed, SlowStep& s
   } else {
     DescribeWholePause(trace, part, cause);
   }
-  // Launching one by one loses its time in many small pieces, unlike a pause.
+  // Launching one by one loses its time in many small pieces, or else as all the misses do.
   const bool is_pause =
-      part.longest_ns > std::max(slow.ns, slow.time.duration_ns - loads.median_ns) / 2;
+      part.longest_ns > std::max(slow.ns, slow.time.duration_ns - loads.median_ns) / 2 &&
+      slow.time.duration_ns / 3 * 2 > misses.usual_miss_ns;
   if (OffCpuNs(slow.time) > slow.ns / 2) {
     cause.kind = CauseKind::kOffCpu;
     cause.part.ns = OffCpuNs(slow.time);

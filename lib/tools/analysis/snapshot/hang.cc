@@ -167,7 +167,7 @@ UnfinishedLaunch DescribeLaunch(const model::Trace& trace, uint32_t call,
   return launch;
 }
 
-std::vector<UnfinishedLaunch> ListLaunches(const AnalysisContext& context) {
+std::vector<UnfinishedLaunch> ListUnfinishedLaunches(const AnalysisContext& context) {
   const model::Trace& trace = context.trace;
   const std::vector<format::Call>& calls = trace.records.calls;
   absl::flat_hash_map<uint64_t, uint32_t> by_correlation;
@@ -264,7 +264,7 @@ std::optional<Hang> DescribeHang(const AnalysisContext& context) {
   const model::Trace& trace = context.trace;
   if (trace.state.until_ns() < trace.state.snapshot().time_ns()) return std::nullopt;
   const std::optional<uint32_t> worker = WorkerBehindRange(trace);
-  return Hang{ListThreads(trace, worker), ListLaunches(context),
+  return Hang{ListThreads(trace, worker), ListUnfinishedLaunches(context),
               worker.value_or(trace.state.snapshot().thread()), trace.state.until_ns()};
 }
 

@@ -18,7 +18,6 @@ using model::kNoRow;
 
 // Looks for an argument whose values tell the misses from the hits: best of all by a limit.
 void NameMissingValues(const StepExplainer& explainer, evidence::MissedGraphs& missed) {
-  constexpr size_t kMaxValues = 8;
   for (const StepArgument& argument : explainer.loads.arguments) {
     if (!model::MayBeLoad(argument.name)) continue;
     absl::btree_set<double> hit_values, miss_values;
@@ -40,7 +39,7 @@ void NameMissingValues(const StepExplainer& explainer, evidence::MissedGraphs& m
     }
     const auto is_nearly_all = [&](uint64_t steps) { return steps * 20 >= missed.steps * 19; };
     const bool is_limit = is_nearly_all(over) && miss_values.size() < std::max<uint64_t>(over, 2);
-    const bool is_list = is_nearly_all(unlike) && miss_values.size() <= kMaxValues;
+    const bool is_list = is_nearly_all(unlike) && miss_values.size() <= unlike / 2;
     if (!is_limit && !(is_list && missed.argument.empty())) continue;
     missed.argument = argument.name;
     missed.values.assign(miss_values.begin(), miss_values.end());

@@ -6,6 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "core/model/name_kinds.h"
+#include "tools/analysis/steps/kinds_of_step.h"
 #include "tools/analysis/steps/launches.h"
 #include "tools/analysis/steps/majority.h"
 #include "tools/analysis/steps/marks.h"
@@ -77,11 +78,10 @@ bool MarksSteps(const Candidate& marked, const Candidate& loop, const Launches& 
          !IsPassThrough(loop, marked, launches);
 }
 
-}  // namespace
-
-Candidate ChooseSteps(const model::Trace& trace) {
+Candidate ChooseOneKindOfStep(const model::Trace& trace) {
   const ScopeCandidates scopes(trace);
   if (Candidate profiler = scopes.ProfilerStep(); !profiler.empty()) return profiler;
+  if (Candidate sized = StepsNamedBySize(trace); !sized.empty()) return sized;
   Candidate own = scopes.LaunchingMost();
   if (KindOf(own) == model::NameKind::kStep) return own;
 
@@ -118,6 +118,14 @@ Candidate ChooseSteps(const model::Trace& trace) {
   if (own.empty() || IsAround(loop, own) || (turns > 0 && !IsAbout(own.size(), turns))) return loop;
   own.origin.may_be_layers = turns == 0;
   return own;
+}
+
+}  // namespace
+
+Candidate ChooseSteps(const model::Trace& trace) {
+  Candidate steps = ChooseOneKindOfStep(trace);
+  AddPrefillSteps(trace, steps);
+  return steps;
 }
 
 Candidate ChooseNamedSteps(const model::Trace& trace, absl::string_view name) {

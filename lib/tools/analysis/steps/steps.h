@@ -49,6 +49,7 @@ struct StepOrigin {
   std::string name;              // of the scope, function, CUDA call or kernel
   std::string caller;            // the function that makes the wait, if known
   std::string first_scope;       // a scope that comes before `name` in each step
+  std::string other_scope;       // one that marks some of the steps in its place
   bool requested = false;        // by --step
   bool on_other_thread = false;  // its own thread launches little or nothing
   bool may_be_layers = false;    // it holds no wait, no graph launch and no loop of its own

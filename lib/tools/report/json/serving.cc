@@ -32,7 +32,7 @@ Json TokenGapJson(const analysis::TokenGap& gap, const std::string& id) {
               {"duration_ns", gap.ns},
               {"steps", gap.steps}};
   row.update(SlowCauseJson(gap.cause.value_or(analysis::SlowCause())));
-  if (!gap.cause) row["cause"] = nullptr;
+  if (!gap.cause) row.update({{"cause", nullptr}, {"requests", List(gap.requests, Text)}});
   row["message"] = Text(GapText(gap, id));
   return row;
 }

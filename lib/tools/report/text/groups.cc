@@ -11,6 +11,15 @@ using base::FormatDuration;
 std::string DurationOrDashIfZero(int64_t ns) { return ns == 0 ? "-" : FormatDuration(ns); }
 
 std::string StepsByLoad(const analysis::Grouping& grouping, const std::string& name) {
+  // Values that are no load have a table too if they are few, as the names of modes are.
+  if (grouping.ranges.empty() && grouping.groups.size() <= kMaxRows &&
+      absl::c_any_of(grouping.groups, [](auto& group) { return group.steps.count > 1; })) {
+    return Table({"Steps by " + name, "count", "p50", "p99"}, grouping.groups, kMaxRows,
+                 [](const analysis::Group& row) {
+                   return Cells{row.value, absl::StrCat(row.steps.count),
+                                TimeOrDash(row.steps.p50_ns), TimeOrDash(row.steps.p99_ns)};
+                 });
+  }
   return Table({"Steps by " + name, "count", "p50", "p99"}, grouping.ranges, SIZE_MAX,
                [](const analysis::LoadRange& row) {
                  return Cells{

@@ -76,8 +76,9 @@ std::string RequestStoryText(const analysis::Summary& summary) {
     add("Its start is not in the trace, so tokens are counted from the first that is.");
   }
   if (story.tokens == 0) {
-    add("No token of it is in the trace. To see them, put its id on the scopes that launch its "
-        "work.");
+    add(StrCat(
+        "No token of it is in the trace.",
+        story.total_ns ? " To see them, put its id on the scopes that launch its work." : ""));
   } else if (story.usual_gap_ns) {
     text += GapLines(story);
     add(StrCat("Its ", CountWithNoun(story.tokens, "token"), " came ",

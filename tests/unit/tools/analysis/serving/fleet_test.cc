@@ -51,7 +51,7 @@ TEST(Fleet, OneSlowKernelIsFoundAmongTwoHundredHosts) {
       SummarizeFleet(200, true, [](ServerOptions& options) { options.attention_factor = 2; });
   ASSERT_THAT(summary.fleet.members, ::testing::SizeIs(200));
   EXPECT_EQ(summary.fleet.members[0].process, kOddHost);
-  EXPECT_THAT(OddHosts(summary), IsOnlyOddHost("In each step, attention takes"));
+  EXPECT_THAT(OddHosts(summary), IsOnlyOddHost("In the mean step, attention takes"));
   EXPECT_TRUE(absl::c_any_of(summary.fleet.members, [&](const FleetMember& other) {
     return other.p50_ns > summary.fleet.members[0].p50_ns;
   })) << "the plain times would have told as well";
@@ -63,6 +63,15 @@ TEST(Fleet, MoreTrafficIsNotOdd) {
         SummarizeFleet(12, has_scopes, [](ServerOptions& options) { options.gap_ms = 5; });
     EXPECT_THAT(OddHosts(summary), ::testing::IsEmpty()) << has_scopes;
   }
+}
+
+TEST(Fleet, AHostThatIsSlowInAThirdOfItsStepsIsOdd) {
+  const Summary summary = SummarizeFleet(8, true, [](ServerOptions& options) {
+    options.fault_ns = 4'000'000;
+    for (int step = 10; step < 3000; step += 3)
+      options.faults[step] = testing::ServerFault::kSlowKernel;
+  });
+  EXPECT_THAT(OddHosts(summary), IsOnlyOddHost("In the mean step, sample takes"));
 }
 
 TEST(Fleet, NamesASlowHostAndRareStalls) {

@@ -130,6 +130,7 @@ TEST(Load, GroupsGiveTheStepsTimesInOrderOfValue) {
   using Row = std::tuple<std::string, uint64_t, int64_t, int64_t>;
   std::vector<Row> rows;
   const Grouping grouping = groups.Finish().value();
+  rows.reserve(grouping.groups.size());
   for (const Group& group : grouping.groups)
     rows.emplace_back(group.value, group.steps.count, group.steps.p50_ns.value_or(0),
                       group.steps.p99_ns.value_or(0));

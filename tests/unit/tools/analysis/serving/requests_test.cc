@@ -91,7 +91,7 @@ TEST(Requests, OneThatIsLeftOutOfStepsIsToldSo) {
   const RequestStory story = StoryOf(program, "1");
   ASSERT_THAT(story.gaps, ::testing::SizeIs(1));
   EXPECT_EQ(story.gaps[0].token, 10U);
-  EXPECT_EQ(report::GapText(story.gaps[0], "1"), "6 steps ran without it");
+  EXPECT_THAT(report::GapText(story.gaps[0], "1"), ::testing::StartsWith("6 steps ran without it"));
 }
 
 TEST(Requests, StepsInsideOneScopeAreItsTokensAndAnIdMayBeUsedAgain) {

@@ -55,6 +55,11 @@ TEST(Tail, NamesLongPromptsWithTheirRequests) {
   EXPECT_THAT(summary.processes[0].tail.groups[0].cause.requests,
               ::testing::UnorderedElementsAreArray(ids));
 
+  options.max_graph_batch = 12;
+  EXPECT_THAT(MessagesOfFindings(RunServer(options).Summarize()),
+              ::testing::ElementsAre(HasSubstr("graph_miss"), HasSubstr("tokens=4096")));
+
+  options.max_graph_batch = 32;
   options.has_scopes = false;
   EXPECT_THAT(
       MessagesOfFindings(RunServer(options).Summarize()),

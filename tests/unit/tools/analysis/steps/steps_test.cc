@@ -55,6 +55,27 @@ TEST_F(StepsOf, TheOutermostRepeatingScopeWithMostOfTheWorkAreTimedOnTheGpu) {
   EXPECT_THAT(TimesNs(steps), ElementsAre(2 * kMs, 2 * kMs, 2 * kMs, 2 * kMs));
 }
 
+TEST_F(StepsOf, ScopesWithSizesInTheirNamesAreOneLoop) {
+  for (const int batch : {3, 3, 4, 0, 5, 3, 0, 4}) {
+    host_.Scope(batch == 0 ? "step[EXTEND bs=1]" : "step[DECODE bs=" + std::to_string(batch) + "]",
+                [&] { RunAndWait(batch == 0 ? 9 * kMs : batch * kMs); });
+  }
+  EXPECT_THAT(TimesMs(Find()), ElementsAre(3, 3, 4, 9, 5, 3, 9, 4));
+}
+
+TEST_F(StepsOf, AServerIncludeThePrefillsThatItRunsInPlaceOfADecode) {
+  for (int i = 0; i < 12; ++i) {
+    const bool is_prefill = i % 6 == 3;
+    host_.Scope(is_prefill ? "prefill" : "decode",
+                [&] { RunAndWait(is_prefill ? 5 * kMs : 2 * kMs); });
+  }
+  builder_.Scope("request", kMs, 25 * kMs, 1).kind = pb::SCOPE_RANGE;
+  builder_.Scope("request", 2 * kMs, 40 * kMs, 1).kind = pb::SCOPE_RANGE;
+  const analysis::Steps steps = Find();
+  EXPECT_EQ(steps.origin.other_scope, "prefill");
+  EXPECT_THAT(TimesMs(steps), ElementsAre(2, 2, 2, 5, 2, 2, 2, 2, 2, 5, 2, 2));
+}
+
 TEST_F(StepsOf, ANamedPathComeFirst) {
   RunNestedLoops();
   const analysis::Steps steps = Find("step/layer ");
