@@ -4,6 +4,7 @@
 // The caption of the marked interval.
 const OCCURRENCE_NAMES = {
   slow_step: "this run",
+  slow_steps: "one such step",
   hang: "stuck",
   unfinished_work: "from its launch to the exit",
   unclosed_scope: "never ended",
@@ -12,7 +13,7 @@ const OCCURRENCE_NAMES = {
 };
 
 function occurrenceCaption({ duration_ns: length }, finding) {
-  const name = OCCURRENCE_NAMES[finding.kind];
+  const name = OCCURRENCE_NAMES[finding.kind] ?? "the worst case";
   return length ? `${name}: ${duration(length)}` : name;
 }
 
