@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <utility>
 
@@ -72,7 +73,18 @@ void PlaceCliff(const LoadColumn& values, const std::vector<double>& times_ns, c
 
 // The largest rise from one level to the next beyond what the slope on either side gives, if it
 // adds a third to the time and the later levels stay up.
+// Such an argument, as the position in one long generation is, rises with the time. Whatever else
+// changes during the run would pass for its effect.
+bool CountsSteps(const LoadColumn& values) {
+  constexpr size_t kMaxStepsForValue = 4;
+  if (!absl::c_is_sorted(values) && !absl::c_is_sorted(values, std::greater<>())) return false;
+  size_t changes = 0;
+  for (size_t i = 1; i < values.size(); ++i) changes += values[i] != values[i - 1] ? 1 : 0;
+  return (changes + 1) * kMaxStepsForValue >= values.size();
+}
+
 std::optional<Cliff> FindCliff(const LoadColumn& values, const std::vector<double>& times_ns) {
+  if (CountsSteps(values)) return std::nullopt;
   constexpr size_t kReach = 4;  // levels on each side
   const std::vector<LoadLevel> levels = LevelsOfLoad(values, times_ns);
   std::optional<Cliff> cliff;

@@ -91,6 +91,18 @@ TEST(Load, SeesNoCliffInACurveOrAStaircase) {
   }
 }
 
+TEST(Load, ASweepCanShowACliffButACountOfStepsCannot) {
+  for (const int steps_for_value : {1, 20}) {
+    testing::ProgramBuilder program;
+    for (int step = 0; step < 400; ++step) {
+      program.In("step", {{"length", 1 + step / steps_for_value}},
+                 [&] { program.RunKernel(step < 100 ? 2'000'000 : 7'000'000); });
+    }
+    const model::Trace trace = program.Finish();
+    EXPECT_EQ(StepLoads(trace, FindSteps(trace, "")).fit.cliff.has_value(), steps_for_value > 1);
+  }
+}
+
 TEST(Load, AStepAddsUpItsPrefillsButNotWhatEveryLayerRepeats) {
   testing::ProgramBuilder program;
   const auto run = [&] { program.RunKernel(1'000'000); };
