@@ -218,7 +218,14 @@ def test_findings_merge_into_those_of_the_report(ask, reports):
         (release, finding["id"], 1 + len(finding["other_processes"]), finding["gain_ns"])
         for release, figures in reports.items()
         for finding in figures["findings"]
+        if " is the odd one: " not in finding["message"]
     )
+
+
+def test_the_report_names_the_slow_host_once(reports):
+    for figures in reports.values():
+        messages = [finding["message"] for finding in figures["findings"]]
+        assert sum(f"on {SLOW_HOST}) is the odd one: " in message for message in messages) == 1
 
 
 def test_any_label_of_a_release_comes_back(engine, fleet, tmp_path):

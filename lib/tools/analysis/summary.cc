@@ -117,6 +117,11 @@ void SummaryBuilder::AddOddProcesses() {
   std::vector<Finding> findings;
   for (const FleetMember& member : summary_.fleet.members) {
     if (!member.odd || findings.size() == kMaxOddProcesses || summary_.ranks.straggler) continue;
+    // Of several captures of one process, the slowest speaks for all.
+    const auto is_same = [&](const Finding& earlier) {
+      return std::get<evidence::OddProcess>(earlier.evidence).name == member.name;
+    };
+    if (absl::c_any_of(findings, is_same)) continue;
     Finding& finding = findings.emplace_back(FindingKind::kSlowSteps, *member.odd);
     finding.process = member.process;
     finding.count = member.odd->steps;
