@@ -199,6 +199,17 @@ class HostGapFinder {
     return paused_ns > total_ns / 2 && !steps_.origin.may_be_layers ? pauses : HostStretches();
   }
 
+  // On a busy machine the sampler misses some waits for the GIL. A few gaps as long as those, of
+  // which nothing is known, are no reason to blame a line.
+  bool MayBeMissedGilWaits(const HostCodeGroup& group, int64_t mean_ns) const {
+    const auto gil = groups_.find({GapCause::kGil});
+    if (gil == groups_.end() || group.cause != GapCause::kOwnCode || group.sampled != nullptr ||
+        group.frame != kNoRow || group.critical_ns > gil->second.critical_ns)
+      return false;
+    return static_cast<double>(mean_ns) * static_cast<double>(gil->second.stretches.size()) >
+           gil->second.critical_ns / 2;
+  }
+
   void Propose(HostCodeGroup& group) {
     // Outside a loop that the program marks, a single pause is just the program moving to its next
     // phase. And if the settings left calls out, it may be one slow call.
@@ -220,6 +231,7 @@ class HostGapFinder {
     }
     // Gaps of a few microseconds are the cost of making calls, and a few brief ones are noise.
     if (times.mean_ns() < (times.count() < 8 ? 100'000 : 20'000)) return;
+    if (MayBeMissedGilWaits(group, times.mean_ns())) return;
     evidence::HostCode code{times.mean_ns(), !pauses.empty(),
                             group.sampled == nullptr && group.stack != 0, group.cause};
     if (group.sampled != nullptr) {
